@@ -1,0 +1,68 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Whole milliseconds on a monotonic clock. Every duration is measured on this. */
+  now(): number;
+  /** Milliseconds since 1970, for timestamps that people read. It may jump. */
+  wall(): number;
+  after(delayMs: number, callback: () => void): Cancel;
+}
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+
+// setTimeout fires at once on a longer delay. Callers of so long a wait look at the time again when woken.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Math.floor(performance.now()),
+  wall: () => Date.now(),
+  after(delayMs: number, callback: () => void): Cancel {
+    const timer = setTimeout(callback, Math.min(Math.max(0, delayMs), LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves after the delay, or as soon as the signal aborts. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const finish = (): void => {
+      cancel();
+      signal?.removeEventListener("abort", finish);
+      resolve();
+    };
+    const cancel = clock.after(delayMs, finish);
+    signal?.addEventListener("abort", finish);
+  });
+}
+
+/** One timer that can be moved. */
+export class Alarm {
+  private at = Infinity;
+  private cancel: Cancel | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly ring: () => void,
+  ) {}
+
+  /** `Infinity` turns it off. */
+  set(at: number): void {
+    if (at === this.at) return;
+    this.cancel?.();
+    this.at = at;
+    this.cancel = undefined;
+    if (at === Infinity) return;
+    this.cancel = this.clock.after(at - this.clock.now(), () => {
+      this.at = Infinity;
+      this.cancel = undefined;
+      this.ring();
+    });
+  }
+
+  /** Moves it only if that makes it ring sooner. */
+  by(at: number): void {
+    if (at < this.at) this.set(at);
+  }
+}

@@ -1,0 +1,37 @@
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]+/gu;
+
+const SECRETS: [RegExp, string][] = [
+  [/\beyJ[\w-]{5,}(\.[\w-]*){0,2}/g, "[redacted]"],
+  [/\b(bearer|basic)\s+[\w+/=.~-]{8,}/gi, "$1 [redacted]"],
+  [/(:\/\/)[^\s/@]+@/g, "$1[redacted]@"],
+  [
+    /(token|password|passwd|secret|key|signature|credential)(\\?"?\s*=\s*|\\?":\s*|:\s+(?=\S{12}))\S+/gi,
+    "$1=[redacted]",
+  ],
+];
+
+/** Makes text from outside safe to print and store: one bounded line, with no control characters. */
+export function clean(text: string, maxLength: number = 253): string {
+  const line = text
+    .slice(0, maxLength * 4)
+    .replace(UNPRINTABLE, " ")
+    .trim();
+  return line.length > maxLength ? `${line.slice(0, maxLength - 3).toWellFormed()}...` : line;
+}
+
+/** As `clean`, for another program's error, which may quote a credential. */
+export function cleanError(text: string, maxLength: number = 300): string {
+  let line = text.slice(0, maxLength * 4);
+  for (const [pattern, replacement] of SECRETS) line = line.replace(pattern, replacement);
+  return clean(line, maxLength);
+}
+
+/** `"a", "b" and 3 more` */
+export function quoted(names: readonly string[], most: number = 5): string {
+  const shown = names.slice(0, most).map((name) => `"${name}"`);
+  return names.length > most ? `${shown.join(", ")} and ${names.length - most} more` : shown.join(", ");
+}
+
+export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : nouns}`;
+}

@@ -1,0 +1,133 @@
+import * as v from "valibot";
+import type { Action, Config, RuleConfig } from "../../proto/config.ts";
+import { REASONS, type Reason } from "../../proto/findings.ts";
+import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
+import { RULE_DEFAULTS } from "./rule-defaults.ts";
+
+type Schema<T> = v.GenericSchema<unknown, T>;
+
+function quantity(form: RegExp, parse: (text: string) => number | undefined, kind: string, range: [string, string]) {
+  const [least, most] = range;
+  return v.pipe(
+    v.string(kind),
+    v.regex(form, kind),
+    v.transform((text) => parse(text) ?? Number.NaN),
+    v.check((n) => n >= (parse(least) ?? 0) && n <= (parse(most) ?? 0), `between ${least} and ${most}`),
+  ) as Schema<number>;
+}
+
+function duration(least: string = "0s", most: string = "7d"): Schema<number> {
+  return quantity(DURATION, parseDuration, "a duration with a unit, such as 90s, 10m or 1h30m", [least, most]);
+}
+
+function count(least: number, most: number): Schema<number> {
+  const kind = `a whole number from ${least} to ${most}`;
+  return v.pipe(v.number(kind), v.integer(kind), v.minValue(least, kind), v.maxValue(most, kind)) as Schema<number>;
+}
+
+function rule(reason: Reason): Schema<{ action?: Action; after?: number } | null | undefined> {
+  const canEnd = RULE_DEFAULTS[reason].endAfterMs !== undefined;
+  const action = canEnd
+    ? v.picklist(["off", "report", "end"], "off, report or end")
+    : v.picklist(["off", "report"], "off or report (ending a pod does not mend this finding)");
+  // The breaker has its own section, since it guards the node whether or not it is reported.
+  const after: v.ObjectEntries = reason === "NodeUnhealthy" ? {} : { after: v.optional(duration()) };
+  return v.nullish(v.strictObject({ action: v.optional(action), ...after }, "a mapping, such as {action: report}"));
+}
+
+const flag = v.boolean("true or false");
+const MAPPING = "a mapping of keys to values";
+const NAMESPACE = "a namespace's name";
+
+export const configSchema = v.strictObject(
+  {
+    rules: v.nullish(v.strictObject(Object.fromEntries(REASONS.map((reason) => [reason, rule(reason)])), MAPPING), {}),
+    namespaces: v.nullish(
+      v.pipe(
+        v.array(v.pipe(v.string(NAMESPACE), v.regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, NAMESPACE)), "a list"),
+        v.maxLength(50, "at most 50 names, since each costs a watch"),
+      ),
+      [],
+    ),
+    kernelLog: v.optional(flag, false),
+    readWorkflows: v.optional(flag, false),
+    hold: v.nullish(
+      v.strictObject({ enabled: v.optional(flag, false), for: v.optional(duration("1s", "1h"), "1m") }, MAPPING),
+      {},
+    ),
+    limits: v.nullish(
+      v.strictObject(
+        {
+          evictionsPerStep: v.optional(count(0, 10), 2),
+          endsPerMinute: v.optional(count(1, 600), 10),
+          nodeWarmup: v.optional(duration(), "5m"),
+          restateFor: v.optional(duration("1s", "1h"), "2m"),
+        },
+        MAPPING,
+      ),
+      {},
+    ),
+    breaker: v.nullish(
+      v.strictObject(
+        {
+          pods: v.optional(count(2, 1000), 5),
+          window: v.optional(duration("1s"), "5m"),
+          cooldown: v.optional(duration("1s"), "10m"),
+        },
+        MAPPING,
+      ),
+      {},
+    ),
+    progress: v.nullish(
+      v.strictObject(
+        {
+          enabled: v.optional(flag, true),
+          interval: v.optional(duration("1s", "1h"), "5s"),
+          writesPerSecond: v.optional(count(1, 20), 5),
+        },
+        MAPPING,
+      ),
+      {},
+    ),
+    journal: v.nullish(
+      v.strictObject(
+        { maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi") },
+        MAPPING,
+      ),
+      {},
+    ),
+    logLevel: v.optional(v.picklist(["debug", "info", "warn", "error"], "debug, info, warn or error"), "info"),
+  },
+  MAPPING,
+);
+
+/** `after` delays the rule's action, whichever that is. A pod is never ended before it is reported. */
+function resolveRule(reason: Reason, given: { action?: Action; after?: number } | null | undefined): RuleConfig {
+  const defaults = RULE_DEFAULTS[reason];
+  const action = given?.action ?? defaults.action;
+  if (action !== "end") return { action, reportAfterMs: given?.after ?? defaults.reportAfterMs, endAfterMs: 0 };
+  const endAfterMs = given?.after ?? defaults.endAfterMs ?? 0;
+  return { action, reportAfterMs: Math.min(defaults.reportAfterMs, endAfterMs), endAfterMs };
+}
+
+export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config {
+  const { hold, limits, breaker, progress } = file;
+  const rules = Object.fromEntries(REASONS.map((reason) => [reason, resolveRule(reason, file.rules[reason])]));
+  return {
+    rules: rules as Config["rules"],
+    namespaces: [...new Set(file.namespaces)],
+    kernelLog: file.kernelLog,
+    readWorkflows: file.readWorkflows,
+    hold: { enabled: hold.enabled, forMs: hold.for },
+    limits: {
+      evictionsPerStep: limits.evictionsPerStep,
+      endsPerMinute: limits.endsPerMinute,
+      nodeWarmupMs: limits.nodeWarmup,
+      restateForMs: limits.restateFor,
+    },
+    breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },
+    progress: { enabled: progress.enabled, intervalMs: progress.interval, writesPerSecond: progress.writesPerSecond },
+    journal: { maxBytes: file.journal.maxSize },
+    logLevel: file.logLevel,
+  };
+}

@@ -1,0 +1,81 @@
+import { KEEP_ANNOTATION } from "../../proto/names.ts";
+import { doubling } from "../base/backoff.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { plural } from "../base/text.ts";
+import { formatDuration } from "../base/units.ts";
+import { recentEnds } from "../node/ledger.ts";
+import { hasSucceeded, withRole } from "../node/pod.ts";
+import { type Case, type Ruling, refuse, wait } from "./case.ts";
+
+/** Gives a reason not to end the pod now, or nothing. */
+export type Guard = (c: Case) => Ruling | undefined;
+
+const kept: Guard = ({ state, reason }) =>
+  state.pod.keep ? refuse(reason, "kept", `it is annotated ${KEEP_ANNOTATION}`) : undefined;
+
+const paused: Guard = ({ state, reason }) =>
+  state.pod.paused ? refuse(reason, "paused", "it is paused for debugging, or kept on purpose") : undefined;
+
+/** Ending it would turn a success into a failure, or run the work twice. Only a rule made for that may. */
+const mainSucceeded: Guard = ({ state, reason, standing }) => {
+  if (reason === "SidecarOutlivesStep") return undefined;
+  const mains = withRole(state.pod, "main");
+  const succeeded = standing === "dead" ? mains.some(hasSucceeded) : mains.length > 0 && mains.every(hasSucceeded);
+  return succeeded ? refuse(reason, "main-succeeded", "its main container has succeeded") : undefined;
+};
+
+export function endsAt({ config, reason, suspicion, standingSince }: Case): number {
+  return Math.max(standingSince, suspicion.aliveAt ?? -Infinity) + config.rules[reason].endAfterMs;
+}
+
+const breaker: Guard = ({ standing, breakerOpen, reason }) =>
+  standing === "may-heal" && breakerOpen
+    ? refuse(reason, "breaker-open", "many pods fail on this node for one cause, so none that may heal is moved")
+    : undefined;
+
+const grace: Guard = (c) => {
+  const why = `it is ended once this has lasted ${formatDuration(c.config.rules[c.reason].endAfterMs)}`;
+  return c.now < endsAt(c) ? wait(c.reason, "grace", why, endsAt(c)) : undefined;
+};
+
+const warming: Guard = ({ standing, node, config, reason, now }) => {
+  const warmAt = node.upSince + config.limits.nodeWarmupMs;
+  if (standing !== "may-heal" || now >= warmAt) return undefined;
+  return wait(
+    reason,
+    "node-warming",
+    `the node is less than ${formatDuration(config.limits.nodeWarmupMs)} old`,
+    warmAt,
+  );
+};
+
+const staleView: Guard = ({ node, reason, now }) =>
+  now < node.trustedFrom
+    ? wait(reason, "stale-view", "the agent's view of the node may be out of date", node.trustedFrom)
+    : undefined;
+
+const setback: Guard = ({ state, reason, now }) => {
+  if (!state.setback) return undefined;
+  const { outcome, at, count } = state.setback;
+  const isRefusal = outcome === "disruption-budget" || outcome === "forbidden";
+  const retryAt = at + (isRefusal ? doubling(count, 15 * SECOND, 5 * MINUTE) : doubling(count, SECOND, 30 * SECOND));
+  if (now >= retryAt) return undefined;
+  if (outcome === "disruption-budget")
+    return refuse(reason, outcome, "a disruption budget forbids its eviction", retryAt);
+  if (outcome === "forbidden") return refuse(reason, outcome, "the API server does not let the agent end it", retryAt);
+  return wait(reason, "retry", "the last attempt to end it did not go through", retryAt);
+};
+
+const rateLimit: Guard = ({ state, node, config, reason, now }) => {
+  const ends = recentEnds(node.ledger, now);
+  const underWay = node.ending.size - Number(node.ending.has(state.pod.uid));
+  if (ends.length + underWay < config.limits.endsPerMinute) return undefined;
+  const why = `a node ends at most ${plural(config.limits.endsPerMinute, "pod")} a minute`;
+  return wait(reason, "rate-limit", why, Math.min(now, ...ends) + MINUTE);
+};
+
+/** Whether this pod may be ended at all. */
+export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
+
+/** Whether it may be ended now. */
+export const DELAYS: readonly Guard[] = [breaker, grace, warming, staleView, setback, rateLimit];

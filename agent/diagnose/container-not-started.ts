@@ -1,0 +1,36 @@
+import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
+import { isLive } from "../node/pod.ts";
+import type { Suspicion } from "../node/pod-state.ts";
+import { deathOf } from "./dead.ts";
+import { movable } from "./movable.ts";
+import type { Rule, Subject } from "./rule.ts";
+
+const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
+
+export const containerNotStarted: Rule = {
+  reason: "ContainerNotStarted",
+  check(subject: Subject): Suspicion[] {
+    if (!isLive(subject.pod) || typeof deathOf(subject) === "object") return [];
+    return subject.pod.containers.flatMap((container) => {
+      const failure = failureOf(subject.pod, container);
+      if (!failure) return [];
+      const isConfig = failure === "CreateContainerConfigError";
+      const advice = isConfig
+        ? "Create what is missing, or correct the container's spec."
+        : "Check the container's command and mounts, and the runtime on this node.";
+      const obstacle = container.obstacle ? `: ${container.obstacle}` : "";
+      // A create that times out is often a long relabelling of a volume, which starts over on any node.
+      const isTheNodes = failure === "RunContainerError" || failure === "created, never started";
+      return {
+        container: container.name,
+        message: `container "${container.name}" cannot start (${failure})${obstacle}. ${advice}`,
+        ...movable(subject, isTheNodes),
+      };
+    });
+  },
+};
+
+function failureOf(pod: PodSnapshot, { state, reason, id }: ContainerSnapshot): string | undefined {
+  if (reason !== undefined) return FAILURES.has(reason) ? reason : undefined;
+  return state === "waiting" && id && pod.phase === "Pending" ? "created, never started" : undefined;
+}

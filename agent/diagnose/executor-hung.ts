@@ -1,0 +1,27 @@
+import { quoted } from "../base/text.ts";
+import { awaitedExits } from "../engines/index.ts";
+import { isRunning, withRole } from "../node/pod.ts";
+import type { Diagnosis, Rule, Subject } from "./rule.ts";
+
+/** With the exit file in place, a helper that still runs is saving outputs, and may take as long as it needs. */
+export const executorHung: Rule = {
+  reason: "ExecutorHung",
+  check({ pod, facts }: Subject): Diagnosis {
+    const awaited = awaitedExits(pod).map((exit) => exit.container);
+    if (awaited.length === 0) return undefined;
+    if (!facts.missingExitFiles) return "unknown";
+    const missing = facts.missingExitFiles.value.filter((name) => awaited.includes(name));
+    if (missing.length === 0) return undefined;
+    // Tekton's steps run one at a time, so those after the lost one only wait.
+    const busy = pod.tekton ? undefined : withRole(pod, "main").find(isRunning);
+    return {
+      message:
+        `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it. ` +
+        "Stop or retry the step, and find out what killed the container.",
+      evidence: "missingExitFiles",
+      ...(busy
+        ? { spared: { code: "work-in-progress", why: `container "${busy.name}" may still be at work` } }
+        : { standing: "running" }),
+    };
+  },
+};

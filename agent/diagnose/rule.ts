@@ -1,0 +1,15 @@
+import type { Reason } from "../../proto/findings.ts";
+import type { NodeState } from "../node/node-state.ts";
+import type { PodState, Suspicion } from "../node/pod-state.ts";
+
+export type Subject = Readonly<Pick<PodState, "pod" | "facts" | "workingSince" | "interrupted" | "ending">>;
+export type Surroundings = Readonly<Pick<NodeState, "executors" | "serverOffsetMs">>;
+
+/** `unknown` leaves what was found before as it is, and is never a ground for ending a pod. */
+export type Diagnosis = Suspicion | Suspicion[] | "unknown" | undefined;
+
+export interface Rule {
+  reason: Reason;
+  /** A message is given without its reason, which is put in front of it. */
+  check(subject: Subject, node: Surroundings): Diagnosis;
+}

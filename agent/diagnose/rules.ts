@@ -1,0 +1,38 @@
+import { containerNotStarted } from "./container-not-started.ts";
+import { containerOomKilled } from "./container-oom-killed.ts";
+import { executorHung } from "./executor-hung.ts";
+import { executorSkew } from "./executor-skew.ts";
+import { imagePullFailed } from "./image-pull-failed.ts";
+import { initContainerOomKilled } from "./init-container-oom-killed.ts";
+import { podDeletedWhileRunning } from "./pod-deleted-while-running.ts";
+import { podMetadataMissing } from "./pod-metadata-missing.ts";
+import { processOomKilled } from "./process-oom-killed.ts";
+import { progressInvalid } from "./progress-invalid.ts";
+import { progressStalled } from "./progress-stalled.ts";
+import type { Rule } from "./rule.ts";
+import { sandboxFailed } from "./sandbox-failed.ts";
+import { sandboxLost } from "./sandbox-lost.ts";
+import { sidecarOutlivesStep } from "./sidecar-outlives-step.ts";
+import { stuckTerminating } from "./stuck-terminating.ts";
+import { supersededAttempt } from "./superseded-attempt.ts";
+import { volumeStuck } from "./volume-stuck.ts";
+
+export const RULES: readonly Rule[] = [
+  initContainerOomKilled,
+  sandboxLost,
+  supersededAttempt,
+  sandboxFailed,
+  containerOomKilled,
+  volumeStuck,
+  imagePullFailed,
+  containerNotStarted,
+  executorHung,
+  sidecarOutlivesStep,
+  stuckTerminating,
+  podDeletedWhileRunning,
+  processOomKilled,
+  progressStalled,
+  progressInvalid,
+  executorSkew,
+  podMetadataMissing,
+];

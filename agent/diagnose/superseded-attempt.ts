@@ -1,0 +1,33 @@
+import { MINUTE } from "../base/clock.ts";
+import { isLive } from "../node/pod.ts";
+import type { Diagnosis, Rule, Subject } from "./rule.ts";
+
+/** A pod is created before the status that names it is written, and a status can roll back to adopt it. */
+const UNRECORDED_PATIENCE_MS = 3 * MINUTE;
+
+export const supersededAttempt: Rule = {
+  reason: "SupersededAttempt",
+  check({ pod, facts }: Subject): Diagnosis {
+    if (!pod.tekton || !isLive(pod)) return undefined;
+    if (!facts.taskRun || facts.taskRun.value.attempt === "unknown") return "unknown";
+    const { attempt, currentPod } = facts.taskRun.value;
+    if (attempt === "current") return undefined;
+    const taskRun = `TaskRun "${pod.owner?.name}"`;
+    if (attempt === "unrecorded") {
+      return {
+        cause: "unrecorded",
+        since: facts.taskRun.since + UNRECORDED_PATIENCE_MS,
+        evidence: "taskRun",
+        message: `${taskRun} does not name this pod as its current attempt. Delete the pod once the TaskRun has finished.`,
+      };
+    }
+    return {
+      cause: pod.tekton.ready ? "leftover" : "duplicate",
+      standing: "superseded",
+      evidence: "taskRun",
+      message:
+        `${taskRun} has moved on to pod "${currentPod}", and nothing watches this one, which still holds its ` +
+        "volumes and resources. It can be ended without loss.",
+    };
+  },
+};

@@ -1,0 +1,17 @@
+import type { ArgoTraits } from "../../proto/snapshot.ts";
+
+/** The executor's tag is the only hint of Argo's version on a pod. `latest` or a digest shows nothing. */
+function isAtLeast(argo: ArgoTraits, least: string): boolean {
+  const version = /:v?(\d+\.\d+\.\d+)[^:/]*(@.*)?$/.exec(argo.executor?.image ?? "")?.[1];
+  return version !== undefined && Bun.semver.order(version, least) >= 0;
+}
+
+/** Older versions leave the children of a failed containerSet Pending. */
+export function failsContainerSetChildren(argo: ArgoTraits): boolean {
+  return isAtLeast(argo, "3.6.5");
+}
+
+/** Older versions leave the children of a deleted containerSet Running, and the workflow never ends. */
+export function survivesContainerSetDeletion(argo: ArgoTraits): boolean {
+  return isAtLeast(argo, "3.6.3") || (isAtLeast(argo, "3.5.14") && !isAtLeast(argo, "3.6.0"));
+}

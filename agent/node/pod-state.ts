@@ -1,0 +1,77 @@
+import type { Decision, Outcome, Remedy } from "../../proto/decision.ts";
+import type { Finding, Reason } from "../../proto/findings.ts";
+import type { FactName, Facts } from "../../proto/observation.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+
+export interface Reading<T> {
+  value: T;
+  /** When it was last read. */
+  at: number;
+  /** When it was first read with this value. */
+  since: number;
+}
+
+export type Readings = { [Name in FactName]?: Reading<Facts[Name]> };
+
+/**
+ * What ending the pod would throw away. `dead`: nothing, as it can never run. `may-heal`: its chance to start here.
+ * `running`: whatever it is still doing. `superseded`: an attempt that its engine has given up.
+ */
+export type Standing = "dead" | "may-heal" | "running" | "superseded";
+
+/** What a rule sees at this moment. It becomes a finding once it has lasted. */
+export interface Suspicion extends Omit<Finding, "reason"> {
+  /** Absent where this is no ground for ending the pod. */
+  standing?: Standing;
+  /** Why the pod is left alone although its rule says `end`. */
+  spared?: { code: "not-the-node" | "work-in-progress"; why: string };
+  /** When the condition began or will begin, where the evidence says so. Otherwise, when it was first seen. */
+  since?: number;
+  /** When the pod last showed signs of life, which restarts the wait before it is ended. */
+  aliveAt?: number;
+  /** The fact that this rests on and that no watch keeps current. It is read again before acting. */
+  evidence?: FactName;
+  /** The fault is the node's, and counts towards the breaker under this name. */
+  nodeCause?: string;
+}
+
+export interface Tracked {
+  reason: Reason;
+  /** Absent while the evidence is unknown, and once the pod has ended. */
+  suspicion?: Suspicion;
+  since: number;
+  standingSince?: number;
+  /** Present once it has lasted long enough to report. */
+  finding?: Finding;
+}
+
+export interface Ending {
+  reason: Reason;
+  remedy: Remedy;
+  status: "started" | "unsure" | "done";
+  at: number;
+}
+
+export interface PodState {
+  pod: PodSnapshot;
+  seenAt: number;
+  /** When the work of the step was first seen running. */
+  workingSince?: number;
+  /** It was deleted or disrupted before its work had ended. */
+  interrupted: boolean;
+  gone: boolean;
+  facts: Readings;
+  /** By `findingKey`. */
+  tracked: Map<string, Tracked>;
+  /** The facts that a report or a decision waits for. */
+  needs: FactName[];
+  decision?: Decision;
+  ending?: Ending;
+  /** The last attempt to end it that came to nothing. */
+  setback?: { outcome: Outcome; at: number; count: number };
+}
+
+/** Findings of one reason on different containers stand side by side. */
+export function findingKey(finding: Pick<Finding, "reason" | "container">): string {
+  return finding.container ? `${finding.reason}/${finding.container}` : finding.reason;
+}

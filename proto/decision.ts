@@ -1,0 +1,40 @@
+import type { Reason } from "./findings.ts";
+
+export type Remedy = "evict" | "fail";
+
+export type WaitCode = "grace" | "evidence" | "stale-view" | "node-warming" | "rate-limit" | "retry";
+
+export type RefusalCode =
+  | "report-only"
+  | "dry-run"
+  | "kept"
+  | "paused"
+  | "main-succeeded"
+  | "work-in-progress"
+  | "not-the-node"
+  | "daemon"
+  | "budget-spent"
+  | "not-replaced"
+  | "engine-cannot-take-it"
+  | "breaker-open"
+  | "disruption-budget"
+  | "forbidden";
+
+interface Grounds {
+  /** The finding that the decision is about. */
+  reason: Reason;
+  /** One clause for a person. */
+  why: string;
+}
+
+/** What to do about a pod. Logs, Events, `--dry-run`, `explain` and `replay` all print this value. */
+export type Decision =
+  | (Grounds & { verdict: "wait"; code: WaitCode })
+  | (Grounds & { verdict: "refuse"; code: RefusalCode; remedy?: Remedy })
+  | (Grounds & { verdict: "act"; remedy: Remedy });
+
+/**
+ * How an attempt to end a pod came out. `abandoned`: the pod or the evidence changed first.
+ * `unsure`: the API server gave no clear answer, so the pod itself will tell.
+ */
+export type Outcome = "done" | "abandoned" | "disruption-budget" | "forbidden" | "unsure";

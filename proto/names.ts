@@ -1,0 +1,24 @@
+/** Labels, annotations and finalizers that users write or read. */
+
+export const WATCH_LABEL = "stepwarden/watch";
+export const WORKFLOW_LABEL = "stepwarden/workflow";
+
+export const KEEP_ANNOTATION = "stepwarden/keep";
+export const PROGRESS_FILE_ANNOTATION = "stepwarden/progress-file";
+export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";
+
+export const FINDING_ANNOTATION = "stepwarden/finding";
+export const PROGRESS_ANNOTATION = "stepwarden/progress";
+export const ARGO_PROGRESS_ANNOTATION = "workflows.argoproj.io/progress";
+
+export const HOLD_FINALIZER = "stepwarden/hold";
+
+/** Our own WorkflowTaskResult is named after the node id, with this suffix. */
+export const TASK_RESULT_SUFFIX = "-stepwarden";
+/** On our task result, followed by a pod's UID: that pod's `PodReport`. */
+export const POD_REPORT_PREFIX = "stepwarden/pod-";
+/** On our task result, followed by a pod's UID: the reason it was evicted for. The step's budget counts these. */
+export const EVICTED_PREFIX = "stepwarden/evicted-";
+
+/** The `source.component` of our Events, and the field manager of our writes. */
+export const COMPONENT = "stepwarden";

@@ -1,0 +1,72 @@
+import type { Outcome, Remedy } from "./decision.ts";
+import type { Reason, SandboxCause } from "./findings.ts";
+import type { PodSnapshot } from "./snapshot.ts";
+
+/** Everything that the rules are told. Given the same observations at the same times, they decide the same. */
+export type Observation =
+  | { kind: "pod"; uid: string; pod: PodSnapshot }
+  | { kind: "gone"; uid: string }
+  | FactObservation
+  | { kind: "action"; uid: string; reason: Reason; remedy: Remedy; outcome: Outcome }
+  /** Whether the watch is up. `serverTime` is the API server's clock at that moment. */
+  | { kind: "view"; fresh: boolean; serverTime: number }
+  | { kind: "node"; ageMs: number };
+
+export type FactObservation = {
+  [Name in FactName]: { kind: "fact"; uid: string; name: Name; value: Facts[Name] };
+}[FactName];
+
+export type FactName = keyof Facts;
+
+/** What the Pod object does not say. */
+export interface Facts {
+  events: EventsFact;
+  /** Whether the pod's cgroup holds any process. */
+  processes: "none" | "some" | "unknown";
+  /** Ended containers that left no exit file for the engine's helper. */
+  missingExitFiles: string[];
+  /** The pod's volumes that are still mounted on the node. */
+  mounts: string[];
+  taskRun: TaskRunFact;
+  job: { ignoresDisruption: boolean };
+  /** The label keys that the Workflow's `podMetadata` asks for. */
+  wantedLabels: string[];
+  /** UIDs of this step's evicted pods, on any node. */
+  evictions: string[];
+  /** By container id. */
+  oomKills: Record<string, OomKills>;
+  /** Canonical `N/M`. */
+  progress: string;
+  progressFault: ProgressFault | null;
+}
+
+/** The failures that a pod's Events show and that no later Event undoes. `ageMs` is that of the latest. */
+export interface EventsFact {
+  sandbox?: { cause: SandboxCause; detail: string; ageMs: number };
+  volume?: { name?: string; obstacle: string; ageMs: number };
+  /** An image pull has begun and has not ended. */
+  pulling: boolean;
+}
+
+export interface TaskRunFact {
+  /** `unrecorded`: the TaskRun names another pod, and has no record of this one. */
+  attempt: "current" | "superseded" | "unrecorded" | "unknown";
+  currentPod?: string;
+  retriesLeft: number;
+}
+
+export interface OomKills {
+  count: number;
+  /** The rest is of the latest kill, and comes from the kernel log. */
+  victim?: string;
+  rssBytes?: number;
+  /** Whose memory ran out. */
+  scope?: "container" | "pod" | "node";
+}
+
+export interface ProgressFault {
+  /** Absent where the value is usable, and the only trouble is what it does to Argo. */
+  cause?: "bare-number" | "over-total" | "zero-total" | "too-large" | "unreadable" | "symlink" | "not-a-file";
+  /** Argo's executor cannot parse the last line. */
+  fatalToArgo: boolean;
+}

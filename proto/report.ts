@@ -1,0 +1,21 @@
+import type { Decision, Remedy } from "./decision.ts";
+import type { Finding, Reason } from "./findings.ts";
+
+/** The JSON in a pod's `stepwarden/finding` annotation, and in our task result's `stepwarden/pod-<uid>`. */
+export interface PodReport {
+  version: 1;
+  node: string;
+  pod: string;
+  uid: string;
+  /** When this was written, in RFC 3339. */
+  time: string;
+  /** Those of the gravest finding; absent once all have healed. */
+  reason?: Reason;
+  message?: string;
+  findings: Finding[];
+  /** Findings that have healed. A pod's annotation goes with its last finding, but our task result keeps these. */
+  cleared?: Finding[];
+  decision?: Decision;
+  /** Present once the agent has ended the pod. */
+  ended?: Remedy;
+}

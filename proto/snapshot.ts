@@ -1,0 +1,87 @@
+/** What the rules know of a pod. It is journalled, so it holds no environment, argument or free text. */
+
+export type EngineName = "argo" | "tekton" | "job" | "pod";
+
+/**
+ * `init` runs to its end before the others. `main` does the step's work. `helper` is the engine's own.
+ * `sidecar` serves the others; a `native-sidecar` is one that the kubelet stops by itself.
+ */
+export type Role = "init" | "main" | "helper" | "sidecar" | "native-sidecar";
+
+export interface ContainerSnapshot {
+  name: string;
+  role: Role;
+  state: "waiting" | "running" | "terminated";
+  /** The first 16 digits of the runtime's id; present once the container has been created. */
+  id?: string;
+  reason?: string;
+  exitCode?: number;
+  /** Why it cannot start, in our own words. */
+  obstacle?: string;
+  /** Present while its image cannot be pulled. */
+  image?: string;
+  memoryLimit?: string;
+  /** The run before this one, in a container that restarts. */
+  previous?: { id?: string; reason?: string; exitCode: number };
+  /** The kubelet may restart it whatever the pod's policy says. */
+  restartsAlone?: true;
+}
+
+export interface Owner {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+/** A file in one of the pod's emptyDir volumes. */
+export interface VolumePath {
+  volume: string;
+  path: string[];
+}
+
+export interface ArgoTraits {
+  /** Absent if the pod's claim to a node of its Workflow does not hold up. */
+  nodeId?: string;
+  /** `unknown` where the template is too large to be on the pod. */
+  template: "plain" | "daemon" | "containerSet" | "unknown";
+  executor?: { image: string; imageId?: string };
+  /** Argo has read the pod's final state. */
+  completed: boolean;
+  labelKeys: string[];
+}
+
+export interface PodSnapshot {
+  uid: string;
+  name: string;
+  namespace: string;
+  engine: EngineName;
+  owner?: Owner;
+  /** What the eviction budget is counted for: the same for every pod that replaces this one. */
+  step: string;
+  phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
+  statusReason?: string;
+  restartPolicy: string;
+  /** `PodReadyToStartContainers`, which old kubelets do not set. */
+  sandboxReady?: boolean;
+  hasAddress: boolean;
+  /** From a container's id, such as `containerd` or `cri-o`. */
+  runtime?: string;
+  hasRuntimeClass: boolean;
+  deadlineSeconds?: number;
+  /** `deadline` is in milliseconds since 1970, on the API server's clock. */
+  deletion?: { deadline: number; graceSeconds: number; finalizers: string[] };
+  /** The reason of a true `DisruptionTarget` condition. */
+  disruption?: string;
+  keep: boolean;
+  /** It waits for a person: a debug pause, a breakpoint, or a pod kept on cancel. */
+  paused: boolean;
+  containers: ContainerSnapshot[];
+  progressFile?: VolumePath;
+  stallAfterMs?: number;
+  /** One of our annotations on the pod cannot be used. */
+  badAnnotation?: "progress-file" | "stall-after";
+  argo?: ArgoTraits;
+  /** `ready`: Tekton has told the steps to start. */
+  tekton?: { ready: boolean };
+}

@@ -1,0 +1,39 @@
+import type { Decision, Remedy } from "./decision.ts";
+import type { Finding } from "./findings.ts";
+import type { EngineName, Owner, PodSnapshot } from "./snapshot.ts";
+
+/** The socket in the state folder on which a running agent answers HTTP GET with a `NodeStatus`. */
+export const STATUS_SOCKET = "agent.sock";
+
+export interface NodeStatus {
+  version: 1;
+  agentVersion: string;
+  node: string;
+  /** The folders that the agent reads, as it sees them. */
+  kubeletDir: string;
+  cgroupDir: string;
+  dryRun: boolean;
+  /** Whether the agent's view of the node is current. */
+  watching: boolean;
+  /** What the agent must do without at present, one sentence each. */
+  degraded: string[];
+  finding?: Finding;
+  steps: StepStatus[];
+}
+
+export interface StepStatus {
+  uid: string;
+  name: string;
+  namespace: string;
+  engine: EngineName;
+  owner?: Owner;
+  phase: PodSnapshot["phase"];
+  deleting: boolean;
+  /** `perSecond` and `leftMs` need two readings. */
+  progress?: { done: number; total: number; perSecond?: number; leftMs?: number };
+  findings: Finding[];
+  decision?: Decision;
+  /** Until the agent next looks at a waiting decision. */
+  waitMs?: number;
+  ended?: Remedy;
+}
