@@ -1,0 +1,140 @@
+import { existsSync } from "node:fs";
+import { mkdir, symlink } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { messageOf, tryRun } from "../process.ts";
+import { cacheDir, minorOf } from "./layout.ts";
+
+interface Tool {
+  /** Paths inside the package. The first is asked for its version. */
+  programs: [string, ...string[]];
+  versionArgs: string[];
+  fits: RegExp;
+  from: "conda" | "debian";
+  packageName: string;
+  optional?: boolean;
+}
+
+const systemPrograms = ["bash", "flock", "mount", "nsenter", "openssl", "setpriv", "tar", "umount", "unshare"];
+export const cniPlugins = ["bridge", "host-local", "loopback"];
+
+function toolsFor(version: string): Tool[] {
+  const exact = new RegExp(`v${version.replaceAll(".", "\\.")}\\b`);
+  const minor = minorOf(version);
+  const conda = (packageName: string, fits: RegExp, programs: Tool["programs"], versionArgs = ["--version"]): Tool => ({
+    from: "conda",
+    packageName,
+    fits,
+    programs,
+    versionArgs,
+  });
+  const debian = (...args: Parameters<typeof conda>): Tool => ({ ...conda(...args), from: "debian" });
+  return [
+    conda(`kubernetes-server=${version}`, exact, [
+      "bin/kube-apiserver",
+      "bin/kube-controller-manager",
+      "bin/kube-scheduler",
+    ]),
+    conda(`kubernetes-node=${version}`, exact, ["bin/kubelet"]),
+    conda(
+      `kubernetes-client=${version}`,
+      new RegExp(`v1\\.(${minor - 1}|${minor}|${minor + 1})\\.\\d+(?![\\d-])`),
+      ["bin/kubectl"],
+      ["version", "--client"],
+    ),
+    conda("runc", /version 1\./, ["bin/runc"]),
+    conda("kubernetes-helm", /^v[34]\./, ["bin/helm"], ["version", "--short"]),
+    { ...debian("promtool", /version [23]\./, ["usr/bin/promtool"]), optional: true },
+    debian("etcd-server", /Version: 3\.[4-9]\./, ["usr/bin/etcd"]),
+    debian("containerd", / v?(1\.[67]|2\.\d+)\./, [
+      "usr/bin/containerd",
+      "usr/bin/containerd-shim-runc-v2",
+      "usr/bin/ctr",
+    ]),
+  ];
+}
+
+const installers = {
+  conda: {
+    needs: ["micromamba"],
+    script: 'micromamba create -y -q -p "$PWD/files" --override-channels -c conda-forge "$1"',
+  },
+  // Installing would start system services, and updating the system's package lists is not ours to do.
+  debian: {
+    needs: ["apt-get", "dpkg-deb"],
+    script: `
+      if ! apt-get download -qq "$1"; then
+        lists=$PWD/../apt-lists
+        mkdir -p "$lists/partial"
+        apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= update
+        apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= download "$1"
+      fi
+      dpkg-deb -x ./*.deb files
+      rm ./*.deb`,
+  },
+};
+
+/** Conda prefixes cannot be moved, so a lock and a mark written last stand in for an atomic rename. */
+async function install(from: Tool["from"], packageName: string): Promise<string> {
+  const dir = join(cacheDir, "packages", `${from}-${packageName.replace("=", "-")}`);
+  if (!existsSync(join(dir, "complete"))) {
+    const { needs, script } = installers[from];
+    const absent = needs.filter((program) => !Bun.which(program));
+    if (absent.length > 0) throw new Error(`installing ${packageName} needs ${absent.join(" and ")} on PATH`);
+    await mkdir(join(cacheDir, "packages"), { recursive: true });
+    const once = `[ -e "$2/complete" ] && exit; rm -rf "$2"; mkdir "$2"; cd "$2"\n${script}\ntouch complete`;
+    const lock = join(cacheDir, "packages", `${from}.lock`);
+    const { code, stdout, stderr } = await tryRun(["flock", lock, "bash", "-ec", once, "install", packageName, dir]);
+    if (code !== 0) throw new Error(`installing ${packageName} failed: ${(stderr || stdout).trim().slice(-600)}`);
+  }
+  return join(dir, "files");
+}
+
+async function locate(tool: Tool): Promise<string[]> {
+  const found = tool.programs.map((program) => Bun.which(basename(program)));
+  if (found.every((path) => path !== null)) {
+    const { stdout, stderr } = await tryRun([found[0] as string, ...tool.versionArgs]);
+    if (tool.fits.test(stdout + stderr)) return found;
+  }
+  const root = await install(tool.from, tool.packageName);
+  return tool.programs.map((program) => join(root, program));
+}
+
+/** Images hold busybox alone, so it must be linked statically. */
+async function locateBusybox(): Promise<string[]> {
+  const found = Bun.which("busybox");
+  if (found && Bun.which("ldd") && (await tryRun(["ldd", found])).code !== 0) return [found];
+  const root = await install("debian", "busybox-static");
+  return [join(root, existsSync(join(root, "bin/busybox")) ? "bin/busybox" : "usr/bin/busybox")];
+}
+
+async function locateCniPlugins(): Promise<string[]> {
+  const complete = (dir: string): boolean => cniPlugins.every((plugin) => existsSync(join(dir, plugin)));
+  const dir =
+    ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"].find(complete) ??
+    join(await install("debian", "containernetworking-plugins"), "usr/lib/cni");
+  return cniPlugins.map((plugin) => join(dir, plugin));
+}
+
+/** Links every program of a cluster into `dir`/bin, and the network plugins into `dir`/plugins. */
+export async function linkTools(version: string, dir: string): Promise<void> {
+  const absent = systemPrograms.filter((program) => !Bun.which(program));
+  if (absent.length > 0) throw new Error(`the test cluster needs these programs on PATH: ${absent.join(", ")}`);
+
+  const missing: string[] = [];
+  const link = async (folder: string, what: string, paths: Promise<string[]>, optional = false): Promise<void> => {
+    try {
+      for (const path of await paths) await symlink(path, join(dir, folder, basename(path)));
+    } catch (error) {
+      if (!optional) missing.push(`  ${what}: no fitting version is installed, and ${messageOf(error)}`);
+    }
+  };
+  await Promise.all(["bin", "plugins"].map((folder) => mkdir(join(dir, folder), { recursive: true })));
+  await Promise.all([
+    ...toolsFor(version).map((tool) =>
+      link("bin", tool.programs.map((path) => basename(path)).join(", "), locate(tool), tool.optional),
+    ),
+    link("bin", "busybox (static)", locateBusybox()),
+    link("plugins", `the CNI plugins ${cniPlugins.join(", ")}`, locateCniPlugins()),
+  ]);
+  if (missing.length > 0) throw new Error(`the test cluster lacks:\n${missing.sort().join("\n")}`);
+}
