@@ -1,0 +1,64 @@
+{{/*
+A policy that concerns the service account `account` alone, and its binding. Takes a dict of that, `root`, `name`,
+`spec` (YAML) and optional `binding` (more of the binding's spec) and `annotations`.
+*/}}
+{{- define "stepwarden.policy" -}}
+{{- $metadata := dict "name" .name "labels" (include "stepwarden.labels" .root | fromYaml) }}
+{{- with .annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .root.Release.Namespace }}:{{ .account }}'
+  {{- .spec | trim | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [Deny]
+  {{- with .binding }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end -}}
+
+{{/* CEL: the node that the token is bound to, or '' for a token that is bound to none. */}}
+{{- define "stepwarden.cel.node" -}}
+request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+{{- end -}}
+
+{{/*
+CEL: the keys that differ between `object` and `oldObject` at the given path. Listing what changed, rather than what
+must not, covers fields that Kubernetes adds later.
+*/}}
+{{- define "stepwarden.cel.changed" -}}
+[[dyn(object){{ . }}, dyn(oldObject){{ . }}]].map(p,
+  p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+{{- end -}}
+
+{{/* CEL: whether the given pod is one that the agent may end or hold. */}}
+{{- define "stepwarden.cel.watched" -}}
+({{ . }}.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
+  {{ . }}.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+    o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+{{- end -}}
+
+{{- define "stepwarden.cel.kept" -}}
+{{ . }}.metadata.?annotations[?'stepwarden/keep'].orValue('') == 'true'
+{{- end -}}
+
+{{/* Variables for a policy on updates: which keys change in each part of the object. */}}
+{{- define "stepwarden.changes" -}}
+{{- range $name, $path := . }}
+- name: {{ $name }}
+  expression: >-
+    {{- include "stepwarden.cel.changed" $path | nindent 4 }}
+{{- end }}
+{{- end -}}

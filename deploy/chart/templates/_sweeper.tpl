@@ -1,0 +1,91 @@
+{{- define "stepwarden.sweeperPolicy" -}}
+matchConstraints:
+  resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [pods]
+variables:
+  {{- include "stepwarden.changes" (dict "metadata" ".metadata") | trim | nindent 2 }}
+validations:
+  - message: stepwarden's sweeper may only remove the finalizer stepwarden/hold
+    reason: Forbidden
+    expression: >-
+      object.spec == oldObject.spec && variables.metadata.all(k, k in ['finalizers', 'managedFields']) &&
+      object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
+{{- end -}}
+
+{{/*
+A sweeper's service account, rights and policy. Takes a dict of `root`, `suffix`, `namespaces` and optional
+`annotations`.
+*/}}
+{{- define "stepwarden.sweeperAccount" -}}
+{{- $account := print (include "stepwarden.fullname" .root) .suffix }}
+{{- $common := dict "root" .root "account" $account "name" (print (include "stepwarden.globalName" .root) .suffix) "annotations" .annotations }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels:
+    {{- include "stepwarden.labels" .root | nindent 4 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- if .root.Values.rbac.create }}
+{{- $rules := include "stepwarden.rule" (dict "resource" "pods" "verbs" "list, patch") }}
+{{- include "stepwarden.grant" (merge (dict "namespaces" .namespaces "rules" $rules) $common) }}
+{{- end }}
+{{- if (include "stepwarden.features" .root | fromJson).policies }}
+{{- include "stepwarden.policy" (merge (dict "spec" (include "stepwarden.sweeperPolicy" .)) $common) }}
+{{- end }}
+{{- end -}}
+
+{{/* A Job's spec. Takes a dict of `root`, `suffix`, `args` and `namespaces`. */}}
+{{- define "stepwarden.sweeperJob" -}}
+{{- $values := .root.Values -}}
+backoffLimit: 3
+activeDeadlineSeconds: 240
+template:
+  metadata:
+    labels:
+      {{- include "stepwarden.labels" .root | nindent 6 }}
+      app.kubernetes.io/component: sweeper
+  spec:
+    serviceAccountName: {{ include "stepwarden.fullname" .root }}{{ .suffix }}
+    restartPolicy: Never
+    enableServiceLinks: false
+    {{- range $key, $value := merge (pick $values "imagePullSecrets") (pick $values.sweeper "nodeSelector" "tolerations") }}
+    {{- if $value }}
+    {{- toYaml (dict $key $value) | nindent 4 }}
+    {{- end }}
+    {{- end }}
+    securityContext:
+      runAsNonRoot: true
+      runAsUser: 65532
+      runAsGroup: 65532
+      seccompProfile:
+        type: RuntimeDefault
+    containers:
+      - name: sweeper
+        image: {{ include "stepwarden.image" .root | quote }}
+        imagePullPolicy: {{ $values.image.pullPolicy }}
+        args:
+          - sweep
+          {{- range .args }}
+          - {{ quote . }}
+          {{- end }}
+          {{- range .namespaces }}
+          - --namespace={{ . }}
+          {{- end }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        resources:
+          {{- toYaml $values.sweeper.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+{{- end -}}

@@ -1,0 +1,36 @@
+{{- /*
+The hooks run once the agents have lost the right to hold, so nothing is held again behind them. Their rights are
+cluster-wide, for as long as they run: a Role could not be made in a namespace that has been deleted since.
+*/}}
+{{- define "stepwarden.sweeperHook" -}}
+{{- $hook := dict "helm.sh/hook" .hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- include "stepwarden.sweeperAccount" (dict "root" .root "suffix" .suffix "annotations" $hook) }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "stepwarden.fullname" .root }}{{ .suffix }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels:
+    {{- include "stepwarden.labels" .root | nindent 4 }}
+    app.kubernetes.io/component: sweeper
+  annotations:
+    {{- toYaml $hook | nindent 4 }}
+    helm.sh/hook-weight: "1"
+spec:
+  {{- include "stepwarden.sweeperJob" (set . "args" (list "--all")) | nindent 2 }}
+{{- end -}}
+
+{{- if .Values.sweeper.hooks }}
+{{- $on := include "stepwarden.features" . | fromJson }}
+{{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-delete" "suffix" "-uninstall" "namespaces" $on.namespaces) }}
+
+{{- if .Release.IsUpgrade }}
+{{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (include "stepwarden.fullname" .) }}
+{{- $before := dig "data" "config.json" "{}" $installed | fromJson }}
+{{- $namespaces := $before.namespaces | default list | uniq | sortAlpha }}
+{{- if and ($before.hold | default dict).enabled (not (and $on.hold (eq (toJson $namespaces) (toJson $on.namespaces)))) }}
+{{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-upgrade" "suffix" "-upgrade" "namespaces" $namespaces) }}
+{{- end }}
+{{- end }}
+{{- end }}

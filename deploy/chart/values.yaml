@@ -1,0 +1,141 @@
+image:
+  # -- The image that `npm run image` builds. Push it to your registry and name it here.
+  repository: stepwarden
+  tag: dev
+  # -- A `sha256:...` digest, which is used instead of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# -- The agent's configuration file; docs/configuration.md lists the keys. Rights follow what is switched on here.
+config: {}
+#  rules:
+#    SandboxFailed: {action: end, after: 10m}
+#  namespaces: [batch, ci]
+
+# -- Turns every rule's `end` into `report`, which takes away every right to end a pod.
+reportOnly: false
+
+# -- The kubelet's root folder on the nodes. k0s: /var/lib/k0s/kubelet. MicroK8s: /var/snap/microk8s/common/var/lib/kubelet.
+kubeletDir: /var/lib/kubelet
+# -- The cgroup tree on the nodes.
+cgroupDir: /sys/fs/cgroup
+# -- Where the journal is kept on the nodes. Two releases that share a node need a folder each.
+stateDir: /var/lib/stepwarden
+
+# -- Serves /metrics, /healthz and /readyz on the pod's address.
+port: 9753
+# -- More arguments for `stepwarden run`, such as --dry-run.
+extraArgs: []
+extraEnv: []
+
+serviceAccount:
+  create: true
+  # -- The default is the release's full name.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # -- Without admission policies, the right to annotate a pod is also the right to end it, so a report-only
+  # install goes without. This grants it all the same.
+  unguardedPodPatch: false
+
+admissionPolicies:
+  # -- Has the API server confine the agent's token to its own node and its own fields. Skipped before Kubernetes 1.30.
+  enabled: true
+
+priorityClass:
+  # -- Makes a class that outlasts workloads under node pressure, and never preempts one.
+  create: true
+  value: 1000000
+# -- An existing class to use instead, such as system-node-critical.
+priorityClassName: ""
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 80Mi
+  limits:
+    memory: 192Mi
+
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+minReadySeconds: 0
+
+nodeSelector:
+  kubernetes.io/os: linux
+# -- Batch nodes are often tainted, and a node in trouble always is.
+tolerations:
+  - operator: Exists
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+
+podSecurityContext:
+  seccompProfile:
+    type: RuntimeDefault
+# -- `config.kernelLog` makes the container privileged instead, since nothing less may read /dev/kmsg.
+securityContext:
+  # The kubelet's folders admit only root.
+  runAsUser: 0
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+    # Reads progress files that a workload keeps to its own user.
+    add: [DAC_READ_SEARCH]
+
+startupProbe:
+  httpGet: { path: /healthz, port: http }
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 60
+livenessProbe:
+  httpGet: { path: /healthz, port: http }
+  periodSeconds: 30
+  timeoutSeconds: 10
+  failureThreshold: 4
+readinessProbe:
+  httpGet: { path: /readyz, port: http }
+  periodSeconds: 10
+  timeoutSeconds: 5
+
+# Releases the pods that `config.hold` keeps, when their agent or their node is gone.
+sweeper:
+  # -- When overdue holds are released. The CronJob exists only while the hold is on.
+  schedule: "*/5 * * * *"
+  # -- Releases every hold after an uninstall, and after an upgrade that switches the hold off or changes its namespaces.
+  hooks: true
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 256Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+
+podMonitor:
+  # -- Needs the Prometheus Operator.
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  # -- The alerts in files/alerts.yaml. Needs the Prometheus Operator.
+  enabled: false
+  labels: {}
+
+dashboard:
+  # -- Puts files/dashboard.json in a ConfigMap, for Grafana's sidecar.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: stepwarden
+  labels:
+    # The baseline level forbids host mounts.
+    pod-security.kubernetes.io/enforce: privileged

@@ -1,0 +1,586 @@
+# Generated from deploy/chart by `npm run generate`. It needs Kubernetes 1.30 or later.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - list
+      - create
+  - apiGroups:
+      - argoproj.io
+    resources:
+      - workflowtaskresults
+    verbs:
+      - get
+      - create
+      - patch
+  - apiGroups:
+      - tekton.dev
+    resources:
+      - taskruns
+    verbs:
+      - get
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+    verbs:
+      - get
+  - apiGroups:
+      - ""
+    resources:
+      - pods/eviction
+    verbs:
+      - create
+  - apiGroups:
+      - ""
+    resources:
+      - pods/status
+    verbs:
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-nodes
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stepwarden
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden
+    namespace: stepwarden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-nodes
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stepwarden-nodes
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden
+    namespace: stepwarden
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: stepwarden
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.1.0
+data:
+  config.json: "{}"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: stepwarden
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: stepwarden
+      app.kubernetes.io/instance: stepwarden
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: stepwarden
+        app.kubernetes.io/name: stepwarden
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
+    spec:
+      serviceAccountName: stepwarden
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      priorityClassName: stepwarden
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      securityContext:
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: agent
+          image: stepwarden:dev
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --config=/etc/stepwarden/config.json
+            - --listen=:9753
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: STEPWARDEN_CONFIG
+              value: /etc/stepwarden/config.json
+          ports:
+            - name: http
+              containerPort: 9753
+          terminationMessagePolicy: FallbackToLogsOnError
+          livenessProbe:
+            failureThreshold: 4
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 20m
+              memory: 80Mi
+          startupProbe:
+            failureThreshold: 60
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              add:
+                - DAC_READ_SEARCH
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+            runAsUser: 0
+          volumeMounts:
+            - name: config
+              mountPath: /etc/stepwarden
+              readOnly: true
+            - name: pods
+              mountPath: /var/lib/kubelet/pods
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: cgroups
+              mountPath: /sys/fs/cgroup
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: state
+              mountPath: /var/lib/stepwarden
+      volumes:
+        - name: config
+          configMap:
+            name: stepwarden
+        - name: pods
+          hostPath:
+            path: /var/lib/kubelet/pods
+            type: Directory
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
+        - name: state
+          hostPath:
+            path: /var/lib/stepwarden
+            type: DirectoryOrCreate
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.1.0
+value: 1000000
+preemptionPolicy: Never
+description: Keeps stepwarden on a node under pressure, and never displaces a workload for it.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: stepwarden
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-events
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - events
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - message: stepwarden's Events must name stepwarden and its own node as their source
+      reason: Forbidden
+      expression: variables.node != '' && object.?source.?host.orValue('') == variables.node &&
+        object.?source.?component.orValue('') == 'stepwarden' && object.?reportingComponent.orValue('') in ['',
+        'stepwarden']
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-eviction-form
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - pods/eviction
+  validations:
+    - message: stepwarden must label its evictions stepwarden/eviction=true
+      reason: Forbidden
+      expression: dyn(object).metadata.?labels[?'stepwarden/eviction'].orValue('') == 'true'
+    - message: stepwarden may not change a pod's grace period
+      reason: Forbidden
+      expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-eviction-target
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  paramKind:
+    apiVersion: v1
+    kind: Pod
+  matchConstraints:
+    objectSelector:
+      matchLabels:
+        stepwarden/eviction: "true"
+    resourceRules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - pods/eviction
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - message: stepwarden may evict only pods on the node that its token is bound to
+      reason: Forbidden
+      expression: variables.node != '' && (params.metadata.name != request.name || params.spec.?nodeName.orValue('') ==
+        variables.node)
+    - message: stepwarden may end only pods that it watches and that are not kept
+      reason: Forbidden
+      expression: >-
+        params.metadata.name != request.name || !(params.metadata.?annotations[?'stepwarden/keep'].orValue('') ==
+        'true') && (params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
+          params.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+            o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-pods
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - UPDATE
+        resources:
+          - pods
+          - pods/status
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: watched
+      expression: |-
+        (oldObject.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
+          oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+            o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+    - name: annotations
+      expression: |-
+        [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: metadata
+      expression: |-
+        [[dyn(object).metadata, dyn(oldObject).metadata]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: spec
+      expression: |-
+        [[dyn(object).spec, dyn(oldObject).spec]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: status
+      expression: |-
+        [[dyn(object).status, dyn(oldObject).status]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+  validations:
+    - message: stepwarden may change only pods on the node that its token is bound to
+      reason: Forbidden
+      expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
+    - message: stepwarden may change no metadata but its annotations and its finalizer
+      reason: Forbidden
+      expression: >-
+        variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
+        variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress',
+        'workflows.argoproj.io/progress']) && object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
+        ==
+          oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
+    - message: stepwarden may write progress only as N/M
+      reason: Forbidden
+      expression: "!('workflows.argoproj.io/progress' in variables.annotations) ||
+        object.metadata.?annotations[?'workflows.argoproj.io/progress'].orValue('0/1').matches('^[0-9]+/[0-9]+$')"
+    - message: stepwarden may hold no pod, since the hold is off
+      reason: Forbidden
+      expression: "!('stepwarden/hold' in object.metadata.?finalizers.orValue([])) || 'stepwarden/hold' in
+        oldObject.metadata.?finalizers.orValue([])"
+    - message: stepwarden may change nothing in a pod's spec but the deadline, to 1
+      reason: Forbidden
+      expression: variables.spec.all(k, k == 'activeDeadlineSeconds' && object.spec.activeDeadlineSeconds == 1)
+    - message: stepwarden may change nothing in a pod's status but the message
+      reason: Forbidden
+      expression: variables.status.all(k, k == 'message')
+    - message: stepwarden may end only pods that it watches and that are not kept
+      reason: Forbidden
+      expression:
+        (variables.status.size() == 0 || variables.watched) && (variables.spec.size() == 0 || variables.watched &&
+        !(oldObject.metadata.?annotations[?'stepwarden/keep'].orValue('') == 'true'))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-task-results
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - argoproj.io
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - workflowtaskresults
+  variables:
+    - name: ours
+      expression: oldObject == null || oldObject.metadata.name.endsWith('-stepwarden') &&
+        oldObject.metadata.?labels[?'stepwarden/workflow'].hasValue()
+    - name: owners
+      expression: object.metadata.?ownerReferences.orValue([])
+    - name: fields
+      expression: |-
+        [[dyn(object), dyn(oldObject)]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: metadata
+      expression: |-
+        [[dyn(object).metadata, dyn(oldObject).metadata]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+  validations:
+    - message: stepwarden's own task result must be named <node id>-stepwarden, and be owned by one Workflow
+      reason: Forbidden
+      expression: "!variables.ours || object.metadata.name.endsWith('-stepwarden') && variables.owners.size() == 1 &&
+        variables.owners.all(o, o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/'))"
+    - message: stepwarden's own task result may hold only a message, its label and its annotations
+      reason: Forbidden
+      expression:
+        "!variables.ours || dyn(object).all(k, k in ['apiVersion', 'kind', 'metadata', 'message']) && (oldObject ==
+        null ? !has(object.metadata.finalizers) : !('finalizers' in variables.metadata)) &&
+        object.metadata.?labels.orValue({}).map(k, k) == ['stepwarden/workflow'] &&
+        object.metadata.?annotations.orValue({}).all(k, k.startsWith('stepwarden/pod-') ||
+        k.startsWith('stepwarden/evicted-'))"
+    - message: stepwarden may change only the progress of an executor's task result
+      reason: Forbidden
+      expression:
+        variables.ours || variables.fields.all(k, k in ['metadata', 'progress']) && variables.metadata.all(k, k in
+        ['generation', 'managedFields'])
+    - message: stepwarden may write progress only as N/M
+      reason: Forbidden
+      expression: variables.ours || dyn(object).?progress.orValue('').matches('^[0-9]+/[0-9]+$')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-events
+spec:
+  policyName: stepwarden-events
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-eviction-form
+spec:
+  policyName: stepwarden-eviction-form
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-eviction-target
+spec:
+  policyName: stepwarden-eviction-target
+  validationActions:
+    - Deny
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-pods
+spec:
+  policyName: stepwarden-pods
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.1.0
+  name: stepwarden-task-results
+spec:
+  policyName: stepwarden-task-results
+  validationActions:
+    - Deny

@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
+import { RULE_DEFAULTS } from "../agent/config/rule-defaults.ts";
+import { configSchema } from "../agent/config/schema.ts";
+
+const ROOT = join(import.meta.dir, "..");
+const VALUES_SCHEMA = "deploy/chart/values.schema.json";
+
+/** Helm reads a bare `off` as false, and the chart turns it back. */
+function allowingBareOff(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (key, value) =>
+    key === "action" ? { enum: [...value.enum, false] } : value,
+  );
+}
+
+/** `anyOf: [X, null]` means the same as a second type, but makes Helm report every mistake twice at each level. */
+function withNullAsType(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (_key, value) => {
+    if (value?.anyOf?.[1]?.type !== "null") return value?.required?.length === 0 ? omit(value, "required") : value;
+    const [inner] = value.anyOf;
+    return { ...inner, type: [inner.type, "null"], ...omit(value, "anyOf") };
+  });
+}
+
+function omit(object: object, key: string): object {
+  return Object.fromEntries(Object.entries(object).filter(([name]) => name !== key));
+}
+
+/** The files that follow from the configuration's schema, by their path in the repository. */
+export async function derivedFiles(): Promise<Record<string, unknown>> {
+  // The ranges of durations and sizes come after parsing, so only the agent can check them.
+  const { $schema, ...config } = withNullAsType(toJsonSchema(configSchema, { typeMode: "input" }));
+  const values = await Bun.file(join(ROOT, VALUES_SCHEMA)).json();
+  values.properties.config = { ...allowingBareOff(config), type: ["object", "null"] };
+  const actions = Object.entries(RULE_DEFAULTS).map(([reason, { action }]) => [reason, action]);
+  return {
+    "proto/config.schema.json": { $schema, title: "stepwarden configuration", ...config },
+    [VALUES_SCHEMA]: values,
+    "deploy/chart/files/default-actions.json": Object.fromEntries(actions),
+  };
+}
+
+if (import.meta.main) {
+  const files = await derivedFiles();
+  for (const [path, value] of Object.entries(files)) await Bun.write(join(ROOT, path), JSON.stringify(value));
+  await Bun.$`${process.execPath} x biome format --write ${Object.keys(files)}`.cwd(ROOT);
+}
