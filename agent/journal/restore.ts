@@ -1,0 +1,54 @@
+import { readFileSync } from "node:fs";
+import type { JournalRecord, Memory } from "../../proto/journal.ts";
+import type { Clock } from "../base/clock.ts";
+import { recentEnds } from "../node/ledger.ts";
+import { emptyMemory, Fold } from "./fold.ts";
+import { decodeFrames } from "./frame.ts";
+import { isStart, merge } from "./order.ts";
+import { LANES, type LaneName, listSegments, segmentPath } from "./segments.ts";
+
+export interface Restored {
+  memory: Memory;
+  lastRun: number;
+}
+
+/** What the last run knew. Whatever cannot be read is done without. */
+export function restore(dir: string, clock: Clock): Restored {
+  const records = merge(LANES.flatMap((lane) => readTail(dir, lane)));
+  const last = records.at(-1);
+  if (!last) return { memory: emptyMemory(), lastRun: 0 };
+  const memory = foldAll(records);
+  // Only the wall clock spans two runs. If it has been set back, no time has passed.
+  const lastAt = clock.now() - Math.max(0, clock.wall() - last.time);
+  memory.ends = memory.ends.map((at) => at - last.at + lastAt);
+  memory.ends = recentEnds(memory, clock.now());
+  return { memory, lastRun: last.run };
+}
+
+/** From the last checkpoint alone, but with no checkpoint left the records still tell most of it. */
+function foldAll(records: JournalRecord[]): Memory {
+  let fold = new Fold(emptyMemory(), "checkpoint");
+  for (const record of records.slice(Math.max(0, records.findLastIndex(isStart)))) {
+    if (isStart(record)) fold = new Fold(record.memory, record.kind);
+    else fold.apply(record, record.at);
+  }
+  return fold.memory;
+}
+
+/** A lane's files, back to the last one that has a whole checkpoint. */
+function readTail(dir: string, lane: LaneName): JournalRecord[] {
+  let records: JournalRecord[] = [];
+  for (const number of orNone(() => listSegments(dir, lane)).reverse()) {
+    records = records.concat(orNone(() => decodeFrames(readFileSync(segmentPath(dir, lane, number))).records));
+    if (records.some(isStart)) break;
+  }
+  return records;
+}
+
+function orNone<T>(read: () => T[]): T[] {
+  try {
+    return read();
+  } catch {
+    return [];
+  }
+}
