@@ -453,8 +453,7 @@ spec:
       expression: variables.status.all(k, k == 'message')
     - message: stepwarden may end only pods that it watches and that are not kept
       reason: Forbidden
-      expression:
-        (variables.status.size() == 0 || variables.watched) && (variables.spec.size() == 0 || variables.watched &&
+      expression: (variables.status.size() == 0 || variables.watched) && (variables.spec.size() == 0 || variables.watched &&
         !(oldObject.metadata.?annotations[?'stepwarden/keep'].orValue('') == 'true'))
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -502,16 +501,14 @@ spec:
         variables.owners.all(o, o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/'))"
     - message: stepwarden's own task result may hold only a message, its label and its annotations
       reason: Forbidden
-      expression:
-        "!variables.ours || dyn(object).all(k, k in ['apiVersion', 'kind', 'metadata', 'message']) && (oldObject ==
+      expression: "!variables.ours || dyn(object).all(k, k in ['apiVersion', 'kind', 'metadata', 'message']) && (oldObject ==
         null ? !has(object.metadata.finalizers) : !('finalizers' in variables.metadata)) &&
         object.metadata.?labels.orValue({}).map(k, k) == ['stepwarden/workflow'] &&
         object.metadata.?annotations.orValue({}).all(k, k.startsWith('stepwarden/pod-') ||
         k.startsWith('stepwarden/evicted-'))"
     - message: stepwarden may change only the progress of an executor's task result
       reason: Forbidden
-      expression:
-        variables.ours || variables.fields.all(k, k in ['metadata', 'progress']) && variables.metadata.all(k, k in
+      expression: variables.ours || variables.fields.all(k, k in ['metadata', 'progress']) && variables.metadata.all(k, k in
         ['generation', 'managedFields'])
     - message: stepwarden may write progress only as N/M
       reason: Forbidden
