@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
 export const defaultVersion = "1.34.3";
+export const oldestVersion = "1.23.6";
 export const nodeName = "node-1";
 export const nodeIp = "10.244.0.1";
 export const serviceIp = "10.96.0.1";

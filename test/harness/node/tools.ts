@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, symlink } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf, tryRun } from "../process.ts";
-import { cacheDir, minorOf } from "./layout.ts";
+import { cacheDir, defaultVersion, minorOf } from "./layout.ts";
 
 interface Tool {
   /** Paths inside the package. The first is asked for its version. */
@@ -43,7 +43,8 @@ function toolsFor(version: string): Tool[] {
     ),
     conda("runc", /version 1\./, ["bin/runc"]),
     conda("kubernetes-helm", /^v[34]\./, ["bin/helm"], ["version", "--short"]),
-    { ...debian("promtool", /version [23]\./, ["usr/bin/promtool"]), optional: true },
+    // Up to Debian 12 it comes with the server.
+    { ...debian("promtool|prometheus", /version [23]\./, ["usr/bin/promtool"]), optional: true },
     debian("etcd-server", /Version: 3\.[4-9]\./, ["usr/bin/etcd"]),
     debian("containerd", / v?(1\.[67]|2\.\d+)\./, [
       "usr/bin/containerd",
@@ -62,11 +63,13 @@ const installers = {
   debian: {
     needs: ["apt-get", "dpkg-deb"],
     script: `
-      if ! apt-get download -qq "$1"; then
+      download() { for name in \${names//|/ }; do apt-get -qq "$@" download "$name" && return; done; return 1; }
+      names=$1
+      if ! download; then
         lists=$PWD/../apt-lists
         mkdir -p "$lists/partial"
         apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= update
-        apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= download "$1"
+        download -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache=
       fi
       dpkg-deb -x ./*.deb files
       rm ./*.deb`,
@@ -75,7 +78,7 @@ const installers = {
 
 /** Conda prefixes cannot be moved, so a lock and a mark written last stand in for an atomic rename. */
 async function install(from: Tool["from"], packageName: string): Promise<string> {
-  const dir = join(cacheDir, "packages", `${from}-${packageName.replace("=", "-")}`);
+  const dir = join(cacheDir, "packages", `${from}-${packageName.replace(/[=|]/g, "-")}`);
   if (!existsSync(join(dir, "complete"))) {
     const { needs, script } = installers[from];
     const absent = needs.filter((program) => !Bun.which(program));
@@ -97,6 +100,16 @@ async function locate(tool: Tool): Promise<string[]> {
   }
   const root = await install(tool.from, tool.packageName);
   return tool.programs.map((program) => join(root, program));
+}
+
+/** The path of a program that tests run on the host. It needs no cluster and no root. */
+export async function tool(name: "helm" | "kubectl" | "promtool"): Promise<string> {
+  const wanted = toolsFor(defaultVersion).find(({ programs }) => basename(programs[0]) === name) as Tool;
+  try {
+    return (await locate(wanted))[0] as string;
+  } catch (error) {
+    throw new Error(`no fitting ${name} is on PATH, and ${messageOf(error)}`);
+  }
 }
 
 /** Images hold busybox alone, so it must be linked statically. */

@@ -1,0 +1,15 @@
+export { Agent, type AgentOptions, stepwarden } from "./agent/agent.ts";
+export { sumOf } from "./agent/metrics.ts";
+export { Api, ApiError, ignoring, type Json, ref } from "./api.ts";
+export { Cluster } from "./cluster.ts";
+export { clusterTest } from "./cluster-test.ts";
+export { isCgroupV2 } from "./node/cgroups.ts";
+export { defaultVersion, nodeName, oldestVersion } from "./node/layout.ts";
+export { tool } from "./node/tools.ts";
+export { run, tryRun } from "./process.ts";
+export { Scene, statusOf } from "./scene.ts";
+export { consistently, eventually, eventuallyPasses } from "./wait.ts";
+export { executorResultOf, nodeIdOf, ownResultOf } from "./workloads/argo.ts";
+export { exhaustMemory, faults, slowInit } from "./workloads/faults.ts";
+export { images } from "./workloads/images.ts";
+export { container, forever, memoryLimit, ownerOf, uniqueName, untilReleased } from "./workloads/pod.ts";
