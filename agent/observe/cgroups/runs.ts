@@ -1,0 +1,28 @@
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
+
+const SIGKILL_EXIT = 137;
+
+/** One run of a container. Each has an id and a cgroup of its own. */
+export interface Run {
+  id: string;
+  ended: boolean;
+  /** It ended as the victim of an OOM kill does. That alone is no evidence of one. */
+  killed: boolean;
+}
+
+export function runsOf(pod: PodSnapshot): Run[] {
+  return pod.containers.flatMap((container) =>
+    // A container that waits to restart keeps the id of its previous run.
+    [container.previous, container.id === container.previous?.id ? undefined : container].flatMap((run) => {
+      if (!run?.id) return [];
+      const ended = run !== container || container.state === "terminated";
+      return { id: run.id, ended, killed: ended && (run.exitCode === SIGKILL_EXIT || run.reason === "OOMKilled") };
+    }),
+  );
+}
+
+export function mayRun(pod: PodSnapshot): boolean {
+  return (
+    (pod.phase !== "Succeeded" && pod.phase !== "Failed") || pod.containers.some(({ state }) => state === "running")
+  );
+}
