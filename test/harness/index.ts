@@ -1,4 +1,5 @@
 export { Agent, type AgentOptions, stepwarden } from "./agent/agent.ts";
+export { loadAgentImage } from "./agent/image.ts";
 export { sumOf } from "./agent/metrics.ts";
 export { Api, ApiError, ignoring, type Json, ref } from "./api.ts";
 export { Cluster } from "./cluster.ts";

@@ -1,0 +1,39 @@
+import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
+
+const root = resolve(import.meta.dir, "..");
+
+export const BINARY: string = join(root, "dist/stepwarden");
+
+/** Compiles the agent and its commands into one executable. */
+export async function build(binary: string = BINARY): Promise<void> {
+  await mkdir(dirname(binary), { recursive: true });
+  // A running executable cannot be overwritten, but it can be replaced.
+  const work = await mkdtemp(`${binary}.`);
+  const outfile = join(work, "stepwarden");
+  try {
+    await Bun.build({
+      entrypoints: [join(root, "agent/main.ts")],
+      // A file in whatever folder the command is run from must not change what it does.
+      compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
+      bytecode: true,
+      minify: { syntax: true, whitespace: true, identifiers: true, keepNames: true },
+      // Each dynamic import becomes a chunk of its own, which stays on disk until it is called for.
+      format: "esm",
+      splitting: true,
+      define: {
+        "process.env.NODE_ENV": '"production"',
+        // msgpackr would look for its optional addon under the path of the build.
+        "process.env.MSGPACKR_NATIVE_ACCELERATION_DISABLED": '"true"',
+      },
+    });
+    await rename(process.platform === "win32" ? `${outfile}.exe` : outfile, binary);
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
+}
+
+if (import.meta.main) {
+  await build();
+  console.log(`Built ${relative(process.cwd(), BINARY)}.`);
+}

@@ -1,0 +1,30 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { dirname, join, relative } from "node:path";
+import { BINARY, build } from "./build.ts";
+import { packImage } from "./image/pack.ts";
+import { ENTRYPOINT, writeRoot } from "./image/root.ts";
+
+export const TAG = "stepwarden:dev";
+export const ARCHIVE: string = join(dirname(BINARY), "stepwarden-image.tar");
+
+/** Packs a compiled agent as an image, with no container engine. */
+export async function buildImage(binary: string = BINARY, archive: string = ARCHIVE): Promise<void> {
+  const root = await mkdtemp(`${archive}.root.`);
+  try {
+    await writeRoot(binary, root);
+    await packImage({ tag: TAG, root, entrypoint: [ENTRYPOINT], command: ["run"] }, archive);
+  } finally {
+    await rm(root, { recursive: true, force: true });
+  }
+}
+
+if (import.meta.main) {
+  if (process.platform !== "linux") {
+    console.error(`The image takes its C library from this machine, which must run Linux. With Docker, use:
+  docker build -f deploy/image/Dockerfile -t ${TAG} .`);
+    process.exit(1);
+  }
+  await build();
+  await buildImage();
+  console.log(`Built ${relative(process.cwd(), ARCHIVE)}, tagged ${TAG}.`);
+}
