@@ -39,7 +39,7 @@ export type Conclusion =
 export interface Reported {
   kind: "reported";
   uid: string;
-  channel: "event" | "task-result" | "annotation";
+  channel: "event" | "task-result" | "annotation" | "status";
   key: string;
 }
 

@@ -20,5 +20,11 @@ export const POD_REPORT_PREFIX = "stepwarden/pod-";
 /** On our task result, followed by a pod's UID: the reason it was evicted for. The step's budget counts these. */
 export const EVICTED_PREFIX = "stepwarden/evicted-";
 
+/** On our Events: the pod that one is about, and whether it tells of a finding or of a decision (an `EventKind`). */
+export const EVENT_POD_ANNOTATION = "stepwarden/pod";
+export const EVENT_POD_UID_ANNOTATION = "stepwarden/pod-uid";
+export const EVENT_KIND_ANNOTATION = "stepwarden/kind";
+export type EventKind = "found" | "cleared" | "acted" | "refused";
+
 /** The `source.component` of our Events, and the field manager of our writes. */
 export const COMPONENT = "stepwarden";

@@ -77,7 +77,8 @@ export interface PodSnapshot {
   /** It waits for a person: a debug pause, a breakpoint, or a pod kept on cancel. */
   paused: boolean;
   containers: ContainerSnapshot[];
-  progressFile?: VolumePath;
+  /** `readByArgo`: Argo's executor reads the same file. */
+  progressFile?: VolumePath & { readByArgo?: true };
   stallAfterMs?: number;
   /** One of our annotations on the pod cannot be used. */
   badAnnotation?: "progress-file" | "stall-after";

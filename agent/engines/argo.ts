@@ -18,7 +18,7 @@ export const argo: Engine = {
     if (standing !== "dead" && mayBeDaemon(traits)) return daemonRefusal(traits);
     if (standing === "running") return failOrLeave(situation);
     if (!facts.evictions) return { needs: "evictions" };
-    const choice = evictWithinBudget(situation, "Argo");
+    const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
     if (!("remedy" in choice) || choice.remedy === "evict") return choice;
     if (mayBeDaemon(traits)) return daemonRefusal(traits);
     if (traits.template === "containerSet" && !failsContainerSetChildren(traits)) {

@@ -22,7 +22,8 @@ export const job: Engine = {
     if (situation.standing === "running") return failOrLeave(situation);
     const policy = situation.facts.job?.value;
     if (!policy) return { needs: "job" };
-    return policy.ignoresDisruption ? evictWithinBudget(situation, "its Job") : failOrLeave(situation);
+    const choice = policy.ignoresDisruption ? evictWithinBudget(situation, "its Job") : failOrLeave(situation);
+    return { ...choice, evidence: "job" };
   },
 };
 

@@ -1,0 +1,53 @@
+import { messageOf, UserError } from "../base/errors.ts";
+import { suggest } from "../base/suggest.ts";
+import { clean } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import type { Command } from "./command.ts";
+
+/** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
+const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
+  run: { summary: "Run the agent on this node", load: () => import("./run.ts") },
+};
+
+const SOFTWARE_FAULT = 70;
+
+/** Runs a command line, and resolves to its exit code. */
+export async function dispatch(argv: string[]): Promise<number> {
+  try {
+    return await execute(argv);
+  } catch (error) {
+    console.error(`stepwarden: ${clean(messageOf(error), 2000)}`);
+    if (error instanceof UserError) return error.exitCode;
+    console.error((error as Error).stack);
+    return SOFTWARE_FAULT;
+  }
+}
+
+async function execute([name, ...rest]: string[]): Promise<number> {
+  if (name === "help" && rest[0]) return execute([rest[0], "--help"]);
+  if (name === undefined || ["help", "--help", "-h"].includes(name)) {
+    console[name ? "log" : "error"](overview());
+    return name ? 0 : 2;
+  }
+  if (["version", "--version", "-v"].includes(name)) {
+    console.log(`stepwarden ${VERSION}`);
+    return 0;
+  }
+  const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (entry) return (await entry.load()).default(name, entry.summary, rest);
+  if (name.startsWith("-")) throw new UserError(`a command must come before ${clean(name, 60)}; see stepwarden --help`);
+  const guess = suggest(name, Object.keys(COMMANDS));
+  const hint = guess ? `did you mean "${guess}"?` : "see stepwarden --help";
+  throw new UserError(`unknown command "${clean(name, 60)}"; ${hint}`);
+}
+
+function overview(): string {
+  return [
+    "stepwarden says why a workflow step is stuck, and ends pods that can never finish.",
+    "usage: stepwarden <command> [flags]",
+    Object.entries(COMMANDS)
+      .map(([name, { summary }]) => `  ${name.padEnd(9)} ${summary}`)
+      .join("\n"),
+    "Each command takes --help. stepwarden --version prints the version.",
+  ].join("\n\n");
+}

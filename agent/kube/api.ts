@@ -1,0 +1,103 @@
+import { COMPONENT } from "../../proto/names.ts";
+import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { codeOf, messageOf } from "../base/errors.ts";
+import { cleanError } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import type { Access, Credentials } from "./access.ts";
+import { type Call, pathOf } from "./call.ts";
+import { type Failure, failureOf, type Reply } from "./reply.ts";
+
+const TIMEOUT_MS = 15 * SECOND;
+const CREDENTIALS_LAST_MS = MINUTE;
+const METHODS = { get: "GET", list: "GET", watch: "GET", create: "POST", patch: "PATCH" };
+const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/** Requests to the API server, through Bun's own `fetch`. A failure is a reply, never an exception. */
+export class Api {
+  private cached: { credentials: Credentials; at: number } | undefined;
+  private serverOffsetMs: number;
+
+  constructor(
+    readonly access: Access,
+    private readonly clock: Clock,
+    private readonly onReply: (call: Call, status: number) => void = () => {},
+  ) {
+    this.serverOffsetMs = clock.wall() - clock.now();
+  }
+
+  /** The API server's clock, to about a second, in milliseconds since 1970. */
+  get serverTime(): number {
+    return this.clock.now() + this.serverOffsetMs;
+  }
+
+  async send<T>(call: Call): Promise<Reply<T>> {
+    const timeoutMs = call.timeoutMs ?? TIMEOUT_MS;
+    const abort = new AbortController();
+    const cancel = this.clock.after(timeoutMs, () => abort.abort(new Error(`no answer in ${timeoutMs / SECOND}s`)));
+    try {
+      const reply = await this.open(call, abort.signal);
+      return reply.ok ? { ...reply, body: (await reply.body.json()) as T } : reply;
+    } catch (error) {
+      return noAnswer(error);
+    } finally {
+      cancel();
+    }
+  }
+
+  /** As `send`, but the caller reads the body and keeps the time. */
+  async open(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
+    let reply = await this.attempt(call, signal);
+    if (reply.status === 401) {
+      const refused = this.cached?.credentials;
+      this.cached = undefined;
+      const current = await this.credentials().catch(() => refused);
+      if (!Bun.deepEquals(current, refused)) reply = await this.attempt(call, signal);
+    }
+    return reply;
+  }
+
+  private async attempt(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
+    const reply = await this.fetch(call, signal).catch(noAnswer);
+    this.onReply(call, reply.status);
+    return reply;
+  }
+
+  private async fetch(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
+    const { headers, tls } = await this.credentials();
+    const patchType = call.strategic ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
+    const response = await fetch(this.access.server + pathOf(call), {
+      method: METHODS[call.verb],
+      headers: {
+        ...headers,
+        // The server takes the field manager's name from this.
+        "user-agent": `${COMPONENT}/${VERSION}`,
+        accept: call.metadataOnly ? METADATA_ONLY : "application/json",
+        "content-type": call.verb === "patch" ? patchType : "application/json",
+      },
+      body: JSON.stringify(call.body),
+      tls: { ...tls, rejectUnauthorized: true },
+      redirect: "error",
+      signal,
+    });
+    const date = Date.parse(response.headers.get("date") ?? "");
+    if (date > 0) this.serverOffsetMs = date + SECOND / 2 - this.clock.now();
+    if (response.ok) return { ok: true, status: response.status, body: response };
+    const body = await response.json().catch(() => undefined);
+    return failureOf(response.status, body ?? undefined, response.headers.get("retry-after"));
+  }
+
+  private async credentials(): Promise<Credentials> {
+    const at = this.clock.now();
+    if (this.cached && at - this.cached.at < CREDENTIALS_LAST_MS) return this.cached.credentials;
+    const credentials = await this.access.credentials();
+    this.cached = { credentials, at };
+    return credentials;
+  }
+}
+
+export function noAnswer(error: unknown): Failure {
+  const code = codeOf(error);
+  // Bun's hint is for programmers.
+  const message = cleanError(messageOf(error).replace(/\.? For more information.*/, ""));
+  return { ok: false, status: 0, message, causes: code ? [code] : [] };
+}

@@ -1,0 +1,46 @@
+export interface Resource {
+  apiVersion: string;
+  plural: string;
+}
+
+export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
+export const NODES: Resource = { apiVersion: "v1", plural: "nodes" };
+export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
+export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
+export const TASK_RUNS: Resource = { apiVersion: "tekton.dev/v1", plural: "taskruns" };
+export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
+export const TASK_RESULTS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflowtaskresults" };
+
+/** One request to the API server. */
+export interface Call {
+  verb: "get" | "list" | "watch" | "create" | "patch";
+  resource: Resource;
+  namespace?: string;
+  name?: string;
+  subresource?: string;
+  query?: Record<string, string>;
+  body?: unknown;
+  /** A patch is a JSON merge patch unless this says otherwise. */
+  strategic?: boolean;
+  /** Asks for the object's metadata alone. */
+  metadataOnly?: boolean;
+  timeoutMs?: number;
+}
+
+export function pathOf({ resource, namespace, name, subresource, query }: Call): string {
+  const root = resource.apiVersion === "v1" ? "api" : "apis";
+  const parts = [...(namespace ? ["namespaces", namespace] : []), resource.plural, name, subresource];
+  const path = parts.flatMap((part) => (part ? encodeURIComponent(part) : [])).join("/");
+  return `/${root}/${resource.apiVersion}/${path}${query ? `?${new URLSearchParams(query)}` : ""}`;
+}
+
+/** Names are reused, and the server refuses a patch that would change the UID. */
+export function patchPod(
+  pod: { namespace: string; name: string; uid: string },
+  patch: { metadata?: object; spec?: object; status?: object },
+): Call {
+  const { namespace, name, uid } = pod;
+  const body = { ...patch, metadata: { ...patch.metadata, uid } };
+  const subresource = patch.status && "status";
+  return { verb: "patch", resource: PODS, namespace, name, subresource, body, metadataOnly: true };
+}

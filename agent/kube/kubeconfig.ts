@@ -1,0 +1,91 @@
+import { existsSync, readFileSync } from "node:fs";
+import type { RequestOptions } from "node:https";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { messageOf, UserError } from "../base/errors.ts";
+import { cleanError, quoted } from "../base/text.ts";
+import type { Access, Credentials } from "./access.ts";
+
+export function fromKubeconfig(paths: string | undefined, contextName: string | undefined): Access {
+  const files = (paths || join(homedir(), ".kube/config")).split(delimiter).filter((file) => existsSync(file));
+  if (files.length === 0) {
+    const cause = paths ? `the kubeconfig ${paths} does not exist` : "this is no pod, and there is no ~/.kube/config";
+    throw new UserError(`no credentials: ${cause}; point KUBECONFIG at a kubeconfig`);
+  }
+  const config = merge(files);
+  const name = contextName ?? config.currentContext;
+  const context = config.getContextObject(name);
+  const source = `the kubeconfig ${files.join(delimiter)}`;
+  if (!context) {
+    const known = quoted(config.contexts.map((other) => other.name)) || "none";
+    throw new UserError(`${source} has no ${name ? `context "${name}"` : "current context"}; its contexts: ${known}`);
+  }
+  config.setCurrentContext(name);
+  const cluster = config.getCurrentCluster();
+  if (!cluster || !URL.canParse(cluster.server)) throw new UserError(`${source} has no server for context "${name}"`);
+  if (cluster.skipTLSVerify) {
+    throw new UserError(
+      `${source} sets insecure-skip-tls-verify, which is refused; give certificate-authority instead`,
+    );
+  }
+  const tokenFile = tokenFileOf(files, context.user);
+  return {
+    server: cluster.server.replace(/\/$/, ""),
+    namespace: context.namespace,
+    credentials: () =>
+      credentialsOf(config, tokenFile).catch((error: unknown) => {
+        throw new UserError(`the credentials in ${source} cannot be read: ${cleanError(messageOf(error))}`);
+      }),
+  };
+}
+
+/** As in kubectl, the first file to name a thing wins. The client's own merge refuses a name that repeats. */
+function merge(files: string[]): KubeConfig {
+  const parts = files.map((file) => {
+    const part = new KubeConfig();
+    try {
+      part.loadFromFile(file, { onInvalidEntry: "filter" });
+    } catch (error) {
+      // The rest of a YAML error quotes the file, keys and all.
+      throw new UserError(
+        `the kubeconfig ${file} cannot be read: ${cleanError(messageOf(error).split("\n")[0] ?? "")}`,
+      );
+    }
+    return part;
+  });
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: parts.flatMap((part) => part.clusters),
+    users: parts.flatMap((part) => part.users),
+    contexts: parts.flatMap((part) => part.contexts),
+    currentContext: parts.find((part) => part.currentContext)?.currentContext ?? "",
+  });
+  return config;
+}
+
+/** The client drops a user's `tokenFile`. */
+function tokenFileOf(files: string[], userName: string): string | undefined {
+  for (const file of files) {
+    const text = readFileSync(file, "utf8");
+    if (!text.includes("tokenFile")) continue;
+    const { users } = Bun.YAML.parse(text) as { users?: { name: string; user?: { tokenFile?: string } }[] };
+    const path = users?.find(({ name }) => name === userName)?.user?.tokenFile;
+    if (path) return resolve(dirname(file), path);
+  }
+  return undefined;
+}
+
+/** The client's own requests fail TLS verification on Bun, so only its reading of credentials is used. */
+async function credentialsOf(config: KubeConfig, tokenFile: string | undefined): Promise<Credentials> {
+  const options: RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  const given = Object.entries(options.headers ?? {});
+  const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), String(value).trim()]));
+  if (tokenFile) headers.authorization = `Bearer ${readFileSync(tokenFile, "utf8").trim()}`;
+  const cluster = config.getCurrentCluster();
+  // The client skips the authority where a context has no user.
+  const ca = cluster?.caFile ? readFileSync(cluster.caFile) : cluster?.caData && Buffer.from(cluster.caData, "base64");
+  const tls = { ca: ca?.toString(), cert: options.cert?.toString(), key: options.key?.toString() };
+  return { headers, tls: { ...tls, serverName: cluster?.tlsServerName } };
+}
