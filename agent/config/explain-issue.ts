@@ -1,6 +1,7 @@
 import type { BaseIssue } from "valibot";
 import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
+import { fixFor } from "./fix-for.ts";
 import { configSchema } from "./schema.ts";
 
 interface Node {
@@ -18,39 +19,45 @@ function schemaAt(path: string[]): Node | undefined {
   return node;
 }
 
+const keysAt = (path: string[]): string[] => Object.keys(schemaAt(path)?.entries ?? {});
+const subjectOf = (path: string[]): string => (path.length > 0 ? `"${path.join(".")}"` : "the file");
+
 /** Turns what the schema found into a sentence that names the key and suggests the fix. */
 export function explainIssue(issue: BaseIssue<unknown>): string {
   const path = (issue.path ?? []).map((item) => clean(String(item.key), 60));
-  if (issue.type === "strict_object" && issue.expected === "never") return unknownKey(path);
-  const subject = path.length > 0 ? `"${path.join(".")}"` : "the file";
+  if (issue.type === "strict_object" && issue.expected === "never") {
+    // The schema takes a list for a mapping whose keys are numbers.
+    if (!Array.isArray(issue.path?.at(-1)?.input)) return unknownKey(path);
+    return `${subjectOf(path.slice(0, -1))} must be a mapping of keys to values, not a list; remove the dashes`;
+  }
   const given = issue.path?.at(-1)?.value ?? issue.input;
-  const shown = clean(JSON.stringify(given) ?? "nothing", 60).replace(/^null$/, "empty");
-  const fix = fixFor(given, issue.message, schemaAt(path)?.options);
-  return `${subject} must be ${issue.message}, not ${shown}${fix ? `; did you mean ${fix}?` : ""}`;
+  const fix = fixFor(given, { kind: issue.message, options: schemaAt(path)?.options, keys: keysAt(path) });
+  return `${subjectOf(path)} must be ${issue.message}, not ${shown(given)}${fix ? `; did you mean ${fix}?` : ""}`;
+}
+
+/** A collection is not printed: YAML's aliases can make one that holds itself. */
+function shown(value: unknown): string {
+  if (value === null || value === undefined) return "empty";
+  if (Array.isArray(value)) return `a list of ${value.length}`;
+  if (typeof value === "object") return "a mapping";
+  return clean(typeof value === "string" ? JSON.stringify(value) : String(value), 60);
 }
 
 function unknownKey(path: string[]): string {
-  const key = path.at(-1) ?? "";
-  const known = Object.keys(schemaAt(path.slice(0, -1))?.entries ?? {});
-  const sections = Object.keys(configSchema.entries);
-  const home = sections.find((section) => Object.hasOwn(schemaAt([section])?.entries ?? {}, key));
-  const guess = suggest(key, known) ?? (home && `${home}.${key}`);
-  const hint = guess ? `did you mean "${guess}"?` : `the keys here are ${known.join(", ")}`;
-  return `unknown key "${path.join(".")}"; ${hint}`;
+  return `unknown key "${path.join(".")}"; ${hintFor(path.slice(0, -1), path.at(-1) ?? "")}`;
 }
 
-function fixFor(given: unknown, wanted: string, options: string[] | undefined): string | undefined {
-  const text = clean(String(given), 60);
-  // Helm and other YAML 1.1 tools turn a bare `off` into false.
-  if (options) return given === false && options.includes("off") ? '"off", in quotes' : suggest(text, options);
-  if (wanted.startsWith("true"))
-    return /^(yes|on|true)$/i.test(text) ? "true" : /^(no|off|false)$/i.test(text) ? "false" : undefined;
-  if (wanted === "a list" && typeof given === "string") return `[${text}]`;
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/i.exec(text) ?? [];
-  if (amount === undefined) return undefined;
-  if (wanted.startsWith("a size")) return `${amount}Mi`;
-  if (!wanted.startsWith("a duration")) return undefined;
-  if (unit === "") return `${amount}s or ${amount}m`;
-  const short = /^(ms|s|m(?!o)|h|d)/i.exec(unit.replace(/^milli/i, "ms"))?.[0];
-  return short && `${amount}${short.toLowerCase()}`;
+function hintFor(parent: string[], key: string): string {
+  const known = keysAt(parent);
+  const [, head = "", mark, rest] = /^(\w+)([.:])(.+)$/.exec(key) ?? [];
+  if (known.includes(head))
+    return mark === ":" ? `did you mean "${head}: ${rest}"?` : `write "${rest}" below "${head}:"`;
+  if (parent.length === 0 && key === "config") return `give only what is below "config:" in the chart's values`;
+  const guess = suggest(key, known);
+  if (guess) return `did you mean "${guess}"?`;
+  const homes = known.filter((section) => keysAt([...parent, section]).includes(key));
+  if (homes.length > 1) return "indent it below the key that it belongs to";
+  if (parent.length > 0 && keysAt([]).includes(key)) return "it belongs at the top level, with no indent";
+  const home = keysAt([]).find((section) => keysAt([section]).includes(key));
+  return home ? `did you mean "${home}.${key}"?` : `the keys here are ${known.join(", ")}`;
 }

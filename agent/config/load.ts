@@ -1,16 +1,21 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
-import { messageOf, UserError } from "../base/errors.ts";
+import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { configSchema, resolveConfig } from "./schema.ts";
 
 const MAX_BYTES = 64 * 1024;
+const FILE_ERRORS: Record<string, string> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder; name the file in it",
+  EACCES: "this user may not read it",
+};
 
 /** Checks a parsed file, and fills in the defaults. */
 export async function parseConfig(value: unknown): Promise<Config> {
+  if (Array.isArray(value)) throw new UserError("the file must be a mapping of keys to values, not a list");
   const result = v.safeParse(configSchema, value ?? {}, { abortPipeEarly: true });
-  if (result.success && !Array.isArray(value)) return resolveConfig(result.output);
-  if (!result.issues) throw new UserError("the file must be a mapping of keys to values, not a list");
+  if (result.success) return resolveConfig(result.output);
   const { explainIssue } = await import("./explain-issue.ts");
   throw new UserError(result.issues.slice(0, 5).map(explainIssue).join("; "));
 }
@@ -21,7 +26,7 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
   try {
     return await parseConfig(await parseText(decode(readBounded(path))));
   } catch (error) {
-    throw new UserError(`config ${path}: ${messageOf(error)}`);
+    throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
   }
 }
 

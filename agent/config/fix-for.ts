@@ -1,0 +1,63 @@
+import { suggest } from "../base/suggest.ts";
+import { clean } from "../base/text.ts";
+import { formatSize } from "../base/units.ts";
+
+export interface Wanted {
+  /** The schema's own words, such as "a list". */
+  kind: string;
+  /** The words to choose from, if it is a choice. */
+  options?: string[];
+  /** Its keys, if it is a mapping. */
+  keys: string[];
+}
+
+/** The value that was probably meant. */
+export function fixFor(given: unknown, { kind, options, keys }: Wanted): string | undefined {
+  if (typeof given === "object") return undefined;
+  const text = clean(String(given), 60).normalize("NFKC");
+  if (options) return choice(given, text, options);
+  if (keys.includes("action")) {
+    const action = choice(given, text.replace(/^action:/, ""), ["off", "report", "end"]);
+    return action && `{action: ${given === false ? '"off"' : action}}`;
+  }
+  if (keys.includes("enabled")) return flag(text) && `{enabled: ${flag(text)}}`;
+  if (kind.startsWith("true")) return flag(text) === text ? `${text}, without quotes` : flag(text);
+  if (kind.startsWith("a whole") && typeof given === "string") {
+    return /^\d+$/.test(text) ? `${text}, without quotes` : undefined;
+  }
+  if (kind === "a list") return `[${text.split(/[\s,]+/).join(", ")}]`;
+  if (kind.startsWith("a namespace")) return namespace(given, text);
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/i.exec(text.replace(/,(?=\d\d?[a-z])/, ".")) ?? [];
+  if (amount === undefined) return undefined;
+  if (kind.startsWith("a size")) return size(amount, unit);
+  return kind.startsWith("a duration") ? duration(amount, unit) : undefined;
+}
+
+function choice(given: unknown, text: string, options: string[]): string | undefined {
+  // Helm and other YAML 1.1 tools turn a bare `off` into false.
+  if (given === false && options.includes("off")) return '"off", in quotes';
+  return options.find((option) => text.toLowerCase().startsWith(option)) ?? suggest(text, options);
+}
+
+function flag(text: string): string | undefined {
+  if (/^(yes|on|true|1)$/i.test(text)) return "true";
+  return /^(no|off|false|0)$/i.test(text) ? "false" : undefined;
+}
+
+function namespace(given: unknown, text: string): string | undefined {
+  if (typeof given !== "string") return `"${text}", in quotes`;
+  if (text === "*") return "[], which means all";
+  const lower = text.toLowerCase();
+  return lower !== given && /^[a-z0-9-]+$/.test(lower) ? lower : undefined;
+}
+
+function size(amount: string, unit: string): string | undefined {
+  if (unit === "") return Number(amount) >= 2 ** 20 ? formatSize(Number(amount)) : `${amount}Mi`;
+  return /^[kmg]/i.test(unit) ? `${amount}${unit.charAt(0).toUpperCase()}i` : undefined;
+}
+
+function duration(amount: string, unit: string): string | undefined {
+  if (unit === "") return amount === "0" ? "0s" : `${amount}s or ${amount}m`;
+  const short = /^(ms|s|m(?!o)|h|d)/i.exec(unit.replace(/^milli/i, "ms"))?.[0];
+  return short && `${amount}${short.toLowerCase()}`;
+}
