@@ -7,6 +7,7 @@ import type { Command } from "./command.ts";
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
 const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
   run: { summary: "Run the agent on this node", load: () => import("./run.ts") },
+  sweep: { summary: "Release held pods whose agent is gone", load: () => import("./sweep.ts") },
 };
 
 const SOFTWARE_FAULT = 70;

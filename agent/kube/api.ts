@@ -10,7 +10,8 @@ import { type Failure, failureOf, type Reply } from "./reply.ts";
 const TIMEOUT_MS = 15 * SECOND;
 const CREDENTIALS_LAST_MS = MINUTE;
 const METHODS = { get: "GET", list: "GET", watch: "GET", create: "POST", patch: "PATCH" };
-const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const metadataOf = ({ verb }: Call): string =>
+  `application/json;as=PartialObjectMetadata${verb === "list" ? "List" : ""};g=meta.k8s.io;v=v1,application/json`;
 
 /** Requests to the API server, through Bun's own `fetch`. A failure is a reply, never an exception. */
 export class Api {
@@ -71,7 +72,7 @@ export class Api {
         ...headers,
         // The server takes the field manager's name from this.
         "user-agent": `${COMPONENT}/${VERSION}`,
-        accept: call.metadataOnly ? METADATA_ONLY : "application/json",
+        accept: call.metadataOnly ? metadataOf(call) : "application/json",
         "content-type": call.verb === "patch" ? patchType : "application/json",
       },
       body: JSON.stringify(call.body),

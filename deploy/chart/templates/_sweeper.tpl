@@ -77,8 +77,8 @@ template:
           {{- range .args }}
           - {{ quote . }}
           {{- end }}
-          {{- range .namespaces }}
-          - --namespace={{ . }}
+          {{- with .namespaces }}
+          - --namespace={{ join "," . }}
           {{- end }}
         terminationMessagePolicy: FallbackToLogsOnError
         resources:
