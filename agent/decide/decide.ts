@@ -55,13 +55,14 @@ function ruleOn(c: Case): Ruling {
   if ("needs" in choice) return waitToRead(reason, [choice.needs]);
   if ("refuse" in choice) return refuse(reason, choice.refuse, choice.why);
 
-  const delay = firstObjection(DELAYS, c);
-  if (delay) return delay;
-
   const { remedy, why } = choice;
   const rehearsal = { verdict: "refuse", reason, code: "dry-run", remedy, why: `this is a dry run; ${why}` } as const;
   // A dry run leaves the pod as it is, and would otherwise read its evidence again for ever.
-  if (c.dryRun && Bun.deepEquals(state.decision, rehearsal)) return { decision: rehearsal };
+  if (c.dryRun && c.now >= endsAt(c) && Bun.deepEquals(state.decision, rehearsal)) return { decision: rehearsal };
+
+  const delay = firstObjection(DELAYS, c);
+  if (delay) return delay;
+
   const stale = [c.suspicion.evidence, choice.evidence].filter((name) => isStale(c, name)) as FactName[];
   if (stale.length > 0) return waitToRead(reason, stale);
   return { decision: c.dryRun ? rehearsal : { verdict: "act", reason, remedy, why } };

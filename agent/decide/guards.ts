@@ -74,8 +74,20 @@ const rateLimit: Guard = ({ state, node, config, reason, now }) => {
   return wait(reason, "rate-limit", why, Math.min(now, ...ends) + MINUTE);
 };
 
+const RECENT_MS = 2 * MINUTE;
+const LOOK_AGAIN_MS = 20 * SECOND;
+
+/** The Events that announce a recovery can be dropped, and a pod's status shows none until its first image is pulled. */
+const failsStill: Guard = (c) => {
+  const { failedAt, evidence } = c.suspicion;
+  if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
+  const waiting = wait(c.reason, "evidence", "it may have recovered, so it must be seen to fail once more");
+  const lookAt = (c.state.facts[evidence]?.at ?? -Infinity) + LOOK_AGAIN_MS;
+  return c.now < lookAt ? { ...waiting, wakeAt: lookAt } : { ...waiting, needs: [evidence] };
+};
+
 /** Whether this pod may be ended at all. */
 export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
 
 /** Whether it may be ended now. */
-export const DELAYS: readonly Guard[] = [breaker, grace, warming, staleView, setback, rateLimit];
+export const DELAYS: readonly Guard[] = [breaker, grace, warming, staleView, setback, rateLimit, failsStill];

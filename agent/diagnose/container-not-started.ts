@@ -25,12 +25,16 @@ export const containerNotStarted: Rule = {
         container: container.name,
         message: `container "${container.name}" cannot start (${failure})${obstacle}. ${advice}`,
         ...movable(subject, isTheNodes),
+        ...(isTheNodes && { nodeCause: "runtime-cannot-start" }),
       };
     });
   },
 };
 
-function failureOf(pod: PodSnapshot, { state, reason, id }: ContainerSnapshot): string | undefined {
+function failureOf(pod: PodSnapshot, { state, reason, id, previous }: ContainerSnapshot): string | undefined {
+  // In a pod that restarts, a bad command shows under both these reasons by turns.
+  const isRetried = reason === "CrashLoopBackOff" || reason === "RunContainerError";
+  if (isRetried && previous?.reason === "StartError") return "StartError";
   if (reason !== undefined) return FAILURES.has(reason) ? reason : undefined;
   return state === "waiting" && id && pod.phase === "Pending" ? "created, never started" : undefined;
 }

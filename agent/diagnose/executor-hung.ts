@@ -1,6 +1,6 @@
 import { quoted } from "../base/text.ts";
 import { awaitedExits } from "../engines/index.ts";
-import { isRunning, withRole } from "../node/pod.ts";
+import { hasSucceeded, isRunning, withRole } from "../node/pod.ts";
 import type { Diagnosis, Rule, Subject } from "./rule.ts";
 
 /** With the exit file in place, a helper that still runs is saving outputs, and may take as long as it needs. */
@@ -12,8 +12,10 @@ export const executorHung: Rule = {
     if (!facts.missingExitFiles) return "unknown";
     const missing = facts.missingExitFiles.value.filter((name) => awaited.includes(name));
     if (missing.length === 0) return undefined;
-    // Tekton's steps run one at a time, so those after the lost one only wait.
-    const busy = pod.tekton ? undefined : withRole(pod, "main").find(isRunning);
+    const mains = withRole(pod, "main");
+    // Tekton's steps run one at a time, so those after a killed one only wait. One that exited 0 was not killed.
+    const othersWait = pod.tekton && mains.some((step) => missing.includes(step.name) && !hasSucceeded(step));
+    const busy = othersWait ? undefined : mains.find(isRunning);
     return {
       message:
         `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it. ` +

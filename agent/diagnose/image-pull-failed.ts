@@ -19,6 +19,7 @@ export const imagePullFailed: Rule = {
           "Check its name and tag, the pull secret, and that this node reaches the registry.",
         // The status shows the last failure all through a later pull that is going well.
         evidence: "events",
+        provenByStatus: true,
         ...(events?.value.pulling && { aliveAt: events.at }),
         ...movable(subject, !SPEC_FAULTS.has(reason)),
       }));

@@ -1,6 +1,7 @@
 import type { Config } from "../../proto/config.ts";
 import type { Finding } from "../../proto/findings.ts";
 import { formatDuration } from "../base/units.ts";
+import type { PodState } from "../node/pod-state.ts";
 
 const CAUSES: Record<string, string> = {
   "addresses-exhausted": "could not get an address",
@@ -9,8 +10,24 @@ const CAUSES: Record<string, string> = {
   "runtime-timeout": "timed out in the container runtime",
   "pause-image": "lacked the pause image",
   "sandbox-lost": "lost their sandbox",
+  "storage-driver": "found their storage driver missing",
+  "runtime-cannot-start": "had a container that the runtime did not start",
   "runtime-cannot-stop": "could not be stopped by the runtime",
 };
+
+interface Failure {
+  cause: string;
+  /** When it happened, or `Infinity` for one that goes on. */
+  at: number;
+}
+
+/** A pod dies once, however long it is then kept. */
+export function failuresOf({ tracked, gone }: Readonly<PodState>): Failure[] {
+  return [...tracked.values()].flatMap(({ finding, suspicion, since }) => {
+    if (gone || !finding || !suspicion?.nodeCause) return [];
+    return { cause: suspicion.nodeCause, at: suspicion.standing === "dead" ? since : Infinity };
+  });
+}
 
 /** When many pods fail for one cause of the node's, moving them only feeds the fault. */
 export class Breaker {
@@ -35,14 +52,10 @@ export class Breaker {
     return this.open && !this.isFailing() ? this.open.lastFailureAt + this.config.cooldownMs : Infinity;
   }
 
-  /** Takes the node-side causes that a pod fails for at present. */
-  note(uid: string, causes: readonly string[], now: number): void {
-    for (const [cause, pods] of this.failures) {
-      if (pods.get(uid) !== Infinity || causes.includes(cause)) continue;
-      pods.set(uid, now);
-      if (this.open?.finding.cause === cause) this.open.lastFailureAt = now;
-    }
-    for (const cause of causes) this.failures.set(cause, (this.failures.get(cause) ?? new Map()).set(uid, Infinity));
+  /** Takes all the node-side failures that stand on a pod at present. */
+  note(uid: string, failures: readonly Failure[], now: number): void {
+    for (const [cause, pods] of this.failures) if (pods.get(uid) === Infinity) this.record(uid, { cause, at: now });
+    for (const failure of failures) this.record(uid, failure);
   }
 
   update(now: number): void {
@@ -58,6 +71,12 @@ export class Breaker {
       this.open = { finding: this.describe(cause), lastFailureAt: Math.min(now, lastFailureAt) };
       return;
     }
+  }
+
+  private record(uid: string, { cause, at }: Failure): void {
+    this.failures.set(cause, (this.failures.get(cause) ?? new Map()).set(uid, at));
+    if (at === Infinity || this.open?.finding.cause !== cause) return;
+    this.open.lastFailureAt = Math.max(this.open.lastFailureAt, at);
   }
 
   private isFailing(): boolean {

@@ -1,3 +1,4 @@
+import type { Config } from "../../proto/config.ts";
 import type { Reason } from "../../proto/findings.ts";
 import type { NodeState } from "../node/node-state.ts";
 import type { PodState, Suspicion } from "../node/pod-state.ts";
@@ -11,5 +12,5 @@ export type Diagnosis = Suspicion | Suspicion[] | "unknown" | undefined;
 export interface Rule {
   reason: Reason;
   /** A message is given without its reason, which is put in front of it. */
-  check(subject: Subject, node: Surroundings): Diagnosis;
+  check(subject: Subject, node: Surroundings, config: Config): Diagnosis;
 }

@@ -54,6 +54,7 @@ export const sandboxFailed: Rule = {
       cause: failure.cause,
       message: `the pod's sandbox cannot be created: ${what}${figure ? ` (${figure})` : ""}. ${advice}`,
       evidence: "events",
+      failedAt: failure.at,
       ...movable(subject, isTheNodes),
       ...(isTheNodes && { nodeCause: failure.cause }),
     };

@@ -12,11 +12,12 @@ const LONGEST_SILENCE_MS = 8 * MINUTE;
 export function standingFailure<Failure extends { ageMs: number }>(
   { pod, facts }: Subject,
   failure: Failure | undefined,
-): Failure | "unknown" | undefined {
+): (Failure & { at: number }) | "unknown" | undefined {
   if (!awaitsSandbox(pod)) return undefined;
   const { events, processes } = facts;
   if (!events) return "unknown";
   if (!failure) return undefined;
-  if (processes?.value === "some" && processes.since > events.at - failure.ageMs) return undefined;
-  return failure.ageMs > LONGEST_SILENCE_MS ? "unknown" : failure;
+  const at = events.at - failure.ageMs;
+  if (processes?.value === "some" && processes.since > at) return undefined;
+  return failure.ageMs > LONGEST_SILENCE_MS ? "unknown" : { ...failure, at };
 }

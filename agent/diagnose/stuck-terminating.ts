@@ -1,3 +1,5 @@
+import type { Config } from "../../proto/config.ts";
+import { HOLD_FINALIZER } from "../../proto/names.ts";
 import { quoted } from "../base/text.ts";
 import { isRunning } from "../node/pod.ts";
 import type { Diagnosis, Rule, Subject, Surroundings } from "./rule.ts";
@@ -5,13 +7,14 @@ import type { Diagnosis, Rule, Subject, Surroundings } from "./rule.ts";
 /** `deletionTimestamp` is the deadline, so a pod within a long grace period is not late. */
 export const stuckTerminating: Rule = {
   reason: "StuckTerminating",
-  check(subject: Subject, node: Surroundings): Diagnosis {
+  check(subject: Subject, node: Surroundings, { hold }: Config): Diagnosis {
     const { deletion } = subject.pod;
     if (!deletion) return undefined;
     const [cause, holder] = holderOf(subject);
+    const isOurHold = cause === "finalizer" && hold.enabled && deletion.finalizers.includes(HOLD_FINALIZER);
     return {
       cause,
-      since: deletion.deadline - node.serverOffsetMs,
+      since: deletion.deadline - node.serverOffsetMs + (isOurHold ? hold.forMs : 0),
       message: `the pod is past its deletion deadline: ${holder}`,
       evidence: "mounts",
       ...(cause === "runtime" && { nodeCause: "runtime-cannot-stop" }),

@@ -26,7 +26,7 @@ export function track(state: PodState, node: NodeState, config: Config, now: num
   const unknown = new Set<Reason>();
   for (const rule of RULES) {
     if (config.rules[rule.reason].action === "off") continue;
-    const diagnosis = rule.check(state, node);
+    const diagnosis = rule.check(state, node, config);
     if (diagnosis === "unknown") unknown.add(rule.reason);
     else if (Array.isArray(diagnosis)) for (const one of diagnosis) seen.add(follow(pass, rule.reason, one));
     else if (diagnosis) seen.add(follow(pass, rule.reason, diagnosis));
@@ -58,12 +58,21 @@ function follow(pass: Pass, reason: Reason, suspicion: Suspicion): string {
   tracked.suspicion = suspicion;
   tracked.since = suspicion.since ?? tracked.since;
   tracked.standingSince = suspicion.standing ? Math.max(tracked.standingSince ?? now, tracked.since) : undefined;
-  if (tracked.since > now && !outlivesThePod(state, reason)) clear(pass, tracked);
-  if (tracked.finding || isDue(pass, tracked, suspicion)) raise(pass, tracked, suspicion);
+  // A restart of the agent also moves `since` ahead, and that is no sign of life.
+  const hasStirred = tracked.since > now && (suspicion.aliveAt ?? -Infinity) >= state.seenAt;
+  if (hasStirred && !outlivesThePod(state, reason)) clear(pass, tracked);
+  if (tracked.finding ? isInformed(pass, suspicion) : isDue(pass, tracked, suspicion)) raise(pass, tracked, suspicion);
   return key;
 }
 
-function isDue(pass: Pass, tracked: Tracked, { evidence }: Suspicion): boolean {
+/** A finding from the last run is not reworded before its evidence has been read in this one. */
+function isInformed({ state, needs }: Pass, { evidence, provenByStatus }: Suspicion): boolean {
+  if (!evidence || provenByStatus || state.facts[evidence]) return true;
+  needs.push(evidence);
+  return false;
+}
+
+function isDue(pass: Pass, tracked: Tracked, { evidence, provenByStatus }: Suspicion): boolean {
   const { state, node, config, now } = pass;
   // A new node's storage drivers are not up yet.
   const earliest = tracked.reason === "VolumeStuck" ? node.upSince + config.limits.nodeWarmupMs : -Infinity;
@@ -72,9 +81,7 @@ function isDue(pass: Pass, tracked: Tracked, { evidence }: Suspicion): boolean {
     pass.wakeAt = Math.min(pass.wakeAt, dueAt);
     return false;
   }
-  // The pod's own status proves a failing pull; its Events matter only for ending it.
-  if (!evidence || tracked.reason === "ImagePullFailed" || (state.facts[evidence]?.at ?? -Infinity) >= dueAt)
-    return true;
+  if (!evidence || provenByStatus || (state.facts[evidence]?.at ?? -Infinity) >= dueAt) return true;
   pass.needs.push(evidence);
   return false;
 }

@@ -2,20 +2,28 @@ import { movable } from "./movable.ts";
 import type { Diagnosis, Rule, Subject } from "./rule.ts";
 import { standingFailure } from "./standing-failure.ts";
 
+/** By the obstacle's words. Only where another node could do better is the pod moved. */
+const OBSTACLES: { words: RegExp; advice: string; isTheNodes?: true; nodeCause?: string }[] = [
+  { words: /does not exist|has no key/, advice: "Create it, or correct the pod's reference." },
+  { words: /attached to another node/, advice: "Find the pod that holds it there, or wait for it to be detached." },
+  { words: /^storage driver/, advice: "Start the driver on this node.", isTheNodes: true, nodeCause: "storage-driver" },
+  { words: /timed out|attaching/, advice: "Check the volume and its storage driver.", isTheNodes: true },
+];
+
 export const volumeStuck: Rule = {
   reason: "VolumeStuck",
   check(subject: Subject): Diagnosis {
     const failure = standingFailure(subject, subject.facts.events?.value.volume);
     if (typeof failure !== "object") return failure;
     const volume = failure.name ? `volume "${failure.name}"` : "a volume";
-    const isMissing = /does not exist|has no key/.test(failure.obstacle);
-    const advice = isMissing
-      ? "Create it, or correct the pod's reference."
-      : "Check the volume and its storage driver.";
+    const known = OBSTACLES.find(({ words }) => words.test(failure.obstacle));
+    const advice = known?.advice ?? "Check the volume and its storage driver.";
     return {
       message: `${volume} cannot be mounted: ${failure.obstacle}. ${advice}`,
       evidence: "events",
-      ...movable(subject, !isMissing),
+      failedAt: failure.at,
+      nodeCause: known?.nodeCause,
+      ...movable(subject, known?.isTheNodes ?? false),
     };
   },
 };

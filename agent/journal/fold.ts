@@ -16,7 +16,7 @@ export class Fold {
   /** The last run's pods that this run has not seen yet. */
   private readonly unseen: Set<string>;
   /** Attempts to end a pod that have no outcome yet. The pod may go before its outcome comes. */
-  private readonly underWay = new Map<string, { step?: string; at: number }>();
+  private readonly underWay = new Map<string, { step?: string; at: number; earlier: PodMemory["ending"] }>();
 
   constructor(memory: Memory, from: "start" | "checkpoint") {
     this.memory = structuredClone(memory);
@@ -69,8 +69,8 @@ export class Fold {
   private decide(uid: string, pod: PodMemory, decision: Decision, at: number): void {
     pod.decision = decision;
     if (decision.verdict !== "act") return;
+    this.underWay.set(uid, { step: pod.step, at, earlier: pod.ending });
     pod.ending = { reason: decision.reason, remedy: decision.remedy, done: false };
-    this.underWay.set(uid, { step: pod.step, at });
     noteEnd(this.memory, at);
     if (decision.remedy === "evict" && pod.step !== undefined) noteEviction(this.memory, pod.step, uid);
   }
@@ -89,8 +89,9 @@ export class Fold {
       if (pod) pod.ending = { reason, remedy, done: outcome === "done" };
       return;
     }
-    if (pod) pod.ending = undefined;
-    if (step !== undefined) forgetEviction(this.memory, step, uid);
+    // An earlier attempt with no clear answer may be the very reason why this one came to nothing.
+    if (pod) pod.ending = attempt?.earlier;
+    if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.memory, step, uid);
   }
 }
 

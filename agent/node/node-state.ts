@@ -71,8 +71,11 @@ export class NodeState {
     const state = known ?? adopt(pod, this.inherited[pod.uid], now);
     const leftJustNow = isLeaving(pod) && !(known && isLeaving(known.pod));
     if (leftJustNow && hasWorkLeft(state.pod) && pod.phase !== "Succeeded") state.interrupted = true;
+    const [before, after] = [known ? atWork(known.pod) : [], atWork(pod)];
+    if (after.some((id) => !before.includes(id))) state.workingSince = now;
+    if (after.length === 0) state.workingSince = undefined;
     state.pod = pod;
-    if (withRole(pod, "main").some(isRunning)) state.workingSince ??= now;
+    state.gone = false;
     this.pods.set(pod.uid, state);
     this.executors.add(pod);
     return state;
@@ -86,8 +89,8 @@ export class NodeState {
       if (wasUnderWay) noteEnd(this.ledger, now);
       state.ending = { reason, remedy, status: outcome, at: now };
     } else {
-      state.ending = undefined;
-      forgetEviction(this.ledger, step, uid);
+      state.ending = state.ending?.earlier;
+      if (state.ending?.remedy !== "evict") forgetEviction(this.ledger, step, uid);
     }
     if (outcome !== "done") state.setback = { outcome, at: now, count: (state.setback?.count ?? 0) + 1 };
   }
@@ -109,6 +112,9 @@ function adopt(pod: PodSnapshot, memory: PodMemory | undefined, now: number): Po
   }
   state.decision = memory.decision;
   if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
+  if (memory.progress && state.tracked.has("ProgressStalled")) {
+    state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
+  }
   if (memory.ending) {
     const { reason, remedy, done } = memory.ending;
     state.ending = { reason, remedy, status: done ? "done" : "unsure", at: now };
@@ -125,6 +131,14 @@ function noteFact(state: PodState, { name, value }: FactObservation, now: number
 /** A `DisruptionTarget` alone may be withdrawn. */
 function isLeaving(pod: PodSnapshot): boolean {
   return pod.deletion !== undefined || (pod.phase === "Failed" && (!!pod.disruption || pod.statusReason === "Evicted"));
+}
+
+/** A main container also runs while it waits for a person, or for Tekton's signal to start. */
+function atWork(pod: PodSnapshot): string[] {
+  if (pod.paused || pod.tekton?.ready === false) return [];
+  return withRole(pod, "main")
+    .filter(isRunning)
+    .map(({ id, name }) => id ?? name);
 }
 
 function hasWorkLeft(pod: PodSnapshot): boolean {

@@ -29,8 +29,12 @@ export interface Suspicion extends Omit<Finding, "reason"> {
   since?: number;
   /** When the pod last showed signs of life, which restarts the wait before it is ended. */
   aliveAt?: number;
+  /** When it was last seen to fail, where it could since have recovered with nothing to show for it. */
+  failedAt?: number;
   /** The fact that this rests on and that no watch keeps current. It is read again before acting. */
   evidence?: FactName;
+  /** The pod's own status is enough to report it, and `evidence` matters only for ending the pod. */
+  provenByStatus?: true;
   /** The fault is the node's, and counts towards the breaker under this name. */
   nodeCause?: string;
 }
@@ -50,12 +54,14 @@ export interface Ending {
   remedy: Remedy;
   status: "started" | "unsure" | "done";
   at: number;
+  /** An attempt before this one that may have gone through. */
+  earlier?: Ending;
 }
 
 export interface PodState {
   pod: PodSnapshot;
   seenAt: number;
-  /** When the work of the step was first seen running. */
+  /** When a main container was last seen to start its work. Absent while none is at work. */
   workingSince?: number;
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;

@@ -4,7 +4,7 @@ import type { Conclusion, Memory } from "../../proto/journal.ts";
 import type { Observation } from "../../proto/observation.ts";
 import type { Ruling } from "../decide/case.ts";
 import { decide } from "../decide/decide.ts";
-import { Breaker } from "../diagnose/node-unhealthy.ts";
+import { Breaker, failuresOf } from "../diagnose/node-unhealthy.ts";
 import { track } from "../diagnose/track.ts";
 import { noteEviction } from "../node/ledger.ts";
 import { NodeState } from "../node/node-state.ts";
@@ -24,6 +24,7 @@ export interface Pass {
 export class Warden {
   readonly node: NodeState;
   private readonly breaker: Breaker;
+  private reported: Finding | undefined;
   private readonly dirty = new Set<PodState>();
   private readonly waking = new Map<PodState, number>();
 
@@ -35,6 +36,7 @@ export class Warden {
   ) {
     this.node = new NodeState(memory, now);
     this.breaker = new Breaker(config.breaker, memory.nodeFinding, now);
+    this.reported = memory.nodeFinding;
   }
 
   /** Present while the breaker is open. */
@@ -80,7 +82,10 @@ export class Warden {
 
   /** Whether the decision to end a pod would be the same now. Reporting it first may have taken a while. */
   stillHolds(state: PodState, now: number): boolean {
-    return Bun.deepEquals(this.rule(state, now)?.decision, state.decision);
+    const { ending } = state;
+    const decision = this.rule(state, now)?.decision;
+    // Its words may differ: they count the step's other evictions, which can begin in the same pass.
+    return decision?.verdict === "act" && decision.reason === ending?.reason && decision.remedy === ending.remedy;
   }
 
   private troubled(): PodState[] {
@@ -94,18 +99,18 @@ export class Warden {
     this.dirty.add(state);
     this.waking.delete(state);
     if (!state.gone) this.wake(state, tracking.wakeAt);
-    const causes = [...state.tracked.values()].flatMap((t) => (t.finding && t.suspicion?.nodeCause) || []);
-    this.breaker.note(state.pod.uid, state.gone ? [] : causes, now);
+    this.breaker.note(state.pod.uid, failuresOf(state), now);
   }
 
   private updateBreaker(now: number, conclusions: Conclusion[]): boolean {
     const before = this.breaker.finding;
     this.breaker.update(now);
     const after = this.breaker.finding;
-    if (before === after) return false;
-    if (before) conclusions.push({ kind: "cleared", finding: before });
-    if (after) conclusions.push({ kind: "found", finding: after });
-    return true;
+    const shown = this.config.rules.NodeUnhealthy.action === "off" ? undefined : after;
+    if (this.reported && this.reported !== shown) conclusions.push({ kind: "cleared", finding: this.reported });
+    if (shown && this.reported !== shown) conclusions.push({ kind: "found", finding: shown });
+    this.reported = shown;
+    return before !== after;
   }
 
   private judge(state: PodState, now: number, conclusions: Conclusion[]): void {
@@ -120,9 +125,10 @@ export class Warden {
     }
     if (decision || !state.ending) state.decision = decision;
     if (decision?.verdict !== "act") return;
-    state.ending = { reason: decision.reason, remedy: decision.remedy, status: "started", at: now };
+    const { reason, remedy } = decision;
+    state.ending = { reason, remedy, status: "started", at: now, earlier: state.ending };
     this.node.ending.add(uid);
-    if (decision.remedy === "evict") noteEviction(this.node.ledger, step, uid);
+    if (remedy === "evict") noteEviction(this.node.ledger, step, uid);
   }
 
   private rule(state: PodState, now: number): Ruling | undefined {

@@ -1,0 +1,157 @@
+import * as v from "valibot";
+import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
+import { emptyMemory, Fold } from "../../../agent/journal/fold.ts";
+import { findingsOf } from "../../../agent/node/findings.ts";
+import { Warden } from "../../../agent/warden/warden.ts";
+import type { Memory } from "../../../proto/journal.ts";
+import type { Observation } from "../../../proto/observation.ts";
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import { VirtualClock } from "../virtual-clock.ts";
+
+export const HOUR = 60 * MINUTE;
+export const POLL_MS = 10 * SECOND;
+
+export const ending = (...reasons: string[]) => ({
+  rules: Object.fromEntries(reasons.map((reason) => [reason, { action: "end" }])),
+});
+
+/**
+ * Drives a Warden on virtual time, as the live agent does: it reads the facts that a pod needs, polls the others,
+ * and answers each decision to act. `config` is in the form of the configuration file.
+ */
+export class Rig {
+  readonly clock = new VirtualClock();
+  readonly conclusions = [];
+  readonly acts = [];
+  warden: Warden;
+  /** How the API server answers an act. With `undefined` the act stays under way. */
+  answer = (_act) => "done";
+  private journal: Fold;
+  private readonly config;
+  private readonly pods = new Map<string, PodSnapshot>();
+  private readonly sources = new Map<string, Map<string, () => unknown>>();
+  private readonly alarm = new Alarm(this.clock, () => this.observe());
+
+  constructor(
+    config = {},
+    private readonly options: { dryRun?: boolean; nodeAgeMs?: number } = {},
+  ) {
+    this.config = resolveConfig(v.parse(configSchema, config));
+    this.start(emptyMemory());
+    this.poll();
+  }
+
+  /** Shows a pod. A fact is a value or a function; one that is `undefined` cannot be read. */
+  see(pod: PodSnapshot, facts = {}): this {
+    this.pods.set(pod.uid, pod);
+    this.observe({ kind: "pod", uid: pod.uid, pod });
+    return this.tell(pod.uid, { evictions: [], ...Object.fromEntries(this.sources.get(pod.uid) ?? []), ...facts });
+  }
+
+  tell(uid: string, facts): this {
+    const sources = this.sources.get(uid) ?? new Map();
+    this.sources.set(uid, sources);
+    for (const [name, fact] of Object.entries(facts)) sources.set(name, typeof fact === "function" ? fact : () => fact);
+    return this.observe(...this.read(uid, Object.keys(facts)));
+  }
+
+  remove(uid: string): this {
+    this.pods.delete(uid);
+    this.sources.delete(uid);
+    return this.observe({ kind: "gone", uid });
+  }
+
+  view(fresh: boolean): this {
+    return this.observe({ kind: "view", fresh, serverTime: this.clock.wall() });
+  }
+
+  settle({ uid, reason, remedy }, outcome): this {
+    return this.observe({ kind: "action", uid, reason, remedy, outcome });
+  }
+
+  wait(ms: number): this {
+    this.clock.advance(ms);
+    return this;
+  }
+
+  restart(): this {
+    this.start(this.journal.memory);
+    for (const uid of this.pods.keys()) this.observe(...this.read(uid, ["events", "progress"]));
+    return this;
+  }
+
+  observe(...observations: Observation[]): this {
+    const now = this.clock.now();
+    let next = observations;
+    // A reading that is asked for again in the same moment waits for the next poll.
+    const asked = new Set<string>();
+    do {
+      for (const observation of next) this.warden.observe(observation, now);
+      const { conclusions, pods } = this.warden.pass(now);
+      for (const entry of [...next, ...conclusions]) this.journal.apply(entry, now);
+      this.conclusions.push(...conclusions.map((conclusion) => ({ ...conclusion, at: now })));
+      next = conclusions.flatMap((conclusion) => this.act(conclusion));
+      for (const { pod, needs } of pods) {
+        const names = needs.filter((name) => !asked.has(`${pod.uid}/${name}`) && asked.add(`${pod.uid}/${name}`));
+        next.push(...this.read(pod.uid, names));
+      }
+    } while (next.length > 0);
+    this.alarm.set(this.warden.wakeAt);
+    return this;
+  }
+
+  findings(uid: string) {
+    return findingsOf(this.warden.node.pods.get(uid));
+  }
+
+  reasons(uid: string): string[] {
+    return this.findings(uid).map((finding) => finding.reason);
+  }
+
+  /** The standing decision in short: a remedy, `wait:CODE`, `refuse:CODE` or `none`. */
+  verdict(uid: string): string {
+    const decision = this.warden.node.pods.get(uid).decision;
+    if (!decision) return "none";
+    return decision.verdict === "act" ? decision.remedy : `${decision.verdict}:${decision.code}`;
+  }
+
+  /** What was found, revised and cleared, in order. With no UID, on the node. */
+  history(uid?: string): string[] {
+    return this.conclusions.filter((c) => c.finding && c.uid === uid).map((c) => `${c.kind} ${c.finding.reason}`);
+  }
+
+  get remedies(): string[] {
+    return this.acts.map((act) => act.remedy);
+  }
+
+  private start(memory: Memory): void {
+    const now = this.clock.now();
+    this.journal = new Fold(memory, "start");
+    this.warden = new Warden(this.config, this.options.dryRun ?? false, memory, now);
+    const pods = [...this.pods.values()].map((pod) => ({ kind: "pod", uid: pod.uid, pod }));
+    this.observe({ kind: "node", ageMs: (this.options.nodeAgeMs ?? HOUR) + now }, ...pods).view(true);
+  }
+
+  private poll(): void {
+    for (const { pod, needs } of [...this.warden.node.pods.values()]) {
+      this.observe(...this.read(pod.uid, [...new Set(["events", "taskRun", "missingExitFiles", ...needs])]));
+    }
+    this.clock.after(POLL_MS, () => this.poll());
+  }
+
+  private read(uid: string, names: string[]): Observation[] {
+    return names.flatMap((name) => {
+      const value = this.sources.get(uid)?.get(name)?.();
+      return value === undefined ? [] : { kind: "fact", uid, name, value };
+    });
+  }
+
+  private act({ uid, decision }): Observation[] {
+    if (decision?.verdict !== "act") return [];
+    const act = { uid, reason: decision.reason, remedy: decision.remedy, at: this.clock.now() };
+    this.acts.push(act);
+    const outcome = this.answer(act);
+    return outcome ? [{ kind: "action", uid, reason: act.reason, remedy: act.remedy, outcome }] : [];
+  }
+}
