@@ -1,7 +1,7 @@
 import type { Facts, OomKills } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import type { KillCounters } from "./cgroups.ts";
-import { type Run, runsOf } from "./runs.ts";
+import { mayHideRun, type Run, runsOf } from "./runs.ts";
 
 const MAX_UNLISTED_RUNS = 64;
 
@@ -24,7 +24,7 @@ export class PodKills {
   private writtenOff = 0;
   /** Runs that ended while every kill was accounted for. */
   private closed = new Set<string>();
-  /** Runs whose own counter was read after the pod's last rose. */
+  /** Runs whose own counter was read after the latest unexplained kill. */
   private alibis = new Set<string>();
 
   constructor(known: Facts["oomKills"] = {}) {
@@ -44,14 +44,13 @@ export class PodKills {
 
   counted(pod: PodSnapshot, counters: KillCounters): void {
     const runs = runsOf(pod);
+    const unexplainedBefore = this.unexplained();
     for (const [id, count] of counters.containers) {
       if (count > (this.tallies.get(id)?.count ?? 0)) this.tallyOf(id).count = count;
     }
     const isFirst = this.podCount === undefined && counters.pod !== undefined;
-    if (counters.pod !== undefined && counters.pod !== this.podCount) {
-      this.podCount = counters.pod;
-      this.alibis.clear();
-    }
+    this.podCount = counters.pod ?? this.podCount;
+    if (this.unexplained() > unexplainedBefore) this.alibis.clear();
     // The status shows only the last two runs of a container; an older one may have been the victim.
     const hidesRuns = isFirst && pod.containers.some(({ previous }) => previous);
     const hasNoSandbox = runs.length === 0 && counters.containers.size === 0;
@@ -61,7 +60,9 @@ export class PodKills {
       for (const id of counters.containers.keys()) this.alibis.add(id);
       this.blame(pod, runs);
     }
-    if (this.unexplained() === 0) this.closed = new Set(runs.filter(({ ended }) => ended).map(({ id }) => id));
+    if (this.podCount !== undefined && this.unexplained() === 0) {
+      this.closed = new Set(runs.filter(({ ended }) => ended).map(({ id }) => id));
+    }
     this.prune(runs);
   }
 
@@ -78,16 +79,12 @@ export class PodKills {
   /** The kills that only the pod's counter shows go to a vanished run, if no other can have had them. */
   private blame(pod: PodSnapshot, runs: Run[]): void {
     const suspects = runs.filter(({ id }) => !this.closed.has(id) && !this.alibis.has(id));
+    if (suspects.some(({ ended }) => !ended)) return;
     const [suspect] = suspects;
-    if (!suspect || suspects.some(({ ended }) => !ended)) return;
     const kills = this.unexplained();
-    if (suspects.length > 1) {
-      this.writtenOff += kills;
-      return;
-    }
-    // The status lags: a container that it shows as waiting may have come and gone.
-    const hasRival = pod.containers.some(({ state }) => state === "waiting");
-    if (suspect.killed || !hasRival) this.tallyOf(suspect.id).count += kills;
+    if (suspects.length > 1) this.writtenOff += kills;
+    else if (suspect?.killed || (suspect && !mayHideRun(pod))) this.tallyOf(suspect.id).count += kills;
+    else if (!mayHideRun(pod)) this.writtenOff += kills;
   }
 
   private unexplained(): number {

@@ -1,4 +1,4 @@
-import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 
 const SIGKILL_EXIT = 137;
 
@@ -19,6 +19,16 @@ export function runsOf(pod: PodSnapshot): Run[] {
       return { id: run.id, ended, killed: ended && (run.exitCode === SIGKILL_EXIT || run.reason === "OOMKilled") };
     }),
   );
+}
+
+/** The status lags, so a container that it shows as yet to start, or to restart, may already have come and gone. */
+export function mayHideRun(pod: PodSnapshot): boolean {
+  const willRun = ({ state, role, exitCode, restartsAlone }: ContainerSnapshot): boolean => {
+    if (state !== "terminated") return state === "waiting";
+    if (restartsAlone || role === "native-sidecar") return true;
+    return pod.restartPolicy !== "Never" && (exitCode !== 0 || (pod.restartPolicy === "Always" && role !== "init"));
+  };
+  return mayRun(pod) && pod.containers.some(willRun);
 }
 
 export function mayRun(pod: PodSnapshot): boolean {

@@ -5,7 +5,7 @@ import { codeOf, messageOf } from "../../base/errors.ts";
 const RECORD = /^(\d+),(\d+),[^;]*;(.*)$/;
 /** Higher priorities carry another facility than the kernel's: a program wrote those records. */
 const LAST_KERNEL_PRIORITY = 7;
-const OVERRUN_PAUSE_MS = 10;
+const REOPEN_MS = 10;
 
 export interface KernelLogOptions {
   file: string;
@@ -35,17 +35,20 @@ export class KernelLog {
     const { file, clock, onProblem } = this.options;
     const { signal } = this.stopped;
     while (!signal.aborted) {
+      const sequenceBefore = this.sequence;
       const error = await this.read().then(
         () => new Error("it ended"),
         (thrown: unknown) => thrown,
       );
       if (signal.aborted) return;
       const code = codeOf(error);
-      if (code !== "EPIPE") {
+      // EPIPE says that the ring has overtaken the reader. Whatever else ends a read that had worked, it is worth a retry.
+      const isPassing = code === "EPIPE" || this.sequence > sequenceBefore;
+      if (!isPassing) {
         const advice = code === "EPERM" || code === "EACCES" ? "; kernelLog needs a privileged container" : "";
         onProblem(`cannot read ${file} (${code ?? messageOf(error)}), so OOM victims are not named${advice}`);
       }
-      await sleep(clock, code === "EPIPE" ? OVERRUN_PAUSE_MS : MINUTE, signal);
+      await sleep(clock, isPassing ? REOPEN_MS : MINUTE, signal);
     }
   }
 
