@@ -297,9 +297,9 @@ spec:
   validations:
     - message: stepwarden's Events must name stepwarden and its own node as their source
       reason: Forbidden
-      expression: variables.node != '' && object.?source.?host.orValue('') == variables.node &&
-        object.?source.?component.orValue('') == 'stepwarden' && object.?reportingComponent.orValue('') in ['',
-        'stepwarden']
+      expression: variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
+        dyn(object).?source.?component.orValue('') == 'stepwarden' && dyn(object).?reportingComponent.orValue('') in
+        ['', 'stepwarden']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

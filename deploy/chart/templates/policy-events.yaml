@@ -13,9 +13,9 @@ validations:
   - message: stepwarden's Events must name stepwarden and its own node as their source
     reason: Forbidden
     expression: >-
-      variables.node != '' && object.?source.?host.orValue('') == variables.node &&
-      object.?source.?component.orValue('') == 'stepwarden' &&
-      object.?reportingComponent.orValue('') in ['', 'stepwarden']
+      variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
+      dyn(object).?source.?component.orValue('') == 'stepwarden' &&
+      dyn(object).?reportingComponent.orValue('') in ['', 'stepwarden']
 {{- end -}}
 
 {{- if (include "stepwarden.features" . | fromJson).policies }}

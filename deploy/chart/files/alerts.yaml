@@ -1,0 +1,82 @@
+# These expect the agents' series to carry job="stepwarden" and a `node` label, as the chart's PodMonitor arranges.
+groups:
+  - name: stepwarden-steps
+    rules:
+      - alert: StepwardenNodeUnhealthy
+        expr: max by (node) (stepwarden_breaker_open) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Many pods fail on {{ $labels.node }} for one cause on the node.
+          description: The NodeUnhealthy Event in `kubectl describe node {{ $labels.node }}` names the cause.
+      - alert: StepwardenStepsStuck
+        expr: >-
+          sum by (reason) (stepwarden_findings_standing{reason=~"SandboxLost|SandboxFailed|VolumeStuck|ImagePullFailed|ContainerNotStarted|ExecutorHung|SidecarOutlivesStep|StuckTerminating|ProgressStalled"})
+          > 0
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: Steps have been stuck with {{ $labels.reason }} for 30 minutes.
+          description: "`kubectl get events -A --field-selector reason={{ $labels.reason }}` lists them."
+      - alert: StepwardenEndsManyPods
+        expr: sum by (reason) (increase(stepwarden_actions_total{outcome="done"}[15m])) > 20
+        labels:
+          severity: warning
+        annotations:
+          summary: Over 20 pods were ended for {{ $labels.reason }} in 15 minutes.
+          description: "`kubectl stepwarden explain` on one of their workflows gives the cause and the fix."
+
+  - name: stepwarden-agents
+    rules:
+      - alert: StepwardenAgentDown
+        expr: max by (node) (up{job="stepwarden"}) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.node }} does not answer.
+          description: Steps there get no findings and no progress. Look at the agent's pod.
+      - alert: StepwardenAbsent
+        expr: absent(stepwarden_build_info)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No stepwarden agent is scraped.
+          description: Check the DaemonSet, and that Prometheus selects the PodMonitor.
+      - alert: StepwardenWatchDown
+        expr: max by (node) (stepwarden_watch_up) == 0 or min by (node) (stepwarden_watch_age_seconds) > 300
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.node }} cannot watch its pods.
+          description: It ends no pod until it can. Its log gives the API server's answer.
+      - alert: StepwardenDegraded
+        expr: max by (node, part) (stepwarden_degraded) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.node }} runs without its {{ $labels.part }}.
+          description: "`stepwarden doctor` in its pod says what is lost and how to mend it."
+      - alert: StepwardenMayNotEndPods
+        expr: sum by (node) (increase(stepwarden_actions_total{outcome="forbidden"}[15m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The API server does not let the agent on {{ $labels.node }} end a pod.
+          description: Its rules ask for more than its rights or an admission policy allow. Its log gives the refusal.
+      - alert: StepwardenReportsLate
+        expr: >-
+          histogram_quantile(0.9, sum by (node, le) (rate(stepwarden_report_lag_seconds_bucket{kind="finding"}[10m])))
+          > 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Findings from {{ $labels.node }} take over 10 seconds to reach the API server.
+          description: The server may be throttling the agent. See its API calls by result on the dashboard.

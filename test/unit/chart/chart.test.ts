@@ -1,0 +1,169 @@
+import { describe, expect, test } from "bun:test";
+import { parseConfig } from "../../../agent/config/load.ts";
+import alerts from "../../../deploy/chart/files/alerts.yaml";
+import dashboard from "../../../deploy/chart/files/dashboard.json";
+import type { Json } from "../../harness/index.ts";
+import { ofKind, render } from "./render.ts";
+
+const podOf = (objects: Json[]) => ofKind(objects, "DaemonSet")[0].spec.template;
+const configOf = (objects: Json[]): string => ofKind(objects, "ConfigMap")[0].data["config.json"];
+const actions = (action: string, ...reasons: string[]) => Object.fromEntries(reasons.map((name) => [name, { action }]));
+const noEnds = actions("report", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt");
+
+/** What an account's bindings grant, as `namespace: verb resource`. */
+function rightsOf(objects: Json[], account = "stepwarden"): string[] {
+  const bindings = objects.filter(({ subjects }) => subjects?.[0].name === account);
+  const rights = bindings.flatMap(({ roleRef, metadata: { namespace } }) =>
+    ofKind(objects, roleRef.kind)
+      .find(({ metadata }) => metadata.name === roleRef.name && metadata.namespace === namespace)
+      .rules.flatMap(({ verbs, resources }: Json) =>
+        verbs.map((v: string) => `${namespace ?? "*"}: ${v} ${resources}`),
+      ),
+  );
+  return rights.sort();
+}
+
+describe.concurrent("rights follow the features", () => {
+  const reporting = [
+    ...["get pods", "list pods", "watch pods", "list events", "create events", "get taskruns", "get nodes"],
+    ...["get", "create", "patch"].map((verb) => `${verb} workflowtaskresults`),
+  ];
+  const ending = ["patch pods", "patch pods/status", "create pods/eviction", "get jobs"];
+  const unguarded = { admissionPolicies: { enabled: false } };
+  test.each<[string, object, string[], string?]>([
+    ["the defaults", {}, ending],
+    ["reading Workflows", { config: { readWorkflows: true } }, [...ending, "get workflows"]],
+    ["reportOnly", { reportOnly: true, config: { rules: actions("end", "VolumeStuck") } }, ["patch pods"]],
+    ["no rule that ends", { config: { rules: noEnds } }, ["patch pods"]],
+    ["one rule that ends", { config: { rules: { ...noEnds, ...actions("end", "ExecutorHung") } } }, ending],
+    ["reportOnly without policies", { reportOnly: true, ...unguarded }, []],
+    ["reportOnly before 1.30", { reportOnly: true }, [], "1.29.9"],
+    ["reportOnly on a vendor's 1.30", { reportOnly: true }, ["patch pods"], "1.30.0-eks-1"],
+    ["the patch asked for", { reportOnly: true, ...unguarded, rbac: { unguardedPodPatch: true } }, ["patch pods"]],
+  ])("%s", async (...[, values, more, version = "1.34.0"]) => {
+    const objects = await render(values, `--kube-version=${version}`);
+    expect(rightsOf(objects)).toEqual([...reporting, ...more].map((right) => `*: ${right}`).sort());
+  });
+
+  test("with namespaces, the rest of the cluster gives only nodes and a Node's Events", async () => {
+    const objects = await render({ config: { namespaces: ["ci", "2024", "ci"], hold: { enabled: true } } });
+    const inEach = (rights: string[]) => ["2024", "ci"].flatMap((name) => rights.map((right) => `${name}: ${right}`));
+    const local = inEach([...reporting, ...ending].filter((right) => right !== "get nodes"));
+    expect(rightsOf(objects)).toEqual([...local, "*: get nodes", "default: create events"].sort());
+    expect(rightsOf(objects, "stepwarden-sweeper")).toEqual(inEach(["list pods", "patch pods"]));
+    expect(ofKind(objects, "Role").map(({ metadata }) => metadata.namespace)).toContain("2024");
+  });
+
+  test("the hold is refused where it would let a report-only install end pods", async () => {
+    const values = { reportOnly: true, ...unguarded, config: { hold: { enabled: true } } };
+    await expect(render(values)).rejects.toThrow("rbac.unguardedPodPatch");
+  });
+});
+
+describe.concurrent("the configuration", () => {
+  test("reaches the agent as compact JSON, with a bare `off` as it was meant", async () => {
+    const values = "config:\n  rules:\n    SandboxLost: {action: off}\n    VolumeStuck:\n  breaker: {pods: 1000}\n";
+    const text = configOf(await render(values));
+    expect(text).toBe(JSON.stringify(JSON.parse(text)));
+    const { rules, breaker } = await parseConfig(JSON.parse(text));
+    expect([rules.SandboxLost.action, rules.VolumeStuck.action, breaker.pods]).toEqual(["off", "report", 1000]);
+  });
+
+  test("under reportOnly ends nothing, reports no later, and keeps what is off", async () => {
+    const given = { SandboxFailed: { action: "end", after: "1h" }, SandboxLost: { action: "off" } };
+    const { rules } = await parseConfig(
+      JSON.parse(configOf(await render({ reportOnly: true, config: { rules: given } }))),
+    );
+    expect(Object.values(rules).filter(({ action }) => action === "end")).toEqual([]);
+    expect(rules).toMatchObject({ SandboxFailed: { reportAfterMs: 0 }, SandboxLost: { action: "off" } });
+  });
+
+  test("restarts the agents when it changes, and only then", async () => {
+    const variants = [{}, { dashboard: { enabled: true } }, { config: { logLevel: "debug" } }];
+    const [base, same, changed] = await Promise.all(variants.map(async (values) => podOf(await render(values))));
+    expect(same).toEqual(base);
+    expect(changed.metadata.annotations).not.toEqual(base.metadata.annotations);
+  });
+
+  test.each<[object, string]>([
+    [{ rules: { sandboxFailed: {} } }, "sandboxFailed"],
+    [{ rules: { SandboxFailed: { after: 600 } } }, "after"],
+    [{ rules: { SandboxFailed: { action: true } } }, "action"],
+    [{ rules: { ContainerOOMKilled: { action: "end" } } }, "action"],
+    [{ hold: { for: "10 minutes" } }, "for"],
+    [{ namespaces: ["Prod"] }, "namespaces"],
+    [{ limits: { evictionsPerStep: 11 } }, "evictionsPerStep"],
+    [{ journal: { maxSize: "64" } }, "maxSize"],
+  ])("%j is refused by Helm as by the agent", async (config, key) => {
+    await expect(render({ config })).rejects.toThrow(new RegExp(`schema[^]*config[^]*${key}`));
+    await expect(parseConfig(config)).rejects.toThrow(key);
+  });
+});
+
+describe.concurrent("the pod", () => {
+  test("is unprivileged, and writes only to its state folder", async () => {
+    const { spec } = podOf(await render({ kubeletDir: "/var/lib/k0s/kubelet/" }));
+    const [{ securityContext, volumeMounts }] = spec.containers;
+    expect(securityContext).toEqual({
+      runAsUser: 0,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ["ALL"], add: ["DAC_READ_SEARCH"] },
+    });
+    expect(Object.keys(spec).filter((key) => key.startsWith("host"))).toEqual([]);
+    const mounts = spec.volumes.flatMap(({ name, hostPath }: Json) => {
+      const { readOnly, mountPropagation } = volumeMounts.find((mount: Json) => mount.name === name);
+      return hostPath ? [[hostPath.path, readOnly, mountPropagation]] : [];
+    });
+    expect(mounts).toEqual([
+      ["/var/lib/k0s/kubelet/pods", true, "HostToContainer"],
+      ["/sys/fs/cgroup", true, "HostToContainer"],
+      ["/var/lib/stepwarden", undefined, undefined],
+    ]);
+  });
+
+  test("is privileged for the kernel log", async () => {
+    const [{ securityContext }] = podOf(await render({ config: { kernelLog: true } })).spec.containers;
+    expect(securityContext).toEqual({ runAsUser: 0, readOnlyRootFilesystem: true, privileged: true });
+  });
+
+  test("takes the image, and a priority class of the cluster's", async () => {
+    const objects = await render({ image: { repository: "a.example/s", tag: 7 }, priorityClassName: "high" });
+    expect(podOf(objects).spec).toMatchObject({ priorityClassName: "high", containers: [{ image: "a.example/s:7" }] });
+    expect(ofKind(objects, "PriorityClass")).toEqual([]);
+  });
+
+  test.each<[object, string]>([
+    [{ kubeletdir: "/k" }, "kubeletdir"],
+    [{ kubeletDir: "var/lib/kubelet" }, "kubeletDir"],
+    [{ serviceAccount: { create: false } }, "serviceAccount.name"],
+    [{ updateStrategy: { rollingUpdate: { maxSurge: 1 } } }, "maxSurge"],
+  ])("is not rendered from %j", async (values, key) => {
+    await expect(render(values)).rejects.toThrow(new RegExp(`exited 1:[^]*${key}`));
+  });
+});
+
+test("the policies guard the account that the pod uses, whatever the names", async () => {
+  const objects = await render({ serviceAccount: { name: "mine" }, fullnameOverride: "x".repeat(70) }, "--no-hooks");
+  expect(podOf(objects).spec.serviceAccountName).toBe("mine");
+  const conditions = ofKind(objects, "ValidatingAdmissionPolicy").map(({ spec }) => spec.matchConditions[0].expression);
+  expect(conditions).toEqual(Array(5).fill("request.userInfo.username == 'system:serviceaccount:stepwarden:mine'"));
+});
+
+test("a long name leaves room for the CronJob's suffix, and the sweeper waits as long as the agent", async () => {
+  const config = { hold: { enabled: true, for: "3m" }, namespaces: ["b", "a"] };
+  const [{ metadata, spec }] = ofKind(await render({ fullnameOverride: "x".repeat(70), config }), "CronJob");
+  expect(metadata.name).toHaveLength(52);
+  expect(spec.jobTemplate.spec.template.spec.containers[0].args).toEqual(["sweep", "--after=3m", "--namespace=a,b"]);
+});
+
+test("the PodMonitor selects the agents' port, and the alerts and the dashboard arrive whole", async () => {
+  const on = { enabled: true, labels: { release: "monitoring" } };
+  const objects = await render({ podMonitor: on, prometheusRule: on, dashboard: on });
+  const [monitor] = ofKind(objects, "PodMonitor");
+  expect(podOf(objects).metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
+  expect(monitor.spec.podMetricsEndpoints[0].port).toBe(podOf(objects).spec.containers[0].ports[0].name);
+  expect(monitor.metadata.labels.release).toBe("monitoring");
+  expect(ofKind(objects, "PrometheusRule")[0].spec).toEqual(alerts);
+  expect(JSON.parse(ofKind(objects, "ConfigMap")[1].data["stepwarden.json"])).toEqual(dashboard);
+});

@@ -1,0 +1,35 @@
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { VERSION } from "../../../agent/base/version.ts";
+import { MANIFEST, plainManifest } from "../../../scripts/manifest.ts";
+import { derivedFiles } from "../../../scripts/schema.ts";
+import { run, tool } from "../../harness/index.ts";
+import { chart, ofKind, render, root } from "./render.ts";
+
+const stale = "run `npm run generate`";
+
+test("the plain manifest is what the chart renders", async () => {
+  expect(await Bun.file(MANIFEST).text(), stale).toBe(await plainManifest(await tool("helm")));
+});
+
+test("Kustomize builds it into the chart's objects and a namespace", async () => {
+  const built = await run([await tool("kubectl"), "kustomize", join(root, "deploy/plain")]);
+  const objects = parseAllDocuments(built).map((document) => document.toJS());
+  const rendered = await render({}, "--no-hooks");
+  const names = (all: typeof objects) => all.map(({ kind, metadata }) => `${kind} ${metadata.name}`).sort();
+  expect(names(objects)).toEqual([...names(rendered), "Namespace stepwarden"].sort());
+  const podOf = (all: typeof objects) => ofKind(all, "DaemonSet")[0].spec.template.spec;
+  expect(podOf(objects)).toEqual(podOf(rendered));
+});
+
+test("the JSON schemas and the chart's default actions follow the agent's own", async () => {
+  const files = Object.entries(await derivedFiles());
+  expect(files).toHaveLength(3);
+  for (const [path, value] of files) expect(await Bun.file(join(root, path)).json(), stale).toEqual(value);
+});
+
+test("the chart carries the package's version, and passes Helm's lint", async () => {
+  expect(Bun.YAML.parse(await Bun.file(join(chart, "Chart.yaml")).text())).toMatchObject({ appVersion: VERSION });
+  expect(await run([await tool("helm"), "lint", "--strict", chart])).toContain("0 chart(s) failed");
+});

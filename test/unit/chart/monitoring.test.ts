@@ -1,0 +1,118 @@
+import { afterAll, expect, test } from "bun:test";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import alerts from "../../../deploy/chart/files/alerts.yaml";
+import { REASONS } from "../../../proto/findings.ts";
+import { type Json, run, tool } from "../../harness/index.ts";
+import { panelQueries } from "./queries.ts";
+import { chart } from "./render.ts";
+
+const rulesFile = join(chart, "files/alerts.yaml");
+const rules: Json[] = alerts.groups.flatMap((group: Json) => group.rules);
+const dir = mkdtempSync(join(tmpdir(), "stepwarden-alerts-"));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+async function promtool(verb: string, name: string, content: object) {
+  const file = join(dir, `${name}.yaml`);
+  writeFileSync(file, JSON.stringify(content));
+  return run([await tool("promtool"), verb, "rules", file]);
+}
+
+const lag = (node: string, fast: string) => ({
+  [`stepwarden_report_lag_seconds_bucket{node="${node}",kind="finding",le="1"}`]: fast,
+  [`stepwarden_report_lag_seconds_bucket{node="${node}",kind="finding",le="30"}`]: "0+5x60",
+  [`stepwarden_report_lag_seconds_bucket{node="${node}",kind="finding",le="+Inf"}`]: "0+5x60",
+});
+
+/** A sample a minute. Each holds a fault, which is the one alert at minute 40 and none at the start, and its twins. */
+const cases: Record<string, { fires: string; series: Record<string, string> }> = {
+  StepwardenNodeUnhealthy: {
+    fires: 'node="bad"',
+    series: { 'stepwarden_breaker_open{node="bad"}': "0x5 1x55", 'stepwarden_breaker_open{node="well"}': "0x60" },
+  },
+  StepwardenStepsStuck: {
+    fires: 'reason="VolumeStuck"',
+    series: {
+      'stepwarden_findings_standing{node="a",reason="VolumeStuck"}': "2x60",
+      'stepwarden_findings_standing{node="a",reason="ImagePullFailed"}': "1x20 0x2 1x38",
+      'stepwarden_findings_standing{node="a",reason="ExecutorSkew"}': "1x60",
+    },
+  },
+  StepwardenEndsManyPods: {
+    fires: 'reason="SandboxLost"',
+    series: {
+      'stepwarden_actions_total{node="a",reason="SandboxLost",outcome="done"}': "0+1x60",
+      'stepwarden_actions_total{node="b",reason="SandboxLost",outcome="done"}': "0+1x60",
+      'stepwarden_actions_total{node="a",reason="VolumeStuck",outcome="done"}': "0+1x60",
+      'stepwarden_actions_total{node="a",reason="VolumeStuck",outcome="abandoned"}': "0+9x60",
+    },
+  },
+  StepwardenAgentDown: {
+    fires: 'node="bad"',
+    series: {
+      'up{job="stepwarden",node="bad"}': "0x60",
+      'up{job="stepwarden",node="restarted"}': "1x35 0x25",
+      'up{job="other",node="well"}': "0x60",
+    },
+  },
+  StepwardenAbsent: { fires: "", series: { 'stepwarden_build_info{node="a"}': "1x15" } },
+  StepwardenWatchDown: {
+    fires: 'node="bad"',
+    series: {
+      'stepwarden_watch_up{node="bad"}': "0x60",
+      'stepwarden_watch_age_seconds{node="bad"}': "0+60x60",
+      'stepwarden_watch_up{node="well"}': "1x37 0x23",
+      'stepwarden_watch_age_seconds{node="well"}': "60x60",
+    },
+  },
+  StepwardenDegraded: {
+    fires: 'node="a",part="journal"',
+    series: {
+      'stepwarden_degraded{node="a",part="journal"}': "1x60",
+      'stepwarden_degraded{node="a",part="inotify"}': "1x20 0x40",
+    },
+  },
+  StepwardenMayNotEndPods: {
+    fires: 'node="bad"',
+    series: {
+      'stepwarden_actions_total{node="bad",outcome="forbidden"}': "0+1x60",
+      'stepwarden_actions_total{node="well",outcome="disruption-budget"}': "0+1x60",
+    },
+  },
+  StepwardenReportsLate: { fires: 'node="bad"', series: { ...lag("bad", "0x60"), ...lag("well", "0+5x60") } },
+};
+
+test("promtool accepts the alert rules", async () => {
+  expect(await run([await tool("promtool"), "check", "rules", rulesFile])).toContain(`${rules.length} rules found`);
+});
+
+test.concurrent.each(rules.map(({ alert }) => alert))("%s fires for its fault and for no twin", async (alert) => {
+  const { fires, series } = cases[alert];
+  const expr = `count without (alertname, alertstate, severity) (ALERTS{alertname="${alert}",alertstate="firing"})`;
+  const scenario = {
+    interval: "1m",
+    input_series: Object.entries(series).map(([name, values]) => ({ series: name, values })),
+    promql_expr_test: [
+      { expr, eval_time: "4m", exp_samples: [] },
+      { expr, eval_time: "40m", exp_samples: [{ labels: `{${fires}}`, value: 1 }] },
+    ],
+  };
+  expect(await promtool("test", alert, { rule_files: [rulesFile], tests: [scenario] })).toContain("SUCCESS");
+});
+
+test("every query of the dashboard is valid PromQL", async () => {
+  const records = panelQueries.map((expr, index) => ({
+    record: `panel:${index}`,
+    expr: expr.replace(/\$__\w+/g, "5m"),
+  }));
+  expect(records.length).toBeGreaterThan(20);
+  const output = await promtool("check", "dashboard", { groups: [{ name: "dashboard", rules: records }] });
+  expect(output).toContain(`${records.length} rules found`);
+});
+
+test("the alerts name only reasons that exist", () => {
+  const named = rules.flatMap(({ expr }) => /reason=~"(.*?)"/.exec(expr)?.[1].split("|") ?? []);
+  expect(named).toContain("VolumeStuck");
+  expect(REASONS).toEqual(expect.arrayContaining(named));
+});

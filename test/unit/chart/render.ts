@@ -1,0 +1,16 @@
+import { resolve } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { type Json, run, tool } from "../../harness/index.ts";
+
+export const root = resolve(import.meta.dir, "../../..");
+export const chart = resolve(root, "deploy/chart");
+
+/** The chart's objects. Values given as text are YAML, for Helm's own parser to read. */
+export async function render(values: object | string = {}, ...flags: string[]): Promise<Json[]> {
+  const input = typeof values === "string" ? values : JSON.stringify(values);
+  const command = [await tool("helm"), "template", "stepwarden", chart, "--values=-", "--namespace=stepwarden"];
+  const text = await run([...command, "--kube-version=1.34.0", ...flags], { input });
+  return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+}
+
+export const ofKind = (objects: Json[], kind: string): Json[] => objects.filter((object) => object.kind === kind);
