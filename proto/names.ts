@@ -3,6 +3,9 @@
 export const WATCH_LABEL = "stepwarden/watch";
 export const WORKFLOW_LABEL = "stepwarden/workflow";
 
+/** On our Eviction objects, so that the admission policy can pass over everyone else's. */
+export const EVICTION_LABEL = "stepwarden/eviction";
+
 export const KEEP_ANNOTATION = "stepwarden/keep";
 export const PROGRESS_FILE_ANNOTATION = "stepwarden/progress-file";
 export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";

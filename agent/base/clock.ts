@@ -66,3 +66,14 @@ export class Alarm {
     if (at < this.at) this.set(at);
   }
 }
+
+/** Whether the promise resolves in time. */
+export function within(clock: Clock, limitMs: number, promise: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(limitMs, () => resolve(false));
+    void promise.then(() => {
+      cancel();
+      resolve(true);
+    });
+  });
+}

@@ -1,5 +1,13 @@
+import { isatty } from "node:tty";
+import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import { clean } from "../base/text.ts";
 import { loadConfig } from "../config/load.ts";
+import { findAccess } from "../kube/access.ts";
+import { Log, standardOutput } from "../report/log.ts";
+import { checkFolders } from "../run/preflight.ts";
+import { runAgent } from "../run/run-agent.ts";
+import type { Settings } from "../run/settings.ts";
 import { CGROUP_DIR, CONFIG, command, KUBELET_DIR, STATE_DIR } from "./command.ts";
 
 export default command({
@@ -9,9 +17,34 @@ export default command({
     "cgroup-dir": CGROUP_DIR,
     "state-dir": STATE_DIR,
     config: CONFIG,
+    listen: { value: "[HOST]:PORT", default: ":9753", help: "for /metrics, /healthz, /readyz" },
+    "dry-run": { help: "report, but end and hold no pod" },
   },
+  notes:
+    "It uses the pod's service account, or $KUBECONFIG.\n" +
+    "Exit codes: 0 stopped by a signal, 1 refused by the API server, 2 bad usage.",
   async run(flags): Promise<number> {
-    await loadConfig(flags.config);
-    throw new UserError("the agent is not wired up");
+    const stop = new AbortController();
+    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop.abort());
+    const settings: Settings = {
+      config: await loadConfig(flags.config),
+      node: checkedName(flags["node-name"] ?? process.env.NODE_NAME),
+      kubeletDir: flags["kubelet-dir"],
+      cgroupDir: flags["cgroup-dir"],
+      stateDir: flags["state-dir"],
+      listen: flags.listen,
+      dryRun: flags["dry-run"],
+    };
+    checkFolders(settings);
+    const output = standardOutput(isatty(1), !process.env.NO_COLOR);
+    const log = new Log(systemClock, { node: settings.node, level: settings.config.logLevel, output });
+    await runAgent(settings, { access: await findAccess(), clock: systemClock, log }, stop.signal);
+    return 0;
   },
 });
+
+function checkedName(name: string | undefined): string {
+  if (!name) throw new UserError("the node's name is missing; give --node-name, or set NODE_NAME");
+  if (/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(name)) return name;
+  throw new UserError(`"${clean(name, 80)}" cannot be a node's name; give --node-name as kubectl get nodes shows it`);
+}

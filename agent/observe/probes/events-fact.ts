@@ -1,0 +1,80 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+import type { SandboxCause } from "../../../proto/findings.ts";
+import type { EventsFact } from "../../../proto/observation.ts";
+import { cleanError } from "../../base/text.ts";
+import { volumeObstacle } from "../obstacles.ts";
+
+/** The first that matches. A network plugin's error may say "timeout" or "invalid" too. */
+const SANDBOX_CAUSES: [RegExp, SandboxCause][] = [
+  [
+    /no IP addresses available|failed to assign an IP|no (more )?IPs? (are )?(currently )?available|range is full|no free (IP|affine)|InsufficientFreeAddresses|pool.{0,30} exhausted|Assigned 0 out of/i,
+    "addresses-exhausted",
+  ],
+  [/is reserved|name is already in use/, "name-reserved"],
+  [/sandbox image|pause image|(pull|pulling) image .{0,200}pause/i, "pause-image"],
+  [
+    /(setup|set up|create|add) (pod )?network|network ?plugin|network is not ready|\bCNI\b|plugin type=/i,
+    "network-plugin",
+  ],
+  [
+    /OOM-killed|memory limit (could be )?too low|\bOOM\b|cannot allocate memory|unable to set memory limit|read init-p: connection reset|Minimum memory limit/i,
+    "memory-limit-too-low",
+  ],
+  [
+    /sysctl|\/proc\/sys\/|hostname|FQDN|seccomp|apparmor|selinux label|runtime ?class|no runtime for|runtime handler/i,
+    "invalid-spec",
+  ],
+  [/DeadlineExceeded|deadline exceeded|timed out|timeout/i, "runtime-timeout"],
+];
+
+const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
+const VOLUME_FAILURES = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
+/** The kubelet gets this far only with a sandbox. */
+const PAST_THE_SANDBOX = ["Pulling", "Pulled", "Created", "Started"];
+const VOLUME_PROGRESS = ["SuccessfulAttachVolume", "SuccessfulMountVolume", "VolumePermissionChangeInProgress"];
+/** The kubelet says this of a volume that is merely slow, such as one whose files it is giving to an fsGroup. */
+const MERE_WAITING = /Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
+
+/** `now` is the earlier of this node's clock and the server's: Events are stamped by both. */
+export function eventsFactOf(events: readonly CoreV1Event[], now: number): EventsFact {
+  const newestFirst = events.toSorted((a, b) => timeOf(b) - timeOf(a));
+  const latest = (reasons: string[]): number => timeOf(newestFirst.find(({ reason = "" }) => reasons.includes(reason)));
+  const since = (reasons: string[], undoneAt: number): CoreV1Event[] =>
+    newestFirst.filter((event) => reasons.includes(event.reason ?? "") && timeOf(event) > undoneAt);
+  const ageOf = (event: CoreV1Event): number => Math.max(0, now - timeOf(event));
+
+  const [sandbox] = since(SANDBOX_FAILURES, latest(PAST_THE_SANDBOX));
+  const mountedAt = latest([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, ...VOLUME_PROGRESS]);
+  const volume = since(VOLUME_FAILURES, mountedAt).find(({ message = "" }) => !MERE_WAITING.test(message));
+  const volumeName = volume?.message?.match(/for volume "([\w.-]{1,253})"/)?.[1];
+  return {
+    ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox.message ?? ""), ageMs: ageOf(sandbox) } }),
+    ...(volume && {
+      volume: {
+        ...(volumeName && { name: volumeName }),
+        obstacle: volumeObstacle(volume.message ?? ""),
+        ageMs: ageOf(volume),
+      },
+    }),
+    pulling: latest(["Pulling"]) > latest(["Pulled", "Failed", "BackOff"]),
+  };
+}
+
+function timeOf(event: CoreV1Event | undefined): number {
+  const time =
+    event?.series?.lastObservedTime ?? event?.lastTimestamp ?? event?.eventTime ?? event?.metadata.creationTimestamp;
+  return time ? new Date(time).getTime() : -Infinity;
+}
+
+/** The cause comes last in such an error. Each attempt has new ids, which would make every one look like news. */
+function sandboxFailureOf(message: string): { cause: SandboxCause; detail: string } {
+  const text = message.slice(0, 4000);
+  const cause = SANDBOX_CAUSES.find(([pattern]) => pattern.test(text))?.[1] ?? "unknown";
+  const gist = text
+    .replace(/^\(combined from similar events\): |Failed to create pod sandbox: |rpc error: code = \w+ desc = /g, "")
+    .replace(/ ?"?\b[0-9a-f]{64}\b"?/g, "")
+    .replace(/^failed to setup network for sandbox: /, "")
+    .replace(/cni-[0-9a-f-]{36}/g, "...");
+  const line = cleanError(gist, 4000);
+  return { cause, detail: line.length > 200 ? `...${line.slice(-197).toWellFormed()}` : line };
+}

@@ -1,0 +1,107 @@
+import type { FactObservation } from "../../../proto/observation.ts";
+import { doubling, jitter } from "../../base/backoff.ts";
+import { Alarm, type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import type { PodState } from "../../node/pod-state.ts";
+import type { Probe } from "./probe.ts";
+
+/** A rule that is not content with a reading does not get another at once. */
+const LEAST_GAP_MS = 200;
+const MAX_IN_FLIGHT = 2;
+
+interface Errand {
+  state: PodState;
+  topic?: string;
+  /** When the topic came up, or was last read. */
+  from: number;
+  readAt: number;
+  reads: number;
+  failures: number;
+  notBefore: number;
+  dueAt: number;
+  busy: boolean;
+}
+
+/** Runs one probe for every pod that needs it, the longest overdue first. */
+export class Prober {
+  private readonly errands = new Map<string, Errand>();
+  private readonly alarm: Alarm;
+  private opensAt = -Infinity;
+  private inFlight = 0;
+
+  constructor(
+    private readonly probe: Probe,
+    private readonly clock: Clock,
+    private readonly observe: (observation: FactObservation) => void,
+  ) {
+    this.alarm = new Alarm(clock, () => this.serve());
+  }
+
+  /** Called whenever the rules have looked at the pod. */
+  review(state: PodState): void {
+    const { uid } = state.pod;
+    const now = this.clock.now();
+    const topic = this.probe.schedule?.topic(state);
+    if (state.gone || (topic === undefined && !this.isNeeded(state))) {
+      this.errands.delete(uid);
+      return;
+    }
+    const readAt = state.facts[this.probe.name]?.at ?? -Infinity;
+    const fresh = { state, topic, from: now, readAt, reads: 0, failures: 0, notBefore: now, dueAt: now, busy: false };
+    const errand = this.errands.get(uid) ?? fresh;
+    this.errands.set(uid, errand);
+    if (errand.topic !== topic) Object.assign(errand, { topic, from: now, reads: 0 });
+    this.plan(errand);
+  }
+
+  stop(): void {
+    this.opensAt = Infinity;
+    this.alarm.set(Infinity);
+  }
+
+  private isNeeded(state: PodState): boolean {
+    return state.needs.includes(this.probe.name);
+  }
+
+  private plan(errand: Errand): void {
+    const { state, topic, from, reads, readAt, notBefore, busy } = errand;
+    const gapMs = topic === undefined ? undefined : this.probe.schedule?.gapMs(state, reads);
+    const wantedAt = this.isNeeded(state) ? readAt + LEAST_GAP_MS : from + (gapMs ?? Infinity);
+    errand.dueAt = busy ? Infinity : Math.max(wantedAt, notBefore);
+    this.alarm.by(Math.max(errand.dueAt, this.opensAt));
+  }
+
+  private serve(): void {
+    const now = this.clock.now();
+    const { perSecond } = this.probe;
+    const due = [...this.errands.values()].filter(({ dueAt }) => dueAt <= now).sort((a, b) => a.dueAt - b.dueAt);
+    for (const errand of due) {
+      if (perSecond && this.inFlight >= MAX_IN_FLIGHT) return;
+      if (now < this.opensAt) break;
+      if (perSecond) this.opensAt = now + SECOND / perSecond;
+      void this.read(errand);
+    }
+    const soonest = this.errands.values().reduce((at, { dueAt }) => Math.min(at, dueAt), Infinity);
+    this.alarm.set(Math.max(soonest, this.opensAt));
+  }
+
+  private async read(errand: Errand): Promise<void> {
+    const { state } = errand;
+    const { name } = this.probe;
+    Object.assign(errand, { busy: true, dueAt: Infinity });
+    this.inFlight += 1;
+    const value = await this.probe.read(state);
+    this.inFlight -= 1;
+    const now = this.clock.now();
+    errand.busy = false;
+    if (value === undefined) {
+      errand.failures += 1;
+      errand.notBefore = now + jitter(doubling(errand.failures, 4 * SECOND, MINUTE));
+    } else {
+      Object.assign(errand, { failures: 0, reads: errand.reads + 1, from: now, readAt: now });
+      const isNews = this.isNeeded(state) || !Bun.deepEquals(value, state.facts[name]?.value);
+      if (isNews && !state.gone) this.observe({ kind: "fact", uid: state.pod.uid, name, value } as FactObservation);
+    }
+    this.plan(errand);
+    if (this.probe.perSecond) this.alarm.by(this.opensAt);
+  }
+}

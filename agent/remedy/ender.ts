@@ -1,0 +1,92 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Outcome, Remedy } from "../../proto/decision.ts";
+import { EVICTION_LABEL } from "../../proto/names.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Api } from "../kube/api.ts";
+import { type Call, PODS, patchPod } from "../kube/call.ts";
+import { type Failure, isDisruptionBudget, isForbidden } from "../kube/reply.ts";
+import type { WriteQueue } from "../kube/write-queue.ts";
+import type { Ending, PodState } from "../node/pod-state.ts";
+import { snapshotOf } from "../observe/snapshot.ts";
+
+export interface EnderOptions {
+  api: Pick<Api, "send">;
+  queue: WriteQueue;
+  /** Journals and reports the evidence. Resolves to whether that is done. */
+  testify(state: PodState): Promise<boolean>;
+  stillHolds(state: PodState): boolean;
+  /** The watch shows another pod than the server has. */
+  onStaleView(): void;
+  settle(state: PodState, ending: Ending, outcome: Outcome, detail?: string): void;
+}
+
+type Result = [outcome: Outcome, detail?: string];
+
+/** The server checks these preconditions. It ignores a UID in the Eviction's own metadata. */
+const REMEDIES: Record<Remedy, (pod: PodSnapshot, resourceVersion: string | undefined) => Call> = {
+  evict: ({ namespace, name, uid }, resourceVersion) => ({
+    verb: "create",
+    resource: PODS,
+    namespace,
+    name,
+    subresource: "eviction",
+    body: {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { namespace, name, labels: { [EVICTION_LABEL]: "true" } },
+      deleteOptions: { preconditions: { uid, resourceVersion } },
+    },
+  }),
+  fail: (pod, resourceVersion) => patchPod(pod, { metadata: { resourceVersion }, spec: { activeDeadlineSeconds: 1 } }),
+};
+
+/** Carries out decisions to end a pod, and answers each with its outcome. */
+export class Ender {
+  private readonly underWay = new Map<PodState, Promise<void>>();
+  private isStopping = false;
+
+  constructor(private readonly options: EnderOptions) {}
+
+  review(state: PodState): void {
+    const { ending, pod, gone } = state;
+    if (!ending || this.underWay.has(state)) return;
+    if (ending.status === "started") this.underWay.set(state, this.carryOut(state, ending));
+    const showsEffect = ending.remedy === "evict" ? gone || !!pod.deletion : pod.deadlineSeconds === 1;
+    if (ending.status === "unsure" && showsEffect) this.options.settle(state, ending, "done");
+  }
+
+  /** Begins nothing more, and resolves when what is under way has its outcome. */
+  async stop(): Promise<void> {
+    this.isStopping = true;
+    await Promise.all(this.underWay.values());
+  }
+
+  private async carryOut(state: PodState, ending: Ending): Promise<void> {
+    const [outcome, detail] = await this.attempt(state, ending.remedy);
+    this.underWay.delete(state);
+    this.options.settle(state, ending, outcome, detail);
+  }
+
+  private async attempt(state: PodState, remedy: Remedy): Promise<Result> {
+    const { api, queue, testify, stillHolds, onStaleView } = this.options;
+    if (!(await testify(state))) return ["abandoned", "the finding could not be reported first"];
+    // A watch can be silent and out of date, and our own report may have changed the resourceVersion.
+    const { namespace, name } = state.pod;
+    const live = await api.send<V1Pod>({ verb: "get", resource: PODS, namespace, name });
+    if (!live.ok) return [isForbidden(live) ? "forbidden" : "abandoned", live.message];
+    const seen = snapshotOf(live.body);
+    const reply = await queue.submit("finding", () => {
+      const isUnchanged = !this.isStopping && Bun.deepEquals(seen, state.pod) && stillHolds(state);
+      return isUnchanged ? REMEDIES[remedy](state.pod, live.body.metadata?.resourceVersion) : undefined;
+    });
+    if (reply) return reply.ok ? ["done"] : [outcomeOf(reply), reply.message];
+    if (!Bun.deepEquals(seen, state.pod) && (state.setback?.count ?? 0) >= 2) onStaleView();
+    return ["abandoned", this.isStopping ? "the agent is stopping" : "the pod or the evidence has changed"];
+  }
+}
+
+function outcomeOf(failure: Failure): Outcome {
+  if (isDisruptionBudget(failure)) return "disruption-budget";
+  if (isForbidden(failure)) return "forbidden";
+  return failure.status === 0 || failure.status >= 500 ? "unsure" : "abandoned";
+}

@@ -1,0 +1,102 @@
+import type { Finding } from "../../proto/findings.ts";
+import type { Conclusion } from "../../proto/journal.ts";
+import { MINUTE, SECOND, within } from "../base/clock.ts";
+import { findingsOf } from "../node/findings.ts";
+import type { PodState } from "../node/pod-state.ts";
+import { Outbox } from "./outbox.ts";
+import type { Outlet } from "./outlet.ts";
+import { PodEvents } from "./pod-events.ts";
+import { PodRecord } from "./pod-record.ts";
+
+/** How long, and for how many pods, what is unsent is kept after the pod has gone. */
+const AFTERLIFE_MS = 10 * MINUTE;
+const MAX_DEPARTED = 1000;
+const RECORD_PATIENCE_MS = 10 * SECOND;
+const EVENT_PATIENCE_MS = 3 * SECOND;
+
+interface Reporter {
+  record: PodRecord;
+  events: PodEvents;
+}
+
+/** Tells the cluster what has been found and decided. A pod with nothing to tell costs nothing. */
+export class Reports {
+  private readonly reporters = new Map<string, Reporter>();
+  private readonly departed = new Set<string>();
+  private readonly nodeEvents: Outbox;
+
+  constructor(
+    private readonly outlet: Outlet,
+    /** What an earlier run has sent. */
+    private readonly reportedOf: (uid: string) => readonly string[],
+  ) {
+    this.nodeEvents = new Outbox(outlet);
+  }
+
+  /** Takes a pod that the rules have looked at, and what they concluded of it. */
+  review(state: PodState, conclusions: readonly Conclusion[]): void {
+    const { uid } = state.pod;
+    const reported = this.reportedOf(uid);
+    const known = this.reporters.get(uid);
+    if (!known && conclusions.length === 0 && reported.length === 0 && findingsOf(state).length === 0) return;
+    const { record, events } = known ?? {
+      record: new PodRecord(this.outlet, state, reported),
+      events: new PodEvents(this.outlet, state, reported),
+    };
+    if (!known) this.reporters.set(uid, { record, events });
+    for (const conclusion of conclusions) {
+      if (conclusion.kind === "found") record.noteFound();
+      if (conclusion.kind !== "cleared") continue;
+      record.noteCleared(conclusion.finding);
+      events.noteCleared(conclusion.finding);
+    }
+    record.chore.poke();
+    events.review();
+    if (state.gone && state.ending?.status !== "started") void this.seeOff(uid, { record, events });
+  }
+
+  tellOfNode(kind: "found" | "cleared", { reason, message }: Finding): void {
+    const { node, clock } = this.outlet;
+    const time = clock.wall();
+    // The kubelet, too, gives the node's name for its UID, and `kubectl describe` looks for that.
+    const about = { apiVersion: "v1", kind: "Node", name: node, uid: node };
+    const text = kind === "found" ? message : `${reason}: this has healed.`;
+    this.nodeEvents.add({ kind, reason, message: text, time, about, identity: `${node} ${kind} ${time}` });
+  }
+
+  /**
+   * Whether the pod's record has been written, or cannot be. Events get less patience, since their store can fail alone.
+   */
+  async delivered(uid: string): Promise<boolean> {
+    const { clock } = this.outlet;
+    const reporter = this.reporters.get(uid);
+    if (!reporter) return false;
+    const [isRecorded] = await Promise.all([
+      within(clock, RECORD_PATIENCE_MS, reporter.record.chore.settled()),
+      within(clock, EVENT_PATIENCE_MS, reporter.events.chore.settled()),
+    ]);
+    return isRecorded;
+  }
+
+  async settled(): Promise<void> {
+    const chores = [...this.reporters.values()].flatMap(({ record, events }) => [record.chore, events.chore]);
+    await Promise.all([...chores, this.nodeEvents.chore].map((chore) => chore.settled()));
+  }
+
+  private async seeOff(uid: string, { record, events }: Reporter): Promise<void> {
+    if (this.departed.has(uid)) return;
+    this.departed.add(uid);
+    const [oldest = uid] = this.departed;
+    if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
+    await within(this.outlet.clock, AFTERLIFE_MS, Promise.all([record.chore.finished(), events.chore.finished()]));
+    this.forget(uid);
+  }
+
+  private forget(uid: string): void {
+    const reporter = this.reporters.get(uid);
+    reporter?.record.chore.stop();
+    reporter?.events.chore.stop();
+    this.reporters.delete(uid);
+    this.departed.delete(uid);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Log } from "./log.ts";
+
+export type Part = "api" | "journal" | "progress-files" | "oom" | "status-socket";
+
+/** What the agent must do without at present. Each change is logged once. */
+export class Troubles {
+  private readonly standing = new Map<Part, string>();
+
+  constructor(private readonly log: Log) {}
+
+  get parts(): Part[] {
+    return [...this.standing.keys()];
+  }
+
+  get sentences(): string[] {
+    return [...this.standing.values()];
+  }
+
+  set(part: Part, problem: string | undefined): void {
+    if (problem !== undefined) {
+      this.standing.set(part, problem);
+      this.log.write("warn", { part, detail: problem }, "degraded");
+    } else if (this.standing.delete(part)) {
+      this.log.write("info", { part }, "recovered");
+    }
+  }
+}
