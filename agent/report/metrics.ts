@@ -5,6 +5,7 @@ import Histogram from "prom-client/lib/histogram.js";
 import Registry from "prom-client/lib/registry.js";
 import { REASONS } from "../../proto/findings.ts";
 import { VERSION } from "../base/version.ts";
+import { RULE_DEFAULTS } from "../config/rule-defaults.ts";
 import type { Call } from "../kube/call.ts";
 
 /** What the gauges show. It is gathered at each scrape, and costs nothing in between. */
@@ -60,6 +61,9 @@ export class Metrics {
     this.gauge("stepwarden_build_info", "The agent's version.", ["version"]).set({ version: VERSION }, 1);
     // A series that first appears at 1 shows no increase.
     for (const reason of REASONS) this.findings.inc({ reason }, 0);
+    for (const reason of REASONS.filter((name) => RULE_DEFAULTS[name].endAfterMs !== undefined)) {
+      for (const remedy of ["evict", "fail"]) this.actions.inc({ reason, remedy, outcome: "done" }, 0);
+    }
     for (const kind of ["finding", "progress"]) this.lag.zero({ kind });
   }
 

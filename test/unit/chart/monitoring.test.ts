@@ -2,14 +2,17 @@ import { afterAll, expect, test } from "bun:test";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { PODS } from "../../../agent/kube/call.ts";
+import { Metrics } from "../../../agent/report/metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
+import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { REASONS } from "../../../proto/findings.ts";
 import { type Json, run, tool } from "../../harness/index.ts";
-import { panelQueries } from "./queries.ts";
 import { chart } from "./render.ts";
 
 const rulesFile = join(chart, "files/alerts.yaml");
 const rules: Json[] = alerts.groups.flatMap((group: Json) => group.rules);
+const panelQueries = dashboard.panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr));
 const dir = mkdtempSync(join(tmpdir(), "stepwarden-alerts-"));
 afterAll(() => rmSync(dir, { recursive: true }));
 
@@ -115,4 +118,46 @@ test("the alerts name only reasons that exist", () => {
   const named = rules.flatMap(({ expr }) => /reason=~"(.*?)"/.exec(expr)?.[1].split("|") ?? []);
   expect(named).toContain("VolumeStuck");
   expect(REASONS).toEqual(expect.arrayContaining(named));
+});
+
+/** Each metric, and each label that a query selects or groups by, as `metric` and `metric label`. */
+function namesIn(query: string): string[] {
+  const grouped = [...query.matchAll(/by \((.*?)\)/g)].flatMap(([, labels]) => labels.split(", "));
+  return [...query.matchAll(/((?:stepwarden|process)_\w+)(\{.*?\})?/g)].flatMap(([, metric, selector = ""]) => {
+    const labels = [...grouped, ...(selector.match(/\w+(?==)/g) ?? [])];
+    return [metric, ...labels.filter((name) => name !== "node" && name !== "job").map((name) => `${metric} ${name}`)];
+  });
+}
+
+function namesServed(text: string): string[] {
+  return [...text.matchAll(/^(\w+)(\{.*\})? /gm)].flatMap(([, metric, labels = ""]) => [
+    metric,
+    ...(labels.match(/\w+(?==")/g) ?? []).map((name) => `${metric} ${name}`),
+  ]);
+}
+
+test("every metric and label that the alerts and the dashboard name is one that the agent serves", async () => {
+  const metrics = new Metrics();
+  metrics.actions.inc({ reason: "SandboxLost", remedy: "fail", outcome: "done" });
+  metrics.refusals.inc({ reason: "SandboxLost", code: "kept" });
+  metrics.countRequest({ verb: "get", resource: PODS }, 200);
+  const text = await metrics.render({
+    reasons: [],
+    engines: [],
+    degraded: ["journal"],
+    fallbacks: { finding: 0, progress: 0 },
+    breakerOpen: false,
+    watchUp: true,
+    watchAgeMs: 0,
+    writesQueued: 0,
+  });
+  const served = namesServed(text);
+  const wanted = [...panelQueries, ...rules.map(({ expr }) => expr)].flatMap(namesIn);
+  expect(wanted).toContain("stepwarden_actions_total outcome");
+  expect(wanted.filter((name) => !served.includes(name))).toEqual([]);
+});
+
+test("a node's first ended pod counts as an increase, since its series starts at zero", async () => {
+  const { values } = await new Metrics().actions.get();
+  expect(values).toContainEqual({ labels: { reason: "SandboxLost", remedy: "evict", outcome: "done" }, value: 0 });
 });
