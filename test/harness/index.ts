@@ -8,6 +8,7 @@ export { isCgroupV2 } from "./node/cgroups.ts";
 export { defaultVersion, nodeName, oldestVersion } from "./node/layout.ts";
 export { tool } from "./node/tools.ts";
 export { run, tryRun } from "./process.ts";
+export { ApiProxy } from "./proxy.ts";
 export { Scene, statusOf } from "./scene.ts";
 export { consistently, eventually, eventuallyPasses } from "./wait.ts";
 export { executorResultOf, nodeIdOf, ownResultOf } from "./workloads/argo.ts";

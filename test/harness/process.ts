@@ -7,11 +7,20 @@ export interface Result {
 export interface RunOptions {
   cwd?: string;
   input?: string;
+  /** The command is killed after this long. */
+  timeoutMs?: number;
 }
 
-export async function tryRun(command: string[], { cwd, input }: RunOptions = {}): Promise<Result> {
+export async function tryRun(command: string[], { cwd, input, timeoutMs }: RunOptions = {}): Promise<Result> {
   const stdin = input === undefined ? "ignore" : new Blob([input]);
-  const child = Bun.spawn(command, { cwd, stdin, stdout: "pipe", stderr: "pipe" });
+  const child = Bun.spawn(command, {
+    cwd,
+    stdin,
+    stdout: "pipe",
+    stderr: "pipe",
+    timeout: timeoutMs,
+    killSignal: "SIGKILL",
+  });
   const [code, stdout, stderr] = await Promise.all([child.exited, child.stdout.text(), child.stderr.text()]);
   return { code, stdout, stderr };
 }

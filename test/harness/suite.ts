@@ -10,11 +10,15 @@ export interface Counts {
 }
 
 /** Reads Bun's JUnit report. A run that fails outside any test, or that dies, still counts as one failure. */
-export function countsOf(junit: string, exitCode: number): Counts {
+function countsOf(junit: string, exitCode: number): Counts {
   const totals = /<testsuites [^>]*>/.exec(junit)?.[0] ?? "";
   const count = (name: string): number => Number(new RegExp(` ${name}="(\\d+)"`).exec(totals)?.[1] ?? 0);
   const [failures, skipped] = [count("failures"), count("skipped")];
-  return { passed: count("tests") - failures - skipped, failed: failures || Number(exitCode !== 0), skipped };
+  return {
+    passed: count("tests") - failures - skipped,
+    failed: failures || Number(exitCode !== 0 || totals === ""),
+    skipped,
+  };
 }
 
 /** Runs `bun test` in processes of their own, and adds up their results. */
@@ -23,6 +27,8 @@ export class Suite {
   readonly failures: string[] = [];
   private readonly running = new Set<Bun.Subprocess>();
   private stopped = false;
+
+  constructor(private readonly print: (text: string) => void = console.log) {}
 
   /** The output is printed in one piece at the end, so that runs side by side stay readable. */
   async run(title: string, args: string[], env: Record<string, string> = {}): Promise<void> {
@@ -38,7 +44,7 @@ export class Suite {
     const counts = countsOf(readOrEmpty(report), exitCode);
     rmSync(dir, { recursive: true });
     if (this.stopped) return;
-    console.log(`\n=== ${title} (${Math.round((performance.now() - start) / 1000)} s)\n${output.trim()}`);
+    this.print(`\n=== ${title} (${Math.round((performance.now() - start) / 1000)} s)\n${output.trim()}`);
     this.add(title, counts);
   }
 

@@ -61,6 +61,8 @@ export function daemonCommand(daemon: Daemon, version: string): string[] {
         "audit-log-path": "logs/audit.jsonl",
         "audit-log-maxsize": 2000,
         profiling: false,
+        // With it, a watch that names no resourceVersion fails on an etcd before 3.4.31. Older Argo watches that way.
+        ...(minorOf(version) >= 32 && { "feature-gates": "WatchList=false" }),
       }),
     ],
     "controller-manager": [

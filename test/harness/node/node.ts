@@ -46,7 +46,7 @@ export class Node {
   }
 
   tryRun(command: string[], options: CommandOptions = {}): Promise<Result> {
-    return tryRun(this.command(command, options), { input: options.input });
+    return tryRun(this.command(command, options), { input: options.input, timeoutMs: options.timeoutMs });
   }
 
   /** Returns what the command printed, and throws if it fails. */

@@ -1,0 +1,37 @@
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { build } from "../../scripts/build.ts";
+
+const root = resolve(import.meta.dir, "../..");
+const dir = mkdtempSync(join(tmpdir(), "stepwarden-build-"));
+const binary = join(dir, "stepwarden");
+beforeAll(() => build(binary), 120_000);
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function run(...args) {
+  const { exitCode, stdout, stderr } = Bun.spawnSync([binary, ...args], { cwd: dir, env: { HOME: dir } });
+  return { exitCode, output: `${stdout}${stderr}` };
+}
+
+test("every command is compiled in", () => {
+  const commands = run("--help").output.match(/(?<=^ {2})[a-z]+/gm);
+  expect(commands).toContain("run");
+  for (const name of commands) expect(run(name, "--help")).toMatchObject({ exitCode: 0 });
+}, 60_000);
+
+test("the executable takes nothing from a .env or a bunfig.toml beside the user", () => {
+  writeFileSync(join(dir, ".env"), "KUBECONFIG=/from-dotenv\n");
+  writeFileSync(join(dir, "bunfig.toml"), 'preload = ["./preload.js"]\n');
+  writeFileSync(join(dir, "preload.js"), 'console.log("from-bunfig")');
+  const { output } = run("sweep");
+  expect(output).toContain("no credentials");
+  expect(output).not.toContain("from-");
+}, 60_000);
+
+test("the Dockerfile builds with the Bun that package.json pins", async () => {
+  const { dependencies, devDependencies } = await Bun.file(join(root, "package.json")).json();
+  const dockerfile = await Bun.file(join(root, "deploy/image/Dockerfile")).text();
+  expect(dockerfile).toContain(`FROM oven/bun:${dependencies.bun ?? devDependencies.bun}-`);
+});
