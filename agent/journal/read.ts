@@ -4,7 +4,7 @@ import type { JournalRecord } from "../../proto/journal.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import { decodeFrames } from "./frame.ts";
-import { merge } from "./order.ts";
+import { isStart, merge } from "./order.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
 
 /** A journal's files, by name. */
@@ -12,6 +12,8 @@ export type Segments = Map<string, Buffer>;
 
 export interface Recording {
   records: JournalRecord[];
+  /** The oldest start or checkpoint that the notable lane still has. Before it, a pod's story may have holes. */
+  wholeFrom?: JournalRecord;
   /** What could not be read, one sentence each. */
   warnings: string[];
 }
@@ -30,13 +32,15 @@ export async function loadSegments(path: string): Promise<Segments> {
 
 export function decodeSegments(segments: Segments): Recording {
   const warnings: string[] = [];
+  const starts: JournalRecord[] = [];
   const records = [...segments].flatMap(([name, bytes]) => {
     const { records, damagedBytes, newer } = decodeFrames(bytes);
     if (damagedBytes > 0) warnings.push(`${name}: skipped ${plural(damagedBytes, "damaged byte")}`);
     if (newer > 0) warnings.push(`${name}: skipped ${plural(newer, "record")} that only a later stepwarden can read`);
+    if (!name.startsWith("routine-")) starts.push(...records.filter(isStart));
     return records;
   });
-  return { records: merge(records), warnings };
+  return { records: merge(records), wholeFrom: merge(starts)[0], warnings };
 }
 
 export async function readRecording(path: string): Promise<Recording> {

@@ -4,7 +4,7 @@ import type { Clock } from "../base/clock.ts";
 import { recentEnds } from "../node/ledger.ts";
 import { emptyMemory, Fold } from "./fold.ts";
 import { decodeFrames } from "./frame.ts";
-import { isStart, merge } from "./order.ts";
+import { isStart, merge, type StartRecord } from "./order.ts";
 import { LANES, type LaneName, listSegments, segmentPath } from "./segments.ts";
 
 export interface Restored {
@@ -23,6 +23,11 @@ export function restore(dir: string, clock: Clock): Restored {
   memory.ends = memory.ends.map((at) => at - last.at + lastAt);
   memory.ends = recentEnds(memory, clock.now());
   return { memory, lastRun: last.run };
+}
+
+/** How the last run was set up. */
+export function lastStart(dir: string): StartRecord | undefined {
+  return merge(readTail(dir, "notable")).findLast(isStart);
 }
 
 /** From the last checkpoint alone, but with no checkpoint left the records still tell most of it. */

@@ -1,0 +1,93 @@
+import type { V1APIResourceList, V1Node, V1PodList } from "@kubernetes/client-node";
+import type { Config } from "../../../proto/config.ts";
+import { systemClock } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import { findAccess } from "../../kube/access.ts";
+import { Api } from "../../kube/api.ts";
+import { NODES, PODS, type Resource, TASK_RESULTS, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
+import { isUntrusted } from "../../kube/reply.ts";
+import { type Check, failure, ok, warning } from "./check.ts";
+import { checkRights } from "./rights.ts";
+
+export interface ClusterChecks {
+  checks: Check[];
+  /** The node's running pods, which the checks of its folders look for. */
+  uids: string[];
+}
+
+export async function checkCluster(config: Config, node: string | undefined): Promise<ClusterChecks> {
+  const unreachable = (detail: string, mend: string): ClusterChecks => ({
+    checks: [failure("api", detail, "everything: the agent sees no pod", mend)],
+    uids: [],
+  });
+  const access = await findAccess().catch(messageOf);
+  if (typeof access === "string") return unreachable(access, "run this in the agent's pod, or set KUBECONFIG");
+  const api = new Api(access, systemClock);
+  const reply = await api.send({ verb: "get", resource: { apiVersion: "v1", plural: "" } });
+  if (!reply.ok) {
+    const mend =
+      reply.status === 0 && !isUntrusted(reply)
+        ? "check the way to the API server, and any NetworkPolicy"
+        : "check the credentials and the certificate authority";
+    return unreachable(`${access.server}: ${reply.message}`, mend);
+  }
+  const [own, rights, engines, uids] = await Promise.all([
+    checkNode(api, node),
+    checkRights(api, config),
+    checkEngines(api),
+    node ? runningPods(api, node, config.namespaces) : [],
+  ]);
+  return { checks: [ok("api", `${access.server} answers`), own, ...rights, ...engines], uids };
+}
+
+async function checkNode(api: Api, name: string | undefined): Promise<Check> {
+  const mend = "set NODE_NAME or --node-name to the name that kubectl get nodes shows";
+  if (!name) return warning("node", "the node's name is not known", "the checks that look for its pods", mend);
+  const reply = await api.send<V1Node>({ verb: "get", resource: NODES, name });
+  if (reply.ok) {
+    const { kubeletVersion, containerRuntimeVersion } = reply.body.status?.nodeInfo ?? {};
+    return ok("node", `${name}: kubelet ${kubeletVersion}, ${containerRuntimeVersion}`);
+  }
+  if (reply.status === 404) return failure("node", `there is no node "${name}"`, "everything: no pod is on it", mend);
+  return warning("node", `${name} cannot be read: ${reply.message}`, "this check", "allow get on nodes");
+}
+
+/** An engine that is not installed is no fault. */
+async function checkEngines(api: Api): Promise<Check[]> {
+  const serves = async ({ apiVersion, plural }: Resource): Promise<boolean> => {
+    const reply = await api.send<V1APIResourceList>({ verb: "get", resource: { apiVersion, plural: "" } });
+    return reply.ok && reply.body.resources.some(({ name }) => name === plural);
+  };
+  const oldTaskRuns = { ...TASK_RUNS, apiVersion: "tekton.dev/v1beta1" };
+  const [workflows, results, taskRuns, old] = await Promise.all(
+    [WORKFLOWS, TASK_RESULTS, TASK_RUNS, oldTaskRuns].map(serves),
+  );
+  const argo =
+    workflows && !results
+      ? warning(
+          "argo",
+          "the WorkflowTaskResult CRD is missing",
+          "findings that outlive their pod; annotations are used instead",
+          "install the CRDs of Argo Workflows 3.3 or later",
+        )
+      : ok("argo", workflows ? "Workflows and their task results are served" : "not installed");
+  const tekton =
+    old && !taskRuns
+      ? warning("tekton", "TaskRuns are not served as tekton.dev/v1", "SupersededAttempt", "upgrade Tekton Pipelines")
+      : ok("tekton", taskRuns ? "TaskRuns are served" : "not installed");
+  return [argo, tekton];
+}
+
+async function runningPods(api: Api, node: string, namespaces: string[]): Promise<string[]> {
+  const query = { fieldSelector: `spec.nodeName=${node},status.phase=Running`, resourceVersion: "0" };
+  const replies = await Promise.all(
+    (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
+      api.send<V1PodList>({ verb: "list", resource: PODS, namespace, query }),
+    ),
+  );
+  // A static pod's folder and cgroup have another UID than its mirror in the API.
+  return replies
+    .flatMap((reply) => (reply.ok ? reply.body.items : []))
+    .filter(({ metadata }) => !metadata?.deletionTimestamp && !metadata?.annotations?.["kubernetes.io/config.mirror"])
+    .flatMap(({ metadata }) => metadata?.uid ?? []);
+}

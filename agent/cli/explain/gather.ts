@@ -1,0 +1,92 @@
+import type { CoreV1Event, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
+import { COMPONENT, WORKFLOW_LABEL } from "../../../proto/names.ts";
+import { UserError } from "../../base/errors.ts";
+import type { Api } from "../../kube/api.ts";
+import { type Call, EVENTS, PODS, TASK_RESULTS } from "../../kube/call.ts";
+import { type Failure, isTransient } from "../../kube/reply.ts";
+import { NO_ANSWER } from "../exit-codes.ts";
+import type { Kind } from "./subject.ts";
+
+const LONGEST_LABEL = 63;
+const PAGE = "500";
+
+export interface Thing {
+  metadata?: V1ObjectMeta;
+}
+
+/** All that the API server holds about one object. */
+export interface Evidence {
+  kind: Kind;
+  name: string;
+  exists: boolean;
+  pods: V1Pod[];
+  results: Thing[];
+  events: CoreV1Event[];
+}
+
+/** Reads what the user may read in one namespace, and notes the rest. */
+export class Gatherer {
+  /** By resource, why it could not be read. */
+  readonly refusals = new Map<string, Failure>();
+
+  constructor(
+    private readonly api: Pick<Api, "send" | "access">,
+    private readonly namespace: string,
+  ) {}
+
+  async gather(kind: Kind, name: string): Promise<Evidence> {
+    const fieldSelector = `source=${COMPONENT},involvedObject.kind=${kind.name},involvedObject.name=${name}`;
+    const [object, events] = await Promise.all([
+      this.read<V1Pod>({ verb: "get", resource: kind.resource, name, metadataOnly: kind.name !== "Pod" }),
+      this.list<CoreV1Event>(EVENTS, { fieldSelector }),
+    ]);
+    const found = { kind, name, exists: object !== undefined };
+    // A pod's earlier namesakes are its step's earlier attempts, and part of its story.
+    if (kind.name === "Pod") {
+      const results = await this.list<Thing>(TASK_RESULTS, { labelSelector: WORKFLOW_LABEL });
+      return { ...found, pods: object ? [object] : [], results, events };
+    }
+    // An earlier Workflow or Job of this name is another story.
+    const isIt = (uid: string | undefined): boolean => !object || uid === object.metadata?.uid;
+    const isOwned = ({ metadata }: Thing): boolean =>
+      !!metadata?.ownerReferences?.some((owner) => owner.kind === kind.name && owner.name === name && isIt(owner.uid));
+    const labelled = (label?: string): string => (name.length > LONGEST_LABEL ? `${label}` : `${label}=${name}`);
+    const [pods, results] = await Promise.all([
+      this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel) }),
+      kind.name === "Workflow" ? this.list<Thing>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL) }) : [],
+    ]);
+    return {
+      ...found,
+      pods: pods.filter(isOwned),
+      results: results.filter(isOwned),
+      events: events.filter(({ involvedObject }) => isIt(involvedObject.uid)),
+    };
+  }
+
+  private async list<T>(resource: Call["resource"], selector: Record<string, string>): Promise<T[]> {
+    const items: T[] = [];
+    let next = "";
+    do {
+      const query = { ...selector, limit: PAGE, continue: next };
+      const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
+        verb: "list",
+        resource,
+        query,
+      });
+      items.push(...(page?.items ?? []));
+      next = page?.metadata?.continue ?? "";
+    } while (next);
+    return items;
+  }
+
+  private async read<T>(call: Call): Promise<T | undefined> {
+    const reply = await this.api.send<T>({ ...call, namespace: this.namespace });
+    if (reply.ok) return reply.body;
+    if (isTransient(reply)) {
+      const what = reply.status === 401 ? "does not accept the credentials" : "does not answer";
+      throw new UserError(`the API server at ${this.api.access.server} ${what}: ${reply.message}`, NO_ANSWER);
+    }
+    if (reply.status !== 404) this.refusals.set(call.resource.plural, reply);
+    return undefined;
+  }
+}

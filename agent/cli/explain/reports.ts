@@ -1,0 +1,116 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+import * as v from "valibot";
+import type { Decision } from "../../../proto/decision.ts";
+import {
+  EVENT_KIND_ANNOTATION,
+  EVENT_POD_ANNOTATION,
+  EVENT_POD_UID_ANNOTATION,
+  FINDING_ANNOTATION,
+  POD_REPORT_PREFIX,
+} from "../../../proto/names.ts";
+import { describeDecision } from "../../decide/describe.ts";
+import type { Evidence } from "./gather.ts";
+
+export interface Said {
+  reason: string;
+  message: string;
+}
+
+/** What one source says of one pod. */
+export interface Testimony {
+  uid: string;
+  pod: string;
+  node?: string;
+  timeMs: number;
+  findings: Said[];
+  cleared: Said[];
+  /** What was decided, in words. */
+  action?: string;
+  isEnded: boolean;
+}
+
+const said = v.array(v.object({ reason: v.string(), message: v.string() }));
+const remedy = v.optional(v.picklist(["evict", "fail"]));
+// Whoever may write a pod may write its annotation, so nothing about its form is taken on trust.
+const reportSchema = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    node: v.string(),
+    pod: v.string(),
+    uid: v.string(),
+    time: v.string(),
+    findings: said,
+    cleared: v.optional(said, []),
+    decision: v.optional(v.object({ verdict: v.picklist(["act", "wait", "refuse"]), why: v.string(), remedy })),
+    ended: remedy,
+  }),
+);
+
+export function fromReports({ pods, results }: Evidence): Testimony[] {
+  const kept = results.flatMap(({ metadata }) =>
+    Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) =>
+      key.startsWith(POD_REPORT_PREFIX) ? parseReport(text, key.slice(POD_REPORT_PREFIX.length)) : [],
+    ),
+  );
+  return [
+    ...kept,
+    ...pods.flatMap(({ metadata }) => parseReport(metadata?.annotations?.[FINDING_ANNOTATION], metadata?.uid)),
+  ];
+}
+
+/** A copy of a pod carries the original's annotation, and so another UID. */
+function parseReport(text: string | undefined, uid: string | undefined): Testimony[] {
+  const parsed = v.safeParse(reportSchema, text);
+  if (!parsed.success || parsed.output.uid !== uid) return [];
+  const { pod, node, time, findings, cleared, decision, ended } = parsed.output;
+  const decided = decision && describeDecision(decision as Decision);
+  const action = ended && decision?.verdict !== "act" ? `${ended} the pod` : decided;
+  return [{ uid, pod, node, timeMs: Date.parse(time) || 0, findings, cleared, action, isEnded: ended !== undefined }];
+}
+
+/** Events are all that is left of a deleted pod that has no task result. */
+export function fromEvents({ events }: Evidence): Testimony[] {
+  const byPod = new Map<string, Testimony>();
+  for (const event of events.toSorted(byTime)) {
+    const annotations = event.metadata.annotations ?? {};
+    const uid = annotations[EVENT_POD_UID_ANNOTATION];
+    const pod = annotations[EVENT_POD_ANNOTATION];
+    if (!uid || !pod) continue;
+    const testimony = byPod.get(uid) ?? { uid, pod, timeMs: 0, findings: [], cleared: [], isEnded: false };
+    byPod.set(uid, testimony);
+    testimony.node = event.source?.host;
+    testimony.timeMs = timeOf(event);
+    const suffix = ` (pod ${pod})`;
+    const { reason = "", message = "" } = event;
+    hear(testimony, annotations[EVENT_KIND_ANNOTATION], {
+      reason,
+      message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message,
+    });
+  }
+  return [...byPod.values()];
+}
+
+function hear(testimony: Testimony, kind: string | undefined, { reason, message }: Said): void {
+  const isOther = (finding: Said): boolean => finding.reason !== reason;
+  if (kind === "found") {
+    testimony.findings = [...testimony.findings.filter((finding) => finding.message !== message), { reason, message }];
+    testimony.cleared = testimony.cleared.filter(isOther);
+  } else if (kind === "cleared") {
+    testimony.cleared.push(...testimony.findings.filter((finding) => !isOther(finding)));
+    testimony.findings = testimony.findings.filter(isOther);
+    if (testimony.findings.length === 0 && !testimony.isEnded) testimony.action = undefined;
+  } else if (kind === "acted" || kind === "refused") {
+    testimony.action = message.replace(`${reason}: `, "");
+    testimony.isEnded = kind === "acted";
+  }
+}
+
+/** Timestamps are to the second. One server's versions count up. */
+function byTime(a: CoreV1Event, b: CoreV1Event): number {
+  return timeOf(a) - timeOf(b) || Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion) || 0;
+}
+
+function timeOf({ lastTimestamp, metadata }: CoreV1Event): number {
+  return new Date(lastTimestamp ?? metadata.creationTimestamp ?? 0).getTime();
+}

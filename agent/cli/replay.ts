@@ -1,0 +1,26 @@
+import { loadConfig } from "../config/load.ts";
+import { readRecording } from "../journal/read.ts";
+import { replay } from "../journal/replay/replay.ts";
+import { CONFIG, command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
+import { TROUBLE } from "./exit-codes.ts";
+import { replayJson, replayLines } from "./view/replay.ts";
+import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+
+export default command({
+  args: ["[journal or bundle]"],
+  flags: {
+    config: { ...CONFIG, help: "a configuration to try in place of the recorded one" },
+    "exit-code": { help: "exit 1 if the live agent decided otherwise" },
+    "state-dir": { ...STATE_DIR, help: "what to replay if nothing is named" },
+    json: JSON_OUTPUT,
+  },
+  notes: "It needs no cluster, and changes nothing.",
+  async run(flags, [path]): Promise<number> {
+    const config = flags.config === undefined ? undefined : await loadConfig(flags.config);
+    const recording = await readRecording(path ?? flags["state-dir"]);
+    warn(recording.warnings);
+    const result = replay(recording, await loadConfig(undefined), config);
+    print(flags.json ? [toJson(replayJson(result), 2)] : replayLines(result, Terminal.of()));
+    return flags["exit-code"] && result.differences.length > 0 ? TROUBLE : 0;
+  },
+});

@@ -1,0 +1,60 @@
+import { statSync } from "node:fs";
+import type { JournalRecord } from "../../proto/journal.ts";
+import { UserError } from "../base/errors.ts";
+import { suggest } from "../base/suggest.ts";
+import { findJournal, readRecording } from "../journal/read.ts";
+import { command, STATE_DIR } from "./command.ts";
+import { NOT_FOUND } from "./exit-codes.ts";
+import { Narrator } from "./timeline/narrator.ts";
+import { parseSince, type Selection, selector } from "./timeline/select.ts";
+import { print, Terminal, warn } from "./view/terminal.ts";
+import { momentJson, TimelineView } from "./view/timeline.ts";
+
+export default command({
+  args: ["[pod]"],
+  flags: {
+    workflow: { value: "NAME", help: "only the pods of this Workflow, TaskRun or Job" },
+    namespace: { short: "n", value: "NAME", help: "only the pods in this namespace" },
+    since: { value: "WHEN", help: "only from 90m ago, say, or from 2030-01-31T08:00Z" },
+    follow: { short: "f", help: "go on printing as things happen" },
+    "state-dir": { ...STATE_DIR, help: "the state folder, or a bundle" },
+    json: { help: "print one JSON object a line" },
+  },
+  notes: "A pod is given as NAME, NAMESPACE/NAME, pod/NAME or a UID.\nExits 3 if the journal knows no such pod.",
+  async run(flags, [pod]): Promise<number> {
+    const path = flags["state-dir"];
+    const since = flags.since === undefined ? -Infinity : parseSince(flags.since, Date.now());
+    const selection = { pod, workflow: flags.workflow, namespace: flags.namespace };
+    const wanted = selector(selection);
+    const narrator = new Narrator(wanted);
+    const view = new TimelineView(Terminal.of());
+    const show = (records: JournalRecord[]): void => {
+      const moments = records.flatMap((record) => narrator.tell(record)).filter(({ time }) => time >= since);
+      print(moments.flatMap((moment) => (flags.json ? momentJson(moment) : view.lines(moment))));
+    };
+    const { records, warnings } = await readRecording(path);
+    warn(warnings);
+    if (flags.follow) {
+      if (!statSync(path).isDirectory()) throw new UserError(`--follow needs a state folder, and ${path} is a file`);
+      const { follow } = await import("../journal/follow.ts");
+      return follow(findJournal(path), show);
+    }
+    const isKnown = (record: JournalRecord): boolean =>
+      "uid" in record && !!record.uid && !!wanted?.(record.kind === "pod" ? record.pod : { uid: record.uid });
+    if (wanted && !records.some(isKnown)) throw new UserError(describeMiss(selection, records), NOT_FOUND);
+    show(records);
+    return 0;
+  },
+});
+
+function describeMiss({ pod, workflow, namespace }: Selection, records: JournalRecord[]): string {
+  const pods = records.flatMap((record) => (record.kind === "pod" ? record.pod : []));
+  const owners = new Set(pods.flatMap(({ owner }) => owner?.name ?? []));
+  const known = pod ? new Set(pods.map(({ name }) => name)) : owners;
+  const given = pod ?? workflow ?? "";
+  const guess = pod && owners.has(pod) ? `--workflow ${pod}` : suggest(given, [...known]);
+  const what = [pod && `"${pod}"`, workflow && `of "${workflow}"`, namespace && `in namespace "${namespace}"`];
+  const from = new Date(records[0]?.time ?? 0).toISOString();
+  const hint = guess && guess !== given ? `did you mean ${guess}?` : "it may have run on another node";
+  return `this node's journal, which begins at ${from}, has no pod ${what.filter(Boolean).join(" ")}; ${hint}`;
+}

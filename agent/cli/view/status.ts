@@ -1,0 +1,97 @@
+import type { NodeStatus, StepStatus } from "../../../proto/status.ts";
+import { plural } from "../../base/text.ts";
+import { formatDuration } from "../../base/units.ts";
+import { describeDecision } from "../../decide/describe.ts";
+import { type Part, shorten, type Terminal } from "./terminal.ts";
+
+type Progress = NonNullable<StepStatus["progress"]>;
+
+const PHASE_WIDTH = 9;
+const PERCENT_WIDTH = 5;
+const NARROWEST_NAME = 16;
+
+export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
+  const { node, steps, finding } = status;
+  const troubled = steps.filter((step) => step.findings.length > 0).length;
+  const counts = `${plural(steps.length, "step")}, ${troubled || "none"} with findings${status.dryRun ? " (dry run)" : ""}`;
+  const stale = status.watching ? [] : ["the agent cannot watch the API server, so this may be out of date"];
+  return [
+    ...terminal.hang([], `Node ${node}: ${counts}`, "bold"),
+    ...[...stale, ...status.degraded].flatMap((problem) => terminal.hang([["yellow", "! "]], problem)),
+    ...(finding ? terminal.hang([["red", "! "]], finding.message) : []),
+    ...(steps.length > 0 ? ["", ...tableLines(steps.toSorted(byUrgency), terminal)] : []),
+  ];
+}
+
+function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
+  const isWide = terminal.width >= 100;
+  const barWidth = isWide ? 20 : 10;
+  const rows = steps.map((step) => ({ step, name: `${step.namespace}/${step.name}`, figures: figuresOf(step) }));
+  const widest = (texts: string[]): number => Math.max(...texts.map((text) => text.length));
+  const titles = ["DONE", "RATE", "LEFT"];
+  const widths = titles.map((title, column) => widest([title, ...rows.map((row) => row.figures[column] ?? "")]));
+  // The count and the rate make way for the names.
+  const columns = terminal.width < 72 ? [2] : [0, 1, 2];
+  const cells = (figures: string[]): string => columns.map((c) => `  ${figures[c]?.padStart(widths[c] ?? 0)}`).join("");
+  const room = terminal.width - PHASE_WIDTH - barWidth - PERCENT_WIDTH - cells(titles).length - 4;
+  const nameWidth = Math.min(widest(["POD", ...rows.map((row) => row.name)]), Math.max(NARROWEST_NAME, room));
+  const lead = (name: string, phase: string): string =>
+    `${shorten(name, nameWidth).padEnd(nameWidth)}  ${phase.padEnd(PHASE_WIDTH)}  `;
+  const header = `${lead("POD", "PHASE")}${"PROGRESS".padEnd(barWidth + PERCENT_WIDTH)}${cells(titles)}`;
+  return [
+    terminal.line(["dim", header]),
+    ...rows.flatMap(({ step, name, figures }) => {
+      const progress = step.progress ? [...bar(step.progress, barWidth), cells(figures)] : [];
+      const row = terminal.line(lead(name, step.deleting ? "Deleting" : step.phase), ...progress);
+      return [row.trimEnd(), ...troubleLines(step, terminal)];
+    }),
+  ];
+}
+
+function troubleLines({ findings, decision, waitMs, ended }: StepStatus, terminal: Terminal): string[] {
+  const lines = findings.flatMap((finding) => terminal.hang([["red", "  ! "]], finding.message));
+  if (ended) return [...lines, ...terminal.hang(["  > "], `the agent has ${ended}ed the pod`, "yellow")];
+  if (!decision) return lines;
+  const left = waitMs === undefined ? "" : ` (${formatDuration(Math.ceil(waitMs / 1000) * 1000)} left)`;
+  return [...lines, ...terminal.hang(["  > "], describeDecision(decision) + left, "yellow")];
+}
+
+function bar({ done, total }: Progress, width: number): Part[] {
+  const share = total > 0 ? Math.min(1, Math.max(0, done / total)) : 0;
+  const filled = Math.floor(share * width);
+  // Dividing first would show 29/100 as 28%.
+  const percent = `${share < 1 ? Math.floor((done * 100) / total) || 0 : 100}%`.padStart(PERCENT_WIDTH);
+  return [["green", "█".repeat(filled)], ["dim", "░".repeat(width - filled)], percent];
+}
+
+function figuresOf({ progress, phase }: StepStatus): string[] {
+  if (!progress) return ["", "", ""];
+  const { done, total, perSecond, leftMs } = progress;
+  const isMoving = phase === "Running" && done < total;
+  return [
+    `${compact(done)}/${compact(total)}`,
+    isMoving && perSecond ? rate(perSecond) : "",
+    isMoving && leftMs !== undefined ? roughly(leftMs) : "",
+  ];
+}
+
+function compact(count: number): string {
+  return count < 100_000 ? String(count) : count.toLocaleString("en", { notation: "compact" });
+}
+
+function rate(perSecond: number): string {
+  const [amount, unit] =
+    perSecond >= 0.1 ? [perSecond, "s"] : perSecond >= 1 / 600 ? [perSecond * 60, "m"] : [perSecond * 3600, "h"];
+  return `${amount < 10 ? amount.toFixed(1) : compact(Math.round(amount))}/${unit}`;
+}
+
+/** An estimate deserves its two largest units at most. */
+function roughly(ms: number): string {
+  return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
+}
+
+function byUrgency(a: StepStatus, b: StepStatus): number {
+  const rank = ({ findings, phase }: StepStatus): number =>
+    (phase === "Succeeded" || phase === "Failed" ? 2 : 0) + (findings.length > 0 ? 0 : 1);
+  return rank(a) - rank(b) || `${a.namespace}/${a.name}`.localeCompare(`${b.namespace}/${b.name}`);
+}

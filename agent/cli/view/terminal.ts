@@ -1,0 +1,76 @@
+import { codeOf } from "../../base/errors.ts";
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+const NARROWEST = 40;
+
+export type Style = keyof typeof STYLES;
+export type Part = string | [Style | undefined, string];
+
+/** Lays out text. Every line that a command prints is made here, so no name or message can carry an escape through. */
+export class Terminal {
+  /** `width` is infinite for a pipe, where a line is never broken. */
+  constructor(
+    readonly width: number,
+    private readonly colour: boolean,
+  ) {}
+
+  static of(stream: NodeJS.WriteStream = process.stdout, env: NodeJS.ProcessEnv = process.env): Terminal {
+    if (!stream.isTTY) return new Terminal(Infinity, false);
+    return new Terminal(Math.max(NARROWEST, stream.columns || 80), !env.NO_COLOR && env.TERM !== "dumb");
+  }
+
+  line(...parts: Part[]): string {
+    return parts.map((part) => (typeof part === "string" ? printable(part) : this.paint(...part))).join("");
+  }
+
+  /** `head`, then `text` wrapped so that it stays to the right of it. */
+  hang(head: Part[], text: string, style?: Style): string[] {
+    const start = this.line(...head);
+    const indent = Bun.stringWidth(start);
+    const room = Math.max(10, this.width - indent);
+    const rows = room === Infinity ? [text] : Bun.wrapAnsi(printable(text), room, { hard: true }).split("\n");
+    return rows.map((row, index) => (index === 0 ? start : " ".repeat(indent)) + this.paint(style, row));
+  }
+
+  private paint(style: Style | undefined, text: string): string {
+    return style && this.colour && text ? `\x1b[${STYLES[style]}m${printable(text)}\x1b[0m` : printable(text);
+  }
+}
+
+function printable(text: string): string {
+  return String(text).replace(UNPRINTABLE, " ");
+}
+
+/** Generated names differ at their ends, so it is the middle that goes. */
+export function shorten(text: string, width: number): string {
+  if (text.length <= width) return text;
+  const tail = Math.ceil((width - 1) / 2);
+  return `${text.slice(0, width - 1 - tail)}…${text.slice(-tail)}`;
+}
+
+/** `JSON.stringify` leaves C1 controls and direction marks as they are, and a terminal obeys those too. */
+export function toJson(value: unknown, indent?: number): string {
+  const escaped = (text: string): string =>
+    text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return JSON.stringify(value, null, indent).replace(UNPRINTABLE, (mark) => (mark === "\n" ? mark : escaped(mark)));
+}
+
+export function print(lines: string[]): void {
+  if (lines.length > 0) write(`${lines.join("\n")}\n`);
+}
+
+export function write(data: string | Uint8Array): void {
+  if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
+  process.stdout.write(data);
+}
+
+export function warn(warnings: string[]): void {
+  for (const warning of warnings) process.stderr.write(`stepwarden: ${printable(warning)}\n`);
+}
+
+/** A reader such as `head` closes the pipe once it has had enough. */
+function leave(error: unknown): void {
+  if (codeOf(error) !== "EPIPE") throw error;
+  process.exit(0);
+}

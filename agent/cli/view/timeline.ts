@@ -1,0 +1,58 @@
+import type { Moment, PodName } from "../timeline/narrator.ts";
+import { type Style, type Terminal, toJson } from "./terminal.ts";
+
+const LABEL_WIDTH = 9;
+const STYLES: Record<string, Style> = {
+  found: "red",
+  revised: "red",
+  cleared: "green",
+  decided: "yellow",
+  acted: "yellow",
+  agent: "cyan",
+  note: "cyan",
+};
+
+export type Line = Omit<Moment, "record">;
+
+/** A name may be used again, as Argo does for a pod that it re-creates. */
+export function titleOf(pod: PodName | undefined): string {
+  if (!pod) return "node";
+  return pod.name ? `${pod.namespace}/${pod.name} (${pod.uid.slice(0, 8)})` : pod.uid;
+}
+
+export function momentJson({ time, label, text, pod, record }: Moment): string {
+  return toJson({ time: new Date(time).toISOString(), label, pod, text, record });
+}
+
+/** On a terminal, a heading names the pod whenever that changes. In a pipe, every line stands alone. */
+export class TimelineView {
+  private day = "";
+  private title = "";
+
+  constructor(private readonly terminal: Terminal) {}
+
+  lines({ time, label, text, pod }: Line): string[] {
+    const { terminal } = this;
+    const stamp = new Date(time).toISOString();
+    const title = titleOf(pod);
+    if (terminal.width === Infinity) return [terminal.line(`${stamp} ${title} ${label}: ${text}`)];
+    const day = `${stamp.slice(0, 10)} UTC`;
+    const headings = [
+      ...(day === this.day ? [] : [terminal.line(["dim", day])]),
+      ...(title === this.title ? [] : terminal.hang([], title, "bold")),
+    ];
+    this.day = day;
+    this.title = title;
+    const clock = `  ${stamp.slice(11, 19)} `;
+    return [
+      ...headings,
+      ...terminal.hang(
+        [
+          ["dim", clock],
+          [STYLES[label], label.padEnd(LABEL_WIDTH)],
+        ],
+        text,
+      ),
+    ];
+  }
+}

@@ -1,0 +1,96 @@
+import { expect, test } from "bun:test";
+import { explain } from "../../../agent/cli/explain/explanation.ts";
+import { KINDS, parseSubject } from "../../../agent/cli/explain/subject.ts";
+import { explainLines } from "../../../agent/cli/view/explain.ts";
+import { Terminal } from "../../../agent/cli/view/terminal.ts";
+
+const TIME = "2030-01-01T00:00:00Z";
+const OOM = { reason: "InitContainerOOMKilled", message: 'InitContainerOOMKilled: "a.B" hit its limit. Raise it.' };
+const [WORKFLOW, , , POD] = KINDS;
+
+const report = (uid, more) =>
+  JSON.stringify({ version: 1, node: "n1", pod: `p-${uid}`, uid, time: TIME, findings: [OOM], ...more });
+const result = (uid, more) => ({ metadata: { annotations: { [`stepwarden/pod-${uid}`]: report(uid, more) } } });
+const pod = (uid, text) => ({
+  metadata: { uid, annotations: { "stepwarden/finding": text } },
+  status: { phase: "Pending" },
+});
+const event = (version, kind, message) => ({
+  metadata: {
+    resourceVersion: String(version),
+    annotations: { "stepwarden/pod": "p-1", "stepwarden/pod-uid": "1", "stepwarden/kind": kind },
+  },
+  source: { host: "n2" },
+  lastTimestamp: TIME,
+  reason: OOM.reason,
+  message: `${message} (pod p-1)`,
+});
+
+const explained = (evidence) =>
+  explain({ kind: WORKFLOW, name: "etl", pods: [], results: [], events: [], ...evidence }, "ci", true);
+const shown = (evidence) => explainLines(explained(evidence), new Terminal(80, false), Date.parse(TIME) + 90_000);
+
+test.each([
+  [["etl"], "Workflow TaskRun Job Pod"],
+  [["wf/etl"], "Workflow"],
+  [["workflow.argoproj.io/etl"], "Workflow"],
+  [["Workflows", "etl"], "Workflow"],
+  [["taskruns.v1.tekton.dev/etl"], "TaskRun"],
+  [[" job.batch/etl\n"], "Job"],
+  [["po/etl"], "Pod"],
+])("%j names %s", (args, kinds) => {
+  const subject = parseSubject(args);
+  expect([subject.kinds.map(({ name }) => name).join(" "), subject.name]).toEqual([kinds, "etl"]);
+});
+
+test.each([
+  ["worklow/etl", "did you mean workflow?"],
+  ["staging/etl", "a namespace goes after -n"],
+  ["ci/pod/etl", "neither NAME nor KIND/NAME"],
+  ["etl,x=y", "not the name of a Kubernetes object"],
+  ["job/", "not the name of a Kubernetes object"],
+])("%j is refused", (text, why) => {
+  expect(() => parseSubject([text])).toThrow(why);
+});
+
+test("Events alone give the cause, the action and the fix of a deleted pod", () => {
+  const events = [
+    event(10, "acted", `${OOM.reason}: evict the pod: Argo re-creates it`),
+    event(9, "found", OOM.message),
+  ];
+  expect(shown({ events })).toEqual([
+    "Workflow ci/etl (pods now: none)",
+    "",
+    "Pod     p-1 on n2 (deleted; reported 1m30s ago)",
+    'Cause   InitContainerOOMKilled: "a.B" hit its limit.',
+    "Action  evicted the pod: Argo re-creates it",
+    "Fix     Raise it.",
+  ]);
+});
+
+test("a finding that has healed is not given as a cause", () => {
+  const events = [event(10, "cleared", "it has healed"), event(9, "found", OOM.message)];
+  for (const evidence of [{ events }, { results: [result("1", { findings: [], cleared: [OOM] })] }]) {
+    expect(explained(evidence).pods).toMatchObject([{ findings: [], cleared: [OOM], ended: false }]);
+  }
+});
+
+test("the reports of several nodes are gathered, and pods with one cause are told together", () => {
+  const results = [1, 2, 3, 4, 5, 6, 7].map((n) => result(String(n), { node: `n${n}` }));
+  const text = shown({ results }).join("\n");
+  expect(text.match(/Cause/g)).toHaveLength(1);
+  expect(text).toMatch(/on n3.*on n7.*and 2 earlier pods/s);
+  expect(explained({ kind: POD, name: "p-2", results }).pods).toMatchObject([{ uid: "2", node: "n2" }]);
+});
+
+test("of two reports the newer is believed", () => {
+  const newer = pod("1", report("1", { time: "2030-01-01T00:01:00Z", ended: "fail" }));
+  expect(explained({ results: [result("1")], pods: [newer] }).pods).toMatchObject([{ state: "Pending", ended: true }]);
+});
+
+test("an annotation that is malformed, or another pod's, is passed over; one with escapes stays text", () => {
+  const pods = [pod("1", "{"), pod("2", "null"), pod("3", report("3", { findings: [7] })), pod("4", report("5"))];
+  expect(shown({ pods }).join(" ")).toContain("stepwarden has reported nothing");
+  const loud = pod("1", report("1", { node: "\x1b[2J", findings: [{ reason: "\r", message: "a\nFix  b\x1b]0;" }] }));
+  expect(shown({ pods: [loud] }).join("")).not.toMatch(/\p{Cc}/u);
+});
