@@ -69,7 +69,9 @@ function timeOf(event: CoreV1Event | undefined): number {
 /** The cause comes last in such an error. Each attempt has new ids, which would make every one look like news. */
 function sandboxFailureOf(message: string): { cause: SandboxCause; detail: string } {
   const text = message.slice(0, 4000);
-  const cause = SANDBOX_CAUSES.find(([pattern]) => pattern.test(text))?.[1] ?? "unknown";
+  // The pod's own name can hold any of the telling words.
+  const nameless = text.replace(/\bpod \\?"[^"]*"/g, "pod");
+  const cause = SANDBOX_CAUSES.find(([pattern]) => pattern.test(nameless))?.[1] ?? "unknown";
   const gist = text
     .replace(/^\(combined from similar events\): |Failed to create pod sandbox: |rpc error: code = \w+ desc = /g, "")
     .replace(/ ?"?\b[0-9a-f]{64}\b"?/g, "")
