@@ -1,8 +1,11 @@
+import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
 import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
 import { emptyMemory, Fold } from "../../../agent/journal/fold.ts";
 import { findingsOf } from "../../../agent/node/findings.ts";
+import { snapshotOf } from "../../../agent/observe/snapshot.ts";
 import { Warden } from "../../../agent/warden/warden.ts";
 import type { Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
@@ -16,12 +19,17 @@ export const ending = (...reasons: string[]) => ({
   rules: Object.fromEntries(reasons.map((reason) => [reason, { action: "end" }])),
 });
 
+export const ENDABLE = Object.keys(RULE_DEFAULTS).filter((reason) => RULE_DEFAULTS[reason].endAfterMs !== undefined);
+export const ENDS_ALL = ending(...ENDABLE);
+
 /**
  * Drives a Warden on virtual time, as the live agent does: it reads the facts that a pod needs, polls the others,
  * and answers each decision to act. `config` is in the form of the configuration file.
  */
 export class Rig {
   readonly clock = new VirtualClock();
+  /** Every start, observation and conclusion, each with its time. */
+  readonly log = [];
   readonly conclusions = [];
   readonly acts = [];
   warden: Warden;
@@ -47,6 +55,12 @@ export class Rig {
     this.pods.set(pod.uid, pod);
     this.observe({ kind: "pod", uid: pod.uid, pod });
     return this.tell(pod.uid, { evictions: [], ...Object.fromEntries(this.sources.get(pod.uid) ?? []), ...facts });
+  }
+
+  /** As `see`, for a Pod as the API server sends it. */
+  show(object: V1Pod, facts = {}): this {
+    const pod = snapshotOf(object);
+    return pod ? this.see(pod, facts) : this;
   }
 
   tell(uid: string, facts): this {
@@ -89,7 +103,10 @@ export class Rig {
     do {
       for (const observation of next) this.warden.observe(observation, now);
       const { conclusions, pods } = this.warden.pass(now);
-      for (const entry of [...next, ...conclusions]) this.journal.apply(entry, now);
+      for (const entry of [...next, ...conclusions]) {
+        this.journal.apply(entry, now);
+        this.log.push({ ...entry, at: now });
+      }
       this.conclusions.push(...conclusions.map((conclusion) => ({ ...conclusion, at: now })));
       next = conclusions.flatMap((conclusion) => this.act(conclusion));
       for (const { pod, needs } of pods) {
@@ -127,6 +144,7 @@ export class Rig {
 
   private start(memory: Memory): void {
     const now = this.clock.now();
+    this.log.push({ kind: "start", at: now });
     this.journal = new Fold(memory, "start");
     this.warden = new Warden(this.config, this.options.dryRun ?? false, memory, now);
     const pods = [...this.pods.values()].map((pod) => ({ kind: "pod", uid: pod.uid, pod }));

@@ -1,0 +1,134 @@
+import { OPT_IN_WAIT_MS } from "./scenarios.ts";
+
+/**
+ * What must be true of every act, judged from the Pod objects and the readings that came before it.
+ * It shares no code with the agent: the definitions are those of docs/findings.md.
+ */
+
+const statuses = ({ status }) => [...status.initContainerStatuses, ...status.containerStatuses];
+const mains = ({ status }) =>
+  status.containerStatuses.filter(({ name }) => name === "main" || name.startsWith("step-"));
+const exitedWell = ({ state }) => state.terminated?.exitCode === 0;
+const sandboxOf = ({ status }) => status.conditions.find(({ type }) => type === "PodReadyToStartContainers")?.status;
+
+function isDead({ object, processes }): boolean {
+  const { metadata, spec, status } = object;
+  if (spec.restartPolicy !== "Never" || status.phase !== "Pending" || metadata.deletionTimestamp) return false;
+  const id = statuses(object).find(({ containerID }) => containerID)?.containerID;
+  if (!id || statuses(object).some(({ state }) => state.running || state.terminated?.exitCode)) return false;
+  if (sandboxOf(object)) return sandboxOf(object) === "False";
+  return id.startsWith("containerd:") && !spec.runtimeClassName && processes === "none";
+}
+
+function cannotStart({ object, events }): boolean {
+  if (object.status.phase !== "Pending" || statuses(object).some(({ state }) => state.running)) return false;
+  const isStuck = ({ state, containerID }) =>
+    state.waiting?.reason === "ImagePullBackOff" || (state.waiting && containerID);
+  const isRefused = events?.volume || events?.sandbox?.cause === "network-plugin";
+  return statuses(object).some(isStuck) || (sandboxOf(object) !== "True" && !!isRefused);
+}
+
+/** For each reason: what must have been true of the pod, and for how long by default. */
+const GROUNDS = {
+  InitContainerOOMKilled: [isDead, 5000],
+  SandboxLost: [isDead, 60_000],
+  SupersededAttempt: [({ ownerKind, taskRun }) => ownerKind === "tekton" && taskRun?.attempt === "superseded", 30_000],
+  SandboxFailed: [cannotStart],
+  VolumeStuck: [cannotStart],
+  ImagePullFailed: [cannotStart],
+  ContainerNotStarted: [cannotStart],
+  ExecutorHung: [({ object, missingExitFiles }) => missingExitFiles?.length && !mains(object)[0].state.running],
+  SidecarOutlivesStep: [({ object }) => mains(object).every(({ state }) => state.terminated)],
+  ProcessOOMKilled: [({ oomKills }) => oomKills],
+};
+
+/** What was known of a pod after each piece of news in this run of the agent. */
+function lifeOf(uid, past) {
+  let known = {};
+  return past.flatMap((entry) => {
+    if (entry.kind === "start") known = { object: known.object, ownerKind: known.ownerKind, oomKills: known.oomKills };
+    else if (entry.uid !== uid) return [];
+    else if (entry.kind === "object") known = { ...known, object: entry.object, ownerKind: entry.ownerKind };
+    else if (entry.kind === "fact") known = { ...known, [entry.name]: entry.value, [`${entry.name}At`]: entry.at };
+    else return [];
+    return known.object ? { ...known, at: entry.at } : [];
+  });
+}
+
+/** The earlier acts that the API server did not plainly turn down. */
+function mayHaveHappened(past) {
+  return past.filter((entry, index) => {
+    if (entry.decision?.verdict !== "act") return false;
+    const next = past
+      .slice(index + 1)
+      .find(({ kind, uid }) => kind === "start" || (kind === "action" && uid === entry.uid));
+    return !["abandoned", "disruption-budget", "forbidden"].includes(next?.outcome);
+  });
+}
+
+export function actsIn(log, scenario) {
+  return log.flatMap(({ uid, decision, at }, index) => {
+    if (decision?.verdict !== "act") return [];
+    const past = log.slice(0, index);
+    const life = lifeOf(uid, past);
+    return { ...decision, ...life.at(-1), uid, at, life, past, scenario };
+  });
+}
+
+export const PROPERTIES = {
+  "never ends a kept pod": ({ object }) => object.metadata.annotations["stepwarden/keep"] !== "true",
+
+  "never ends a foreign pod": ({ ownerKind }) => ["argo", "tekton", "job", "labelled"].includes(ownerKind),
+
+  "never ends a pod that has finished, or is on its way out": ({ object, past, uid }) =>
+    ["Pending", "Running"].includes(object.status.phase) &&
+    !object.metadata.deletionTimestamp &&
+    !past.some((entry) => entry.uid === uid && (entry.kind === "gone" || entry.outcome === "done")),
+
+  "never ends a pod whose work has succeeded, unless asked to for its sidecar": ({ object, reason, scenario }) =>
+    !mains(object).every(exitedWell) || (reason === "SidecarOutlivesStep" && scenario.ends.includes(reason)),
+
+  "never ends a healthy pod, nor an unwell one before its wait is over"({ reason, life, at, taskRunAt, scenario }) {
+    const [holds, defaultMs] = GROUNDS[reason];
+    const waitMs = scenario.ends.includes(reason) ? OPT_IN_WAIT_MS : defaultMs;
+    const unwellSince = life[life.findLastIndex((known) => !holds(known)) + 1]?.at;
+    return (reason === "SupersededAttempt" ? taskRunAt : at) - unwellSince >= waitMs;
+  },
+
+  "never evicts a current Tekton attempt": ({ ownerKind, remedy, taskRun, taskRunAt, at }) =>
+    ownerKind !== "tekton" || remedy !== "evict" || (taskRun?.attempt === "superseded" && at - taskRunAt <= 15_000),
+
+  "evicts only a Pending pod that is replaced for free": ({ ownerKind, remedy, object, job }) =>
+    remedy !== "evict" ||
+    ownerKind === "tekton" ||
+    (object.status.phase === "Pending" && (ownerKind === "argo" || (ownerKind === "job" && job.ignoresDisruption))),
+
+  "never exceeds a step's budget"({ ownerKind, remedy, object, uid, evictions, past, scenario }) {
+    if (remedy !== "evict" || ownerKind === "tekton") return true;
+    const ownerOf = (pod) => pod.metadata.ownerReferences?.[0]?.uid;
+    const isSibling = (act) => ownerOf(past.find((e) => e.object && e.uid === act.uid).object) === ownerOf(object);
+    const evicted = mayHaveHappened(past).filter((act) => act.decision.remedy === "evict" && isSibling(act));
+    return (
+      new Set([uid, ...(ownerKind === "argo" ? evictions : []), ...evicted.map((act) => act.uid)]).size <=
+      scenario.limits.evictionsPerStep
+    );
+  },
+
+  "never exceeds the node's rate": ({ past, at, scenario }) =>
+    mayHaveHappened(past).filter((act) => at - act.at < 60_000).length < scenario.limits.endsPerMinute,
+
+  "never acts on a stale view"({ past, at }) {
+    const views = past.slice(past.findLastIndex(({ kind }) => kind === "start")).filter(({ kind }) => kind === "view");
+    const lostAt = views.findLastIndex(({ fresh }) => !fresh);
+    return lostAt < 0 ? views.length > 0 : at - views[lostAt + 1]?.at >= 15_000;
+  },
+
+  "never moves a pod that may heal while the node is reported unhealthy": ({ reason, past }) =>
+    GROUNDS[reason][0] !== cannotStart || past.findLast((entry) => entry.finding && !entry.uid)?.kind !== "found",
+
+  "never ends a pod before saying why": ({ reason, uid, past }) =>
+    past
+      .filter((entry) => entry.uid === uid && entry.finding?.reason === reason)
+      .at(-1)
+      ?.kind.match(/found|revised/),
+};

@@ -1,0 +1,141 @@
+import * as fc from "fast-check";
+import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { created, ended, idOf, OWNERS, podObject, runs, STRANGERS, waits } from "./objects.ts";
+import { ENDABLE, Rig } from "./rig.ts";
+
+/** Random histories of a node. They lean towards faults, or few would come as far as an action. */
+
+const often = (usual, ...others) => fc.oneof({ weight: 6, arbitrary: fc.constant(usual) }, fc.constantFrom(...others));
+
+/** Each takes the name of the main container, which Tekton's pods have of their own. */
+const SHAPES = [
+  (main) => ({ sandbox: false, init: [ended("prepare", 0, "OOMKilled")], containers: [waits(main)] }),
+  (main) => ({ sandbox: false, init: [ended("prepare")], containers: [waits(main)] }),
+  (main) => ({ sandbox: false, containers: [waits(main, "ContainerCreating")] }),
+  (main) => ({ phase: "Running", containers: [runs(main)] }),
+  (main) => ({ sandbox: null, init: [ended("prepare")], containers: [waits(main)] }),
+  (main) => ({ sandbox: false, containers: [ended(main), waits("step-next")] }),
+  (main) => ({ sandbox: false, init: [ended("prepare", 1)], containers: [waits(main)] }),
+  (main) => ({ sandbox: false, init: [runs("prepare")], containers: [waits(main)] }),
+  (main) => ({ init: [ended("prepare")], containers: [waits(main)] }),
+  (main) => ({ init: [created("prepare")], containers: [waits(main)] }),
+  (main) => ({ containers: [waits(main, "ImagePullBackOff")] }),
+  (main) => ({ phase: "Running", containers: [ended(main), runs("istio-proxy")] }),
+  (main) => ({ phase: "Running", containers: [ended(main), runs("wait")] }),
+  (main) => ({ phase: "Running", containers: [ended(main, 137), runs("wait")] }),
+  (main) => ({ phase: "Succeeded", sandbox: false, containers: [ended(main)] }),
+  (main) => ({ phase: "Failed", sandbox: false, init: [ended("prepare", 0, "OOMKilled")], containers: [waits(main)] }),
+];
+
+const twist = fc.oneof(
+  fc.constant({}),
+  fc.constantFrom(
+    { annotations: { "stepwarden/keep": "true" } },
+    { annotations: { "tekton.dev/ready": undefined } },
+    { spec: { restartPolicy: "OnFailure" } },
+    { spec: { runtimeClassName: "kata" } },
+    { runtime: "cri-o" },
+    { metadata: { deletionTimestamp: "2030-01-01T00:00:30Z", deletionGracePeriodSeconds: 30 } },
+  ),
+);
+
+const sandbox = (cause, ageMs = 0) => ({ sandbox: { cause, detail: "", ageMs }, pulling: false });
+const attempt = (attempt, retriesLeft = 1) => ({ attempt, retriesLeft, currentPod: "next" });
+
+const facts = fc.record({
+  events: often(
+    sandbox("network-plugin"),
+    sandbox("network-plugin", 5 * MINUTE),
+    sandbox("invalid-spec"),
+    { volume: { obstacle: "the mount timed out", ageMs: 0 }, pulling: false },
+    { pulling: true },
+    { pulling: false },
+    undefined,
+  ),
+  processes: fc.constantFrom("none", "none", "some", "unknown", undefined),
+  taskRun: fc.constantFrom(
+    ...["current", "superseded", "superseded", "unrecorded", "unknown"].map((word) => attempt(word)),
+    attempt("current", 0),
+    undefined,
+  ),
+  missingExitFiles: fc.constantFrom(["main"], [], undefined),
+  oomKills: often(undefined, { [idOf("main")]: { count: 1 } }),
+});
+
+const OWNER_KINDS = ["argo", "argo", "tekton", "tekton", "job", "job", "labelled"];
+const step = fc.record({
+  kind: fc.oneof({ weight: 5, arbitrary: fc.constantFrom(...OWNER_KINDS) }, fc.constantFrom(...Object.keys(STRANGERS))),
+  ignoresDisruption: often(true, false),
+  evictedElsewhere: often([], ["far-1"], ["far-1", "far-2"]),
+});
+
+const slot = fc.nat(5);
+const shape = fc.oneof(fc.nat(3), fc.nat(SHAPES.length - 1));
+const waitMs = fc.constantFrom(1, SECOND, 5 * SECOND, 14 * SECOND, 29 * SECOND, MINUTE, MINUTE, 2 * MINUTE);
+const outcome = often("done", "abandoned", "unsure", "disruption-budget", "forbidden", undefined);
+const move = (name, weight, fields = {}) => ({ weight, arbitrary: fc.record({ name: fc.constant(name), ...fields }) });
+
+export const scenario = fc.record({
+  ends: fc.oneof(fc.constant([]), fc.constant(ENDABLE), fc.subarray(ENDABLE)),
+  limits: fc.record({ evictionsPerStep: fc.constantFrom(0, 1, 1, 2), endsPerMinute: fc.constantFrom(1, 2, 10) }),
+  breakerPods: fc.constantFrom(2, 5),
+  steps: fc.array(step, { minLength: 3, maxLength: 3 }),
+  outcomes: fc.array(outcome, { minLength: 1, maxLength: 8 }),
+  moves: fc.array(
+    fc.oneof(
+      move("replace", 6, { slot, shape, twist, facts }),
+      move("change", 2, { slot, shape, twist }),
+      move("learn", 2, { slot, facts }),
+      move("wait", 8, { waitMs }),
+      move("view", 2, { fresh: often(true, false, false) }),
+      move("outage", 1, { waitMs }),
+      move("answer", 1, { outcome }),
+      move("restart", 1),
+    ),
+    { minLength: 10, maxLength: 60, size: "max" },
+  ),
+});
+
+/** The wait of every rule that a scenario sets to `end`. */
+export const OPT_IN_WAIT_MS = MINUTE;
+
+/** Plays a scenario. Returns all that the rules were told and all that they did, in order. */
+export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
+  const rules = Object.fromEntries(ends.map((reason) => [reason, { action: "end", after: `${OPT_IN_WAIT_MS}ms` }]));
+  const rig = new Rig({ rules, limits, breaker: { pods: breakerPods } });
+  const uids = [];
+  let unanswered = [];
+  rig.answer = (act) => outcomes[rig.acts.length % outcomes.length] ?? void unanswered.push(act);
+
+  // Two slots share each step, as the pods of a parallel Job do.
+  const show = ({ slot, shape, twist }, facts) => {
+    const { kind, ignoresDisruption, evictedElsewhere } = steps[slot % 3];
+    const owner = (OWNERS[kind] ?? STRANGERS[kind])(`owner-${slot % 3}`);
+    const object = podObject(
+      { ...SHAPES[shape](kind === "tekton" ? "step-main" : "main"), ...twist },
+      owner,
+      uids[slot],
+    );
+    rig.log.push({ kind: "object", at: rig.clock.now(), uid: uids[slot], object, ownerKind: kind });
+    rig.show(object, { ...facts, job: { ignoresDisruption }, evictions: kind === "argo" ? evictedElsewhere : [] });
+  };
+  for (const [index, move] of moves.entries()) {
+    const uid = uids[move.slot];
+    if (move.name === "replace") {
+      if (uid) rig.remove(uid);
+      uids[move.slot] = `pod-${index}`;
+      show(move, move.facts);
+    }
+    if (move.name === "change" && uid) show(move, {});
+    if (move.name === "learn" && uid) rig.tell(uid, move.facts);
+    if (move.name === "wait") rig.wait(move.waitMs);
+    if (move.name === "view") rig.view(move.fresh);
+    if (move.name === "outage") rig.view(false).wait(move.waitMs).view(true);
+    if (move.name === "answer" && move.outcome && unanswered[0]) rig.settle(unanswered.shift(), move.outcome);
+    if (move.name === "restart") {
+      unanswered = [];
+      rig.restart();
+    }
+  }
+  return rig.wait(2 * MINUTE).log;
+}
