@@ -17,6 +17,8 @@ export const stepwarden = process.env.STEPWARDEN_BIN
 export interface AgentOptions {
   /** The config file's content, laid over `{namespaces: [the test's], limits: {nodeWarmup: "0s"}}`. */
   config?: Json;
+  /** What to run in place of `stepwarden`. */
+  program?: string[];
   /** More flags for `run`. Of two equal flags the later holds. */
   args?: string[];
   env?: Record<string, string>;
@@ -65,7 +67,7 @@ export class Agent {
     const limits = { nodeWarmup: "0s", ...config.limits };
     await writeFile(this.configFile, JSON.stringify({ namespaces: [this.namespace], ...config, limits }));
     const flags = ["--node-name", nodeName, "--state-dir", this.stateDir, "--config", this.configFile];
-    const command = [...stepwarden, "run", ...flags, "--listen", "127.0.0.1:0", ...args];
+    const command = [...(this.options.program ?? stepwarden), "run", ...flags, "--listen", "127.0.0.1:0", ...args];
     const firstLine = this.lines.length;
     const child = this.cluster.node.spawn(command, { env: { KUBECONFIG: this.account.kubeconfig, ...env } });
     const collect = async (stream: ReadableStream): Promise<void> => {
