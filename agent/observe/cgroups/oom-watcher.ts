@@ -53,6 +53,7 @@ export class OomWatcher {
 
   follow(pod: PodSnapshot, known: Facts["oomKills"] = {}): void {
     const before = this.pods.get(pod.uid);
+    if (before?.pod === pod) return;
     const followed = before ?? { pod, kills: new PodKills(known), reported: known };
     const hasNewRuns = !Bun.deepEquals(runsOf(pod), before ? runsOf(before.pod) : []);
     followed.pod = pod;

@@ -10,6 +10,8 @@ const CONFIRM_OPEN_MS = 1000;
 export interface Reading {
   progress?: string;
   fault: ProgressFault | null;
+  /** The file shows a fault that has yet to be confirmed, so `fault` is no word that it is sound. */
+  doubtful?: true;
 }
 
 /** Turns what is seen of one file into readings. A fault counts only when a later read finds it again. */
@@ -29,7 +31,7 @@ export class Readings {
       this.suspected = fault;
       this.dueAt = now + (open ? CONFIRM_OPEN_MS : CONFIRM_MS);
     }
-    return { ...(progress && { progress }), fault: this.fault };
+    return { ...(progress && { progress }), fault: this.fault, ...(this.suspected && { doubtful: true }) };
   }
 }
 

@@ -167,7 +167,7 @@ describe("a fault", () => {
   test("counts when a second read finds it, stands over an empty file, and goes with a good value", async () => {
     const node = new ProgressNode(files).start();
     await node.write("50\n");
-    expect(node.read()).toEqual({ fault: null });
+    expect(node.read()).toEqual({ fault: null, doubtful: true });
     await node.write("51\n");
     node.clock.advance(200);
     expect(node.readings.at(-1)).toEqual({ fault: bare });
@@ -196,7 +196,7 @@ describe("a fault", () => {
   ] as const)("in a percentage depends on whether Argo reads the file: %p", async (readByArgo, fault) => {
     const node = new ProgressNode(files, ["progress"], readByArgo).start();
     await node.write("30%");
-    expect(node.read()).toEqual(good("30/100"));
+    expect(node.read()).toMatchObject(good("30/100"));
     node.clock.advance(1000);
     expect(node.readings.at(-1)).toEqual({ progress: "30/100", fault });
   });
