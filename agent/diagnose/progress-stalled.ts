@@ -17,9 +17,9 @@ export const progressStalled: Rule = {
       aliveAt: progress?.since,
       evidence: "progressFault",
       message: `the step's progress ${state} for more than ${formatDuration(stallAfterMs)}. Read its logs to see what it waits for.`,
-      // A file that cannot be understood may well be changing.
-      ...(facts.progressFault?.value?.cause
-        ? { spared: { code: "work-in-progress", why: "its progress file cannot be read, so it may be at work" } }
+      // A file that cannot be understood may well be changing, and so may one that the agent cannot reach.
+      ...(!progress || facts.progressFault?.value?.cause
+        ? { spared: { code: "work-in-progress", why: "no progress can be read from its file, so it may be at work" } }
         : { standing: "running" }),
     };
   },

@@ -145,7 +145,7 @@ describe("ProgressStalled", () => {
     ["Tekton's ready signal", tekton(false)],
     ["a person", { paused: true }],
   ])("time spent waiting for %s does not count", (_, before) => {
-    const rig = new Rig(ENDS).see(pod("a", tekton(), watched, before), { progressFault: null });
+    const rig = new Rig(ENDS).see(pod("a", tekton(), watched, before), readable);
     rig.wait(HOUR).see(pod("a", tekton(), watched));
     expect(rig.wait(HOUR).acts).toMatchObject([{ remedy: "fail", at: HOUR + 6 * MINUTE }]);
   });
@@ -158,7 +158,9 @@ describe("ProgressStalled", () => {
 
   test("with `end`, a file that cannot be read or understood ends nothing", () => {
     const rig = new Rig(ENDS).see(pod("unread", watched));
-    rig.see(pod("garbled", watched), { progressFault: { cause: "unreadable", fatalToArgo: false } }).wait(HOUR);
+    rig.see(pod("unwritten", watched), { progressFault: null });
+    rig.see(pod("garbled", watched), { ...readable, progressFault: { cause: "unreadable", fatalToArgo: false } });
+    expect(rig.wait(HOUR).findings("unwritten")[0].message).toContain("has not been written");
     expect([rig.reasons("unread"), rig.verdict("garbled"), rig.acts]).toEqual([[], "refuse:work-in-progress", []]);
   });
 
