@@ -1,0 +1,101 @@
+import { expect } from "bun:test";
+import { eventually } from "../../harness/wait.ts";
+import { type Case, tally, times } from "../case.ts";
+import { isAtLeast } from "../dist.ts";
+import {
+  eventsOf,
+  HANG_MS,
+  IDLE,
+  isFinished,
+  nodeReaches,
+  nodesOf,
+  oneStep,
+  phaseOf,
+  running,
+  settled,
+  shell,
+  submit,
+  unfinishedNodes,
+} from "./workflows.ts";
+
+const SAMPLE = 5;
+const hold = { enabled: true };
+
+const containerSet = (script: string) => ({
+  containers: [shell(script, { name: "first" }), shell("true", { name: "main", dependencies: ["first"] })],
+});
+
+const deleted: Case = {
+  name: "A-deleted",
+  wave: "timed",
+  config: { hold },
+  async run(side) {
+    const deleteOne = async (index: number) => {
+      const name = `deleted-${index}`;
+      await submit(side, name, oneStep({ containerSet: containerSet(IDLE) }));
+      const pod = await running(side, name, "first");
+      await nodeReaches(side, name, "Running");
+      await Bun.sleep(2000 * index);
+      await side.api.delete(pod);
+      await side.api.waitGone(pod, { timeoutMs: 120_000 });
+    };
+    await Promise.all(times(SAMPLE, deleteOne));
+    const workflows = await settled(side, HANG_MS);
+    side.note(`workflows: ${tally(workflows.map(phaseOf))}`);
+    const hung = workflows.filter((workflow) => !isFinished(workflow));
+    // A controller that happens to look while the pod is Failed but not yet gone does finish.
+    if (!side.withAgent && !isAtLeast(side.release, "3.5.14")) return expect(hung).not.toBeEmpty();
+    expect(workflows.flatMap(unfinishedNodes)).toEqual([]);
+    for (const workflow of workflows) expect(phaseOf(workflow)).toBeOneOf(["Failed", "Error"]);
+    expect(await eventsOf(side, "PodDeletedWhileRunning")).toHaveLength(side.withAgent ? SAMPLE : 0);
+  },
+};
+
+/** Held, such a pod would be seen as Failed, and its children would stay Pending. */
+const neverStarted: Case = {
+  name: "A-never-started",
+  wave: "timed",
+  config: { hold },
+  async run(side) {
+    const initContainers = [shell("trap 'exit 143' TERM; sleep 25 & wait", { name: "slow" })];
+    await submit(side, "pending", oneStep({ initContainers, containerSet: containerSet("true") }));
+    const pod = await eventually(
+      () => side.pods.live().find(({ status }) => status.initContainerStatuses?.at(-1).state.running),
+      { timeoutMs: 240_000 },
+    );
+    await side.api.delete(pod, { gracePeriodSeconds: 0 });
+    const [workflow] = await settled(side);
+    side.note(`${phaseOf(workflow)} after ${side.pods.all().length} pods`);
+    expect([phaseOf(workflow), side.pods.all().length]).toEqual(["Succeeded", 2]);
+  },
+};
+
+/** A running pod, ended by a rule that the user has turned on. */
+const stalled: Case = {
+  name: "A-own-remedy",
+  wave: "timed",
+  agentOnly: true,
+  config: { rules: { ProgressStalled: { action: "end" } } },
+  async run(side) {
+    const metadata = { annotations: { "stepwarden/stall-after": "15s" } };
+    const stall = (onTerm: number) => `echo 1/10 >$ARGO_PROGRESS_FILE; trap 'exit ${onTerm}' TERM; sleep 9000 & wait`;
+    await submit(side, "container-set", oneStep({ metadata, containerSet: containerSet(stall(143)) }));
+    await submit(side, "exits-0", oneStep({ metadata, container: shell(stall(0)) }));
+    await submit(side, "plain", oneStep({ metadata, container: shell(stall(143)) }));
+    const workflows = await settled(side);
+    for (const workflow of workflows) {
+      const nodes = nodesOf(workflow, "Pod", "Container").map(({ phase }) => phase);
+      side.note(
+        `${workflow.metadata.name}: ${phaseOf(workflow)}, nodes ${nodes}: ${nodesOf(workflow, "Pod")[0].message}`,
+      );
+    }
+    for (const workflow of workflows) {
+      expect(nodesOf(workflow, "Pod")).toMatchObject([
+        { phase: "Failed", message: expect.stringMatching(/^ProgressStalled/) },
+      ]);
+      expect([phaseOf(workflow), unfinishedNodes(workflow)]).toEqual(["Failed", []]);
+    }
+  },
+};
+
+export const caseA = [deleted, neverStarted, stalled];

@@ -1,0 +1,33 @@
+import type { Json } from "../../harness/api.ts";
+import { eventually } from "../../harness/wait.ts";
+import type { Side } from "../case.ts";
+import { shell } from "./workflows.ts";
+
+export const TRUE_CAUSE = /^InitContainerOOMKilled: init container "prepare" hit its 32Mi limit and exited 0/;
+
+/**
+ * The part of a template that kills a workflow's first `deaths` pods: the kernel kills a child of their init
+ * container, which then exits 0. The pods are counted in a folder of the node.
+ */
+export function dying({ namespace }: Side, deaths: number, { last = true } = {}) {
+  const count = "/lives/{{workflow.name}}";
+  const script = `echo >>${count}; [ $(wc -l <${count}) -gt ${deaths} ] || { sleep 1; (tail /dev/zero); sleep 1; }; exit 0`;
+  const prepare = shell(script, {
+    name: "prepare",
+    resources: { limits: { memory: "32Mi" } },
+    volumeMounts: [{ name: "lives", mountPath: "/lives" }],
+  });
+  return {
+    initContainers: last ? [prepare] : [prepare, shell("true", { name: "later" })],
+    volumes: [{ name: "lives", hostPath: { path: `/run/lives/${namespace}`, type: "DirectoryOrCreate" } }],
+  };
+}
+
+export const ALWAYS = 1000;
+
+const wasKilled = (pod: Json) =>
+  pod.status.initContainerStatuses?.some(({ state }: Json) => state.terminated?.reason === "OOMKilled");
+
+export function died({ pods }: Side, count: number) {
+  return eventually(() => pods.all().filter(wasKilled).length >= count, { timeoutMs: 240_000 });
+}
