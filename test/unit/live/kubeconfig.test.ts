@@ -1,0 +1,51 @@
+import { afterAll, expect, test } from "bun:test";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { findAccess } from "../../../agent/kube/access.ts";
+
+const dir = mkdtempSync(join(tmpdir(), "kubeconfig-"));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function write(name, text) {
+  writeFileSync(join(dir, name), text);
+  return join(dir, name);
+}
+
+const kubeconfig = (file, name, { cluster = {}, user = { token: "t" } } = {}) =>
+  write(
+    file,
+    JSON.stringify({
+      "current-context": name,
+      clusters: [{ name, cluster: { server: `https://${file}.invalid/`, ...cluster } }],
+      users: [{ name, user }],
+      contexts: [{ name, context: { cluster: name, user: name, namespace: file } }],
+    }),
+  );
+
+test("of several files the first to name a thing wins, and one that is missing is passed over", async () => {
+  const KUBECONFIG = [join(dir, "absent"), kubeconfig("a", "x"), kubeconfig("b", "x"), kubeconfig("c", "y")].join(":");
+  expect(await findAccess({}, { KUBECONFIG })).toMatchObject({ server: "https://a.invalid", namespace: "a" });
+  expect(await findAccess({ context: "y" }, { KUBECONFIG })).toMatchObject({ server: "https://c.invalid" });
+  await expect(findAccess({ context: "z" }, { KUBECONFIG })).rejects.toThrow(/no context "z".*"y"/);
+});
+
+test("a token file is found beside the kubeconfig, and read afresh", async () => {
+  const access = await findAccess({ kubeconfig: kubeconfig("d", "x", { user: { tokenFile: "token" } }) }, {});
+  for (const token of ["one", "two"]) {
+    write("token", `${token}\n`);
+    expect((await access.credentials()).headers).toEqual({ authorization: `Bearer ${token}` });
+  }
+});
+
+test("a kubeconfig that turns off TLS verification is refused", async () => {
+  const path = kubeconfig("e", "x", { cluster: { "insecure-skip-tls-verify": true } });
+  await expect(findAccess({ kubeconfig: path }, {})).rejects.toThrow("insecure-skip-tls-verify");
+});
+
+test("a broken kubeconfig is named, and not quoted", async () => {
+  const path = write("f", "users:\n- user: {token: hunter2hunter2\n  name: [");
+  const error = await findAccess({ kubeconfig: path }, {}).catch((thrown) => thrown);
+  expect(error.message).toStartWith(`the kubeconfig ${path} cannot be read`);
+  expect(error.message).not.toContain("hunter2");
+});

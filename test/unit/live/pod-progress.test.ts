@@ -1,0 +1,115 @@
+import { expect, test } from "bun:test";
+import { PodProgress } from "../../../agent/report/pod-progress.ts";
+import { ProgressRate } from "../../../agent/report/progress-rate.ts";
+import { ARGO, fakeOutlet, ok, refusal, stateOf } from "./fake-outlet.ts";
+
+function step(outlet, name, pod) {
+  const file = { content: undefined, reads: 0, intervalMs: () => 5000 };
+  const sender = new PodProgress(outlet, stateOf(name, pod), file, undefined);
+  file.read = () => {
+    file.reads += 1;
+    sender.value = file.content;
+  };
+  const write = (content) => {
+    file.content = content;
+    sender.noteChange();
+  };
+  return { file, write };
+}
+
+const sent = ({ body }) => body.progress ?? Object.values(body.metadata.annotations)[0];
+const patches = (calls) => calls.filter(({ verb }) => verb === "patch");
+const executors = (fields, owner = "uid-flow") => ({
+  metadata: { uid: "r", labels: { "workflows.argoproj.io/workflow": "flow" }, ownerReferences: [{ uid: owner }] },
+  ...fields,
+});
+
+test("the first change goes at once, a burst is read and sent once, and then nothing is left running", async () => {
+  const { outlet, clock, calls } = fakeOutlet();
+  const { file, write } = step(outlet, "a");
+  for (let i = 1; i <= 40; i++) {
+    write(`${i}/40`);
+    await clock.advanceAsync(100);
+  }
+  await clock.advanceAsync(60_000);
+  expect(calls.map((call) => [call.at, sent(call)])).toEqual([
+    [0, "1/40"],
+    [5000, "40/40"],
+  ]);
+  expect([file.reads, clock.pending]).toEqual([2, 0]);
+});
+
+test("110 busy pods take even turns, and a quiet pod's change waits for none of them", async () => {
+  const { outlet, clock, calls } = fakeOutlet();
+  const steps = Array.from({ length: 110 }, (_, i) => step(outlet, `p${i}`));
+  const quiet = step(outlet, "quiet");
+  for (let second = 1; second <= 110; second++) {
+    for (const { write } of steps) write(`${second}/999`);
+    if (second === 60) quiet.write("1/2");
+    await clock.advanceAsync(1000);
+  }
+  const counts = steps.map((_, i) => calls.filter(({ name }) => name === `p${i}`).length);
+  expect(Math.max(...counts) - Math.min(...counts)).toBeLessThanOrEqual(2);
+  expect(Math.min(...counts)).toBeGreaterThanOrEqual(4);
+  expect(calls.find(({ name }) => name === "quiet").at).toBeLessThanOrEqual(60_000);
+});
+
+test("an older value that Argo's executor writes over ours is put right", async () => {
+  let progress = "0/9";
+  const { outlet, clock, calls } = fakeOutlet(({ body }) => {
+    progress = body?.progress ?? progress;
+    return ok(executors({ progress }));
+  });
+  step(outlet, "a", ARGO).write("5/9");
+  await clock.advanceAsync(2000);
+  progress = "4/9";
+  await clock.advanceAsync(600_000);
+  expect([progress, patches(calls).length, clock.pending]).toEqual(["5/9", 2, 0]);
+});
+
+test("a task result of another workflow is never patched", async () => {
+  const { outlet, clock, calls } = fakeOutlet(() => ok(executors({}, "uid-of-another")));
+  step(outlet, "a", ARGO).write("5/9");
+  await clock.advanceAsync(600_000);
+  expect(patches(calls).map(({ resource }) => resource.plural)).toEqual(["pods"]);
+});
+
+test("a 403 is remembered for the namespace, and tried again later", async () => {
+  let isForbidden = true;
+  const { outlet, clock, calls, lines } = fakeOutlet(({ resource }) =>
+    resource.plural !== "pods" && isForbidden ? refusal(403) : ok(executors()),
+  );
+  const steps = Array.from({ length: 30 }, (_, i) => step(outlet, `p${i}`, { ...ARGO, argo: { nodeId: `flow-${i}` } }));
+  for (const { write } of steps) write("1/2");
+  await clock.advanceAsync(600_000);
+  const tries = () => calls.filter(({ resource }) => resource.plural !== "pods");
+  expect(tries().length).toBeLessThan(70);
+  expect(patches(calls)).toHaveLength(30);
+  expect(lines).toHaveLength(1);
+
+  isForbidden = false;
+  await clock.advanceAsync(150_000);
+  expect(new Set(patches(tries()).map(({ name }) => name)).size).toBe(30);
+});
+
+test("with its annotation forbidden, a pod still has its task result kept current, and does not spin", async () => {
+  const { outlet, clock, calls } = fakeOutlet(({ resource }) =>
+    resource.plural === "pods" ? refusal(403) : ok(executors({ progress: calls.length > 1 ? "2/2" : undefined })),
+  );
+  outlet.marksOf = () => ({ argoProgress: "0/100" });
+  step(outlet, "a", ARGO).write("2/2");
+  await clock.advanceAsync(600_000);
+  expect(sent(patches(calls)[0])).toBe("2/2");
+  expect(calls.length).toBeLessThan(20);
+});
+
+test("the time left follows the recent rate, grows in a silence, and starts over with a new total", () => {
+  const rate = new ProgressRate();
+  rate.add("10/100", 0);
+  expect(rate.estimate(0)).toEqual({ done: 10, total: 100 });
+  rate.add("20/100", 5000);
+  expect(rate.estimate(6000)).toEqual({ done: 20, total: 100, perSecond: 2, leftMs: 40_000 });
+  expect(rate.estimate(25_000).leftMs).toBe(160_000);
+  rate.add("1/5", 26_000);
+  expect(rate.estimate(26_000)).toEqual({ done: 1, total: 5 });
+});
