@@ -113,14 +113,17 @@ export class Progress {
     return followed;
   }
 
-  private take(uid: string, { progress, fault }: Reading): void {
+  private take(uid: string, { progress, fault, doubtful }: Reading): void {
     const { observe, outlet } = this.options;
     const followed = this.followed.get(uid);
     if (!followed) return;
     const isFixed = followed.fault && followed.faultChanges >= MAX_FAULT_CHANGES;
-    // A fault that an earlier run found is not cleared by a file that says nothing.
+    // A fault that an earlier run found is not cleared by a file that says nothing, or that may still have it.
     const isBlank =
-      followed.fault === undefined && !fault && !progress && followed.state.tracked.has("ProgressInvalid");
+      followed.fault === undefined &&
+      !fault &&
+      (!progress || doubtful) &&
+      followed.state.tracked.has("ProgressInvalid");
     if (!isFixed && !isBlank && !Bun.deepEquals(fault, followed.fault)) {
       followed.fault = fault;
       followed.faultChanges += 1;
