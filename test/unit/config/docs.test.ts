@@ -1,0 +1,30 @@
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { formatDuration } from "../../../agent/base/units.ts";
+import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
+import schema from "../../../proto/config.schema.json";
+import type { Json } from "../../harness/index.ts";
+
+const page = await Bun.file(join(import.meta.dir, "../../../docs/configuration.md")).text();
+const rows = page.replaceAll("`", "").replace(/ +/g, " ");
+
+function defaultsOf({ properties }: Json, prefix = ""): string[] {
+  return Object.entries<Json>(properties).flatMap(([key, value]) => {
+    if (key === "rules") return [];
+    if (value.properties) return defaultsOf(value, `${key}.`);
+    return `| ${prefix}${key} | ${JSON.stringify(value.default).replaceAll('"', "")} |`;
+  });
+}
+
+test("the manual gives every key with its default", () => {
+  const wanted = defaultsOf(schema);
+  expect(wanted).toContain("| hold.for | 1m |");
+  expect(wanted.filter((row) => !rows.includes(row))).toEqual([]);
+});
+
+test("the manual gives every rule with its defaults", () => {
+  for (const [reason, { action, reportAfterMs, endAfterMs }] of Object.entries(RULE_DEFAULTS)) {
+    const ended = endAfterMs === undefined ? "-" : formatDuration(endAfterMs);
+    expect(rows).toContain(`| ${reason} | ${action} | ${formatDuration(reportAfterMs)} | ${ended} |`);
+  }
+});
