@@ -1,0 +1,16 @@
+import { NPD, startNpd } from "./npd.ts";
+import { launch, type Section } from "./section.ts";
+import { memoryMiB, millicores } from "./usage.ts";
+
+export const idle: Section = async (t, show) => {
+  const npd = await startNpd(t);
+  const { agent, pid } = await launch(t);
+  await agent.metrics();
+  await Bun.sleep(10_000);
+  const cpu = millicores(pid);
+  await Bun.sleep(30_000);
+  const peer = npd ? { name: NPD, value: memoryMiB(npd) } : undefined;
+  show({ measure: "Resident memory, idle", value: memoryMiB(pid), unit: "MiB", target: 55, peer });
+  show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
+  show({ measure: "CPU, idle", value: cpu(), unit: "millicores" });
+};

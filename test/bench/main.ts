@@ -1,0 +1,71 @@
+// `npm run bench [-- SECTION...]`. A missed target is printed as missed, and is no failure of the run.
+import { cpus } from "node:os";
+import { dirname, join } from "node:path";
+import { UserError } from "../../agent/base/errors.ts";
+import { BINARY, build } from "../../scripts/build.ts";
+import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
+import { messageOf } from "../harness/process.ts";
+import { argoPeer } from "./argo-peer.ts";
+import { describeFigure, type Figure } from "./figures.ts";
+import { firstChange } from "./first-change.ts";
+import { fleet } from "./fleet.ts";
+import { fullNode } from "./full-node.ts";
+import { churn, scale } from "./growth.ts";
+import { idle } from "./idle.ts";
+import { npdBinary } from "./npd.ts";
+import { childOom, initOom } from "./oom.ts";
+import { PATIENCE, type PeerFigures, type Section } from "./section.ts";
+
+/** Each group gets a fresh cluster, so that clearing up after a large section does not disturb the next. */
+const GROUPS: Record<string, Section>[] = [
+  { argo: argoPeer },
+  { idle, "first-change": firstChange, "init-oom": initOom, "child-oom": childOom, "full-node": fullNode },
+  { scale },
+  { churn },
+  { fleet },
+];
+
+async function runGroup(sections: [string, Section][], show: (figure: Figure) => void, peers: PeerFigures) {
+  const cluster = await new Cluster(uniqueName("bench")).up();
+  try {
+    for (const [name, section] of sections) {
+      await eventually(async () => (await cluster.api.list("Pod")).length === 0, PATIENCE);
+      console.log(`${name}, on Kubernetes ${cluster.version}`);
+      const t = await new Scene(cluster, name, true).open();
+      await section(t, show, peers);
+      if (name !== sections.at(-1)?.[0]) await t.close();
+    }
+  } finally {
+    await cluster.down();
+  }
+}
+
+async function main(wanted: string[]) {
+  const known = GROUPS.flatMap(Object.keys);
+  const stray = wanted.find((name) => !known.includes(name));
+  if (stray) throw new UserError(`there is no section "${stray}"; the sections are ${known.join(", ")}`);
+  npdBinary();
+  await build();
+  console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Bun ${Bun.version}`);
+  const figures: Figure[] = [];
+  const peers: PeerFigures = {};
+  const show = (figure: Figure) => {
+    figures.push(figure);
+    console.log(describeFigure(figure));
+  };
+  for (const group of GROUPS) {
+    const sections = Object.entries(group).filter(([name]) => wanted.length === 0 || wanted.includes(name));
+    if (sections.length > 0) await runGroup(sections, show, peers);
+  }
+  await Bun.write(join(dirname(BINARY), "bench.json"), JSON.stringify(figures, null, 2));
+  const missed = figures.filter(({ value, target }) => target !== undefined && !(value <= target));
+  console.log(`${missed.length} of ${figures.filter(({ target }) => target !== undefined).length} targets missed`);
+}
+
+try {
+  await main(process.argv.slice(2));
+  process.exit(0);
+} catch (error) {
+  console.error(`bench: ${messageOf(error)}`);
+  process.exit(error instanceof UserError ? error.exitCode : 1);
+}

@@ -1,0 +1,54 @@
+import { cp, mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { BINARY } from "../../scripts/build.ts";
+import { type Agent, type AgentOptions, type Json, ref, type Scene } from "../harness/index.ts";
+import { linesOf } from "../harness/process.ts";
+import type { Figure } from "./figures.ts";
+import { ageMs } from "./usage.ts";
+
+/** What peers have shown earlier in the run, by measure. */
+export type PeerFigures = Partial<Record<"firstChangeMs" | "meanAgeMs", Figure["peer"]>>;
+
+export type Section = (t: Scene, show: (figure: Figure) => void, peers: PeerFigures) => Promise<void>;
+
+const PORT = 19753;
+
+/** The compiled agent with a pod's credentials and the default configuration. Also gives its time to be ready. */
+export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent) {
+  const agent = known ?? (await t.prepareAgent({ ...options, program: [BINARY], ready: false }));
+  const account = t.node.path("/run/secrets/kubernetes.io/serviceaccount");
+  await mkdir(account, { recursive: true });
+  await cp(agent.account.tokenFile, join(account, "token"));
+  await cp(join(t.cluster.dir, "pki/ca.crt"), join(account, "ca.crt"));
+  await writeFile(join(account, "namespace"), t.namespace);
+  const tuning = Object.entries(process.env).filter(([name]) => name.startsWith("BUN_"));
+  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...Object.fromEntries(tuning) };
+  const args = [...(options.args ?? []), "--listen", `127.0.0.1:${PORT}`];
+  const started = agent.start({ env, args, config: { namespaces: [], ...options.config } });
+  const isReady = async () => (await t.node.fetch(PORT, "/readyz").catch(() => undefined))?.ok;
+  for (let tries = 0; !(await isReady()); tries += 1) {
+    if (tries > 6000) throw new Error(`the agent is not ready:\n${agent.lines.join("\n")}`);
+    await Bun.sleep(10);
+  }
+  const pid = agent.pid as number;
+  const readyMs = ageMs(pid);
+  await started;
+  return { agent, pid, readyMs };
+}
+
+/** Calls back with each change to objects of a kind, and the moment at which it came. */
+export async function tap(t: Scene, kind: string, onChange: (object: Json, atMs: number) => void, api = t.api) {
+  const stop = new AbortController();
+  t.defer(() => stop.abort());
+  const response = await api.fetch(`${api.path(ref(kind))}?watch=true&resourceVersion=0`, { signal: stop.signal });
+  const follow = async () => {
+    for await (const line of linesOf(response.body as ReadableStream)) {
+      onChange(JSON.parse(line).object, performance.now());
+    }
+  };
+  follow().catch((error) => stop.signal.aborted || console.error(`the watch of ${kind} broke: ${error}`));
+}
+
+export const range = (length: number) => Array.from({ length }, (_, index) => index);
+
+export const PATIENCE = { timeoutMs: 900_000 };
