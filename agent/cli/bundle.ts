@@ -1,12 +1,16 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { createWriteStream, openSync, rmSync, statSync } from "node:fs";
 import { release } from "node:os";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { createGzip } from "node:zlib";
+import { pack } from "tar-stream";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { formatSize } from "../base/units.ts";
 import { VERSION } from "../base/version.ts";
-import { loadSegments } from "../journal/read.ts";
+import { findSources, type Source } from "../journal/sources.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
-import { EXAMINE_FLAGS, examine } from "./doctor/examine.ts";
-import { print, Terminal, toJson, warn, write } from "./view/terminal.ts";
+import { EXAMINE_FLAGS, type Examination, examine } from "./doctor/examine.ts";
+import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 
 export default command({
   flags: {
@@ -18,40 +22,59 @@ export default command({
     "It holds the journal, status, doctor's checks and versions, and no secret.\n" +
     "From the agent's pod: kubectl exec POD -- stepwarden bundle -o - > bundle.tar.gz",
   async run(flags): Promise<number> {
-    if (flags.output === "-" && process.stdout.isTTY)
-      throw new UserError("an archive is not written to a terminal; redirect it");
+    const isPiped = flags.output === "-";
+    if (isPiped && process.stdout.isTTY) throw new UserError("an archive is not written to a terminal; redirect it");
     // A bundle is wanted most where the agent has never worked, so a missing journal does not stop it.
-    const segments = await loadSegments(flags["state-dir"]).catch((error) => void warn([messageOf(error)]));
-    const { node, status, checks } = await examine(flags);
+    const journal = await findSources(flags["state-dir"]).catch((error) => void warn([messageOf(error)]));
+    const examination = await examine(flags);
     const time = new Date().toISOString();
-    const about = { agentVersion: VERSION, bun: Bun.version, kernel: release(), arch: process.arch, node, time };
-    const files = {
-      "about.json": toJson(about, 2),
-      "doctor.json": toJson(checks, 2),
-      ...(status && { "status.json": toJson(status, 2) }),
-      ...Object.fromEntries([...(segments ?? [])].map(([name, bytes]) => [`journal/${name}`, bytes])),
-    };
-    const bytes = await new Bun.Archive(files, { compress: "gzip" }).bytes();
-    if (flags.output === "-") {
-      write(bytes);
+    const files = contentsOf(examination, journal ?? [], time);
+    if (isPiped) {
+      await archive(files, process.stdout).catch((error) => Promise.reject(unwritable("standard output", error)));
       return 0;
     }
-    const path =
-      flags.output ?? `stepwarden-${node?.replace(/[^\w.-]/g, "_") ?? "node"}-${time.replace(/[-:]|\..*/g, "")}.tar.gz`;
-    save(path, bytes);
-    const summary = { path, bytes: bytes.length, files: Object.keys(files) };
-    print([flags.json ? toJson(summary, 2) : Terminal.of().line(`wrote ${path} (${formatSize(bytes.length)})`)]);
+    const node = examination.node?.replace(/[^\w.-]/g, "_") ?? "node";
+    const path = flags.output ?? `stepwarden-${node}-${time.replace(/[-:]|\..*/g, "")}.tar.gz`;
+    await save(files, path);
+    const summary = { path, bytes: statSync(path).size, files: files.map(({ name }) => name) };
+    print([flags.json ? toJson(summary, 2) : Terminal.of().line(`wrote ${path} (${formatSize(summary.bytes)})`)]);
     return 0;
   },
 });
 
-function save(path: string, bytes: Uint8Array): void {
+function contentsOf({ node, status, checks }: Examination, journal: Source[], time: string): Source[] {
+  const about = { agentVersion: VERSION, bun: Bun.version, kernel: release(), arch: process.arch, node, time };
+  const documents = Object.entries({ about, doctor: checks, ...(status && { status }) });
+  return [
+    ...documents.map(([name, value]) => ({ name: `${name}.json`, read: () => Buffer.from(toJson(value, 2)) })),
+    ...journal.map(({ name, read }) => ({ name: `journal/${name}`, read })),
+  ];
+}
+
+/** One file at a time, since `Bun.Archive` would hold the whole journal several times over. */
+async function archive(files: Source[], output: NodeJS.WritableStream): Promise<void> {
+  const tar = pack();
+  const fill = async (): Promise<void> => {
+    for (const { name, read } of files) await new Promise((resolve) => tar.entry({ name }, read(), resolve));
+    tar.finalize();
+  };
+  await Promise.all([fill(), pipeline(Readable.from(tar), createGzip(), output, { end: output !== process.stdout })]);
+}
+
+async function save(files: Source[], path: string): Promise<void> {
+  let fd: number | undefined;
   try {
-    writeFileSync(path, bytes, { flag: "wx", mode: 0o600 });
+    fd = openSync(path, "wx", 0o600);
+    await archive(files, createWriteStream(path, { fd }));
   } catch (error) {
-    if (codeOf(error) === "EEXIST") throw new UserError(`${path} exists already; give another --output`);
-    if (codeOf(error) === "ENOSPC") rmSync(path, { force: true });
-    const cause = codeOf(error) ?? messageOf(error);
-    throw new UserError(`${path} cannot be written (${cause}); give another --output, or - for standard output`);
+    if (fd !== undefined) rmSync(path, { force: true });
+    throw unwritable(path, error);
   }
+}
+
+function unwritable(path: string, error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  const what =
+    codeOf(error) === "EEXIST" ? "exists already" : `cannot be written (${codeOf(error) ?? messageOf(error)})`;
+  return new UserError(`${path} ${what}; give another --output, or - for standard output`);
 }

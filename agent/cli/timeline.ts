@@ -2,13 +2,16 @@ import { statSync } from "node:fs";
 import type { JournalRecord } from "../../proto/journal.ts";
 import { UserError } from "../base/errors.ts";
 import { suggest } from "../base/suggest.ts";
-import { findJournal, readRecording } from "../journal/read.ts";
+import { type Recording, readRecording } from "../journal/read.ts";
+import { findJournal } from "../journal/sources.ts";
 import { command, STATE_DIR } from "./command.ts";
 import { NOT_FOUND } from "./exit-codes.ts";
-import { Narrator } from "./timeline/narrator.ts";
+import { Narrator, type PodName } from "./timeline/narrator.ts";
 import { parseSince, type Selection, selector } from "./timeline/select.ts";
-import { print, Terminal, warn } from "./view/terminal.ts";
+import { drained, print, Terminal, warn } from "./view/terminal.ts";
 import { momentJson, TimelineView } from "./view/timeline.ts";
+
+const BATCH = 2000;
 
 export default command({
   args: ["[pod]"],
@@ -32,29 +35,42 @@ export default command({
       const moments = records.flatMap((record) => narrator.tell(record)).filter(({ time }) => time >= since);
       print(moments.flatMap((moment) => (flags.json ? momentJson(moment) : view.lines(moment))));
     };
-    const { records, warnings } = await readRecording(path);
-    warn(warnings);
-    if (flags.follow) {
-      if (!statSync(path).isDirectory()) throw new UserError(`--follow needs a state folder, and ${path} is a file`);
-      const { follow } = await import("../journal/follow.ts");
-      return follow(findJournal(path), show);
+    const recording = await readRecording(path);
+    warn(recording.warnings);
+    if (flags.follow && !statSync(path).isDirectory()) {
+      throw new UserError(`--follow needs a state folder, and ${path} is a file`);
     }
-    const isKnown = (record: JournalRecord): boolean =>
-      "uid" in record && !!record.uid && !!wanted?.(record.kind === "pod" ? record.pod : { uid: record.uid });
-    if (wanted && !records.some(isKnown)) throw new UserError(describeMiss(selection, records), NOT_FOUND);
-    show(records);
+    const following = flags.follow ? await import("../journal/follow.ts") : undefined;
+    const tail = following && new following.Tail(findJournal(path), recording.ends);
+    for (const records of batchesOf(recording)) {
+      show(records);
+      tail?.remember(records);
+      await drained();
+    }
+    if (tail) return following.follow(tail, show);
+    if (wanted && !narrator.hasMetWanted)
+      throw new UserError(describeMiss(selection, narrator.pods, recording), NOT_FOUND);
     return 0;
   },
 });
 
-function describeMiss({ pod, workflow, namespace }: Selection, records: JournalRecord[]): string {
-  const pods = records.flatMap((record) => (record.kind === "pod" ? record.pod : []));
+function* batchesOf(recording: Recording): Generator<JournalRecord[]> {
+  let batch: JournalRecord[] = [];
+  for (const record of recording) {
+    if (batch.push(record) < BATCH) continue;
+    yield batch;
+    batch = [];
+  }
+  yield batch;
+}
+
+function describeMiss({ pod, workflow, namespace }: Selection, pods: PodName[], [first]: Recording): string {
   const owners = new Set(pods.flatMap(({ owner }) => owner?.name ?? []));
-  const known = pod ? new Set(pods.map(({ name }) => name)) : owners;
+  const known = pod ? new Set(pods.flatMap(({ name }) => name ?? [])) : owners;
   const given = pod ?? workflow ?? "";
   const guess = pod && owners.has(pod) ? `--workflow ${pod}` : suggest(given, [...known]);
   const what = [pod && `"${pod}"`, workflow && `of "${workflow}"`, namespace && `in namespace "${namespace}"`];
-  const from = new Date(records[0]?.time ?? 0).toISOString();
+  const from = new Date(first?.time ?? 0).toISOString();
   const hint = guess && guess !== given ? `did you mean ${guess}?` : "it may have run on another node";
   return `this node's journal, which begins at ${from}, has no pod ${what.filter(Boolean).join(" ")}; ${hint}`;
 }

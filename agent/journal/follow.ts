@@ -12,9 +12,8 @@ const SETTLE_MS = 80;
 /** One lane may be read just before the other is written, so a record can come a little late, but not this late. */
 const WINDOW = 4096;
 
-/** Gives every record in the folder, then each new one, once. It ends only with an error. */
-export function follow(dir: string, take: (records: JournalRecord[]) => void): Promise<never> {
-  const tail = new Tail(dir);
+/** Gives each new record once. It ends only with an error. */
+export function follow(tail: Tail, take: (records: JournalRecord[]) => void): Promise<never> {
   return new Promise((_, reject) => {
     let isDue = false;
     const drain = (): void => {
@@ -25,15 +24,24 @@ export function follow(dir: string, take: (records: JournalRecord[]) => void): P
       if (!isDue) setTimeout(drain, SETTLE_MS);
       isDue = true;
     };
-    watch(dir, { ignoreInitial: true, depth: 0 }).on("all", prompt).on("ready", drain).on("error", reject);
+    watch(tail.dir, { ignoreInitial: true, depth: 0 }).on("all", prompt).on("ready", drain).on("error", reject);
   });
 }
 
+/** Reads on in a journal's folder. */
 export class Tail {
-  private readonly offsets = new Map<string, number>();
   private recent: JournalRecord[] = [];
 
-  constructor(private readonly dir: string) {}
+  /** `offsets` say how far each file has been read. */
+  constructor(
+    readonly dir: string,
+    private readonly offsets: Map<string, number> = new Map(),
+  ) {}
+
+  /** Notes records that have been read already, since they may be written again. */
+  remember(records: JournalRecord[]): void {
+    this.recent = merge([...this.recent, ...records]).slice(-WINDOW);
+  }
 
   read(): JournalRecord[] {
     const names = unlessGone(() => readdirSync(this.dir).filter(isSegmentName));
@@ -42,7 +50,7 @@ export class Tail {
     const floor = this.recent.length < WINDOW ? undefined : this.recent[0];
     const known = new Set(this.recent.map(keyOf));
     const fresh = read.filter((record) => !known.has(keyOf(record)) && !(floor && byStamp(record, floor) < 0));
-    this.recent = merge([...this.recent, ...fresh]).slice(-WINDOW);
+    this.remember(fresh);
     return fresh;
   }
 

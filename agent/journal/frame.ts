@@ -17,6 +17,8 @@ const unpackr = new Unpackr({ useRecords: false, mapsAsObjects: true, int64AsTyp
 
 export interface Decoded {
   records: JournalRecord[];
+  /** Where each record's frame begins. */
+  offsets: number[];
   /** Bytes that belong to no whole frame. */
   damagedBytes: number;
   /** Whole frames of a later version of the format. */
@@ -38,16 +40,29 @@ export function encodeFrame(record: JournalRecord): Buffer {
 
 /** Reads every whole frame, whatever lies between them. */
 export function decodeFrames(bytes: Buffer): Decoded {
-  const decoded: Decoded = { records: [], damagedBytes: bytes.length, newer: 0, end: 0 };
+  const decoded: Decoded = { records: [], offsets: [], damagedBytes: bytes.length, newer: 0, end: 0 };
   for (let at = bytes.indexOf(MAGIC); at >= 0; ) {
     const frame = frameAt(bytes, at);
-    if (frame && take(frame, decoded)) {
+    const isNewer = frame !== undefined && frame.readUInt8(VERSION_AT) > JOURNAL_VERSION;
+    const record = frame && !isNewer ? recordIn(frame) : undefined;
+    if (record) {
+      decoded.records.push(record);
+      decoded.offsets.push(at);
+    }
+    if (frame && (record || isNewer)) {
+      decoded.newer += Number(isNewer);
       decoded.damagedBytes -= frame.length;
       decoded.end = at + frame.length;
     }
     at = bytes.indexOf(MAGIC, at + (frame?.length ?? 1));
   }
   return decoded;
+}
+
+/** The record that `decodeFrames` found at this offset, if it is still there. */
+export function recordAt(bytes: Buffer, at: number): JournalRecord | undefined {
+  const frame = frameAt(bytes, at);
+  return frame && recordIn(frame);
 }
 
 function frameAt(bytes: Buffer, at: number): Buffer | undefined {
@@ -58,18 +73,12 @@ function frameAt(bytes: Buffer, at: number): Buffer | undefined {
   return Bun.hash.crc32(frame.subarray(VERSION_AT)) === frame.readUInt32BE(CHECKSUM_AT) ? frame : undefined;
 }
 
-function take(frame: Buffer, decoded: Decoded): boolean {
-  if (frame.readUInt8(VERSION_AT) > JOURNAL_VERSION) {
-    decoded.newer++;
-    return true;
-  }
+function recordIn(frame: Buffer): JournalRecord | undefined {
   try {
     const record = unpackr.unpack(frame.subarray(HEADER_BYTES)) as JournalRecord;
     const { run, seq, at, time, kind } = record;
-    if (typeof kind !== "string" || ![run, seq, at, time].every(Number.isFinite)) return false;
-    decoded.records.push(record);
-    return true;
+    return typeof kind === "string" && [run, seq, at, time].every(Number.isFinite) ? record : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }

@@ -108,7 +108,7 @@ export class Journal {
       problem = `the journal in ${this.dir} cannot be written (${cause}), so history and budgets may not outlast a restart`;
     }
     this.failures = problem ? this.failures + 1 : 0;
-    this.alarm.set(problem ? now + doubling(this.failures, SECOND, 30 * SECOND) : Infinity);
+    this.alarm.set(problem ? now + doubling(this.failures, SECOND, 10 * SECOND) : Infinity);
     if (problem === this.problem) return;
     this.problem = problem;
     this.options.onDegraded(problem);

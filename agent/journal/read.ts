@@ -1,78 +1,81 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
 import type { JournalRecord } from "../../proto/journal.ts";
-import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { UserError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
-import { decodeFrames } from "./frame.ts";
-import { isStart, merge } from "./order.ts";
-import { isSegmentName, journalDir } from "./segments.ts";
+import { decodeFrames, recordAt } from "./frame.ts";
+import { byStamp, isStart } from "./order.ts";
+import { findSources, type Source } from "./sources.ts";
 
-/** A journal's files, by name. */
-export type Segments = Map<string, Buffer>;
+/** One for each lane, and some for the records that were written again later. */
+const OPEN_FILES = 6;
+/** The columns of the index. */
+const [RUN, PLACE, FILE, OFFSET, COLUMNS] = [0, 1, 2, 3, 4] as const;
 
-export interface Recording {
-  records: JournalRecord[];
-  /** The oldest start or checkpoint that the notable lane still has. Before it, a pod's story may have holes. */
-  wholeFrom?: JournalRecord;
+/**
+ * A journal's records, in order and each once. They are decoded anew each time that they are gone through, since a
+ * command in the agent's pod shares the agent's memory limit.
+ */
+export class Recording implements Iterable<JournalRecord> {
   /** What could not be read, one sentence each. */
-  warnings: string[];
-}
+  readonly warnings: string[] = [];
+  /** By file, where its last whole frame ends. */
+  readonly ends = new Map<string, number>();
+  /** The oldest start or checkpoint that the notable lane still has. Before it, a pod's story may have holes. */
+  wholeFrom: JournalRecord | undefined;
+  private readonly index: Float64Array;
+  private readonly order: Uint32Array;
+  private readonly open = new Map<number, Buffer>();
 
-/** `path` is a state folder, the journal's folder, one of its files, or a bundle. */
-export async function loadSegments(path: string): Promise<Segments> {
-  try {
-    const segments = statSync(path).isDirectory() ? readFolder(findJournal(path)) : await readFile(path);
-    if (segments.size > 0) return segments;
-  } catch (error) {
-    if (codeOf(error) === "EACCES") throw new UserError(`${path} cannot be read: permission denied. Run this as root.`);
-    if (codeOf(error) !== "ENOENT") throw new UserError(`${path} cannot be read: ${messageOf(error)}`);
+  constructor(private readonly sources: Source[]) {
+    const parts = sources.map((source, file) => this.survey(source, file));
+    this.index = new Float64Array(Bun.concatArrayBuffers(parts));
+    const compare = (a: number, b: number): number =>
+      this.cell(a, RUN) - this.cell(b, RUN) || this.cell(a, PLACE) - this.cell(b, PLACE);
+    this.order = new Uint32Array(this.index.length / COLUMNS)
+      .map((_, row) => row)
+      .sort((a, b) => compare(a, b) || a - b)
+      .filter((row, at, rows) => at === 0 || compare(rows[at - 1] ?? 0, row) !== 0);
   }
-  throw new UserError(`there is no journal in ${path}. Give the agent's state folder, or a bundle.`);
-}
 
-export function decodeSegments(segments: Segments): Recording {
-  const warnings: string[] = [];
-  const starts: JournalRecord[] = [];
-  const records = [...segments].flatMap(([name, bytes]) => {
-    const { records, damagedBytes, newer } = decodeFrames(bytes);
-    if (damagedBytes > 0) warnings.push(`${name}: skipped ${plural(damagedBytes, "damaged byte")}`);
-    if (newer > 0) warnings.push(`${name}: skipped ${plural(newer, "record")} that only a later stepwarden can read`);
-    if (!name.startsWith("routine-")) starts.push(...records.filter(isStart));
-    return records;
-  });
-  return { records: merge(records), wholeFrom: merge(starts)[0], warnings };
+  get size(): number {
+    return this.order.length;
+  }
+
+  *[Symbol.iterator](): Generator<JournalRecord> {
+    for (const row of this.order) {
+      const record = recordAt(this.bytesOf(this.cell(row, FILE)), this.cell(row, OFFSET));
+      if (record) yield record;
+    }
+  }
+
+  private survey({ name, read }: Source, file: number): Float64Array {
+    const { records, offsets, damagedBytes, newer, end } = decodeFrames(read());
+    if (damagedBytes > 0) this.warnings.push(`${name}: skipped ${plural(damagedBytes, "damaged byte")}`);
+    if (newer > 0) this.warnings.push(`${name}: skipped ${plural(newer, "record")} that only a later version can read`);
+    this.ends.set(name, end);
+    for (const start of name.startsWith("routine-") ? [] : records.filter(isStart)) {
+      if (!this.wholeFrom || byStamp(start, this.wholeFrom) < 0) this.wholeFrom = start;
+    }
+    const placeOf = ({ seq, kind }: JournalRecord): number => seq + (kind === "checkpoint" ? 0.5 : 0);
+    return new Float64Array(records.flatMap((record, n) => [record.run, placeOf(record), file, offsets[n] ?? 0]));
+  }
+
+  private cell(row: number, column: number): number {
+    return this.index[row * COLUMNS + column] ?? 0;
+  }
+
+  private bytesOf(file: number): Buffer {
+    const known = this.open.get(file);
+    if (known) return known;
+    const bytes = this.sources[file]?.read() ?? Buffer.alloc(0);
+    const [oldest = 0] = this.open.keys();
+    if (this.open.size >= OPEN_FILES) this.open.delete(oldest);
+    this.open.set(file, bytes);
+    return bytes;
+  }
 }
 
 export async function readRecording(path: string): Promise<Recording> {
-  const recording = decodeSegments(await loadSegments(path));
-  if (recording.records.length > 0) return recording;
+  const recording = new Recording(await findSources(path));
+  if (recording.size > 0) return recording;
   throw new UserError([`${path} holds no journal record`, ...recording.warnings.slice(0, 1)].join("; "));
-}
-
-export function findJournal(dir: string): string {
-  return readdirSync(dir).some(isSegmentName) ? dir : journalDir(dir);
-}
-
-function readFolder(dir: string): Segments {
-  const segments: Segments = new Map();
-  for (const name of readdirSync(dir).filter(isSegmentName).sort()) {
-    try {
-      segments.set(name, readFileSync(join(dir, name)));
-    } catch (error) {
-      // A running agent may drop a file at any moment.
-      if (codeOf(error) !== "ENOENT") throw error;
-    }
-  }
-  return segments;
-}
-
-async function readFile(path: string): Promise<Segments> {
-  const bytes = readFileSync(path);
-  const isArchive = (bytes[0] === 0x1f && bytes[1] === 0x8b) || bytes.toString("latin1", 257, 262) === "ustar";
-  if (!isArchive) return new Map([[basename(path), bytes]]);
-  const segments: Segments = new Map();
-  for (const [name, file] of await new Bun.Archive(bytes).files()) {
-    if (isSegmentName(basename(name))) segments.set(basename(name), Buffer.from(await file.arrayBuffer()));
-  }
-  return segments;
 }

@@ -92,9 +92,11 @@ export function fromEvents({ events }: Evidence): Testimony[] {
 }
 
 function hear(testimony: Testimony, kind: string | undefined, { reason, message }: Said): void {
-  const isOther = (finding: Said): boolean => finding.reason !== reason;
+  const container = containerOf(message);
+  const isOther = (finding: Said): boolean =>
+    finding.reason !== reason || (container !== undefined && (containerOf(finding.message) ?? container) !== container);
   if (kind === "found") {
-    testimony.findings = [...testimony.findings.filter((finding) => finding.message !== message), { reason, message }];
+    testimony.findings = [...testimony.findings.filter(isOther), { reason, message }];
     testimony.cleared = testimony.cleared.filter(isOther);
   } else if (kind === "cleared") {
     testimony.cleared.push(...testimony.findings.filter((finding) => !isOther(finding)));
@@ -104,6 +106,11 @@ function hear(testimony: Testimony, kind: string | undefined, { reason, message 
     testimony.action = message.replace(`${reason}: `, "");
     testimony.isEnded = kind === "acted";
   }
+}
+
+/** Only its words tell an Event that revises a finding from one about another container. */
+function containerOf(message: string): string | undefined {
+  return /container "([^"]+)"/.exec(message)?.[1];
 }
 
 /** Timestamps are to the second. One server's versions count up. */

@@ -27,6 +27,7 @@ export function nameOf({ uid, name, namespace, owner }: PodName): PodName {
 
 /** Turns records, given in order, into what a person would want to read of them. */
 export class Narrator {
+  hasMetWanted = false;
   private readonly cast = new Map<string, Character>();
   private readonly present = new Set<Character>();
   private isRunning = false;
@@ -34,6 +35,10 @@ export class Narrator {
 
   /** With no `wanted`, every pod is. Otherwise the node is spoken of only while such a pod is on it. */
   constructor(private readonly wanted?: (pod: PodName) => boolean) {}
+
+  get pods(): PodName[] {
+    return [...this.cast.values()].map(({ pod }) => pod);
+  }
 
   tell(record: JournalRecord): Moment[] {
     const { time } = record;
@@ -47,6 +52,7 @@ export class Narrator {
     this.cast.set(record.uid, character);
     if (record.kind === "pod") character.pod = nameOf(record.pod);
     if (this.wanted && !this.wanted(character.pod)) return [];
+    this.hasMetWanted = true;
     const text = this.ofPod(record, character);
     return text ? [{ time, label: labelOf(record), text, pod: character.pod, record }] : [];
   }
@@ -92,6 +98,7 @@ export class Narrator {
         return describeChange(record.pod, snapshot);
       case "gone":
         this.present.delete(character);
+        character.snapshot = undefined;
         return "the pod was removed";
       case "fact":
         return ifNew(record.name, describeFact(record), record.name === "progress" ? tenthOf(record.value) : undefined);

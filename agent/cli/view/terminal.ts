@@ -60,9 +60,14 @@ export function print(lines: string[]): void {
   if (lines.length > 0) write(`${lines.join("\n")}\n`);
 }
 
-export function write(data: string | Uint8Array): void {
+export function write(text: string): void {
   if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
-  process.stdout.write(data);
+  process.stdout.write(text);
+}
+
+/** What a slow reader has not taken would otherwise pile up in memory. */
+export function drained(): Promise<unknown> {
+  return new Promise((resolve) => process.stdout.write("", resolve));
 }
 
 export function warn(warnings: string[]): void {

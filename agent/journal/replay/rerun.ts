@@ -1,87 +1,86 @@
 import type { Config } from "../../../proto/config.ts";
-import type { Conclusion, JournalRecord, Memory } from "../../../proto/journal.ts";
+import type { JournalRecord, Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
 import { Warden } from "../../warden/warden.ts";
 import { Fold } from "../fold.ts";
-import type { StartRecord } from "../order.ts";
-import { type Cue, isAct, isConclusion, isObservation, Script } from "./script.ts";
+import { byStamp } from "../order.ts";
+import type { Outcome, Parting } from "./outcome.ts";
+import { type Cue, isAct, isConclusion, isObservation, type Script } from "./script.ts";
 import { StandIns } from "./stand-ins.ts";
 
 /** A live timer rings a little late. A record that follows this soon shows when it did. */
 const TIMER_LAG_MS = SECOND;
 
-/** Where a replay's findings go. It lasts from run to run. */
-export interface Audience {
-  conclude(conclusion: Conclusion, time: number): void;
-  note(uid: string, time: number, text: string): void;
-  /** The pods of which the recording can say no more: one side has ended them, and the other has not. */
-  parted: Map<string, "ended-in-replay" | "ended-live">;
-}
-
 export interface RerunOptions {
-  start: StartRecord;
   config: Config;
+  /** Whether that is another configuration than the run's own. */
+  isTrial: boolean;
   memory: Memory;
-  audience: Audience;
+  outcome: Outcome;
 }
 
 /** Drives the real rules through one run of the agent. */
 export class Rerun {
-  /** What these rules would hand to the next run. */
-  readonly fold: Fold;
+  private readonly fold: Fold;
   private readonly warden: Warden;
-  private readonly script: Script;
-  /** Only under another configuration. Under its own, a read that the recording lacks is one that failed. */
+  /** Only in a trial. Under the run's own configuration, a read that the recording lacks is one that failed. */
   private readonly standIns: StandIns | undefined;
   private last: JournalRecord;
   private now: number;
+  private isPassDue = false;
+  private firstView: (Cue & Observation) | undefined;
 
   constructor(
-    private readonly records: JournalRecord[],
+    readonly script: Script,
     private readonly options: RerunOptions,
   ) {
-    const { start, config, memory } = options;
-    this.warden = new Warden(config, start.dryRun, memory, start.at);
-    this.fold = new Fold(memory, "start");
-    this.script = new Script(records);
-    this.standIns = Bun.deepEquals(config, start.config) ? undefined : new StandIns(this.script);
+    const { start } = script;
+    this.warden = new Warden(options.config, start.dryRun, options.memory, start.at);
+    this.fold = new Fold(options.memory, "start");
+    this.standIns = options.isTrial ? new StandIns(script) : undefined;
     this.last = start;
     this.now = start.at;
   }
 
-  play(): void {
-    const { start, audience } = this.options;
-    const cues = this.script.cues.filter((cue) => cue.seq > start.seq);
-    if (start.kind === "checkpoint") this.setScene();
-    for (const [index, cue] of cues.entries()) {
-      this.wakeUntil(cue.at - (this.standIns ? 0 : TIMER_LAG_MS));
-      this.last = cue;
-      this.now = Math.max(this.now, cue.at);
-      if (isObservation(cue) && this.isHeard(cue)) this.observe(cue, this.now);
-      const next = cues[index + 1];
-      if (!next || next.at !== cue.at || isConclusion(cue) || isConclusion(next)) this.pass();
-      if (isAct(cue)) this.followLiveAct(cue.uid, cue.seq);
+  /** Takes the run's records, in order. Observations with one time were one burst, and had one pass. */
+  take(record: JournalRecord): void {
+    if (!isObservation(record) && !isConclusion(record)) return;
+    if (byStamp(record, this.script.start) < 0) {
+      this.setScene(record);
+      return;
     }
-    this.wakeUntil(this.records.at(-1)?.at ?? this.now);
-    for (const uid of audience.parted.keys()) this.fold.apply({ kind: "gone", uid }, this.now);
+    if (this.firstView) this.observe(this.firstView, this.firstView.at);
+    this.firstView = undefined;
+    if (this.isPassDue && record.at !== this.now) this.pass();
+    this.wakeUntil(record.at - (this.standIns ? 0 : TIMER_LAG_MS));
+    this.last = record;
+    this.now = Math.max(this.now, record.at);
+    if (isConclusion(record)) this.pass();
+    else if (this.isHeard(record)) this.observe(record, this.now);
+    if (isAct(record)) this.followLiveAct(record.uid, record.seq);
+  }
+
+  /** Returns what these rules would hand to the next run. */
+  finish(): Memory {
+    if (this.isPassDue) this.pass();
+    this.wakeUntil(this.script.last.at);
+    for (const uid of this.options.outcome.parted.keys()) this.fold.apply({ kind: "gone", uid }, this.now);
+    return this.fold.memory;
   }
 
   /** What came before a checkpoint is needed only for the pods that were still there. */
-  private setScene(): void {
-    const { start } = this.options;
-    for (const cue of this.script.cues) {
-      if (cue.seq > start.seq || !isObservation(cue) || cue.kind === "action" || cue.kind === "view") continue;
-      if (cue.kind === "node" || Object.hasOwn(start.memory.pods, cue.uid)) this.observe(cue, cue.at);
-    }
-    const view = this.script.cues.filter((cue) => cue.kind === "view").findLast((cue) => cue.seq <= start.seq);
-    if (view) this.observe(view, view.at);
-    this.pass();
+  private setScene(cue: Cue): void {
+    const { start } = this.script;
+    // A fresh view would make the rules forget what they remember of the pods that are yet to be shown.
+    if (cue.kind === "view") this.firstView = cue;
+    if (!isObservation(cue) || cue.kind === "action" || cue.kind === "view") return;
+    if (cue.kind === "node" || Object.hasOwn(start.memory.pods, cue.uid)) this.observe(cue, cue.at);
   }
 
   private isHeard(cue: Cue & Observation): boolean {
     if (!("uid" in cue)) return true;
-    if (this.options.audience.parted.has(cue.uid)) return false;
+    if (this.options.outcome.parted.has(cue.uid)) return false;
     const { namespaces } = this.options.config;
     if (cue.kind === "pod") return namespaces.length === 0 || namespaces.includes(cue.pod.namespace);
     return cue.kind !== "action" || this.warden.node.pods.get(cue.uid)?.ending !== undefined;
@@ -90,6 +89,7 @@ export class Rerun {
   private observe(observation: Observation, at: number): void {
     this.warden.observe(observation, at);
     this.fold.apply(observation, at);
+    this.isPassDue = true;
   }
 
   private wakeUntil(until: number): void {
@@ -106,13 +106,14 @@ export class Rerun {
   }
 
   private pass(): void {
-    const { audience } = this.options;
+    const { outcome } = this.options;
+    this.isPassDue = false;
     const { conclusions, pods } = this.warden.pass(this.now);
     for (const state of pods) this.standIns?.review(state, this.last.seq, this.now);
-    const heard = conclusions.filter(({ uid }) => uid === undefined || !audience.parted.has(uid));
+    const heard = conclusions.filter(({ uid }) => uid === undefined || !outcome.parted.has(uid));
     for (const conclusion of heard) {
       this.fold.apply(conclusion, this.now);
-      audience.conclude(conclusion, this.time);
+      outcome.steps.push({ ...conclusion, time: this.time });
     }
     for (const conclusion of heard) {
       if (conclusion.kind !== "decided" || conclusion.decision.verdict !== "act") continue;
@@ -134,14 +135,14 @@ export class Rerun {
     this.part(uid, "ended-live");
   }
 
-  private part(uid: string, how: "ended-in-replay" | "ended-live"): void {
-    this.options.audience.parted.set(uid, how);
+  private part(uid: string, how: Parting): void {
+    this.options.outcome.parted.set(uid, how);
     this.observe({ kind: "gone", uid }, this.now);
     this.pass();
   }
 
   private note(uid: string, text: string): void {
-    this.options.audience.note(uid, this.time, text);
+    this.options.outcome.note(uid, this.time, text);
   }
 
   private get time(): number {

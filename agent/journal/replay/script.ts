@@ -1,6 +1,7 @@
 import type { Conclusion, JournalRecord, Stamp } from "../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
+import { isStart, type StartRecord } from "../order.ts";
 
 const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
 const CONCLUSIONS = new Set(["found", "revised", "cleared", "decided"]);
@@ -18,15 +19,29 @@ export function isConclusion(record: JournalRecord): record is Stamp & Conclusio
   return CONCLUSIONS.has(record.kind);
 }
 
-/** One run's observations and conclusions, and answers about what lies ahead in them. */
-export class Script {
-  readonly cues: Cue[];
-  private readonly byPod: Map<string | undefined, Cue[]>;
+export function isAct(record: JournalRecord): record is Cue & { uid: string; decision: { remedy: string } } {
+  return record.kind === "decided" && record.decision.verdict === "act";
+}
 
-  constructor(records: JournalRecord[]) {
-    this.cues = records.filter((record) => isObservation(record) || isConclusion(record));
-    const ofInterest = this.cues.filter((cue) => cue.kind !== "fact" || cue.name !== "progress");
-    this.byPod = Map.groupBy(ofInterest, (cue) => ("uid" in cue ? cue.uid : undefined));
+/** What a replay must know of a run beforehand: its bounds, and what the live agent read and did when. */
+export class Script {
+  last: JournalRecord;
+  /** How many records between `start` and `last` have been dropped or lost. */
+  missing = 0;
+  private readonly byPod = new Map<string, Cue[]>();
+
+  constructor(readonly start: StartRecord) {
+    this.last = start;
+  }
+
+  /** Takes the records after `start`, in order. */
+  add(record: JournalRecord): void {
+    this.missing += record.seq - this.last.seq - (isStart(record) ? 0 : 1);
+    this.last = record;
+    if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || record.name === "progress")) return;
+    const cues = this.byPod.get(record.uid) ?? [];
+    this.byPod.set(record.uid, cues);
+    cues.push(record);
   }
 
   /** The first reading of a fact after a record, if there is one. */
@@ -56,8 +71,4 @@ export class Script {
   private after(uid: string, seq: number): Cue[] {
     return (this.byPod.get(uid) ?? []).filter((cue) => cue.seq > seq);
   }
-}
-
-export function isAct<T extends Conclusion | Cue>(cue: T): cue is T & { uid: string; decision: { remedy: string } } {
-  return cue.kind === "decided" && cue.decision.verdict === "act";
 }

@@ -68,6 +68,16 @@ test("Events alone give the cause, the action and the fix of a deleted pod", () 
   ]);
 });
 
+test("a later Event revises the finding on its own container alone", () => {
+  const about = (name, what) => `${OOM.reason}: init container "${name}" ${what}.`;
+  const messages = [about("a", "lost a process"), about("b", "lost a process"), about("a", "exited 0")];
+  const events = messages.map((message, index) => event(index, "found", message));
+  const standing = () => explained({ events }).pods[0].findings.map(({ message }) => message);
+  expect(standing()).toEqual(messages.slice(1));
+  events.push(event(3, "cleared", `${OOM.reason}: this has healed in container "b".`));
+  expect(standing()).toEqual(messages.slice(2));
+});
+
 test("a finding that has healed is not given as a cause", () => {
   const events = [event(10, "cleared", "it has healed"), event(9, "found", OOM.message)];
   for (const evidence of [{ events }, { results: [result("1", { findings: [], cleared: [OOM] })] }]) {

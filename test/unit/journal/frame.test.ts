@@ -25,8 +25,9 @@ const THREE = [0, 1, 2].map((seq) => ({ run: 1, seq, at: seq, time: seq, kind: "
 
 test("an undamaged file is read whole, with nothing skipped", () => {
   const property = fc.property(records, (list) => {
-    const { bytes } = lay(list);
-    expect(decodeFrames(bytes)).toEqual({ records: list, damagedBytes: 0, newer: 0, end: bytes.length });
+    const { bytes, spans } = lay(list);
+    const offsets = spans.map(({ from }) => from);
+    expect(decodeFrames(bytes)).toEqual({ records: list, offsets, damagedBytes: 0, newer: 0, end: bytes.length });
   });
   fc.assert(property, SEEDED);
 });

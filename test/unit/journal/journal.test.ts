@@ -9,7 +9,7 @@ import { DEFAULTS, dead, journalBytes, journalFiles, Recorder, running, scratchF
 const folder = scratchFolders();
 const SMALL = { ...DEFAULTS, journal: { maxBytes: 2 ** 20 } };
 const tick = () => Promise.resolve();
-const kinds = async (dir) => (await readRecording(dir)).records.map((record) => record.kind);
+const kinds = async (dir) => [...(await readRecording(dir))].map((record) => record.kind);
 const later = (before, byMs = 1000) => ({ wall: before.clock.wall() + byMs });
 
 function flood(recorder, uid, count) {
@@ -48,7 +48,7 @@ describe("writing", () => {
     const recorder = new Recorder(dir, { config: SMALL, pods: [running("busy"), dead("kept", { keep: true })] });
     recorder.caseD("bad");
     recorder.journal.flush();
-    const story = async () => (await readRecording(dir)).records.filter((record) => record.uid === "uid-bad");
+    const story = async () => [...(await readRecording(dir))].filter((record) => record.uid === "uid-bad");
     const before = await story();
     flood(recorder, "uid-busy", 10_000);
     flood(recorder, "uid-kept", 10_000);
@@ -56,7 +56,7 @@ describe("writing", () => {
     expect(journalBytes(dir)).toBeLessThanOrEqual(2 ** 19 + 2 ** 16);
     expect(await story()).toEqual(before);
     expect(before[0].pod.containers[0].state).toBe("running");
-    const { records } = await readRecording(dir);
+    const records = [...(await readRecording(dir))];
     expect(records.filter((record) => record.pod?.name === "busy")).toHaveLength(1);
   });
 
@@ -68,7 +68,7 @@ describe("writing", () => {
       await tick();
       expect(journalBytes(dir)).toBeLessThanOrEqual(2 ** 20);
     }
-    expect((await readRecording(dir)).records.some((r) => r.kind === "action" && r.uid === "uid-bad-0")).toBe(false);
+    expect([...(await readRecording(dir))].some((r) => r.kind === "action" && r.uid === "uid-bad-0")).toBe(false);
     expect(new Recorder(dir, later(first)).journal.restored.evictions).toEqual(first.warden.node.ledger.evictions);
     expect(first.warden.node.ledger.evictions["step-bad-0"]).toEqual(["uid-bad-0"]);
   });
@@ -122,7 +122,7 @@ describe("after kill -9", () => {
     await tick();
     expect(second.journal.restored.ends).toHaveLength(count);
     expect(Math.abs((second.journal.restored.ends[0] ?? 0) - about)).toBeLessThan(1500);
-    expect((await readRecording(dir)).records.at(-1).run).toBeGreaterThan(Date.UTC(2030, 0, 1));
+    expect([...(await readRecording(dir))].at(-1).run).toBeGreaterThan(Date.UTC(2030, 0, 1));
   });
 
   test("a pod that went while the agent was down is forgotten at the next fresh view", async () => {
@@ -153,7 +153,7 @@ describe("after kill -9", () => {
       const second = new Recorder(dir, later(first));
       second.caseD("d");
       second.journal.close();
-      const { records } = await readRecording(dir);
+      const records = [...(await readRecording(dir))];
       const isKept = (one) => records.some((r) => r.run === one.run && r.seq === one.seq && r.kind === one.kind);
       expect(survivors.every(isKept)).toBe(true);
       expect(records.filter((record) => record.uid === "uid-d" && record.kind === "action")).toHaveLength(1);

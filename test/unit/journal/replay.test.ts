@@ -99,7 +99,7 @@ describe("under the recorded configuration", () => {
     const { conclusions, notes, differences } = await replayOf(dir);
     expect(notes[0]).toContain("The start of this run has been dropped");
     expect(conclusions.slice(-100)).toEqual(live.conclusions.slice(-100));
-    expect(differences.length).toBeLessThanOrEqual(1);
+    expect(differences).toEqual([]);
   });
 });
 

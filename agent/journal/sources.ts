@@ -1,0 +1,57 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { isSegmentName, journalDir } from "./segments.ts";
+
+/** One file of a journal, read only when it is wanted. */
+export interface Source {
+  name: string;
+  read(): Buffer;
+}
+
+/** `path` is a state folder, the journal's folder, one of its files, or a bundle. */
+export async function findSources(path: string): Promise<Source[]> {
+  try {
+    const sources = statSync(path).isDirectory() ? inFolder(findJournal(path)) : await inFile(path);
+    if (sources.length > 0) return sources;
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw unreadable(path, error);
+  }
+  throw new UserError(`there is no journal in ${path}; give the agent's state folder, or a bundle`);
+}
+
+export function findJournal(dir: string): string {
+  return readdirSync(dir).some(isSegmentName) ? dir : journalDir(dir);
+}
+
+function inFolder(dir: string): Source[] {
+  const read = (path: string): Buffer => {
+    try {
+      return readFileSync(path);
+    } catch (error) {
+      // A running agent may drop a file at any moment.
+      if (codeOf(error) === "ENOENT") return Buffer.alloc(0);
+      throw unreadable(path, error);
+    }
+  };
+  const names = readdirSync(dir).filter(isSegmentName).sort();
+  return names.map((name) => ({ name, read: () => read(join(dir, name)) }));
+}
+
+async function inFile(path: string): Promise<Source[]> {
+  const whole = readFileSync(path);
+  const isArchive = (whole[0] === 0x1f && whole[1] === 0x8b) || whole.toString("latin1", 257, 262) === "ustar";
+  if (!isArchive) return [{ name: basename(path), read: () => whole }];
+  const sources: Source[] = [];
+  for (const [name, file] of await new Bun.Archive(whole).files()) {
+    if (!isSegmentName(basename(name))) continue;
+    const bytes = Buffer.from(await file.arrayBuffer());
+    sources.push({ name: basename(name), read: () => bytes });
+  }
+  return sources;
+}
+
+function unreadable(path: string, error: unknown): UserError {
+  const cause = codeOf(error) === "EACCES" ? "permission denied; run this as root" : messageOf(error);
+  return new UserError(`${path} cannot be read: ${cause}`);
+}
