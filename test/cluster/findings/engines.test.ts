@@ -1,0 +1,98 @@
+import { expect } from "bun:test";
+import { HOLD_FINALIZER } from "../../../proto/names.ts";
+import { clusterTest, consistently, container, eventually, forever, ownerOf, ref } from "../../harness/index.ts";
+import { failedFor, patiently, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
+
+const SUPERSEDED = { config: { rules: { SupersededAttempt: { after: "4s" } } } };
+
+clusterTest("case E: a duplicate attempt is evicted, but not while a disruption budget forbids it", async (t) => {
+  const agent = await t.startAgent(SUPERSEDED);
+  const labels = { guarded: "true" };
+  const spec = { minAvailable: 1, selector: { matchLabels: labels } };
+  const budget = await t.api.create({ ...ref("PodDisruptionBudget", "guard"), spec });
+  const duplicate = await t.tektonPod({ taskRun: "run", retries: 1, ready: false, labels });
+  await t.waitForPhase(duplicate, "Running", patiently);
+  // The retry waits for its ready signal too, and differs only in what the TaskRun says.
+  const retry = await t.tektonPod({ taskRun: "run", attempt: 1, ready: false });
+
+  const finding = await t.waitForFinding(duplicate, "SupersededAttempt");
+  expect(finding).toMatchObject({ cause: "duplicate", message: expect.stringContaining('pod "run-pod-retry1"') });
+  await refused(t, duplicate, "disruption-budget");
+  await eventually(async () => (await t.events(ownerOf(duplicate))).some((e) => /disruption budget/.test(e.message)));
+  expect(await wasEnded(t, duplicate)).toBe(false);
+
+  await t.api.delete(budget);
+  await t.api.waitGone(duplicate, patiently);
+  expect(await wasEnded(t, retry)).toBe(false);
+  expect(suspects(agent)).toEqual(uidsOf(duplicate));
+  expect(agent.calls().filter(({ verb }) => verb === "delete")).toEqual([]);
+});
+
+clusterTest("case E: an attempt that its sidecar keeps alive is failed, and its logs stay", async (t) => {
+  const agent = await t.startAgent(SUPERSEDED);
+  const fails = { script: "echo first try; exit 1", sidecars: [container("sidecar-db")] };
+  const leftover = await t.tektonPod({ ...fails, taskRun: "run", retries: 1 });
+  const lastTry = await t.tektonPod({ ...fails, taskRun: "other" });
+  for (const pod of [leftover, lastTry]) await t.waitForContainer(pod, "step-main", "terminated", patiently);
+  const retry = await t.tektonPod({ taskRun: "run", attempt: 1 });
+
+  await failedFor(t, leftover, "SupersededAttempt");
+  expect(await t.waitForFinding(leftover, "SupersededAttempt")).toMatchObject({ cause: "leftover" });
+  expect(await t.api.logs(leftover, "step-main")).toBe("first try\n");
+  expect([await wasEnded(t, retry), await wasEnded(t, lastTry)]).toEqual([false, false]);
+  expect(suspects(agent)).toEqual(uidsOf(leftover));
+});
+
+const containerSet = { done: "true", busy: forever };
+const isHeld = ({ metadata }) => !!metadata.finalizers?.includes(HOLD_FINALIZER);
+
+clusterTest("case A: a deleted containerSet's last states outlive its pod; a finished one leaves none", async (t) => {
+  const agent = await t.startAgent();
+  const pod = await t.argoPod({ containerSet, executor: "v3.5.0" });
+  const twin = await t.argoPod({ containerSet: { done: "true" }, executor: "v3.5.0" });
+  await t.api.delete(await t.waitForPhase(twin, "Succeeded", patiently));
+  await t.waitForContainer(pod, "done", "terminated", patiently);
+  expect(isHeld(await t.waitForContainer(pod, "busy", "running", patiently))).toBe(false);
+  await t.api.delete(pod);
+  await t.api.waitGone(pod);
+
+  const hasEnded = ({ containers }) => containers?.every(({ state }) => state === "terminated");
+  const finding = await t.waitForFinding(pod, hasEnded);
+  expect(finding).toMatchObject({ reason: "PodDeletedWhileRunning", cause: "deleted" });
+  expect(finding.message).toMatch(/"done" exited 0 \(Completed\), "busy" exited (143|137) \(Error\)/);
+  expect(suspects(agent)).toEqual(uidsOf(pod));
+});
+
+clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen it end, or time is up", async (t) => {
+  await t.startAgent({ config: { hold: { enabled: true, for: "20s" } } });
+  const old = { containerSet: { busy: forever }, executor: "v3.5.0" };
+  const [seen, unseen] = [await t.argoPod(old), await t.argoPod(old)];
+  const fixed = await t.argoPod({ ...old, executor: "v3.7.2" });
+  await t.waitForPhase(fixed, "Running", patiently);
+  for (const pod of [seen, unseen]) await t.api.waitFor(pod, isHeld, patiently);
+  for (const pod of [seen, unseen]) await t.api.delete(pod);
+
+  await t.waitForPhase(seen, "Failed", patiently);
+  await consistently(async () => isHeld(await t.api.get(seen)), 3000);
+  await t.api.patch(seen, { metadata: { labels: { "workflows.argoproj.io/completed": "true" } } });
+  await t.api.waitGone(seen);
+  expect(isHeld(await t.api.get(unseen))).toBe(true);
+  await t.api.waitGone(unseen);
+  expect(await t.reasons(unseen)).toEqual(["PodDeletedWhileRunning"]);
+  expect(isHeld(await t.api.get(fixed))).toBe(false);
+});
+
+clusterTest("case B: a second executor is named, and so are the labels that its pod lacks", async (t) => {
+  const agent = await t.startAgent({ config: { readWorkflows: true } });
+  const labels = { team: "data", "cost-centre": "7" };
+  const flow = { workflow: "flow", workflowSpec: { podMetadata: { labels } }, script: "true" };
+  await t.argoPod({ ...flow, step: "first", labels });
+  await t.argoPod({ ...flow, step: "twin", labels });
+  const odd = await t.argoPod({ ...flow, step: "odd", labels: { team: "data" }, executor: "v3.5.0" });
+
+  expect((await t.waitForFinding(odd, "ExecutorSkew")).message).toMatch(/v3\.5\.0, but pod "flow-first-.*v3\.7\.2/);
+  expect((await t.waitForFinding(odd, "PodMetadataMissing")).message).toContain('label "cost-centre", which');
+  for (const reason of ["ExecutorSkew", "PodMetadataMissing"]) await t.waitForEvent(ownerOf(odd), reason);
+  expect(suspects(agent)).toEqual(uidsOf(odd));
+  expect(agent.calls().filter(({ resource }) => resource === "workflows")).toHaveLength(1);
+});
