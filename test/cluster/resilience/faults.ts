@@ -7,7 +7,7 @@ import type { Fault } from "./ordeal.ts";
 const isAlive = async (agent: Agent) => (await agent.fetch("/healthz")).ok;
 const hasFound = (agent: Agent) =>
   agent.waitForLog(({ msg, reason }) => msg === "found" && reason === "InitContainerOOMKilled", { timeoutMs: 120_000 });
-const seeded = (most: number, count: number) => [...fc.sample(fc.noBias(fc.nat(most)), { seed: 6, numRuns: count })];
+const seeded = (most: number, count: number) => fc.sample(fc.noBias(fc.nat(most)), { seed: 6, numRuns: count });
 const EVERY_RIGHT = ["pods", "pods/status", "pods/eviction", "events", "nodes", "workflowtaskresults"];
 
 /** Those that touch one agent alone. */
@@ -44,7 +44,7 @@ export const LOCAL_FAULTS: Fault[] = [
     async run({ agent, proxy, provoke, long }) {
       const throttled = () => Response.json({ message: "busy" }, { status: 429, headers: { "retry-after": "1" } });
       const broken = () => Response.json({ message: "etcd is unwell" }, { status: 500 });
-      const answers = seeded(4, 1000).map((draw) => [throttled, broken, throttled, broken][draw]);
+      const answers = (await seeded(4, 1000)).map((draw) => [throttled, broken, throttled, broken][draw]);
       const before = proxy.calls.length;
       const startedAt = performance.now();
       proxy.hook = () => answers[proxy.calls.length % answers.length]?.();
@@ -90,7 +90,7 @@ export const LOCAL_FAULTS: Fault[] = [
       await provoke();
       // The last value of a step that ends is safe once a running agent has journalled it.
       await hasFound(agent);
-      for (const pauseMs of seeded(long ? 7000 : 2500, long ? 30 : 4)) {
+      for (const pauseMs of await seeded(long ? 7000 : 2500, long ? 30 : 4)) {
         await Bun.sleep(pauseMs);
         await agent.restart({ ready: false });
       }
