@@ -86,9 +86,10 @@ function nodeIdOf(pod: V1Pod, workflow: string): string | undefined {
   const id = annotations[`${PREFIX}node-id`] ?? derived;
   const label = pod.metadata?.labels?.[`${PREFIX}workflow`] ?? workflow;
   if (id === undefined || label !== workflow || !/^[a-z0-9]([-.a-z0-9]{0,238}[a-z0-9])?$/.test(id)) return undefined;
-  if (id !== workflow && !id.startsWith(`${workflow}-`)) return undefined;
+  const hash = id.slice(workflow.length);
+  if (!id.startsWith(workflow) || !/^(-\d+)?$/.test(hash)) return undefined;
   const name = pod.metadata?.name ?? "";
-  return id !== derived || name === id || name.endsWith(suffix ?? "") ? id : undefined;
+  return name === id || (hash && name.endsWith(hash)) ? id : undefined;
 }
 
 function fnv32a(text: string): number {

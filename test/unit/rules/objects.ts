@@ -70,7 +70,7 @@ export function podObject(shape, owner = OWNERS.argo("owner-uid"), uid = "a"): V
   const ready = sandbox === null ? [] : [{ type: "PodReadyToStartContainers", status: sandbox ? "True" : "False" }];
   const annotations = { ...owner.annotations, ...shape.annotations };
   return {
-    metadata: { uid, name: `pod-${uid}`, namespace: "ci", ...owner, ...shape.metadata, annotations },
+    metadata: { uid, name: `pod-${uid}-1`, namespace: "ci", ...owner, ...shape.metadata, annotations },
     spec: {
       restartPolicy: "Never",
       initContainers: init.map(specOf),
