@@ -4,7 +4,7 @@ const MAIN = join(import.meta.dir, "../../../agent/main.ts");
 
 /** With no credentials in reach, unless `env` gives some. */
 export function spawnCli(args, { env = {}, ...options } = {}) {
-  const bare = { HOME: import.meta.dir, PATH: process.env.PATH };
+  const bare = { HOME: import.meta.dir, PATH: process.env.PATH, BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" };
   return Bun.spawn([process.execPath, MAIN, ...args], { env: { ...bare, ...env }, stderr: "pipe", ...options });
 }
 
