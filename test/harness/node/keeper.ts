@@ -27,6 +27,11 @@ async function announce(): Promise<void> {
     if (isCgroupV2() && existsSync(join(dir, "vacate"))) vacate(cgroups[0] as string);
     await Bun.sleep(20);
   }
+  // In the root of a v1 hierarchy, each thread of a daemon would weigh half as much as all pods together.
+  for (const root of cgroups.filter((each) => existsSync(join(each, "cpu.shares")))) {
+    vacate(root);
+    writeFileSync(join(root, "system/cpu.shares"), "2048");
+  }
   writeFileSync(join(dir, "init.pid"), String(childOf(node.pid)));
 }
 

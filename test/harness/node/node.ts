@@ -36,7 +36,7 @@ export class Node {
       KUBECONFIG: join(this.dir, "admin.kubeconfig"),
       ...env,
     };
-    const cgroups = readCgroups(this.dir).map((dir) => (isCgroupV2() ? join(dir, "system") : dir));
+    const cgroups = readCgroups(this.dir).map((dir) => (existsSync(join(dir, "system")) ? join(dir, "system") : dir));
     return joinCgroups(cgroups, [
       ...[...diesWithParent, "nsenter", `--target=${this.initPid()}`, "-m", "-p", "-n", "-u", "-i", "-C"],
       ...[...diesWithParent, "env", "-i", `--chdir=${cwd}`],

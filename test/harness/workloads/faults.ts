@@ -1,7 +1,7 @@
 import { container, forever, memoryLimit, type PodOptions, untilReleased } from "./pod.ts";
 
 /** `tail` keeps a line that never ends in memory. The bound protects the host where no limit applies. */
-export const exhaustMemory = "(head -c 400000000 /dev/zero | tail >/dev/null)";
+export const exhaustMemory = "(ulimit -v 400000; tail /dev/zero)";
 
 /** The pauses let the runtime start watching for the kill, and learn of it before the container exits. */
 const survivedOom = `sleep 2; ${exhaustMemory}; sleep 2; exit 0`;

@@ -1,0 +1,47 @@
+import { expect } from "bun:test";
+import { resolve } from "node:path";
+import { ARGO_PROGRESS_ANNOTATION } from "../../proto/names.ts";
+import { clusterTest, eventually, executorResultOf, faults, loadAgentImage, slowInit } from "../harness/index.ts";
+
+const chart = resolve(import.meta.dir, "../../deploy/chart");
+const reporting = { script: "echo 3/10 >$PROGRESS_FILE; sleep 9000" };
+
+clusterTest("the compiled agent, installed by the chart and unprivileged, does its main job", async (t) => {
+  await loadAgentImage(t.cluster);
+  const system = await t.addNamespace();
+  const helm = (...args) => t.node.run(["helm", ...args, "--namespace", system.namespace]);
+  t.defer(() => helm("uninstall", "stepwarden", "--no-hooks", "--ignore-not-found"));
+  await helm("install", "stepwarden", chart);
+  const agent = await eventually(async () => (await system.list("Pod"))[0]);
+  await system.waitFor(agent, ({ status }) => status.containerStatuses?.[0].ready);
+
+  const working = await t.argoPod(reporting);
+  await t.executorResult(working);
+  const [dead, refused, slow] = await Promise.all(
+    [faults.initOom(), faults.badSysctl(), slowInit()].map((each) => t.argoPod(each)),
+  );
+  await t.api.waitFor(executorResultOf(working), ({ progress }) => progress === "3/10");
+  await t.api.waitGone(dead);
+  expect(await t.report(dead)).toMatchObject({ reason: "InitContainerOOMKilled", ended: "evict", via: "task-result" });
+  await t.waitForEvent(dead, "InitContainerOOMKilled");
+  expect(await t.waitForFinding(refused, "SandboxFailed")).toMatchObject({ cause: "invalid-spec" });
+  for (const pod of [working, slow]) expect(await t.report(pod)).toBeUndefined();
+
+  const { spec, status } = await system.get(agent);
+  expect(status.containerStatuses[0].restartCount).toBe(0);
+  expect(spec.containers[0].securityContext.privileged).toBeUndefined();
+  const calls = t.cluster.audit(`system:serviceaccount:${system.namespace}:${spec.serviceAccountName}`);
+  expect(calls.filter(({ verb }) => verb === "watch")).toMatchObject([{ resource: "pods", namespace: undefined }]);
+  expect(calls.filter(({ code }) => [401, 403, 422].includes(code))).toEqual([]);
+});
+
+clusterTest("case C: with no CRD for task results, progress and findings go in annotations", async (t) => {
+  await t.cluster.removeCrd("WorkflowTaskResult");
+  t.defer(() => t.cluster.installCrd("WorkflowTaskResult"));
+  const agent = await t.startAgent();
+  const [working, dead] = [await t.argoPod(reporting), await t.argoPod(faults.initOom())];
+  await t.api.waitFor(working, ({ metadata }) => metadata.annotations[ARGO_PROGRESS_ANNOTATION] === "3/10");
+  await t.waitForFinding(dead, "InitContainerOOMKilled");
+  await t.api.waitGone(dead);
+  for (const kind of ["progress", "finding"]) expect(await agent.metric("fallback_namespaces", { kind })).toBe(1);
+});
