@@ -2,7 +2,7 @@ import type { Reason } from "./findings.ts";
 
 export type Remedy = "evict" | "fail";
 
-export type WaitCode = "grace" | "evidence" | "stale-view" | "node-warming" | "rate-limit" | "retry";
+export type WaitCode = "grace" | "evidence" | "next-failure" | "stale-view" | "node-warming" | "rate-limit" | "retry";
 
 export type RefusalCode =
   | "report-only"

@@ -81,7 +81,7 @@ const LOOK_AGAIN_MS = 20 * SECOND;
 const failsStill: Guard = (c) => {
   const { failedAt, evidence } = c.suspicion;
   if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
-  const waiting = wait(c.reason, "evidence", "it may have recovered, so it must be seen to fail once more");
+  const waiting = wait(c.reason, "next-failure", "it may have recovered, so it must be seen to fail once more");
   const lookAt = (c.state.facts[evidence]?.at ?? -Infinity) + LOOK_AGAIN_MS;
   return c.now < lookAt ? { ...waiting, wakeAt: lookAt } : { ...waiting, needs: [evidence] };
 };

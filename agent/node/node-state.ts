@@ -72,7 +72,7 @@ export class NodeState {
     const leftJustNow = isLeaving(pod) && !(known && isLeaving(known.pod));
     if (leftJustNow && hasWorkLeft(state.pod) && pod.phase !== "Succeeded") state.interrupted = true;
     const [before, after] = [known ? atWork(known.pod) : [], atWork(pod)];
-    if (after.some((id) => !before.includes(id))) state.workingSince = now;
+    if (!Bun.deepEquals(before, after)) state.workingSince = now;
     if (after.length === 0) state.workingSince = undefined;
     state.pod = pod;
     state.gone = false;

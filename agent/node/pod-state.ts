@@ -61,7 +61,7 @@ export interface Ending {
 export interface PodState {
   pod: PodSnapshot;
   seenAt: number;
-  /** When a main container was last seen to start its work. Absent while none is at work. */
+  /** When a main container was last seen to start or end its work. Absent while none is at work. */
   workingSince?: number;
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;

@@ -82,6 +82,18 @@ clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen i
   expect(isHeld(await t.api.get(fixed))).toBe(false);
 });
 
+clusterTest("any pod that someone else evicts is reported; one that is simply deleted is not", async (t) => {
+  const agent = await t.startAgent();
+  const [pod, twin] = [await t.podOf(await t.job()), await t.labelledPod()];
+  for (const each of [pod, twin]) await t.waitForPhase(each, "Running", patiently);
+  await t.api.delete(twin);
+  await t.api.waitGone(twin);
+  await t.api.evict(pod);
+  const { message } = await t.waitForEvent(ownerOf(pod), "PodDeletedWhileRunning");
+  expect(message).toContain("disrupted (EvictionByEvictionAPI) before its work had ended");
+  expect(suspects(agent)).toEqual(uidsOf(pod));
+});
+
 clusterTest("case B: a second executor is named, and so are the labels that its pod lacks", async (t) => {
   const agent = await t.startAgent({ config: { readWorkflows: true } });
   const labels = { team: "data", "cost-centre": "7" };

@@ -31,7 +31,7 @@ clusterTest(
     t.defer(() => t.cluster.network.mend());
     await t.cluster.network.break();
     const rules = ending("20s", "SandboxFailed");
-    const agent = await t.startAgent({ config: { rules, breaker: { cooldown: "5s", window: "5s" } } });
+    const agent = await t.startAgent({ config: { rules, breaker: { cooldown: "5s" } } });
     const pods = [];
     while (pods.length < 30) pods.push(await t.argoPod({ workflow: "flow", step: `s${pods.length}`, script: "true" }));
 

@@ -80,7 +80,7 @@ describe("SandboxFailed", () => {
   test("a pod whose Events can no longer be read is not moved", () => {
     const rig = new Rig(ending("SandboxFailed")).see(pod("a", argo(), NO_SANDBOX), { events: sandboxFails() });
     rig.wait(9 * MINUTE).tell("a", { events: undefined });
-    expect([rig.wait(HOUR).verdict("a"), rig.acts]).toEqual(["wait:evidence", []]);
+    expect([rig.wait(HOUR).verdict("a"), rig.acts]).toEqual(["wait:next-failure", []]);
   });
 
   test("the wait starts over when the cause becomes the node's", () => {

@@ -156,6 +156,13 @@ describe("ProgressStalled", () => {
     expect(rig.wait(HOUR).acts).toMatchObject([{ at: 10 * MINUTE }]);
   });
 
+  test("a step that ends gives the next one the whole allowance", () => {
+    const second = running("second", "main");
+    const rig = new Rig(ENDS).see(pod("a", tekton(), watched, working(running("first", "main"), second)), readable);
+    rig.wait(4 * MINUTE).see(pod("a", tekton(), watched, working(exited("first", "main"), second)));
+    expect(rig.wait(HOUR).acts).toMatchObject([{ at: 10 * MINUTE }]);
+  });
+
   test("with `end`, a file that cannot be read or understood ends nothing", () => {
     const rig = new Rig(ENDS).see(pod("unread", watched));
     rig.see(pod("unwritten", watched), { progressFault: null });

@@ -26,7 +26,17 @@ test(
       ...["fail labelled", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt", "SandboxFailed"],
       ...["VolumeStuck", "ImagePullFailed", "ContainerNotStarted", "ExecutorHung", "SidecarOutlivesStep"],
       ...["ProcessOOMKilled", "kept", "main-succeeded", "not-the-node", "not-replaced", "budget-spent"],
-      ...["breaker-open", "disruption-budget", "forbidden", "grace", "evidence", "stale-view", "rate-limit", "retry"],
+      ...[
+        "breaker-open",
+        "disruption-budget",
+        "forbidden",
+        "grace",
+        "next-failure",
+        "evidence",
+        "stale-view",
+        "rate-limit",
+        "retry",
+      ],
     ];
     expect(wanted.filter((word) => !reached.has(word))).toEqual([]);
   },
