@@ -11,7 +11,7 @@ import { parseSince, type Selection, selector } from "./timeline/select.ts";
 import { drained, print, Terminal, warn } from "./view/terminal.ts";
 import { momentJson, TimelineView } from "./view/timeline.ts";
 
-const BATCH = 2000;
+const BATCH = 500;
 
 export default command({
   args: ["[pod]"],

@@ -3,6 +3,8 @@ import { basename, join } from "node:path";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
 
+const READS_PER_COLLECTION = 8;
+
 /** One file of a journal, read only when it is wanted. */
 export interface Source {
   name: string;
@@ -25,7 +27,10 @@ export function findJournal(dir: string): string {
 }
 
 function inFolder(dir: string): Source[] {
+  let reads = 0;
   const read = (path: string): Buffer => {
+    // Left to itself, the collector lets the garbage of a full journal outgrow the pod's memory limit.
+    if (++reads % READS_PER_COLLECTION === 0) Bun.gc(true);
     try {
       return readFileSync(path);
     } catch (error) {

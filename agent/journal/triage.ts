@@ -49,7 +49,9 @@ export class Triage {
 
   /** The frames that say how the node and its pods stand, for a reader who has lost the older files. */
   standing(which: "troubled" | "healthy"): Buffer[] {
-    const stories = [...this.stories.values()].filter((story) => story.troubled === (which === "troubled"));
+    const stories = [...this.stories.values()].filter(
+      ({ troubled, goneAt }) => goneAt === undefined && troubled === (which === "troubled"),
+    );
     return [...this.ofNode.values(), ...stories.flatMap((story) => [...story.latest.values()])];
   }
 

@@ -157,32 +157,51 @@ clusterTest("doctor passes a sound node, and names each missing right and wrong 
   ]);
 });
 
-clusterTest(
-  "a full state disk is reported and stops nothing, and the journal catches up once there is room",
-  async (t) => {
-    const agent = await t.prepareAgent();
-    await mkdir(agent.stateDir);
-    await t.node.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", agent.stateDir]);
-    t.defer(() => t.node.run(["umount", "--lazy", agent.stateDir]));
-    const ballast = t.node.path(join(agent.stateDir, "ballast"));
-    await expect(writeFile(ballast, Buffer.alloc(3 * 2 ** 20))).rejects.toThrow("ENOSPC");
-    await agent.start();
-    const pod = await t.argoPod(faults.initOom());
-    await t.api.waitGone(pod, { timeoutMs: 180_000 });
+clusterTest("a full or read-only state disk is reported and stops nothing, and the journal catches up", async (t) => {
+  const agent = await t.prepareAgent();
+  await mkdir(agent.stateDir);
+  await t.node.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", agent.stateDir]);
+  t.defer(() => t.node.run(["umount", "--lazy", agent.stateDir]));
+  const ballast = t.node.path(join(agent.stateDir, "ballast"));
+  await expect(writeFile(ballast, Buffer.alloc(3 * 2 ** 20))).rejects.toThrow("ENOSPC");
+  await agent.start();
+  const pod = await t.argoPod(faults.initOom());
+  await t.api.waitGone(pod, { timeoutMs: 180_000 });
 
-    expect(agent.logs("degraded")).toMatchObject([
-      { part: "journal", detail: expect.stringContaining("the disk is full") },
-    ]);
-    expect(await agent.metric("degraded", { part: "journal" })).toBe(1);
-    expect(await agent.cli(["doctor"])).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching(/fail +state +the disk/),
-    });
+  expect(agent.logs("degraded")).toMatchObject([
+    { part: "journal", detail: expect.stringContaining("the disk is full") },
+  ]);
+  expect(await agent.metric("degraded", { part: "journal" })).toBe(1);
+  expect(await agent.cli(["doctor"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/fail +state +the disk/),
+  });
 
-    await rm(ballast);
-    await agent.waitForLog(({ msg, part }) => msg === "recovered" && part === "journal");
-    expect((await agent.cli(["timeline", nameOf(pod)])).stdout).toMatch(
-      /found: InitContainerOOMKilled.*acted: evicted/s,
-    );
-  },
-);
+  await rm(ballast);
+  await agent.waitForLog(({ msg, part }) => msg === "recovered" && part === "journal");
+  expect((await agent.cli(["timeline", nameOf(pod)])).stdout).toMatch(/found: InitContainerOOMKilled.*acted: evicted/s);
+
+  const isDegraded = async () => (await agent.metric("degraded", { part: "journal" })) === 1;
+  await t.node.run(["mount", "-o", "remount,ro", agent.stateDir]);
+  await t.labelledPod();
+  await eventually(isDegraded);
+  expect((await agent.cli(["status"])).stdout).toContain("the disk is read-only");
+  await t.node.run(["mount", "-o", "remount,rw", agent.stateDir]);
+  await eventually(async () => !(await isDegraded()));
+});
+
+clusterTest("explain says what it may not read, and does not take that for an absence", async (t) => {
+  const { account } = await t.prepareAgent({ deny: ["events"] });
+  const pod = await t.labelledPod({ spec: { nodeSelector: { absent: "true" } } });
+  const explain = () => t.cli(["explain", nameOf(pod), "-n", t.namespace], { env: { KUBECONFIG: account.kubeconfig } });
+  expect(await explain()).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("findings may be missing: 403 events"),
+  });
+  await account.deny(["events", "pods"]);
+  expect(await explain()).toMatchObject({
+    code: 4,
+    stdout: "",
+    stderr: expect.stringContaining("neither pods nor Events"),
+  });
+});

@@ -1,5 +1,9 @@
 import type { Conclusion } from "../../../proto/journal.ts";
+import { formatDuration } from "../../base/units.ts";
 import { findingKey } from "../../node/pod-state.ts";
+import { NEAR_MS } from "./script.ts";
+
+export type Timed = Conclusion & { time: number };
 
 /** How the replay parts from the recording, for one pod or, with no `uid`, for the node. */
 export interface Difference {
@@ -8,28 +12,39 @@ export interface Difference {
   onlyReplayed: string[];
 }
 
-export function compare(recorded: Conclusion[], replayed: Conclusion[]): Difference[] {
+export function compare(recorded: Timed[], replayed: Timed[]): Difference[] {
   const before = Map.groupBy(recorded, ({ uid }) => uid);
   const after = Map.groupBy(replayed, ({ uid }) => uid);
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((uid) => {
-    const [a, b] = [gistsOf(before.get(uid)), gistsOf(after.get(uid))];
-    const difference = { uid, onlyRecorded: [...a.difference(b)], onlyReplayed: [...b.difference(a)] };
-    return a.symmetricDifference(b).size > 0 ? difference : [];
+    const [live, rerun] = [firstOfEach(before.get(uid)), firstOfEach(after.get(uid))];
+    const onlyRecorded = [...live.keys()].filter((gist) => !rerun.has(gist));
+    const onlyReplayed = [...rerun].flatMap(([gist, step]) => {
+      const twin = live.get(gist);
+      if (!twin) return gist;
+      const byMs = step.time - twin.time;
+      const isMoved = step.kind === "decided" && "remedy" in step.decision && Math.abs(byMs) > NEAR_MS;
+      return isMoved ? `${gist}, ${formatDuration(Math.abs(byMs))} ${byMs < 0 ? "sooner" : "later"}` : [];
+    });
+    return onlyRecorded.length + onlyReplayed.length > 0 ? { uid, onlyRecorded, onlyReplayed } : [];
   });
 }
 
+function firstOfEach(conclusions: Timed[] = []): Map<string, Timed> {
+  const firsts = new Map<string, Timed>();
+  for (const conclusion of conclusions) {
+    const gist = gistOf(conclusion);
+    if (gist && !firsts.has(gist)) firsts.set(gist, conclusion);
+  }
+  return firsts;
+}
+
 /** Waits and wording are left out: they change with any timing, and touch no pod. */
-function gistsOf(conclusions: Conclusion[] = []): Set<string> {
-  return new Set(
-    conclusions.flatMap((conclusion) => {
-      if (conclusion.kind !== "decided") {
-        return conclusion.kind === "revised" ? [] : `${conclusion.kind} ${findingKey(conclusion.finding)}`;
-      }
-      const { decision } = conclusion;
-      if (decision.verdict === "wait") return [];
-      if (decision.verdict === "act") return `${decision.remedy} for ${decision.reason}`;
-      if (decision.remedy) return `would ${decision.remedy} for ${decision.reason}`;
-      return `leave despite ${decision.reason} (${decision.code})`;
-    }),
-  );
+function gistOf(conclusion: Conclusion): string | undefined {
+  if (conclusion.kind === "revised") return undefined;
+  if (conclusion.kind !== "decided") return `${conclusion.kind} ${findingKey(conclusion.finding)}`;
+  const { decision } = conclusion;
+  if (decision.verdict === "wait") return undefined;
+  if (decision.verdict === "act") return `${decision.remedy} for ${decision.reason}`;
+  if (decision.remedy) return `would ${decision.remedy} for ${decision.reason}`;
+  return `leave despite ${decision.reason} (${decision.code})`;
 }

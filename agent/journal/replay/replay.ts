@@ -1,9 +1,9 @@
 import type { Config } from "../../../proto/config.ts";
-import type { Conclusion, JournalRecord, Memory } from "../../../proto/journal.ts";
+import type { JournalRecord, Memory } from "../../../proto/journal.ts";
 import { UserError } from "../../base/errors.ts";
 import { byStamp, isStart } from "../order.ts";
 import type { Recording } from "../read.ts";
-import { compare, type Difference } from "./compare.ts";
+import { compare, type Difference, type Timed } from "./compare.ts";
 import { Outcome } from "./outcome.ts";
 import { Rerun } from "./rerun.ts";
 import { isConclusion, Script } from "./script.ts";
@@ -45,9 +45,9 @@ export function replay(recording: Recording, defaults: Config, config?: Config):
   return { steps, pods, differences: compare(recorded, replayed) };
 }
 
-function study(recording: Recording, outcome: Outcome): { scripts: Map<number, Script>; recorded: Conclusion[] } {
+function study(recording: Recording, outcome: Outcome): { scripts: Map<number, Script>; recorded: Timed[] } {
   const scripts = new Map<number, Script>();
-  const recorded: Conclusion[] = [];
+  const recorded: Timed[] = [];
   const { wholeFrom } = recording;
   for (const record of recording) {
     if (record.kind === "pod") outcome.see(record.pod);

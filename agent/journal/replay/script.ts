@@ -7,7 +7,7 @@ const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
 const CONCLUSIONS = new Set(["found", "revised", "cleared", "decided"]);
 
 /** What the live agent did this close to a moment, it did at that moment: its timers ring late, and its reads take time. */
-const NEAR_MS = 2 * SECOND;
+export const NEAR_MS = 2 * SECOND;
 
 export type Cue = Stamp & (Observation | Conclusion);
 

@@ -136,6 +136,17 @@ describe("under another configuration", () => {
     expect(differences[0].onlyRecorded).toEqual(["evict for InitContainerOOMKilled"]);
   });
 
+  test("a shorter wait shows as the same action, sooner", async () => {
+    const dir = folder();
+    const live = new Recorder(dir);
+    live.caseD("bad");
+    live.journal.close();
+    const { differences } = await replayOf(dir, { rules: { InitContainerOOMKilled: { after: "1s" } } });
+    expect(differences).toEqual([
+      { uid: "uid-bad", onlyRecorded: [], onlyReplayed: ["evict for InitContainerOOMKilled, 4s sooner"] },
+    ]);
+  });
+
   test("a change that touches no recorded pod changes nothing", async () => {
     const dir = folder();
     const live = new Recorder(dir);
