@@ -1,7 +1,15 @@
 import { expect } from "bun:test";
-import { appendFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, renameSync, writeFileSync } from "node:fs";
 import { PROGRESS_FILE_ANNOTATION } from "../../../proto/names.ts";
-import { clusterTest, consistently, eventually, forever, untilReleased } from "../../harness/index.ts";
+import {
+  ApiProxy,
+  clusterTest,
+  consistently,
+  container,
+  eventually,
+  forever,
+  untilReleased,
+} from "../../harness/index.ts";
 import { invalid, progressOf, quick, shows } from "./progress.ts";
 
 const forms: [string | Uint8Array, string][] = [
@@ -46,11 +54,13 @@ clusterTest("a file is found in a later folder, on a memory-backed volume and th
     { path: "/work/a/b/progress", mount: { mountPath: "/work" }, emptyDir: {} },
     { path: "/work/progress", mount: { mountPath: "/work" }, emptyDir: { medium: "Memory" } },
     { path: "/work/progress", mount: { mountPath: "/work", subPath: "steps/one" }, emptyDir: {} },
+    { path: "/progress", mount: { mountPath: "/progress", subPath: "file" }, emptyDir: {}, before: "touch /work/file" },
   ];
-  const check = async ({ path, mount, emptyDir }) => {
+  const check = async ({ path, mount, emptyDir, before = "" }) => {
     const script = `sleep 2; mkdir -p $(dirname ${path}); echo 1/2 >${path}; ${untilReleased}; echo 2/2 >${path}; ${forever}`;
     const pod = await t.labelledPod({
       script,
+      init: before ? [container("prepare", before, { volumeMounts: [{ name: "work", mountPath: "/work" }] })] : [],
       annotations: { [PROGRESS_FILE_ANNOTATION]: path },
       main: { volumeMounts: [{ name: "work", ...mount }] },
       spec: { volumes: [{ name: "work", emptyDir }] },
@@ -107,13 +117,21 @@ clusterTest("a form that is fatal to Argo's executor is reported once, also over
   expect(await agent.metric("findings_total")).toBe(0);
 });
 
-clusterTest("a step's last value is sent though its volume is gone long before its turn", async (t) => {
-  await t.startAgent({ config: { progress: { interval: "15s" } } });
-  const script = `echo 1/3 >$PROGRESS_FILE; ${untilReleased}; echo 2/3 >$PROGRESS_FILE; printf 3/3 >$PROGRESS_FILE`;
+clusterTest("a step's last value is sent though it ends, and loses its volume, while the server is down", async (t) => {
+  const proxy = await ApiProxy.start(t);
+  await t.startAgent({ server: proxy.url, config: { progress: { interval: "15s" } } });
+  const script = `${untilReleased}; echo 2/3 >$PROGRESS_FILE; sleep 1; printf 3/3 >$PROGRESS_FILE`;
   const pod = await t.labelledPod({ script });
+  const file = await t.progressFile(pod);
   await t.waitForContainer(pod, "main", "running");
+  await t.writeProgress(pod, "1/3");
   await shows(t, pod, "1/3");
+
+  proxy.hook = () => Response.json({ message: "down" }, { status: 503 });
+  proxy.endWatches();
   await t.release(pod);
-  await t.waitForPhase(pod, "Succeeded");
-  expect(progressOf(await shows(t, pod, "3/3"))).toBe("3/3");
+  await eventually(() => !existsSync(file));
+  expect(progressOf(await t.api.get(pod))).toBe("1/3");
+  proxy.hook = () => {};
+  await shows(t, pod, "3/3");
 });
