@@ -49,7 +49,8 @@ export const sandboxFailed: Rule = {
     if (typeof failure !== "object") return failure;
     const { what, advice, isTheNodes } = CAUSES[failure.cause];
     const limits = subject.pod.containers.flatMap((container) => container.memoryLimit ?? []);
-    const figure = failure.cause === "memory-limit-too-low" ? limits.slice(0, 5).join(", ") : failure.detail;
+    const figure =
+      failure.cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {
       cause: failure.cause,
       message: `the pod's sandbox cannot be created: ${what}${figure ? ` (${figure})` : ""}. ${advice}`,

@@ -1,10 +1,10 @@
 import { expect } from "bun:test";
-import { clusterTest, faults, ownerOf, slowInit } from "../harness/index.ts";
+import { clusterTest, eventually, faults, ownerOf, slowInit } from "../harness/index.ts";
 
 const eventReads = (agent) => agent.calls().filter(({ verb, resource }) => resource === "events" && verb !== "create");
 
 for (const [fault, cause, words] of [
-  ["sandboxOom", "memory-limit-too-low", "memory limit is too low to start it (100k"],
+  ["sandboxOom", "memory-limit-too-low", "memory limit is too low to start it (100k)"],
   ["badSysctl", "invalid-spec", "the runtime refuses the pod's spec"],
 ]) {
   clusterTest(`SandboxFailed names the cause ${cause} within 20 s, and then seldom reads Events`, async (t) => {
@@ -32,6 +32,15 @@ clusterTest("pods that have a sandbox cost no read of Events, however slowly the
   expect(await agent.metric("pods")).toBe(2);
   expect(eventReads(agent)).toEqual([]);
   expect(await agent.metric("findings_total")).toBe(0);
+});
+
+clusterTest("many pods with no sandbox share the node's cap on reads of Events", async (t) => {
+  await Promise.all(Array.from({ length: 10 }, () => t.labelledPod(faults.missingSecret())));
+  const agent = await t.startAgent();
+  await eventually(() => eventReads(agent).length >= 10);
+  // All ten come due at once, and two a second make that 4.5 s.
+  const times = eventReads(agent).map(({ time }) => Date.parse(time));
+  expect(times[9] - times[0]).toBeGreaterThan(2500);
 });
 
 clusterTest("SandboxLost is reported and its pod evicted, while its twin goes on to run", async (t) => {
