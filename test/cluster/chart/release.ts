@@ -41,6 +41,12 @@ export class Release {
     return readyAgent(this.t.api, not);
   }
 
+  /** Runs `stepwarden ARGS` in the agent's pod, and throws if that fails. */
+  exec(...args: string[]): Promise<string> {
+    const kubectl = ["kubectl", `--namespace=${this.t.namespace}`, "exec", `daemonset/${this.name}`];
+    return this.t.node.run([...kubectl, "--", "stepwarden", ...args]);
+  }
+
   /** The API as the agent's pod reaches it, with the token that the kubelet gave to that pod. */
   async asAgent(): Promise<Api> {
     const { metadata, spec } = await this.agent();
