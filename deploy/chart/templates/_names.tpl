@@ -28,9 +28,10 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Helm would print a tag such as 20250101 as 2.0250101e+07. */}}
 {{- define "stepwarden.image" -}}
 {{- with .Values.image -}}
-{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion | toJson | trimAll "\"" }}{{ end -}}
 {{- end -}}
 {{- end -}}
 

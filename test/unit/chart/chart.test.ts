@@ -128,8 +128,11 @@ describe.concurrent("the pod", () => {
   });
 
   test("takes the image, and a priority class of the cluster's", async () => {
-    const objects = await render({ image: { repository: "a.example/s", tag: 7 }, priorityClassName: "high" });
-    expect(podOf(objects).spec).toMatchObject({ priorityClassName: "high", containers: [{ image: "a.example/s:7" }] });
+    const objects = await render({ image: { repository: "a.example/s", tag: 20250101 }, priorityClassName: "high" });
+    expect(podOf(objects).spec).toMatchObject({
+      priorityClassName: "high",
+      containers: [{ image: "a.example/s:20250101" }],
+    });
     expect(ofKind(objects, "PriorityClass")).toEqual([]);
   });
 
