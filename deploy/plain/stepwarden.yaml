@@ -328,9 +328,9 @@ spec:
     - message: stepwarden must label its evictions stepwarden/eviction=true
       reason: Forbidden
       expression: dyn(object).metadata.?labels[?'stepwarden/eviction'].orValue('') == 'true'
-    - message: stepwarden may not change a pod's grace period
+    - message: stepwarden may set no grace period but 0
       reason: Forbidden
-      expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
+      expression: dyn(object).?deleteOptions.?gracePeriodSeconds.orValue(0) == 0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -376,6 +376,12 @@ spec:
         'true') && (params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
           params.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
             o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+    - message: stepwarden may skip the grace period only of a Workflow's Pending pod in which nothing runs
+      reason: Forbidden
+      expression: params.metadata.name != request.name || !dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue() ||
+        params.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Workflow') && params.status.phase == 'Pending'
+        && !params.status.?initContainerStatuses.orValue([]).exists(c, has(c.state.running)) &&
+        !params.status.?containerStatuses.orValue([]).exists(c, has(c.state.running))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

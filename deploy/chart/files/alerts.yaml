@@ -54,13 +54,14 @@ groups:
         annotations:
           summary: The agent on {{ $labels.node }} cannot watch its pods.
           description: It ends no pod until it can. Its log gives the API server's answer.
+      # The part `api` has the alert above.
       - alert: StepwardenDegraded
-        expr: max by (node, part) (stepwarden_degraded) == 1
+        expr: max by (node, part) (stepwarden_degraded{part!~"api"}) == 1
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: The agent on {{ $labels.node }} runs without its {{ $labels.part }}.
+          summary: The agent on {{ $labels.node }} is degraded ({{ $labels.part }}).
           description: "`stepwarden doctor` in its pod says what is lost and how to mend it."
       - alert: StepwardenMayNotEndPods
         expr: sum by (node) (increase(stepwarden_actions_total{outcome="forbidden"}[15m])) > 0

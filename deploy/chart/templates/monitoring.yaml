@@ -37,7 +37,12 @@ metadata:
   name: {{ include "stepwarden.fullname" . }}
   {{- include "stepwarden.monitoringMetadata" (dict "root" . "labels" .Values.prometheusRule.labels) | nindent 2 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- $alerts := .Files.Get "files/alerts.yaml" }}
+  {{- /* An install that may not patch pods goes without annotations on purpose. */}}
+  {{- if not (include "stepwarden.features" . | fromJson).patchPods }}
+  {{- $alerts = replace `part!~"api"` `part!~"api|annotation"` $alerts }}
+  {{- end }}
+  {{- $alerts | trim | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -14,9 +14,9 @@ validations:
   - message: stepwarden must label its evictions stepwarden/eviction=true
     reason: Forbidden
     expression: dyn(object).metadata.?labels[?'stepwarden/eviction'].orValue('') == 'true'
-  - message: stepwarden may not change a pod's grace period
+  - message: stepwarden may set no grace period but 0
     reason: Forbidden
-    expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
+    expression: dyn(object).?deleteOptions.?gracePeriodSeconds.orValue(0) == 0
 {{- end -}}
 
 {{- define "stepwarden.evictionTargetPolicy" -}}
@@ -46,6 +46,14 @@ validations:
     expression: >-
       params.metadata.name != request.name || !({{ include "stepwarden.cel.kept" "params" }}) &&
       {{- include "stepwarden.cel.watched" "params" | nindent 6 }}
+  - message: stepwarden may skip the grace period only of a Workflow's Pending pod in which nothing runs
+    reason: Forbidden
+    expression: >-
+      params.metadata.name != request.name || !dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue() ||
+      params.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Workflow') &&
+      params.status.phase == 'Pending' &&
+      !params.status.?initContainerStatuses.orValue([]).exists(c, has(c.state.running)) &&
+      !params.status.?containerStatuses.orValue([]).exists(c, has(c.state.running))
 {{- end -}}
 
 {{- $on := include "stepwarden.features" . | fromJson }}

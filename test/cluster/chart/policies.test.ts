@@ -10,6 +10,7 @@ import {
   ownResultOf,
   ref,
   type Scene,
+  slowInit,
 } from "../../harness/index.ts";
 import { elsewhere, evict, outcomeOf, Release } from "./release.ts";
 
@@ -74,6 +75,8 @@ async function whichPods(t: Scene, agent: Api, unbound: Api) {
       t.labelledPod({ ...options, spec: { nodeName } }),
     ),
   );
+  const initialising = await t.argoPod({ ...slowInit(), spec: { nodeName } });
+  const unstarted = await t.argoPod({ ...faults.missingSecret(), spec: { ...faults.missingSecret().spec, nodeName } });
   const far = await t.labelledPod(elsewhere(t));
   const unscheduled = await t.labelledPod({ spec: { schedulerName: "none" } });
   // The policy on evictions reads pods from the server's cache.
@@ -98,7 +101,11 @@ async function whichPods(t: Scene, agent: Api, unbound: Api) {
   }
   await denied(agent.patch(foreign, hold), "hold only pods that it watches");
   await denied(agent.evict(far), "must label its evictions");
-  await denied(evict(agent, own, { deleteOptions: { gracePeriodSeconds: 0 } }), "grace period");
+  const atOnce = { deleteOptions: { gracePeriodSeconds: 0 } };
+  await denied(evict(agent, own, { deleteOptions: { gracePeriodSeconds: 5 } }), "no grace period but 0");
+  await t.waitForContainer(initialising, "prepare", "running");
+  for (const pod of [own, initialising]) await denied(evict(agent, pod, atOnce), "in which nothing runs");
+  await allowed(evict(agent, unstarted, atOnce));
   await allowed(evict(agent, own, { deleteOptions: { preconditions: { uid: own.metadata.uid } } }));
   await t.api.waitGone(own);
 

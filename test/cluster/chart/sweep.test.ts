@@ -69,7 +69,8 @@ clusterTest("nothing stays held when a node is gone, the hold is switched off, o
   const [lost, running] = await Promise.all([heldPod(t, elsewhere(t)), heldPod(t)]);
   // As Kubernetes does with the pods of a node that is gone.
   await t.api.delete(lost, { gracePeriodSeconds: 0 });
-  await t.api.stays(running, () => true, 2000);
+  const { deletionTimestamp } = (await t.api.get(lost)).metadata;
+  await eventually(() => Date.now() > Date.parse(deletionTimestamp) + 2000);
   await t.node.run(["kubectl", "-n", t.namespace, "create", "job", "now", "--from=cronjob/stepwarden-sweeper"]);
   await t.api.waitFor(ref("Job", "now"), ({ status }) => status.succeeded);
   expect(await t.api.find(lost)).toBeUndefined();

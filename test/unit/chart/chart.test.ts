@@ -170,3 +170,9 @@ test("the PodMonitor selects the agents' port, and the alerts and the dashboard 
   expect(ofKind(objects, "PrometheusRule")[0].spec).toEqual(alerts);
   expect(JSON.parse(ofKind(objects, "ConfigMap")[1].data["stepwarden.json"])).toEqual(dashboard);
 });
+
+test("an install that goes without annotations on purpose raises no alert for that", async () => {
+  const values = { prometheusRule: { enabled: true }, reportOnly: true, admissionPolicies: { enabled: false } };
+  const rules = ofKind(await render(values), "PrometheusRule")[0].spec.groups.flatMap((group: Json) => group.rules);
+  expect(rules.find(({ alert }: Json) => alert === "StepwardenDegraded").expr).toContain('part!~"api|annotation"');
+});

@@ -73,7 +73,8 @@ const cases: Record<string, { fires: string; series: Record<string, string> }> =
     fires: 'node="a",part="journal"',
     series: {
       'stepwarden_degraded{node="a",part="journal"}': "1x60",
-      'stepwarden_degraded{node="a",part="inotify"}': "1x20 0x40",
+      'stepwarden_degraded{node="a",part="oom"}': "1x20 0x40",
+      'stepwarden_degraded{node="a",part="api"}': "1x60",
     },
   },
   StepwardenMayNotEndPods: {
