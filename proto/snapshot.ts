@@ -49,6 +49,8 @@ export interface ArgoTraits {
   /** Argo has read the pod's final state. */
   completed: boolean;
   labelKeys: string[];
+  /** A finalizer other than ours, such as Argo's own, would keep the pod's object after an eviction. */
+  lingers?: true;
 }
 
 export interface PodSnapshot {

@@ -24,7 +24,7 @@ export const progressInvalid: Rule = {
     if (!facts.progressFault) return "unknown";
     const fault = facts.progressFault.value;
     if (!fault) return undefined;
-    const danger = "has no slash in its last line, which crashes Argo's executor";
+    const danger = "has no slash in its last line, which crashes Argo's executor and ends the step in Error";
     const what = fault.cause
       ? `${FAULTS[fault.cause]}, so the last good value stands${fault.fatalToArgo ? `; it also ${danger}` : ""}`
       : `was understood, but it ${danger}`;

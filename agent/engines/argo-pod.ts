@@ -1,4 +1,5 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
+import { HOLD_FINALIZER } from "../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../proto/snapshot.ts";
 import { clean } from "../base/text.ts";
 import type { Description } from "./engine.ts";
@@ -29,6 +30,7 @@ export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Descripti
       executor: executorOf(pod, containers),
       completed: labels[`${PREFIX}completed`] === "true",
       labelKeys: Object.keys(labels).filter((key) => !key.startsWith(PREFIX)),
+      ...(pod.metadata?.finalizers?.some((name) => name !== HOLD_FINALIZER) && { lingers: true }),
     },
     roleOf({ name }): Role {
       if (HELPERS.includes(name)) return "helper";

@@ -1,9 +1,18 @@
 import type { ArgoTraits } from "../../proto/snapshot.ts";
 
 /** The executor's tag is the only hint of Argo's version on a pod. `latest` or a digest shows nothing. */
+function versionOf(argo: ArgoTraits): string | undefined {
+  return /:v?(\d+\.\d+\.\d+)[^:/]*(@.*)?$/.exec(argo.executor?.image ?? "")?.[1];
+}
+
 function isAtLeast(argo: ArgoTraits, least: string): boolean {
-  const version = /:v?(\d+\.\d+\.\d+)[^:/]*(@.*)?$/.exec(argo.executor?.image ?? "")?.[1];
+  const version = versionOf(argo);
   return version !== undefined && Bun.semver.order(version, least) >= 0;
+}
+
+/** Older versions fail no step before its `wait` container has ended, even one that never started. */
+export function failsWithoutWait(argo: ArgoTraits): boolean | "unknown" {
+  return versionOf(argo) === undefined ? "unknown" : isAtLeast(argo, "3.5.6");
 }
 
 /** Older versions leave the children of a failed containerSet Pending. */

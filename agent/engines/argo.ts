@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { ArgoTraits, Owner, PodSnapshot } from "../../proto/snapshot.ts";
 import { isEnded, isRunning, withRole } from "../node/pod.ts";
 import { describeArgoPod } from "./argo-pod.ts";
-import { failsContainerSetChildren } from "./argo-version.ts";
+import { failsContainerSetChildren, failsWithoutWait } from "./argo-version.ts";
 import { evictWithinBudget, failOrLeave } from "./choices.ts";
 import { type AwaitedExit, type Choice, type Engine, isOwnedBy, type Situation } from "./engine.ts";
 
@@ -16,16 +16,27 @@ export const argo: Engine = {
     const { pod, facts, standing } = situation;
     const traits = pod.argo as ArgoTraits;
     if (standing !== "dead" && mayBeDaemon(traits)) return daemonRefusal(traits);
-    if (standing === "running") return failOrLeave(situation);
+    if (standing === "running") return objectionToFailing(pod, traits) ?? failOrLeave(situation);
+    if (traits.lingers) {
+      const why = "a finalizer would keep it after an eviction, so that Argo would not re-create it";
+      if (standing !== "dead") return { refuse: "not-replaced", why: `it may heal, and ${why}` };
+      return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
+    }
     if (!facts.evictions) return { needs: "evictions" };
     const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
     if (!("remedy" in choice) || choice.remedy === "evict") return choice;
-    if (mayBeDaemon(traits)) return daemonRefusal(traits);
-    if (traits.template === "containerSet" && !failsContainerSetChildren(traits)) {
-      const why = `${choice.why}, and Argo before 3.6.5 leaves a failed containerSet's children Pending`;
-      return { refuse: "engine-cannot-take-it", why };
-    }
-    return choice;
+    return objectionToFailing(pod, traits, `${choice.why}, and `) ?? choice;
+  },
+
+  /**
+   * The kubelet marks an evicted pod Failed before it lets the object go, and if Argo looks meanwhile, it ends the step.
+   * Where nothing runs, a grace period protects nothing.
+   */
+  evictsAtOnce: (pod: PodSnapshot): boolean => pod.phase === "Pending" && !pod.containers.some(isRunning),
+
+  /** While it waits for `wait`, old Argo copies the message. On failing the step it drops one that has not changed since. */
+  keepsCause(pod: PodSnapshot): boolean {
+    return failsWithoutWait(pod.argo as ArgoTraits) !== false || withRole(pod, "helper").every(isEnded);
   },
 
   awaitedExits(pod: PodSnapshot): AwaitedExit[] {
@@ -35,6 +46,22 @@ export const argo: Engine = {
       .map(({ name }) => ({ container: name, files: [{ volume: "var-run-argo", path: ["ctr", name, "exitcode"] }] }));
   },
 };
+
+/** A failed pod that Argo does not record as a failed step is worse than a stuck one: nothing can re-create it. */
+function objectionToFailing(pod: PodSnapshot, traits: ArgoTraits, preamble: string = ""): Choice | undefined {
+  if (mayBeDaemon(traits)) return daemonRefusal(traits);
+  if (pod.phase !== "Pending") return undefined;
+  const refusal = (why: string): Choice => ({ refuse: "engine-cannot-take-it", why: preamble + why });
+  if (traits.template === "containerSet" && !failsContainerSetChildren(traits)) {
+    return refusal("Argo before 3.6.5 leaves a failed containerSet's children Pending");
+  }
+  // The kubelet marks `wait` as ended only in a pod that got through its init containers.
+  const inits = [...withRole(pod, "init"), ...withRole(pod, "native-sidecar")];
+  if (inits.some(({ state }) => state === "waiting") && failsWithoutWait(traits) !== true) {
+    return refusal("Argo before 3.5.6 leaves a step Pending if its pod fails with an init container still to run");
+  }
+  return undefined;
+}
 
 function mayBeDaemon({ template }: ArgoTraits): boolean {
   return template === "daemon" || template === "unknown";

@@ -38,6 +38,10 @@ export interface Engine {
   describe(pod: V1Pod, owner: Owner | undefined): Description | undefined;
   /** The remedy that this engine survives. */
   choose(situation: Situation): Choice;
+  /** Whether an eviction must remove the pod's object without waiting for the kubelet. By default it need not. */
+  evictsAtOnce?(pod: PodSnapshot): boolean;
+  /** Whether a cause written to the failed pod's status now would be kept. By default it would. */
+  keepsCause?(pod: PodSnapshot): boolean;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];
 }
 

@@ -59,7 +59,7 @@ export interface TaskRun {
   metadata?: { uid?: string; deletionTimestamp?: string };
   spec?: { managedBy?: string; retries?: number; status?: string };
   /** `retriesStatus` has no schema. */
-  status?: { podName?: string; retriesStatus?: unknown };
+  status?: { podName?: string; retriesStatus?: unknown; conditions?: { type?: string; status?: string }[] };
 }
 
 /** Where a pod stands with its TaskRun, from a live read. Any doubt gives `unknown`. */
@@ -73,7 +73,9 @@ export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskR
   // A cancelled run is never retried.
   const retriesLeft = spec?.status ? 0 : Math.max(0, (spec?.retries ?? 0) - archive.length);
   if (status?.podName === pod.name) return { attempt: "current", retriesLeft };
-  if (!status?.podName || !archive.some((entry) => entry?.podName === pod.name)) {
+  // The race can also orphan the retry. A later attempt could adopt that pod, but a finished run makes none.
+  const isDone = status?.conditions?.some((c) => c.type === "Succeeded" && ["True", "False"].includes(c.status ?? ""));
+  if (!status?.podName || !(isDone || archive.some((entry) => entry?.podName === pod.name))) {
     return { attempt: "unrecorded", retriesLeft };
   }
   return { attempt: "superseded", currentPod: clean(String(status.podName)), retriesLeft };

@@ -2,6 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Outcome, Remedy } from "../../proto/decision.ts";
 import { EVICTION_LABEL } from "../../proto/names.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import { engineOf } from "../engines/index.ts";
 import type { Api } from "../kube/api.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import { type Failure, isDisruptionBudget, isForbidden } from "../kube/reply.ts";
@@ -24,17 +25,20 @@ type Result = [outcome: Outcome, detail?: string];
 
 /** The server checks these preconditions. It ignores a UID in the Eviction's own metadata. */
 const REMEDIES: Record<Remedy, (pod: PodSnapshot, resourceVersion: string | undefined) => Call> = {
-  evict: ({ namespace, name, uid }, resourceVersion) => ({
+  evict: (pod, resourceVersion) => ({
     verb: "create",
     resource: PODS,
-    namespace,
-    name,
+    namespace: pod.namespace,
+    name: pod.name,
     subresource: "eviction",
     body: {
       apiVersion: "policy/v1",
       kind: "Eviction",
-      metadata: { namespace, name, labels: { [EVICTION_LABEL]: "true" } },
-      deleteOptions: { preconditions: { uid, resourceVersion } },
+      metadata: { namespace: pod.namespace, name: pod.name, labels: { [EVICTION_LABEL]: "true" } },
+      deleteOptions: {
+        preconditions: { uid: pod.uid, resourceVersion },
+        ...(engineOf(pod).evictsAtOnce?.(pod) && { gracePeriodSeconds: 0 }),
+      },
     },
   }),
   fail: (pod, resourceVersion) => patchPod(pod, { metadata: { resourceVersion }, spec: { activeDeadlineSeconds: 1 } }),

@@ -1,4 +1,5 @@
 import { Chore, type Next } from "../base/chore.ts";
+import { engineOf } from "../engines/index.ts";
 import { patchPod } from "../kube/call.ts";
 import { isTransient } from "../kube/reply.ts";
 import { findingsOf } from "../node/findings.ts";
@@ -30,7 +31,7 @@ export class Restater {
       this.chores.delete(state);
     }
     if (gone || ending?.remedy !== "fail" || ending.status !== "done" || pod.phase !== "Failed") return;
-    if (this.reportedOf(pod.uid).includes(FINISHED)) return;
+    if (this.reportedOf(pod.uid).includes(FINISHED) || engineOf(pod).keepsCause?.(pod) === false) return;
     const chore = this.chores.get(state) ?? this.begin(state);
     this.chores.set(state, chore);
     chore.poke();

@@ -13,14 +13,21 @@ import {
   NO_SANDBOX,
   pod,
   RUNNING,
+  running,
   SUPERSEDED,
   sandboxFails,
   tekton,
+  waiting,
 } from "./snapshots.ts";
 
 const MOVING = ending("SandboxFailed", "ProcessOOMKilled");
 const STATES = {
   dead: [DEAD, {}],
+  "dead early": [{ ...DEAD, containers: [exited("prepare", "init"), waiting("later", "init"), MAIN_WAITS] }, {}],
+  "half started": [
+    { ...INITIALISING, containers: [running("first", "main"), MAIN_WAITS] },
+    { oomKills: { "id-first": { count: 1 } } },
+  ],
   "may heal": [NO_SANDBOX, { events: sandboxFails() }],
   running: [RUNNING, { oomKills: { "id-main": { count: 1 } } }],
 };
@@ -28,6 +35,7 @@ const SPENT = { evictions: ["x", "y"] };
 const FREE = { job: { ignoresDisruption: true } };
 const ORDINARY = { job: { ignoresDisruption: false } };
 const LAST_TRY = { taskRun: { attempt: "current", retriesLeft: 0 } };
+const on = (tag) => argo(executor(tag));
 const set = (tag) => argo({ template: "containerSet", ...executor(tag) });
 
 describe("the remedy table", () => {
@@ -46,6 +54,17 @@ describe("the remedy table", () => {
     ["containerSet on latest, budget spent", "dead", "refuse:engine-cannot-take-it", set("latest"), SPENT],
     ["containerSet on 3.6.5, budget spent", "dead", "fail", set("v3.6.5"), SPENT],
     ["containerSet on 3.6.10, budget spent", "dead", "fail", set("v3.6.10"), SPENT],
+    ["containerSet on 3.5.1", "running", "fail", set("v3.5.1"), {}],
+    ["containerSet on 3.5.1", "half started", "refuse:engine-cannot-take-it", set("v3.5.1"), {}],
+    ["containerSet on 3.6.5", "half started", "fail", set("v3.6.5"), {}],
+    ["Argo 3.5.1, budget spent", "dead", "fail", on("v3.5.1"), SPENT],
+    ["Argo 3.5.1", "dead early", "evict", on("v3.5.1"), {}],
+    ["Argo 3.5.5, budget spent", "dead early", "refuse:engine-cannot-take-it", on("v3.5.5"), SPENT],
+    ["Argo latest, budget spent", "dead early", "refuse:engine-cannot-take-it", on("latest"), SPENT],
+    ["Argo 3.5.6, budget spent", "dead early", "fail", on("v3.5.6"), SPENT],
+    ["Argo, with a finalizer", "dead", "fail", argo({ lingers: true }), {}],
+    ["Argo, with a finalizer", "may heal", "refuse:not-replaced", argo({ lingers: true }), {}],
+    ["Argo daemon, with a finalizer", "dead", "refuse:daemon", argo({ template: "daemon", lingers: true }), {}],
     ["Argo", "may heal", "evict", argo(), {}],
     ["Argo, budget spent", "may heal", "refuse:budget-spent", argo(), SPENT],
     ["Argo", "running", "fail", argo(), {}],
