@@ -5,6 +5,7 @@ import { linesOf } from "../harness/process.ts";
 export class PodHistory {
   private readonly byUid = new Map<string, Json>();
   private readonly gone = new Set<string>();
+  private readonly changes = new Map<string, { at: number; status?: Json }[]>();
   private readonly stopped = new AbortController();
 
   constructor(private readonly api: Api) {
@@ -24,6 +25,16 @@ export class PodHistory {
     return this.present(owner).filter(({ status }) => ["Pending", "Running"].includes(status.phase));
   }
 
+  /** For how long, in the first `withinMs` of its being Failed, a pod existed with a status that passes `check`. */
+  failedMs({ metadata }: Json, withinMs: number, check: (status: Json) => boolean = () => true) {
+    const changes = this.changes.get(metadata.uid) ?? [];
+    const end = (changes.find(({ status }) => status?.phase === "Failed")?.at ?? 0) + withinMs;
+    const spans = changes.map(({ at, status }, index) =>
+      status?.phase === "Failed" && check(status) ? Math.min(changes[index + 1]?.at ?? end, end) - at : 0,
+    );
+    return spans.reduce((sum, ms) => sum + Math.max(0, ms), 0);
+  }
+
   stop() {
     this.stopped.abort();
   }
@@ -38,8 +49,11 @@ export class PodHistory {
           const { type, object } = JSON.parse(line);
           version = object.metadata.resourceVersion ?? "";
           if (type === "ERROR") break;
-          this.byUid.set(object.metadata.uid, object);
-          if (type === "DELETED") this.gone.add(object.metadata.uid);
+          const { uid } = object.metadata;
+          const change = { at: performance.now(), status: type === "DELETED" ? undefined : object.status };
+          this.byUid.set(uid, object);
+          this.changes.set(uid, [...(this.changes.get(uid) ?? []), change]);
+          if (type === "DELETED") this.gone.add(uid);
         }
       } catch {
         // The watch is opened again.

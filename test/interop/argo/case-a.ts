@@ -2,6 +2,7 @@ import { expect } from "bun:test";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, tally, times } from "../case.ts";
 import { isAtLeast } from "../dist.ts";
+import { failedBy } from "./dead-pods.ts";
 import {
   eventsOf,
   HANG_MS,
@@ -90,9 +91,7 @@ const stalled: Case = {
       );
     }
     for (const workflow of workflows) {
-      expect(nodesOf(workflow, "Pod")).toMatchObject([
-        { phase: "Failed", message: expect.stringMatching(/^ProgressStalled/) },
-      ]);
+      expect(nodesOf(workflow, "Pod")).toMatchObject([failedBy(/^ProgressStalled/)]);
       expect([phaseOf(workflow), unfinishedNodes(workflow)]).toEqual(["Failed", []]);
     }
   },

@@ -1,16 +1,20 @@
 import { expect } from "bun:test";
+import type { Json } from "../../harness/api.ts";
 import { type Case, type Side, tally, times } from "../case.ts";
-import { ALWAYS, died, dying, TRUE_CAUSE } from "./dead-pods.ts";
-import { HANG_MS, nodesOf, oneStep, phaseOf, settled, shell, submit, unfinishedNodes } from "./workflows.ts";
+import { isAtLeast } from "../dist.ts";
+import { ALWAYS, died, dying, failedBy, outcomeOf, TRUE_CAUSE } from "./dead-pods.ts";
+import { INSTANCE_LABEL, startArgo } from "./install.ts";
+import { eventsOf, HANG_MS, nodesOf, oneStep, phaseOf, settled, shell, submit, unfinishedNodes } from "./workflows.ts";
 
 const SAMPLE = 20;
+const REQUEUE_MS = 10_000;
 const UNTHROTTLED = { endsPerMinute: 600 };
 
 /** Spread over one requeue, so that the controller looks at each pod at another point of its life. */
 async function submitSample(side: Side, count: number, template: object) {
   for (const index of times(count, (i) => i)) {
     await submit(side, `dead-${index}`, oneStep({ container: shell("true"), ...template }));
-    await Bun.sleep(10_000 / SAMPLE);
+    await Bun.sleep(REQUEUE_MS / SAMPLE);
   }
 }
 
@@ -28,6 +32,12 @@ function keepBusy({ api }: Side, count: number) {
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 
+/** The controller looks once in a requeue, so this is its chance of meeting a state that lasts so long. */
+function exposure(spansMs: number[]) {
+  const meanMs = spansMs.reduce((sum, ms) => sum + ms, 0) / spansMs.length;
+  return `${Math.round(meanMs)} ms on average, ${((100 * meanMs) / REQUEUE_MS).toFixed(1)}% of a requeue`;
+}
+
 const oneOff: Case = {
   name: "D-one-off",
   wave: "faults",
@@ -42,6 +52,8 @@ const oneOff: Case = {
     side.note(
       `steps: ${tally(steps.map(({ phase }) => phase))}; ${side.pods.all().length} pods for ${count} workflows`,
     );
+    const failedMs = workflows.map(({ metadata }) => side.pods.failedMs(side.pods.all(metadata.name)[0], REQUEUE_MS));
+    if (side.withAgent) side.note(`an evicted pod showed as Failed for ${exposure(failedMs)}`);
     expect(steps.map(({ phase }) => phase)).toEqual(times(count, () => (side.withAgent ? "Succeeded" : "Pending")));
     expect(workflows.map(phaseOf)).toEqual(times(count, () => (side.withAgent ? "Succeeded" : "Running")));
     expect(side.pods.all()).toHaveLength(side.withAgent ? 2 * count : count);
@@ -58,11 +70,16 @@ const trueCause: Case = {
     await submitSample(side, SAMPLE, dying(side, ALWAYS));
     const workflows = await settled(side);
     const steps = workflows.flatMap((workflow) => nodesOf(workflow, "Pod"));
-    const outcomes = steps.map(
-      ({ phase, message }) => `${phase} with ${TRUE_CAUSE.test(message) ? "the true cause" : message}`,
-    );
+    const outcomes = steps.map(outcomeOf);
     side.note(`steps: ${tally(outcomes)}`);
-    expect(outcomes).toEqual(times(SAMPLE, () => "Failed with the true cause"));
+    const lacksCause = ({ message, containerStatuses }: Json) =>
+      !TRUE_CAUSE.test(message) && (isAtLeast(side.release, "3.5.6") || containerStatuses[0].state.terminated);
+    const bareMs = side.pods.all().map((pod) => side.pods.failedMs(pod, REQUEUE_MS, lacksCause));
+    side.note(`a failed pod lacked the cause for ${exposure(bareMs)}`);
+    expect(steps).toMatchObject(times(SAMPLE, () => failedBy(TRUE_CAUSE)));
+    expect(steps.filter(({ message }) => TRUE_CAUSE.test(message)).length).toBeGreaterThanOrEqual(0.8 * SAMPLE);
+    const told = (await eventsOf(side, "InitContainerOOMKilled", "Workflow")).map((event) => event.involvedObject.name);
+    expect(new Set(told).size).toBe(SAMPLE);
     expect(workflows.map(phaseOf)).toEqual(times(SAMPLE, () => "Failed"));
   },
 };
@@ -78,10 +95,10 @@ const permanent: Case = {
     const [plain, retried] = await settled(side, 420_000);
     for (const workflow of [plain, retried]) {
       const { name } = workflow.metadata;
-      const attempts = nodesOf(workflow, "Pod").map(({ phase }) => phase);
+      const attempts = nodesOf(workflow, "Pod").map(outcomeOf).join(", then ");
       side.note(`${name}: ${phaseOf(workflow)} after ${side.pods.all(name).length} pods; attempts ${attempts}`);
     }
-    const failure = { phase: "Failed", message: expect.stringMatching(TRUE_CAUSE) };
+    const failure = failedBy(TRUE_CAUSE);
     expect(nodesOf(plain, "Pod")).toMatchObject([failure]);
     expect(nodesOf(retried, "Pod")).toMatchObject([failure, { phase: "Succeeded" }]);
     expect([plain, retried].map(phaseOf)).toEqual(["Failed", "Succeeded"]);
@@ -90,4 +107,24 @@ const permanent: Case = {
   },
 };
 
-export const caseD = [oneOff, trueCause, permanent];
+/** With its finalizer on, Argo always sees an evicted pod fail, and names no cause. */
+const finalizer: Case = {
+  name: "D-finalizer",
+  wave: "faults",
+  agentOnly: true,
+  skip: (release) => (isAtLeast(release, "3.6.0") ? undefined : "it has no pod finalizer"),
+  async run(side) {
+    const { cluster, release, namespace: instanceID, pods } = side;
+    const { child } = await startArgo(cluster, release, { instanceID }, { ARGO_POD_STATUS_CAPTURE_FINALIZER: "true" });
+    await using _ = { [Symbol.asyncDispose]: () => child.kill("SIGKILL") };
+    const spec = oneStep({ container: shell("true"), ...dying(side, 1), retryStrategy: { limit: "1" } });
+    await submit(side, "held", spec, { [INSTANCE_LABEL]: instanceID });
+    const [workflow] = await settled(side);
+    const attempts = nodesOf(workflow, "Pod");
+    side.note(`${phaseOf(workflow)}; attempts ${attempts.map(outcomeOf).join(", then ")}`);
+    expect(attempts).toMatchObject([failedBy(TRUE_CAUSE), { phase: "Succeeded" }]);
+    expect([pods.all().length, pods.present().length]).toEqual([2, 2]);
+  },
+};
+
+export const caseD = [oneOff, trueCause, permanent, finalizer];

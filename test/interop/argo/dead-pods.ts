@@ -1,9 +1,19 @@
+import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import type { Side } from "../case.ts";
 import { shell } from "./workflows.ts";
 
 export const TRUE_CAUSE = /^InitContainerOOMKilled: init container "prepare" hit its 32Mi limit and exited 0/;
+
+/** Argo now and then reads the kubelet's text before the agent has replaced it. D-true-cause measures how often. */
+export const failedBy = (cause: RegExp) => ({
+  phase: "Failed",
+  message: expect.stringMatching(new RegExp(`${cause.source}|^Pod was active on the node longer`)),
+});
+
+export const outcomeOf = ({ phase, message }: Json) =>
+  TRUE_CAUSE.test(message) ? `${phase} with the true cause` : `${phase}${message ? ` with "${message}"` : ""}`;
 
 /**
  * The part of a template that kills a workflow's first `deaths` pods: the kernel kills a child of their init

@@ -18,7 +18,7 @@ export const loadExecutor = (cluster: Cluster, release: Release) =>
   loadProgram(cluster, executorImage(release), join(release.dir, "argoexec"), "/bin/argoexec");
 
 /** Every setting that bears on timing, such as the 10 s requeue, keeps its default. */
-export async function startArgo(cluster: Cluster, release: Release, settings: Record<string, unknown> = {}) {
+export async function startArgo(cluster: Cluster, release: Release, settings: Record<string, unknown> = {}, env = {}) {
   const name = `argo-${release.version}-${settings.instanceID ?? "main"}`;
   const config = JSON.stringify({ metricsConfig: { enabled: false }, ...settings });
   await cluster.api.create({ ...ref("ConfigMap", name, HOME), data: { config } });
@@ -27,7 +27,7 @@ export async function startArgo(cluster: Cluster, release: Release, settings: Re
     ...[`--namespace=${HOME}`, `--configmap=${name}`],
     ...[`--executor-image=${executorImage(release)}`, "--executor-image-pull-policy=Never"],
   ];
-  return startController(cluster, name, command, { LEADER_ELECTION_DISABLE: "true" });
+  return startController(cluster, name, command, { LEADER_ELECTION_DISABLE: "true", ...env });
 }
 
 /** A plain controller, and one with an instance id, which uses the init-less layout where there is one. */

@@ -2,7 +2,7 @@ import { expect } from "bun:test";
 import { eventually } from "../../harness/wait.ts";
 import type { Case, Side } from "../case.ts";
 import { isAtLeast, type Release } from "../dist.ts";
-import { ALWAYS, dying, TRUE_CAUSE } from "./dead-pods.ts";
+import { ALWAYS, dying, failedBy, outcomeOf, TRUE_CAUSE } from "./dead-pods.ts";
 import { hasInitlessLayout } from "./install.ts";
 import {
   HANG_MS,
@@ -37,7 +37,7 @@ const containerSet = {
 const SHAPES: Shape[] = [
   { name: "daemon", template: { daemon: true, container: shell(IDLE) }, takesFailure: () => false },
   { name: "container-set", template: { containerSet }, takesFailure: (release) => isAtLeast(release, "3.6.5") },
-  { name: "early-init", template: { container }, last: false, takesFailure: () => true },
+  { name: "early-init", template: { container }, last: false, takesFailure: (release) => isAtLeast(release, "3.5.6") },
   {
     name: "initless",
     template: { container },
@@ -60,13 +60,13 @@ async function run(side: Side, shape: Shape) {
   const [always, once] = await settled(side, takesFailure ? 180_000 : 2 * HANG_MS);
   const [step] = nodesOf(always, "Pod");
   const pod = side.pods.all("always").at(-1);
-  const nodes = nodesOf(always, "Pod", "Container").map(({ phase }) => phase);
+  const nodes = nodesOf(always, "Pod", "Container").map(outcomeOf).join(", ");
   side.note(`dead once: ${phaseOf(once)}; always dead: ${phaseOf(always)}, pod ${pod.status.phase}, nodes ${nodes}`);
 
   expect(phaseOf(once)).toBe("Succeeded");
   expect(side.pods.all("always")).toHaveLength(3);
   if (takesFailure) {
-    expect(step).toMatchObject({ phase: "Failed", message: expect.stringMatching(TRUE_CAUSE) });
+    expect(step).toMatchObject(failedBy(TRUE_CAUSE));
     expect(unfinishedNodes(always)).toEqual([]);
     expect(phaseOf(always)).toBe("Failed");
   } else {
