@@ -88,8 +88,7 @@ function containerOf(container: V1Container, role: Role, status: V1ContainerStat
     id: idOf(status?.containerID ?? terminated?.containerID),
     reason,
     exitCode: terminated?.exitCode,
-    // Any other termination message is the workload's own.
-    obstacle: containerObstacle(waiting?.message ?? (reason === "StartError" ? terminated?.message : undefined)),
+    obstacle: containerObstacle(startErrorOf(status)),
     image: PULL_FAILURES.test(reason ?? "")
       ? clean(container.image ?? "").replace(/^\S*:\S*@(?!sha256:)/, "")
       : undefined,
@@ -99,6 +98,14 @@ function containerOf(container: V1Container, role: Role, status: V1ContainerStat
       compact({ id: idOf(previous.containerID), reason: word(previous.reason), exitCode: previous.exitCode }),
     restartsAlone: restartsAlone ? true : undefined,
   });
+}
+
+/** A back-off's message gives no cause, and any termination message but a `StartError`'s is the workload's own. */
+function startErrorOf(status: V1ContainerStatus | undefined): string | undefined {
+  const { waiting, terminated } = status?.state ?? {};
+  if (waiting && waiting.reason !== "CrashLoopBackOff") return waiting.message;
+  const run = waiting ? status?.lastState?.terminated : terminated;
+  return run?.reason === "StartError" ? run.message : undefined;
 }
 
 function idOf(containerId: string | undefined): string | undefined {

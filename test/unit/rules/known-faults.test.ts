@@ -130,6 +130,17 @@ describe("other faults are named, and not ended by default", () => {
       [/^ContainerNotStarted.*Secret "token" does not exist/],
     ],
     [
+      "a missing command, in the back-off between two tries",
+      active({
+        ...waits("main", "CrashLoopBackOff", "back-off 10s restarting failed container=main pod=subpath-test"),
+        lastState: {
+          terminated: { reason: "StartError", exitCode: 128, message: "executable file not found in $PATH" },
+        },
+      }),
+      {},
+      [/^ContainerNotStarted.*its command is not in the image/],
+    ],
+    [
       "a runtime blocked on a mount",
       blocked("CreateContainerError", CONTAINER.reserved),
       {},

@@ -62,9 +62,10 @@ export const idOf = (name: string): string => Bun.hash.crc32(name).toString(16).
 export function podObject(shape, owner = OWNERS.argo("owner-uid"), uid = "a"): V1Pod {
   const { init = [], containers, phase = "Pending", sandbox = true, runtime = "containerd" } = shape;
   const specOf = ({ name, spec }) => ({ name, image: "app:1", ...spec });
-  const statusOf = ({ name, state, created }) => ({
+  const statusOf = ({ name, state, lastState, created }) => ({
     name,
     state,
+    lastState,
     containerID: created ? `${runtime}://${idOf(name).repeat(4)}` : undefined,
   });
   const ready = sandbox === null ? [] : [{ type: "PodReadyToStartContainers", status: sandbox ? "True" : "False" }];
