@@ -56,13 +56,15 @@ export class Denials {
     const sentence = `in namespace ${namespace}, ${LOSSES[route]} (${cause})`;
     const until = this.clock.now() + jitter(doubling(count, 10 * SECOND, 2 * MINUTE));
     this.denials.set(key, { route, sentence, count, until });
-    if (count === 1) this.log.write("warn", { namespace, route, detail: sentence }, "a way of reporting is closed");
+    const fields = { namespace, route, detail: sentence };
+    if (count === 1) this.log.writeState(key, "warn", fields, "a way of reporting is closed");
     return true;
   }
 
   lift(route: Route, namespace: string): void {
-    if (!this.denials.delete(`${route}/${namespace}`)) return;
-    this.log.write("info", { namespace, route }, "a way of reporting is open again");
+    const key = `${route}/${namespace}`;
+    if (!this.denials.delete(key)) return;
+    this.log.writeState(key, "info", { namespace, route }, "a way of reporting is open again");
   }
 
   private current(): Denial[] {

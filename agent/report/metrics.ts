@@ -7,6 +7,9 @@ import { REASONS } from "../../proto/findings.ts";
 import { VERSION } from "../base/version.ts";
 import { RULE_DEFAULTS } from "../config/rule-defaults.ts";
 import type { Call } from "../kube/call.ts";
+import { findingsOf } from "../node/findings.ts";
+import { isTerminal } from "../node/pod.ts";
+import type { PodState } from "../node/pod-state.ts";
 
 /** What the gauges show. It is gathered at each scrape, and costs nothing in between. */
 export interface Gauges {
@@ -21,6 +24,13 @@ export interface Gauges {
   writesQueued: number;
 }
 
+/** A pod that has ended keeps its findings as its cause of death, but only one that will not go is still stuck. */
+export function standingReasons(state: PodState): string[] {
+  const reasons = findingsOf(state).map(({ reason }) => reason);
+  return isTerminal(state.pod) ? reasons.filter((reason) => reason === "StuckTerminating") : reasons;
+}
+
+const ALERTED_OUTCOMES = ["done", "forbidden"];
 const LAG_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 5, 10, 20, 30, 60, 300];
 
 /** Every label has a small fixed vocabulary, and none names a pod or a namespace. */
@@ -46,7 +56,9 @@ export class Metrics {
     "result",
   ]);
   private readonly cpu = this.counter("process_cpu_seconds_total", "User and system CPU time.");
-  private readonly standing = this.gauge("stepwarden_findings_standing", "Findings that stand now.", ["reason"]);
+  private readonly standing = this.gauge("stepwarden_findings_standing", "Findings on steps that have not ended.", [
+    "reason",
+  ]);
   private readonly pods = this.gauge("stepwarden_pods", "Pods that are followed.", ["engine"]);
   private readonly degraded = this.gauge("stepwarden_degraded", "Parts that the agent must do without.", ["part"]);
   private readonly fallbacks = this.gauge("stepwarden_fallback_namespaces", "Namespaces on the fallback.", ["kind"]);
@@ -62,7 +74,9 @@ export class Metrics {
     // A series that first appears at 1 shows no increase.
     for (const reason of REASONS) this.findings.inc({ reason }, 0);
     for (const reason of REASONS.filter((name) => RULE_DEFAULTS[name].endAfterMs !== undefined)) {
-      for (const remedy of ["evict", "fail"]) this.actions.inc({ reason, remedy, outcome: "done" }, 0);
+      for (const remedy of ["evict", "fail"]) {
+        for (const outcome of ALERTED_OUTCOMES) this.actions.inc({ reason, remedy, outcome }, 0);
+      }
     }
     for (const kind of ["finding", "progress"]) this.lag.zero({ kind });
   }

@@ -22,7 +22,8 @@ export class Narrator {
       const { reason, cause, container, message } = finding;
       if (kind === "found") this.metrics.findings.inc({ reason });
       const fields = { ...subject, reason, cause, container, detail: kind === "cleared" ? undefined : message };
-      this.log.write(LEVELS[kind], fields, kind, `${pod?.uid} ${reason} ${container} ${cause}`);
+      const topic = `${pod?.uid} ${reason} ${container}`;
+      this.log.writeState(topic, LEVELS[kind], fields, kind, `${topic} ${cause}`);
       return;
     }
     const { decision } = conclusion;

@@ -19,9 +19,9 @@ export class Troubles {
   set(part: Part, problem: string | undefined): void {
     if (problem !== undefined) {
       this.standing.set(part, problem);
-      this.log.write("warn", { part, detail: problem }, "degraded");
+      this.log.writeState(part, "warn", { part, detail: problem }, "degraded");
     } else if (this.standing.delete(part)) {
-      this.log.write("info", { part }, "recovered");
+      this.log.writeState(part, "info", { part }, "recovered");
     }
   }
 }

@@ -2,7 +2,7 @@ import type { NodeStatus, StepStatus } from "../../proto/status.ts";
 import { VERSION } from "../base/version.ts";
 import { findingsOf } from "../node/findings.ts";
 import type { PodState } from "../node/pod-state.ts";
-import type { Gauges } from "../report/metrics.ts";
+import { type Gauges, standingReasons } from "../report/metrics.ts";
 import type { Agent } from "./agent.ts";
 
 /** What a running agent shows of itself. */
@@ -41,9 +41,8 @@ function stepOf({ warden, progress, outlet }: Agent, state: PodState): StepStatu
 export function gaugesOf({ warden, feed, troubles, outlet }: Agent): Gauges {
   const { denials, queue, clock } = outlet;
   const states = [...warden.node.pods.values()];
-  const findings = [...states.flatMap(findingsOf), ...(warden.nodeFinding ? [warden.nodeFinding] : [])];
   return {
-    reasons: findings.map((finding) => finding.reason),
+    reasons: [...states.flatMap(standingReasons), ...(warden.nodeFinding ? [warden.nodeFinding.reason] : [])],
     engines: states.map((state) => state.pod.engine),
     degraded: [...troubles.parts, ...(["annotation", "event"] as const).filter((route) => denials.count(route) > 0)],
     fallbacks: { finding: denials.count("our-result"), progress: denials.count("executors-result") },

@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
 import { podFields } from "../../../agent/report/log.ts";
+import { Narrator } from "../../../agent/report/narrator.ts";
 import { readableLine } from "../../../agent/report/readable-line.ts";
+import { Troubles } from "../../../agent/report/troubles.ts";
 import { ARGO, fakeOutlet, stateOf } from "./fake-outlet.ts";
 
 test("a repeated line is held back for five minutes, and then counted", () => {
@@ -28,4 +30,32 @@ test("a line has its pod as fields, and reads as a sentence on a terminal", () =
     "00:00:00 WARN  ci/a: found: it died owner=Workflow/flow reason=SandboxLost",
   );
   expect(readableLine(lines[0], true)).toContain("\x1b[33m");
+});
+
+test.each([
+  [41, "degraded"],
+  [40, "recovered"],
+])("of %d changes few are printed, and the last word is %s", (changes, last) => {
+  const { log, clock, lines } = fakeOutlet();
+  const troubles = new Troubles(log);
+  for (let n = 0; n < changes; n++) {
+    troubles.set("journal", n % 2 === 0 ? "the disk is full" : undefined);
+    clock.advance(1000);
+  }
+  clock.advance(3_600_000);
+  expect(lines.map(({ msg }) => msg)).toEqual(["degraded", "recovered", last]);
+  expect(lines[2].repeats).toBe(Math.floor((changes - 1) / 2));
+});
+
+test("a finding that comes back is logged again in the end, and one that has healed is not", () => {
+  const story = (...kinds) => {
+    const { log, metrics, clock, lines } = fakeOutlet();
+    const narrator = new Narrator(log, metrics);
+    const finding = { reason: "ProgressStalled", message: "it stands" };
+    for (const kind of kinds) narrator.concluded({ kind, uid: "uid-a", finding }, stateOf("a").pod);
+    clock.advance(3_600_000);
+    return lines.map(({ msg }) => msg);
+  };
+  expect(story("found", "cleared", "found")).toEqual(["found", "cleared", "found"]);
+  expect(story("found", "found", "cleared")).toEqual(["found", "cleared"]);
 });

@@ -1,0 +1,17 @@
+import { expect, test } from "bun:test";
+import { Metrics, standingReasons } from "../../../agent/report/metrics.ts";
+import { stateOf } from "./fake-outlet.ts";
+
+test.each([
+  ["Pending", ["SandboxLost", "StuckTerminating"]],
+  ["Failed", ["StuckTerminating"]],
+])("of a %s pod's findings, %j count as standing", (phase, expected) => {
+  const state = stateOf("a", { phase });
+  for (const reason of ["SandboxLost", "StuckTerminating"]) state.tracked.set(reason, { finding: { reason } });
+  expect(standingReasons(state)).toEqual(expected);
+});
+
+test("a node's first forbidden action counts as an increase, since its series starts at zero", async () => {
+  const { values } = await new Metrics().actions.get();
+  expect(values).toContainEqual({ labels: { reason: "SandboxLost", remedy: "fail", outcome: "forbidden" }, value: 0 });
+});
