@@ -20,7 +20,7 @@ export interface Stamp {
 
 export type Entry = Start | Observation | Conclusion | Reported | { kind: "stop" };
 
-/** A `checkpoint` opens each file of the notable lane, so that older files can be dropped. */
+/** A `checkpoint` opens each file, so that older files can be dropped. */
 export interface Start {
   kind: "start" | "checkpoint";
   agentVersion: string;

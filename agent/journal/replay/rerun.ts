@@ -5,6 +5,7 @@ import { SECOND } from "../../base/clock.ts";
 import { Warden } from "../../warden/warden.ts";
 import { Fold } from "../fold.ts";
 import { byStamp } from "../order.ts";
+import { BlindSpots } from "./blind-spots.ts";
 import type { Outcome, Parting } from "./outcome.ts";
 import { type Cue, isAct, isConclusion, isObservation, type Script } from "./script.ts";
 import { StandIns } from "./stand-ins.ts";
@@ -26,6 +27,7 @@ export class Rerun {
   private readonly warden: Warden;
   /** Only in a trial. Under the run's own configuration, a read that the recording lacks is one that failed. */
   private readonly standIns: StandIns | undefined;
+  private readonly blindSpots: BlindSpots;
   private last: JournalRecord;
   private now: number;
   private isPassDue = false;
@@ -39,12 +41,17 @@ export class Rerun {
     this.warden = new Warden(options.config, start.dryRun, options.memory, start.at);
     this.fold = new Fold(options.memory, "start");
     this.standIns = options.isTrial ? new StandIns(script) : undefined;
+    this.blindSpots = new BlindSpots(script);
     this.last = start;
     this.now = start.at;
   }
 
   /** Takes the run's records, in order. Observations with one time were one burst, and had one pass. */
   take(record: JournalRecord): void {
+    for (const pod of this.blindSpots.before(record, this.warden.node.pods.values())) {
+      this.note(pod.uid, "Its progress may have been dropped here, so it is not taken for stalled.");
+      this.warden.observe({ kind: "pod", uid: pod.uid, pod }, this.now);
+    }
     if (!isObservation(record) && !isConclusion(record)) return;
     if (byStamp(record, this.script.start) < 0) {
       this.setScene(record);
@@ -87,7 +94,7 @@ export class Rerun {
   }
 
   private observe(observation: Observation, at: number): void {
-    this.warden.observe(observation, at);
+    for (const shown of this.blindSpots.through(observation)) this.warden.observe(shown, at);
     this.fold.apply(observation, at);
     this.isPassDue = true;
   }

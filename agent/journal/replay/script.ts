@@ -1,3 +1,4 @@
+import type { Finding } from "../../../proto/findings.ts";
 import type { Conclusion, JournalRecord, Stamp } from "../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
@@ -23,21 +24,33 @@ export function isAct(record: JournalRecord): record is Cue & { uid: string; dec
   return record.kind === "decided" && record.decision.verdict === "act";
 }
 
+/** A checkpoint has the stamp of the record before it. */
+export function missingBetween(before: JournalRecord, record: JournalRecord): number {
+  return record.seq - before.seq - (isStart(record) ? 0 : 1);
+}
+
 /** What a replay must know of a run beforehand: its bounds, and what the live agent read and did when. */
 export class Script {
   last: JournalRecord;
   /** How many records between `start` and `last` have been dropped or lost. */
   missing = 0;
   private readonly byPod = new Map<string, Cue[]>();
+  private readonly lastReadings = new Map<string, number>();
+  /** By pod, from the last reading of its progress until the stall that the live agent found had ended. */
+  private readonly stalls = new Map<string, { fromSeq: number; toSeq: number }[]>();
 
   constructor(readonly start: StartRecord) {
     this.last = start;
+    for (const [uid, { findings }] of Object.entries(start.memory.pods)) {
+      if (findings.some(isStall)) this.stalls.set(uid, [{ fromSeq: -1, toSeq: Infinity }]);
+    }
   }
 
   /** Takes the records after `start`, in order. */
   add(record: JournalRecord): void {
-    this.missing += record.seq - this.last.seq - (isStart(record) ? 0 : 1);
+    this.missing += missingBetween(this.last, record);
     this.last = record;
+    this.noteStall(record);
     if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || record.name === "progress")) return;
     const cues = this.byPod.get(record.uid) ?? [];
     this.byPod.set(record.uid, cues);
@@ -68,7 +81,26 @@ export class Script {
     return outcome === "done" || outcome === "unsure";
   }
 
+  /** Whether the live agent's findings show that the pod's progress did not change just after this record. */
+  stoodStill(uid: string, seq: number): boolean {
+    return (this.stalls.get(uid) ?? []).some(({ fromSeq, toSeq }) => fromSeq <= seq && seq < toSeq);
+  }
+
+  /** The reading before a finding is kept as long as the finding is. */
+  private noteStall(record: JournalRecord): void {
+    if (record.kind === "fact" && record.name === "progress") this.lastReadings.set(record.uid, record.seq);
+    if ((record.kind !== "found" && record.kind !== "cleared") || !record.uid || !isStall(record.finding)) return;
+    const stalls = this.stalls.get(record.uid) ?? [];
+    this.stalls.set(record.uid, stalls);
+    for (const stall of stalls) stall.toSeq = Math.min(stall.toSeq, record.seq);
+    if (record.kind === "found") stalls.push({ fromSeq: this.lastReadings.get(record.uid) ?? -1, toSeq: Infinity });
+  }
+
   private after(uid: string, seq: number): Cue[] {
     return (this.byPod.get(uid) ?? []).filter((cue) => cue.seq > seq);
   }
+}
+
+function isStall({ reason }: Finding): boolean {
+  return reason === "ProgressStalled";
 }
