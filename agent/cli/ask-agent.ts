@@ -24,6 +24,7 @@ export async function askAgent(stateDir: string): Promise<NodeStatus> {
 
 function causeOf(error: unknown): string {
   if (codeOf(error) === "ENOENT") return "none runs with this --state-dir";
+  if (codeOf(error) === "ENOTDIR") return "--state-dir is a file; timeline and replay can read a bundle";
   if (codeOf(error) === "EACCES") return "permission denied; run this as root";
   return (error as Error).name === "TimeoutError" ? `it has been silent for ${TIMEOUT_MS / SECOND}s` : "it has stopped";
 }

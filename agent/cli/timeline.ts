@@ -7,14 +7,14 @@ import { findJournal } from "../journal/sources.ts";
 import { command, STATE_DIR } from "./command.ts";
 import { NOT_FOUND } from "./exit-codes.ts";
 import { Narrator, type PodName } from "./timeline/narrator.ts";
-import { parseSince, type Selection, selector } from "./timeline/select.ts";
+import { parseName, parseSince, type Selection, selector } from "./timeline/select.ts";
 import { drained, print, Terminal, warn } from "./view/terminal.ts";
 import { momentJson, TimelineView } from "./view/timeline.ts";
 
 const BATCH = 500;
 
 export default command({
-  args: ["[pod]"],
+  args: ["[pod | kind]", "[name]"],
   flags: {
     workflow: { value: "NAME", help: "only the pods of this Workflow, TaskRun or Job" },
     namespace: { short: "n", value: "NAME", help: "only the pods in this namespace" },
@@ -24,7 +24,11 @@ export default command({
     json: { help: "print one JSON object a line" },
   },
   notes: "A pod is given as NAME, NAMESPACE/NAME, pod/NAME or a UID.\nExits 3 if the journal knows no such pod.",
-  async run(flags, [pod]): Promise<number> {
+  async run(flags, args): Promise<number> {
+    const pod = args.length > 0 ? args.join("/") : undefined;
+    if (args[0] && /\.(gz|tgz|tar|swj)$|^[./]/.test(args[0])) {
+      throw new UserError(`"${args[0]}" is no pod's name; a bundle or a journal goes after --state-dir`);
+    }
     const path = flags["state-dir"];
     const since = flags.since === undefined ? -Infinity : parseSince(flags.since, Date.now());
     const selection = { pod, workflow: flags.workflow, namespace: flags.namespace };
@@ -65,12 +69,19 @@ function* batchesOf(recording: Recording): Generator<JournalRecord[]> {
 }
 
 function describeMiss({ pod, workflow, namespace }: Selection, pods: PodName[], [first]: Recording): string {
-  const owners = new Set(pods.flatMap(({ owner }) => owner?.name ?? []));
-  const known = pod ? new Set(pods.flatMap(({ name }) => name ?? [])) : owners;
-  const given = pod ?? workflow ?? "";
-  const guess = pod && owners.has(pod) ? `--workflow ${pod}` : suggest(given, [...known]);
   const what = [pod && `"${pod}"`, workflow && `of "${workflow}"`, namespace && `in namespace "${namespace}"`];
   const from = new Date(first?.time ?? 0).toISOString();
+  const given = pod ?? workflow ?? "";
+  const guess = given && guessOf(given, pod === undefined, pods);
   const hint = guess && guess !== given ? `did you mean ${guess}?` : "it may have run on another node";
   return `this node's journal, which begins at ${from}, has no pod ${what.filter(Boolean).join(" ")}; ${hint}`;
+}
+
+/** The nearest name that the journal does know, in a form that selects it. */
+function guessOf(given: string, isOwner: boolean, pods: PodName[]): string | undefined {
+  const { name, kind } = parseName(given);
+  const owners = [...new Set(pods.flatMap(({ owner }) => owner?.name ?? []))];
+  const ofOwner = isOwner || (kind ?? "Pod") !== "Pod" || owners.includes(name);
+  const guess = suggest(name, ofOwner ? owners : pods.flatMap((pod) => pod.name ?? []));
+  return guess && ofOwner && !isOwner ? `--workflow ${guess}` : guess;
 }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
@@ -19,7 +19,8 @@ export async function findSources(path: string): Promise<Source[]> {
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw unreadable(path, error);
   }
-  throw new UserError(`there is no journal in ${path}; give the agent's state folder, or a bundle`);
+  const what = existsSync(path) ? `there is no journal in ${path}` : `${path} does not exist`;
+  throw new UserError(`${what}; give the agent's state folder, or a bundle`);
 }
 
 export function findJournal(dir: string): string {

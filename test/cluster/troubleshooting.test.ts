@@ -50,7 +50,7 @@ clusterTest("after case D, kill -9 and a restart, timeline and explain tell of t
   });
   expect(await explain("absent")).toMatchObject({
     code: 3,
-    stderr: expect.stringContaining('no Workflow, TaskRun, Job or Pod "absent"'),
+    stderr: expect.stringContaining('no Workflow, PipelineRun, TaskRun, Job or Pod "absent"'),
   });
 });
 

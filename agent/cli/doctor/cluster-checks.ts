@@ -53,10 +53,17 @@ async function checkNode(api: Api, name: string | undefined): Promise<Check> {
 }
 
 /** An engine that is not installed is no fault. */
-async function checkEngines(api: Api): Promise<Check[]> {
+export async function checkEngines(api: Pick<Api, "send">): Promise<Check[]> {
+  const faults = new Map<string, string>();
   const serves = async ({ apiVersion, plural }: Resource): Promise<boolean> => {
     const reply = await api.send<V1APIResourceList>({ verb: "get", resource: { apiVersion, plural: "" } });
+    if (!reply.ok && reply.status !== 404) faults.set(apiVersion, reply.message);
     return reply.ok && reply.body.resources.some(({ name }) => name === plural);
+  };
+  const unlessUnknown = (check: Check, { apiVersion }: Resource): Check => {
+    const fault = faults.get(apiVersion);
+    const mend = "see that the API server serves its discovery documents to the agent";
+    return fault ? warning(check.name, `${apiVersion} cannot be looked up: ${fault}`, "this check", mend) : check;
   };
   const oldTaskRuns = { ...TASK_RUNS, apiVersion: "tekton.dev/v1beta1" };
   const [workflows, results, taskRuns, old] = await Promise.all(
@@ -75,7 +82,7 @@ async function checkEngines(api: Api): Promise<Check[]> {
     old && !taskRuns
       ? warning("tekton", "TaskRuns are not served as tekton.dev/v1", "SupersededAttempt", "upgrade Tekton Pipelines")
       : ok("tekton", taskRuns ? "TaskRuns are served" : "not installed");
-  return [argo, tekton];
+  return [unlessUnknown(argo, WORKFLOWS), unlessUnknown(tekton, TASK_RUNS)];
 }
 
 async function runningPods(api: Api, node: string, namespaces: string[]): Promise<string[]> {

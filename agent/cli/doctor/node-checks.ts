@@ -69,7 +69,8 @@ export function checkStateFolder(stateDir: string): Check {
     return failure("state", `the disk of ${stateDir} has ${free}`, lost, "make room, or move the chart's stateDir");
   } catch (error) {
     const mend = "mount a writable folder of the host there: see the chart's stateDir, or --state-dir";
-    return failure("state", `${stateDir} cannot be written (${causeOf(error)})`, lost, mend);
+    const advice = codeOf(error) === "EACCES" ? "run as the folder's owner, who in the agent's pod is root" : mend;
+    return failure("state", `${stateDir} cannot be written (${causeOf(error)})`, lost, advice);
   }
 }
 

@@ -29,6 +29,8 @@ export interface Explanation {
   namespace: string;
   /** How many of its pods are in each state now. */
   podStates: Record<string, number>;
+  /** Those of its pods that have no node yet, and so no agent. */
+  unscheduled: string[];
   /** Those of which something has been reported, oldest first. */
   pods: PodExplanation[];
 }
@@ -44,13 +46,17 @@ export function explain(evidence: Evidence, namespace: string, canSeePods: boole
     .sort((a, b) => a.time.localeCompare(b.time) || a.name.localeCompare(b.name));
   const podStates: Record<string, number> = {};
   for (const state of live.values()) podStates[state] = (podStates[state] ?? 0) + 1;
-  return { kind: kind.name, name, namespace, podStates, pods };
+  const unscheduled = evidence.pods
+    .filter((pod) => stateOf(pod) === "Pending" && !pod.spec?.nodeName)
+    .flatMap(({ metadata }) => metadata?.name ?? []);
+  return { kind: kind.name, name, namespace, podStates, unscheduled, pods };
 }
 
 /** The newest report is believed, but any source may be the only one to know that the pod was ended. */
 function combine(testimonies: Testimony[], state: string): PodExplanation {
   const [first] = testimonies as [Testimony];
   const ender = testimonies.find(({ isEnded }) => isEnded);
+  const { action, isWaiting } = ender ?? first;
   return {
     name: first.pod,
     uid: first.uid,
@@ -59,7 +65,7 @@ function combine(testimonies: Testimony[], state: string): PodExplanation {
     time: new Date(first.timeMs).toISOString(),
     findings: first.findings.toSorted((a, b) => gravityOf(a) - gravityOf(b)).map(split),
     cleared: first.cleared.map(split),
-    action: (ender ?? first).action,
+    action: isWaiting && state === "deleted" ? "none; the pod was deleted while the agent waited" : action,
     ended: ender !== undefined,
   };
 }
@@ -70,7 +76,7 @@ function gravityOf({ reason }: Said): number {
 }
 
 /** A message's first sentence says what happened, and the rest what to do. */
-function split({ reason, message }: Said): Cause {
+export function split({ reason, message }: Said): Cause {
   const text = message.startsWith(`${reason}: `) ? message.slice(reason.length + 2) : message;
   const end = text.search(/\. [A-Z]/);
   return end < 0

@@ -2,13 +2,15 @@ import type { CoreV1Event, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
 import { COMPONENT, WORKFLOW_LABEL } from "../../../proto/names.ts";
 import { UserError } from "../../base/errors.ts";
 import type { Api } from "../../kube/api.ts";
-import { type Call, EVENTS, PODS, TASK_RESULTS } from "../../kube/call.ts";
+import { type Call, EVENTS, PODS, TASK_RESULTS, TASK_RUNS } from "../../kube/call.ts";
 import { type Failure, isTransient } from "../../kube/reply.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
 import type { Kind } from "./subject.ts";
 
 const LONGEST_LABEL = 63;
 const PAGE = "500";
+/** The server's own resources. A fault of any other may be that of one engine's webhook. */
+const CORE = "v1";
 
 export interface Thing {
   metadata?: V1ObjectMeta;
@@ -31,10 +33,11 @@ export class Gatherer {
 
   constructor(
     private readonly api: Pick<Api, "send" | "access">,
-    private readonly namespace: string,
+    readonly namespace: string,
   ) {}
 
   async gather(kind: Kind, name: string): Promise<Evidence> {
+    if (kind.name === "PipelineRun") return this.gatherPipelineRun(kind, name);
     const fieldSelector = `source=${COMPONENT},involvedObject.kind=${kind.name},involvedObject.name=${name}`;
     const [object, events] = await Promise.all([
       this.read<V1Pod>({ verb: "get", resource: kind.resource, name, metadataOnly: kind.name !== "Pod" }),
@@ -48,12 +51,10 @@ export class Gatherer {
     }
     // An earlier Workflow or Job of this name is another story.
     const isIt = (uid: string | undefined): boolean => !object || uid === object.metadata?.uid;
-    const isOwned = ({ metadata }: Thing): boolean =>
-      !!metadata?.ownerReferences?.some((owner) => owner.kind === kind.name && owner.name === name && isIt(owner.uid));
-    const labelled = (label?: string): string => (name.length > LONGEST_LABEL ? `${label}` : `${label}=${name}`);
+    const isOwned = ownedBy(kind, name, object);
     const [pods, results] = await Promise.all([
-      this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel) }),
-      kind.name === "Workflow" ? this.list<Thing>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL) }) : [],
+      this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel, name) }),
+      kind.name === "Workflow" ? this.list<Thing>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL, name) }) : [],
     ]);
     return {
       ...found,
@@ -61,6 +62,33 @@ export class Gatherer {
       results: results.filter(isOwned),
       events: events.filter(({ involvedObject }) => isIt(involvedObject.uid)),
     };
+  }
+
+  /** Most users may read their own namespace alone, so a refusal here is worth no warning. */
+  async nodeEvents(): Promise<CoreV1Event[]> {
+    const fieldSelector = `source=${COMPONENT},involvedObject.kind=Node`;
+    return new Gatherer(this.api, "default").list<CoreV1Event>(EVENTS, { fieldSelector }).catch(() => []);
+  }
+
+  /** Its pods belong to its TaskRuns, and it is they that get the Events. */
+  private async gatherPipelineRun(kind: Kind, name: string): Promise<Evidence> {
+    const selector = { labelSelector: labelled(kind.podLabel, name) };
+    const [object, labelledPods] = await Promise.all([
+      this.read<Thing>({ verb: "get", resource: kind.resource, name, metadataOnly: true }),
+      name.length > LONGEST_LABEL ? [] : this.list<V1Pod>(PODS, selector),
+    ]);
+    const found = { kind, name, exists: object !== undefined, results: [] };
+    if (!object && labelledPods.length === 0) return { ...found, pods: [], events: [] };
+    const [runs, events] = await Promise.all([
+      this.list<Thing>(TASK_RUNS, selector),
+      this.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=TaskRun` }),
+    ]);
+    const own = ownedBy(kind, name, object);
+    const foreign = new Set(runs.filter((run) => !own(run)).map(({ metadata }) => metadata?.uid));
+    // The affinity assistant's pod has the label too, and no TaskRun.
+    const pods = labelledPods.filter((pod) => runOf(pod) !== undefined && !foreign.has(runOf(pod)));
+    const uids = new Set([...runs.filter(own).map(({ metadata }) => metadata?.uid), ...pods.map(runOf)]);
+    return { ...found, pods, events: events.filter(({ involvedObject }) => uids.has(involvedObject.uid)) };
   }
 
   private async list<T>(resource: Call["resource"], selector: Record<string, string>): Promise<T[]> {
@@ -82,11 +110,27 @@ export class Gatherer {
   private async read<T>(call: Call): Promise<T | undefined> {
     const reply = await this.api.send<T>({ ...call, namespace: this.namespace });
     if (reply.ok) return reply.body;
-    if (isTransient(reply)) {
+    if (isTransient(reply) && (reply.status < 500 || call.resource.apiVersion === CORE)) {
       const what = reply.status === 401 ? "does not accept the credentials" : "does not answer";
       throw new UserError(`the API server at ${this.api.access.server} ${what}: ${reply.message}`, NO_ANSWER);
     }
     if (reply.status !== 404) this.refusals.set(call.resource.plural, reply);
     return undefined;
   }
+}
+
+/** With no `object`, any owner of that kind and name will do. */
+function ownedBy(kind: Kind, name: string, object: Thing | undefined): (thing: Thing) => boolean {
+  return ({ metadata }) =>
+    !!metadata?.ownerReferences?.some(
+      (owner) => owner.kind === kind.name && owner.name === name && (!object || owner.uid === object.metadata?.uid),
+    );
+}
+
+function runOf({ metadata }: V1Pod): string | undefined {
+  return metadata?.ownerReferences?.find(({ kind }) => kind === "TaskRun")?.uid;
+}
+
+function labelled(label: string | undefined, name: string): string {
+  return name.length > LONGEST_LABEL ? `${label}` : `${label}=${name}`;
 }

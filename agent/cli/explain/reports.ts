@@ -26,6 +26,8 @@ export interface Testimony {
   cleared: Said[];
   /** What was decided, in words. */
   action?: string;
+  /** Whether that is only to wait. */
+  isWaiting?: boolean;
   isEnded: boolean;
 }
 
@@ -66,7 +68,9 @@ function parseReport(text: string | undefined, uid: string | undefined): Testimo
   const { pod, node, time, findings, cleared, decision, ended } = parsed.output;
   const decided = decision && describeDecision(decision as Decision);
   const action = ended && decision?.verdict !== "act" ? `${ended} the pod` : decided;
-  return [{ uid, pod, node, timeMs: Date.parse(time) || 0, findings, cleared, action, isEnded: ended !== undefined }];
+  const isEnded = ended !== undefined;
+  const isWaiting = !isEnded && decision?.verdict === "wait";
+  return [{ uid, pod, node, timeMs: Date.parse(time) || 0, findings, cleared, action, isWaiting, isEnded }];
 }
 
 /** Events are all that is left of a deleted pod that has no task result. */
@@ -114,10 +118,10 @@ function containerOf(message: string): string | undefined {
 }
 
 /** Timestamps are to the second. One server's versions count up. */
-function byTime(a: CoreV1Event, b: CoreV1Event): number {
+export function byTime(a: CoreV1Event, b: CoreV1Event): number {
   return timeOf(a) - timeOf(b) || Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion) || 0;
 }
 
-function timeOf({ lastTimestamp, metadata }: CoreV1Event): number {
+export function timeOf({ lastTimestamp, metadata }: CoreV1Event): number {
   return new Date(lastTimestamp ?? metadata.creationTimestamp ?? 0).getTime();
 }

@@ -30,7 +30,9 @@ export class Narrator {
   hasMetWanted = false;
   private readonly cast = new Map<string, Character>();
   private readonly present = new Set<Character>();
-  private isRunning = false;
+  /** The run of the last record, unless that has stopped. Its start may have been dropped. */
+  private running: number | undefined;
+  private stopped: number | undefined;
   private isWatching: boolean | undefined;
 
   /** With no `wanted`, every pod is. Otherwise the node is spoken of only while such a pod is on it. */
@@ -41,9 +43,12 @@ export class Narrator {
   }
 
   tell(record: JournalRecord): Moment[] {
-    const { time } = record;
+    const { time, run } = record;
+    const hasCrashed = this.running !== undefined && this.running !== run;
+    if (record.kind === "stop") this.stopped = run;
+    this.running = this.stopped === run ? undefined : run;
     if (!("uid" in record) || record.uid === undefined) {
-      const text = this.ofNode(record);
+      const text = this.ofNode(record, hasCrashed);
       const isRelevant = !this.wanted || this.present.size > 0;
       const label = "finding" in record ? record.kind : "agent";
       return [...(text && isRelevant ? [{ time, label, text, record }] : []), ...this.missed(record)];
@@ -57,13 +62,12 @@ export class Narrator {
     return text ? [{ time, label: labelOf(record), text, pod: character.pod, record }] : [];
   }
 
-  private ofNode(record: JournalRecord): string {
-    const { isRunning, isWatching } = this;
+  private ofNode(record: JournalRecord, hasCrashed: boolean): string {
+    const { isWatching } = this;
     if (record.kind === "start" || record.kind === "stop") {
-      this.isRunning = record.kind === "start";
       this.isWatching = undefined;
       if (record.kind === "stop") return "stopped";
-      const how = `${record.dryRun ? ", as a dry run" : ""}${isRunning ? "; the run before it was killed or crashed" : ""}`;
+      const how = `${record.dryRun ? ", as a dry run" : ""}${hasCrashed ? "; the run before it was killed or crashed" : ""}`;
       return `stepwarden ${record.agentVersion} started on ${record.node}${how}`;
     }
     if (record.kind === "view") {

@@ -1,5 +1,6 @@
 import { UserError } from "../../base/errors.ts";
 import { parseDuration } from "../../base/units.ts";
+import { findKind } from "../explain/subject.ts";
 import type { PodName } from "./narrator.ts";
 
 export interface Selection {
@@ -8,24 +9,41 @@ export interface Selection {
   namespace?: string;
 }
 
-const KIND = /^(po|pods?|wf|workflows?|tr|taskruns?|jobs?)(\.[a-z0-9.]+)?\//i;
 const UID_DIGITS = 8;
+
+/** A name as kubectl and our own commands print it. A word before the slash may be a kind, or else a namespace. */
+interface Name {
+  name: string;
+  prefix?: string;
+  kind?: string;
+}
+
+export function parseName(text: string): Name {
+  const [, prefix, name = ""] = /^(?:([^/]+)\/)?(.*)$/s.exec(text.trim()) ?? [];
+  return { name, prefix, kind: prefix && findKind(prefix)?.name };
+}
 
 /** Returns nothing where every pod is wanted. */
 export function selector({ pod, workflow, namespace }: Selection): ((pod: PodName) => boolean) | undefined {
-  if (!pod && !workflow && !namespace) return undefined;
-  const isOwner = pod !== undefined && KIND.test(pod) && !/^po/i.test(pod);
-  const name = pod?.replace(KIND, "");
-  const owner = workflow?.replace(KIND, "");
-  const isNamed = (one: PodName, wanted: string): boolean =>
-    pod === `${one.namespace}/${one.name}` ||
-    (isOwner
-      ? wanted === one.owner?.name
-      : wanted === one.name || (wanted.length >= UID_DIGITS && one.uid.startsWith(wanted)));
+  if (pod === undefined && !workflow && !namespace) return undefined;
+  const [ofPod, ofOwner] = [pod, workflow].map((text) => (text === undefined ? undefined : parseName(text)));
+  if (ofPod?.name === "" || ofOwner?.name === "") throw new UserError("the name is empty");
+  if (ofPod?.kind === "PipelineRun" || ofOwner?.kind === "PipelineRun") {
+    throw new UserError("the journal knows a Tekton pod by its TaskRun alone; name that, or use explain");
+  }
   return (one) =>
-    (name === undefined || isNamed(one, name)) &&
-    (!owner || one.owner?.name === owner) &&
+    (!ofPod || isPod(one, ofPod) || (!!ofPod.kind && isOwner(one, ofPod))) &&
+    (!ofOwner || isOwner(one, ofOwner)) &&
     (!namespace || one.namespace === namespace);
+}
+
+function isPod(one: PodName, { name, prefix, kind }: Name): boolean {
+  const isNamed = name === one.name || (name.length >= UID_DIGITS && one.uid.startsWith(name));
+  return isNamed && (!prefix || kind === "Pod" || prefix === one.namespace);
+}
+
+function isOwner({ owner, namespace }: PodName, { name, prefix, kind }: Name): boolean {
+  return owner?.name === name && (!prefix || kind === owner.kind || prefix === namespace);
 }
 
 /** A duration back from now, or a moment, as milliseconds since 1970. A moment with no zone is in UTC, as the output is. */

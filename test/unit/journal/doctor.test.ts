@@ -1,7 +1,9 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { checkEngines } from "../../../agent/cli/doctor/cluster-checks.ts";
 import { checkCgroups, checkInotify, checkKernelLog, checkPodsFolder } from "../../../agent/cli/doctor/node-checks.ts";
+import { ok, refusal } from "../live/fake-outlet.ts";
 import { cli } from "./cli.ts";
 import { Recorder, scratchFolders } from "./recorder.ts";
 
@@ -45,6 +47,25 @@ test("low inotify limits and an unreadable kernel log are warnings", () => {
   expect(checkInotify(limits(512))).toMatchObject({ status: "warn", detail: "only 512 watches and 128 instances" });
   expect(checkKernelLog(join(tree({ kmsg: "" }), "kmsg")).status).toBe("ok");
   expect(checkKernelLog(join(folder(), "kmsg")).status).toBe("warn");
+});
+
+const [ARGO, TEKTON] = ["argoproj.io/v1alpha1", "tekton.dev/v1"];
+
+test.each([
+  [{}, "ok: not installed", "ok: not installed"],
+  [{ [ARGO]: ["workflows", "workflowtaskresults"], [TEKTON]: ["taskruns"] }, "ok: Workflows and", "ok: TaskRuns are"],
+  [{ [ARGO]: ["workflows"] }, "warn: the WorkflowTaskResult CRD is missing", "ok"],
+  [{ [ARGO]: ["applications"] }, "ok: not installed", "ok"],
+  [{ "tekton.dev/v1beta1": ["taskruns"] }, "ok", "warn: TaskRuns are not served as tekton.dev/v1"],
+  [{ [ARGO]: 503, [TEKTON]: 403 }, `warn: ${ARGO} cannot be looked up`, `warn: ${TEKTON} cannot be looked up`],
+])("a server that serves %j gives %j and %j", async (served, ...expected) => {
+  const send = async ({ resource }) => {
+    const names = served[resource.apiVersion] ?? 404;
+    return Array.isArray(names) ? ok({ resources: names.map((name) => ({ name })) }) : refusal(names);
+  };
+  const checks = await checkEngines({ send });
+  expect(checks).toHaveLength(2);
+  for (const [n, { status, detail }] of checks.entries()) expect(`${status}: ${detail}`).toStartWith(expected[n]);
 });
 
 test("with nothing in place, doctor goes through every check and says how to mend each", async () => {

@@ -6,7 +6,7 @@ import { Terminal } from "../../../agent/cli/view/terminal.ts";
 
 const TIME = "2030-01-01T00:00:00Z";
 const OOM = { reason: "InitContainerOOMKilled", message: 'InitContainerOOMKilled: "a.B" hit its limit. Raise it.' };
-const [WORKFLOW, , , POD] = KINDS;
+const [WORKFLOW, POD] = [KINDS[0], KINDS.at(-1)];
 
 const report = (uid, more) =>
   JSON.stringify({ version: 1, node: "n1", pod: `p-${uid}`, uid, time: TIME, findings: [OOM], ...more });
@@ -28,10 +28,12 @@ const event = (version, kind, message) => ({
 
 const explained = (evidence) =>
   explain({ kind: WORKFLOW, name: "etl", pods: [], results: [], events: [], ...evidence }, "ci", true);
-const shown = (evidence) => explainLines(explained(evidence), new Terminal(80, false), Date.parse(TIME) + 90_000);
+const shown = (evidence) =>
+  explainLines({ ...explained(evidence), nodes: [] }, new Terminal(80, false), Date.parse(TIME) + 90_000);
 
 test.each([
-  [["etl"], "Workflow TaskRun Job Pod"],
+  [["etl"], "Workflow PipelineRun TaskRun Job Pod"],
+  [["pipelinerun.tekton.dev/etl"], "PipelineRun"],
   [["wf/etl"], "Workflow"],
   [["workflow.argoproj.io/etl"], "Workflow"],
   [["Workflows", "etl"], "Workflow"],
@@ -45,7 +47,7 @@ test.each([
 
 test.each([
   ["worklow/etl", "did you mean workflow?"],
-  ["staging/etl", "a namespace goes after -n"],
+  ["staging/etl", "as in etl -n staging"],
   ["ci/pod/etl", "neither NAME nor KIND/NAME"],
   ["etl,x=y", "not the name of a Kubernetes object"],
   ["job/", "not the name of a Kubernetes object"],
@@ -103,4 +105,11 @@ test("an annotation that is malformed, or another pod's, is passed over; one wit
   expect(shown({ pods }).join(" ")).toContain("stepwarden has reported nothing");
   const loud = pod("1", report("1", { node: "\x1b[2J", findings: [{ reason: "\r", message: "a\nFix  b\x1b]0;" }] }));
   expect(shown({ pods: [loud] }).join("")).not.toMatch(/\p{Cc}/u);
+});
+
+test("a wait is given as the action only while the pod is there", () => {
+  const waits = { decision: { verdict: "wait", why: "it is ended once this has lasted 10m" } };
+  const results = [result("1", waits)];
+  expect(shown({ results, pods: [pod("1")] })).toContain("Action  wait: it is ended once this has lasted 10m");
+  expect(shown({ results })).toContain("Action  none; the pod was deleted while the agent waited");
 });

@@ -53,6 +53,10 @@ test.each([
   [{ pod: "wf/etl" }, true],
   [{ pod: "0123abcd" }, true],
   [{ workflow: "workflow.argoproj.io/etl", namespace: "ci" }, true],
+  [{ workflow: "ci/etl" }, true],
+  [{ pod: " a\n" }, true],
+  [{ pod: "job/etl" }, false],
+  [{ workflow: "other/etl" }, false],
   [{ pod: "0" }, false],
   [{ pod: "other/a" }, false],
   [{ pod: "a", workflow: "other" }, false],
@@ -87,6 +91,44 @@ test("an unknown pod, a missing journal and a file that is none each get one lin
     { code: 2, stderr: expect.stringMatching(/^.*holds no journal record.*\n$/) },
     { code: 2, stderr: expect.stringMatching(/^.*cut\.tar\.gz.*\n$/) },
   ]);
+});
+
+test("a name is taken as kubectl takes it, and a slip gets the way to put it right", async () => {
+  const results = await Promise.all([
+    timeline("pod", "bad"),
+    timeline("pod/vanishs"),
+    timeline("wf/etll"),
+    timeline(""),
+    timeline("node-1.tar.gz"),
+    timeline("pipelinerun/release"),
+    cli(["replay", join(dir, "absent.tar.gz")]),
+    cli(["status", "--state-dir", journalFiles(dir)[0]]),
+  ]);
+  const fails = (code, text) => ({ code, stderr: expect.stringContaining(text) });
+  expect(results).toMatchObject([
+    { code: 0, stdout: expect.stringContaining("evicted the pod") },
+    fails(3, "did you mean vanishes?"),
+    fails(3, "did you mean --workflow etl?"),
+    fails(2, "the name is empty"),
+    fails(2, "goes after --state-dir"),
+    fails(2, "by its TaskRun"),
+    fails(2, "does not exist"),
+    fails(4, "--state-dir is a file"),
+  ]);
+});
+
+test.each([
+  ["flush", true],
+  ["close", false],
+])("after a long run that ends with %s, and whose start is dropped, a crash is told: %p", async (end, isTold) => {
+  const long = folder();
+  const config = { ...DEFAULTS, journal: { maxBytes: 2 ** 18 } };
+  const live = new Recorder(long, { config });
+  for (let n = 0; n < 100; n++) live.caseD(`bad-${n}`);
+  live.journal[end]();
+  new Recorder(long, { config, wall: Date.UTC(2030, 0, 2) }).journal.close();
+  const starts = (await cli(["timeline", "--state-dir", long])).stdout.match(/started on.*/g);
+  expect(starts.map((line) => line.includes("killed or crashed"))).toEqual([isTold]);
 });
 
 test("colour only on a terminal and not under NO_COLOR, and no line is wider than the terminal", async () => {

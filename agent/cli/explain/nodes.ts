@@ -1,0 +1,28 @@
+import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import { EVENT_KIND_ANNOTATION } from "../../../proto/names.ts";
+import { type Cause, type Explanation, split } from "./explanation.ts";
+import { byTime, timeOf } from "./reports.ts";
+
+export interface NodeExplanation extends Cause {
+  name: string;
+  time: string;
+}
+
+/** A node's fault is no concern of a pod that runs well on it. */
+export function nodesOfConcern({ pods }: Explanation, live: V1Pod[]): Set<string> {
+  return new Set([
+    ...pods.flatMap(({ node, findings }) => (node && findings.length > 0 ? node : [])),
+    ...live.flatMap(({ spec, status }) => (spec?.nodeName && status?.phase === "Pending" ? spec.nodeName : [])),
+  ]);
+}
+
+/** The findings that stand on these nodes, by each one's latest Event. */
+export function explainNodes(events: CoreV1Event[], names: Set<string>): NodeExplanation[] {
+  const latest = new Map(events.toSorted(byTime).map((event) => [event.involvedObject.name, event]));
+  return [...names].sort().flatMap((name) => {
+    const event = latest.get(name);
+    if (event?.metadata.annotations?.[EVENT_KIND_ANNOTATION] !== "found") return [];
+    const { reason = "", message = "" } = event;
+    return { name, time: new Date(timeOf(event)).toISOString(), ...split({ reason, message }) };
+  });
+}
