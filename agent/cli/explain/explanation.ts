@@ -78,7 +78,11 @@ function gravityOf({ reason }: Said): number {
 /** A message's first sentence says what happened, and the rest what to do. */
 export function split({ reason, message }: Said): Cause {
   const text = message.startsWith(`${reason}: `) ? message.slice(reason.length + 2) : message;
-  const end = text.search(/\. [A-Z]/);
+  const first = text.search(/\. [A-Z]/);
+  // A runtime's error is quoted in brackets, and may have sentences of its own.
+  const isQuoted = text.slice(0, first).split("(").length > text.slice(0, first).split(")").length;
+  const close = text.lastIndexOf("). ");
+  const end = isQuoted && close > first ? close + 1 : first;
   return end < 0
     ? { reason, message, cause: text }
     : { reason, message, cause: text.slice(0, end + 1), fix: text.slice(end + 2) };

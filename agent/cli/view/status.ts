@@ -8,7 +8,7 @@ type Progress = NonNullable<StepStatus["progress"]>;
 
 const PHASE_WIDTH = 9;
 const PERCENT_WIDTH = 5;
-const NARROWEST_NAME = 16;
+const NARROWEST_NAME = 8;
 
 export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
   const { node, steps, finding } = status;
@@ -24,8 +24,7 @@ export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
 }
 
 function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
-  const isWide = terminal.width >= 100;
-  const barWidth = isWide ? 20 : 10;
+  const barWidth = terminal.width >= 100 ? 20 : terminal.width >= 56 ? 10 : 5;
   const rows = steps.map((step) => ({ step, name: `${step.namespace}/${step.name}`, figures: figuresOf(step) }));
   const widest = (texts: string[]): number => Math.max(...texts.map((text) => text.length));
   const titles = ["DONE", "RATE", "LEFT"];

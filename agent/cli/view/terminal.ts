@@ -1,4 +1,4 @@
-import { codeOf } from "../../base/errors.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
@@ -62,7 +62,7 @@ export function print(lines: string[]): void {
 
 export function write(text: string): void {
   if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
-  process.stdout.write(text);
+  process.stdout.write(text, (error) => error && leave(error));
 }
 
 /** What a slow reader has not taken would otherwise pile up in memory. */
@@ -74,8 +74,9 @@ export function warn(warnings: string[]): void {
   for (const warning of warnings) process.stderr.write(`stepwarden: ${printable(warning)}\n`);
 }
 
-/** A reader such as `head` closes the pipe once it has had enough. */
+/** A reader such as `head` closes the pipe once it has had enough. Any other fault has lost output. */
 function leave(error: unknown): void {
-  if (codeOf(error) !== "EPIPE") throw error;
-  process.exit(0);
+  if (codeOf(error) === "EPIPE") process.exit(0);
+  warn([`standard output cannot be written (${codeOf(error) ?? messageOf(error)})`]);
+  process.exit(2);
 }

@@ -113,3 +113,10 @@ test("a wait is given as the action only while the pod is there", () => {
   expect(shown({ results, pods: [pod("1")] })).toContain("Action  wait: it is ended once this has lasted 10m");
   expect(shown({ results })).toContain("Action  none; the pod was deleted while the agent waited");
 });
+
+test("a quoted error's own sentences are part of the cause, not of the fix", () => {
+  const cause = "the network plugin fails (add (cilium): no such file. Is the agent running?).";
+  const findings = [{ reason: "SandboxFailed", message: `SandboxFailed: ${cause} Check the plugin.` }];
+  const { pods } = explained({ results: [result("1", { findings })] });
+  expect(pods[0].findings).toMatchObject([{ cause, fix: "Check the plugin." }]);
+});

@@ -48,11 +48,11 @@ test("a step has its bar, count, rate and time left", () => {
   ]);
 });
 
-test.each([60, 80, 100, 200])("at %p columns no line is too long, and trouble comes first", (width) => {
+test.each([44, 50, 60, 72, 80, 100, 200])("at %p columns no line is too long, and trouble comes first", (width) => {
   const lines = statusLines(TROUBLED, new Terminal(width, true)).map((line) => Bun.stripANSI(line));
   expect(Math.max(...lines.map((line) => Bun.stringWidth(line)))).toBeLessThanOrEqual(width);
   expect(lines.join("\n")).toMatch(
-    /disk is full.*ci\/stuc.*-123.*SandboxLost.*wait: it is ended after 1m \(42s left\).*train/s,
+    /disk is full.*ci\/.*-123.*SandboxLost.*wait: it is ended after 1m \(42s\s+left\).*rain/s,
   );
 });
 

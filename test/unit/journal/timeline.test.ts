@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseSince, selector } from "../../../agent/cli/timeline/select.ts";
 import { Tail } from "../../../agent/journal/follow.ts";
@@ -129,6 +129,14 @@ test.each([
   new Recorder(long, { config, wall: Date.UTC(2030, 0, 2) }).journal.close();
   const starts = (await cli(["timeline", "--state-dir", long])).stdout.match(/started on.*/g);
   expect(starts.map((line) => line.includes("killed or crashed"))).toEqual([isTold]);
+});
+
+test.each(["timeline", "replay"])("%s fails when its output finds no room", async (name) => {
+  const stdout = openSync("/dev/full", "w");
+  const child = spawnCli([name, "--state-dir", dir], { stdout });
+  const [stderr, code] = await Promise.all([child.stderr.text(), child.exited]);
+  closeSync(stdout);
+  expect([stderr, code]).toEqual(["stepwarden: standard output cannot be written (ENOSPC)\n", 2]);
 });
 
 test("colour only on a terminal and not under NO_COLOR, and no line is wider than the terminal", async () => {
