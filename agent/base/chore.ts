@@ -1,5 +1,6 @@
 import { doubling, jitter } from "./backoff.ts";
 import { Alarm, type Clock, SECOND } from "./clock.ts";
+import type { OnFault } from "./errors.ts";
 
 /** `retry` backs off. A number is a time to look again, which a `poke` may bring forward. */
 export type Next = "done" | "retry" | number;
@@ -13,10 +14,10 @@ export class Chore {
   private waiters: (() => void)[] = [];
 
   constructor(
-    private readonly clock: Clock,
+    private readonly host: { clock: Clock; onFault: OnFault },
     private readonly attempt: () => Promise<Next>,
   ) {
-    this.alarm = new Alarm(clock, () => void this.run());
+    this.alarm = new Alarm(host.clock, () => void this.run());
   }
 
   poke(): void {
@@ -49,11 +50,15 @@ export class Chore {
     let next: Next;
     do {
       this.isPoked = false;
-      next = await this.attempt();
+      next = await this.attempt().catch((error: unknown): Next => {
+        this.host.onFault(error);
+        return "retry";
+      });
       if (this.state !== "running") return;
       this.failures = next === "retry" ? this.failures + 1 : 0;
     } while (this.isPoked && next !== "retry");
-    if (next === "retry") this.alarm.set(this.clock.now() + jitter(doubling(this.failures, SECOND / 2, 15 * SECOND)));
+    if (next === "retry")
+      this.alarm.set(this.host.clock.now() + jitter(doubling(this.failures, SECOND / 2, 15 * SECOND)));
     else if (next !== "done") this.alarm.set(next);
     this.enter(next === "retry" ? "backing-off" : next === "done" ? "idle" : "waiting");
   }

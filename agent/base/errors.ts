@@ -17,3 +17,6 @@ export function codeOf(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null)?.code;
   return typeof code === "string" ? code : undefined;
 }
+
+/** Takes an exception that one pod's work has raised. One tenant's odd object must not stop the node's agent. */
+export type OnFault = (error: unknown, pod?: { namespace?: string; name?: string }) => void;

@@ -26,6 +26,11 @@ export function cleanError(text: string, maxLength: number = 300): string {
   return clean(line, maxLength);
 }
 
+/** As `clean`, for an image's name, which people do write with `user:password@` before it. */
+export function cleanImage(image: string): string {
+  return clean(image.replace(/^.*@(?!sha\d+:)/s, ""));
+}
+
 /** `"a", "b" and 3 more` */
 export function quoted(names: readonly string[], most: number = 5): string {
   const shown = names.slice(0, most).map((name) => `"${name}"`);

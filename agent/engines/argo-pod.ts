@@ -1,7 +1,7 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { HOLD_FINALIZER } from "../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../proto/snapshot.ts";
-import { clean } from "../base/text.ts";
+import { cleanImage } from "../base/text.ts";
 import type { Description } from "./engine.ts";
 
 const PREFIX = "workflows.argoproj.io/";
@@ -73,7 +73,7 @@ function executorOf(pod: V1Pod, containers: V1Container[]): ArgoTraits["executor
   if (!executor?.image) return undefined;
   const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
   const digest = /sha256:(\w{12})/.exec(statuses.find(({ name }) => name === executor.name)?.imageID ?? "");
-  return { image: clean(executor.image), imageId: digest?.[1] };
+  return { image: cleanImage(executor.image), imageId: digest?.[1] };
 }
 
 /**

@@ -2,7 +2,7 @@ import type { ArgoTraits } from "../../proto/snapshot.ts";
 
 /** The executor's tag is the only hint of Argo's version on a pod. `latest` or a digest shows nothing. */
 function versionOf(argo: ArgoTraits): string | undefined {
-  return /:v?(\d+\.\d+\.\d+)[^:/]*(@.*)?$/.exec(argo.executor?.image ?? "")?.[1];
+  return /:v?(\d{1,9}\.\d{1,9}\.\d{1,9})(?!\d)[^:/]*(@.*)?$/.exec(argo.executor?.image ?? "")?.[1];
 }
 
 function isAtLeast(argo: ArgoTraits, least: string): boolean {

@@ -44,6 +44,15 @@ export function isForbidden({ status, message }: Failure): boolean {
   return status === 403 || (status === 422 && message.includes("AdmissionPolicy"));
 }
 
+/** The object is not as the request took it to be: it is gone, is there already, or is another by the same name. */
+export function isMismatch({ status, message }: Failure): boolean {
+  return status === 404 || status === 409 || (status === 422 && message.includes("metadata.uid"));
+}
+
+export function isNamespaceEnding({ causes }: Failure): boolean {
+  return causes.includes("NamespaceTerminating");
+}
+
 export function isDisruptionBudget({ causes, message }: Failure): boolean {
   return causes.includes("DisruptionBudget") || /disruption ?budget/i.test(message);
 }

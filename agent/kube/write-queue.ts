@@ -15,6 +15,7 @@ interface Job {
   prepare(): Call | undefined;
   rank: number;
   resolve(reply: Reply | undefined): void;
+  reject(error: unknown): void;
 }
 
 /** At most so many in any second. */
@@ -61,9 +62,9 @@ export class WriteQueue {
    * the turn is not spent. Within a lane the lowest rank goes first.
    */
   submit<T>(lane: Lane, prepare: () => Call | undefined, rank: number = 0): Promise<Reply<T> | undefined> {
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const jobs = this.lanes[lane];
-      const job: Job = { prepare, rank, resolve: resolve as Job["resolve"] };
+      const job: Job = { prepare, rank, resolve: resolve as Job["resolve"], reject };
       jobs.splice(jobs.findLastIndex((other) => other.rank <= rank) + 1, 0, job);
       this.pump();
     });
@@ -90,7 +91,13 @@ export class WriteQueue {
       return false;
     }
     const job = this.lanes[lane].shift() as Job;
-    const call = job.prepare();
+    let call: Call | undefined;
+    try {
+      call = job.prepare();
+    } catch (error) {
+      // It is for that job's sender to hear, and not for whoever moved the queue.
+      job.reject(error);
+    }
     if (!call) {
       job.resolve(undefined);
       return true;

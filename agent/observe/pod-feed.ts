@@ -2,6 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Observation } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Clock } from "../base/clock.ts";
+import type { OnFault } from "../base/errors.ts";
 import type { Api } from "../kube/api.ts";
 import { PodWatch } from "../kube/pod-watch.ts";
 import type { Failure } from "../kube/reply.ts";
@@ -16,6 +17,7 @@ export interface FeedOptions {
   namespaces: readonly string[];
   observe(observation: Observation): void;
   onMarks(uid: string): void;
+  onFault: OnFault;
   /** With nothing, once every watch is up. */
   onFailure(failure: Failure | undefined): void;
 }
@@ -90,6 +92,14 @@ export class PodFeed {
   }
 
   private changed(object: V1Pod): void {
+    try {
+      this.take(object);
+    } catch (error) {
+      this.options.onFault(error, object.metadata);
+    }
+  }
+
+  private take(object: V1Pod): void {
     const uid = object.metadata?.uid ?? "";
     const pod = snapshotOf(object);
     if (!pod) {

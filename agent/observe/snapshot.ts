@@ -1,7 +1,7 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { KEEP_ANNOTATION } from "../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../proto/snapshot.ts";
-import { clean } from "../base/text.ts";
+import { clean, cleanImage } from "../base/text.ts";
 import { ENGINES } from "../engines/index.ts";
 import { containerObstacle } from "./obstacles.ts";
 import { progressSettings } from "./progress-settings.ts";
@@ -89,9 +89,7 @@ function containerOf(container: V1Container, role: Role, status: V1ContainerStat
     reason,
     exitCode: terminated?.exitCode,
     obstacle: containerObstacle(startErrorOf(status)),
-    image: PULL_FAILURES.test(reason ?? "")
-      ? clean(container.image ?? "").replace(/^\S*:\S*@(?!sha256:)/, "")
-      : undefined,
+    image: PULL_FAILURES.test(reason ?? "") ? cleanImage(container.image ?? "") : undefined,
     memoryLimit: container.resources?.limits?.memory,
     previous:
       previous &&

@@ -2,6 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Outcome, Remedy } from "../../proto/decision.ts";
 import { EVICTION_LABEL } from "../../proto/names.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { OnFault } from "../base/errors.ts";
 import { engineOf } from "../engines/index.ts";
 import type { Api } from "../kube/api.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
@@ -9,6 +10,7 @@ import { type Failure, isDisruptionBudget, isForbidden } from "../kube/reply.ts"
 import type { WriteQueue } from "../kube/write-queue.ts";
 import type { Ending, PodState } from "../node/pod-state.ts";
 import { snapshotOf } from "../observe/snapshot.ts";
+import { showsEffect } from "../report/ending.ts";
 
 export interface EnderOptions {
   api: Pick<Api, "send">;
@@ -18,6 +20,7 @@ export interface EnderOptions {
   stillHolds(state: PodState): boolean;
   /** The watch shows another pod than the server has. */
   onStaleView(): void;
+  onFault: OnFault;
   settle(state: PodState, ending: Ending, outcome: Outcome, detail?: string): void;
 }
 
@@ -52,11 +55,10 @@ export class Ender {
   constructor(private readonly options: EnderOptions) {}
 
   review(state: PodState): void {
-    const { ending, pod, gone } = state;
+    const { ending } = state;
     if (!ending || this.underWay.has(state)) return;
     if (ending.status === "started") this.underWay.set(state, this.carryOut(state, ending));
-    const showsEffect = ending.remedy === "evict" ? gone || !!pod.deletion : pod.deadlineSeconds === 1;
-    if (ending.status === "unsure" && showsEffect) this.options.settle(state, ending, "done");
+    if (showsEffect(state)) this.options.settle(state, ending, "done");
   }
 
   /** Begins nothing more, and resolves when what is under way has its outcome. */
@@ -66,7 +68,10 @@ export class Ender {
   }
 
   private async carryOut(state: PodState, ending: Ending): Promise<void> {
-    const [outcome, detail] = await this.attempt(state, ending.remedy);
+    const [outcome, detail] = await this.attempt(state, ending.remedy).catch((error: unknown): Result => {
+      this.options.onFault(error, state.pod);
+      return ["abandoned"];
+    });
     this.underWay.delete(state);
     this.options.settle(state, ending, outcome, detail);
   }

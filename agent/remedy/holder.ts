@@ -47,7 +47,7 @@ export class Holder {
   private begin(state: PodState): Chore {
     const { clock } = this.outlet;
     let endedAt: number | undefined;
-    return new Chore(clock, async (): Promise<Next> => {
+    return new Chore(this.outlet, async (): Promise<Next> => {
       const { pod } = state;
       const now = clock.now();
       if (!this.isHeld(state)) return this.wantsHold(state) ? this.patch(state, "finalizers") : "done";

@@ -43,7 +43,7 @@ export class Restater {
     const message = findingsOf(state).find(({ reason }) => reason === state.ending?.reason)?.message;
     let until: number | undefined;
     let notBefore = -Infinity;
-    const chore: Chore = new Chore(clock, async (): Promise<Next> => {
+    const chore: Chore = new Chore(this.outlet, async (): Promise<Next> => {
       if (message === undefined || state.pod.argo?.completed || clock.now() >= (until ?? Infinity)) {
         record({ kind: "reported", uid, channel: "status", key: FINISHED });
         chore.stop();

@@ -1,6 +1,6 @@
 import { doubling, jitter } from "../base/backoff.ts";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
-import { type Failure, isForbidden, isKindMissing } from "../kube/reply.ts";
+import { type Failure, isForbidden, isKindMissing, isNamespaceEnding } from "../kube/reply.ts";
 import type { Log } from "./log.ts";
 
 const LOSSES = {
@@ -20,6 +20,10 @@ interface Denial {
   sentence: string;
   count: number;
   until: number;
+}
+
+export function isDenial(failure: Failure): boolean {
+  return (isForbidden(failure) && !isNamespaceEnding(failure)) || isKindMissing(failure);
 }
 
 /** Remembers, by namespace, which ways of reporting are forbidden or not installed, and when to try them again. */
@@ -47,7 +51,7 @@ export class Denials {
 
   /** Returns whether the failure concerns the whole namespace. */
   note(route: Route, namespace: string, failure: Failure): boolean {
-    if (!isForbidden(failure) && !isKindMissing(failure)) return false;
+    if (!isDenial(failure)) return false;
     if (this.until(route, namespace) !== undefined) return true;
     this.current();
     const key = `${route}/${namespace}`;

@@ -1,10 +1,15 @@
-import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { doubling } from "../base/backoff.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { type Call, TASK_RESULTS } from "../kube/call.ts";
 import { isTransient, type Reply } from "../kube/reply.ts";
 import { isExecutors, type TaskResult } from "../kube/task-results.ts";
+import { isLive, isTerminal } from "../node/pod.ts";
+import type { PodState } from "../node/pod-state.ts";
 import { type Outlet, sendBy } from "./outlet.ts";
+
+const ROUTE = "executors-result";
+/** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
+const RECHECK_MS = 8 * SECOND;
 
 /**
  * The task result that Argo's executor makes for one step. Creating it can hang the workflow or lose its outputs, so it
@@ -16,36 +21,50 @@ export class ExecutorsResult {
   private uid: string | undefined;
   private misses = 0;
   private missedUntil = -Infinity;
+  private recheckAt = Infinity;
+  private hasLookedSinceEnd = false;
 
   constructor(
     private readonly outlet: Outlet,
-    private readonly pod: PodSnapshot,
+    private readonly state: PodState,
   ) {}
 
   get isUsable(): boolean {
     return this.uid !== undefined && this.deniedUntil === undefined;
   }
 
-  /** When it is worth looking for. */
-  get opensAt(): number {
-    return Math.max(this.missedUntil, this.deniedUntil ?? -Infinity);
+  /** When it is worth a look: to see that the executor has not undone our write, or to try it again. */
+  get lookAt(): number {
+    if (this.isUsable) return this.recheckAt;
+    // An old executor makes it only as the step ends.
+    const isLastChance = this.hasEnded && !this.hasLookedSinceEnd;
+    return Math.max(isLastChance ? -Infinity : this.missedUntil, this.deniedUntil ?? -Infinity);
+  }
+
+  /** When to come back for that look unasked. A pod that has ended is not polled for. */
+  get wakeAt(): number {
+    const isOver = this.state.pod.argo?.completed || (this.isUsable ? this.state.gone : this.hasLookedSinceEnd);
+    return isOver ? Infinity : this.lookAt;
+  }
+
+  private get hasEnded(): boolean {
+    return this.state.gone || isTerminal(this.state.pod);
   }
 
   private get deniedUntil(): number | undefined {
-    return this.outlet.denials.until("executors-result", this.pod.namespace);
+    return this.outlet.denials.until(ROUTE, this.state.pod.namespace);
   }
 
   /** Resolves to false where the server gave no answer. */
   async look(): Promise<boolean> {
-    const { namespace, argo } = this.pod;
+    const { hasEnded, state } = this;
+    const { namespace, argo } = state.pod;
     const get = (): Call => ({ verb: "get", resource: TASK_RESULTS, namespace, name: argo?.nodeId });
-    const reply = await sendBy<TaskResult>(
-      this.outlet,
-      { route: "executors-result", namespace, lane: "event", rank: 1 },
-      get,
-    );
+    const reply = await sendBy<TaskResult>(this.outlet, { route: ROUTE, namespace, lane: "event", rank: 1 }, get);
     if (reply?.ok === false && isTransient(reply)) return false;
-    if (reply?.ok && isExecutors(reply.body, this.pod)) {
+    this.recheckAt = Infinity;
+    this.hasLookedSinceEnd = hasEnded;
+    if (reply?.ok && isExecutors(reply.body, state.pod)) {
       this.uid = reply.body.metadata.uid;
       this.progress = reply.body.progress;
     } else {
@@ -56,16 +75,24 @@ export class ExecutorsResult {
 
   /** `value` is asked for when the turn has come. */
   async patch(rank: number, value: () => string | undefined): Promise<Reply | undefined> {
-    const { namespace, argo } = this.pod;
+    const { namespace, argo, progressFile } = this.state.pod;
     let progress: string | undefined;
-    const reply = await sendBy(this.outlet, { route: "executors-result", namespace, lane: "progress", rank }, () => {
+    const reply = await sendBy(this.outlet, { route: ROUTE, namespace, lane: "progress", rank }, () => {
       progress = value();
       if (progress === undefined || progress === this.progress) return undefined;
       const body = { metadata: { uid: this.uid }, progress };
       return { verb: "patch", resource: TASK_RESULTS, namespace, name: argo?.nodeId, body, metadataOnly: true };
     });
-    if (reply?.ok) this.progress = progress;
-    else if (reply && !isTransient(reply)) this.miss();
+    if (reply?.ok) {
+      const isContested = isLive(this.state.pod) && progressFile?.readByArgo;
+      this.recheckAt = isContested ? this.outlet.clock.now() + RECHECK_MS : Infinity;
+      this.progress = progress;
+    } else if (reply && isTransient(reply)) {
+      // It may have gone through.
+      this.progress = undefined;
+    } else if (reply) {
+      this.miss();
+    }
     return reply;
   }
 

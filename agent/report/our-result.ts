@@ -1,69 +1,65 @@
-import type { Finding, Reason } from "../../proto/findings.ts";
-import { EVICTED_PREFIX, POD_REPORT_PREFIX, WORKFLOW_LABEL } from "../../proto/names.ts";
-import type { PodReport } from "../../proto/report.ts";
-import type { PodSnapshot } from "../../proto/snapshot.ts";
-import { type Call, TASK_RESULTS } from "../kube/call.ts";
-import { ourTaskResultName, type TaskResult } from "../kube/task-results.ts";
-import { findingKey } from "../node/pod-state.ts";
+import { doubling } from "../base/backoff.ts";
+import type { Next } from "../base/chore.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
+import type { Call } from "../kube/call.ts";
+import { isMismatch, type Reply } from "../kube/reply.ts";
+import { getOurTaskResult, isOurs, type TaskResult } from "../kube/task-results.ts";
+import type { PodState } from "../node/pod-state.ts";
+import { createOurResult, type Part, patchOurResult } from "./our-result-calls.ts";
+import { type Outlet, sendBy, sequelOf, type Way } from "./outlet.ts";
 
-/** The requests that write one pod's part of our own task result. */
+const MAX_SERVER_ERRORS = 3;
 
-/** An object's annotations may not exceed 256 KiB. */
-const MAX_REPORTS = 10;
-const MAX_CLEARED = 10;
+/** Our own task result for one step. The step's other pods write to it too, from any node. */
+export class OurResult {
+  private readonly way: Way;
+  private known: TaskResult | undefined;
+  private serverErrors = 0;
+  private misses = 0;
+  private missedUntil = -Infinity;
 
-export interface Part {
-  report: PodReport;
-  evictedFor?: Reason;
-}
+  constructor(
+    private readonly outlet: Outlet,
+    private readonly state: PodState,
+  ) {
+    this.way = { route: "our-result", namespace: state.pod.namespace, lane: "finding" };
+  }
 
-/** It has none of Argo's labels, so that Argo's controller never sees it. */
-export function createOurResult(pod: PodSnapshot, { report, evictedFor }: Part): Call {
-  const { namespace, owner, uid } = pod;
-  const metadata = {
-    name: ourTaskResultName(pod),
-    labels: { [WORKFLOW_LABEL]: owner?.name.slice(0, 63).replace(/[-.]+$/, "") },
-    ownerReferences: [owner],
-    annotations: { [POD_REPORT_PREFIX + uid]: JSON.stringify(report), [EVICTED_PREFIX + uid]: evictedFor },
-  };
-  const body = { apiVersion: TASK_RESULTS.apiVersion, kind: "WorkflowTaskResult", metadata, message: report.message };
-  return { verb: "create", resource: TASK_RESULTS, namespace, body, metadataOnly: true };
-}
+  /** The server keeps failing on it, and that may concern task results alone. */
+  get isBroken(): boolean {
+    return this.serverErrors >= MAX_SERVER_ERRORS;
+  }
 
-export function patchOurResult(pod: PodSnapshot, { report, evictedFor }: Part, { metadata }: TaskResult): Call {
-  const own = POD_REPORT_PREFIX + pod.uid;
-  const reports = Object.entries(metadata.annotations ?? {})
-    .filter(([key]) => key.startsWith(POD_REPORT_PREFIX))
-    .map(([key, text]) => ({ key, ...parseReport(text) }));
-  const before = reports.find(({ key }) => key === own);
-  const others = reports.filter(({ key }) => key !== own).sort((a, b) => a.time.localeCompare(b.time));
-  const cleared = healed([...(before?.findings ?? []), ...(report.cleared ?? [])], report.findings);
-  const annotations = {
-    ...Object.fromEntries(others.slice(0, 1 - MAX_REPORTS).map(({ key }) => [key, null])),
-    [own]: JSON.stringify({ ...report, cleared }),
-    [EVICTED_PREFIX + pod.uid]: evictedFor ?? null,
-  };
-  const body = { metadata: { uid: metadata.uid, annotations }, message: report.message ?? null };
-  const name = ourTaskResultName(pod);
-  return { verb: "patch", resource: TASK_RESULTS, namespace: pod.namespace, name, body, metadataOnly: true };
-}
+  /** Resolves to `done` only once it is written. `part` is asked for when the turn has come. */
+  async write(part: () => Part): Promise<Next> {
+    const { clock } = this.outlet;
+    if (clock.now() < this.missedUntil) return this.missedUntil;
+    const reply = await this.upsert(part);
+    if (reply?.ok) {
+      this.known = reply.body;
+      this.serverErrors = 0;
+      this.misses = 0;
+      return "done";
+    }
+    if (reply && reply.status >= 500) this.serverErrors += 1;
+    const next = sequelOf(this.outlet, this.way, reply);
+    if (next !== "done") return next;
+    this.misses += 1;
+    this.missedUntil = clock.now() + doubling(this.misses, 2 * SECOND, 10 * MINUTE);
+    return this.missedUntil;
+  }
 
-/** The latest word of each finding that no longer stands. */
-export function healed(earlier: readonly Finding[], standing: readonly Finding[]): Finding[] | undefined {
-  const byKey = new Map(earlier.map((finding) => [findingKey(finding), finding]));
-  for (const finding of standing) byKey.delete(findingKey(finding));
-  return byKey.size > 0 ? [...byKey.values()].slice(-MAX_CLEARED) : undefined;
-}
-
-/** Anyone who may write task results may have edited it. */
-function parseReport(text: string): { time: string; findings: Finding[] } {
-  try {
-    const { time, cleared = [], findings = [] }: PodReport = JSON.parse(text);
-    return {
-      time: String(time),
-      findings: [...cleared, ...findings].filter((one) => typeof one?.message === "string"),
-    };
-  } catch {
-    return { time: "", findings: [] };
+  private async upsert(part: () => Part): Promise<Reply<TaskResult> | undefined> {
+    const { pod } = this.state;
+    const send = (prepare: () => Call): Promise<Reply<TaskResult> | undefined> =>
+      sendBy(this.outlet, this.way, prepare);
+    const put = (): Call => (this.known ? patchOurResult(pod, part(), this.known) : createOurResult(pod, part()));
+    const reply = await send(put);
+    if (reply?.ok !== false || !isMismatch(reply)) return reply;
+    const found = await send(() => getOurTaskResult(pod));
+    if (found?.ok === false && found.status !== 404) return found;
+    if (found?.ok && !isOurs(found.body, pod)) return reply;
+    this.known = found?.ok ? found.body : undefined;
+    return send(put);
   }
 }

@@ -10,7 +10,7 @@ export class Outbox {
   private readonly waiting: { notice: Notice; onSent?: () => void }[] = [];
 
   constructor(private readonly outlet: Outlet) {
-    this.chore = new Chore(outlet.clock, () => this.drain());
+    this.chore = new Chore(outlet, () => this.drain());
   }
 
   add(notice: Notice, onSent?: () => void): void {
@@ -23,8 +23,7 @@ export class Outbox {
       const { notice, onSent } = first;
       const way: Way = { route: "event", namespace: namespaceOf(notice), lane: "event" };
       const reply = await sendBy(this.outlet, way, () => createEvent(notice, this.outlet.node));
-      const isEnding = reply?.ok === false && reply.causes.includes("NamespaceTerminating");
-      const next = isEnding || reply?.status === 409 ? "done" : sequelOf(this.outlet, way, reply);
+      const next = sequelOf(this.outlet, way, reply);
       if (next !== "done") return next;
       this.waiting.shift();
       if (reply?.ok || reply?.status === 409) onSent?.();

@@ -1,11 +1,12 @@
 import type { Reported } from "../../proto/journal.ts";
 import type { Next } from "../base/chore.ts";
 import type { Clock } from "../base/clock.ts";
+import type { OnFault } from "../base/errors.ts";
 import type { Call } from "../kube/call.ts";
-import { type Failure, isTransient, type Reply } from "../kube/reply.ts";
+import { type Failure, isMismatch, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import type { Lane, WriteQueue } from "../kube/write-queue.ts";
 import type { Marks } from "../observe/marks.ts";
-import type { Denials, Route } from "./denials.ts";
+import { type Denials, isDenial, type Route } from "./denials.ts";
 import type { Log } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 
@@ -17,6 +18,7 @@ export interface Outlet {
   denials: Denials;
   log: Log;
   metrics: Metrics;
+  onFault: OnFault;
   marksOf(uid: string): Marks | undefined;
   record(entry: Reported): void;
 }
@@ -28,20 +30,24 @@ export interface Way {
   rank?: number;
 }
 
-/** Queues a call by a route that may be closed. Resolves to nothing if it was not sent. */
+const CLOSED: Failure = { ok: false, status: 403, message: "the route is closed", causes: [] };
+
+/** Queues a call by a route that may be closed, which counts as a 403. Resolves to nothing if `prepare` gave nothing. */
 export async function sendBy<T>(
   { queue, denials, log }: Outlet,
   { route, namespace, lane, rank }: Way,
   prepare: () => Call | undefined,
 ): Promise<Reply<T> | undefined> {
-  const isOpen = (): boolean => denials.until(route, namespace) === undefined;
-  if (!isOpen()) return undefined;
+  let isClosed = denials.until(route, namespace) !== undefined;
+  if (isClosed) return CLOSED;
   let call: Call | undefined;
   const prepareIfOpen = (): Call | undefined => {
-    call = isOpen() ? prepare() : undefined;
+    isClosed = denials.until(route, namespace) !== undefined;
+    call = isClosed ? undefined : prepare();
     return call;
   };
   const reply = await queue.submit<T>(lane, prepareIfOpen, rank);
+  if (isClosed) return CLOSED;
   if (reply?.ok && call?.verb !== "get") denials.lift(route, namespace);
   if (reply?.ok === false && !denials.note(route, namespace, reply) && !isExpected(reply)) {
     log.write("warn", { namespace, route, detail: reply.message }, "a write failed", `${route} ${reply.status}`);
@@ -49,19 +55,21 @@ export async function sendBy<T>(
   return reply;
 }
 
-/** What follows a write that has no fallback. Any other failure means that its object is gone. */
-export function sequelOf({ denials }: Outlet, way: Way, reply: Reply | undefined): Next {
-  if (reply?.ok === false && isTransient(reply)) return "retry";
-  return (reply?.ok ? undefined : denials.until(way.route, way.namespace)) ?? "done";
+/** When to send it again. Neither an outage nor a denial is final, and any other failure is. */
+export function sequelOf({ denials, clock }: Outlet, way: Way, reply: Reply | undefined): Next {
+  if (reply?.ok !== false) return "done";
+  if (isTransient(reply)) return "retry";
+  // Another pod's write may have opened the route since.
+  return isDenial(reply) ? (denials.until(way.route, way.namespace) ?? clock.now()) : "done";
 }
 
 export function soonest(...nexts: Next[]): Next {
   if (nexts.includes("retry")) return "retry";
-  const times = nexts.filter((next) => typeof next === "number");
-  return times.length > 0 ? Math.min(...times) : "done";
+  const at = Math.min(...nexts.filter((next) => typeof next === "number"));
+  return at < Infinity ? at : "done";
 }
 
-/** Objects come and go, and the watch reports an outage. */
-function isExpected({ status, message }: Failure): boolean {
-  return status === 0 || status === 404 || status === 409 || (status === 422 && message.includes("metadata.uid"));
+/** Objects and namespaces come and go, and the watch reports an outage. */
+function isExpected(failure: Failure): boolean {
+  return failure.status === 0 || isMismatch(failure) || isNamespaceEnding(failure);
 }

@@ -5,6 +5,7 @@ import type { Chore } from "../base/chore.ts";
 import { describeDecision } from "../decide/describe.ts";
 import { findingsOf } from "../node/findings.ts";
 import { findingKey, type PodState } from "../node/pod-state.ts";
+import { actOf } from "./ending.ts";
 import { Outbox } from "./outbox.ts";
 import type { Outlet } from "./outlet.ts";
 
@@ -34,14 +35,15 @@ export class PodEvents {
 
   /** Goes by the pod's state, so that what a crash left unsent is sent after it. */
   review(): void {
-    const { decision, ending } = this.state;
+    const { decision } = this.state;
+    const act = actOf(this.state);
     for (const finding of findingsOf(this.state)) {
       const cause = finding.reason === "ProgressInvalid" ? "" : (finding.cause ?? "");
       this.announce("found", `${this.episodeOf(finding)}/${cause}`, finding.reason, finding.message);
     }
     if (decision?.verdict === "refuse" && decision.code !== "report-only")
       this.tell("refused", decision.code, decision);
-    if (decision?.verdict === "act" && ending?.status === "done") this.tell("acted", decision.remedy, decision);
+    if (act) this.tell("acted", act.remedy, act);
   }
 
   noteCleared(finding: Finding): void {

@@ -3,13 +3,13 @@ import type { Finding } from "../../proto/findings.ts";
 import { FINDING_ANNOTATION } from "../../proto/names.ts";
 import type { PodReport } from "../../proto/report.ts";
 import { Chore, type Next } from "../base/chore.ts";
-import { MINUTE, SECOND } from "../base/clock.ts";
-import { type Call, patchPod } from "../kube/call.ts";
-import { isTransient, type Reply } from "../kube/reply.ts";
-import { getOurTaskResult, isOurs, type TaskResult } from "../kube/task-results.ts";
+import { SECOND } from "../base/clock.ts";
+import { patchPod } from "../kube/call.ts";
 import { findingsOf } from "../node/findings.ts";
 import type { PodState } from "../node/pod-state.ts";
-import { createOurResult, healed, type Part, patchOurResult } from "./our-result.ts";
+import { actOf } from "./ending.ts";
+import { OurResult } from "./our-result.ts";
+import { healed, type Part } from "./our-result-calls.ts";
 import { type Outlet, sendBy, sequelOf, soonest, type Way } from "./outlet.ts";
 
 type Channel = "task-result" | "annotation";
@@ -19,23 +19,25 @@ const NO_ANNOTATION = "annotation:none";
 /** Keeps one pod's `PodReport` current: on our task result for Argo, and otherwise in the pod's annotation. */
 export class PodRecord {
   readonly chore: Chore;
-  /** What each channel holds, as the journal's `reported` key. */
-  private readonly written: Partial<Record<Channel, string>> = {};
+  private readonly result: OurResult | undefined;
+  /** What each channel holds, as the journal's `reported` key. After a write with no answer, that is not known. */
+  private readonly written: Record<Channel, string | undefined>;
   private cleared: Finding[] = [];
   private decision: Decision | undefined;
-  private result: TaskResult | undefined;
   private foundAt: number | undefined;
-  private serverErrors = 0;
 
   constructor(
     private readonly outlet: Outlet,
     private readonly state: PodState,
     reported: readonly string[],
   ) {
-    this.chore = new Chore(outlet.clock, () => this.sync());
-    for (const channel of ["task-result", "annotation"] as const) {
-      this.written[channel] = reported.findLast((key) => key.startsWith(`${channel}:`));
-    }
+    this.chore = new Chore(outlet, () => this.sync());
+    this.result = state.pod.argo?.nodeId ? new OurResult(outlet, state) : undefined;
+    const last = (channel: Channel): string | undefined => reported.findLast((key) => key.startsWith(`${channel}:`));
+    // A crash can keep a write out of the journal, so the pod itself says whether it has an annotation.
+    const annotation = last("annotation") === NO_ANNOTATION ? undefined : last("annotation");
+    const isAnnotated = outlet.marksOf(state.pod.uid)?.hasFinding;
+    this.written = { "task-result": last("task-result"), annotation: isAnnotated ? annotation : NO_ANNOTATION };
   }
 
   noteFound(): void {
@@ -47,16 +49,18 @@ export class PodRecord {
   }
 
   private async sync(): Promise<Next> {
-    const next = this.state.pod.argo?.nodeId ? await this.syncResult() : undefined;
+    if (!this.result) return this.syncAnnotation(false);
+    const next = await this.syncResult(this.result);
     // In a brief outage the annotation would fare no better.
-    if (next === "retry" && this.serverErrors < 3) return next;
-    return soonest(next ?? "done", await this.syncAnnotation(next === "done"));
+    if (next === "retry" && !this.result.isBroken) return next;
+    return soonest(next, await this.syncAnnotation(next === "done"));
   }
 
   private part(): Part {
     const { pod, ending, decision } = this.state;
     // A wait for a reading is over in a moment.
     if (decision?.verdict !== "wait" || decision.code !== "evidence") this.decision = decision;
+    const act = actOf(this.state);
     const findings = findingsOf(this.state);
     const report: PodReport = {
       version: 1,
@@ -68,48 +72,23 @@ export class PodRecord {
       message: findings[0]?.message,
       findings,
       cleared: healed(this.cleared, findings),
-      decision: this.decision,
-      ended: ending?.status === "done" ? ending.remedy : undefined,
+      decision: act ?? this.decision,
+      ended: act?.remedy,
     };
     return { report, evictedFor: ending?.remedy === "evict" ? ending.reason : undefined };
   }
 
-  private async syncResult(): Promise<Next> {
-    const { pod } = this.state;
+  private async syncResult(result: OurResult): Promise<Next> {
     let key = keyOf("task-result", this.part());
     if (key === this.written["task-result"]) return "done";
-    const way: Way = { route: "our-result", namespace: pod.namespace, lane: "finding" };
-    const send = (prepare: () => Call): Promise<Reply<TaskResult> | undefined> => sendBy(this.outlet, way, prepare);
-    const write = (): Call => {
+    const next = await result.write(() => {
       const part = this.part();
       key = keyOf("task-result", part);
-      return this.result ? patchOurResult(pod, part, this.result) : createOurResult(pod, part);
-    };
-    let reply = await send(write);
-    if (reply?.status === 409 && !this.result) {
-      reply = await send(() => getOurTaskResult(pod));
-      this.result = reply?.ok && isOurs(reply.body, pod) ? reply.body : undefined;
-      if (this.result) reply = await send(write);
-    } else if (reply?.ok) {
-      this.result = reply.body;
-    }
-    if (reply?.ok && this.result) {
-      this.result = reply.body;
-      this.serverErrors = 0;
-      this.noteWritten("task-result", key);
-      return "done";
-    }
-    if (reply?.ok === false && isTransient(reply)) {
-      this.serverErrors += Number(reply.status >= 500);
-      return "retry";
-    }
-    const hadResult = this.result !== undefined;
-    this.result = undefined;
-    // It has gone with its Workflow.
-    if (hadResult && reply?.status === 404 && this.state.gone) return "done";
-    return (
-      this.outlet.denials.until(way.route, pod.namespace) ?? this.outlet.clock.now() + (hadResult ? SECOND : MINUTE)
-    );
+      return part;
+    });
+    if (next === "done") this.noteWritten("task-result", key);
+    if (next === "retry") this.written["task-result"] = undefined;
+    return next;
   }
 
   /** The annotation goes with the last finding, or when the task result has taken over. */
@@ -120,17 +99,18 @@ export class PodRecord {
       if (isReplaced || part.report.findings.length === 0) return [NO_ANNOTATION, null];
       return [keyOf("annotation", part), JSON.stringify({ ...part.report, cleared: undefined })];
     };
-    const held = this.written.annotation ?? (this.outlet.marksOf(pod.uid)?.hasFinding ? undefined : NO_ANNOTATION);
     let [key] = wanted();
-    if (this.state.gone || key === held) return "done";
+    if (this.state.gone || key === this.written.annotation) return "done";
     const way: Way = { route: "annotation", namespace: pod.namespace, lane: "finding" };
     const reply = await sendBy(this.outlet, way, () => {
       const [current, text] = wanted();
       key = current;
       return patchPod(pod, { metadata: { annotations: { [FINDING_ANNOTATION]: text } } });
     });
+    const next = sequelOf(this.outlet, way, reply);
     if (reply?.ok) this.noteWritten("annotation", key);
-    return sequelOf(this.outlet, way, reply);
+    if (next === "retry") this.written.annotation = undefined;
+    return next;
   }
 
   private noteWritten(channel: Channel, key: string): void {

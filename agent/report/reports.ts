@@ -21,8 +21,9 @@ interface Reporter {
 
 /** Tells the cluster what has been found and decided. A pod with nothing to tell costs nothing. */
 export class Reports {
-  private readonly reporters = new Map<string, Reporter>();
-  private readonly departed = new Set<string>();
+  /** A pod that stops being a step and becomes one again has the same UID, and another state. */
+  private readonly reporters = new Map<PodState, Reporter>();
+  private readonly departed = new Set<PodState>();
   private readonly nodeEvents: Outbox;
 
   constructor(
@@ -35,15 +36,14 @@ export class Reports {
 
   /** Takes a pod that the rules have looked at, and what they concluded of it. */
   review(state: PodState, conclusions: readonly Conclusion[]): void {
-    const { uid } = state.pod;
-    const reported = this.reportedOf(uid);
-    const known = this.reporters.get(uid);
+    const reported = this.reportedOf(state.pod.uid);
+    const known = this.reporters.get(state);
     if (!known && conclusions.length === 0 && reported.length === 0 && findingsOf(state).length === 0) return;
     const { record, events } = known ?? {
       record: new PodRecord(this.outlet, state, reported),
       events: new PodEvents(this.outlet, state, reported),
     };
-    if (!known) this.reporters.set(uid, { record, events });
+    if (!known) this.reporters.set(state, { record, events });
     for (const conclusion of conclusions) {
       if (conclusion.kind === "found") record.noteFound();
       if (conclusion.kind !== "cleared") continue;
@@ -52,7 +52,7 @@ export class Reports {
     }
     record.chore.poke();
     events.review();
-    if (state.gone && state.ending?.status !== "started") void this.seeOff(uid, { record, events });
+    if (state.gone && state.ending?.status !== "started") void this.seeOff(state, { record, events });
   }
 
   tellOfNode(kind: "found" | "cleared", { reason, message }: Finding): void {
@@ -67,9 +67,9 @@ export class Reports {
   /**
    * Whether the pod's record has been written, or cannot be. Events get less patience, since their store can fail alone.
    */
-  async delivered(uid: string): Promise<boolean> {
+  async delivered(state: PodState): Promise<boolean> {
     const { clock } = this.outlet;
-    const reporter = this.reporters.get(uid);
+    const reporter = this.reporters.get(state);
     if (!reporter) return false;
     const [isRecorded] = await Promise.all([
       within(clock, RECORD_PATIENCE_MS, reporter.record.chore.settled()),
@@ -83,20 +83,20 @@ export class Reports {
     await Promise.all([...chores, this.nodeEvents.chore].map((chore) => chore.settled()));
   }
 
-  private async seeOff(uid: string, { record, events }: Reporter): Promise<void> {
-    if (this.departed.has(uid)) return;
-    this.departed.add(uid);
-    const [oldest = uid] = this.departed;
+  private async seeOff(state: PodState, { record, events }: Reporter): Promise<void> {
+    if (this.departed.has(state)) return;
+    this.departed.add(state);
+    const [oldest = state] = this.departed;
     if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
     await within(this.outlet.clock, AFTERLIFE_MS, Promise.all([record.chore.finished(), events.chore.finished()]));
-    this.forget(uid);
+    this.forget(state);
   }
 
-  private forget(uid: string): void {
-    const reporter = this.reporters.get(uid);
+  private forget(state: PodState): void {
+    const reporter = this.reporters.get(state);
     reporter?.record.chore.stop();
     reporter?.events.chore.stop();
-    this.reporters.delete(uid);
-    this.departed.delete(uid);
+    this.reporters.delete(state);
+    this.departed.delete(state);
   }
 }

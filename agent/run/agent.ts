@@ -13,6 +13,7 @@ import { Ender } from "../remedy/ender.ts";
 import { Holder } from "../remedy/holder.ts";
 import { Restater } from "../remedy/restater.ts";
 import { Denials } from "../report/denials.ts";
+import { logFaults } from "../report/faults.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
 import { Narrator } from "../report/narrator.ts";
@@ -61,6 +62,7 @@ export class Agent {
     const reportedOf = (uid: string): readonly string[] => inherited(uid)?.reported ?? [];
     const observe = (observation: Observation): void => this.driver.observe(observation);
     const onMarks = (uid: string): void => this.reviewMarks(uid);
+    const onFault = logFaults(log);
     const cgroups = new Cgroups(cgroupDir);
     const queue = new WriteQueue(api, clock, config.progress.writesPerSecond);
 
@@ -71,10 +73,15 @@ export class Agent {
     this.driver = new Driver(this.warden, journal, clock, {
       pod: (state, conclusions) => this.review(state, conclusions),
       node: (conclusion) => this.reviewNode(conclusion),
+      onFault,
     });
-    this.feed = new PodFeed({ api, clock, node, namespaces: config.namespaces, observe, onMarks, onFailure: onWatch });
+    this.feed = new PodFeed({
+      ...{ api, clock, node, observe, onMarks, onFault },
+      namespaces: config.namespaces,
+      onFailure: onWatch,
+    });
     const outlet: Outlet = {
-      ...{ node, clock, queue, log, metrics },
+      ...{ node, clock, queue, log, metrics, onFault },
       denials: new Denials(clock, log),
       marksOf: (uid) => this.feed.marksOf(uid),
       record: (entry) => journal.append(entry, clock.now()),
@@ -89,7 +96,7 @@ export class Agent {
         })
       : undefined;
     this.senses = new Senses({
-      ...{ api, clock, config, kubeletDir, cgroups, observe },
+      ...{ api, clock, config, kubeletDir, cgroups, observe, onFault },
       progressProbe: this.progress?.probe,
       onDegraded: (problem) => troubles.set("oom", problem),
     });
@@ -97,9 +104,10 @@ export class Agent {
     this.ender = new Ender({
       api,
       queue,
+      onFault,
       testify: (state) => {
         journal.flush();
-        return this.reports.delivered(state.pod.uid);
+        return this.reports.delivered(state);
       },
       stillHolds: (state) => this.warden.stillHolds(state, clock.now()),
       onStaleView: () => this.feed.reconnect(),

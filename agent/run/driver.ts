@@ -1,6 +1,7 @@
 import type { Conclusion } from "../../proto/journal.ts";
 import type { Observation } from "../../proto/observation.ts";
 import { Alarm, type Clock } from "../base/clock.ts";
+import type { OnFault } from "../base/errors.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { PodState } from "../node/pod-state.ts";
 import type { Warden } from "../warden/warden.ts";
@@ -9,6 +10,7 @@ export interface Audience {
   /** Each pod that the rules have looked at, with what they concluded of it. */
   pod(state: PodState, conclusions: readonly Conclusion[]): void;
   node(conclusion: Conclusion): void;
+  onFault: OnFault;
 }
 
 /** Runs the pure rules against the real clock, and journals all that goes in and comes out. */
@@ -50,6 +52,12 @@ export class Driver {
     this.alarm.set(this.warden.wakeAt);
     const byPod = Map.groupBy(conclusions, ({ uid }) => uid);
     for (const conclusion of byPod.get(undefined) ?? []) this.audience.node(conclusion);
-    for (const state of pods) this.audience.pod(state, byPod.get(state.pod.uid) ?? []);
+    for (const state of pods) {
+      try {
+        this.audience.pod(state, byPod.get(state.pod.uid) ?? []);
+      } catch (error) {
+        this.audience.onFault(error, state.pod);
+      }
+    }
   }
 }

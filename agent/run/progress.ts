@@ -39,6 +39,8 @@ interface Followed {
 export class Progress {
   private readonly files: ProgressFiles;
   private readonly followed = new Map<string, Followed>();
+  /** Also those whose pod has gone with something still unsent. */
+  private readonly senders = new Set<PodProgress>();
   private intervalMs: number;
 
   /** Reads the file once more for a rule that asks whether it really stands still. */
@@ -91,16 +93,14 @@ export class Progress {
   /** Reads every file, so that the journal has its value, and sends what the node's budget allows. */
   async flush(): Promise<void> {
     this.intervalMs = 0;
-    for (const [uid, { sender }] of this.followed) {
-      this.files.read(uid);
-      sender.chore.poke();
-    }
-    await Promise.all([...this.followed.values()].map(({ sender }) => sender.chore.settled()));
+    for (const uid of this.followed.keys()) this.files.read(uid);
+    for (const { chore } of this.senders) chore.poke();
+    await Promise.all([...this.senders].map(({ chore }) => chore.settled()));
   }
 
   stop(): void {
     this.files.stop();
-    for (const { sender } of this.followed.values()) sender.chore.stop();
+    for (const sender of this.senders) sender.chore.stop();
   }
 
   private follow(state: PodState): Followed {
@@ -110,6 +110,7 @@ export class Progress {
     const sender = new PodProgress(outlet, state, file, inheritedOf(uid));
     const followed: Followed = { state, sender, rate: new ProgressRate(), faultChanges: 0 };
     this.followed.set(uid, followed);
+    this.senders.add(sender);
     return followed;
   }
 
@@ -145,5 +146,6 @@ export class Progress {
     sender.chore.poke();
     await within(this.options.outlet.clock, AFTERLIFE_MS, sender.chore.finished());
     sender.chore.stop();
+    this.senders.delete(sender);
   }
 }

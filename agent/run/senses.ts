@@ -1,6 +1,7 @@
 import type { Config } from "../../proto/config.ts";
 import type { FactObservation } from "../../proto/observation.ts";
 import type { Clock } from "../base/clock.ts";
+import type { OnFault } from "../base/errors.ts";
 import type { Api } from "../kube/api.ts";
 import type { PodState } from "../node/pod-state.ts";
 import type { Cgroups } from "../observe/cgroups/cgroups.ts";
@@ -23,6 +24,7 @@ export interface SensesOptions {
   progressProbe: Probe | undefined;
   observe(observation: FactObservation): void;
   onDegraded(problem: string | undefined): void;
+  onFault: OnFault;
 }
 
 /** Gathers what the Pod object does not say, for the pods that need it and the rules that are on. */
@@ -31,7 +33,8 @@ export class Senses {
   private readonly oom: OomWatcher;
   private readonly cgroups: Cgroups;
 
-  constructor({ api, clock, config, kubeletDir, cgroups, progressProbe, observe, onDegraded }: SensesOptions) {
+  constructor(options: SensesOptions) {
+    const { api, clock, config, kubeletDir, cgroups, progressProbe, observe, onDegraded, onFault } = options;
     const isOn = (...reasons: (keyof Config["rules"])[]): boolean =>
       reasons.some((reason) => config.rules[reason].action !== "off");
     const ifNeeded = (probe: Probe, isWatched: boolean): Probe =>
@@ -48,7 +51,7 @@ export class Senses {
       ...(progressProbe ? [progressProbe] : []),
     ];
     this.cgroups = cgroups;
-    this.probers = probes.map((probe) => new Prober(probe, clock, observe));
+    this.probers = probes.map((probe) => new Prober(probe, clock, observe, onFault));
     this.oom = new OomWatcher({
       cgroups,
       clock,

@@ -36,12 +36,16 @@ const VOLUME_PROGRESS = ["SuccessfulAttachVolume", "SuccessfulMountVolume", "Vol
 const MERE_WAITING = /Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
 
 /** `now` is the earlier of this node's clock and the server's: Events are stamped by both. */
-export function eventsFactOf(events: readonly CoreV1Event[], now: number): EventsFact {
+export function eventsFactOf(
+  events: readonly CoreV1Event[],
+  now: number,
+  knownForMs: (time: number) => number = () => 0,
+): EventsFact {
   const newestFirst = events.toSorted((a, b) => timeOf(b) - timeOf(a));
   const latest = (reasons: string[]): number => timeOf(newestFirst.find(({ reason = "" }) => reasons.includes(reason)));
   const since = (reasons: string[], undoneAt: number): CoreV1Event[] =>
     newestFirst.filter((event) => reasons.includes(event.reason ?? "") && timeOf(event) > undoneAt);
-  const ageOf = (event: CoreV1Event): number => Math.max(0, now - timeOf(event));
+  const ageOf = (event: CoreV1Event): number => Math.max(knownForMs(timeOf(event)), now - timeOf(event));
 
   const [sandbox] = since(SANDBOX_FAILURES, latest(PAST_THE_SANDBOX));
   const mountedAt = latest([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, ...VOLUME_PROGRESS]);
@@ -60,7 +64,7 @@ export function eventsFactOf(events: readonly CoreV1Event[], now: number): Event
   };
 }
 
-function timeOf(event: CoreV1Event | undefined): number {
+export function timeOf(event: CoreV1Event | undefined): number {
   const time =
     event?.series?.lastObservedTime ?? event?.lastTimestamp ?? event?.eventTime ?? event?.metadata.creationTimestamp;
   return time ? new Date(time).getTime() : -Infinity;

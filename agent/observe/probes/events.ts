@@ -5,7 +5,7 @@ import type { Api } from "../../kube/api.ts";
 import { awaitsSandbox } from "../../node/pod.ts";
 import type { PodState } from "../../node/pod-state.ts";
 import { EventReader } from "./event-reader.ts";
-import { eventsFactOf } from "./events-fact.ts";
+import { eventsFactOf, timeOf } from "./events-fact.ts";
 import type { Probe } from "./probe.ts";
 
 /** A healthy pod has its sandbox by then. */
@@ -15,6 +15,8 @@ const EAGER_READS = 20;
 
 export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
   const reader = new EventReader(api, clock);
+  /** When each of a pod's timestamps was first read. One from a clock that runs ahead must not stay young. */
+  const firstRead = new WeakMap<PodState, Map<number, number>>();
   return {
     name: "events",
     perSecond: 2,
@@ -22,9 +24,13 @@ export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
       topic: ({ pod, facts }) => (awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined),
       gapMs: (state, reads) => gapMs(state, reads) * reader.costIn(state.pod.namespace),
     },
-    async read({ pod }: PodState): Promise<EventsFact | undefined> {
-      const events = await reader.read(pod);
-      return events && eventsFactOf(events, Math.min(api.serverTime, clock.wall()));
+    async read(state: PodState): Promise<EventsFact | undefined> {
+      const events = await reader.read(state.pod);
+      if (!events) return undefined;
+      const now = clock.now();
+      const times = new Map(events.map(timeOf).map((time) => [time, firstRead.get(state)?.get(time) ?? now]));
+      firstRead.set(state, times);
+      return eventsFactOf(events, Math.min(api.serverTime, clock.wall()), (time) => now - (times.get(time) ?? now));
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { FactObservation } from "../../../proto/observation.ts";
 import { doubling, jitter } from "../../base/backoff.ts";
 import { Alarm, type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import type { OnFault } from "../../base/errors.ts";
 import type { PodState } from "../../node/pod-state.ts";
 import type { Probe } from "./probe.ts";
 
@@ -32,6 +33,7 @@ export class Prober {
     private readonly probe: Probe,
     private readonly clock: Clock,
     private readonly observe: (observation: FactObservation) => void,
+    private readonly onFault: OnFault,
   ) {
     this.alarm = new Alarm(clock, () => this.serve());
   }
@@ -89,7 +91,7 @@ export class Prober {
     const { name } = this.probe;
     Object.assign(errand, { busy: true, dueAt: Infinity });
     this.inFlight += 1;
-    const value = await this.probe.read(state);
+    const value = await Promise.try(() => this.probe.read(state)).catch((error) => void this.onFault(error, state.pod));
     this.inFlight -= 1;
     const now = this.clock.now();
     errand.busy = false;

@@ -32,8 +32,11 @@ export function fakeOutlet(answer: (call: Call) => Reply = () => ok()) {
     metrics: new Metrics(),
     marksOf: () => undefined,
     record: () => {},
+    onFault: (error) => {
+      throw error;
+    },
   };
-  return { ...outlet, outlet, clock, calls, lines };
+  return { ...outlet, outlet, clock, calls, lines, send };
 }
 
 export function stateOf(name: string, pod: object = {}): PodState {

@@ -5,7 +5,8 @@ import { ARGO, fakeOutlet, ok, refusal, stateOf } from "./fake-outlet.ts";
 
 function step(outlet, name, pod) {
   const file = { content: undefined, reads: 0, intervalMs: () => 5000 };
-  const sender = new PodProgress(outlet, stateOf(name, pod), file, undefined);
+  const state = stateOf(name, pod);
+  const sender = new PodProgress(outlet, state, file, undefined);
   file.read = () => {
     file.reads += 1;
     sender.value = file.content;
@@ -14,7 +15,11 @@ function step(outlet, name, pod) {
     file.content = content;
     sender.noteChange();
   };
-  return { file, write };
+  const change = (fields) => {
+    state.pod = { ...state.pod, ...fields };
+    sender.chore.poke();
+  };
+  return { file, write, change };
 }
 
 const sent = ({ body }) => body.progress ?? Object.values(body.metadata.annotations)[0];
@@ -96,11 +101,48 @@ test("with its annotation forbidden, a pod still has its task result kept curren
   const { outlet, clock, calls } = fakeOutlet(({ resource }) =>
     resource.plural === "pods" ? refusal(403) : ok(executors({ progress: calls.length > 1 ? "2/2" : undefined })),
   );
-  outlet.marksOf = () => ({ argoProgress: "0/100" });
+  const marks = { argoProgress: "0/100" };
+  outlet.marksOf = () => marks;
   step(outlet, "a", ARGO).write("2/2");
   await clock.advanceAsync(600_000);
   expect(sent(patches(calls)[0])).toBe("2/2");
   expect(calls.length).toBeLessThan(20);
+});
+
+test("an older value that Argo's executor writes over the annotation is put right", async () => {
+  let marks = {};
+  const { outlet, clock, calls } = fakeOutlet(({ resource, body }) => {
+    if (resource.plural !== "pods") return refusal(403);
+    marks = { argoProgress: sent({ body }) };
+    return ok();
+  });
+  outlet.marksOf = () => marks;
+  const { write, change } = step(outlet, "a", ARGO);
+  write("5/9");
+  await clock.advanceAsync(2000);
+  marks = { argoProgress: "4/9" };
+  change({});
+  await clock.advanceAsync(60_000);
+  expect(patches(calls).map((call) => [call.at, sent(call)])).toEqual([
+    [0, "5/9"],
+    [5000, "5/9"],
+  ]);
+});
+
+test.each([
+  ["gets the last value", true, ["5/9"]],
+  ["is looked for once more, if it never comes", false, []],
+])("a task result that is made as the step ends %s", async (_, isMade, values) => {
+  const { outlet, clock, calls } = fakeOutlet(({ resource }) =>
+    resource.plural === "pods" || (isMade && clock.now() >= 40_000) ? ok(executors()) : refusal(404),
+  );
+  const { write, change } = step(outlet, "a", ARGO);
+  write("5/9");
+  await clock.advanceAsync(40_000);
+  change({ phase: "Failed" });
+  await clock.advanceAsync(600_000);
+  const late = calls.filter(({ at }) => at >= 40_000);
+  expect([patches(late).map(sent), late.length - values.length, clock.pending]).toEqual([values, 1, 0]);
 });
 
 test("the time left follows the recent rate, grows in a silence, and starts over with a new total", () => {

@@ -54,6 +54,15 @@ test("however many pods wait, a node reads Events twice a second at most, and no
   expect([reads.length, clock.pending]).toEqual([before, 0]);
 });
 
+test.each([
+  ["ages, though its stamp lies in the future", () => 0, [120_000, 300_000]],
+  ["stays young while it repeats", (clock) => clock.now(), [0, 1]],
+])("a failure %s", async (_, stampedAt, [least, most]) => {
+  const { clock, states } = rig(1, (clock) => failing({ wall: () => Date.UTC(2030, 0, 1, 1) + stampedAt(clock) }));
+  await clock.advanceAsync(300_000);
+  expect(states[0].facts.events.value.sandbox.ageMs).toBeWithin(least, most);
+});
+
 test("the mount table names a pod's volumes, and no other pod's", () => {
   const line = (path) => `36 35 98:0 / /var/lib/kubelet/pods/${path} rw - tmpfs tmpfs rw`;
   const paths = ["u1/volumes/kubernetes.io~csi/data/mount", "u1/volume-subpaths/conf/main/0", "u2/volumes/x/other"];

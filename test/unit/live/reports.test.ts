@@ -1,15 +1,17 @@
 import { expect, test } from "bun:test";
-import { patchOurResult } from "../../../agent/report/our-result.ts";
+import { patchOurResult } from "../../../agent/report/our-result-calls.ts";
+import { Outbox } from "../../../agent/report/outbox.ts";
 import { Reports } from "../../../agent/report/reports.ts";
 import { ARGO, fakeOutlet, ok, refusal, stateOf } from "./fake-outlet.ts";
 
 const finding = { reason: "VolumeStuck", message: "VolumeStuck: it is stuck." };
 const to = (calls, plural) => calls.filter(({ resource }) => resource.plural === plural);
 
-function rig(answer, pod = {}, reported = []) {
+function rig(answer, pod = {}, reported = [], marks = undefined) {
   const parts = fakeOutlet(answer);
   const recorded = [];
-  const reports = new Reports({ ...parts.outlet, record: ({ key }) => recorded.push(key) }, () => reported);
+  const outlet = { ...parts.outlet, marksOf: () => marks, record: ({ key }) => recorded.push(key) };
+  const reports = new Reports(outlet, () => reported);
   const state = stateOf("a", pod);
   const conclude = (kind) => {
     if (kind === "found") state.tracked.set(finding.reason, { finding });
@@ -80,7 +82,7 @@ test.each([
 ])("with every write answered %d, whether a pod may be ended is %p", async (status, mayEnd) => {
   const { clock, conclude, reports, state } = rig(() => refusal(status));
   conclude("found");
-  const delivered = reports.delivered(state.pod.uid);
+  const delivered = reports.delivered(state);
   await clock.advanceAsync(20_000);
   expect(await delivered).toBe(mayEnd);
 });
@@ -103,4 +105,93 @@ test("our task result keeps the ten newest reports, every eviction, and what has
     "stepwarden/pod-uid-a": JSON.stringify({ findings: [], cleared: [finding] }),
     "stepwarden/evicted-uid-a": null,
   });
+});
+
+const annotationsIn = (calls) => to(calls, "pods").map(({ body }) => body.metadata.annotations["stepwarden/finding"]);
+
+test("an annotation whose write got no answer is removed when its finding heals", async () => {
+  const { clock, calls, conclude } = rig(({ resource }) =>
+    resource.plural === "pods" && clock.now() === 0 ? refusal(504) : ok(),
+  );
+  conclude("found");
+  await clock.advanceAsync(100);
+  conclude("cleared");
+  await clock.advanceAsync(60_000);
+  expect(annotationsIn(calls)).toEqual([expect.any(String), null]);
+});
+
+test("so is one that a crash kept out of the journal", async () => {
+  const { clock, calls, conclude } = rig(undefined, {}, ["annotation:none"], { hasFinding: true });
+  conclude("cleared");
+  await clock.advanceAsync(60_000);
+  expect(annotationsIn(calls)).toEqual([null]);
+});
+
+test("our task result loses its message too when a write got no answer and the finding heals", async () => {
+  const { clock, calls, conclude } = rig(
+    ({ body }) => (clock.now() === 2000 && !body.reason ? refusal(504) : ok({ metadata: {} })),
+    ARGO,
+  );
+  for (const kind of ["found", "cleared", "found"]) {
+    conclude(kind);
+    await clock.advanceAsync(clock.now() < 2000 ? 1000 : 100);
+  }
+  conclude("cleared");
+  await clock.advanceAsync(60_000);
+  expect(to(calls, "workflowtaskresults").at(-1).body.message).toBeNull();
+});
+
+test("a task result that cannot be ours is tried seldom, however often the pod is looked at", async () => {
+  const { clock, calls, conclude, reports, state } = rig(
+    ({ verb, resource }) => (verb === "create" && resource.plural !== "events" ? refusal(409) : ok({ metadata: {} })),
+    ARGO,
+  );
+  conclude("found");
+  for (let i = 0; i < 360; i++) {
+    await clock.advanceAsync(10_000);
+    reports.review(state, []);
+  }
+  expect(to(calls, "workflowtaskresults").length).toBeWithin(4, 40);
+});
+
+test("an Event is kept when its route closes and opens again while it waits", async () => {
+  const replies = [];
+  const { outlet, clock, calls } = fakeOutlet(() => (clock.now() > 0 ? ok() : new Promise((r) => replies.push(r))));
+  for (const name of ["a", "b", "c", "d", "e", "f"]) {
+    new Outbox(outlet).add({ kind: "found", ...finding, time: 0, about: { name, namespace: "ci" }, identity: name });
+  }
+  // The first refusal lets "e" through, and is noted before the turn of "f".
+  for (const reply of [refusal(403), ok(), ok(), ok(), ok()]) {
+    replies.shift()(reply);
+    await clock.advanceAsync(0);
+  }
+  await clock.advanceAsync(1);
+  for (const answer of replies) answer(ok());
+  await clock.advanceAsync(60_000);
+  expect(calls.map(({ body }) => body.involvedObject.name).sort()).toEqual([..."aabcdef"]);
+});
+
+test("a namespace that is being deleted does not count as a closed way of reporting", async () => {
+  const ending = refusal(403, { causes: [{ reason: "NamespaceTerminating" }] });
+  const { clock, calls, conclude, denials, lines } = rig(({ verb }) => (verb === "create" ? ending : ok()), ARGO);
+  conclude("found");
+  await clock.advanceAsync(5000);
+  expect([denials.sentences, lines]).toEqual([[], []]);
+  expect(annotationsIn(calls)).toHaveLength(1);
+});
+
+test("a pod that stops being a step and becomes one again has its new findings reported", async () => {
+  const { clock, calls, conclude, reports, state } = rig(({ resource }) =>
+    resource.plural === "events" ? refusal(403) : ok(),
+  );
+  conclude("found");
+  state.gone = true;
+  reports.review(state, []);
+  await clock.advanceAsync(1000);
+  const again = stateOf("a");
+  const later = { reason: "SandboxLost", message: "SandboxLost: it is lost." };
+  again.tracked.set(later.reason, { finding: later });
+  reports.review(again, [{ kind: "found", finding: later }]);
+  await clock.advanceAsync(1000);
+  expect(JSON.parse(annotationsIn(calls).at(-1))).toMatchObject(later);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { Chore } from "../../../agent/base/chore.ts";
 import { PODS } from "../../../agent/kube/call.ts";
 import { fakeOutlet, ok, refusal } from "./fake-outlet.ts";
 
@@ -29,6 +30,17 @@ test("a turn with nothing to send is not spent", async () => {
   for (let i = 0; i < 50; i++) expect(await queue.submit("progress", () => undefined)).toBeUndefined();
   await queue.submit("progress", named("real"));
   expect([calls.length, clock.now()]).toEqual([1, 0]);
+});
+
+test("a write that throws when its turn comes troubles its own sender alone, who backs off", async () => {
+  const { queue, clock, calls } = fakeOutlet();
+  const faults = [];
+  for (let i = 0; i < 10; i++) queue.submit("progress", named("before"));
+  new Chore({ clock, onFault: (error) => faults.push(error) }, () => queue.submit("progress", () => null.name)).poke();
+  queue.submit("progress", named("after"));
+  await clock.advanceAsync(60_000);
+  expect(calls.at(-1).name).toBe("after");
+  expect(faults.length).toBeWithin(2, 15);
 });
 
 test.each([
