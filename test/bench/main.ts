@@ -31,8 +31,9 @@ async function runGroup(sections: [string, Section][], show: (figure: Figure) =>
     for (const [name, section] of sections) {
       await eventually(async () => (await cluster.api.list("Pod")).length === 0, PATIENCE);
       console.log(`${name}, on Kubernetes ${cluster.version}`);
-      const t = await new Scene(cluster, name, true).open();
+      const t = await new Scene(cluster, `bench-${name}`, true).open();
       await section(t, show, peers);
+      // Taking the cluster down is quicker than deleting the last section's objects.
       if (name !== sections.at(-1)?.[0]) await t.close();
     }
   } finally {

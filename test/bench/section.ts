@@ -46,7 +46,8 @@ export async function tap(t: Scene, kind: string, onChange: (object: Json, atMs:
       onChange(JSON.parse(line).object, performance.now());
     }
   };
-  follow().catch((error) => stop.signal.aborted || console.error(`the watch of ${kind} broke: ${error}`));
+  // It breaks when the cluster is taken down. Any earlier, the section's own wait would fail.
+  follow().catch(() => {});
 }
 
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
