@@ -64,15 +64,21 @@ export const initOom: Section = async (t, show) => {
 /** From the kernel's line, as the benchmark reads it, to the Event, as a watch delivers it. */
 export const childOom: Section = async (t, show) => {
   const seen = new Sightings();
+  const victims = new Map<string | undefined, string>();
+  const pidIn = (text: string) => text.match(/Killed process (\d+)/)?.[1];
   let victim = "";
   const onLine = (line: string) => {
     victim = line.match(/task_memcg=\S*pod([0-9a-f-]{36})/)?.[1] ?? victim;
-    if (line.includes("Killed process")) seen.note(`kill ${victim}`, performance.now());
+    const pid = pidIn(line);
+    if (pid) victims.set(pid, victim);
+    if (pid) seen.note(`kill ${victim}`, performance.now());
   };
   const log = new KernelLog({ file: "/dev/kmsg", clock: systemClock, onLine, onGap() {}, onProblem() {} });
   t.defer(() => log.stop());
   await tap(t, "Event", ({ reason, involvedObject }, atMs) => seen.note(`${reason} ${involvedObject.uid}`, atMs));
-  await tap(t, "Event", ({ reason }, atMs) => seen.note(`${reason} ${victim}`, atMs), t.api.in("default"));
+  const onNodeEvent = ({ reason, message }: Json, atMs: number) =>
+    seen.note(`${reason} ${victims.get(pidIn(message))}`, atMs);
+  await tap(t, "Event", onNodeEvent, t.api.in("default"));
 
   for (const kernelLog of [true, false]) {
     const { agent } = await launch(t, { config: { kernelLog } });
