@@ -24,6 +24,9 @@ export function fromKubeconfig(paths: string | undefined, contextName: string | 
   config.setCurrentContext(name);
   const cluster = config.getCurrentCluster();
   if (!cluster || !URL.canParse(cluster.server)) throw new UserError(`${source} has no server for context "${name}"`);
+  const { username, password } = new URL(cluster.server);
+  if (username || password)
+    throw new UserError(`${source} has credentials in the server's address; give them as a user`);
   if (cluster.skipTLSVerify) {
     throw new UserError(
       `${source} sets insecure-skip-tls-verify, which is refused; give certificate-authority instead`,

@@ -46,6 +46,8 @@ export class PodRecord {
 
   noteCleared(finding: Finding): void {
     this.cleared = healed([...this.cleared, finding], []) ?? [];
+    // A crash may have kept the finding's write out of the journal.
+    this.written["task-result"] = undefined;
   }
 
   private async sync(): Promise<Next> {

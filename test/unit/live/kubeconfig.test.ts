@@ -49,3 +49,10 @@ test("a broken kubeconfig is named, and not quoted", async () => {
   expect(error.message).toStartWith(`the kubeconfig ${path} cannot be read`);
   expect(error.message).not.toContain("hunter2");
 });
+
+test("a password in the server's address is refused, since the address is logged", async () => {
+  const path = kubeconfig("g", "x", { cluster: { server: "https://me:hunter2@g.invalid" } });
+  const error = await findAccess({ kubeconfig: path }, {}).catch((thrown) => thrown);
+  expect(error.message).toContain("credentials in the server's address");
+  expect(error.message).not.toContain("hunter2");
+});

@@ -195,3 +195,15 @@ test("a pod that stops being a step and becomes one again has its new findings r
   await clock.advanceAsync(1000);
   expect(JSON.parse(annotationsIn(calls).at(-1))).toMatchObject(later);
 });
+
+test("our task result loses a message that a crash kept out of the journal, when its finding heals", async () => {
+  const first = rig(() => ok({ metadata: {} }), ARGO);
+  for (const kind of ["found", "cleared"]) {
+    first.conclude(kind);
+    await first.clock.advanceAsync(1000);
+  }
+  const second = rig(() => ok({ metadata: {} }), ARGO, first.recorded);
+  second.conclude("cleared");
+  await second.clock.advanceAsync(1000);
+  expect(to(second.calls, "workflowtaskresults").map(({ body }) => body.message)).toEqual([undefined]);
+});
