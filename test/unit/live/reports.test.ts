@@ -205,5 +205,5 @@ test("our task result loses a message that a crash kept out of the journal, when
   const second = rig(() => ok({ metadata: {} }), ARGO, first.recorded);
   second.conclude("cleared");
   await second.clock.advanceAsync(1000);
-  expect(to(second.calls, "workflowtaskresults").map(({ body }) => body.message)).toEqual([undefined]);
+  expect(to(second.calls, "workflowtaskresults").map(({ body }) => body.message ?? "none")).toEqual(["none"]);
 });
