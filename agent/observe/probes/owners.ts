@@ -77,7 +77,7 @@ interface Workflow {
 
 /** A Workflow can be a megabyte, so it is read once for all its pods on the node. */
 export function wantedLabelsProbe(api: Api): Probe<"wantedLabels"> {
-  const byWorkflow = new Map<string, string[]>();
+  const byWorkflow = new Map<string, Promise<string[] | undefined>>();
   return {
     name: "wantedLabels",
     perSecond: PER_SECOND,
@@ -87,17 +87,21 @@ export function wantedLabelsProbe(api: Api): Probe<"wantedLabels"> {
     },
     async read({ pod }: PodState): Promise<string[] | undefined> {
       const id = `${pod.namespace}/${pod.owner?.uid}`;
-      if (byWorkflow.has(id)) return byWorkflow.get(id);
-      const read = await readOwner<Workflow>(api, WORKFLOWS, pod);
-      if (!read?.owner) return read && [];
-      const { podMetadata } = read.owner.status?.storedWorkflowTemplateSpec ?? read.owner.spec ?? {};
-      const keys = Object.keys(podMetadata?.labels ?? {}).filter((key) => !/^workflows\.argoproj\.io\/|\{\{/.test(key));
-      byWorkflow.set(
-        id,
-        keys.slice(0, 100).map((key) => clean(key, 317)),
-      );
+      const reading =
+        byWorkflow.get(id) ??
+        readOwner<Workflow>(api, WORKFLOWS, pod).then((read) => {
+          if (!read?.owner) byWorkflow.delete(id);
+          return read && labelsOf(read.owner);
+        });
+      byWorkflow.set(id, reading);
       for (const stale of [...byWorkflow.keys()].slice(0, -REMEMBERED_WORKFLOWS)) byWorkflow.delete(stale);
-      return byWorkflow.get(id);
+      return reading;
     },
   };
+}
+
+function labelsOf(workflow: Workflow | undefined): string[] {
+  const { podMetadata } = workflow?.status?.storedWorkflowTemplateSpec ?? workflow?.spec ?? {};
+  const keys = Object.keys(podMetadata?.labels ?? {}).filter((key) => !/^workflows\.argoproj\.io\/|\{\{/.test(key));
+  return keys.slice(0, 100).map((key) => clean(key, 317));
 }

@@ -1,9 +1,10 @@
 import { expect, test } from "bun:test";
 import { eventsProbe } from "../../../agent/observe/probes/events.ts";
 import { mountedVolumes } from "../../../agent/observe/probes/mounts.ts";
+import { wantedLabelsProbe } from "../../../agent/observe/probes/owners.ts";
 import { Prober } from "../../../agent/observe/probes/prober.ts";
 import { VirtualClock } from "../virtual-clock.ts";
-import { ok, refusal, stateOf } from "./fake-outlet.ts";
+import { ARGO, ok, refusal, stateOf } from "./fake-outlet.ts";
 
 function rig(pods, answer) {
   const clock = new VirtualClock();
@@ -61,6 +62,14 @@ test.each([
   const { clock, states } = rig(1, (clock) => failing({ wall: () => Date.UTC(2030, 0, 1, 1) + stampedAt(clock) }));
   await clock.advanceAsync(300_000);
   expect(states[0].facts.events.value.sandbox.ageMs).toBeWithin(least, most);
+});
+
+test("pods that ask at once share one read of their Workflow, and a failed read is not remembered", async () => {
+  const replies = [refusal(503), ok({ metadata: { uid: "uid-flow" }, spec: { podMetadata: { labels: { a: "" } } } })];
+  const probe = wantedLabelsProbe({ send: async () => replies.shift() });
+  const readBoth = () => Promise.all(["a", "b"].map((name) => probe.read(stateOf(name, ARGO))));
+  expect(await readBoth()).toStrictEqual([undefined, undefined]);
+  for (let i = 0; i < 2; i++) expect(await readBoth()).toEqual([["a"], ["a"]]);
 });
 
 test("the mount table names a pod's volumes, and no other pod's", () => {
