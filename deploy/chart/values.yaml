@@ -23,8 +23,9 @@ reportOnly: false
 kubeletDir: /var/lib/kubelet
 # -- The cgroup tree on the nodes.
 cgroupDir: /sys/fs/cgroup
-# -- Where the journal is kept on the nodes. Two releases that share a node need a folder each.
-stateDir: /var/lib/stepwarden
+# -- Where the journal is kept on the nodes. The default is a folder for each release: /var/lib/<full name>-<namespace>,
+# or /var/lib/<full name> where the two are the same.
+stateDir: ""
 
 # -- Serves /metrics, /healthz and /readyz on the pod's address.
 port: 9753

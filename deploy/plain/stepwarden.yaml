@@ -300,6 +300,12 @@ spec:
       expression: variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
         dyn(object).?source.?component.orValue('') == 'stepwarden' && dyn(object).?reportingComponent.orValue('') in
         ['', 'stepwarden']
+    - message: stepwarden's Events must give one of its findings as their reason
+      reason: Forbidden
+      expression: dyn(object).?reason.orValue('') in ['ContainerNotStarted', 'ContainerOOMKilled', 'ExecutorHung',
+        'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'NodeUnhealthy', 'PodDeletedWhileRunning',
+        'PodMetadataMissing', 'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost',
+        'SidecarOutlivesStep', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -371,9 +377,8 @@ spec:
         variables.node)
     - message: stepwarden may end only pods that it watches and that are not kept
       reason: Forbidden
-      expression: >-
-        params.metadata.name != request.name || !(params.metadata.?annotations[?'stepwarden/keep'].orValue('') ==
-        'true') && (params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
+      expression: |-
+        params.metadata.name != request.name || !(!params.metadata.?annotations[?'stepwarden/keep'].or(params.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')) && (params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
           params.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
             o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
     - message: stepwarden may skip the grace period only of a Workflow's Pending pod in which nothing runs
@@ -460,7 +465,7 @@ spec:
     - message: stepwarden may end only pods that it watches and that are not kept
       reason: Forbidden
       expression: (variables.status.size() == 0 || variables.watched) && (variables.spec.size() == 0 || variables.watched &&
-        !(oldObject.metadata.?annotations[?'stepwarden/keep'].orValue('') == 'true'))
+        !(!oldObject.metadata.?annotations[?'stepwarden/keep'].or(oldObject.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -50,8 +50,9 @@ must not, covers fields that Kubernetes adds later.
     o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
 {{- end -}}
 
+{{/* CEL: as the agent reads it, an annotation or a label with any value but a denial. */}}
 {{- define "stepwarden.cel.kept" -}}
-{{ . }}.metadata.?annotations[?'stepwarden/keep'].orValue('') == 'true'
+!{{ . }}.metadata.?annotations[?'stepwarden/keep'].or({{ . }}.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')
 {{- end -}}
 
 {{/* Variables for a policy on updates: which keys change in each part of the object. */}}

@@ -114,5 +114,5 @@ spec:
             type: Directory
         - name: state
           hostPath:
-            path: {{ clean .Values.stateDir | quote }}
+            path: {{ .Values.stateDir | default (print "/var/lib/" (include "stepwarden.globalName" .)) | clean | quote }}
             type: DirectoryOrCreate

@@ -1,4 +1,4 @@
-{{- /* Agents take the kubelet's Events as evidence, so one node's token must not be able to forge them for another. */}}
+{{- /* Agents know the kubelet's Events by their reason, and end pods on that evidence, so no token may forge one. */}}
 {{- define "stepwarden.eventPolicy" -}}
 matchConstraints:
   resourceRules:
@@ -16,6 +16,11 @@ validations:
       variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
       dyn(object).?source.?component.orValue('') == 'stepwarden' &&
       dyn(object).?reportingComponent.orValue('') in ['', 'stepwarden']
+  - message: stepwarden's Events must give one of its findings as their reason
+    reason: Forbidden
+    expression: >-
+      dyn(object).?reason.orValue('') in
+      ['{{ .Files.Get "files/default-actions.json" | fromJson | keys | sortAlpha | join "', '" }}']
 {{- end -}}
 
 {{- if (include "stepwarden.features" . | fromJson).policies }}

@@ -23,7 +23,10 @@ spec:
 
 {{- if .Values.sweeper.hooks }}
 {{- $on := include "stepwarden.features" . | fromJson }}
+{{- /* With the hold off this is a precaution, which must neither fail for want of rights nor bring the right to end pods. */}}
+{{- if or $on.hold (and .Values.rbac.create $on.patchPods) }}
 {{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-delete" "suffix" "-uninstall" "namespaces" $on.namespaces) }}
+{{- end }}
 
 {{- if .Release.IsUpgrade }}
 {{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (include "stepwarden.fullname" .) }}

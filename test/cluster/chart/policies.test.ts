@@ -26,10 +26,10 @@ const rbac = /403 .*cannot \w+ resource/;
 const allowed = async (request: Promise<unknown>) => expect(await outcomeOf(request)).toBe("allowed");
 const denied = async (request: Promise<unknown>, why: string | RegExp) => expect(await outcomeOf(request)).toMatch(why);
 
-function event(pod: Json, source: object): Json {
+function event(pod: Json, source: object, reason = "SandboxFailed"): Json {
   const { name, namespace, uid } = pod.metadata;
   const involvedObject = { kind: "Pod", name, namespace, uid };
-  return { kind: "Event", metadata: { generateName: "test-", namespace }, involvedObject, reason: "Test", source };
+  return { kind: "Event", metadata: { generateName: "test-", namespace }, involvedObject, reason, source };
 }
 
 async function podRules(t: Scene, agent: Api) {
@@ -70,8 +70,9 @@ async function podRules(t: Scene, agent: Api) {
 }
 
 async function whichPods(t: Scene, agent: Api, unbound: Api) {
-  const [own, kept, foreign] = await Promise.all(
-    [{}, { annotations: { "stepwarden/keep": "true" } }, unwatched].map((options) =>
+  const keep = (value: string) => ({ "stepwarden/keep": value });
+  const [own, kept, keptByLabel, foreign] = await Promise.all(
+    [{ annotations: keep("False") }, { annotations: keep("true") }, { labels: keep("yes") }, unwatched].map((options) =>
       t.labelledPod({ ...options, spec: { nodeName } }),
     ),
   );
@@ -95,7 +96,7 @@ async function whichPods(t: Scene, agent: Api, unbound: Api) {
     await denied(api.patch(pod, { status: { message: "why" } }, status), why);
     await denied(evict(api, pod), why);
   }
-  for (const pod of [kept, foreign]) {
+  for (const pod of [kept, keptByLabel, foreign]) {
     await denied(agent.patch(pod, deadline()), "only pods that it watches and that are not kept");
     await denied(evict(agent, pod), "only pods that it watches and that are not kept");
   }
@@ -112,6 +113,8 @@ async function whichPods(t: Scene, agent: Api, unbound: Api) {
   await allowed(agent.create(event(kept, { component: "stepwarden", host: nodeName })));
   await denied(agent.create(event(kept, { component: "kubelet", host: nodeName })), "as their source");
   await denied(agent.create(event(far, { component: "stepwarden", host: far.spec.nodeName })), "as their source");
+  const evidence = event(far, { component: "stepwarden", host: nodeName }, "FailedCreatePodSandBox");
+  await denied(agent.create(evidence), "as their reason");
 }
 
 async function taskResultRules(t: Scene, agent: Api) {

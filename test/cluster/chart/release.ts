@@ -20,7 +20,6 @@ export class Release {
   async apply({ config = {}, ...values }: Json = {}): Promise<string> {
     const { namespace, dir, cluster } = this.t;
     const all = {
-      stateDir: `/var/lib/stepwarden-${namespace}`,
       resources: { requests: { cpu: "1m" } },
       readinessProbe: { periodSeconds: 2 },
       ...values,

@@ -139,6 +139,8 @@ describe.concurrent("the pod", () => {
   test.each<[object, string]>([
     [{ kubeletdir: "/k" }, "kubeletdir"],
     [{ kubeletDir: "var/lib/kubelet" }, "kubeletDir"],
+    [{ stateDir: "/" }, "stateDir"],
+    [{ priorityClass: null }, "schema[^]*priorityClass"],
     [{ serviceAccount: { create: false } }, "serviceAccount.name"],
     [{ updateStrategy: { rollingUpdate: { maxSurge: 1 } } }, "maxSurge"],
   ])("is not rendered from %j", async (values, key) => {

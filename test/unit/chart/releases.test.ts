@@ -1,0 +1,50 @@
+import { expect, test } from "bun:test";
+import { type Json, run, tool } from "../../harness/index.ts";
+import { chart, ofKind, render } from "./render.ts";
+
+const stateDirOf = (objects: Json[]) =>
+  ofKind(objects, "DaemonSet")[0].spec.template.spec.volumes.find(({ name }: Json) => name === "state").hostPath.path;
+
+test("two releases share no object and no state folder", async () => {
+  const values = { config: { hold: { enabled: true }, namespaces: ["ci"] } };
+  const releases = await Promise.all([
+    render(values),
+    render(values, "--namespace=argo"),
+    render({ ...values, fullnameOverride: "gpu" }, "--namespace=argo"),
+    render({ ...values, stateDir: "/data/journal/" }, "--namespace=other"),
+  ]);
+  expect(releases.map(stateDirOf)).toEqual([
+    "/var/lib/stepwarden",
+    "/var/lib/stepwarden-argo",
+    "/var/lib/gpu-argo",
+    "/data/journal",
+  ]);
+  const names = releases.flat().map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`);
+  expect([...new Set(names)]).toEqual(names);
+});
+
+const unguarded = { reportOnly: true, admissionPolicies: { enabled: false } };
+test.concurrent.each<[string, object, number]>([
+  ["runs by default", {}, 1],
+  ["does not run where it would fail for want of rights", { rbac: { create: false } }, 0],
+  [
+    "runs with rights of your own if pods are held",
+    { rbac: { create: false }, config: { hold: { enabled: true } } },
+    1,
+  ],
+  ["does not bring a report-only install the right to end pods", unguarded, 0],
+])("the uninstall hook %s", async (_name, values, jobs) => {
+  const hooks = (await render(values)).filter(({ metadata }) => metadata.annotations?.["helm.sh/hook"]);
+  expect(ofKind(hooks, "Job")).toHaveLength(jobs);
+  expect(ofKind(hooks, "ServiceAccount")).toHaveLength(jobs);
+});
+
+test.concurrent.each([
+  ["reportOnly=false", "and ends the pods"],
+  ["extraArgs={--dry-run}", "and ends none"],
+  ["reportOnly=true", "only reports"],
+])("with %s the notes say: %s", async (value, words) => {
+  const command = [await tool("helm"), "install", "stepwarden", chart, "--dry-run=client", `--set=${value}`];
+  const output = await run(command, { env: { KUBECONFIG: "/dev/null" } });
+  expect(output.split("NOTES:")[1]).toContain(words);
+});
