@@ -46,12 +46,16 @@ export interface EventsFact {
   volume?: { name?: string; obstacle: string; ageMs: number };
   /** An image pull has begun and has not ended. */
   pulling: boolean;
+  /** The age of the latest failure to pull or start a container. The kubelet sends none while it is pulling. */
+  failureAgeMs?: number;
 }
 
 export interface TaskRunFact {
   /** `unrecorded`: the TaskRun names another pod, and has no record of this one. */
   attempt: "current" | "superseded" | "unrecorded" | "unknown";
   currentPod?: string;
+  /** The TaskRun has finished without ever naming this pod. */
+  neverAdopted?: true;
   retriesLeft: number;
 }
 

@@ -10,6 +10,7 @@ export const imagePullFailed: Rule = {
   check(subject: Subject): Suspicion[] {
     if (!isLive(subject.pod)) return [];
     const { events } = subject.facts;
+    const failedAt = events ? events.at - (events.value.failureAgeMs ?? Infinity) : undefined;
     return subject.pod.containers
       .filter((container) => container.image !== undefined)
       .map(({ name, image, reason = "" }) => ({
@@ -17,9 +18,10 @@ export const imagePullFailed: Rule = {
         message:
           `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}. ` +
           "Check its name and tag, the pull secret, and that this node reaches the registry.",
-        // The status shows the last failure all through a later pull that is going well.
+        // The status shows the last failure all through a later pull that is going well, and whose Event may be dropped.
         evidence: "events",
         provenByStatus: true,
+        failedAt,
         ...(events?.value.pulling && { aliveAt: events.at }),
         ...movable(subject, !SPEC_FAULTS.has(reason)),
       }));

@@ -39,8 +39,8 @@ function sequelOf({ pod }: Subject, container: ContainerSnapshot, dead: boolean)
   if (!isEnded(container)) return ["process", " and lost a process"];
   const exited = ` and exited ${container.exitCode}`;
   if (container.exitCode !== 0) return ["exited", exited];
-  const hasStarted = withRole(pod, "main").some((main) => main.id);
-  return dead || (container.reason === "OOMKilled" && !hasStarted)
+  const hasGoneOn = pod.containers.slice(pod.containers.indexOf(container) + 1).some((later) => later.id);
+  return dead || (container.reason === "OOMKilled" && !hasGoneOn)
     ? ["exited", `${exited}; the kubelet will never start this pod`]
     : ["process", `${exited}, so its work may be incomplete`];
 }

@@ -3,7 +3,9 @@ import type { Reason } from "../../proto/findings.ts";
 import type { NodeState } from "../node/node-state.ts";
 import type { PodState, Suspicion } from "../node/pod-state.ts";
 
-export type Subject = Readonly<Pick<PodState, "pod" | "facts" | "workingSince" | "interrupted" | "ending">>;
+export type Subject = Readonly<
+  Pick<PodState, "pod" | "facts" | "workingSince" | "graceCutAt" | "interrupted" | "ending">
+>;
 export type Surroundings = Readonly<Pick<NodeState, "executors" | "serverOffsetMs">>;
 
 /** `unknown` leaves what was found before as it is, and is never a ground for ending a pod. */

@@ -12,9 +12,11 @@ export const stuckTerminating: Rule = {
     if (!deletion) return undefined;
     const [cause, holder] = holderOf(subject);
     const isOurHold = cause === "finalizer" && hold.enabled && deletion.finalizers.includes(HOLD_FINALIZER);
+    // When the kubelet has finished with a pod, the API server can move its deadline back to when the deletion began.
+    const dueAt = Math.max(deletion.deadline - node.serverOffsetMs, subject.graceCutAt ?? -Infinity);
     return {
       cause,
-      since: deletion.deadline - node.serverOffsetMs + (isOurHold ? hold.forMs : 0),
+      since: dueAt + (isOurHold ? hold.forMs : 0),
       message: `the pod is past its deletion deadline: ${holder}`,
       evidence: "mounts",
       ...(cause === "runtime" && { nodeCause: "runtime-cannot-stop" }),

@@ -10,7 +10,7 @@ export const supersededAttempt: Rule = {
   check({ pod, facts }: Subject): Diagnosis {
     if (!pod.tekton || !isLive(pod)) return undefined;
     if (!facts.taskRun || facts.taskRun.value.attempt === "unknown") return "unknown";
-    const { attempt, currentPod } = facts.taskRun.value;
+    const { attempt, currentPod, neverAdopted } = facts.taskRun.value;
     if (attempt === "current") return undefined;
     const taskRun = `TaskRun "${pod.owner?.name}"`;
     if (attempt === "unrecorded") {
@@ -26,8 +26,8 @@ export const supersededAttempt: Rule = {
       standing: "superseded",
       evidence: "taskRun",
       message:
-        `${taskRun} has moved on to pod "${currentPod}", and nothing watches this one, which still holds its ` +
-        "volumes and resources. It can be ended without loss.",
+        `${taskRun} has ${neverAdopted ? "finished with" : "moved on to"} pod "${currentPod}", and nothing watches this ` +
+        "one, which still holds its volumes and resources. It can be ended without loss.",
     };
   },
 };

@@ -31,8 +31,7 @@ export const tekton: Engine = {
   choose(situation: Situation): Choice {
     const { pod, facts, standing } = situation;
     if (standing === "superseded") {
-      const hasRun = pod.tekton?.ready || withRole(pod, "main").some(isEnded);
-      return hasRun
+      return hasRun(pod)
         ? { remedy: "fail", why: "its TaskRun has moved on, and failing it keeps its logs" }
         : { remedy: "evict", why: "its TaskRun has moved on, and it never ran" };
     }
@@ -75,8 +74,18 @@ export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskR
   if (status?.podName === pod.name) return { attempt: "current", retriesLeft };
   // The race can also orphan the retry. A later attempt could adopt that pod, but a finished run makes none.
   const isDone = status?.conditions?.some((c) => c.type === "Succeeded" && ["True", "False"].includes(c.status ?? ""));
-  if (!status?.podName || !(isDone || archive.some((entry) => entry?.podName === pod.name))) {
+  const isArchived = archive.some((entry) => entry?.podName === pod.name);
+  if (!status?.podName || !(isArchived || (isDone && isIdleAttempt(pod))))
     return { attempt: "unrecorded", retriesLeft };
-  }
-  return { attempt: "superseded", currentPod: clean(String(status.podName)), retriesLeft };
+  const currentPod = clean(String(status.podName));
+  return { attempt: "superseded", currentPod, retriesLeft, ...(!isArchived && { neverAdopted: true }) };
+}
+
+function hasRun(pod: PodSnapshot): boolean {
+  return !!pod.tekton?.ready || withRole(pod, "main").some(isEnded);
+}
+
+/** A TaskRun can also own a person's copy of its pod, or a pod that one of its steps has started. */
+function isIdleAttempt(pod: PodSnapshot): boolean {
+  return /-pod(-retry\d+)?$/.test(pod.name) && withRole(pod, "main").length > 0 && !hasRun(pod);
 }

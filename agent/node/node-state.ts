@@ -71,6 +71,7 @@ export class NodeState {
     const state = known ?? adopt(pod, this.inherited[pod.uid], now);
     const leftJustNow = isLeaving(pod) && !(known && isLeaving(known.pod));
     if (leftJustNow && hasWorkLeft(state.pod) && pod.phase !== "Succeeded") state.interrupted = true;
+    if ((pod.deletion?.graceSeconds ?? Infinity) < (state.pod.deletion?.graceSeconds ?? 0)) state.graceCutAt = now;
     const [before, after] = [known ? atWork(known.pod) : [], atWork(pod)];
     if (!Bun.deepEquals(before, after)) state.workingSince = now;
     if (after.length === 0) state.workingSince = undefined;

@@ -63,6 +63,8 @@ export interface PodState {
   seenAt: number;
   /** When a main container was last seen to start or end its work. Absent while none is at work. */
   workingSince?: number;
+  /** When the grace period of its deletion was seen to be cut short. */
+  graceCutAt?: number;
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;
   gone: boolean;

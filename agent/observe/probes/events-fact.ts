@@ -31,7 +31,9 @@ const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", 
 const VOLUME_FAILURES = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
 /** The kubelet gets this far only with a sandbox. */
 const PAST_THE_SANDBOX = ["Pulling", "Pulled", "Created", "Started"];
-const VOLUME_PROGRESS = ["SuccessfulAttachVolume", "SuccessfulMountVolume", "VolumePermissionChangeInProgress"];
+const VOLUME_PROGRESS = ["SuccessfulMountVolume", "VolumePermissionChangeInProgress"];
+const ATTACHED = "SuccessfulAttachVolume";
+const CONTAINER_FAILURES = ["Failed", "BackOff"];
 /** The kubelet says this of a volume that is merely slow, such as one whose files it is giving to an fsGroup. */
 const MERE_WAITING = /Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
 
@@ -49,8 +51,17 @@ export function eventsFactOf(
 
   const [sandbox] = since(SANDBOX_FAILURES, latest(PAST_THE_SANDBOX));
   const mountedAt = latest([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, ...VOLUME_PROGRESS]);
-  const volume = since(VOLUME_FAILURES, mountedAt).find(({ message = "" }) => !MERE_WAITING.test(message));
-  const volumeName = volume?.message?.match(/for volume "([\w.-]{1,253})"/)?.[1];
+  // A failed mount is sent again, but an attach that must wait is announced once: only its own success undoes it.
+  const isUndone = (failure: CoreV1Event): boolean =>
+    newestFirst.some(
+      (event) =>
+        event.reason === ATTACHED &&
+        timeOf(event) >= timeOf(failure) &&
+        (failure.reason !== "FailedAttachVolume" || volumeOf(event) === volumeOf(failure)),
+    );
+  const volume = since(VOLUME_FAILURES, mountedAt).find((e) => !MERE_WAITING.test(e.message ?? "") && !isUndone(e));
+  const volumeName = volume && volumeOf(volume);
+  const [failure] = since(CONTAINER_FAILURES, -Infinity);
   return {
     ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox.message ?? ""), ageMs: ageOf(sandbox) } }),
     ...(volume && {
@@ -60,8 +71,13 @@ export function eventsFactOf(
         ageMs: ageOf(volume),
       },
     }),
-    pulling: latest(["Pulling"]) > latest(["Pulled", "Failed", "BackOff"]),
+    pulling: latest(["Pulling"]) > latest(["Pulled", ...CONTAINER_FAILURES]),
+    ...(failure && { failureAgeMs: ageOf(failure) }),
   };
+}
+
+function volumeOf({ message }: CoreV1Event): string | undefined {
+  return message?.match(/for volume "([\w.-]{1,253})"/)?.[1];
 }
 
 export function timeOf(event: CoreV1Event | undefined): number {

@@ -43,6 +43,24 @@ clusterTest("case E: an attempt that its sidecar keeps alive is failed, and its 
   expect(suspects(agent)).toEqual(uidsOf(leftover));
 });
 
+clusterTest("case E: a finished TaskRun's orphaned retry is evicted, but not one that was told to begin", async (t) => {
+  await t.startAgent(SUPERSEDED);
+  const orphan = await t.tektonPod({ taskRun: "run", attempt: 1, ready: false });
+  const twin = await t.tektonPod({
+    taskRun: "run",
+    attempt: 2,
+    steps: { first: "exit 1" },
+    sidecars: [container("sidecar-db")],
+  });
+  const status = { podName: "run-pod", retriesStatus: null, conditions: [{ type: "Succeeded", status: "False" }] };
+  await t.api.patch(ownerOf(orphan), { status }, { subresource: "status" });
+
+  await t.api.waitGone(orphan, patiently);
+  expect((await t.waitForEvent(ownerOf(orphan), "SupersededAttempt")).message).toContain('finished with pod "run-pod"');
+  await t.waitForContainer(twin, "step-first", "terminated", patiently);
+  await consistently(async () => !(await wasEnded(t, twin)), 12_000);
+});
+
 const containerSet = { done: "true", busy: forever };
 const isHeld = ({ metadata }) => !!metadata.finalizers?.includes(HOLD_FINALIZER);
 

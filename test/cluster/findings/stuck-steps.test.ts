@@ -48,6 +48,17 @@ clusterTest("a missing image is reported, and cleared once the pod is given one 
   expect(suspects(agent)).toEqual(uidsOf(pod));
 });
 
+clusterTest(
+  "with `end`, a pod whose pull goes on failing is moved; one with an invalid image name is not",
+  async (t) => {
+    await t.startAgent({ config: { rules: ending("3s", "ImagePullFailed") } });
+    const [pod, twin] = [await t.argoPod(faults.missingImage()), await t.argoPod({ main: { image: "Not/Valid" } })];
+    await t.api.waitGone(pod, patiently);
+    expect(await t.reasons(pod)).toEqual(["ImagePullFailed"]);
+    await refused(t, twin, "not-the-node");
+  },
+);
+
 clusterTest("a command that is not in the image is named, in a pod that keeps restarting", async (t) => {
   const agent = await t.startAgent({ config: { rules: ending("5s", "ContainerNotStarted") } });
   const spec = { restartPolicy: "OnFailure" };

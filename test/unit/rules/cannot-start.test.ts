@@ -143,7 +143,8 @@ describe("ImagePullFailed", () => {
   });
 
   test.each([
-    ["evict", "it keeps failing", backOff, QUIET],
+    ["evict", "it keeps failing", backOff, { ...QUIET, failureAgeMs: 0 }],
+    ["wait:next-failure", "no Event shows a failure", backOff, QUIET],
     ["wait:grace", "a later pull is under way", backOff, { pulling: true }],
     ["refuse:not-the-node", "the name is invalid", starting(pullFails("InvalidImageName")), QUIET],
     [

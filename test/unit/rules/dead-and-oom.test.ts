@@ -57,6 +57,12 @@ describe("InitContainerOOMKilled", () => {
     expect(rig.acts).toEqual([]);
   });
 
+  test("does not say that the pod will never start once the next init container has", () => {
+    const containers = [OOM_INIT, running("fetch", "init"), MAIN_WAITS];
+    const [{ message }] = new Rig().see(pod("a", INITIALISING, { containers })).findings("a");
+    expect(message).toContain("exited 0, so its work may be incomplete");
+  });
+
   test("a non-zero exit is left to the kubelet", () => {
     const rig = new Rig().see(pod("a", DEAD_BY_OOM, { containers: [{ ...OOM_INIT, exitCode: 137 }, MAIN_WAITS] }));
     expect([rig.wait(HOUR).reasons("a"), rig.acts]).toEqual([["InitContainerOOMKilled"], []]);

@@ -4,6 +4,7 @@ import { attemptOf } from "../../../agent/engines/tekton.ts";
 import { snapshotOf } from "../../../agent/observe/snapshot.ts";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import { OWNERS } from "./objects.ts";
+import { HOUR, Rig } from "./rig.ts";
 import {
   argo,
   DEAD,
@@ -15,8 +16,10 @@ import {
   NO_SANDBOX,
   pod,
   RUNNING,
+  running,
   tekton,
   waiting,
+  working,
 } from "./snapshots.ts";
 
 describe("an eviction skips the grace period", () => {
@@ -57,6 +60,8 @@ test.each([
 });
 
 describe("a Tekton pod that its TaskRun neither names nor has archived", () => {
+  const orphan = (twist = {}) => pod("a", tekton(false), { name: "run-pod-retry1" }, twist);
+
   test.each([
     ["Unknown", "run-pod", "unrecorded"],
     ["True", "run-pod", "superseded"],
@@ -65,6 +70,26 @@ describe("a Tekton pod that its TaskRun neither names nor has archived", () => {
     ["True", "run-pod-retry1", "current"],
   ])("when Succeeded is %s and the current pod is %p: %s", (status, podName, attempt) => {
     const taskRun = { metadata: { uid: "run-uid" }, status: { podName, conditions: [{ type: "Succeeded", status }] } };
-    expect(attemptOf(pod("a", tekton(false), { name: "run-pod-retry1" }), taskRun).attempt).toBe(attempt);
+    expect(attemptOf(orphan(), taskRun).attempt).toBe(attempt);
+  });
+
+  const status = { podName: "run-pod", conditions: [{ type: "Succeeded", status: "False" }] };
+  const finished = { metadata: { uid: "run-uid" }, status };
+  const watch = (snapshot) => new Rig().see(snapshot, { taskRun: attemptOf(snapshot, finished) }).wait(HOUR);
+
+  test("is evicted once the TaskRun has finished, if it is a retry that still waits to begin", () => {
+    const rig = watch(orphan());
+    expect(rig.acts).toMatchObject([{ remedy: "evict", at: 30_000 }]);
+    expect(rig.findings("a")[0].message).toContain('TaskRun "run" has finished with pod "run-pod"');
+  });
+
+  test.each([
+    ["it was told to begin, and may be at work", tekton(true)],
+    ["one of its steps has run", working(exited("step-a", "main"), running("step-b", "main"))],
+    ["it is somebody's copy of an attempt", { name: "run-pod-debug" }],
+    ["it has no steps, as a pod that a step has started", working(running("database", "sidecar"))],
+  ])("is only reported if %s", (_, twist) => {
+    const rig = watch(orphan(twist));
+    expect([rig.findings("a").map(({ cause }) => cause), rig.acts]).toEqual([["unrecorded"], []]);
   });
 });

@@ -88,6 +88,23 @@ describe("a sandbox that cannot be created", () => {
   );
 });
 
+test("with `end`, a pull that goes on failing is moved at its first failure after the wait", () => {
+  const events = [event("Failed", "Error: ImagePullBackOff", 0, Infinity, 4 * MINUTE)];
+  const rig = watch({ containers: [waits("main", "ImagePullBackOff")] }, { events, config: ENDS_ALL });
+  expect(rig.acts).toMatchObject([{ reason: "ImagePullFailed", remedy: "evict", at: 16 * MINUTE }]);
+});
+
+test.each([
+  ["pvc-2", ["VolumeStuck"]],
+  ["pvc-1", []],
+])("after the one Event that says that pvc-1 is attached elsewhere, %s is attached: %p", (name, reasons) => {
+  const events = [
+    event("FailedAttachVolume", VOLUME.multiAttach),
+    event("SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "${name}" `, 5000),
+  ];
+  expect(watch(NO_SANDBOX, { events }).reasons("a")).toEqual(reasons);
+});
+
 describe("other faults are named, and not ended by default", () => {
   const wait = runs("wait");
   const active = (...containers) => ({ phase: "Running", containers });

@@ -37,6 +37,15 @@ describe("StuckTerminating", () => {
     expect(rig.remove("a").wait(HOUR).conclusions).toEqual([]);
   });
 
+  test("a finalizer has its 2 min too when the end of a long grace period moves the deadline into the past", () => {
+    const rig = new Rig();
+    const [deletedAt, finalizers] = [rig.clock.wall(), ["batch.kubernetes.io/job-tracking"]];
+    rig.see(pod("a", deleting(deletedAt + 12 * HOUR, 43_200, finalizers)), { mounts: [] }).wait(HOUR);
+    rig.see(pod("a", stopped, deleting(deletedAt, 0, finalizers)));
+    expect(rig.wait(2 * MINUTE - 1).reasons("a")).toEqual([]);
+    expect(rig.wait(1).findings("a")).toMatchObject([{ cause: "finalizer" }]);
+  });
+
   test("the agent's own hold is not blamed while it may last", () => {
     const rig = new Rig({ hold: { enabled: true, for: "10m" } });
     rig.see(pod("a", stopped, deleting(rig.clock.wall(), 0, ["stepwarden/hold"])), { mounts: [] });

@@ -199,6 +199,13 @@ describe("reported, cleared, and never ended", () => {
       blocked("ErrImagePull", "pull QPS exceeded"),
       [event("Failed", "pull QPS exceeded"), event("Pulling", "Pulling image", 15 * SECOND)],
     ],
+    [
+      "a long pull after failed ones, with the Event of the pull dropped",
+      "ImagePullFailed",
+      HOUR,
+      blocked("ImagePullBackOff", "Back-off pulling image"),
+      [event("Pulling", "Pulling image"), event("Failed", "Error: ImagePullBackOff", SECOND, 14 * MINUTE)],
+    ],
   ])("%s", (_, reason, ms, shape, events) => {
     const rig = startsAfter(ms, shape, events);
     expect([rig.history("a"), rig.acts]).toEqual([[`found ${reason}`, `cleared ${reason}`], []]);

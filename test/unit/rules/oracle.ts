@@ -9,6 +9,7 @@ const statuses = ({ status }) => [...status.initContainerStatuses, ...status.con
 const mains = ({ status }) =>
   status.containerStatuses.filter(({ name }) => name === "main" || name.startsWith("step-"));
 const exitedWell = ({ state }) => state.terminated?.exitCode === 0;
+const isAtWork = ({ name, state }) => state.running && name !== "wait";
 const sandboxOf = ({ status }) => status.conditions.find(({ type }) => type === "PodReadyToStartContainers")?.status;
 
 function isDead({ object, processes }): boolean {
@@ -21,18 +22,31 @@ function isDead({ object, processes }): boolean {
 }
 
 function cannotStart({ object, events }): boolean {
-  if (object.status.phase !== "Pending" || statuses(object).some(({ state }) => state.running)) return false;
+  if (object.status.phase !== "Pending" || statuses(object).some(isAtWork)) return false;
   const isStuck = ({ state, containerID }) =>
     state.waiting?.reason === "ImagePullBackOff" || (state.waiting && containerID);
   const isRefused = events?.volume || events?.sandbox?.cause === "network-plugin";
   return statuses(object).some(isStuck) || (sandboxOf(object) !== "True" && !!isRefused);
 }
 
+const neverBegan = (object) =>
+  !object.metadata.annotations["tekton.dev/ready"] && !mains(object).some(({ state }) => state.terminated);
+
+/** How the TaskRun that was last read has left the pod behind, if it has. */
+export function leftBehind({ object, taskRun }): "archived" | "never adopted" | undefined {
+  const { name, ownerReferences } = object.metadata;
+  if (!taskRun || taskRun.source.metadata.uid !== ownerReferences[0].uid || taskRun.source.spec?.managedBy) return;
+  const { podName, retriesStatus = [], conditions } = taskRun.source.status;
+  if (!podName || podName === name) return;
+  if (retriesStatus.some((entry) => entry.podName === name)) return "archived";
+  return conditions && name.startsWith("owner-pod") ? "never adopted" : undefined;
+}
+
 /** For each reason: what must have been true of the pod, and for how long by default. */
 const GROUNDS = {
   InitContainerOOMKilled: [isDead, 5000],
   SandboxLost: [isDead, 60_000],
-  SupersededAttempt: [({ ownerKind, taskRun }) => ownerKind === "tekton" && taskRun?.attempt === "superseded", 30_000],
+  SupersededAttempt: [leftBehind, 30_000],
   SandboxFailed: [cannotStart],
   VolumeStuck: [cannotStart],
   ImagePullFailed: [cannotStart],
@@ -67,11 +81,11 @@ function mayHaveHappened(past) {
 }
 
 export function actsIn(log, scenario) {
-  return log.flatMap(({ uid, decision, at }, index) => {
+  return log.flatMap(({ uid, decision, at, atOnce }, index) => {
     if (decision?.verdict !== "act") return [];
     const past = log.slice(0, index);
     const life = lifeOf(uid, past);
-    return { ...decision, ...life.at(-1), uid, at, life, past, scenario };
+    return { ...decision, ...life.at(-1), uid, at, atOnce, life, past, scenario };
   });
 }
 
@@ -95,8 +109,27 @@ export const PROPERTIES = {
     return (reason === "SupersededAttempt" ? taskRunAt : at) - unwellSince >= waitMs;
   },
 
-  "never evicts a current Tekton attempt": ({ ownerKind, remedy, taskRun, taskRunAt, at }) =>
-    ownerKind !== "tekton" || remedy !== "evict" || (taskRun?.attempt === "superseded" && at - taskRunAt <= 15_000),
+  "never evicts a current Tekton attempt": (act) =>
+    act.ownerKind !== "tekton" ||
+    act.remedy !== "evict" ||
+    (leftBehind(act) && neverBegan(act.object) && act.at - act.taskRunAt <= 15_000),
+
+  "ends a pod that its TaskRun never named only if it never began": (act) =>
+    act.reason !== "SupersededAttempt" || leftBehind(act) === "archived" || neverBegan(act.object),
+
+  "skips the grace period for an Argo pod in which nothing runs, and for no other": ({
+    remedy,
+    atOnce,
+    ownerKind,
+    object,
+  }) =>
+    remedy !== "evict" || !!atOnce === (ownerKind === "argo" && !statuses(object).some(({ state }) => state.running)),
+
+  "never evicts an Argo pod that a finalizer would keep": ({ remedy, ownerKind, object }) =>
+    remedy !== "evict" || ownerKind !== "argo" || !object.metadata.finalizers,
+
+  "moves a pod for its image only just after a pull was seen to fail": ({ reason, events }) =>
+    reason !== "ImagePullFailed" || (!events.pulling && events.failureAgeMs <= 120_000),
 
   "evicts only a Pending pod that is replaced for free": ({ ownerKind, remedy, object, job }) =>
     remedy !== "evict" ||

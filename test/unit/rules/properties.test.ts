@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { actsIn, PROPERTIES } from "./oracle.ts";
+import { actsIn, leftBehind, PROPERTIES } from "./oracle.ts";
 import { play, scenario } from "./scenarios.ts";
 
 const seed = Number(process.env.STEPWARDEN_SEED ?? 1);
@@ -15,6 +15,8 @@ test(
       for (const { decision } of log) if (decision?.code) reached.add(decision.code);
       for (const act of actsIn(log, history)) {
         reached.add(act.reason).add(`${act.remedy} ${act.ownerKind}`);
+        if (act.reason === "SupersededAttempt") reached.add(leftBehind(act));
+        if (act.remedy === "evict") reached.add(`evict ${act.ownerKind} ${act.atOnce ? "at once" : "with grace"}`);
         const broken = Object.keys(PROPERTIES).filter((name) => !PROPERTIES[name](act));
         if (broken.length > 0) throw new Error(`${act.remedy} ${act.uid} at ${act.at} breaks: ${broken.join("; ")}`);
       }
@@ -24,6 +26,7 @@ test(
     const wanted = [
       ...["argo", "tekton", "job"].flatMap((kind) => [`evict ${kind}`, `fail ${kind}`]),
       ...["fail labelled", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt", "SandboxFailed"],
+      ...["archived", "never adopted", "evict argo at once", "evict argo with grace"],
       ...["VolumeStuck", "ImagePullFailed", "ContainerNotStarted", "ExecutorHung", "SidecarOutlivesStep"],
       ...["ProcessOOMKilled", "kept", "main-succeeded", "not-the-node", "not-replaced", "budget-spent"],
       ...[

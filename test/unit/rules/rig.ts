@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
 import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
 import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
+import { engineOf } from "../../../agent/engines/index.ts";
 import { emptyMemory, Fold } from "../../../agent/journal/fold.ts";
 import { findingsOf } from "../../../agent/node/findings.ts";
 import { snapshotOf } from "../../../agent/observe/snapshot.ts";
@@ -105,7 +106,7 @@ export class Rig {
       const { conclusions, pods } = this.warden.pass(now);
       for (const entry of [...next, ...conclusions]) {
         this.journal.apply(entry, now);
-        this.log.push({ ...entry, at: now });
+        this.log.push({ ...entry, at: now, ...this.mannerOf(entry) });
       }
       this.conclusions.push(...conclusions.map((conclusion) => ({ ...conclusion, at: now })));
       next = conclusions.flatMap((conclusion) => this.act(conclusion));
@@ -163,6 +164,12 @@ export class Rig {
       const value = this.sources.get(uid)?.get(name)?.();
       return value === undefined ? [] : { kind: "fact", uid, name, value };
     });
+  }
+
+  private mannerOf({ uid, decision }): { atOnce?: boolean } {
+    if (decision?.verdict !== "act" || decision.remedy !== "evict") return {};
+    const { pod } = this.warden.node.pods.get(uid);
+    return { atOnce: engineOf(pod).evictsAtOnce?.(pod) };
   }
 
   private act({ uid, decision }): Observation[] {

@@ -1,5 +1,7 @@
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { attemptOf } from "../../../agent/engines/tekton.ts";
+import { snapshotOf } from "../../../agent/observe/snapshot.ts";
 import { created, ended, idOf, OWNERS, podObject, runs, STRANGERS, waits } from "./objects.ts";
 import { ENDABLE, Rig } from "./rig.ts";
 
@@ -20,6 +22,7 @@ const SHAPES = [
   (main) => ({ init: [ended("prepare")], containers: [waits(main)] }),
   (main) => ({ init: [created("prepare")], containers: [waits(main)] }),
   (main) => ({ containers: [waits(main, "ImagePullBackOff")] }),
+  (main) => ({ containers: [runs("wait"), waits(main, "ImagePullBackOff")] }),
   (main) => ({ phase: "Running", containers: [ended(main), runs("istio-proxy")] }),
   (main) => ({ phase: "Running", containers: [ended(main), runs("wait")] }),
   (main) => ({ phase: "Running", containers: [ended(main, 137), runs("wait")] }),
@@ -28,10 +31,11 @@ const SHAPES = [
 ];
 
 const twist = fc.oneof(
-  fc.constant({}),
+  fc.constantFrom({}, {}, { annotations: { "tekton.dev/ready": undefined } }),
   fc.constantFrom(
     { annotations: { "stepwarden/keep": "true" } },
-    { annotations: { "tekton.dev/ready": undefined } },
+    { isCopy: true, annotations: { "tekton.dev/ready": undefined } },
+    { metadata: { finalizers: ["example.com/slow"] } },
     { spec: { restartPolicy: "OnFailure" } },
     { spec: { runtimeClassName: "kata" } },
     { runtime: "cri-o" },
@@ -39,8 +43,22 @@ const twist = fc.oneof(
   ),
 );
 
-const sandbox = (cause, ageMs = 0) => ({ sandbox: { cause, detail: "", ageMs }, pulling: false });
-const attempt = (attempt, retriesLeft = 1) => ({ attempt, retriesLeft, currentPod: "next" });
+const sandbox = (cause, ageMs = 0) => ({ sandbox: { cause, detail: "", ageMs }, pulling: false, failureAgeMs: ageMs });
+
+/** Each takes a pod's name, and gives what its TaskRun then holds. */
+const done = [{ type: "Succeeded", status: "False" }];
+const movedOn = (podName) => ({ status: { podName: "next", retriesStatus: [{ podName }] } });
+const TASK_RUNS = {
+  current: (podName) => ({ spec: { retries: 1 }, status: { podName } }),
+  "last try": (podName) => ({ status: { podName } }),
+  "finished with it": (podName) => ({ status: { podName, conditions: done } }),
+  "moved on": movedOn,
+  "about to retry": (podName) => ({ status: { podName: "", retriesStatus: [{ podName }] } }),
+  "names another": () => ({ status: { podName: "other" } }),
+  "finished with another": () => ({ status: { podName: "other", conditions: done } }),
+  namesake: (podName) => ({ ...movedOn(podName), metadata: { uid: "another" } }),
+  "run by another controller": (podName) => ({ ...movedOn(podName), spec: { managedBy: "example.com/other" } }),
+};
 
 const facts = fc.record({
   events: often(
@@ -49,13 +67,17 @@ const facts = fc.record({
     sandbox("invalid-spec"),
     { volume: { obstacle: "the mount timed out", ageMs: 0 }, pulling: false },
     { pulling: true },
+    { pulling: false, failureAgeMs: 5 * MINUTE },
     { pulling: false },
     undefined,
   ),
   processes: fc.constantFrom("none", "none", "some", "unknown", undefined),
   taskRun: fc.constantFrom(
-    ...["current", "superseded", "superseded", "unrecorded", "unknown"].map((word) => attempt(word)),
-    attempt("current", 0),
+    ...Object.keys(TASK_RUNS),
+    "current",
+    "moved on",
+    "moved on",
+    "finished with another",
     undefined,
   ),
   missingExitFiles: fc.constantFrom(["main"], [], undefined),
@@ -107,6 +129,18 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
   let unanswered = [];
   rig.answer = (act) => outcomes[rig.acts.length % outcomes.length] ?? void unanswered.push(act);
 
+  const objects = new Map();
+  // The reading carries the TaskRun that it came from, which is all that the oracle looks at.
+  const readable = (uid, { taskRun: kind, ...facts }) => ({
+    ...facts,
+    taskRun() {
+      const pod = snapshotOf(objects.get(uid));
+      if (!kind || !pod?.tekton) return undefined;
+      const source = { metadata: { uid: pod.owner.uid }, ...TASK_RUNS[kind](pod.name) };
+      return { ...attemptOf(pod, source), source };
+    },
+  });
+
   // Two slots share each step, as the pods of a parallel Job do.
   const show = ({ slot, shape, twist }, facts) => {
     const { kind, ignoresDisruption, evictedElsewhere } = steps[slot % 3];
@@ -116,6 +150,10 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
       owner,
       uids[slot],
     );
+    const first = objects.get(uids[slot]);
+    if (first) object.metadata.name = first.metadata.name;
+    else if (kind === "tekton" && !twist.isCopy) object.metadata.name = `owner-pod-retry${objects.size}`;
+    objects.set(uids[slot], object);
     rig.log.push({ kind: "object", at: rig.clock.now(), uid: uids[slot], object, ownerKind: kind });
     rig.show(object, { ...facts, job: { ignoresDisruption }, evictions: kind === "argo" ? evictedElsewhere : [] });
   };
@@ -124,10 +162,10 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
     if (move.name === "replace") {
       if (uid) rig.remove(uid);
       uids[move.slot] = `pod-${index}`;
-      show(move, move.facts);
+      show(move, readable(uids[move.slot], move.facts));
     }
     if (move.name === "change" && uid) show(move, {});
-    if (move.name === "learn" && uid) rig.tell(uid, move.facts);
+    if (move.name === "learn" && uid) rig.tell(uid, readable(uid, move.facts));
     if (move.name === "wait") rig.wait(move.waitMs);
     if (move.name === "view") rig.view(move.fresh);
     if (move.name === "outage") rig.view(false).wait(move.waitMs).view(true);
