@@ -1,4 +1,5 @@
 import { plural } from "../base/text.ts";
+import { isEnded, withRole } from "../node/pod.ts";
 import type { Choice, Situation } from "./engine.ts";
 
 /** For a pod that nothing replaces for free. */
@@ -8,7 +9,10 @@ export function failOrLeave({ standing }: Situation): Choice {
 }
 
 /** For a pod that its engine re-creates at no cost, and without limit. */
-export function evictWithinBudget({ standing, evicted, budget }: Situation, engine: string): Choice {
+export function evictWithinBudget({ pod, standing, evicted, budget }: Situation, engine: string): Choice {
+  if (standing === "dead" && withRole(pod, "main").some(isEnded)) {
+    return { remedy: "fail", why: "a main container has run, and an eviction would run it again and lose its logs" };
+  }
   if (evicted < budget) {
     return { remedy: "evict", why: `${engine} replaces it for free (eviction ${evicted + 1} of ${budget})` };
   }

@@ -48,9 +48,9 @@ export function isBecalmed(pod: PodSnapshot): boolean {
   );
 }
 
-/** The kubelet stops native sidecars along with a lost sandbox, and ignores how they exit. */
+/** However any other container exits, the pod stays Pending for as long as one has yet to start. */
 function failsThePod(container: ContainerSnapshot): boolean {
-  return isEnded(container) && container.exitCode !== 0 && container.role !== "native-sidecar";
+  return isEnded(container) && container.exitCode !== 0 && container.role === "init";
 }
 
 /** CRI-O runs no pause process, and a runtime class may keep its processes elsewhere. */

@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
-import { clusterTest, eventually, faults, slowInit } from "../../harness/index.ts";
-import { failedFor, patiently, suspects, uidsOf } from "./pods.ts";
+import { clusterTest, container, eventually, faults, slowInit } from "../../harness/index.ts";
+import { failedFor, patiently, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const reason = "InitContainerOOMKilled";
 const config = { rules: { [reason]: { after: "1s" } } };
@@ -36,6 +36,21 @@ clusterTest(
     expect([suspects(agent), evictions(agent)]).toEqual([uidsOf(pod), []]);
   },
 );
+
+clusterTest("a pod that loses its sandbox with one container killed and one yet to start is dead too", async (t) => {
+  const agent = await t.startAgent({ config: { rules: { SandboxLost: { after: "3s" } } } });
+  const halfStarted = (script?: string) => ({
+    ...faults.missingImage(),
+    sidecars: [container("first", script)],
+    spec: { terminationGracePeriodSeconds: 1 },
+  });
+  const pod = await t.podOf(await t.job({ ...halfStarted(), ignoresDisruption: true }));
+  const twin = await t.labelledPod(halfStarted("exit 1"));
+  await t.waitForContainer(twin, "first", "terminated", patiently);
+  await t.loseSandbox(pod, "first");
+  await failedFor(t, pod, "SandboxLost");
+  expect([suspects(agent), evictions(agent), await wasEnded(t, twin)]).toEqual([uidsOf(pod), [], false]);
+});
 
 clusterTest("an Argo step's count of evictions survives a move to another node", async (t) => {
   // An agent with an empty state folder knows only what one on another node would.

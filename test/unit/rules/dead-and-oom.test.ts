@@ -14,6 +14,7 @@ import {
   pod,
   running,
   SUCCEEDED,
+  starting,
   waiting,
   working,
 } from "./snapshots.ts";
@@ -103,6 +104,7 @@ describe("SandboxLost", () => {
     ["no container has been created", { containers: [waiting("prepare", "init"), MAIN_WAITS] }],
     ["a container runs", { containers: [init, running("fetch", "init"), MAIN_WAITS] }],
     ["the kubelet is about to fail it", { containers: [exited("prepare", "init", 1), MAIN_WAITS] }],
+    ["one container has failed and another is being pulled", starting(exited("first", "main", 1), MAIN_WAITS)],
     ["it is Running", { phase: "Running" }],
     ["its phase is unknown", { phase: "Unknown" }],
     ["it is being deleted", deleting(Number.MAX_SAFE_INTEGER)],

@@ -16,7 +16,8 @@ function isDead({ object, processes }): boolean {
   const { metadata, spec, status } = object;
   if (spec.restartPolicy !== "Never" || status.phase !== "Pending" || metadata.deletionTimestamp) return false;
   const id = statuses(object).find(({ containerID }) => containerID)?.containerID;
-  if (!id || statuses(object).some(({ state }) => state.running || state.terminated?.exitCode)) return false;
+  if (!id || statuses(object).some(({ state }) => state.running)) return false;
+  if (status.initContainerStatuses.some(({ state }) => state.terminated?.exitCode)) return false;
   if (sandboxOf(object)) return sandboxOf(object) === "False";
   return id.startsWith("containerd:") && !spec.runtimeClassName && processes === "none";
 }
@@ -124,6 +125,9 @@ export const PROPERTIES = {
     object,
   }) =>
     remedy !== "evict" || !!atOnce === (ownerKind === "argo" && !statuses(object).some(({ state }) => state.running)),
+
+  "never evicts a pod whose main container has ended": ({ remedy, object }) =>
+    remedy !== "evict" || !mains(object).some(({ state }) => state.terminated),
 
   "never evicts an Argo pod that a finalizer would keep": ({ remedy, ownerKind, object }) =>
     remedy !== "evict" || ownerKind !== "argo" || !object.metadata.finalizers,

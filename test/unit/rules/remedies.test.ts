@@ -24,6 +24,8 @@ const MOVING = ending("SandboxFailed", "ProcessOOMKilled");
 const STATES = {
   dead: [DEAD, {}],
   "dead early": [{ ...DEAD, containers: [exited("prepare", "init"), waiting("later", "init"), MAIN_WAITS] }, {}],
+  "dead, its helper killed": [{ ...DEAD, containers: [exited("wait", "helper", 137), MAIN_WAITS] }, {}],
+  "dead, a main killed": [{ ...DEAD, containers: [exited("first", "main", 137), MAIN_WAITS] }, {}],
   "half started": [
     { ...INITIALISING, containers: [running("first", "main"), MAIN_WAITS] },
     { oomKills: { "id-first": { count: 1 } } },
@@ -65,6 +67,12 @@ describe("the remedy table", () => {
     ["Argo, with a finalizer", "dead", "fail", argo({ lingers: true }), {}],
     ["Argo, with a finalizer", "may heal", "refuse:not-replaced", argo({ lingers: true }), {}],
     ["Argo daemon, with a finalizer", "dead", "refuse:daemon", argo({ template: "daemon", lingers: true }), {}],
+    ["Argo", "dead, its helper killed", "evict", argo(), {}],
+    ["Argo", "dead, a main killed", "fail", argo(), {}],
+    ["Argo daemon", "dead, a main killed", "refuse:daemon", argo({ template: "daemon" }), {}],
+    ["containerSet on 3.6.4", "dead, a main killed", "refuse:engine-cannot-take-it", set("v3.6.4"), {}],
+    ["Tekton, current", "dead, a main killed", "fail", tekton(false), LAST_TRY],
+    ["Job that ignores disruptions", "dead, a main killed", "fail", job(), FREE],
     ["Argo", "may heal", "evict", argo(), {}],
     ["Argo, budget spent", "may heal", "refuse:budget-spent", argo(), SPENT],
     ["Argo", "running", "fail", argo(), {}],

@@ -17,6 +17,9 @@ const SHAPES = [
   (main) => ({ phase: "Running", containers: [runs(main)] }),
   (main) => ({ sandbox: null, init: [ended("prepare")], containers: [waits(main)] }),
   (main) => ({ sandbox: false, containers: [ended(main), waits("step-next")] }),
+  (main) => ({ sandbox: false, containers: [ended(main, 137), waits("step-next")] }),
+  (main) => ({ sandbox: false, containers: [ended("wait", 137), waits(main)] }),
+  (main) => ({ containers: [ended(main, 1), waits("step-next")] }),
   (main) => ({ sandbox: false, init: [ended("prepare", 1)], containers: [waits(main)] }),
   (main) => ({ sandbox: false, init: [runs("prepare")], containers: [waits(main)] }),
   (main) => ({ init: [ended("prepare")], containers: [waits(main)] }),
@@ -44,6 +47,7 @@ const twist = fc.oneof(
 );
 
 const sandbox = (cause, ageMs = 0) => ({ sandbox: { cause, detail: "", ageMs }, pulling: false, failureAgeMs: ageMs });
+const volume = (obstacle) => ({ volume: { obstacle, ageMs: 0 }, pulling: false });
 
 /** Each takes a pod's name, and gives what its TaskRun then holds. */
 const done = [{ type: "Succeeded", status: "False" }];
@@ -65,7 +69,7 @@ const facts = fc.record({
     sandbox("network-plugin"),
     sandbox("network-plugin", 5 * MINUTE),
     sandbox("invalid-spec"),
-    { volume: { obstacle: "the mount timed out", ageMs: 0 }, pulling: false },
+    ...["the mount timed out", "attaching it fails", 'storage driver "csi" is not running'].map(volume),
     { pulling: true },
     { pulling: false, failureAgeMs: 5 * MINUTE },
     { pulling: false },
