@@ -5,7 +5,7 @@ import { linesOf } from "../harness/process.ts";
 export class PodHistory {
   private readonly byUid = new Map<string, Json>();
   private readonly gone = new Set<string>();
-  private readonly changes = new Map<string, { at: number; status?: Json }[]>();
+  private readonly changes = new Map<string, { at: number; pod?: Json }[]>();
   private readonly stopped = new AbortController();
 
   constructor(private readonly api: Api) {
@@ -25,14 +25,11 @@ export class PodHistory {
     return this.present(owner).filter(({ status }) => ["Pending", "Running"].includes(status.phase));
   }
 
-  /** For how long, in the first `withinMs` of its being Failed, a pod existed with a status that passes `check`. */
-  failedMs({ metadata }: Json, withinMs: number, check: (status: Json) => boolean = () => true) {
+  /** For how long a pod has existed in states that pass `check`. */
+  spentMs({ metadata }: Json, check: (pod: Json) => unknown) {
     const changes = this.changes.get(metadata.uid) ?? [];
-    const end = (changes.find(({ status }) => status?.phase === "Failed")?.at ?? 0) + withinMs;
-    const spans = changes.map(({ at, status }, index) =>
-      status?.phase === "Failed" && check(status) ? Math.min(changes[index + 1]?.at ?? end, end) - at : 0,
-    );
-    return spans.reduce((sum, ms) => sum + Math.max(0, ms), 0);
+    const endOf = (index: number) => changes[index + 1]?.at ?? performance.now();
+    return changes.reduce((sum, { at, pod }, index) => sum + (pod && check(pod) ? endOf(index) - at : 0), 0);
   }
 
   stop() {
@@ -50,7 +47,7 @@ export class PodHistory {
           version = object.metadata.resourceVersion ?? "";
           if (type === "ERROR") break;
           const { uid } = object.metadata;
-          const change = { at: performance.now(), status: type === "DELETED" ? undefined : object.status };
+          const change = { at: performance.now(), pod: type === "DELETED" ? undefined : object };
           this.byUid.set(uid, object);
           this.changes.set(uid, [...(this.changes.get(uid) ?? []), change]);
           if (type === "DELETED") this.gone.add(uid);

@@ -32,11 +32,12 @@ function keepBusy({ api }: Side, count: number) {
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 
-/** The controller looks once in a requeue, so this is its chance of meeting a state that lasts so long. */
-function exposure(spansMs: number[]) {
-  const meanMs = spansMs.reduce((sum, ms) => sum + ms, 0) / spansMs.length;
-  return `${Math.round(meanMs)} ms on average, ${((100 * meanMs) / REQUEUE_MS).toFixed(1)}% of a requeue`;
-}
+/** Failed, and still open to the controller's reading. */
+const isUnread = ({ metadata, status }: Json) =>
+  status.phase === "Failed" && metadata.labels["workflows.argoproj.io/completed"] !== "true";
+
+const totalMs = ({ pods }: Side, check: (pod: Json) => unknown) =>
+  pods.all().reduce((sum, pod) => sum + pods.spentMs(pod, check), 0);
 
 const oneOff: Case = {
   name: "D-one-off",
@@ -52,8 +53,7 @@ const oneOff: Case = {
     side.note(
       `steps: ${tally(steps.map(({ phase }) => phase))}; ${side.pods.all().length} pods for ${count} workflows`,
     );
-    const failedMs = workflows.map(({ metadata }) => side.pods.failedMs(side.pods.all(metadata.name)[0], REQUEUE_MS));
-    if (side.withAgent) side.note(`an evicted pod showed as Failed for ${exposure(failedMs)}`);
+    expect(totalMs(side, isUnread), "an evicted pod must never show as Failed").toBe(0);
     expect(steps.map(({ phase }) => phase)).toEqual(times(count, () => (side.withAgent ? "Succeeded" : "Pending")));
     expect(workflows.map(phaseOf)).toEqual(times(count, () => (side.withAgent ? "Succeeded" : "Running")));
     expect(side.pods.all()).toHaveLength(side.withAgent ? 2 * count : count);
@@ -72,10 +72,11 @@ const trueCause: Case = {
     const steps = workflows.flatMap((workflow) => nodesOf(workflow, "Pod"));
     const outcomes = steps.map(outcomeOf);
     side.note(`steps: ${tally(outcomes)}`);
-    const lacksCause = ({ message, containerStatuses }: Json) =>
-      !TRUE_CAUSE.test(message) && (isAtLeast(side.release, "3.5.6") || containerStatuses[0].state.terminated);
-    const bareMs = side.pods.all().map((pod) => side.pods.failedMs(pod, REQUEUE_MS, lacksCause));
-    side.note(`a failed pod lacked the cause for ${exposure(bareMs)}`);
+    // Old Argo waits for the containers' end.
+    const isDecisive = (pod: Json) =>
+      isUnread(pod) && (isAtLeast(side.release, "3.5.6") || pod.status.containerStatuses[0].state.terminated);
+    const bareMs = totalMs(side, (pod) => isDecisive(pod) && !TRUE_CAUSE.test(pod.status.message));
+    side.note(`a failed pod lacked the cause for ${Math.round(bareMs / SAMPLE)} ms on average before Argo had read it`);
     expect(steps).toMatchObject(times(SAMPLE, () => failedBy(TRUE_CAUSE)));
     expect(steps.filter(({ message }) => TRUE_CAUSE.test(message)).length).toBeGreaterThanOrEqual(0.8 * SAMPLE);
     const told = (await eventsOf(side, "InitContainerOOMKilled", "Workflow")).map((event) => event.involvedObject.name);
