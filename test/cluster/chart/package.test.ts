@@ -15,6 +15,7 @@ const sources: Record<string, (dir: string) => Promise<string[]>> = {
     const name = await run(["npm", "pack", `--pack-destination=${dir}`, ...quiet], { cwd: root });
     return [join(dir, name.trim()), "--ignore-scripts"];
   },
+  /** This fails if package.json has a script that makes npm prepare the clone; CONTRIBUTING.md lists them. */
   async "a git URL"(dir) {
     const repo = join(dir, "repo");
     await cp(root, repo, {
@@ -30,10 +31,10 @@ const sources: Record<string, (dir: string) => Promise<string[]>> = {
 /** A user's folder, with the package installed and nothing but Node and kubectl beside it on PATH. */
 async function install(t: Scene, source: string[]) {
   const cwd = join(t.dir, "user");
-  const bin = join(cwd, "node_modules/.bin");
+  const prefix = join(t.dir, "prefix");
+  const bin = join(prefix, "bin");
   await mkdir(cwd);
-  await writeFile(join(cwd, "package.json"), "{}");
-  await run(["npm", "install", ...source, ...quiet], { cwd });
+  await run(["npm", "install", "--global", `--prefix=${prefix}`, ...source, ...quiet], { cwd });
   const path = join(t.dir, "path");
   await mkdir(path);
   const programs = [Bun.which("node") as string, join(t.cluster.dir, "bin/kubectl")];
