@@ -1,8 +1,9 @@
 import { expect } from "bun:test";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { type Agent, consistently, eventually, ref } from "../../harness/index.ts";
+import { type Agent, type ApiProxy, consistently, eventually, ref } from "../../harness/index.ts";
 import type { Fault } from "./ordeal.ts";
+import { SHORTAGES } from "./shortages.ts";
 
 const isAlive = async (agent: Agent) => (await agent.fetch("/healthz")).ok;
 const hasFound = (agent: Agent) =>
@@ -10,8 +11,16 @@ const hasFound = (agent: Agent) =>
 const seeded = (most: number, count: number) => fc.sample(fc.noBias(fc.nat(most)), { seed: 6, numRuns: count });
 const EVERY_RIGHT = ["pods", "pods/status", "pods/eviction", "events", "nodes", "workflowtaskresults"];
 
+/** The server checks a watch's token and rights only when it is opened. */
+async function loseWatch(agent: Agent, proxy: ApiProxy, result: string): Promise<void> {
+  proxy.endWatches();
+  await eventually(() => agent.metric("api_requests_total", { verb: "watch", result }));
+  expect(await isAlive(agent)).toBe(true);
+}
+
 /** Those that touch one agent alone. */
 export const LOCAL_FAULTS: Fault[] = [
+  ...SHORTAGES,
   {
     name: "a connection that goes silent without closing",
     proxied: true,
@@ -62,24 +71,27 @@ export const LOCAL_FAULTS: Fault[] = [
   },
   {
     name: "a token that is revoked before the next one comes",
-    async run({ t, agent, provoke, long }) {
+    proxied: true,
+    async run({ t, agent, proxy, provoke, long }) {
       await t.api.delete(ref("ServiceAccount", agent.name));
       await t.api.create(ref("ServiceAccount", agent.name));
       const old = t.api.as(await Bun.file(agent.account.tokenFile).text());
       await eventually(async () => (await old.fetch("/api")).status === 401);
       await provoke();
       await hasFound(agent);
-      expect(await eventually(() => agent.metric("api_requests_total", { result: "unauthorized" }))).toBeGreaterThan(0);
+      await loseWatch(agent, proxy, "unauthorized");
       await Bun.sleep(long ? 120_000 : 0);
       await agent.account.renewToken();
     },
   },
   {
     name: "RBAC that is revoked and restored",
-    async run({ agent, provoke, long }) {
+    proxied: true,
+    async run({ agent, proxy, provoke, long }) {
       await agent.account.deny(EVERY_RIGHT);
       await provoke();
       await agent.waitForLog(({ outcome }) => outcome === "forbidden", { timeoutMs: 120_000 });
+      await loseWatch(agent, proxy, "forbidden");
       await Bun.sleep(long ? 120_000 : 0);
       await agent.account.deny([]);
     },

@@ -31,7 +31,8 @@ export interface Fault {
   /** Goes through `proxy`. */
   proxied?: boolean;
   agent?: AgentOptions;
-  before?(t: Scene): Promise<void>;
+  /** Runs before the agent starts. */
+  before?(t: Scene, agent: Agent): Promise<void>;
   /** Causes the fault, calls `provoke` while it lasts, and mends it. */
   run(stage: Stage): Promise<void>;
 }
@@ -43,9 +44,10 @@ const isUntouched = ({ metadata, spec }: Json) => !metadata.deletionTimestamp &&
 /** Whatever the fault, the agent afterwards has told all, has ended the dead pod, and has spared the healthy ones. */
 export function ordeal(fault: Fault, long = false): void {
   const body = async (t: Scene) => {
-    await fault.before?.(t);
     const proxy = fault.proxied ? await ApiProxy.start(t) : new ApiProxy();
-    const agent = await t.startAgent({ ...fault.agent, server: proxy.url || undefined });
+    const agent = await t.prepareAgent({ ...fault.agent, server: proxy.url || undefined });
+    await fault.before?.(t, agent);
+    await agent.start();
     const gatedOom = container("prepare", `${untilReleased}; ${exhaustMemory}; sleep 2`, memoryLimit("32Mi"));
     const [doomed, slow, busy, brief] = await Promise.all([
       t.argoPod({ init: [gatedOom] }),
