@@ -30,6 +30,15 @@ test("the executable takes nothing from a .env or a bunfig.toml beside the user"
   expect(output).not.toContain("from-");
 }, 60_000);
 
+test.each(["npm", "bun"])(
+  "%s run build compiles the agent",
+  (runner) => {
+    const { exitCode, stdout } = Bun.spawnSync([runner, "run", "build"], { cwd: root });
+    expect([exitCode, stdout.toString()]).toEqual([0, expect.stringContaining("Built dist/stepwarden.")]);
+  },
+  120_000,
+);
+
 test("the Dockerfile builds with the Bun that package.json pins", async () => {
   const { dependencies, devDependencies } = await Bun.file(join(root, "package.json")).json();
   const dockerfile = await Bun.file(join(root, "deploy/image/Dockerfile")).text();
