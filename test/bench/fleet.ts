@@ -11,7 +11,7 @@ const AGENTS = 200;
 const PODS_EACH = 5;
 const EVENTS = 50_000;
 const OUTAGE_MS = 30_000;
-const FAN_OUT_MS = 120_000;
+const FAN_OUT_MS = 80_000;
 
 interface Fleet {
   t: Scene;
@@ -117,12 +117,12 @@ async function fanOut({ t, nodes, show, callsSince }: Fleet) {
     await event(`${metadata.name}.1`, metadata, "FailedCreatePodSandBox", "no IP addresses available in range set");
     failedAt.set(metadata.uid, performance.now());
   });
-  await Bun.sleep(startedAt + FAN_OUT_MS - Date.now());
-  const used = cpu();
+  await Bun.sleep(FAN_OUT_MS);
+  const [used, elapsedMs] = [cpu(), Date.now() - startedAt];
   const lists = callsSince(startedAt).filter(({ verb, resource }) => verb === "list" && resource === "events");
   show({
     measure: "Fan-out of 1,000 Pending pods: lists of Events, mean",
-    value: (lists.length * 1000) / FAN_OUT_MS,
+    value: (lists.length * 1000) / elapsedMs,
     unit: "a second",
   });
   show({ measure: "  peak", value: peakPerSecond(lists.map(({ at }) => at)), unit: "a second" });
