@@ -40,7 +40,7 @@ async function runHalf(stage: Stage, each: Case, half: Half, notes: string[]) {
     throw new Error(`${half} the agent: ${messageOf(error)}`);
   } finally {
     pods.stop();
-    await scene.close();
+    await scene.close().catch((error) => note(`its namespace was not removed: ${messageOf(error)}`));
   }
 }
 

@@ -6,7 +6,7 @@ import type { Release } from "../dist.ts";
 import { executorImage, INSTANCE_LABEL, loadExecutor, startArgo } from "./install.ts";
 import { eventsOf, shell, submit } from "./workflows.ts";
 
-const WIDTH = 6;
+const WIDTH = 4;
 
 const fanOut = {
   entrypoint: "main",

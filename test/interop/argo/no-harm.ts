@@ -8,6 +8,8 @@ import { nodesOf, phaseOf, settled, submit, submitToSecond, unfinishedNodes } fr
 
 const COPIES = 12;
 const AT_ONCE = 4;
+/** Workflows that all start together starve the API server of a small machine. */
+const STAGGER_MS = 10_000;
 const OURS = { labelSelector: "stepwarden/workflow" };
 
 /** A daemon is killed when its DAG ends, and whether its exit code is recorded first is chance. */
@@ -26,7 +28,8 @@ export const noHarm: Case<Json> = {
   async run(side) {
     const { api, pods, withAgent } = side;
     const waiting = times(COPIES, (index) => index);
-    const lane = async () => {
+    const lane = async (place: number) => {
+      await Bun.sleep((2 * place + Number(withAgent)) * STAGGER_MS);
       for (let index = waiting.shift(); index !== undefined; index = waiting.shift()) {
         const workflow = await (index % 3 === 0 ? submitToSecond : submit)(
           side,

@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import type { Json } from "../../harness/api.ts";
+import { type Json, ref } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, type Side, tally, times } from "../case.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
@@ -9,24 +9,33 @@ const SAMPLE = 50;
 const ENDING_MS = 240_000;
 const WORK = { steps: [step("work", "true")] };
 
-/** Starts TaskRuns whose pods stay Pending while `meanwhile` runs, since the node's network plugin is down. */
-async function whilePending(side: Side, prefix: string, meanwhile: (names: string[]) => Promise<unknown>) {
+/** Returns the TaskRuns' names once the kubelet has taken on the first pod of each. */
+async function submitSample(side: Side, prefix: string, taskSpec: object) {
   const names = times(SAMPLE, (index) => `${prefix}-${index}`);
-  await side.cluster.network.break();
-  try {
-    for (const name of names) await submit(side, name, WORK, 1);
-    await eventually(() => names.every((name) => side.pods.all(name)[0]?.status.startTime), { timeoutMs: 240_000 });
-    await meanwhile(names);
-  } finally {
-    await side.cluster.network.mend();
-  }
+  for (const name of names) await submit(side, name, taskSpec, 1);
+  await eventually(() => names.every((name) => side.pods.all(name)[0]?.status.startTime), { timeoutMs: 240_000 });
   return names;
+}
+
+const replaced = ({ pods }: Side, names: string[]) =>
+  eventually(() => names.every((name) => pods.all(name).length > 1), { timeoutMs: 420_000 });
+
+/** The pods wait for a Secret, which comes only after the evictions. Returns the duplicates. */
+async function evictPending(side: Side, secretName: string) {
+  const steps = [{ ...step("work", "true"), volumeMounts: [{ name: "gate", mountPath: "/gate" }] }];
+  const names = await submitSample(side, secretName, { steps, volumes: [{ name: "gate", secret: { secretName } }] });
+  await Promise.all(names.map((name) => side.api.evict(side.pods.all(name)[0])));
+  await replaced(side, names);
+  await Bun.sleep(10_000);
+  const duplicates = await strays(side);
+  await side.api.create(ref("Secret", secretName));
+  return duplicates;
 }
 
 /** Pods that are alive although their TaskRun names another. */
 async function strays({ api, pods }: Side) {
   const current = new Set((await api.list("TaskRun")).map(({ status }) => status.podName));
-  return pods.live().filter(({ metadata }) => !current.has(metadata.name));
+  return pods.live().filter(({ metadata }) => !current.has(metadata.name) && !metadata.deletionTimestamp);
 }
 
 async function expectFate(side: Side, found: Json[]) {
@@ -44,15 +53,7 @@ const evicted: Case = {
     const duplicates: Json[] = [];
     let rounds = 0;
     // The duplicate comes of a race, which a round can miss.
-    while (duplicates.length === 0 && rounds < 3) {
-      await whilePending(side, `round${++rounds}`, async (names) => {
-        const first = names.map((name) => side.pods.all(name)[0]);
-        await Promise.all(first.map((pod) => side.api.evict(pod)));
-        await eventually(() => names.every((name) => side.pods.all(name).length > 1), { timeoutMs: 240_000 });
-        await Bun.sleep(10_000);
-        duplicates.push(...(await strays(side)));
-      });
-    }
+    while (duplicates.length === 0 && rounds < 3) duplicates.push(...(await evictPending(side, `round${++rounds}`)));
     const kinds = duplicates.map(({ metadata }) => metadata.name.replace(/.*-pod/, "named -pod"));
     side.note(`${rounds * SAMPLE} evictions gave duplicates: ${tally(kinds)}`);
     const reasons = (await finished(side)).map(reasonOf);
@@ -73,9 +74,11 @@ const ownRemedy: Case = {
     breaker: { pods: 1000 },
   },
   async run(side) {
-    const names = await whilePending(side, "ended", (all) =>
-      eventually(() => all.every((name) => side.pods.all(name).length > 1), { timeoutMs: 420_000 }),
-    );
+    const { network } = side.cluster;
+    await network.break();
+    const names = await submitSample(side, "ended", WORK)
+      .then((all) => replaced(side, all).then(() => all))
+      .finally(() => network.mend());
     const reasons = (await finished(side)).map(reasonOf);
     const histories = names.map((name) =>
       side.pods
