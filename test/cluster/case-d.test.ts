@@ -45,7 +45,7 @@ for (const version of [defaultVersion, oldestVersion]) {
     await t.starve(pod);
     await waitForOom(t, pod);
     await t.api.waitGone(pod, { timeoutMs: goneWithinMs });
-    const report = await t.report(pod);
+    const report = await t.waitForEnding(pod);
     expect(report).toMatchObject({ reason, ended: "evict" });
     expect(report.message).toMatch(/"prepare" .* no limit of its own .* ran short of memory.* memory request/);
   });
@@ -55,7 +55,7 @@ for (const version of [defaultVersion, oldestVersion]) {
     const pod = await t.argoPod({ init: [...faults.initOom("40Mi").init, container("fetch", "true")] });
     await waitForOom(t, pod);
     await t.api.waitGone(pod, { timeoutMs: goneWithinMs });
-    const report = await t.report(pod);
+    const report = await t.waitForEnding(pod);
     expect(report).toMatchObject({ reason, ended: "evict" });
     expect(report.message).toContain('"prepare" hit its 40Mi limit');
   });

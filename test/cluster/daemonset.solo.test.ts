@@ -22,7 +22,11 @@ clusterTest("the compiled agent, installed by the chart and unprivileged, does i
   );
   await t.api.waitFor(executorResultOf(working), ({ progress }) => progress === "3/10");
   await t.api.waitGone(dead);
-  expect(await t.report(dead)).toMatchObject({ reason: "InitContainerOOMKilled", ended: "evict", via: "task-result" });
+  expect(await t.waitForEnding(dead)).toMatchObject({
+    reason: "InitContainerOOMKilled",
+    ended: "evict",
+    via: "task-result",
+  });
   await t.waitForEvent(dead, "InitContainerOOMKilled");
   expect(await t.waitForFinding(refused, "SandboxFailed")).toMatchObject({ cause: "invalid-spec" });
   for (const pod of [working, slow]) expect(await t.report(pod)).toBeUndefined();

@@ -84,7 +84,7 @@ clusterTest("a pod re-created under the same name is a new pod, and owes nothing
   await t.waitForContainer(next, "prepare", "running");
   await t.api.stays(next, isUntouched, pastTheGraceMs);
   expect(await t.report(next)).toBeUndefined();
-  expect(await t.report(dead)).toMatchObject({ reason, ended: "evict" });
+  expect(await t.waitForEnding(dead)).toMatchObject({ reason, ended: "evict" });
   expect(await agent.metric("pods")).toBe(1);
   expect(await agent.metric("findings_standing")).toBe(0);
 });

@@ -48,7 +48,7 @@ clusterTest("SandboxLost is reported and its pod evicted, while its twin goes on
   const [lost, twin] = [await t.argoPod(faults.sandboxLost()), await t.argoPod(slowInit())];
   await t.loseSandbox(lost);
   await t.api.waitGone(lost);
-  expect(await t.report(lost)).toMatchObject({ reason: "SandboxLost", ended: "evict", via: "task-result" });
+  expect(await t.waitForEnding(lost)).toMatchObject({ reason: "SandboxLost", ended: "evict", via: "task-result" });
   for (const object of [lost, ownerOf(lost)]) await t.waitForEvent(object, "SandboxLost");
 
   await t.release(twin);

@@ -40,6 +40,15 @@ export class Reports {
     return eventually(find, { what: `a finding on ${pod.metadata.name}: ${wanted}`, ...options });
   }
 
+  /** Waits for the report to say how the pod was ended, which is written only afterwards. */
+  waitForEnding(pod: Json, options?: WaitOptions): Promise<FoundReport> {
+    const find = async (): Promise<FoundReport | undefined> => {
+      const report = await this.report(pod);
+      return report?.ended && report;
+    };
+    return eventually(find, { what: `the report of how ${pod.metadata.name} was ended`, ...options });
+  }
+
   /** The agent's Events on an object, by its UID where it has one. `component` picks another source, as `kubelet`. */
   async events(object: Json, component = COMPONENT): Promise<Json[]> {
     const { name, uid, namespace = this.api.namespace } = object.metadata;
