@@ -19,28 +19,32 @@ const cluster = new Cluster(`test-${process.pid}`);
 const cores = Math.min(availableParallelism(), 6);
 const lanes = { shared: cores + 1, solo: cores, testsInFile: 6 };
 
-/** The largest first, as a guess at the slowest. */
+/** The slowest go first. These wait 90 s for a silent watch; for the rest, size is the guess. */
+const weightOf = (file: string): number => statSync(file).size + (/(recovery|api-access)\.test/.test(file) ? 1e6 : 0);
+
 function filesIn(folder: string): string[] {
   return [...new Bun.Glob(`test/${folder}/**/*.test.ts`).scanSync()]
     .filter((file) => words.length === 0 || words.some((word) => file.includes(word)))
-    .sort((a, b) => statSync(b).size - statSync(a).size)
+    .sort((a, b) => weightOf(b) - weightOf(a))
     .map((file) => `./${file}`);
 }
 
 async function runOnClusters(files: string[]): Promise<void> {
   const solo = files.filter((file) => file.endsWith(".solo.test.ts"));
-  const shared = files.filter((file) => !solo.includes(file));
+  const calm = files.filter((file) => file.endsWith(".calm.test.ts"));
+  const shared = files.filter((file) => !solo.includes(file) && !calm.includes(file));
   console.log(`\nBuilding the agent and starting Kubernetes for ${files.length} files of cluster tests.`);
   await build();
   await buildImage();
   const attached = process.env.STEPWARDEN_CLUSTER;
-  if (!attached && shared.length > 0) await cluster.up();
+  if (!attached && solo.length < files.length) await cluster.up();
   const env = { STEPWARDEN_BIN: BINARY, STEPWARDEN_IMAGE: ARCHIVE, STEPWARDEN_CLUSTER: attached || cluster.name };
   const run = (file: string): Promise<void> => suite.run(file, [`--max-concurrency=${lanes.testsInFile}`, file], env);
   await Promise.all([
-    inLanes(shared, lanes.shared, run).then(() => cluster.down()),
+    inLanes(shared, lanes.shared, run),
     inLanes(solo, process.env.STEPWARDEN_SOLO_CLUSTER ? 1 : lanes.solo, run),
   ]);
+  await inLanes(calm, calm.length, run);
 }
 
 async function main(): Promise<void> {

@@ -19,7 +19,7 @@ clusterTest("a watch that falls silent is replaced, and what it missed is seen",
   const { proxy, agent } = await behindProxy(t);
   proxy.silenceWatches();
   await t.labelledPod();
-  await counts(agent, 1, { timeoutMs: 150_000 });
+  await counts(agent, 1);
   expect(proxy.calls.filter(isWatch)).toHaveLength(2);
 });
 

@@ -13,7 +13,7 @@ async function returnsToTaskResult(t, pod) {
   let done = 10;
   const timer = setInterval(() => t.writeProgress(pod, `${++done}/1000`), 2000);
   try {
-    await t.api.waitFor(executorResultOf(pod), ({ progress }) => progress, { timeoutMs: 180_000 });
+    await t.api.waitFor(executorResultOf(pod), ({ progress }) => progress);
   } finally {
     clearInterval(timer);
   }
@@ -84,7 +84,7 @@ clusterTest(
     await consistently(async () => (await t.api.find(executorResultOf(early))) === undefined, 3000);
 
     await t.executorResult(early);
-    await onResult(t, early, "1/4", { timeoutMs: 120_000 });
+    await onResult(t, early, "1/4");
     expect(agent.calls().filter(({ verb, resource }) => verb === "create" && resource !== "events")).toEqual([]);
   },
 );

@@ -18,7 +18,7 @@ clusterTest("among many Events, a pod's own are found without a scan of the name
   );
   const agent = await t.startAgent();
   const pod = await t.labelledPod({ ...faults.badSysctl(), name: "step" });
-  expect(await t.waitForFinding(pod, "SandboxFailed", { timeoutMs: 120_000 })).toMatchObject({ cause: "invalid-spec" });
+  expect(await t.waitForFinding(pod, "SandboxFailed")).toMatchObject({ cause: "invalid-spec" });
 
   const lists = agent.calls().filter(({ verb, resource }) => verb === "list" && resource === "events");
   expect(lists.length).toBeGreaterThan(1);

@@ -15,7 +15,7 @@ clusterTest("explain gathers a PipelineRun's pods, and no other's", async (t) =>
   const ownerReferences = [{ apiVersion: "tekton.dev/v1", kind: "PipelineRun", name: "release", uid: "release" }];
   const run = { kind: "TaskRun", metadata: { name: "release-build" } };
   await t.api.patch(run, { metadata: { labels: inRun("release"), ownerReferences } });
-  await t.waitForPhase(bad, "Failed", { timeoutMs: 180_000 });
+  await t.waitForPhase(bad, "Failed");
   const explain = async (name) => (await t.cli(["explain", name, "-n", t.namespace])).stdout;
   await eventually(async () => (await explain("release")).includes("Action  failed"));
   expect(await explain("pipelinerun.tekton.dev/release")).toMatch(

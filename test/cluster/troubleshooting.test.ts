@@ -19,7 +19,7 @@ clusterTest("after case D, kill -9 and a restart, timeline and explain tell of t
   const agent = await t.startAgent();
   const pod = await t.argoPod({ ...faults.initOom(), workflow: "etl" });
   const healthy = await t.argoPod({ ...slowInit(), workflow: "fine" });
-  await t.api.waitGone(pod, { timeoutMs: 180_000 });
+  await t.api.waitGone(pod);
   await eventually(async () => (await t.report(pod))?.ended);
   await eventually(async () => (await agent.cli(["timeline", nameOf(pod)])).stdout.includes("was removed"));
   await agent.restart();
@@ -60,10 +60,10 @@ clusterTest("replay gives the live decisions, and explain tells of a Job and a T
   const [jobPod, step] = await Promise.all([t.podOf(job), t.tektonPod(faults.initOom())]);
   const kept = await t.labelledPod({ ...faults.initOom(), annotations: { "stepwarden/keep": "true" } });
   const failing = await t.argoPod(faults.badSysctl());
-  await t.waitForFinding(kept, REASON, { timeoutMs: 180_000 });
+  await t.waitForFinding(kept, REASON);
   await agent.restart();
-  await t.waitForFinding(failing, "SandboxFailed", { timeoutMs: 120_000 });
-  for (const pod of [jobPod, step]) await t.waitForPhase(pod, "Failed", { timeoutMs: 120_000 });
+  await t.waitForFinding(failing, "SandboxFailed");
+  for (const pod of [jobPod, step]) await t.waitForPhase(pod, "Failed");
   await agent.stop();
 
   const bundle = join(t.dir, "bundle.tar.gz");
@@ -109,7 +109,7 @@ clusterTest("secrets in a pod reach no journal, log, bundle or command", async (
     annotations: { "example.com/token": secret("Annotation") },
     labels: { "example.com/token": secret("Label") },
   });
-  const running = await t.waitForContainer(pod, "main", "running", { timeoutMs: 180_000 });
+  const running = await t.waitForContainer(pod, "main", "running");
   expect(JSON.stringify(running.status)).toContain(secret("Termination"));
   await eventually(async () => (await agent.cli(["status"])).stdout.includes("50%"));
   await t.writeProgress(pod, secret("Progress"));
@@ -140,7 +140,7 @@ clusterTest("secrets in a pod reach no journal, log, bundle or command", async (
 
 clusterTest("doctor passes a sound node, and names each missing right and wrong folder", async (t) => {
   const agent = await t.startAgent();
-  await t.waitForContainer(await t.labelledPod(), "main", "running", { timeoutMs: 180_000 });
+  await t.waitForContainer(await t.labelledPod(), "main", "running");
   const sound = await json(agent.cli(["doctor", "--json"]));
   expect(sound.checks.filter(({ name, status }) => status !== "ok" && name !== "inotify")).toEqual([]);
   expect(sound.checks.find(({ name }) => name === "cgroups").detail).toContain("1 of 1 running pod");
@@ -166,7 +166,7 @@ clusterTest("a full or read-only state disk is reported and stops nothing, and t
   await expect(writeFile(ballast, Buffer.alloc(3 * 2 ** 20))).rejects.toThrow("ENOSPC");
   await agent.start();
   const pod = await t.argoPod(faults.initOom());
-  await t.api.waitGone(pod, { timeoutMs: 180_000 });
+  await t.api.waitGone(pod);
 
   expect(agent.logs("degraded")).toMatchObject([
     { part: "journal", detail: expect.stringContaining("the disk is full") },

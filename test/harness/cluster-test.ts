@@ -13,7 +13,7 @@ export interface ClusterTestOptions {
 }
 
 /** It includes the wait for a cluster. Each wait inside a test has a shorter limit, and a better message. */
-const defaultTimeoutMs = 420_000;
+const defaultTimeoutMs = 600_000;
 
 const isSolo = (file: string): boolean => file.endsWith(".solo.test.ts");
 

@@ -1,5 +1,11 @@
 import type { Finding, Reason } from "../../proto/findings.ts";
-import { COMPONENT, FINDING_ANNOTATION, POD_REPORT_PREFIX, WORKFLOW_LABEL } from "../../proto/names.ts";
+import {
+  COMPONENT,
+  EVENT_KIND_ANNOTATION,
+  FINDING_ANNOTATION,
+  POD_REPORT_PREFIX,
+  WORKFLOW_LABEL,
+} from "../../proto/names.ts";
 import type { PodReport } from "../../proto/report.ts";
 import { type Api, ignoring, type Json } from "./api.ts";
 import { eventually, show, type WaitOptions } from "./wait.ts";
@@ -60,9 +66,13 @@ export class Reports {
       .filter(({ involvedObject }) => isNode || !uid || involvedObject.uid === uid);
   }
 
+  /** Of the agent's Events with a reason, the one that announces the finding. */
   waitForEvent(object: Json, reason: string, options: WaitOptions & { component?: string } = {}): Promise<Json> {
     const find = async (): Promise<Json> =>
-      (await this.events(object, options.component)).find((event) => event.reason === reason);
+      (await this.events(object, options.component)).find(
+        ({ reason: given, metadata }) =>
+          given === reason && (metadata.annotations?.[EVENT_KIND_ANNOTATION] ?? "found") === "found",
+      );
     return eventually(find, { what: `a ${reason} Event on ${object.metadata.name}`, ...options });
   }
 }

@@ -103,7 +103,7 @@ async function whichPods(t: Scene, agent: Api, unbound: Api) {
   await denied(agent.patch(foreign, hold), "hold only pods that it watches");
   await denied(agent.evict(far), "must label its evictions");
   const atOnce = { deleteOptions: { gracePeriodSeconds: 0 } };
-  await denied(evict(agent, own, { deleteOptions: { gracePeriodSeconds: 5 } }), "no grace period but 0");
+  await denied(evict(agent, unstarted, { deleteOptions: { gracePeriodSeconds: 5 } }), "no grace period but 0");
   await t.waitForContainer(initialising, "prepare", "running");
   for (const pod of [own, initialising]) await denied(evict(agent, pod, atOnce), "in which nothing runs");
   await allowed(evict(agent, unstarted, atOnce));

@@ -1,11 +1,11 @@
 import { expect } from "bun:test";
 import { clusterTest, container, faults, type Json, type Scene, statusOf } from "../../harness/index.ts";
-import { failedFor, patiently, refused, wasEnded } from "./pods.ts";
+import { failedFor, refused, wasEnded } from "./pods.ts";
 
 /** Every state in which a watcher, such as an engine, can meet the pod from now until it has gone. */
 async function statesOf(t: Scene, pod: Json): Promise<Json[]> {
   const states: Json[] = [];
-  for await (const state of t.api.states(pod, patiently.timeoutMs)) {
+  for await (const state of t.api.states(pod, 180_000)) {
     if (!state) return states;
     states.push(state);
   }

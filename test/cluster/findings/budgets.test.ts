@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
 import { clusterTest, container, eventually, faults, slowInit } from "../../harness/index.ts";
-import { failedFor, patiently, suspects, uidsOf, wasEnded } from "./pods.ts";
+import { failedFor, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const reason = "InitContainerOOMKilled";
 const config = { rules: { [reason]: { after: "1s" } } };
@@ -12,7 +12,7 @@ clusterTest("a Job whose every pod dies is evicted twice and then fails with the
   const evicted = [];
   while (evicted.length < 2) {
     evicted.push(await t.podOf(job, evicted));
-    await t.api.waitGone(evicted.at(-1), patiently);
+    await t.api.waitGone(evicted.at(-1));
     await agent.restart();
   }
   const { status } = await failedFor(t, await t.podOf(job, evicted), reason);
@@ -46,7 +46,7 @@ clusterTest("a pod that loses its sandbox with one container killed and one yet 
   });
   const pod = await t.podOf(await t.job({ ...halfStarted(), ignoresDisruption: true }));
   const twin = await t.labelledPod(halfStarted("exit 1"));
-  await t.waitForContainer(twin, "first", "terminated", patiently);
+  await t.waitForContainer(twin, "first", "terminated");
   await t.loseSandbox(pod, "first");
   await failedFor(t, pod, "SandboxLost");
   expect([suspects(agent), evictions(agent), await wasEnded(t, twin)]).toEqual([uidsOf(pod), [], false]);
@@ -57,7 +57,7 @@ clusterTest("an Argo step's count of evictions survives a move to another node",
   for (const remedy of ["evict", "evict", "fail"]) {
     const agent = await t.startAgent({ config });
     const pod = await t.argoPod({ ...faults.initOom(), workflow: "flow" });
-    await (remedy === "evict" ? t.api.waitGone(pod, patiently) : failedFor(t, pod, reason));
+    await (remedy === "evict" ? t.api.waitGone(pod) : failedFor(t, pod, reason));
     await eventually(async () => (await t.report(pod)).ended === remedy);
     await agent.stop();
   }

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import { clusterTest, consistently, container, eventually, forever, ownerOf, ref } from "../../harness/index.ts";
-import { failedFor, patiently, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
+import { failedFor, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const SUPERSEDED = { config: { rules: { SupersededAttempt: { after: "4s" } } } };
 
@@ -11,7 +11,7 @@ clusterTest("case E: a duplicate attempt is evicted, but not while a disruption 
   const spec = { minAvailable: 1, selector: { matchLabels: labels } };
   const budget = await t.api.create({ ...ref("PodDisruptionBudget", "guard"), spec });
   const duplicate = await t.tektonPod({ taskRun: "run", retries: 1, ready: false, labels });
-  await t.waitForPhase(duplicate, "Running", patiently);
+  await t.waitForPhase(duplicate, "Running");
   // The retry waits for its ready signal too, and differs only in what the TaskRun says.
   const retry = await t.tektonPod({ taskRun: "run", attempt: 1, ready: false });
 
@@ -22,7 +22,7 @@ clusterTest("case E: a duplicate attempt is evicted, but not while a disruption 
   expect(await wasEnded(t, duplicate)).toBe(false);
 
   await t.api.delete(budget);
-  await t.api.waitGone(duplicate, patiently);
+  await t.api.waitGone(duplicate);
   expect(await wasEnded(t, retry)).toBe(false);
   expect(suspects(agent)).toEqual(uidsOf(duplicate));
   expect(agent.calls().filter(({ verb }) => verb === "delete")).toEqual([]);
@@ -33,7 +33,7 @@ clusterTest("case E: an attempt that its sidecar keeps alive is failed, and its 
   const fails = { script: "echo first try; exit 1", sidecars: [container("sidecar-db")] };
   const leftover = await t.tektonPod({ ...fails, taskRun: "run", retries: 1 });
   const lastTry = await t.tektonPod({ ...fails, taskRun: "other" });
-  for (const pod of [leftover, lastTry]) await t.waitForContainer(pod, "step-main", "terminated", patiently);
+  for (const pod of [leftover, lastTry]) await t.waitForContainer(pod, "step-main", "terminated");
   const retry = await t.tektonPod({ taskRun: "run", attempt: 1 });
 
   await failedFor(t, leftover, "SupersededAttempt");
@@ -55,9 +55,9 @@ clusterTest("case E: a finished TaskRun's orphaned retry is evicted, but not one
   const status = { podName: "run-pod", retriesStatus: null, conditions: [{ type: "Succeeded", status: "False" }] };
   await t.api.patch(ownerOf(orphan), { status }, { subresource: "status" });
 
-  await t.api.waitGone(orphan, patiently);
+  await t.api.waitGone(orphan);
   expect((await t.waitForEvent(ownerOf(orphan), "SupersededAttempt")).message).toContain('finished with pod "run-pod"');
-  await t.waitForContainer(twin, "step-first", "terminated", patiently);
+  await t.waitForContainer(twin, "step-first", "terminated");
   await consistently(async () => !(await wasEnded(t, twin)), 12_000);
 });
 
@@ -68,9 +68,9 @@ clusterTest("case A: a deleted containerSet's last states outlive its pod; a fin
   const agent = await t.startAgent();
   const pod = await t.argoPod({ containerSet, executor: "v3.5.0" });
   const twin = await t.argoPod({ containerSet: { done: "true" }, executor: "v3.5.0" });
-  await t.api.delete(await t.waitForPhase(twin, "Succeeded", patiently));
-  await t.waitForContainer(pod, "done", "terminated", patiently);
-  expect(isHeld(await t.waitForContainer(pod, "busy", "running", patiently))).toBe(false);
+  await t.api.delete(await t.waitForPhase(twin, "Succeeded"));
+  await t.waitForContainer(pod, "done", "terminated");
+  expect(isHeld(await t.waitForContainer(pod, "busy", "running"))).toBe(false);
   await t.api.delete(pod);
   await t.api.waitGone(pod);
 
@@ -81,29 +81,32 @@ clusterTest("case A: a deleted containerSet's last states outlive its pod; a fin
   expect(suspects(agent)).toEqual(uidsOf(pod));
 });
 
-clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen it end, or time is up", async (t) => {
-  await t.startAgent({ config: { hold: { enabled: true, for: "20s" } } });
-  const old = { containerSet: { busy: forever }, executor: "v3.5.0" };
-  const [seen, unseen] = [await t.argoPod(old), await t.argoPod(old)];
-  const fixed = await t.argoPod({ ...old, executor: "v3.7.2" });
-  await t.waitForPhase(fixed, "Running", patiently);
-  for (const pod of [seen, unseen]) await t.api.waitFor(pod, isHeld, patiently);
-  for (const pod of [seen, unseen]) await t.api.delete(pod);
+const beforeTheFix = { containerSet: { busy: forever }, executor: "v3.5.0" };
 
-  await t.waitForPhase(seen, "Failed", patiently);
-  await consistently(async () => isHeld(await t.api.get(seen)), 3000);
-  await t.api.patch(seen, { metadata: { labels: { "workflows.argoproj.io/completed": "true" } } });
-  await t.api.waitGone(seen);
-  expect(isHeld(await t.api.get(unseen))).toBe(true);
-  await t.api.waitGone(unseen);
-  expect(await t.reasons(unseen)).toEqual(["PodDeletedWhileRunning"]);
+clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen it end", async (t) => {
+  await t.startAgent({ config: { hold: { enabled: true, for: "1h" } } });
+  const [pod, fixed] = [await t.argoPod(beforeTheFix), await t.argoPod({ ...beforeTheFix, executor: "v3.7.2" })];
+  await t.waitForPhase(fixed, "Running");
+  await t.api.delete(await t.api.waitFor(pod, isHeld));
+  await t.waitForPhase(pod, "Failed");
+  await consistently(async () => isHeld(await t.api.get(pod)), 3000);
+  await t.api.patch(pod, { metadata: { labels: { "workflows.argoproj.io/completed": "true" } } });
+  await t.api.waitGone(pod);
   expect(isHeld(await t.api.get(fixed))).toBe(false);
+});
+
+clusterTest("case A: a hold that Argo never answers ends when its time is up", async (t) => {
+  await t.startAgent({ config: { hold: { enabled: true, for: "5s" } } });
+  const pod = await t.argoPod(beforeTheFix);
+  await t.api.delete(await t.api.waitFor(pod, isHeld));
+  await t.api.waitGone(pod);
+  expect(await t.reasons(pod)).toEqual(["PodDeletedWhileRunning"]);
 });
 
 clusterTest("any pod that someone else evicts is reported; one that is simply deleted is not", async (t) => {
   const agent = await t.startAgent();
   const [pod, twin] = [await t.podOf(await t.job()), await t.labelledPod()];
-  for (const each of [pod, twin]) await t.waitForPhase(each, "Running", patiently);
+  for (const each of [pod, twin]) await t.waitForPhase(each, "Running");
   await t.api.delete(twin);
   await t.api.waitGone(twin);
   await t.api.evict(pod);

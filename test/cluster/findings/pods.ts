@@ -1,8 +1,5 @@
 import { eventually, type Json, type Scene } from "../../harness/index.ts";
 
-/** Pods start slowly while other tests keep the node busy. */
-export const patiently = { timeoutMs: 180_000 };
-
 /** Sets rules to end their pods after a short wait, so that a pod that is left alone was spared and not overlooked. */
 export function ending(after: string, ...reasons: string[]) {
   return Object.fromEntries(reasons.map((reason) => [reason, { action: "end", after }]));
@@ -16,18 +13,18 @@ export async function wasEnded(t: Scene, pod: Json): Promise<boolean> {
 /** Waits for the agent to refuse to end the pod, with that code. */
 export function refused(t: Scene, pod: Json, code: string): Promise<unknown> {
   const what = `the refusal ${code} on ${pod.metadata.name}`;
-  return eventually(async () => (await t.report(pod))?.decision?.code === code, { what, ...patiently });
+  return eventually(async () => (await t.report(pod))?.decision?.code === code, { what });
 }
 
 export function cleared(t: Scene, pod: Json): Promise<unknown> {
   const what = `the findings on ${pod.metadata.name} to be cleared`;
-  return eventually(async () => (await t.reasons(pod)).length === 0, { what, ...patiently });
+  return eventually(async () => (await t.reasons(pod)).length === 0, { what });
 }
 
 /** Waits until the pod has failed and its `status.message` gives the true cause. */
 export function failedFor(t: Scene, pod: Json, reason: string): Promise<Json> {
   const says = ({ status }) => status.phase === "Failed" && status.message?.startsWith(`${reason}: `);
-  return t.api.waitFor(pod, says, { what: `phase Failed, for ${reason}`, ...patiently });
+  return t.api.waitFor(pod, says, { what: `phase Failed, for ${reason}` });
 }
 
 /** The pods that the agent has ever raised a finding on. */

@@ -11,7 +11,7 @@ import {
   statusOf,
   untilReleased,
 } from "../../harness/index.ts";
-import { cleared, ending, failedFor, patiently, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
+import { cleared, ending, failedFor, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 clusterTest("a withheld Secret is named, in a volume and in the environment, and cleared once it exists", async (t) => {
   const agent = await t.startAgent({ config: { rules: ending("3s", "VolumeStuck", "ContainerNotStarted") } });
@@ -29,7 +29,7 @@ clusterTest("a withheld Secret is named, in a volume and in the environment, and
 
   await secret("absent");
   for (const pod of [mounts, reads, twin]) {
-    await t.waitForPhase(pod, "Running", patiently);
+    await t.waitForPhase(pod, "Running");
     await cleared(t, pod);
   }
   expect(suspects(agent)).toEqual(uidsOf(mounts, reads));
@@ -42,9 +42,9 @@ clusterTest("a missing image is reported, and cleared once the pod is given one 
   expect(message).toContain('the image "127.0.0.1:1/absent:1" of container "main" cannot be pulled');
 
   await t.api.patch(pod, { spec: { containers: [{ name: "main", image: images.busybox }] } }, { type: "strategic" });
-  await t.waitForPhase(pod, "Running", patiently);
+  await t.waitForPhase(pod, "Running");
   await cleared(t, pod);
-  await t.waitForContainer(twin, "prepare", "running", patiently);
+  await t.waitForContainer(twin, "prepare", "running");
   expect(suspects(agent)).toEqual(uidsOf(pod));
 });
 
@@ -53,7 +53,7 @@ clusterTest(
   async (t) => {
     await t.startAgent({ config: { rules: ending("3s", "ImagePullFailed") } });
     const [pod, twin] = [await t.argoPod(faults.missingImage()), await t.argoPod({ main: { image: "Not/Valid" } })];
-    await t.api.waitGone(pod, patiently);
+    await t.api.waitGone(pod);
     expect(await t.reasons(pod)).toEqual(["ImagePullFailed"]);
     await refused(t, twin, "not-the-node");
   },
@@ -76,7 +76,7 @@ clusterTest("a finalizer that holds a pod is named; a pod in a long grace period
   const held = await t.labelledPod();
   const twin = await t.labelledPod({ spec: { terminationGracePeriodSeconds: 600 } });
   await t.api.patch(held, { metadata: { finalizers: ["example.com/never"] } });
-  for (const pod of [twin, held]) await t.waitForPhase(pod, "Running", patiently).then(() => t.api.delete(pod));
+  for (const pod of [twin, held]) await t.waitForPhase(pod, "Running").then(() => t.api.delete(pod));
 
   const { message } = await t.waitForFinding(held, ({ cause }) => cause === "finalizer");
   expect(message).toMatch(/^StuckTerminating: .*finalizer "example.com\/never" holds it/);
@@ -87,7 +87,7 @@ clusterTest("a finalizer that holds a pod is named; a pod in a long grace period
 });
 
 async function kill(t, pod, name) {
-  const { containerID } = statusOf(await t.waitForContainer(pod, name, "running", patiently), name);
+  const { containerID } = statusOf(await t.waitForContainer(pod, name, "running"), name);
   await t.node.ctr("tasks", "kill", "--signal=KILL", containerID.split("://")[1]);
 }
 
@@ -98,8 +98,8 @@ clusterTest(
     const argoTwin = await t.argoPod({ containerSet: { first: "exit 1", second: forever } });
     const tektonTwin = await t.tektonPod({ steps: { first: "true", second: forever } });
     const [argo, tekton] = [await t.argoPod(), await t.tektonPod({ steps: { first: forever, second: "true" } })];
-    await t.waitForContainer(argoTwin, "first", "terminated", patiently);
-    await t.waitForContainer(tektonTwin, "step-first", "terminated", patiently);
+    await t.waitForContainer(argoTwin, "first", "terminated");
+    await t.waitForContainer(tektonTwin, "step-first", "terminated");
     await kill(t, argo, "main");
     await kill(t, tekton, "step-first");
 
@@ -117,12 +117,12 @@ clusterTest("a sidecar that outlives the work is reported, and the pod is not en
     script: "true",
     init: [container("proxy", forever, { restartPolicy: "Always" })],
   });
-  await t.waitForPhase(working, "Running", patiently);
+  await t.waitForPhase(working, "Running");
   const pod = await t.podOf(await t.job({ script: "true", sidecars }));
   expect((await t.waitForFinding(pod, "SidecarOutlivesStep")).message).toContain('sidecar "istio-proxy" keeps');
 
   await t.release(pod);
-  for (const each of [pod, native]) await t.waitForPhase(each, "Succeeded", patiently);
+  for (const each of [pod, native]) await t.waitForPhase(each, "Succeeded");
   await cleared(t, pod);
   expect(suspects(agent)).toEqual(uidsOf(pod));
 });

@@ -34,7 +34,7 @@ clusterTest("no pod is ended while the watch is down, though every other call wo
   expect(evictions(proxy)).toEqual([]);
 
   proxy.hook = () => {};
-  await t.api.waitGone(pod, { timeoutMs: 120_000 });
+  await t.api.waitGone(pod);
 });
 
 clusterTest("SIGTERM sends the value that was waiting for its turn", async (t) => {

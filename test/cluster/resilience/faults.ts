@@ -7,7 +7,7 @@ import { SHORTAGES } from "./shortages.ts";
 
 const isAlive = async (agent: Agent) => (await agent.fetch("/healthz")).ok;
 const hasFound = (agent: Agent) =>
-  agent.waitForLog(({ msg, reason }) => msg === "found" && reason === "InitContainerOOMKilled", { timeoutMs: 120_000 });
+  agent.waitForLog(({ msg, reason }) => msg === "found" && reason === "InitContainerOOMKilled");
 const seeded = (most: number, count: number) => fc.sample(fc.noBias(fc.nat(most)), { seed: 6, numRuns: count });
 const EVERY_RIGHT = ["pods", "pods/status", "pods/eviction", "events", "nodes", "workflowtaskresults"];
 
@@ -29,7 +29,7 @@ export const LOCAL_FAULTS: Fault[] = [
       proxy.silenceWatches();
       proxy.hook = () => mended.promise;
       await provoke();
-      await agent.waitForLog(({ detail }) => detail?.includes("gone silent"), { timeoutMs: 150_000 });
+      await agent.waitForLog(({ detail }) => detail?.includes("gone silent"));
       expect(await isAlive(agent)).toBe(true);
       mended.resolve();
     },
@@ -90,7 +90,7 @@ export const LOCAL_FAULTS: Fault[] = [
     async run({ agent, proxy, provoke, long }) {
       await agent.account.deny(EVERY_RIGHT);
       await provoke();
-      await agent.waitForLog(({ outcome }) => outcome === "forbidden", { timeoutMs: 120_000 });
+      await agent.waitForLog(({ outcome }) => outcome === "forbidden");
       await loseWatch(agent, proxy, "forbidden");
       await Bun.sleep(long ? 120_000 : 0);
       await agent.account.deny([]);

@@ -13,7 +13,7 @@ async function endure({ agent, provoke, long }: Stage, part: string, mend: () =>
   const isDegraded = async () => (await agent.metric("degraded", { part })) === 1;
   await eventually(isDegraded);
   await provoke();
-  await agent.waitForLog(({ outcome }) => outcome === "done", { timeoutMs: 120_000 });
+  await agent.waitForLog(({ outcome }) => outcome === "done");
   await Bun.sleep(long ? 120_000 : 0);
   expect(await isDegraded()).toBe(true);
   await mend();

@@ -51,10 +51,8 @@ for (const kernelLog of [false, true]) {
     await t.startAgent({ config: { kernelLog } });
     const pod = await t.labelledPod({ script: `sleep 1; ${exhaustMemory}; sleep 2`, main: memoryLimit("32Mi") });
     await t.waitForPhase(pod, "Succeeded");
-    const { message } = await t.waitForFinding(pod, "ContainerOOMKilled");
-    expect(message).toMatch(
-      new RegExp(`"main" hit its 32Mi limit${victim} and exited 0, so its output may be incomplete`),
-    );
+    const message = new RegExp(`"main" hit its 32Mi limit${victim} and exited 0, so its output may be incomplete`);
+    await t.waitForFinding(pod, (finding) => message.test(finding.message));
     expect(await t.reasons(pod)).toEqual(["ContainerOOMKilled"]);
   });
 
