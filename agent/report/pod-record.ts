@@ -107,7 +107,7 @@ export class PodRecord {
     const reply = await sendBy(this.outlet, way, () => {
       const [current, text] = wanted();
       key = current;
-      return patchPod(pod, { metadata: { annotations: { [FINDING_ANNOTATION]: text } } });
+      return this.state.gone ? undefined : patchPod(pod, { metadata: { annotations: { [FINDING_ANNOTATION]: text } } });
     });
     const next = sequelOf(this.outlet, way, reply);
     if (reply?.ok) this.noteWritten("annotation", key);

@@ -34,7 +34,7 @@ export class ProgressAnnotation {
     let write = this.written;
     const reply = await sendBy(this.outlet, way, () => {
       const progress = value();
-      if (progress === undefined || progress === this.progress) return undefined;
+      if (this.state.gone || progress === undefined || progress === this.progress) return undefined;
       write = { progress, over: this.marks };
       return patchPod(pod, { metadata: { annotations: { [key]: progress } } });
     });

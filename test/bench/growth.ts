@@ -40,7 +40,7 @@ export const scale: Section = async (t, show) => {
 const CHURNED = 20_000;
 const ALIVE = 100;
 
-/** Each pod writes progress, but for one in a hundred, which is dead and gets a finding. */
+/** One pod in ten is Argo's. Each writes progress, but for one in a hundred, which is dead and gets a finding. */
 export const churn: Section = async (t, show) => {
   const node = await new PaperNode(t, "churn").create();
   const { agent, pid } = await launch(t, { args: node.flags });
@@ -55,7 +55,7 @@ export const churn: Section = async (t, show) => {
     show({ measure: "  inotify watches", value: inotifyWatches(pid), unit: "", target: 0 });
   };
   const pass = async (index: number) => {
-    const pod = await node.addPod(`s${index}`, `flow-${Math.floor(index / 50)}`);
+    const pod = await (index % 10 ? node.addLabelledPod() : node.addPod(`s${index}`, `flow-${index >> 8}`));
     await (index % 100 === 0 ? node.die(pod) : node.run(pod).then(() => node.write(pod, "1/2")));
     if (alive.push(pod) > ALIVE) await node.remove(alive.shift());
   };

@@ -32,6 +32,11 @@ export class PaperNode {
     return this.t.argoPod({ workflow, step, init: [container("prepare")], spec: { nodeName: this.name } });
   }
 
+  /** Cheaper for the API server, having no Workflow. */
+  addLabelledPod(): Promise<Json> {
+    return this.t.labelledPod({ name: crypto.randomUUID(), spec: { nodeName: this.name } });
+  }
+
   async run(pod: Json): Promise<void> {
     const id = pod.metadata.uid.replaceAll("-", "").repeat(2);
     mkdirSync(join(this.progressFile(pod), ".."), { recursive: true });
@@ -41,7 +46,7 @@ export class PaperNode {
       ({ name }: Json) => ({ name, state, containerID: `containerd://${id}` });
     await this.setStatus(pod, true, {
       phase: "Running",
-      initContainerStatuses: pod.spec.initContainers.map(status({ terminated: { exitCode: 0, reason: "Completed" } })),
+      initContainerStatuses: pod.spec.initContainers?.map(status({ terminated: { exitCode: 0, reason: "Completed" } })),
       containerStatuses: pod.spec.containers.map(status({ running: {} })),
     });
   }
@@ -75,6 +80,7 @@ export class PaperNode {
   }
 
   private progressFile({ metadata }: Json): string {
-    return join(this.dir, "pods", metadata.uid, "volumes/kubernetes.io~empty-dir/var-run-argo/progress");
+    const volume = metadata.ownerReferences ? "var-run-argo" : "scratch";
+    return join(this.dir, "pods", metadata.uid, "volumes/kubernetes.io~empty-dir", volume, "progress");
   }
 }

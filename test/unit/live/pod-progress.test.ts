@@ -19,7 +19,7 @@ function step(outlet, name, pod) {
     state.pod = { ...state.pod, ...fields };
     sender.chore.poke();
   };
-  return { file, write, change };
+  return { file, state, write, change };
 }
 
 const sent = ({ body }) => body.progress ?? Object.values(body.metadata.annotations)[0];
@@ -42,6 +42,16 @@ test("the first change goes at once, a burst is read and sent once, and then not
     [5000, "40/40"],
   ]);
   expect([file.reads, clock.pending]).toEqual([2, 0]);
+});
+
+test("pods that go while they wait for their turn cost no write", async () => {
+  const { outlet, clock, calls } = fakeOutlet();
+  const steps = Array.from({ length: 50 }, (_, i) => step(outlet, `p${i}`));
+  for (const { write } of steps) write("1/2");
+  await clock.advanceAsync(500);
+  for (const { state } of steps) state.gone = true;
+  await clock.advanceAsync(60_000);
+  expect(calls).toHaveLength(5);
 });
 
 test("110 busy pods take even turns, and a quiet pod's change waits for none of them", async () => {

@@ -21,6 +21,15 @@ function rig(answer, pod = {}, reported = [], marks = undefined) {
   return { ...parts, reports, state, recorded, conclude };
 }
 
+test("a pod that goes while its annotation waits in the queue is not patched", async () => {
+  const { clock, calls, conclude, queue, state } = rig(() => refusal(429, { retryAfterSeconds: 5 }));
+  await queue.submit("event", () => ({ verb: "create", resource: { plural: "events" } }));
+  conclude("found");
+  state.gone = true;
+  await clock.advanceAsync(20_000);
+  expect(to(calls, "pods")).toEqual([]);
+});
+
 test("a finding that comes and goes for ever is announced three times", async () => {
   const { clock, calls, conclude } = rig();
   for (let i = 0; i < 20; i++) {
