@@ -24,7 +24,7 @@ const templates = [
     ...gives,
     container: shell("printf {{retries}} >/tmp/out; [ {{retries}} = 1 ]"),
   },
-  { name: "broken", container: shell(`${progress("1/4")}; exit 3`) },
+  { name: "exit", ...takes, container: shell(`${progress("1/4")}; exit {{inputs.parameters.in}}`) },
   { name: "with-sidecar", container: shell("sleep 2"), sidecars: [shell(IDLE, { name: "proxy" })] },
   {
     name: "slow-init",
@@ -50,7 +50,7 @@ const templates = [
   { name: "farewell", ...gives, container: shell("printf {{workflow.status}} >/tmp/out") },
 ];
 
-/** Sixteen pods, and a containerSet of three containers. Where `fails`, a failed step fails the workflow. */
+/** Seventeen pods, one of them a containerSet. Where `fails`, a failed step fails the workflow. */
 export function mix(seed: string, fails: boolean) {
   const tasks = [
     { name: "server", template: "server" },
@@ -76,8 +76,8 @@ export function mix(seed: string, fails: boolean) {
       dependencies: ["second", "flaky"],
       ...given(`${outOf("second")}${outOf("flaky")}`),
     },
-    { name: "broken", template: "broken", continueOn: { failed: !fails } },
-    { name: "never", template: "broken", dependencies: ["broken"], when: "false" },
+    { name: "verdict", template: "exit", ...given(fails ? "3" : "0") },
+    { name: "never", template: "list", dependencies: ["verdict"], when: "false" },
   ];
   return {
     entrypoint: "main",

@@ -50,6 +50,7 @@ export const noHarm: Case<Json> = {
     expect(steps.length).toBeGreaterThanOrEqual(200);
     expect(pods.all()).toHaveLength(steps.length);
     expect(initless.length > 0).toBe(hasInitlessLayout(side.release));
+    expect(workflows.filter((workflow) => phaseOf(workflow) === "Succeeded")).toHaveLength(COPIES / 2);
     expect(workflows.flatMap(unfinishedNodes)).toEqual([]);
     const joined = steps
       .filter(({ displayName }) => displayName === "merge")

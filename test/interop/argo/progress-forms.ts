@@ -1,7 +1,8 @@
 import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
+import { eventually } from "../../harness/wait.ts";
 import type { Case } from "../case.ts";
-import { eventsOf, nodesOf, oneStep, phaseOf, settled, shell, submit } from "./workflows.ts";
+import { eventsOf, HANG_MS, nodesOf, oneStep, phaseOf, settled, shell, submit } from "./workflows.ts";
 
 /** A line for the progress file, and whether it kills the executor. */
 const FORMS: Record<string, [string, boolean]> = {
@@ -21,7 +22,10 @@ export const progressForms: Case = {
     for (const [name, [line]] of Object.entries(FORMS)) {
       await submit(side, name, oneStep({ container: shell(`echo '${line}' >$ARGO_PROGRESS_FILE; sleep 12`) }));
     }
-    const workflows = await settled(side);
+    await eventually(() => side.pods.all().length === Object.keys(FORMS).length && side.pods.live().length === 0, {
+      timeoutMs: 240_000,
+    });
+    const workflows = await settled(side, HANG_MS);
     const warnings = await eventsOf(side, "ProgressInvalid");
     const seen: Json = {};
     for (const workflow of workflows) {
@@ -31,12 +35,16 @@ export const progressForms: Case = {
       const warned = warnings.some(
         (event) => event.involvedObject.uid === pod.metadata.uid && /crash/.test(event.message),
       );
-      seen[name] = { crashed, warned, succeeded: phaseOf(workflow) === "Succeeded" };
-      const [step] = nodesOf(workflow, "Pod");
-      side.note(`${name}: the executor ${crashed ? "panics" : "lives"}; step ${step.phase} ${step.message ?? ""}`);
+      const [{ phase }] = nodesOf(workflow, "Pod");
+      seen[name] = { crashed, warned, phase };
+      side.note(`${name}: the executor ${crashed ? "panics" : "lives"}; step ${phase}, workflow ${phaseOf(workflow)}`);
     }
     for (const [name, [, fatal]] of Object.entries(FORMS)) {
-      expect(seen[name], name).toEqual({ crashed: fatal, warned: fatal && side.withAgent, succeeded: !fatal });
+      expect(seen[name], name).toEqual({
+        crashed: fatal,
+        warned: fatal && side.withAgent,
+        phase: fatal ? "Error" : "Succeeded",
+      });
     }
   },
 };
