@@ -181,7 +181,9 @@ describe("ProgressInvalid", () => {
   test("is reported once for as long as the fault lasts, and cleared by a good value", () => {
     const progressFault = { cause: "bare-number", fatalToArgo: true };
     const rig = new Rig().see(pod("a", argo()), { progressFault }).wait(MINUTE).tell("a", { progressFault });
-    expect(rig.findings("a")[0].message).toMatch(/a number with no total.*crashes Argo's executor/);
+    expect(rig.findings("a")[0].message).toMatch(
+      /a number with no total.*crashes Argo's executor and ends the step in Error/,
+    );
     expect(rig.tell("a", { progressFault: null }).history("a")).toEqual([
       "found ProgressInvalid",
       "cleared ProgressInvalid",
