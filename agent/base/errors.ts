@@ -18,5 +18,10 @@ export function codeOf(error: unknown): string | undefined {
   return typeof code === "string" ? code : undefined;
 }
 
+/** A system error's code, which leaves out its path; any other error's message. */
+export function briefOf(error: unknown): string {
+  return codeOf(error) ?? messageOf(error);
+}
+
 /** Takes an exception that one pod's work has raised. One tenant's odd object must not stop the node's agent. */
 export type OnFault = (error: unknown, pod?: { namespace?: string; name?: string }) => void;

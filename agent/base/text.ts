@@ -1,4 +1,5 @@
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]+/gu;
+export const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+const UNPRINTABLE_RUNS = new RegExp(`${UNPRINTABLE.source}+`, "gu");
 
 const SECRETS: [RegExp, string][] = [
   [/\beyJ[\w-]{5,}(\.[\w-]*){0,2}/g, "[redacted]"],
@@ -14,7 +15,7 @@ const SECRETS: [RegExp, string][] = [
 export function clean(text: string, maxLength: number = 253): string {
   const line = text
     .slice(0, maxLength * 4)
-    .replace(UNPRINTABLE, " ")
+    .replace(UNPRINTABLE_RUNS, " ")
     .trim();
   return line.length > maxLength ? `${line.slice(0, maxLength - 3).toWellFormed()}...` : line;
 }

@@ -26,6 +26,11 @@ export function formatDuration(ms: number): string {
   return text || "0s";
 }
 
+/** For an age or an estimate: the two largest units, and at least a second. */
+export function formatRoughly(ms: number): string {
+  return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
+}
+
 /** Reads `64Mi` or `1G` as bytes. */
 export function parseSize(text: string): number | undefined {
   const [, amount, unit] = SIZE.exec(text) ?? [];

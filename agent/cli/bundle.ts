@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { pack } from "tar-stream";
-import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { briefOf, codeOf, messageOf, UserError } from "../base/errors.ts";
 import { formatSize } from "../base/units.ts";
 import { VERSION } from "../base/version.ts";
 import { findSources, type Source } from "../journal/sources.ts";
@@ -74,7 +74,6 @@ async function save(files: Source[], path: string): Promise<void> {
 
 function unwritable(path: string, error: unknown): UserError {
   if (error instanceof UserError) return error;
-  const what =
-    codeOf(error) === "EEXIST" ? "exists already" : `cannot be written (${codeOf(error) ?? messageOf(error)})`;
+  const what = codeOf(error) === "EEXIST" ? "exists already" : `cannot be written (${briefOf(error)})`;
   return new UserError(`${path} ${what}; give another --output, or - for standard output`);
 }

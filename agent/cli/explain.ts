@@ -1,5 +1,6 @@
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import { NAMESPACE_NAME } from "../base/names.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
@@ -25,8 +26,7 @@ export default command({
     const subject = parseSubject(args);
     const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
     const namespace = flags.namespace ?? api.access.namespace ?? "default";
-    if (!/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(namespace))
-      throw new UserError(`"${namespace}" is not a namespace's name`);
+    if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
     const answer = await look(new Gatherer(api, namespace), subject);
     warn(answer.warnings);
     print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), api.serverTime));

@@ -1,6 +1,7 @@
 import { isatty } from "node:tty";
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import { OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { loadConfig } from "../config/load.ts";
 import { findAccess } from "../kube/access.ts";
@@ -45,6 +46,6 @@ export default command({
 
 function checkedName(name: string | undefined): string {
   if (!name) throw new UserError("the node's name is missing; give --node-name, or set NODE_NAME");
-  if (/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(name)) return name;
+  if (OBJECT_NAME.test(name)) return name;
   throw new UserError(`"${clean(name, 80)}" cannot be a node's name; give --node-name as kubectl get nodes shows it`);
 }

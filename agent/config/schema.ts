@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { Action, Config, RuleConfig } from "../../proto/config.ts";
 import { REASONS, type Reason } from "../../proto/findings.ts";
+import { NAMESPACE_NAME } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
 import { RULE_DEFAULTS } from "./rule-defaults.ts";
 
@@ -44,7 +45,7 @@ export const configSchema = v.strictObject(
     rules: v.nullish(v.strictObject(Object.fromEntries(REASONS.map((reason) => [reason, rule(reason)])), MAPPING), {}),
     namespaces: v.nullish(
       v.pipe(
-        v.array(v.pipe(v.string(NAMESPACE), v.regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, NAMESPACE)), "a list"),
+        v.array(v.pipe(v.string(NAMESPACE), v.regex(NAMESPACE_NAME, NAMESPACE)), "a list"),
         v.maxLength(50, "at most 50 names, since each costs a watch"),
       ),
       [],

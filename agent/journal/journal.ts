@@ -1,7 +1,7 @@
 import type { Entry, Memory, Stamp, Start } from "../../proto/journal.ts";
 import { doubling } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
-import { codeOf, messageOf } from "../base/errors.ts";
+import { briefOf, codeOf } from "../base/errors.ts";
 import { Fold } from "./fold.ts";
 import { encodeFrame } from "./frame.ts";
 import { Lane } from "./lane.ts";
@@ -104,7 +104,7 @@ export class Journal {
       if (sync) this.notable.sync();
       this.routine.write();
     } catch (error) {
-      const cause = FAULTS[codeOf(error) ?? ""] ?? codeOf(error) ?? messageOf(error);
+      const cause = FAULTS[codeOf(error) ?? ""] ?? briefOf(error);
       problem = `the journal in ${this.dir} cannot be written (${cause}), so history and budgets may not outlast a restart`;
     }
     this.failures = problem ? this.failures + 1 : 0;

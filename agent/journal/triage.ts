@@ -93,7 +93,7 @@ function showsTrouble(entry: Entry): boolean {
   return entry.kind !== "pod" && entry.kind !== "gone" && entry.kind !== "reported";
 }
 
-export function isTroubling(fact: FactObservation): boolean {
+function isTroubling(fact: FactObservation): boolean {
   if (fact.name === "events") return fact.value.sandbox !== undefined || fact.value.volume !== undefined;
   if (fact.name === "oomKills") return Object.keys(fact.value).length > 0;
   if (fact.name === "taskRun") return fact.value.attempt === "superseded";

@@ -27,6 +27,11 @@ export interface Call {
   timeoutMs?: number;
 }
 
+/** The `namespace` of each call that it takes to cover these. None means all, which takes one call. */
+export function scopesOf(namespaces: readonly string[]): readonly (string | undefined)[] {
+  return namespaces.length > 0 ? namespaces : [undefined];
+}
+
 export function pathOf({ resource, namespace, name, subresource, query }: Call): string {
   const root = resource.apiVersion === "v1" ? "api" : "apis";
   const parts = [...(namespace ? ["namespaces", namespace] : []), resource.plural, name, subresource];

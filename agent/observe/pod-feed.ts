@@ -4,6 +4,7 @@ import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Clock } from "../base/clock.ts";
 import type { OnFault } from "../base/errors.ts";
 import type { Api } from "../kube/api.ts";
+import { scopesOf } from "../kube/call.ts";
 import { PodWatch } from "../kube/pod-watch.ts";
 import type { Failure } from "../kube/reply.ts";
 import { type Marks, marksOf } from "./marks.ts";
@@ -30,7 +31,7 @@ export class PodFeed {
 
   constructor(private readonly options: FeedOptions) {
     const { api, clock, node, namespaces } = options;
-    this.watches = (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) => {
+    this.watches = scopesOf(namespaces).map((namespace) => {
       const watch: PodWatch = new PodWatch(
         api,
         clock,

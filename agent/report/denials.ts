@@ -53,7 +53,7 @@ export class Denials {
   note(route: Route, namespace: string, failure: Failure): boolean {
     if (!isDenial(failure)) return false;
     if (this.until(route, namespace) !== undefined) return true;
-    this.current();
+    this.forgetOld();
     const key = `${route}/${namespace}`;
     const count = (this.denials.get(key)?.count ?? 0) + 1;
     const cause = isKindMissing(failure) ? "the CRD is not installed" : failure.message;
@@ -72,8 +72,12 @@ export class Denials {
   }
 
   private current(): Denial[] {
+    this.forgetOld();
+    return [...this.denials.values()];
+  }
+
+  private forgetOld(): void {
     const now = this.clock.now();
     for (const [key, { until }] of this.denials) if (now - until > FORGOTTEN_AFTER_MS) this.denials.delete(key);
-    return [...this.denials.values()];
   }
 }

@@ -1,6 +1,6 @@
 import type { Reported } from "../../proto/journal.ts";
 import type { Next } from "../base/chore.ts";
-import type { Clock } from "../base/clock.ts";
+import { type Clock, MINUTE } from "../base/clock.ts";
 import type { OnFault } from "../base/errors.ts";
 import type { Call } from "../kube/call.ts";
 import { type Failure, isMismatch, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
@@ -29,6 +29,9 @@ export interface Way {
   lane: Lane;
   rank?: number;
 }
+
+/** How long what is unsent is kept after its pod has gone. */
+export const AFTERLIFE_MS = 10 * MINUTE;
 
 const CLOSED: Failure = { ok: false, status: 403, message: "the route is closed", causes: [] };
 

@@ -1,15 +1,14 @@
 import type { Finding } from "../../proto/findings.ts";
 import type { Conclusion } from "../../proto/journal.ts";
-import { MINUTE, SECOND, within } from "../base/clock.ts";
+import { SECOND, within } from "../base/clock.ts";
 import { findingsOf } from "../node/findings.ts";
 import type { PodState } from "../node/pod-state.ts";
 import { Outbox } from "./outbox.ts";
-import type { Outlet } from "./outlet.ts";
+import { AFTERLIFE_MS, type Outlet } from "./outlet.ts";
 import { PodEvents } from "./pod-events.ts";
 import { PodRecord } from "./pod-record.ts";
 
-/** How long, and for how many pods, what is unsent is kept after the pod has gone. */
-const AFTERLIFE_MS = 10 * MINUTE;
+/** For how many pods that have gone what is unsent is kept. */
 const MAX_DEPARTED = 1000;
 const RECORD_PATIENCE_MS = 10 * SECOND;
 const EVENT_PATIENCE_MS = 3 * SECOND;

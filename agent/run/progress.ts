@@ -1,18 +1,17 @@
 import type { FactObservation, ProgressFault } from "../../proto/observation.ts";
 import type { StepStatus } from "../../proto/status.ts";
-import { MINUTE, within } from "../base/clock.ts";
+import { within } from "../base/clock.ts";
 import type { PodState } from "../node/pod-state.ts";
 import type { Cgroups } from "../observe/cgroups/cgroups.ts";
 import type { Probe } from "../observe/probes/probe.ts";
 import { ProgressFiles } from "../observe/progress/progress-files.ts";
 import type { Reading } from "../observe/progress/readings.ts";
-import type { Outlet } from "../report/outlet.ts";
+import { AFTERLIFE_MS, type Outlet } from "../report/outlet.ts";
 import { PodProgress } from "../report/pod-progress.ts";
 import { ProgressRate } from "../report/progress-rate.ts";
 
 /** After so many changes a file's fault stands, so that one that comes and goes is not reported without end. */
 const MAX_FAULT_CHANGES = 5;
-const AFTERLIFE_MS = 10 * MINUTE;
 
 export interface ProgressOptions {
   outlet: Outlet;

@@ -4,7 +4,7 @@ import { systemClock } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import { findAccess } from "../../kube/access.ts";
 import { Api } from "../../kube/api.ts";
-import { NODES, PODS, type Resource, TASK_RESULTS, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
+import { NODES, PODS, type Resource, scopesOf, TASK_RESULTS, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
 import { isUntrusted } from "../../kube/reply.ts";
 import { type Check, failure, ok, warning } from "./check.ts";
 import { checkRights } from "./rights.ts";
@@ -88,9 +88,7 @@ export async function checkEngines(api: Pick<Api, "send">): Promise<Check[]> {
 async function runningPods(api: Api, node: string, namespaces: string[]): Promise<string[]> {
   const query = { fieldSelector: `spec.nodeName=${node},status.phase=Running`, resourceVersion: "0" };
   const replies = await Promise.all(
-    (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
-      api.send<V1PodList>({ verb: "list", resource: PODS, namespace, query }),
-    ),
+    scopesOf(namespaces).map((namespace) => api.send<V1PodList>({ verb: "list", resource: PODS, namespace, query })),
   );
   // A static pod's folder and cgroup have another UID than its mirror in the API.
   return replies

@@ -1,6 +1,6 @@
 import { accessSync, closeSync, constants, existsSync, openSync, readdirSync, statfsSync, watch } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf, messageOf } from "../../base/errors.ts";
+import { briefOf, codeOf } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 import { formatSize } from "../../base/units.ts";
 import { Cgroups } from "../../observe/cgroups/cgroups.ts";
@@ -10,10 +10,6 @@ import { type Check, failure, ok, warning } from "./check.ts";
 /** The kubelet's 110 pods need about 500, and the kubelet shares root's allowance. */
 const ENOUGH_WATCHES = 8192;
 const ENOUGH_FREE_BYTES = 2 ** 20;
-
-function causeOf(error: unknown): string {
-  return codeOf(error) ?? messageOf(error);
-}
 
 /** `uids` are those of this node's running pods, where the API server has told. */
 export function checkPodsFolder(kubeletDir: string, uids: string[]): Check {
@@ -32,7 +28,7 @@ export function checkPodsFolder(kubeletDir: string, uids: string[]): Check {
     const rights = "run as root, with the capability DAC_READ_SEARCH";
     return failure(
       "kubelet",
-      `${dir} cannot be read (${causeOf(error)})`,
+      `${dir} cannot be read (${briefOf(error)})`,
       lost,
       codeOf(error) === "EACCES" ? rights : mend,
     );
@@ -70,7 +66,7 @@ export function checkStateFolder(stateDir: string): Check {
   } catch (error) {
     const mend = "mount a writable folder of the host there: see the chart's stateDir, or --state-dir";
     const advice = codeOf(error) === "EACCES" ? "run as the folder's owner, who in the agent's pod is root" : mend;
-    return failure("state", `${stateDir} cannot be written (${causeOf(error)})`, lost, advice);
+    return failure("state", `${stateDir} cannot be written (${briefOf(error)})`, lost, advice);
   }
 }
 
@@ -83,7 +79,7 @@ export function checkInotify(limitsDir: string = "/proc/sys/fs/inotify"): Check 
   try {
     watch(limitsDir).close();
   } catch (error) {
-    return warning("inotify", `a watch is refused (${causeOf(error)}); the limits are ${limits}`, lost, mend);
+    return warning("inotify", `a watch is refused (${briefOf(error)}); the limits are ${limits}`, lost, mend);
   }
   if (watches !== undefined && watches < ENOUGH_WATCHES) return warning("inotify", `only ${limits}`, lost, mend);
   return ok("inotify", `a watch can be had; the limits are ${limits}`);
@@ -95,6 +91,6 @@ export function checkKernelLog(file: string = "/dev/kmsg"): Check {
     return ok("kernel", `${file} can be read`);
   } catch (error) {
     const mend = "run the container privileged, as the chart does with config.kernelLog, or turn kernelLog off";
-    return warning("kernel", `${file} cannot be read (${causeOf(error)})`, "the names and sizes of OOM victims", mend);
+    return warning("kernel", `${file} cannot be read (${briefOf(error)})`, "the names and sizes of OOM victims", mend);
   }
 }

@@ -7,6 +7,7 @@ import {
   NODES,
   PODS,
   type Resource,
+  scopesOf,
   TASK_RESULTS,
   TASK_RUNS,
   WORKFLOWS,
@@ -65,7 +66,7 @@ function rightsFor(config: Config): Right[] {
 
 /** Asks the API server what these credentials may do, which changes nothing. */
 export async function checkRights(api: Pick<Api, "send">, config: Config): Promise<Check[]> {
-  const watched = config.namespaces.length > 0 ? config.namespaces : [undefined];
+  const watched = scopesOf(config.namespaces);
   const checks: Check[] = [];
   for (const right of rightsFor(config)) {
     const asked = (right.scopes ?? watched).flatMap((namespace) => right.verbs.map((verb) => ({ verb, namespace })));

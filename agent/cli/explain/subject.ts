@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { OBJECT_NAME } from "../../base/names.ts";
 import { suggest } from "../../base/suggest.ts";
 import { JOBS, PODS, type Resource, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
 
@@ -21,8 +22,6 @@ export const KINDS: readonly Kind[] = [
   { name: "Pod", resource: PODS, aliases: ["pod", "po"] },
 ];
 
-const NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
-
 export interface Subject {
   kinds: readonly Kind[];
   name: string;
@@ -36,7 +35,7 @@ export function parseSubject(args: string[]): Subject {
   const [kind, ...more] = parts;
   if (more.length > 0) throw new UserError(`"${text}" is neither NAME nor KIND/NAME; a namespace goes after -n`);
   const kinds = kind === undefined ? KINDS : [kindOf(kind, name)];
-  if (!NAME.test(name)) throw new UserError(`"${name}" is not the name of a Kubernetes object`);
+  if (!OBJECT_NAME.test(name)) throw new UserError(`"${name}" is not the name of a Kubernetes object`);
   return { kinds, name };
 }
 

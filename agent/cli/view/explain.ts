@@ -1,5 +1,5 @@
 import { plural, quoted } from "../../base/text.ts";
-import { formatDuration } from "../../base/units.ts";
+import { formatRoughly } from "../../base/units.ts";
 import type { PodExplanation } from "../explain/explanation.ts";
 import type { Answer } from "../explain/look.ts";
 import type { NodeExplanation } from "../explain/nodes.ts";
@@ -70,6 +70,5 @@ function describePod({ name, node, state, time }: PodExplanation, nowMs: number)
 }
 
 function reported(time: string, nowMs: number): string {
-  const age = /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, nowMs - Date.parse(time))))?.[0];
-  return `reported ${age} ago`;
+  return `reported ${formatRoughly(nowMs - Date.parse(time))} ago`;
 }

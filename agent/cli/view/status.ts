@@ -1,6 +1,6 @@
 import type { NodeStatus, StepStatus } from "../../../proto/status.ts";
 import { plural } from "../../base/text.ts";
-import { formatDuration } from "../../base/units.ts";
+import { formatDuration, formatRoughly } from "../../base/units.ts";
 import { describeDecision } from "../../decide/describe.ts";
 import { type Part, shorten, type Terminal } from "./terminal.ts";
 
@@ -70,7 +70,7 @@ function figuresOf({ progress, phase }: StepStatus): string[] {
   return [
     `${compact(done)}/${compact(total)}`,
     isMoving && perSecond ? rate(perSecond) : "",
-    isMoving && leftMs !== undefined ? roughly(leftMs) : "",
+    isMoving && leftMs !== undefined ? formatRoughly(leftMs) : "",
   ];
 }
 
@@ -82,11 +82,6 @@ function rate(perSecond: number): string {
   const [amount, unit] =
     perSecond >= 0.1 ? [perSecond, "s"] : perSecond >= 1 / 600 ? [perSecond * 60, "m"] : [perSecond * 3600, "h"];
   return `${amount < 10 ? amount.toFixed(1) : compact(Math.round(amount))}/${unit}`;
-}
-
-/** An estimate deserves its two largest units at most. */
-function roughly(ms: number): string {
-  return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
 }
 
 function byUrgency(a: StepStatus, b: StepStatus): number {

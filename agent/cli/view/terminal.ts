@@ -1,7 +1,7 @@
-import { codeOf, messageOf } from "../../base/errors.ts";
+import { briefOf, codeOf } from "../../base/errors.ts";
+import { UNPRINTABLE } from "../../base/text.ts";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 const NARROWEST = 40;
 
 export type Style = keyof typeof STYLES;
@@ -77,6 +77,6 @@ export function warn(warnings: string[]): void {
 /** A reader such as `head` closes the pipe once it has had enough. Any other fault has lost output. */
 function leave(error: unknown): void {
   if (codeOf(error) === "EPIPE") process.exit(0);
-  warn([`standard output cannot be written (${codeOf(error) ?? messageOf(error)})`]);
+  warn([`standard output cannot be written (${briefOf(error)})`]);
   process.exit(2);
 }

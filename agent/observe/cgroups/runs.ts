@@ -1,4 +1,5 @@
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
+import { isRunning, isTerminal } from "../../node/pod.ts";
 
 const SIGKILL_EXIT = 137;
 
@@ -32,7 +33,5 @@ export function mayHideRun(pod: PodSnapshot): boolean {
 }
 
 export function mayRun(pod: PodSnapshot): boolean {
-  return (
-    (pod.phase !== "Succeeded" && pod.phase !== "Failed") || pod.containers.some(({ state }) => state === "running")
-  );
+  return !isTerminal(pod) || pod.containers.some(isRunning);
 }

@@ -1,6 +1,6 @@
 import { type FSWatcher, watch } from "node:fs";
 import { type Clock, SECOND } from "../../base/clock.ts";
-import { codeOf, messageOf } from "../../base/errors.ts";
+import { briefOf, codeOf } from "../../base/errors.ts";
 import { readTail, type Sight } from "./volume-file.ts";
 
 const POD_DEPTH = 1;
@@ -66,7 +66,7 @@ export class Tripwire {
       this.watchers.push(watcher);
       return true;
     } catch (error) {
-      if (codeOf(error) !== "ENOENT") this.refusal = codeOf(error) ?? messageOf(error);
+      if (codeOf(error) !== "ENOENT") this.refusal = briefOf(error);
       return false;
     }
   }

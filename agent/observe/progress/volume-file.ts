@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import type { VolumePath } from "../../../proto/snapshot.ts";
-import { codeOf, messageOf } from "../../base/errors.ts";
+import { briefOf } from "../../base/errors.ts";
 import type { Tail } from "./lines.ts";
 
 const TAIL_BYTES = 4096;
@@ -41,7 +41,7 @@ export function readTail(podsDir: string, names: string[], onFolder?: OnFolder):
     }
     return { kind: "not-a-file" };
   } catch (error) {
-    const code = codeOf(error) ?? messageOf(error);
+    const code = briefOf(error);
     return code === "ENOENT" || code === "ENAMETOOLONG" ? { kind: "missing" } : { kind: "error", code };
   } finally {
     if (held !== undefined) closeSync(held);

@@ -1,0 +1,86 @@
+import type { V1ObjectMeta, V1PodList } from "@kubernetes/client-node";
+import { HOLD_FINALIZER } from "../../proto/names.ts";
+import { doubling } from "../base/backoff.ts";
+import { type Clock, SECOND, sleep } from "../base/clock.ts";
+import type { Api } from "../kube/api.ts";
+import { type Call, PODS, patchPod, scopesOf } from "../kube/call.ts";
+import { isTransient, type Reply } from "../kube/reply.ts";
+
+const PAGE_SIZE = "500";
+const ATTEMPTS = 4;
+const AT_ONCE = 10;
+
+export interface Scope {
+  /** Empty means all. */
+  namespaces: string[];
+  /** How long past its deletion deadline a pod stays held. Without it, every hold goes. */
+  afterMs?: number;
+  dryRun?: boolean;
+}
+
+export interface Swept {
+  /** As `namespace/name`. */
+  released: string[];
+  /** How many holds are not yet due. */
+  kept: number;
+  errors: string[];
+}
+
+type Client = Pick<Api, "send" | "serverTime">;
+
+/** A namespace or a pod that fails does not stop the rest. */
+export async function sweep(api: Client, clock: Clock, { namespaces, afterMs, dryRun }: Scope): Promise<Swept> {
+  const swept: Swept = { released: [], kept: 0, errors: [] };
+
+  async function send<T>(call: Call): Promise<Reply<T>> {
+    for (let attempt = 1; ; attempt++) {
+      const reply = await api.send<T>(call);
+      if (reply.ok || !isTransient(reply) || attempt === ATTEMPTS) return reply;
+      await sleep(clock, Math.min(reply.retryAfterMs ?? doubling(attempt, SECOND / 2, 2 * SECOND), 10 * SECOND));
+    }
+  }
+
+  // The server's clock wrote the deadline, and this machine's may differ.
+  const isDue = ({ deletionTimestamp }: V1ObjectMeta): boolean =>
+    afterMs === undefined || (!!deletionTimestamp && api.serverTime >= new Date(deletionTimestamp).getTime() + afterMs);
+
+  async function release({ namespace = "", name = "", uid = "" }: V1ObjectMeta): Promise<void> {
+    // Unlike a new list of finalizers, this cannot undo what another controller does meanwhile.
+    const patch = patchPod(
+      { namespace, name, uid },
+      { metadata: { "$deleteFromPrimitiveList/finalizers": [HOLD_FINALIZER] } },
+    );
+    const reply = await send({ ...patch, strategic: true, query: dryRun ? { dryRun: "All" } : undefined });
+    if (reply.ok) swept.released.push(`${namespace}/${name}`);
+    else if (reply.status !== 404 && !reply.message.includes("metadata.uid")) {
+      swept.errors.push(`cannot release ${namespace}/${name}: ${reply.message}`);
+    }
+  }
+
+  for (const namespace of scopesOf(namespaces)) {
+    const held: V1ObjectMeta[] = [];
+    // A list's continuation expires, so it is read to its end before anything is released.
+    for (let next: string | undefined = ""; next !== undefined; ) {
+      const query: Call["query"] = { limit: PAGE_SIZE, continue: next };
+      const reply: Reply<Page> = await send({ verb: "list", resource: PODS, namespace, query, metadataOnly: true });
+      if (!reply.ok) {
+        swept.errors.push(`cannot list the pods of ${namespace ?? "the cluster"}: ${reply.message}`);
+        break;
+      }
+      for (const { metadata: { name, namespace, uid, deletionTimestamp, finalizers } = {} } of reply.body.items ?? []) {
+        if (finalizers?.includes(HOLD_FINALIZER)) held.push({ name, namespace, uid, deletionTimestamp });
+      }
+      next = reply.body.metadata?.continue || undefined;
+    }
+    const due = held.filter(isDue);
+    swept.kept += held.length - due.length;
+    while (due.length > 0) await Promise.all(due.splice(0, AT_ONCE).map(release));
+  }
+  swept.released.sort();
+  return swept;
+}
+
+interface Page {
+  items: V1PodList["items"] | null;
+  metadata?: { continue?: string };
+}
