@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
@@ -23,8 +24,9 @@ export function fromKubeconfig(paths: string | undefined, contextName: string | 
   }
   config.setCurrentContext(name);
   const cluster = config.getCurrentCluster();
-  if (!cluster || !URL.canParse(cluster.server)) throw new UserError(`${source} has no server for context "${name}"`);
-  const { username, password } = new URL(cluster.server);
+  if (!cluster) throw new UserError(`${source} has no server for context "${name}"`);
+  const { protocol, username, password } = URL.parse(cluster.server) ?? {};
+  if (protocol !== "https:") throw new UserError(`${source} must give the server of "${name}" as https://HOST[:PORT]`);
   if (username || password)
     throw new UserError(`${source} has credentials in the server's address; give them as a user`);
   if (cluster.skipTLSVerify) {
@@ -90,5 +92,24 @@ async function credentialsOf(config: KubeConfig, tokenFile: string | undefined):
   // The client skips the authority where a context has no user.
   const ca = cluster?.caFile ? readFileSync(cluster.caFile) : cluster?.caData && Buffer.from(cluster.caData, "base64");
   const tls = { ca: ca?.toString(), cert: options.cert?.toString(), key: options.key?.toString() };
+  checkForms(headers, tls);
   return { headers, tls: { ...tls, serverName: cluster?.tlsServerName } };
+}
+
+/** `fetch` fails on any of these as it does on an outage, which the agent would wait out. */
+function checkForms(headers: Record<string, string>, { ca, cert, key }: Record<string, string | undefined>): void {
+  const parsed = <T>(field: string, pem: string | undefined, parse: (pem: string) => T): T | undefined => {
+    try {
+      return pem ? parse(pem) : undefined;
+    } catch {
+      throw new Error(`${field} holds no usable PEM`);
+    }
+  };
+  parsed("certificate-authority", ca, (pem) => new X509Certificate(pem));
+  const certificate = parsed("client-certificate", cert, (pem) => new X509Certificate(pem));
+  const privateKey = parsed("client-key", key, createPrivateKey);
+  if (certificate && !(privateKey && certificate.checkPrivateKey(privateKey))) {
+    throw new Error("client-key is missing, or is not that of client-certificate");
+  }
+  if (/[^ -~]/.test(headers.authorization ?? "")) throw new Error("the token is not one line of ASCII");
 }

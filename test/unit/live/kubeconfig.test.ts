@@ -1,8 +1,11 @@
 import { afterAll, expect, test } from "bun:test";
+import { generateKeyPairSync } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { rootCertificates } from "node:tls";
 import { findAccess } from "../../../agent/kube/access.ts";
+import { issueCertificates } from "../../harness/node/pki.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "kubeconfig-"));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -55,4 +58,43 @@ test("a password in the server's address is refused, since the address is logged
   const error = await findAccess({ kubeconfig: path }, {}).catch((thrown) => thrown);
   expect(error.message).toContain("credentials in the server's address");
   expect(error.message).not.toContain("hunter2");
+});
+
+test.each(["h.invalid:6443", "127.0.0.1:6443", "http://h.invalid", "ftp://h.invalid"])(
+  "the server %s is refused for want of https",
+  async (server) => {
+    const path = kubeconfig("h", "x", { cluster: { server } });
+    await expect(findAccess({ kubeconfig: path }, {})).rejects.toThrow("https://HOST");
+  },
+);
+
+const [pem] = rootCertificates;
+const certificate = write("good.crt", `# A bundle may have comments.\n${pem}\n`);
+const torn = write("torn.crt", pem.slice(0, 200));
+const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+const strangersKey = write("other.key", privateKey.export({ type: "sec1", format: "pem" }));
+const credentialsOf = async (parts) =>
+  (await findAccess({ kubeconfig: kubeconfig("i", "x", parts) }, {})).credentials();
+
+test.each([
+  ["certificate-authority holds no usable PEM", { cluster: { "certificate-authority": torn } }],
+  ["client-certificate holds no usable PEM", { user: { "client-certificate": torn, "client-key": strangersKey } }],
+  ["client-key holds no usable PEM", { user: { "client-certificate": certificate, "client-key": certificate } }],
+  ["client-key is missing", { user: { "client-certificate": certificate } }],
+  ["is not that of client-certificate", { user: { "client-certificate": certificate, "client-key": strangersKey } }],
+  ["the token is not one line", { user: { token: "half\nhalf" } }],
+])("credentials that could never work are refused: %s", async (cause, parts) => {
+  await expect(credentialsOf(parts)).rejects.toThrow(cause);
+});
+
+test("a sound authority is passed on", async () => {
+  expect((await credentialsOf({ cluster: { "certificate-authority": certificate } })).tls.ca).toContain(pem);
+});
+
+test.skipIf(!Bun.which("openssl"))("so is a client certificate with its own key", async () => {
+  await issueCertificates(dir);
+  const { tls } = await credentialsOf({
+    user: { "client-certificate": "pki/admin.crt", "client-key": "pki/admin.key" },
+  });
+  expect(tls).toMatchObject({ cert: expect.stringContaining("CERTIFICATE"), key: expect.stringContaining("KEY") });
 });
