@@ -6,7 +6,7 @@ export { Cluster } from "./cluster.ts";
 export { clusterTest } from "./cluster-test.ts";
 export { isCgroupV2 } from "./node/cgroups.ts";
 export { defaultVersion, nodeName, oldestVersion } from "./node/layout.ts";
-export { tool } from "./node/tools.ts";
+export { lacks, tool } from "./node/tools.ts";
 export { run, tryRun } from "./process.ts";
 export { ApiProxy } from "./proxy.ts";
 export { Scene, statusOf } from "./scene.ts";

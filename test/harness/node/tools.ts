@@ -76,13 +76,15 @@ const installers = {
   },
 };
 
+class NoInstaller extends Error {}
+
 /** Conda prefixes cannot be moved, so a lock and a mark written last stand in for an atomic rename. */
 async function install(from: Tool["from"], packageName: string): Promise<string> {
   const dir = join(cacheDir, "packages", `${from}-${packageName.replace(/[=|]/g, "-")}`);
   if (!existsSync(join(dir, "complete"))) {
     const { needs, script } = installers[from];
     const absent = needs.filter((program) => !Bun.which(program));
-    if (absent.length > 0) throw new Error(`installing ${packageName} needs ${absent.join(" and ")} on PATH`);
+    if (absent.length > 0) throw new NoInstaller(`installing ${packageName} needs ${absent.join(" and ")} on PATH`);
     await mkdir(join(cacheDir, "packages"), { recursive: true });
     const once = `[ -e "$2/complete" ] && exit; rm -rf "$2"; mkdir "$2"; cd "$2"\n${script}\ntouch complete`;
     const lock = join(cacheDir, "packages", `${from}.lock`);
@@ -102,13 +104,27 @@ async function locate(tool: Tool): Promise<string[]> {
   return tool.programs.map((program) => join(root, program));
 }
 
+type HostTool = "helm" | "kubectl" | "promtool";
+
 /** The path of a program that tests run on the host. It needs no cluster and no root. */
-export async function tool(name: "helm" | "kubectl" | "promtool"): Promise<string> {
+export async function tool(name: HostTool): Promise<string> {
   const wanted = toolsFor(defaultVersion).find(({ programs }) => basename(programs[0]) === name) as Tool;
   try {
     return (await locate(wanted))[0] as string;
   } catch (error) {
-    throw new Error(`no fitting ${name} is on PATH, and ${messageOf(error)}`);
+    throw new Error(`no fitting ${name} is on PATH, and ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** Whether tests that need the program must be skipped, which it says aloud. An install that fails is no such case. */
+export async function lacks(name: HostTool): Promise<boolean> {
+  try {
+    await tool(name);
+    return false;
+  } catch (error) {
+    if (!((error as Error).cause instanceof NoInstaller)) return false;
+    console.warn(`SKIPPED the tests that need ${name}: ${messageOf(error)}`);
+    return true;
   }
 }
 

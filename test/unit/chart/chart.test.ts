@@ -3,8 +3,9 @@ import { parseConfig } from "../../../agent/config/load.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import type { Json } from "../../harness/index.ts";
-import { ofKind, render } from "./render.ts";
+import { noHelm, ofKind, render } from "./render.ts";
 
+const helmTest = test.skipIf(noHelm);
 const podOf = (objects: Json[]) => ofKind(objects, "DaemonSet")[0].spec.template;
 const configOf = (objects: Json[]): string => ofKind(objects, "ConfigMap")[0].data["config.json"];
 const actions = (action: string, ...reasons: string[]) => Object.fromEntries(reasons.map((name) => [name, { action }]));
@@ -23,7 +24,7 @@ function rightsOf(objects: Json[], account = "stepwarden"): string[] {
   return rights.sort();
 }
 
-describe.concurrent("rights follow the features", () => {
+describe.skipIf(noHelm).concurrent("rights follow the features", () => {
   const reporting = [
     ...["get pods", "list pods", "watch pods", "list events", "create events", "get taskruns", "get nodes"],
     ...["get", "create", "patch"].map((verb) => `${verb} workflowtaskresults`),
@@ -60,7 +61,7 @@ describe.concurrent("rights follow the features", () => {
   });
 });
 
-describe.concurrent("the configuration", () => {
+describe.skipIf(noHelm).concurrent("the configuration", () => {
   test("reaches the agent as compact JSON, with a bare `off` as it was meant", async () => {
     const values = "config:\n  rules:\n    SandboxLost: {action: off}\n    VolumeStuck:\n  breaker: {pods: 1000}\n";
     const text = configOf(await render(values));
@@ -100,7 +101,7 @@ describe.concurrent("the configuration", () => {
   });
 });
 
-describe.concurrent("the pod", () => {
+describe.skipIf(noHelm).concurrent("the pod", () => {
   test("is unprivileged, and writes only to its state folder", async () => {
     const { spec } = podOf(await render({ kubeletDir: "/var/lib/k0s/kubelet/" }));
     const [{ securityContext, volumeMounts }] = spec.containers;
@@ -148,21 +149,21 @@ describe.concurrent("the pod", () => {
   });
 });
 
-test("the policies guard the account that the pod uses, whatever the names", async () => {
+helmTest("the policies guard the account that the pod uses, whatever the names", async () => {
   const objects = await render({ serviceAccount: { name: "mine" }, fullnameOverride: "x".repeat(70) }, "--no-hooks");
   expect(podOf(objects).spec.serviceAccountName).toBe("mine");
   const conditions = ofKind(objects, "ValidatingAdmissionPolicy").map(({ spec }) => spec.matchConditions[0].expression);
   expect(conditions).toEqual(Array(5).fill("request.userInfo.username == 'system:serviceaccount:stepwarden:mine'"));
 });
 
-test("a long name leaves room for the CronJob's suffix, and the sweeper waits as long as the agent", async () => {
+helmTest("a long name leaves room for the CronJob's suffix, and the sweeper waits as long as the agent", async () => {
   const config = { hold: { enabled: true, for: "3m" }, namespaces: ["b", "a"] };
   const [{ metadata, spec }] = ofKind(await render({ fullnameOverride: "x".repeat(70), config }), "CronJob");
   expect(metadata.name).toHaveLength(52);
   expect(spec.jobTemplate.spec.template.spec.containers[0].args).toEqual(["sweep", "--after=3m", "--namespace=a,b"]);
 });
 
-test("the PodMonitor selects the agents' port, and the alerts and the dashboard arrive whole", async () => {
+helmTest("the PodMonitor selects the agents' port, and the alerts and the dashboard arrive whole", async () => {
   const on = { enabled: true, labels: { release: "monitoring" } };
   const objects = await render({ podMonitor: on, prometheusRule: on, dashboard: on });
   const [monitor] = ofKind(objects, "PodMonitor");
@@ -173,7 +174,7 @@ test("the PodMonitor selects the agents' port, and the alerts and the dashboard 
   expect(JSON.parse(ofKind(objects, "ConfigMap")[1].data["stepwarden.json"])).toEqual(dashboard);
 });
 
-test("an install that goes without annotations on purpose raises no alert for that", async () => {
+helmTest("an install that goes without annotations on purpose raises no alert for that", async () => {
   const values = { prometheusRule: { enabled: true }, reportOnly: true, admissionPolicies: { enabled: false } };
   const rules = ofKind(await render(values), "PrometheusRule")[0].spec.groups.flatMap((group: Json) => group.rules);
   expect(rules.find(({ alert }: Json) => alert === "StepwardenDegraded").expr).toContain('part!~"api|annotation"');

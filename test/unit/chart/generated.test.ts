@@ -4,16 +4,18 @@ import { parseAllDocuments } from "yaml";
 import { VERSION } from "../../../agent/base/version.ts";
 import { MANIFEST, plainManifest } from "../../../scripts/manifest.ts";
 import { derivedFiles } from "../../../scripts/schema.ts";
-import { run, tool } from "../../harness/index.ts";
-import { chart, ofKind, render, root } from "./render.ts";
+import { lacks, run, tool } from "../../harness/index.ts";
+import { chart, noHelm, ofKind, render, root } from "./render.ts";
 
+const helmTest = test.skipIf(noHelm);
+const kustomizeTest = test.skipIf(noHelm || (await lacks("kubectl")));
 const stale = "run `npm run generate`";
 
-test("the plain manifest is what the chart renders", async () => {
+helmTest("the plain manifest is what the chart renders", async () => {
   expect(await Bun.file(MANIFEST).text(), stale).toBe(await plainManifest(await tool("helm")));
 });
 
-test("Kustomize builds it into the chart's objects and a namespace", async () => {
+kustomizeTest("Kustomize builds it into the chart's objects and a namespace", async () => {
   const built = await run([await tool("kubectl"), "kustomize", join(root, "deploy/plain")]);
   const objects = parseAllDocuments(built).map((document) => document.toJS());
   const rendered = await render({}, "--no-hooks");
@@ -29,7 +31,7 @@ test("the JSON schemas and the chart's default actions follow the agent's own", 
   for (const [path, value] of files) expect(await Bun.file(join(root, path)).json(), stale).toEqual(value);
 });
 
-test("the chart carries the package's version, and passes Helm's lint", async () => {
+helmTest("the chart carries the package's version, and passes Helm's lint", async () => {
   expect(Bun.YAML.parse(await Bun.file(join(chart, "Chart.yaml")).text())).toMatchObject({ appVersion: VERSION });
   expect(await run([await tool("helm"), "lint", "--strict", chart])).toContain("0 chart(s) failed");
 });

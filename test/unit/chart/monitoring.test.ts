@@ -7,9 +7,10 @@ import { Metrics } from "../../../agent/report/metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { REASONS } from "../../../proto/findings.ts";
-import { type Json, run, tool } from "../../harness/index.ts";
+import { type Json, lacks, run, tool } from "../../harness/index.ts";
 import { chart } from "./render.ts";
 
+const promTest = test.skipIf(await lacks("promtool"));
 const rulesFile = join(chart, "files/alerts.yaml");
 const rules: Json[] = alerts.groups.flatMap((group: Json) => group.rules);
 const panelQueries = dashboard.panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr));
@@ -87,11 +88,11 @@ const cases: Record<string, { fires: string; series: Record<string, string> }> =
   StepwardenReportsLate: { fires: 'node="bad"', series: { ...lag("bad", "0x60"), ...lag("well", "0+5x60") } },
 };
 
-test("promtool accepts the alert rules", async () => {
+promTest("promtool accepts the alert rules", async () => {
   expect(await run([await tool("promtool"), "check", "rules", rulesFile])).toContain(`${rules.length} rules found`);
 });
 
-test.concurrent.each(rules.map(({ alert }) => alert))("%s fires for its fault and for no twin", async (alert) => {
+promTest.concurrent.each(rules.map(({ alert }) => alert))("%s fires for its fault and for no twin", async (alert) => {
   const { fires, series } = cases[alert];
   const expr = `count without (alertname, alertstate, severity) (ALERTS{alertname="${alert}",alertstate="firing"})`;
   const scenario = {
@@ -105,7 +106,7 @@ test.concurrent.each(rules.map(({ alert }) => alert))("%s fires for its fault an
   expect(await promtool("test", alert, { rule_files: [rulesFile], tests: [scenario] })).toContain("SUCCESS");
 });
 
-test("every query of the dashboard is valid PromQL", async () => {
+promTest("every query of the dashboard is valid PromQL", async () => {
   const records = panelQueries.map((expr, index) => ({
     record: `panel:${index}`,
     expr: expr.replace(/\$__\w+/g, "5m"),

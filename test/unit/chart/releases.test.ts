@@ -1,11 +1,12 @@
 import { expect, test } from "bun:test";
 import { type Json, run, tool } from "../../harness/index.ts";
-import { chart, ofKind, render } from "./render.ts";
+import { chart, noHelm, ofKind, render } from "./render.ts";
 
+const helmTest = test.skipIf(noHelm);
 const stateDirOf = (objects: Json[]) =>
   ofKind(objects, "DaemonSet")[0].spec.template.spec.volumes.find(({ name }: Json) => name === "state").hostPath.path;
 
-test("two releases share no object and no state folder", async () => {
+helmTest("two releases share no object and no state folder", async () => {
   const values = { config: { hold: { enabled: true }, namespaces: ["ci"] } };
   const releases = await Promise.all([
     render(values),
@@ -24,7 +25,7 @@ test("two releases share no object and no state folder", async () => {
 });
 
 const unguarded = { reportOnly: true, admissionPolicies: { enabled: false } };
-test.concurrent.each<[string, object, number]>([
+helmTest.concurrent.each<[string, object, number]>([
   ["runs by default", {}, 1],
   ["does not run where it would fail for want of rights", { rbac: { create: false } }, 0],
   [
@@ -39,7 +40,7 @@ test.concurrent.each<[string, object, number]>([
   expect(ofKind(hooks, "ServiceAccount")).toHaveLength(jobs);
 });
 
-test.concurrent.each([
+helmTest.concurrent.each([
   ["reportOnly=false", "and ends the pods"],
   ["extraArgs={--dry-run}", "and ends none"],
   ["reportOnly=true", "only reports"],

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { type Json, run, tool } from "../../harness/index.ts";
+import { type Json, lacks, run, tool } from "../../harness/index.ts";
 
 export const root = resolve(import.meta.dir, "../../..");
 export const chart = resolve(root, "deploy/chart");
+export const noHelm = await lacks("helm");
 
 /** The chart's objects. Values given as text are YAML, for Helm's own parser to read. */
 export async function render(values: object | string = {}, ...flags: string[]): Promise<Json[]> {
