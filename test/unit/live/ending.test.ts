@@ -17,6 +17,15 @@ async function unanswered(shape = DEAD, owner = undefined) {
   return node;
 }
 
+test("an init OOM is on our task result, the pod and its owner within a second of the status", async () => {
+  const node = await liveAgent();
+  await node.put(podObject(DEAD));
+  await node.clock.advanceAsync(999);
+  const told = node.calls.filter(({ body }) => body?.message?.startsWith("InitContainerOOMKilled: init container"));
+  const places = new Set(told.map(({ body, resource }) => body.involvedObject?.kind ?? resource.plural));
+  expect(places).toEqual(new Set(["workflowtaskresults", "Pod", "Workflow"]));
+});
+
 test("a dead pod is reported, then evicted, and that is announced once", async () => {
   const node = await liveAgent();
   await node.put(podObject(DEAD));
