@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { formatDuration } from "../../../agent/base/units.ts";
 import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
 import schema from "../../../proto/config.schema.json";
-import type { Json } from "../../harness/index.ts";
+import { type Json, stepwarden } from "../../harness/index.ts";
 
 const page = await Bun.file(join(import.meta.dir, "../../../docs/configuration.md")).text();
 const rows = page.replaceAll("`", "").replace(/ +/g, " ");
@@ -27,4 +27,12 @@ test("the manual gives every rule with its defaults", () => {
     const ended = endAfterMs === undefined ? "-" : formatDuration(endAfterMs);
     expect(rows).toContain(`| ${reason} | ${action} | ${formatDuration(reportAfterMs)} | ${ended} |`);
   }
+});
+
+test("the manual gives every flag of `run` with its default", () => {
+  const help = Bun.spawnSync([...stepwarden, "run", "--help"]).stdout.toString();
+  const flags = [...help.matchAll(/^ {2}(--[a-z-]+).*?(?: \((.+)\))?$/gm)];
+  const wanted = flags.map(([, name, value]) => (value ? `| ${name} | ${value} |` : `| ${name} | |`));
+  expect(wanted).toContain("| --listen | :9753 |");
+  expect(wanted.filter((row) => !rows.includes(row))).toEqual([]);
 });
