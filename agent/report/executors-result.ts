@@ -98,7 +98,11 @@ export class ExecutorsResult {
 
   private miss(): void {
     this.uid = undefined;
-    if (this.deniedUntil !== undefined) return;
+    if (this.deniedUntil !== undefined) {
+      // A refusal does not use up an ended pod's last look.
+      this.hasLookedSinceEnd = false;
+      return;
+    }
     this.misses += 1;
     this.missedUntil = this.outlet.clock.now() + doubling(this.misses, 2 * SECOND, MINUTE);
   }

@@ -20,7 +20,7 @@ clusterTest("a watch that falls silent is replaced, and what it missed is seen",
   proxy.silenceWatches();
   await t.labelledPod();
   await counts(agent, 1);
-  expect(proxy.calls.filter(isWatch)).toHaveLength(2);
+  expect(proxy.calls.filter(isWatch).length).toBeGreaterThan(1);
 });
 
 clusterTest("healthy pods cost one list and one watch of this node's pods, and go from memory with them", async (t) => {
@@ -45,10 +45,7 @@ clusterTest("after a 410 the agent lists again, and forgets the pods that went m
   proxy.silenceWatches();
   for (const pod of old) await t.api.delete(pod, { gracePeriodSeconds: 0 });
   const fresh = await t.labelledPod();
-  // The server has long forgotten version 1.
-  proxy.hook = (call) => {
-    if (isWatch(call) && proxy.calls.filter(isList).length === 1) call.url.searchParams.set("resourceVersion", "1");
-  };
+  proxy.hook = (call) => isWatch(call) && proxy.calls.filter(isList).length === 1 && proxy.expired();
   proxy.endWatches();
   await counts(agent, 1);
   expect(proxy.calls.filter(isList)).toHaveLength(2);

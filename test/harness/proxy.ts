@@ -47,6 +47,18 @@ export class ApiProxy {
     for (const watch of this.watches) watch.silent = true;
   }
 
+  /** What the server says to a watch from a version that it has forgotten. A young cluster has forgotten none. */
+  expired(): Response {
+    const object = {
+      kind: "Status",
+      status: "Failure",
+      reason: "Expired",
+      code: 410,
+      message: "too old resource version",
+    };
+    return new Response(`${JSON.stringify({ type: "ERROR", object })}\n`);
+  }
+
   endWatches(): void {
     for (const watch of this.watches) watch.end();
     this.watches.clear();

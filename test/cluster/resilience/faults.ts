@@ -38,7 +38,7 @@ export const LOCAL_FAULTS: Fault[] = [
     name: "a watch that has expired",
     proxied: true,
     async run({ agent, proxy, provoke, long }) {
-      proxy.hook = ({ url }) => url.searchParams.has("watch") && url.searchParams.set("resourceVersion", "1");
+      proxy.hook = ({ url }) => url.searchParams.has("watch") && proxy.expired();
       proxy.endWatches();
       await provoke();
       const expired = () => agent.logs("degraded").some(({ detail }) => detail.includes("410"));

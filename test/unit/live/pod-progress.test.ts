@@ -54,6 +54,20 @@ test("pods that go while they wait for their turn cost no write", async () => {
   expect(calls).toHaveLength(5);
 });
 
+test.each(["get", "patch"])("a step that ends while %s is forbidden has its last value sent later", async (denied) => {
+  const { outlet, clock, calls } = fakeOutlet(({ verb, resource }) =>
+    resource.plural !== "pods" && verb === denied && clock.now() < 200_000 ? refusal(403) : ok(executors()),
+  );
+  const { write, change } = step(outlet, "a", ARGO);
+  write("8/9");
+  change({ phase: "Succeeded" });
+  await clock.advanceAsync(600_000);
+  expect(patches(calls).filter(({ at }) => at >= 200_000)).toMatchObject([
+    { name: "flow-1", body: { progress: "8/9" } },
+  ]);
+  expect(clock.pending).toBe(0);
+});
+
 test("110 busy pods take even turns, and a quiet pod's change waits for none of them", async () => {
   const { outlet, clock, calls } = fakeOutlet();
   const steps = Array.from({ length: 110 }, (_, i) => step(outlet, `p${i}`));
