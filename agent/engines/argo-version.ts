@@ -20,6 +20,11 @@ export function failsContainerSetChildren(argo: ArgoTraits): boolean {
   return isAtLeast(argo, "3.6.5");
 }
 
+/** Older versions count a failed daemon as a success. */
+export function failsDaemons(argo: ArgoTraits): boolean {
+  return isAtLeast(argo, "3.7.0");
+}
+
 /** Older versions leave the children of a deleted containerSet Running, and the workflow never ends. */
 export function survivesContainerSetDeletion(argo: ArgoTraits): boolean {
   return isAtLeast(argo, "3.6.3") || (isAtLeast(argo, "3.5.14") && !isAtLeast(argo, "3.6.0"));

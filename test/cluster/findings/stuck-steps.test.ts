@@ -131,7 +131,7 @@ clusterTest("stalled progress is reported and cleared; with `end` the pod is fai
   const progress = { interval: "1s" };
   const agent = await t.startAgent({ config: { progress } });
   const stalls = (after) => ({ annotations: { [STALL_AFTER_ANNOTATION]: after } });
-  const once = `echo 3/10 >$PROGRESS_FILE; ${forever}`;
+  const once = `trap 'exit 0' TERM; echo 3/10 >$PROGRESS_FILE; ${forever} & wait`;
   const counts = 'i=0; while :; do i=$((i+1)); echo "$i/9000" >$PROGRESS_FILE; sleep 1; done';
   const stalled = await t.tektonPod({ ...stalls("8s"), script: once });
   const moving = await t.podOf(await t.job({ ...stalls("15s"), script: counts }));
@@ -145,6 +145,8 @@ clusterTest("stalled progress is reported and cleared; with `end` the pod is fai
 
   await agent.restart({ config: { progress, rules: ending("0s", "ProgressStalled") } });
   expect((await failedFor(t, stalled, "ProgressStalled")).status.message).toContain("stood at 4/10");
+  const exitedWell = ({ status }) => status.containerStatuses.every(({ state }) => state.terminated?.exitCode === 0);
+  expect((await t.api.waitFor(stalled, exitedWell)).status.phase).toBe("Failed");
   expect([await wasEnded(t, moving), await wasEnded(t, silent)]).toEqual([false, false]);
   expect(suspects(agent)).toEqual(uidsOf(stalled));
 });

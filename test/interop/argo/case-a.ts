@@ -1,4 +1,5 @@
 import { expect } from "bun:test";
+import type { Json } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, tally, times } from "../case.ts";
 import { isAtLeast } from "../dist.ts";
@@ -71,25 +72,23 @@ const neverStarted: Case = {
   },
 };
 
+const STALLS = { annotations: { "stepwarden/stall-after": "15s" } };
+const stall = (onTerm: number) => `echo 1/10 >$ARGO_PROGRESS_FILE; trap 'exit ${onTerm}' TERM; sleep 9000 & wait`;
+const endsStalled = { rules: { ProgressStalled: { action: "end" } } };
+
 /** A running pod, ended by a rule that the user has turned on. */
 const stalled: Case = {
   name: "A-own-remedy",
   wave: "timed",
   agentOnly: true,
-  config: { rules: { ProgressStalled: { action: "end" } } },
+  config: endsStalled,
   async run(side) {
-    const metadata = { annotations: { "stepwarden/stall-after": "15s" } };
-    const stall = (onTerm: number) => `echo 1/10 >$ARGO_PROGRESS_FILE; trap 'exit ${onTerm}' TERM; sleep 9000 & wait`;
-    await submit(side, "container-set", oneStep({ metadata, containerSet: containerSet(stall(143)) }));
-    await submit(side, "exits-0", oneStep({ metadata, container: shell(stall(0)) }));
-    await submit(side, "plain", oneStep({ metadata, container: shell(stall(143)) }));
+    const members = [shell("false", { name: "broken" }), ...containerSet(stall(0)).containers];
+    await submit(side, "container-set", withSequel({ metadata: STALLS, containerSet: { containers: members } }));
+    await submit(side, "exits-0", withSequel({ metadata: STALLS, container: shell(stall(0)) }));
+    await submit(side, "plain", withSequel({ metadata: STALLS, container: shell(stall(143)) }));
     const workflows = await settled(side);
-    for (const workflow of workflows) {
-      const nodes = nodesOf(workflow, "Pod", "Container").map(({ phase }) => phase);
-      side.note(
-        `${workflow.metadata.name}: ${phaseOf(workflow)}, nodes ${nodes}: ${nodesOf(workflow, "Pod")[0].message}`,
-      );
-    }
+    for (const workflow of workflows) side.note(`${outline(workflow)}: ${nodesOf(workflow, "Pod")[0].message}`);
     for (const workflow of workflows) {
       expect(nodesOf(workflow, "Pod")).toMatchObject([failedBy(/^ProgressStalled/)]);
       expect([phaseOf(workflow), unfinishedNodes(workflow)]).toEqual(["Failed", []]);
@@ -97,4 +96,59 @@ const stalled: Case = {
   },
 };
 
-export const caseA = [deleted, neverStarted, stalled];
+/** Without the agent the case fails the pod itself, to show what the agent must not do. */
+const exitsWell: Case = {
+  name: "A-exits-0",
+  wave: "timed",
+  config: endsStalled,
+  async run(side) {
+    const containers = [shell(stall(0), { name: "main" })];
+    await submit(side, "set", withSequel({ metadata: STALLS, containerSet: { containers } }));
+    const pod = await running(side, "set");
+    await nodeReaches(side, "set", "Running");
+    if (side.withAgent) await eventually(async () => (await eventsOf(side, "ProgressStalled")).length > 0);
+    else await side.api.patch(pod, { spec: { activeDeadlineSeconds: 1 } });
+    const [workflow] = await settled(side, 2 * HANG_MS);
+    side.note(outline(workflow));
+    const expected = side.withAgent ? ["Running", "Running"] : ["Succeeded", "Failed"];
+    expect([phaseOf(workflow), nodesOf(workflow, "Pod")[0].phase]).toEqual(expected);
+  },
+};
+
+/** The hold lets Argo read a deleted pod's last state, whatever that is. */
+const deletedExitsWell: Case = {
+  name: "A-deleted-exits-0",
+  wave: "timed",
+  agentOnly: true,
+  config: { hold },
+  skip: (release) => (isAtLeast(release, "3.5.14") ? "its pods are not held" : undefined),
+  async run(side) {
+    await submit(side, "set", withSequel({ containerSet: { containers: [shell(stall(0), { name: "main" })] } }));
+    const pod = await running(side, "set");
+    await nodeReaches(side, "set", "Running");
+    await side.api.delete(pod);
+    const [workflow] = await settled(side);
+    side.note(outline(workflow));
+    expect([phaseOf(workflow), unfinishedNodes(workflow)]).toEqual(["Succeeded", []]);
+  },
+};
+
+/** A step and one that depends on it. */
+function withSequel(template: object) {
+  const tasks = [
+    { name: "work", template: "work" },
+    { name: "sequel", template: "sequel", dependencies: ["work"] },
+  ];
+  const steps = [
+    { name: "work", ...template },
+    { name: "sequel", container: shell("true") },
+  ];
+  return { entrypoint: "main", templates: [{ name: "main", dag: { tasks } }, ...steps] };
+}
+
+function outline(workflow: Json) {
+  const nodes = nodesOf(workflow, "Pod", "Container", "Skipped").map((node) => `${node.displayName} ${node.phase}`);
+  return `${workflow.metadata.name}: ${phaseOf(workflow)}; ${nodes.join(", ")}`;
+}
+
+export const caseA = [deleted, deletedExitsWell, neverStarted, stalled, exitsWell];

@@ -56,7 +56,7 @@ export const noHarm: Case<Json> = {
       .filter(({ displayName }) => displayName === "merge")
       .map(({ outputs }) => outputs.parameters[0].value);
     expect(joined.sort()).toEqual(times(COPIES, (index) => `seed${index}++1+`).sort());
-    expect(ours.length).toBeGreaterThanOrEqual(withAgent ? COPIES : 0);
+    if (withAgent) expect(ours.length).toBeGreaterThanOrEqual(COPIES);
 
     for (const workflow of workflows) await api.delete(workflow);
     await eventually(

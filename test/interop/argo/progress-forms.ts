@@ -36,7 +36,8 @@ export const progressForms: Case = {
         (event) => event.involvedObject.uid === pod.metadata.uid && /crash/.test(event.message),
       );
       const [{ phase }] = nodesOf(workflow, "Pod");
-      seen[name] = { crashed, warned, phase };
+      const { exitCode } = pod.status.containerStatuses.find((c: Json) => c.name === "wait").state.terminated;
+      seen[name] = { crashed, warned, phase, exitCode };
       side.note(`${name}: the executor ${crashed ? "panics" : "lives"}; step ${phase}, workflow ${phaseOf(workflow)}`);
     }
     for (const [name, [, fatal]] of Object.entries(FORMS)) {
@@ -44,6 +45,7 @@ export const progressForms: Case = {
         crashed: fatal,
         warned: fatal && side.withAgent,
         phase: fatal ? "Error" : "Succeeded",
+        exitCode: fatal ? 2 : 0,
       });
     }
   },

@@ -5,6 +5,7 @@ import { isAtLeast, type Release } from "../dist.ts";
 import { ALWAYS, dying, failedBy, outcomeOf, TRUE_CAUSE } from "./dead-pods.ts";
 import { hasInitlessLayout } from "./install.ts";
 import {
+  eventsOf,
   HANG_MS,
   IDLE,
   isFinished,
@@ -35,7 +36,11 @@ const containerSet = {
 };
 
 const SHAPES: Shape[] = [
-  { name: "daemon", template: { daemon: true, container: shell(IDLE) }, takesFailure: () => false },
+  {
+    name: "daemon",
+    template: { daemon: true, container: shell(IDLE) },
+    takesFailure: (release) => isAtLeast(release, "3.7.0"),
+  },
   { name: "container-set", template: { containerSet }, takesFailure: (release) => isAtLeast(release, "3.6.5") },
   { name: "early-init", template: { container }, last: false, takesFailure: (release) => isAtLeast(release, "3.5.6") },
   {
@@ -73,6 +78,8 @@ async function run(side: Side, shape: Shape) {
     expect([pod.status.phase, step.phase, isFinished(always)]).toEqual(["Pending", "Pending", false]);
     const [result] = await side.api.list("WorkflowTaskResult", { labelSelector: "stepwarden/workflow=always" });
     expect(result.message).toMatch(TRUE_CAUSE);
+    const events = await eventsOf(side, "InitContainerOOMKilled");
+    expect(events.map(({ involvedObject }) => involvedObject.uid)).toContain(pod.metadata.uid);
   }
 }
 

@@ -20,7 +20,8 @@ import {
   waiting,
 } from "./snapshots.ts";
 
-const MOVING = ending("SandboxFailed", "ProcessOOMKilled");
+const MOVING = ending("SandboxFailed", "ContainerNotStarted", "ProcessOOMKilled");
+const NEVER_STARTED = { reason: "RunContainerError", id: "id-main" };
 const STATES = {
   dead: [DEAD, {}],
   "dead early": [{ ...DEAD, containers: [exited("prepare", "init"), waiting("later", "init"), MAIN_WAITS] }, {}],
@@ -31,6 +32,18 @@ const STATES = {
     { oomKills: { "id-first": { count: 1 } } },
   ],
   "may heal": [NO_SANDBOX, { events: sandboxFails() }],
+  "may heal, its helper running": [
+    { ...INITIALISING, containers: [running("wait", "helper"), waiting("main", "main", NEVER_STARTED)] },
+    {},
+  ],
+  "running, a member done": [
+    { ...RUNNING, containers: [exited("first", "main"), running("main", "main")] },
+    { oomKills: { "id-main": { count: 1 } } },
+  ],
+  "running, a member failed": [
+    { ...RUNNING, containers: [exited("first", "main", 1), running("main", "main")] },
+    { oomKills: { "id-main": { count: 1 } } },
+  ],
   running: [RUNNING, { oomKills: { "id-main": { count: 1 } } }],
 };
 const SPENT = { evictions: ["x", "y"] };
@@ -38,16 +51,21 @@ const FREE = { job: { ignoresDisruption: true } };
 const ORDINARY = { job: { ignoresDisruption: false } };
 const LAST_TRY = { taskRun: { attempt: "current", retriesLeft: 0 } };
 const on = (tag) => argo(executor(tag));
+const daemon = (tag, more) => argo({ template: "daemon", ...executor(tag), ...more });
+const offloaded = (tag) => argo({ template: "unknown", ...executor(tag) });
 const set = (tag) => argo({ template: "containerSet", ...executor(tag) });
 
 describe("the remedy table", () => {
   test.each([
     ["Argo daemon", "dead", "evict", argo({ template: "daemon" }), {}],
-    ["Argo daemon, budget spent", "dead", "refuse:daemon", argo({ template: "daemon" }), SPENT],
+    ["daemon on 3.6.15, budget spent", "dead", "refuse:daemon", daemon("v3.6.15"), SPENT],
+    ["daemon on latest, budget spent", "dead", "refuse:daemon", daemon("latest"), SPENT],
+    ["daemon on 3.7.0, budget spent", "dead", "fail", daemon("v3.7.0"), SPENT],
     ["Argo daemon", "may heal", "refuse:daemon", argo({ template: "daemon" }), {}],
     ["Argo daemon", "running", "refuse:daemon", argo({ template: "daemon" }), {}],
     ["Argo, offloaded template", "dead", "evict", argo({ template: "unknown" }), {}],
-    ["Argo, offloaded template, budget spent", "dead", "refuse:daemon", argo({ template: "unknown" }), SPENT],
+    ["offloaded template on 3.6.15, budget spent", "dead", "refuse:daemon", offloaded("v3.6.15"), SPENT],
+    ["offloaded template on 3.7.0, budget spent", "dead", "fail", offloaded("v3.7.0"), SPENT],
     ["Argo", "dead", "evict", argo(), { evictions: ["x"] }],
     ["Argo, budget spent", "dead", "fail", argo(), SPENT],
     ["Argo, earlier evictions unread", "dead", "wait:evidence", argo(), { evictions: undefined }],
@@ -56,7 +74,13 @@ describe("the remedy table", () => {
     ["containerSet on latest, budget spent", "dead", "refuse:engine-cannot-take-it", set("latest"), SPENT],
     ["containerSet on 3.6.5, budget spent", "dead", "fail", set("v3.6.5"), SPENT],
     ["containerSet on 3.6.10, budget spent", "dead", "fail", set("v3.6.10"), SPENT],
-    ["containerSet on 3.5.1", "running", "fail", set("v3.5.1"), {}],
+    ["containerSet on 3.5.1", "running", "refuse:engine-cannot-take-it", set("v3.5.1"), {}],
+    ["containerSet on 4.1.2", "running", "refuse:engine-cannot-take-it", set("v4.1.2"), {}],
+    ["containerSet on 4.1.2", "running, a member done", "refuse:engine-cannot-take-it", set("v4.1.2"), {}],
+    ["containerSet on 3.5.1", "running, a member failed", "fail", set("v3.5.1"), {}],
+    ["containerSet on 3.5.1", "may heal", "evict", set("v3.5.1"), {}],
+    ["containerSet on 3.6.4", "may heal, its helper running", "refuse:engine-cannot-take-it", set("v3.6.4"), {}],
+    ["containerSet on 3.6.5", "may heal, its helper running", "evict", set("v3.6.5"), {}],
     ["containerSet on 3.5.1", "half started", "refuse:engine-cannot-take-it", set("v3.5.1"), {}],
     ["containerSet on 3.6.5", "half started", "fail", set("v3.6.5"), {}],
     ["Argo 3.5.1, budget spent", "dead", "fail", on("v3.5.1"), SPENT],
@@ -66,10 +90,10 @@ describe("the remedy table", () => {
     ["Argo 3.5.6, budget spent", "dead early", "fail", on("v3.5.6"), SPENT],
     ["Argo, with a finalizer", "dead", "fail", argo({ lingers: true }), {}],
     ["Argo, with a finalizer", "may heal", "refuse:not-replaced", argo({ lingers: true }), {}],
-    ["Argo daemon, with a finalizer", "dead", "refuse:daemon", argo({ template: "daemon", lingers: true }), {}],
+    ["daemon on 3.6.15, with a finalizer", "dead", "refuse:daemon", daemon("v3.6.15", { lingers: true }), {}],
     ["Argo", "dead, its helper killed", "evict", argo(), {}],
     ["Argo", "dead, a main killed", "fail", argo(), {}],
-    ["Argo daemon", "dead, a main killed", "refuse:daemon", argo({ template: "daemon" }), {}],
+    ["daemon on 3.6.15", "dead, a main killed", "refuse:daemon", daemon("v3.6.15"), {}],
     ["containerSet on 3.6.4", "dead, a main killed", "refuse:engine-cannot-take-it", set("v3.6.4"), {}],
     ["Tekton, current", "dead, a main killed", "fail", tekton(false), LAST_TRY],
     ["Job that ignores disruptions", "dead, a main killed", "fail", job(), FREE],
