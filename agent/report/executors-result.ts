@@ -10,6 +10,8 @@ import { type Outlet, sendBy } from "./outlet.ts";
 const ROUTE = "executors-result";
 /** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
 const RECHECK_MS = 8 * SECOND;
+/** These span two minutes, twice the time that an old executor takes to make it for a value that it has read. */
+const MAX_UNASKED_LOOKS = 7;
 
 /**
  * The task result that Argo's executor makes for one step. Creating it can hang the workflow or lose its outputs, so it
@@ -41,9 +43,10 @@ export class ExecutorsResult {
     return Math.max(isLastChance ? -Infinity : this.missedUntil, this.deniedUntil ?? -Infinity);
   }
 
-  /** When to come back for that look unasked. A pod that has ended is not polled for. */
+  /** When to come back for that look unasked. Neither a pod that has ended nor a long quiet one is polled for. */
   get wakeAt(): number {
-    const isOver = this.state.pod.argo?.completed || (this.isUsable ? this.state.gone : this.hasLookedSinceEnd);
+    const isFutile = this.hasEnded ? this.hasLookedSinceEnd : this.misses >= MAX_UNASKED_LOOKS;
+    const isOver = this.state.pod.argo?.completed || (this.isUsable ? this.state.gone : isFutile);
     return isOver ? Infinity : this.lookAt;
   }
 

@@ -63,7 +63,7 @@ export class Agent {
     const observe = (observation: Observation): void => this.driver.observe(observation);
     const onMarks = (uid: string): void => this.reviewMarks(uid);
     const onFault = logFaults(log);
-    const cgroups = new Cgroups(cgroupDir);
+    const cgroups = new Cgroups(cgroupDir, clock);
     const queue = new WriteQueue(api, clock, config.progress.writesPerSecond);
 
     this.troubles = troubles;

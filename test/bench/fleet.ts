@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { PROGRESS_ANNOTATION } from "../../proto/names.ts";
 import { eventually, type Json, ref, type Scene } from "../harness/index.ts";
 import { inLanes } from "../harness/suite.ts";
 import { type Figure, peakPerSecond } from "./figures.ts";
@@ -10,7 +11,7 @@ import { cpuMs, millicores } from "./usage.ts";
 const AGENTS = 200;
 const PODS_EACH = 5;
 const EVENTS = 50_000;
-const OUTAGE_MS = 30_000;
+const OUTAGES_MS = [0, 30_000];
 const FAN_OUT_MS = 80_000;
 
 interface Fleet {
@@ -39,44 +40,55 @@ export const fleet: Section = async (t, show) => {
       .map((call) => ({ ...call, at: Date.parse(call.time) }))
       .filter(({ at }) => at >= time);
   await eventually(() => callsSince(0).filter(({ resource }) => resource === "nodes").length >= AGENTS, PATIENCE);
-  await restart({ t, nodes, show, callsSince });
-  await fanOut({ t, nodes, show, callsSince });
+  const all = { t, nodes, show, callsSince };
+  await quiet(all);
+  for (const outageMs of OUTAGES_MS) await restart(all, outageMs);
+  await fanOut(all);
 };
 
-async function restart({ t, show, callsSince }: Fleet) {
-  const quietFrom = Date.now();
+async function quiet({ show, callsSince }: Fleet) {
+  const from = Date.now();
   await Bun.sleep(35_000);
-  show({
-    measure: `${AGENTS} quiet agents: calls in 35 s`,
-    value: callsSince(quietFrom).length,
-    unit: "calls",
-    target: 0,
-  });
+  show({ measure: `${AGENTS} quiet agents: calls in 35 s`, value: callsSince(from).length, unit: "calls", target: 0 });
+}
 
+/** An agent is back when it reports the progress of a pod that is new since the restart. */
+async function restart({ t, nodes, show, callsSince }: Fleet, outageMs: number) {
   await t.cluster.stop("apiserver");
-  await Bun.sleep(OUTAGE_MS);
+  await Bun.sleep(outageMs);
   const stoppedUntil = Date.now();
   await t.cluster.start("apiserver");
   const servingFrom = Date.now();
   await Bun.sleep(75_000);
   const calls = callsSince(stoppedUntil);
   const watches = calls.filter(({ verb, code }) => verb === "watch" && code === 200);
-  const lastByNode = new Map(watches.map(({ uri, at }) => [uri.match(/fleet-\d+/)?.[0], at]));
   const lists = calls.filter(({ verb }) => verb === "list");
-  show({ measure: "API server restart: agents not back", value: AGENTS - lastByNode.size, unit: "agents", target: 0 });
-  show({
-    measure: "  the last is back after",
-    value: (Math.max(...lastByNode.values()) - servingFrom) / 1000,
-    unit: "s",
+
+  const pods: Json[] = [];
+  await inLanes(nodes, 8, async (node) => {
+    const pod = await node.addLabelledPod();
+    await node.run(pod);
+    node.write(pod, "1/2");
+    pods.push(pod);
   });
+  await Bun.sleep(10_000);
+  let silent = 0;
+  for (const pod of pods) silent += Number(!(await t.api.get(pod)).metadata.annotations[PROGRESS_ANNOTATION]);
+
+  const measure = `API server restart, ${outageMs / 1000} s of outage: agents not back`;
+  show({ measure, value: silent, unit: "agents", target: 0 });
+  const lastAt = Math.max(...watches.map(({ at }) => at));
+  show({ measure: "  the last is back after", value: (lastAt - servingFrom) / 1000, unit: "s" });
   show({ measure: "  calls for each agent", value: calls.length / AGENTS, unit: "calls" });
-  show({ measure: "  lists for each agent", value: lists.length / AGENTS, unit: "calls" });
+  show({ measure: "  lists for each agent", value: lists.length / AGENTS, unit: "calls", target: 1 });
   show({
     measure: "  lists that the server's cache may not serve",
     value: lists.filter(({ uri }) => !/resourceVersion=\d/.test(uri)).length,
     unit: "calls",
+    target: 0,
   });
   show({ measure: "  peak of all agents", value: peakPerSecond(calls.map(({ at }) => at)), unit: "a second" });
+  show({ measure: "  peak of their lists", value: peakPerSecond(lists.map(({ at }) => at)), unit: "a second" });
 }
 
 /** Every other pod has a failing sandbox. The rest show no cause, which keeps their agents looking. */
@@ -119,13 +131,16 @@ async function fanOut({ t, nodes, show, callsSince }: Fleet) {
   });
   await Bun.sleep(FAN_OUT_MS);
   const [used, elapsedMs] = [cpu(), Date.now() - startedAt];
-  const lists = callsSince(startedAt).filter(({ verb, resource }) => verb === "list" && resource === "events");
+  const calls = callsSince(startedAt);
+  const lists = calls.filter(({ verb, resource }) => verb === "list" && resource === "events");
   show({
     measure: "Fan-out of 1,000 Pending pods: lists of Events, mean",
     value: (lists.length * 1000) / elapsedMs,
     unit: "a second",
   });
   show({ measure: "  peak", value: peakPerSecond(lists.map(({ at }) => at)), unit: "a second" });
+  show({ measure: "  all calls, mean", value: (calls.length * 1000) / elapsedMs, unit: "a second" });
+  show({ measure: "  all calls, peak", value: peakPerSecond(calls.map(({ at }) => at)), unit: "a second" });
   show({
     measure: "  lists that scan the namespace",
     value: lists.filter(({ uri }) => uri.includes("fieldSelector")).length,

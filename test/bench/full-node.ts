@@ -1,14 +1,17 @@
 import { inLanes } from "../harness/suite.ts";
 import { sampleAges, WRITES_THE_TIME } from "./ages.ts";
 import { peakPerSecond } from "./figures.ts";
-import { launch, PATIENCE, range, type Section } from "./section.ts";
+import { attend, launch, PATIENCE, range, type Section } from "./section.ts";
 import { memoryMiB, millicores } from "./usage.ts";
 
 const PODS = 110;
+/** One round of turns, at the default budget of five writes a second. */
+const TURN_S = PODS / 5;
 
 /** 110 real pods that arrive, each write once a second, and then fall quiet. */
 export const fullNode: Section = async (t, show, peers) => {
   const { agent, pid } = await launch(t);
+  attend(t);
   const pods: object[] = [];
   await inLanes(range(PODS), 6, async (index) => {
     const pod = await t.argoPod({ workflow: "full", step: `s${index}`, script: WRITES_THE_TIME });
@@ -22,7 +25,8 @@ export const fullNode: Section = async (t, show, peers) => {
   let [startedAt, cpu] = [Date.now(), millicores(pid)];
   const { meanMs, oldestMs } = await sampleAges(t, PODS, 90_000);
   const busyCpu = cpu();
-  const writes = callsSince(startedAt).filter(({ verb }) => verb === "patch");
+  const calls = callsSince(startedAt);
+  const writes = calls.filter(({ verb }) => verb === "patch");
   const peer = peers.meanAgeMs && { ...peers.meanAgeMs, value: peers.meanAgeMs.value / 1000 };
   show({
     measure: "Age of the reported value, 110 busy pods, mean",
@@ -31,8 +35,9 @@ export const fullNode: Section = async (t, show, peers) => {
     target: 15,
     peer,
   });
-  show({ measure: "  the oldest of any pod at any time", value: oldestMs / 1000, unit: "s" });
+  show({ measure: "  the oldest of any pod at any time", value: oldestMs / 1000, unit: "s", target: TURN_S + 3 });
   show({ measure: "  writes, mean", value: writes.length / 90, unit: "a second", target: 5.1 });
+  show({ measure: "  reads, mean", value: (calls.length - writes.length) / 90, unit: "a second" });
   show({
     measure: "  writes as they reach the server, peak",
     value: peakPerSecond(writes.map(({ time }) => Date.parse(time))),

@@ -4,12 +4,14 @@ import { PaperNode } from "./paper-node.ts";
 import { launch, PATIENCE, range, type Section } from "./section.ts";
 import { descriptors, inotifyWatches, memoryMiB, millicores } from "./usage.ts";
 
-/** The usual number of pods, and then ten times that. Each writes once a second. */
+type Run = Record<string, number>;
+
+/** No pods, the usual number, and then ten times that. Each writes once a second. */
 export const scale: Section = async (t, show) => {
   const node = await new PaperNode(t, "scale").create();
   const pods: Json[] = [];
-  const runs: Record<string, number>[] = [];
-  for (const count of [110, 1100]) {
+  const runs: Run[] = [];
+  for (const count of [0, 110, 1100]) {
     await inLanes(range(count).slice(pods.length), 8, async (index) => {
       const pod = await node.addPod(`s${index}`);
       pods.push(pod);
@@ -31,38 +33,69 @@ export const scale: Section = async (t, show) => {
     runs.push(run);
     await agent.stop();
   }
-  for (const [name, value] of Object.entries(runs[1] ?? {})) {
-    const measure = `Ten times the pods: ${name.replace(/ \(.*/, "")}`;
-    show({ measure, value: value / (runs[0]?.[name] ?? 0), unit: "times", target: 10 });
+  const [none, usual, tenfold] = runs as [Run, Run, Run];
+  for (const [name, base] of Object.entries(none)) {
+    const measure = `Ten times the pods: ${name.replace(/ \(.*/, "")}, above that of none`;
+    show({ measure, value: ((tenfold[name] ?? 0) - base) / ((usual[name] ?? 0) - base), unit: "times", target: 10 });
   }
 };
 
 const CHURNED = 20_000;
 const ALIVE = 100;
+/** A heap that has been collected still varies by this much. */
+const SLACK_MIB = 5;
 
-/** One pod in ten is Argo's. Each writes progress, but for one in a hundred, which is dead and gets a finding. */
+/**
+ * One pod in ten is Argo's. Each writes progress, but for one in a hundred, which is dead and stays until the agent has
+ * evicted it. By the end of the first tenth, all the code that runs is loaded and compiled.
+ */
 export const churn: Section = async (t, show) => {
   const node = await new PaperNode(t, "churn").create();
-  const { agent, pid } = await launch(t, { args: node.flags });
+  const { agent, pid } = await launch(t, { args: node.flags, config: { limits: { endsPerMinute: 600 } } });
   const alive: Json[] = [];
+  const evictions: Promise<void>[] = [];
+  let mostWatches = 0;
   const settle = async (when: string) => {
+    await Promise.all(evictions);
     for (const pod of alive.splice(0)) await node.remove(pod);
     await eventually(async () => (await agent.metric("pods")) + (await agent.metric("writes_queued")) === 0, PATIENCE);
     await Bun.sleep(40_000);
-    show({ measure: `${when}: resident memory`, value: memoryMiB(pid), unit: "MiB" });
+    const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid) };
+    show({ measure: `${when}: resident memory`, value: usage.memory, unit: "MiB" });
     show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
-    show({ measure: "  descriptors", value: descriptors(pid), unit: "" });
     show({ measure: "  inotify watches", value: inotifyWatches(pid), unit: "", target: 0 });
+    return usage;
   };
   const pass = async (index: number) => {
     const pod = await (index % 10 ? node.addLabelledPod() : node.addPod(`s${index}`, `flow-${index >> 8}`));
-    await (index % 100 === 0 ? node.die(pod) : node.run(pod).then(() => node.write(pod, "1/2")));
+    if (index % 100 === 0) {
+      mostWatches = Math.max(mostWatches, inotifyWatches(pid));
+      await node.die(pod);
+      return void evictions.push(t.api.waitGone(pod, PATIENCE));
+    }
+    await Promise.all([node.run(pod), index % 10 || t.executorResult(pod)]);
+    node.write(pod, "1/2");
     if (alive.push(pod) > ALIVE) await node.remove(alive.shift());
   };
-  await settle("At the start");
+  const start = await settle("At the start");
   await inLanes(range(CHURNED / 10), 8, pass);
-  await settle(`After ${CHURNED / 10} pods`);
+  const warm = await settle(`After ${CHURNED / 10} pods`);
   await inLanes(range(CHURNED).slice(CHURNED / 10), 8, pass);
-  await settle(`After ${CHURNED} pods`);
-  show({ measure: "  findings raised on the way", value: await agent.metric("findings_total"), unit: "" });
+  const end = await settle(`After ${CHURNED} pods`);
+  if (mostWatches === 0) throw new Error("the agent watched no folder, so none could have leaked");
+  show({ measure: "  inotify watches on the way, most", value: mostWatches, unit: "" });
+  show({ measure: "  pods evicted on the way", value: evictions.length, unit: "" });
+  show({ measure: "  descriptors gained", value: end.descriptors - start.descriptors, unit: "", target: 0 });
+  show({
+    measure: "  memory gained since the start",
+    value: end.memory - start.memory,
+    unit: "MiB",
+    target: SLACK_MIB,
+  });
+  show({
+    measure: "  memory gained since the first tenth",
+    value: end.memory - warm.memory,
+    unit: "MiB",
+    target: SLACK_MIB,
+  });
 };

@@ -1,11 +1,12 @@
 import { NPD, startNpd } from "./npd.ts";
-import { launch, type Section } from "./section.ts";
+import { attend, launch, type Section } from "./section.ts";
 import { memoryMiB, millicores } from "./usage.ts";
 
 export const idle: Section = async (t, show) => {
   const npd = await startNpd(t);
   const { agent, pid } = await launch(t);
   await agent.metrics();
+  attend(t);
   await Bun.sleep(10_000);
   const cpu = millicores(pid);
   await Bun.sleep(30_000);

@@ -14,7 +14,7 @@ import { churn, scale } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
-import { PATIENCE, type PeerFigures, type Section } from "./section.ts";
+import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
 
 /** Each group gets a fresh cluster, so that clearing up after a large section does not disturb the next. */
 const GROUPS: Record<string, Section>[] = [
@@ -48,6 +48,7 @@ async function main(wanted: string[]) {
   npdBinary();
   await build();
   console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Bun ${Bun.version}`);
+  for (const [name, value] of Object.entries(TUNING)) console.log(`The agent runs with ${name}=${value}`);
   const figures: Figure[] = [];
   const peers: PeerFigures = {};
   const show = (figure: Figure) => {

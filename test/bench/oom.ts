@@ -75,7 +75,9 @@ export const childOom: Section = async (t, show) => {
   };
   const log = new KernelLog({ file: "/dev/kmsg", clock: systemClock, onLine, onGap() {}, onProblem() {} });
   t.defer(() => log.stop());
-  await tap(t, "Event", ({ reason, involvedObject }, atMs) => seen.note(`${reason} ${involvedObject.uid}`, atMs));
+  await tap(t, "Event", ({ reason, involvedObject, message }, atMs) => {
+    if (message.includes('container "main"')) seen.note(`${reason} ${involvedObject.uid}`, atMs);
+  });
   const onNodeEvent = ({ reason, message }: Json, atMs: number) =>
     seen.note(`${reason} ${victims.get(pidIn(message))}`, atMs);
   await tap(t, "Event", onNodeEvent, t.api.in("default"));

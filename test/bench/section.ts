@@ -21,8 +21,7 @@ export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent
   await cp(agent.account.tokenFile, join(account, "token"));
   await cp(join(t.cluster.dir, "pki/ca.crt"), join(account, "ca.crt"));
   await writeFile(join(account, "namespace"), t.namespace);
-  const tuning = Object.entries(process.env).filter(([name]) => name.startsWith("BUN_"));
-  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...Object.fromEntries(tuning) };
+  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...TUNING };
   const args = [...(options.args ?? []), "--listen", `127.0.0.1:${PORT}`];
   const started = agent.start({ env, args, config: { namespaces: [], ...options.config } });
   const isReady = async () => (await t.node.fetch(PORT, "/readyz").catch(() => undefined))?.ok;
@@ -35,6 +34,17 @@ export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent
   await started;
   return { agent, pid, readyMs };
 }
+
+/** Probes and scrapes the agent as often as the chart has that done. */
+export function attend(t: Scene) {
+  for (const [path, periodMs] of Object.entries({ "/readyz": 10_000, "/healthz": 30_000, "/metrics": 30_000 })) {
+    const timer = setInterval(() => t.node.fetch(PORT, path).catch(() => {}), periodMs);
+    t.defer(() => clearInterval(timer));
+  }
+}
+
+/** Bun's own settings reach the agent, so that they can be tried. */
+export const TUNING = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("BUN_JSC_")));
 
 /** Calls back with each change to objects of a kind, and the moment at which it came. */
 export async function tap(t: Scene, kind: string, onChange: (object: Json, atMs: number) => void, api = t.api) {

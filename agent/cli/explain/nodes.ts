@@ -1,7 +1,8 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
 import { EVENT_KIND_ANNOTATION } from "../../../proto/names.ts";
+import { timeOf } from "../../kube/event-time.ts";
 import { type Cause, type Explanation, split } from "./explanation.ts";
-import { byTime, timeOf } from "./reports.ts";
+import { byTime } from "./reports.ts";
 
 export interface NodeExplanation extends Cause {
   name: string;

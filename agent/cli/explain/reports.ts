@@ -9,6 +9,7 @@ import {
   POD_REPORT_PREFIX,
 } from "../../../proto/names.ts";
 import { describeDecision } from "../../decide/describe.ts";
+import { timeOf } from "../../kube/event-time.ts";
 import type { Evidence } from "./gather.ts";
 
 export interface Said {
@@ -120,8 +121,4 @@ function containerOf(message: string): string | undefined {
 /** Timestamps are to the second. One server's versions count up. */
 export function byTime(a: CoreV1Event, b: CoreV1Event): number {
   return timeOf(a) - timeOf(b) || Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion) || 0;
-}
-
-export function timeOf({ lastTimestamp, metadata }: CoreV1Event): number {
-  return new Date(lastTimestamp ?? metadata.creationTimestamp ?? 0).getTime();
 }

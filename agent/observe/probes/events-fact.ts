@@ -2,6 +2,7 @@ import type { CoreV1Event } from "@kubernetes/client-node";
 import type { SandboxCause } from "../../../proto/findings.ts";
 import type { EventsFact } from "../../../proto/observation.ts";
 import { cleanError } from "../../base/text.ts";
+import { timeOf } from "../../kube/event-time.ts";
 import { volumeObstacle } from "../obstacles.ts";
 
 /** The first that matches. A network plugin's error may say "timeout" or "invalid" too. */
@@ -78,12 +79,6 @@ export function eventsFactOf(
 
 function volumeOf({ message }: CoreV1Event): string | undefined {
   return message?.match(/for volume "([\w.-]{1,253})"/)?.[1];
-}
-
-export function timeOf(event: CoreV1Event | undefined): number {
-  const time =
-    event?.series?.lastObservedTime ?? event?.lastTimestamp ?? event?.eventTime ?? event?.metadata.creationTimestamp;
-  return time ? new Date(time).getTime() : -Infinity;
 }
 
 /** The cause comes last in such an error. Each attempt has new ids, which would make every one look like news. */

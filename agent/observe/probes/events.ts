@@ -2,10 +2,11 @@ import type { EventsFact } from "../../../proto/observation.ts";
 import { doubling } from "../../base/backoff.ts";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
 import type { Api } from "../../kube/api.ts";
+import { timeOf } from "../../kube/event-time.ts";
 import { awaitsSandbox } from "../../node/pod.ts";
 import type { PodState } from "../../node/pod-state.ts";
 import { EventReader } from "./event-reader.ts";
-import { eventsFactOf, timeOf } from "./events-fact.ts";
+import { eventsFactOf } from "./events-fact.ts";
 import type { Probe } from "./probe.ts";
 
 /** A healthy pod has its sandbox by then. */

@@ -96,6 +96,21 @@ test("an older value that Argo's executor writes over ours is put right", async 
   expect([progress, patches(calls).length, clock.pending]).toEqual(["5/9", 2, 0]);
 });
 
+test("a task result that does not come is not polled for, but is looked for on a change and at the end", async () => {
+  const { outlet, clock, calls } = fakeOutlet(({ verb }) => (verb === "get" ? refusal(404) : ok({})));
+  const { write, change } = step(outlet, "a", ARGO);
+  const looksAfter = async (act) => {
+    const before = calls.length;
+    act();
+    await clock.advanceAsync(3_600_000);
+    return calls.slice(before).filter(({ verb }) => verb === "get").length;
+  };
+  expect(await looksAfter(() => write("1/9"))).toBe(7);
+  expect(await looksAfter(() => write("2/9"))).toBe(1);
+  expect(await looksAfter(() => change({ phase: "Succeeded" }))).toBe(1);
+  expect(clock.pending).toBe(0);
+});
+
 test("a task result of another workflow is never patched", async () => {
   const { outlet, clock, calls } = fakeOutlet(() => ok(executors({}, "uid-of-another")));
   step(outlet, "a", ARGO).write("5/9");
