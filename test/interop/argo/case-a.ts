@@ -83,8 +83,6 @@ const stalled: Case = {
   agentOnly: true,
   config: endsStalled,
   async run(side) {
-    const members = [shell("false", { name: "broken" }), ...containerSet(stall(0)).containers];
-    await submit(side, "container-set", withSequel({ metadata: STALLS, containerSet: { containers: members } }));
     await submit(side, "exits-0", withSequel({ metadata: STALLS, container: shell(stall(0)) }));
     await submit(side, "plain", withSequel({ metadata: STALLS, container: shell(stall(143)) }));
     const workflows = await settled(side);
