@@ -11,6 +11,8 @@ const CONNECT_MS = 15 * SECOND;
 const LIST_MS = 60 * SECOND;
 /** A watch that has lasted this long has worked, and the backoff starts over. */
 const STEADY_MS = 30 * SECOND;
+/** A restart of the server breaks every node's watch at one moment, and later tells them all to list at another. */
+const SPREAD_MS = 10 * SECOND;
 
 export interface PodWatcher {
   /** All the pods that there are. Any other is gone. */
@@ -31,6 +33,7 @@ export class PodWatch {
   /** "0" lets the server answer from its cache, and "" makes it ask etcd. */
   private version = "0";
   private mustList = true;
+  private wasUp = false;
   private connection: AbortController | undefined;
 
   constructor(
@@ -52,7 +55,10 @@ export class PodWatch {
       failures = wasSteady ? 1 : failures + 1;
       if (!failure && wasSteady) continue;
       this.watcher.down(failure ?? noAnswer("the server ended the watch early"));
-      await sleep(this.clock, (failure?.retryAfterMs ?? 0) + jitter(doubling(failures, SECOND, 30 * SECOND)), signal);
+      const spreadMs = this.wasUp || (failure && isLost(failure)) ? Math.random() * SPREAD_MS : 0;
+      this.wasUp = false;
+      const backoffMs = jitter(doubling(failures, SECOND, 30 * SECOND));
+      await sleep(this.clock, (failure?.retryAfterMs ?? 0) + backoffMs + spreadMs, signal);
     }
   }
 
@@ -106,6 +112,7 @@ export class PodWatch {
 
   private async follow(response: Response): Promise<Failure | undefined> {
     this.heardAt = this.clock.now();
+    this.wasUp = true;
     this.watcher.up();
     const events = eventsOf(response);
     for (;;) {

@@ -1,6 +1,6 @@
 import type { Conclusion, PodMemory } from "../../proto/journal.ts";
 import type { Observation } from "../../proto/observation.ts";
-import type { Clock } from "../base/clock.ts";
+import { Alarm, type Clock, SECOND } from "../base/clock.ts";
 import { VERSION } from "../base/version.ts";
 import { Journal } from "../journal/journal.ts";
 import type { Api } from "../kube/api.ts";
@@ -26,11 +26,15 @@ import { Progress } from "./progress.ts";
 import { Senses } from "./senses.ts";
 import type { Settings } from "./settings.ts";
 
+/** Bun collects as it allocates, so a node that has fallen quiet would keep the garbage of its last pods. */
+const LULL_MS = 30 * SECOND;
+
 export interface Tools {
   api: Api;
   clock: Clock;
   log: Log;
   metrics: Metrics;
+  collectGarbage(): void;
 }
 
 /** The agent's parts, joined. Observations reach the rules, and each pod that they look at is shown to every part. */
@@ -46,12 +50,13 @@ export class Agent {
   private readonly senses: Senses;
   private readonly reports: Reports;
   private readonly ender: Ender;
+  private readonly lull: Alarm;
   /** Those that write to a pod by what stands on it. */
   private readonly menders: (Restater | Holder)[];
 
   constructor(
     readonly settings: Settings,
-    { api, clock, log, metrics }: Tools,
+    { api, clock, log, metrics, collectGarbage }: Tools,
     onWatch: (failure: Failure | undefined) => void,
   ) {
     const { node, config, dryRun, stateDir, kubeletDir, cgroupDir } = settings;
@@ -68,6 +73,7 @@ export class Agent {
 
     this.troubles = troubles;
     this.journal = journal;
+    this.lull = new Alarm(clock, collectGarbage);
     this.narrator = new Narrator(log, metrics);
     this.warden = new Warden(config, dryRun, journal.restored, clock.now());
     this.driver = new Driver(this.warden, journal, clock, {
@@ -138,6 +144,7 @@ export class Agent {
     this.senses.stop();
     this.progress?.stop();
     this.driver.stop();
+    this.lull.set(Infinity);
     this.journal.close();
   }
 
@@ -148,6 +155,7 @@ export class Agent {
     this.progress?.review(state);
     this.senses.review(state);
     this.ender.review(state);
+    if (state.gone) this.lull.set(this.outlet.clock.now() + LULL_MS);
     for (const mender of this.menders) mender.review(state);
   }
 

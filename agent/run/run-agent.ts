@@ -49,7 +49,8 @@ export async function runAgent(
 
   const { dryRun } = settings;
   log.write("info", { version: VERSION, listen: listeners[0]?.address, server: access.server, dryRun }, "started");
-  const agent: Agent = new Agent(settings, { api, clock, log, metrics }, onWatch);
+  const collectGarbage = (): void => void Bun.gc(true);
+  const agent: Agent = new Agent(settings, { api, clock, log, metrics, collectGarbage }, onWatch);
   try {
     listeners.push(listenLocally(settings.stateDir, served));
   } catch (error) {

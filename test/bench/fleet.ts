@@ -88,7 +88,12 @@ async function restart({ t, nodes, show, callsSince }: Fleet, outageMs: number) 
     target: 0,
   });
   show({ measure: "  peak of all agents", value: peakPerSecond(calls.map(({ at }) => at)), unit: "a second" });
-  show({ measure: "  peak of their lists", value: peakPerSecond(lists.map(({ at }) => at)), unit: "a second" });
+  show({
+    measure: "  peak of their lists",
+    value: peakPerSecond(lists.map(({ at }) => at)),
+    unit: "a second",
+    target: AGENTS / 5,
+  });
 }
 
 /** Every other pod has a failing sandbox. The rest show no cause, which keeps their agents looking. */

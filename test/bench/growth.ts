@@ -1,5 +1,6 @@
 import { eventually, type Json } from "../harness/index.ts";
 import { inLanes } from "../harness/suite.ts";
+import { tally } from "../interop/case.ts";
 import { PaperNode } from "./paper-node.ts";
 import { launch, PATIENCE, range, type Section } from "./section.ts";
 import { descriptors, inotifyWatches, memoryMiB, millicores } from "./usage.ts";
@@ -60,9 +61,10 @@ export const churn: Section = async (t, show) => {
     for (const pod of alive.splice(0)) await node.remove(pod);
     await eventually(async () => (await agent.metric("pods")) + (await agent.metric("writes_queued")) === 0, PATIENCE);
     await Bun.sleep(40_000);
-    const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid) };
+    const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid).length };
     show({ measure: `${when}: resident memory`, value: usage.memory, unit: "MiB" });
     show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
+    show({ measure: "  descriptors", value: usage.descriptors, unit: tally(descriptors(pid).sort()) });
     show({ measure: "  inotify watches", value: inotifyWatches(pid), unit: "", target: 0 });
     return usage;
   };
@@ -78,12 +80,19 @@ export const churn: Section = async (t, show) => {
     if (alive.push(pod) > ALIVE) await node.remove(alive.shift());
   };
   const start = await settle("At the start");
+  const startedAt = performance.now();
   await inLanes(range(CHURNED / 10), 8, pass);
+  show({
+    measure: "Pods that come and go",
+    value: CHURNED / 10 / ((performance.now() - startedAt) / 1000),
+    unit: "a second",
+  });
   const warm = await settle(`After ${CHURNED / 10} pods`);
   await inLanes(range(CHURNED).slice(CHURNED / 10), 8, pass);
   const end = await settle(`After ${CHURNED} pods`);
   if (mostWatches === 0) throw new Error("the agent watched no folder, so none could have leaked");
   show({ measure: "  inotify watches on the way, most", value: mostWatches, unit: "" });
+  show({ measure: "  peak memory", value: memoryMiB(pid, "VmHWM"), unit: "MiB" });
   show({ measure: "  pods evicted on the way", value: evictions.length, unit: "" });
   show({ measure: "  descriptors gained", value: end.descriptors - start.descriptors, unit: "", target: 0 });
   show({

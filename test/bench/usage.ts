@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 
 /** What a process costs, as the kernel counts it. */
 
@@ -20,7 +20,12 @@ export function memoryMiB(pid: number, field: "VmRSS" | "VmHWM" | "RssAnon" = "V
   return Number(readFileSync(`/proc/${pid}/status`, "utf8").match(`${field}:\\s+(\\d+)`)?.[1]) / 1024;
 }
 
-export const descriptors = (pid: number) => readdirSync(`/proc/${pid}/fd`).length;
+/** What each is, such as `socket` or `inotify`. */
+export function descriptors(pid: number): string[] {
+  const kindOf = (target: string) =>
+    target.startsWith("/") ? "file" : target.replace(/anon_inode:|:\[\d+]|[[\]]/g, "");
+  return readdirSync(`/proc/${pid}/fd`).map((fd) => kindOf(readlinkSync(`/proc/${pid}/fd/${fd}`)));
+}
 
 export function inotifyWatches(pid: number): number {
   const read = (fd: string) => {

@@ -57,8 +57,9 @@ export function liveAgents() {
 
     const config = await parseConfig(settings);
     const folders = { kubeletDir: dir, cgroupDir: dir, stateDir: join(dir, "state") };
+    const collections: number[] = [];
     const start = async () => {
-      const tools = { api, clock, log, metrics: new Metrics() };
+      const tools = { api, clock, log, metrics: new Metrics(), collectGarbage: () => collections.push(clock.now()) };
       const agent = new Agent({ node: "n1", listen: "", dryRun: false, config, ...folders }, tools, () => {});
       const watching = new AbortController();
       void agent.feed.run(watching.signal);
@@ -78,7 +79,7 @@ export function liveAgents() {
       return clock.advanceAsync(0);
     };
     return {
-      ...{ clock, calls, lines, dir, config },
+      ...{ clock, calls, lines, dir, config, collections },
       agent: () => running.agent,
       async restart(meanwhile = () => {}) {
         running.stop();
