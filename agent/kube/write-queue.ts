@@ -14,6 +14,7 @@ const MAX_IN_FLIGHT = 4;
 interface Job {
   prepare(): Call | undefined;
   rank: number;
+  owner: object | undefined;
   resolve(reply: Reply | undefined): void;
   reject(error: unknown): void;
 }
@@ -61,13 +62,27 @@ export class WriteQueue {
    * `prepare` runs when the turn has come, so that what is sent is current. If it returns nothing, so does this, and
    * the turn is not spent. Within a lane the lowest rank goes first.
    */
-  submit<T>(lane: Lane, prepare: () => Call | undefined, rank: number = 0): Promise<Reply<T> | undefined> {
+  submit<T>(
+    lane: Lane,
+    prepare: () => Call | undefined,
+    rank: number = 0,
+    owner?: object,
+  ): Promise<Reply<T> | undefined> {
     return new Promise((resolve, reject) => {
       const jobs = this.lanes[lane];
-      const job: Job = { prepare, rank, resolve: resolve as Job["resolve"], reject };
+      const job: Job = { prepare, rank, owner, resolve: resolve as Job["resolve"], reject };
       jobs.splice(jobs.findLastIndex((other) => other.rank <= rank) + 1, 0, job);
       this.pump();
     });
+  }
+
+  /** The owner's jobs that still wait resolve to nothing. */
+  withdraw(owner: object): void {
+    for (const lane of LANES) {
+      const jobs = this.lanes[lane];
+      this.lanes[lane] = jobs.filter((job) => job.owner !== owner);
+      for (const job of jobs) if (job.owner === owner) job.resolve(undefined);
+    }
   }
 
   private pump(): void {

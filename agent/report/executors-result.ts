@@ -5,7 +5,7 @@ import { isTransient, type Reply } from "../kube/reply.ts";
 import { isExecutors, type TaskResult } from "../kube/task-results.ts";
 import { isLive, isTerminal } from "../node/pod.ts";
 import type { PodState } from "../node/pod-state.ts";
-import { type Outlet, sendBy } from "./outlet.ts";
+import { type Outlet, sendBy, type Way } from "./outlet.ts";
 
 const ROUTE = "executors-result";
 /** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
@@ -63,7 +63,8 @@ export class ExecutorsResult {
     const { hasEnded, state } = this;
     const { namespace, argo } = state.pod;
     const get = (): Call => ({ verb: "get", resource: TASK_RESULTS, namespace, name: argo?.nodeId });
-    const reply = await sendBy<TaskResult>(this.outlet, { route: ROUTE, namespace, lane: "event", rank: 1 }, get);
+    const way: Way = { route: ROUTE, namespace, lane: "event", rank: 1, owner: state };
+    const reply = await sendBy<TaskResult>(this.outlet, way, get);
     if (reply?.ok === false && isTransient(reply)) return false;
     this.recheckAt = Infinity;
     this.hasLookedSinceEnd = hasEnded;
@@ -80,7 +81,8 @@ export class ExecutorsResult {
   async patch(rank: number, value: () => string | undefined): Promise<Reply | undefined> {
     const { namespace, argo, progressFile } = this.state.pod;
     let progress: string | undefined;
-    const reply = await sendBy(this.outlet, { route: ROUTE, namespace, lane: "progress", rank }, () => {
+    const way: Way = { route: ROUTE, namespace, lane: "progress", rank, owner: this.state };
+    const reply = await sendBy(this.outlet, way, () => {
       progress = value();
       if (progress === undefined || progress === this.progress) return undefined;
       const body = { metadata: { uid: this.uid }, progress };

@@ -28,6 +28,8 @@ export interface Way {
   namespace: string;
   lane: Lane;
   rank?: number;
+  /** By which the call can be withdrawn from the queue. */
+  owner?: object;
 }
 
 /** How long what is unsent is kept after its pod has gone. */
@@ -38,7 +40,7 @@ const CLOSED: Failure = { ok: false, status: 403, message: "the route is closed"
 /** Queues a call by a route that may be closed, which counts as a 403. Resolves to nothing if `prepare` gave nothing. */
 export async function sendBy<T>(
   { queue, denials, log }: Outlet,
-  { route, namespace, lane, rank }: Way,
+  { route, namespace, lane, rank, owner }: Way,
   prepare: () => Call | undefined,
 ): Promise<Reply<T> | undefined> {
   let isClosed = denials.until(route, namespace) !== undefined;
@@ -49,7 +51,7 @@ export async function sendBy<T>(
     call = isClosed ? undefined : prepare();
     return call;
   };
-  const reply = await queue.submit<T>(lane, prepareIfOpen, rank);
+  const reply = await queue.submit<T>(lane, prepareIfOpen, rank, owner);
   if (isClosed) return CLOSED;
   if (reply?.ok && call?.verb !== "get") denials.lift(route, namespace);
   if (reply?.ok === false && !denials.note(route, namespace, reply) && !isExpected(reply)) {

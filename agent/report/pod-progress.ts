@@ -33,6 +33,12 @@ export class PodProgress {
     this.chore.poke();
   }
 
+  /** Gives up whatever is unsent. */
+  stop(): void {
+    this.chore.stop();
+    this.outlet.queue.withdraw(this.state);
+  }
+
   private async sync(): Promise<Next> {
     const turnAt = this.sentAt + this.file.intervalMs();
     if (this.outlet.clock.now() < turnAt) return turnAt;

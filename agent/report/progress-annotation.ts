@@ -30,7 +30,7 @@ export class ProgressAnnotation {
   async patch(rank: number, value: () => string | undefined): Promise<{ isSent: boolean; next: Next }> {
     const { pod } = this.state;
     const key = pod.argo ? ARGO_PROGRESS_ANNOTATION : PROGRESS_ANNOTATION;
-    const way: Way = { route: "annotation", namespace: pod.namespace, lane: "progress", rank };
+    const way: Way = { route: "annotation", namespace: pod.namespace, lane: "progress", rank, owner: this.state };
     let write = this.written;
     const reply = await sendBy(this.outlet, way, () => {
       const progress = value();

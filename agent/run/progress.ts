@@ -12,6 +12,8 @@ import { ProgressRate } from "../report/progress-rate.ts";
 
 /** After so many changes a file's fault stands, so that one that comes and goes is not reported without end. */
 const MAX_FAULT_CHANGES = 5;
+/** For how many pods that have gone a last value is kept. Pods can leave faster than the write budget serves them. */
+const MAX_DEPARTED = 250;
 
 export interface ProgressOptions {
   outlet: Outlet;
@@ -40,6 +42,7 @@ export class Progress {
   private readonly followed = new Map<string, Followed>();
   /** Also those whose pod has gone with something still unsent. */
   private readonly senders = new Set<PodProgress>();
+  private readonly departed = new Set<PodProgress>();
   private intervalMs: number;
 
   /** Reads the file once more for a rule that asks whether it really stands still. */
@@ -99,7 +102,7 @@ export class Progress {
 
   stop(): void {
     this.files.stop();
-    for (const sender of this.senders) sender.chore.stop();
+    for (const sender of this.senders) sender.stop();
   }
 
   private follow(state: PodState): Followed {
@@ -142,9 +145,20 @@ export class Progress {
     this.files.read(uid);
     this.files.drop(uid);
     this.followed.delete(uid);
-    sender.chore.poke();
-    await within(this.options.outlet.clock, AFTERLIFE_MS, sender.chore.finished());
-    sender.chore.stop();
+    // Only a task result outlives its pod.
+    if (state.pod.argo) {
+      this.departed.add(sender);
+      const [oldest = sender] = this.departed;
+      if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
+      sender.chore.poke();
+      await within(this.options.outlet.clock, AFTERLIFE_MS, sender.chore.finished());
+    }
+    this.forget(sender);
+  }
+
+  private forget(sender: PodProgress): void {
+    sender.stop();
     this.senders.delete(sender);
+    this.departed.delete(sender);
   }
 }

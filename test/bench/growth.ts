@@ -60,7 +60,8 @@ export const churn: Section = async (t, show) => {
     await Promise.all(evictions);
     for (const pod of alive.splice(0)) await node.remove(pod);
     await eventually(async () => (await agent.metric("pods")) + (await agent.metric("writes_queued")) === 0, PATIENCE);
-    await Bun.sleep(40_000);
+    // The API server closes an idle connection after 90 s.
+    await Bun.sleep(mostWatches > 0 ? 100_000 : 40_000);
     const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid).length };
     show({ measure: `${when}: resident memory`, value: usage.memory, unit: "MiB" });
     show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });

@@ -1,11 +1,14 @@
 import { expect, test } from "bun:test";
 import { PodWatch } from "../../../agent/kube/pod-watch.ts";
+import { Cgroups } from "../../../agent/observe/cgroups/cgroups.ts";
+import { Progress } from "../../../agent/run/progress.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
 import { podObject, runs } from "../rules/objects.ts";
-import { fakeOutlet, ok } from "./fake-outlet.ts";
+import { ARGO, fakeOutlet, ok, stateOf } from "./fake-outlet.ts";
 import { liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();
+const FILE = { volume: "scratch", path: ["progress"] };
 
 test("garbage is collected once, when pods have stopped leaving", async () => {
   const { put, remove, clock, collections } = await liveAgent();
@@ -17,6 +20,34 @@ test("garbage is collected once, when pods have stopped leaving", async () => {
   }
   await clock.advanceAsync(600_000);
   expect(collections).toEqual([70_000]);
+});
+
+test.each([
+  ["Argo steps", { ...ARGO, progressFile: FILE }, 250],
+  ["other pods", { progressFile: FILE }, 0],
+])("%s that leave faster than their progress is sent leave a bounded backlog", async (_, traits, most) => {
+  const result = {
+    metadata: {
+      uid: "r",
+      labels: { "workflows.argoproj.io/workflow": "flow" },
+      ownerReferences: [{ uid: "uid-flow" }],
+    },
+  };
+  const { outlet, clock, queue } = fakeOutlet(() => ok(result));
+  const progress = new Progress({
+    ...{ outlet, kubeletDir: "/absent", cgroups: new Cgroups("/absent", clock), intervalMs: 5000 },
+    ...{ inheritedOf: () => "1/2", observe() {}, onDegraded() {} },
+  });
+  for (let i = 0; i < 600; i++) {
+    const state = stateOf(`p${i}`, traits);
+    progress.review(state);
+    await clock.advanceAsync(1);
+    state.gone = true;
+    progress.review(state);
+  }
+  await clock.advanceAsync(0);
+  expect(queue.size).toBe(most);
+  progress.stop();
 });
 
 test("agents that lose their watches at one moment do not list at one moment", async () => {
