@@ -56,12 +56,13 @@ priorityClass:
 # -- An existing class to use instead, such as system-node-critical.
 priorityClassName: ""
 
+# -- Sized by docs/performance.md. There is no CPU limit, since throttling would delay findings.
 resources:
   requests:
-    cpu: 20m
-    memory: 80Mi
+    cpu: 15m
+    memory: 72Mi
   limits:
-    memory: 192Mi
+    memory: 256Mi
 
 updateStrategy:
   type: RollingUpdate

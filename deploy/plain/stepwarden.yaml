@@ -195,10 +195,10 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 192Mi
+              memory: 256Mi
             requests:
-              cpu: 20m
-              memory: 80Mi
+              cpu: 15m
+              memory: 72Mi
           startupProbe:
             failureThreshold: 60
             httpGet:
