@@ -133,9 +133,9 @@ clusterTest("stalled progress is reported and cleared; with `end` the pod is fai
   const stalls = (after) => ({ annotations: { [STALL_AFTER_ANNOTATION]: after } });
   const once = `trap 'exit 0' TERM; echo 3/10 >$PROGRESS_FILE; ${forever} & wait`;
   const counts = 'i=0; while :; do i=$((i+1)); echo "$i/9000" >$PROGRESS_FILE; sleep 1; done';
-  const stalled = await t.tektonPod({ ...stalls("8s"), script: once });
+  const stalled = await t.labelledPod({ ...stalls("8s"), script: once });
   const moving = await t.podOf(await t.job({ ...stalls("15s"), script: counts }));
-  const silent = await t.labelledPod({ script: once });
+  const silent = await t.tektonPod({ script: once });
   for (const pod of [stalled, moving]) {
     await t.api.waitFor(pod, ({ metadata }) => /^\d+\/\d+$/.test(metadata.annotations[PROGRESS_ANNOTATION]));
   }
