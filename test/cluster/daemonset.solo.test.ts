@@ -39,7 +39,7 @@ clusterTest("the compiled agent, installed by the chart and unprivileged, does i
   expect(calls.filter(({ code }) => [401, 403, 422].includes(code))).toEqual([]);
 });
 
-clusterTest("case C: with no CRD for task results, progress and findings go in annotations", async (t) => {
+clusterTest("with no CRD for task results, progress and findings go in annotations", async (t) => {
   await t.cluster.removeCrd("WorkflowTaskResult");
   t.defer(() => t.cluster.installCrd("WorkflowTaskResult"));
   const agent = await t.startAgent();

@@ -15,7 +15,7 @@ async function json(result) {
   return JSON.parse(stdout);
 }
 
-clusterTest("after case D, kill -9 and a restart, timeline and explain tell of the deleted pod", async (t) => {
+clusterTest("after an eviction, kill -9 and a restart, timeline and explain tell of the deleted pod", async (t) => {
   const agent = await t.startAgent();
   const pod = await t.argoPod({ ...faults.initOom(), workflow: "etl" });
   const healthy = await t.argoPod({ ...slowInit(), workflow: "fine" });

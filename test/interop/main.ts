@@ -8,18 +8,11 @@ import { argo } from "./argo/index.ts";
 import { type Case, WAVES } from "./case.ts";
 import { findReleases, labelOf, type Release } from "./dist.ts";
 import { type Half, runCase } from "./run-case.ts";
+import { select } from "./select.ts";
 import { tekton } from "./tekton/index.ts";
 
 const SUITES = { argo, tekton };
 const HALVES: Half[] = ["without", "with"];
-
-/** Those whose name starts with one of `prefixes`, or all. */
-function select<T>(flag: string, all: T[], nameOf: (item: T) => string, prefixes?: string[]): T[] {
-  const stray = prefixes?.find((prefix) => !all.some((item) => nameOf(item).startsWith(prefix)));
-  const names = [...new Set(all.map(nameOf))].join(", ");
-  if (stray !== undefined) throw new UserError(`--${flag} ${stray} matches none of ${names}`);
-  return all.filter((item) => prefixes?.some((prefix) => nameOf(item).startsWith(prefix)) ?? true);
-}
 
 /** Each release gets a cluster of its own, since it brings its own CRDs. Returns the number of failures. */
 async function runRelease(release: Release, others: Release[], cases: Case[], halves: Half[]) {

@@ -2,7 +2,10 @@ import { afterAll, expect, test } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { argo } from "../interop/argo/index.ts";
 import { findReleases, labelOf } from "../interop/dist.ts";
+import { select } from "../interop/select.ts";
+import { tekton } from "../interop/tekton/index.ts";
 
 const root = mkdtempSync(join(tmpdir(), "engines-"));
 afterAll(() => rmSync(root, { recursive: true }));
@@ -27,4 +30,13 @@ test.each([
   ["half a release", { ARGO_DIST: folder("half", ["v3.5.1"], ["argoexec"]) }, /lacks workflow-controller, crds/],
 ])("with %s, the interop suite says what is missing", (_, env, message) => {
   expect(() => findReleases(env)).toThrow(message);
+});
+
+test("--case takes a prefix of a case's name, or of the name that it had in 0.1.0", () => {
+  const names = [...argo.cases, ...tekton.cases].map(({ name }) => name);
+  const chosen = (prefix) => select("case", names, (name) => name, [prefix]);
+  expect(["A", "B", "C", "D", "E"].map((letter) => chosen(letter).length)).toEqual([5, 1, 2, 4, 3]);
+  expect(chosen("D-one")).toEqual(["init-oom-once"]);
+  expect(chosen("init-oom")).toEqual(expect.arrayContaining(chosen("D")));
+  expect(() => chosen("F")).toThrow("--case F matches none of");
 });

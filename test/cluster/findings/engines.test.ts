@@ -5,7 +5,7 @@ import { failedFor, refused, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const SUPERSEDED = { config: { rules: { SupersededAttempt: { after: "4s" } } } };
 
-clusterTest("case E: a duplicate attempt is evicted, but not while a disruption budget forbids it", async (t) => {
+clusterTest("a TaskRun's duplicate attempt is evicted, but not while a disruption budget forbids it", async (t) => {
   const agent = await t.startAgent(SUPERSEDED);
   const labels = { guarded: "true" };
   const spec = { minAvailable: 1, selector: { matchLabels: labels } };
@@ -28,7 +28,7 @@ clusterTest("case E: a duplicate attempt is evicted, but not while a disruption 
   expect(agent.calls().filter(({ verb }) => verb === "delete")).toEqual([]);
 });
 
-clusterTest("case E: an attempt that its sidecar keeps alive is failed, and its logs stay", async (t) => {
+clusterTest("a TaskRun's attempt that its sidecar keeps alive is failed, and its logs stay", async (t) => {
   const agent = await t.startAgent(SUPERSEDED);
   const fails = { script: "echo first try; exit 1", sidecars: [container("sidecar-db")] };
   const leftover = await t.tektonPod({ ...fails, taskRun: "run", retries: 1 });
@@ -43,7 +43,7 @@ clusterTest("case E: an attempt that its sidecar keeps alive is failed, and its 
   expect(suspects(agent)).toEqual(uidsOf(leftover));
 });
 
-clusterTest("case E: a finished TaskRun's orphaned retry is evicted, but not one that was told to begin", async (t) => {
+clusterTest("a finished TaskRun's orphaned retry is evicted, but not one that was told to begin", async (t) => {
   await t.startAgent(SUPERSEDED);
   const orphan = await t.tektonPod({ taskRun: "run", attempt: 1, ready: false });
   const twin = await t.tektonPod({
@@ -64,7 +64,7 @@ clusterTest("case E: a finished TaskRun's orphaned retry is evicted, but not one
 const containerSet = { done: "true", busy: forever };
 const isHeld = ({ metadata }) => !!metadata.finalizers?.includes(HOLD_FINALIZER);
 
-clusterTest("case A: a deleted containerSet's last states outlive its pod; a finished one leaves none", async (t) => {
+clusterTest("a deleted containerSet's last states outlive its pod; a finished one leaves none", async (t) => {
   const agent = await t.startAgent();
   const pod = await t.argoPod({ containerSet, executor: "v3.5.0" });
   const twin = await t.argoPod({ containerSet: { done: "true" }, executor: "v3.5.0" });
@@ -83,7 +83,7 @@ clusterTest("case A: a deleted containerSet's last states outlive its pod; a fin
 
 const beforeTheFix = { containerSet: { busy: forever }, executor: "v3.5.0" };
 
-clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen it end", async (t) => {
+clusterTest("the hold keeps a deleted containerSet until Argo has seen it end", async (t) => {
   await t.startAgent({ config: { hold: { enabled: true, for: "1h" } } });
   const [pod, fixed] = [await t.argoPod(beforeTheFix), await t.argoPod({ ...beforeTheFix, executor: "v3.7.2" })];
   await t.waitForPhase(fixed, "Running");
@@ -95,7 +95,7 @@ clusterTest("case A: the hold keeps a deleted containerSet until Argo has seen i
   expect(isHeld(await t.api.get(fixed))).toBe(false);
 });
 
-clusterTest("case A: a hold that Argo never answers ends when its time is up", async (t) => {
+clusterTest("a hold that Argo never answers ends when its time is up", async (t) => {
   await t.startAgent({ config: { hold: { enabled: true, for: "5s" } } });
   const pod = await t.argoPod(beforeTheFix);
   await t.api.delete(await t.api.waitFor(pod, isHeld));
@@ -115,7 +115,7 @@ clusterTest("any pod that someone else evicts is reported; one that is simply de
   expect(suspects(agent)).toEqual(uidsOf(pod));
 });
 
-clusterTest("case B: a second executor is named, and so are the labels that its pod lacks", async (t) => {
+clusterTest("a second executor is named, and so are the labels that its pod lacks", async (t) => {
   const agent = await t.startAgent({ config: { readWorkflows: true } });
   const labels = { team: "data", "cost-centre": "7" };
   const flow = { workflow: "flow", workflowSpec: { podMetadata: { labels } }, script: "true" };

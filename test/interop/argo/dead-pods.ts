@@ -6,7 +6,7 @@ import { shell } from "./workflows.ts";
 
 export const TRUE_CAUSE = /^InitContainerOOMKilled: init container "prepare" hit its 32Mi limit and exited 0/;
 
-/** Argo now and then reads the kubelet's text before the agent has replaced it. D-true-cause measures how often. */
+/** Argo now and then reads the kubelet's text before the agent has replaced it. init-oom-message measures how often. */
 export const failedBy = (cause: RegExp) => ({
   phase: "Failed",
   message: expect.stringMatching(new RegExp(`${cause.source}|^Pod was active on the node longer`)),

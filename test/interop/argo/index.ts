@@ -1,15 +1,15 @@
 import type { Suite } from "../case.ts";
-import { caseA } from "./case-a.ts";
-import { caseB } from "./case-b.ts";
-import { caseC } from "./case-c.ts";
-import { caseD } from "./case-d.ts";
+import { containerSets } from "./container-sets.ts";
+import { executorSkew } from "./executor-skew.ts";
+import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
+import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
 import { shapes } from "./shapes.ts";
 
 export const argo: Suite = {
   install: installArgo,
   prepare: admitExecutor,
-  cases: [...caseA, caseB, ...caseC, ...caseD, ...shapes, progressForms, noHarm],
+  cases: [...containerSets, executorSkew, ...progressCases, ...initOom, ...shapes, progressForms, noHarm],
 };

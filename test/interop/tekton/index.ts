@@ -1,6 +1,6 @@
 import type { Suite } from "../case.ts";
-import { caseE } from "./case-e.ts";
 import { installTekton } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
+import { supersededAttempts } from "./superseded-attempts.ts";
 
-export const tekton: Suite = { install: installTekton, cases: [...caseE, noHarm] };
+export const tekton: Suite = { install: installTekton, cases: [...supersededAttempts, noHarm] };

@@ -88,7 +88,7 @@ test("with nothing in place, doctor goes through every check and says how to men
 test("a bundle, to a file or a pipe, replays as its journal does, and overwrites nothing", async () => {
   const dir = folder();
   const live = new Recorder(dir);
-  live.caseD("bad");
+  live.evictDeadPod("bad");
   live.journal.close();
   writeFileSync(join(dir, "journal", "stray.txt"), "not ours");
   const cwd = folder();

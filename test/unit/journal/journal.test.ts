@@ -46,7 +46,7 @@ describe("writing", () => {
   test("progress keeps within the cap and pushes no part of a troubled pod's story out", async () => {
     const dir = folder();
     const recorder = new Recorder(dir, { config: SMALL, pods: [running("busy"), dead("kept", { keep: true })] });
-    recorder.caseD("bad");
+    recorder.evictDeadPod("bad");
     recorder.journal.flush();
     const story = async () => [...(await readRecording(dir))].filter((record) => record.uid === "uid-bad");
     const before = await story();
@@ -64,7 +64,7 @@ describe("writing", () => {
     const dir = folder();
     const first = new Recorder(dir, { config: SMALL });
     for (let n = 0; n < 300; n++) {
-      first.caseD(`bad-${n}`);
+      first.evictDeadPod(`bad-${n}`);
       await tick();
       expect(journalBytes(dir)).toBeLessThanOrEqual(2 ** 20);
     }
@@ -116,7 +116,7 @@ describe("after kill -9", () => {
   ])("%p ms later by the wall clock, the last minute's ends are on the new clock", async (byMs, count, about) => {
     const dir = folder();
     const first = new Recorder(dir);
-    first.caseD("bad");
+    first.evictDeadPod("bad");
     await tick();
     const second = new Recorder(dir, later(first, byMs));
     await tick();
@@ -136,7 +136,7 @@ describe("after kill -9", () => {
     const original = folder();
     const first = new Recorder(original, { pods: [running("busy")] });
     for (const name of ["a", "b", "c"]) {
-      first.caseD(name);
+      first.evictDeadPod(name);
       first.journal.flush();
     }
     const property = fc.asyncProperty(fc.nat(), fc.nat(), fc.boolean(), async (which, where, cuts) => {
@@ -151,7 +151,7 @@ describe("after kill -9", () => {
       const survivors = decodeFrames(readFileSync(path)).records;
       if (!cuts) expect(survivors).toHaveLength(count - 1);
       const second = new Recorder(dir, later(first));
-      second.caseD("d");
+      second.evictDeadPod("d");
       second.journal.close();
       const records = [...(await readRecording(dir))];
       const isKept = (one) => records.some((r) => r.run === one.run && r.seq === one.seq && r.kind === one.kind);
@@ -168,7 +168,7 @@ describe("a disk that fails", () => {
     const dir = folder();
     writeFileSync(join(dir, "journal"), "in the way");
     const recorder = new Recorder(dir);
-    recorder.caseD("bad");
+    recorder.evictDeadPod("bad");
     recorder.journal.flush();
     recorder.clock.advance(100_000);
     expect(recorder.problems).toEqual([expect.stringContaining("cannot be written")]);
@@ -186,7 +186,7 @@ describe("a disk that fails", () => {
     const [notable] = journalFiles(dir, "notable");
     rmSync(notable);
     mkdirSync(notable);
-    for (let n = 0; n < 300; n++) first.caseD(`bad-${n}`);
+    for (let n = 0; n < 300; n++) first.evictDeadPod(`bad-${n}`);
     rmSync(notable, { recursive: true });
     first.clock.advance(30_000);
     expect(first.problems).toEqual([expect.any(String), undefined]);
@@ -196,10 +196,10 @@ describe("a disk that fails", () => {
   test("a journal that is deleted under the agent begins again with all that the agent knows", async () => {
     const dir = folder();
     const first = new Recorder(dir);
-    first.caseD("a");
+    first.evictDeadPod("a");
     first.journal.flush();
     rmSync(join(dir, "journal"), { recursive: true });
-    first.caseD("b");
+    first.evictDeadPod("b");
     first.clock.advance(5000);
     await tick();
     first.clock.advance(5000);

@@ -77,8 +77,8 @@ export class Recorder {
     this.observe({ kind: "fact", uid, name, value });
   }
 
-  /** Takes a pod through case D, up to its removal after the eviction. */
-  caseD(name, more = {}) {
+  /** Takes a pod through an init container's OOM kill, up to its removal after the eviction. */
+  evictDeadPod(name, more = {}) {
     this.see(initialising(name, more));
     this.clock.advance(2000);
     this.see(dead(name, more));

@@ -94,7 +94,7 @@ describe("under the recorded configuration", () => {
     const dir = folder();
     const config = { ...DEFAULTS, journal: { maxBytes: 2 ** 20 } };
     const live = new Recorder(dir, { config, pods: [dead("kept", { keep: true })] });
-    for (let n = 0; n < 200; n++) live.caseD(`bad-${n}`);
+    for (let n = 0; n < 200; n++) live.evictDeadPod(`bad-${n}`);
     live.journal.close();
     const { conclusions, notes, differences } = await replayOf(dir);
     expect(notes[0]).toContain("The start of this run has been dropped");
@@ -123,7 +123,7 @@ describe("under another configuration", () => {
   test("a pod that the live agent ended is not taken for one that someone else deleted", async () => {
     const dir = folder();
     const live = new Recorder(dir);
-    live.caseD("bad", { argo: { ...running("bad").argo, template: "containerSet" } });
+    live.evictDeadPod("bad", { argo: { ...running("bad").argo, template: "containerSet" } });
     live.journal.close();
     const { conclusions, notes, differences } = await replayOf(dir, {
       rules: { InitContainerOOMKilled: { action: "report" } },
@@ -139,7 +139,7 @@ describe("under another configuration", () => {
   test("a shorter wait shows as the same action, sooner", async () => {
     const dir = folder();
     const live = new Recorder(dir);
-    live.caseD("bad");
+    live.evictDeadPod("bad");
     live.journal.close();
     const { differences } = await replayOf(dir, { rules: { InitContainerOOMKilled: { after: "1s" } } });
     expect(differences).toEqual([
@@ -150,7 +150,7 @@ describe("under another configuration", () => {
   test("a change that touches no recorded pod changes nothing", async () => {
     const dir = folder();
     const live = new Recorder(dir);
-    live.caseD("bad");
+    live.evictDeadPod("bad");
     live.journal.close();
     const { conclusions, notes } = await replayOf(dir, { rules: { ExecutorHung: { action: "end" } } });
     expect(conclusions).toEqual(live.conclusions);
@@ -162,7 +162,7 @@ describe("under another configuration", () => {
     const config = await parseConfig({ rules: { InitContainerOOMKilled: { action: "report" } } });
     for (const [index, name] of ["a", "b", "c"].entries()) {
       const live = new Recorder(dir, { config, wall: Date.UTC(2030, 0, 1 + index) });
-      live.caseD(name, { step: "one-step" });
+      live.evictDeadPod(name, { step: "one-step" });
       live.journal.close();
     }
     expect((await replayOf(dir, {})).acts.map(({ decision }) => decision.remedy)).toEqual(["evict", "evict", "fail"]);

@@ -13,7 +13,7 @@ const ESC = "\x1b";
 const dir = folder();
 const first = new Recorder(dir, { pods: [running("busy"), running("vanishes")] });
 for (let done = 0; done <= 100; done++) first.fact("uid-busy", "progress", `${done}/100`);
-first.caseD("bad");
+first.evictDeadPod("bad");
 first.journal.flush();
 new Recorder(dir, { wall: Date.UTC(2030, 0, 2), pods: [running("busy")] }).journal.close();
 
@@ -124,7 +124,7 @@ test.each([
   const long = folder();
   const config = { ...DEFAULTS, journal: { maxBytes: 2 ** 18 } };
   const live = new Recorder(long, { config });
-  for (let n = 0; n < 100; n++) live.caseD(`bad-${n}`);
+  for (let n = 0; n < 100; n++) live.evictDeadPod(`bad-${n}`);
   live.journal[end]();
   new Recorder(long, { config, wall: Date.UTC(2030, 0, 2) }).journal.close();
   const starts = (await cli(["timeline", "--state-dir", long])).stdout.match(/started on.*/g);
@@ -172,7 +172,7 @@ test("a tail gives each record once, through promotions and new files", () => {
   const tail = new Tail(join(busy, "journal"));
   const seqs = [];
   for (let n = 0; n < 150; n++) {
-    live.caseD(`bad-${n}`);
+    live.evictDeadPod(`bad-${n}`);
     for (let done = 0; done < 40; done++) live.fact("uid-busy", "progress", `${done}/40`);
     live.journal.flush();
     seqs.push(...tail.read().flatMap(({ kind, seq }) => (kind === "checkpoint" ? [] : seq)));
@@ -188,7 +188,7 @@ test("--follow prints what is written later", async () => {
   const child = spawnCli(["timeline", "--follow", "--state-dir", growing], { timeout: 25_000 });
   let text = "";
   for await (const chunk of child.stdout) {
-    if (text === "") live.caseD("late");
+    if (text === "") live.evictDeadPod("late");
     live.journal.flush();
     text += Buffer.from(chunk);
     if (text.includes("the pod was removed")) break;

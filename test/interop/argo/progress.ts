@@ -40,7 +40,7 @@ async function lags(
 }
 
 const lag: Case = {
-  name: "C-lag",
+  name: "progress-lag",
   wave: "timed",
   async run(side) {
     const values = side.withAgent ? [10, 20, 30, 40, 50, 60] : [10, 20];
@@ -57,7 +57,7 @@ const lag: Case = {
 
 /** The file is one that the executor does not read, so what arrives has come by the pod's annotation. */
 const fallback: Case = {
-  name: "C-fallback",
+  name: "progress-fallback",
   wave: "timed",
   agentOnly: true,
   deny: ["workflowtaskresults"],
@@ -75,4 +75,4 @@ const fallback: Case = {
   },
 };
 
-export const caseC = [lag, fallback];
+export const progressCases = [lag, fallback];

@@ -28,7 +28,7 @@ const containerSet = (script: string) => ({
 });
 
 const deleted: Case = {
-  name: "A-deleted",
+  name: "set-deleted",
   wave: "timed",
   config: { hold },
   async run(side) {
@@ -55,7 +55,7 @@ const deleted: Case = {
 
 /** Held, such a pod would be seen as Failed, and its children would stay Pending. */
 const neverStarted: Case = {
-  name: "A-never-started",
+  name: "set-never-started",
   wave: "timed",
   config: { hold },
   async run(side) {
@@ -78,7 +78,7 @@ const endsStalled = { rules: { ProgressStalled: { action: "end" } } };
 
 /** A running pod, ended by a rule that the user has turned on. */
 const stalled: Case = {
-  name: "A-own-remedy",
+  name: "stalled-step-failed",
   wave: "timed",
   agentOnly: true,
   config: endsStalled,
@@ -96,7 +96,7 @@ const stalled: Case = {
 
 /** Without the agent the case fails the pod itself, to show what the agent must not do. */
 const exitsWell: Case = {
-  name: "A-exits-0",
+  name: "set-failed-exits-0",
   wave: "timed",
   config: endsStalled,
   async run(side) {
@@ -115,7 +115,7 @@ const exitsWell: Case = {
 
 /** The hold lets Argo read a deleted pod's last state, whatever that is. */
 const deletedExitsWell: Case = {
-  name: "A-deleted-exits-0",
+  name: "set-deleted-exits-0",
   wave: "timed",
   agentOnly: true,
   config: { hold },
@@ -149,4 +149,4 @@ function outline(workflow: Json) {
   return `${workflow.metadata.name}: ${phaseOf(workflow)}; ${nodes.join(", ")}`;
 }
 
-export const caseA = [deleted, deletedExitsWell, neverStarted, stalled, exitsWell];
+export const containerSets = [deleted, deletedExitsWell, neverStarted, stalled, exitsWell];

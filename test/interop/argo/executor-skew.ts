@@ -13,8 +13,8 @@ const twoSteps = {
   ],
 };
 
-export const caseB: Case = {
-  name: "B-skew",
+export const executorSkew: Case = {
+  name: "executor-skew",
   wave: "timed",
   skip: (_release, others) => (others.length === 0 ? "it needs a second version of Argo" : undefined),
   async run(side) {

@@ -40,7 +40,7 @@ const totalMs = ({ pods }: Side, check: (pod: Json) => unknown) =>
   pods.all().reduce((sum, pod) => sum + pods.spentMs(pod, check), 0);
 
 const oneOff: Case = {
-  name: "D-one-off",
+  name: "init-oom-once",
   wave: "faults",
   config: { limits: UNTHROTTLED },
   async run(side) {
@@ -61,7 +61,7 @@ const oneOff: Case = {
 };
 
 const trueCause: Case = {
-  name: "D-true-cause",
+  name: "init-oom-message",
   wave: "faults",
   agentOnly: true,
   config: { limits: { ...UNTHROTTLED, evictionsPerStep: 0 } },
@@ -86,7 +86,7 @@ const trueCause: Case = {
 };
 
 const permanent: Case = {
-  name: "D-permanent",
+  name: "init-oom-always",
   wave: "faults",
   agentOnly: true,
   async run(side) {
@@ -110,7 +110,7 @@ const permanent: Case = {
 
 /** With its finalizer on, Argo always sees an evicted pod fail, and names no cause. */
 const finalizer: Case = {
-  name: "D-finalizer",
+  name: "init-oom-finalizer",
   wave: "faults",
   agentOnly: true,
   skip: (release) => (isAtLeast(release, "3.6.0") ? undefined : "it has no pod finalizer"),
@@ -128,4 +128,4 @@ const finalizer: Case = {
   },
 };
 
-export const caseD = [oneOff, trueCause, permanent, finalizer];
+export const initOom = [oneOff, trueCause, permanent, finalizer];

@@ -47,7 +47,7 @@ async function expectFate(side: Side, found: Json[]) {
 }
 
 const evicted: Case = {
-  name: "E-evicted",
+  name: "retry-evicted",
   wave: "alone",
   async run(side) {
     const duplicates: Json[] = [];
@@ -65,7 +65,7 @@ const evicted: Case = {
 };
 
 const ownRemedy: Case = {
-  name: "E-own-remedy",
+  name: "retry-ended-by-agent",
   wave: "alone",
   agentOnly: true,
   config: {
@@ -95,7 +95,7 @@ const ownRemedy: Case = {
 
 /** Tekton stops the sidecars of a TaskRun's last pod only, so this needs no race. */
 const leftover: Case = {
-  name: "E-sidecar",
+  name: "retry-sidecar",
   wave: "faults",
   async run(side) {
     const sidecars = [step("proxy", "trap 'exit 0' TERM; sleep 9000 & wait")];
@@ -112,4 +112,4 @@ const leftover: Case = {
   },
 };
 
-export const caseE = [leftover, evicted, ownRemedy];
+export const supersededAttempts = [leftover, evicted, ownRemedy];

@@ -22,7 +22,7 @@ async function returnsToTaskResult(t, pod) {
   await annotated(t, pod, "999/1000");
 }
 
-clusterTest("case C: progress goes to the executor's task result, and nothing else on it changes", async (t) => {
+clusterTest("progress goes to the executor's task result, and nothing else on it changes", async (t) => {
   const agent = await t.startAgent({ config });
   const pod = await t.argoPod({ script: `${untilReleased}; echo 3/10 >>$PROGRESS_FILE; sleep 9000` });
   const before = await t.executorResult(pod, { phase: "Running", message: "mine", outputs: { result: "42" } });
@@ -41,7 +41,7 @@ clusterTest("case C: progress goes to the executor's task result, and nothing el
   expect(await agent.metric("fallback_namespaces", { kind: "progress" })).toBe(0);
 });
 
-clusterTest("case C: an initial 0/100 annotation, which would mask the task result, is kept current", async (t) => {
+clusterTest("an initial 0/100 annotation, which would mask the task result, is kept current", async (t) => {
   await t.startAgent({ config });
   const pod = await t.argoPod({ annotations: { [ARGO_PROGRESS_ANNOTATION]: "0/100" } });
   await t.executorResult(pod);
@@ -51,7 +51,7 @@ clusterTest("case C: an initial 0/100 annotation, which would mask the task resu
   }
 });
 
-clusterTest("case C: where RBAC forbids task results, the annotation stands in until it allows them", async (t) => {
+clusterTest("where RBAC forbids task results, the annotation stands in until it allows them", async (t) => {
   const agent = await t.startAgent({ config, deny: ["workflowtaskresults"] });
   const pods = [await t.argoPod(), await t.argoPod()];
   for (const pod of pods) await t.executorResult(pod);
@@ -70,24 +70,21 @@ clusterTest("case C: where RBAC forbids task results, the annotation stands in u
   await returnsToTaskResult(t, pods[0]);
 });
 
-clusterTest(
-  "case C: a task result that is not there yet is never created, and gets the value when it comes",
-  async (t) => {
-    const agent = await t.startAgent({ config });
-    const [early, other] = [await t.argoPod(), await t.argoPod()];
-    await t.executorResult(other);
-    await t.writeProgress(early, "1/4");
-    await annotated(t, early, "1/4");
-    await t.writeProgress(other, "2/4");
-    await onResult(t, other, "2/4");
-    expect(annotationOf(await t.api.get(other))).toBeUndefined();
-    await consistently(async () => (await t.api.find(executorResultOf(early))) === undefined, 3000);
+clusterTest("a task result that is not there yet is never created, and gets the value when it comes", async (t) => {
+  const agent = await t.startAgent({ config });
+  const [early, other] = [await t.argoPod(), await t.argoPod()];
+  await t.executorResult(other);
+  await t.writeProgress(early, "1/4");
+  await annotated(t, early, "1/4");
+  await t.writeProgress(other, "2/4");
+  await onResult(t, other, "2/4");
+  expect(annotationOf(await t.api.get(other))).toBeUndefined();
+  await consistently(async () => (await t.api.find(executorResultOf(early))) === undefined, 3000);
 
-    await t.executorResult(early);
-    await onResult(t, early, "1/4");
-    expect(agent.calls().filter(({ verb, resource }) => verb === "create" && resource !== "events")).toEqual([]);
-  },
-);
+  await t.executorResult(early);
+  await onResult(t, early, "1/4");
+  expect(agent.calls().filter(({ verb, resource }) => verb === "create" && resource !== "events")).toEqual([]);
+});
 
 clusterTest("a finding goes on a task result of our own, which Argo cannot take for the executor's", async (t) => {
   await t.startAgent();

@@ -23,7 +23,7 @@ async function waitForOom(t, pod) {
 const endings = (agent) => agent.calls().filter(({ resource }) => resource === "pods/eviction");
 
 for (const version of [defaultVersion, oldestVersion]) {
-  const test = (name, body) => clusterTest(`case D on ${version}: ${name}`, body, { version });
+  const test = (name, body) => clusterTest(`an init container's OOM kill on ${version}: ${name}`, body, { version });
 
   test("the pod hangs with no agent, and an agent that comes later names the cause and evicts it", async (t) => {
     const pod = await t.argoPod(faults.initOom("32Mi"));
