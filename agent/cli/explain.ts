@@ -7,7 +7,7 @@ import { command, JSON_OUTPUT } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { Gatherer } from "./explain/gather.ts";
 import { look } from "./explain/look.ts";
-import { parseSubject } from "./explain/subject.ts";
+import { parseTarget } from "./explain/target.ts";
 import { explainLines } from "./view/explain.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 
@@ -23,11 +23,11 @@ export default command({
   notes:
     "The kinds are workflow, pipelinerun, taskrun, job and pod.\nExits 3 if nothing has that name, and 4 if the API server will not say.",
   async run(flags, args): Promise<number> {
-    const subject = parseSubject(args);
+    const target = parseTarget(args);
     const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
     const namespace = flags.namespace ?? api.access.namespace ?? "default";
     if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
-    const answer = await look(new Gatherer(api, namespace), subject);
+    const answer = await look(new Gatherer(api, namespace), target);
     warn(answer.warnings);
     print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), api.serverTime));
     return flags["exit-code"] && answer.pods.some((pod) => pod.findings.length > 0) ? TROUBLE : 0;

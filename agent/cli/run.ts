@@ -5,10 +5,10 @@ import { OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { loadConfig } from "../config/load.ts";
 import { findAccess } from "../kube/access.ts";
-import { Log, standardOutput } from "../report/log.ts";
 import { checkFolders } from "../run/preflight.ts";
 import { runAgent } from "../run/run-agent.ts";
 import type { Settings } from "../run/settings.ts";
+import { Log, standardOutput } from "../sinks/log/log.ts";
 import { CGROUP_DIR, CONFIG, command, KUBELET_DIR, STATE_DIR } from "./command.ts";
 
 export default command({

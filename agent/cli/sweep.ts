@@ -1,4 +1,5 @@
 import { HOLD_FINALIZER } from "../../proto/names.ts";
+import { sweep } from "../actions/sweep.ts";
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
@@ -6,7 +7,6 @@ import { clean, plural } from "../base/text.ts";
 import { parseDuration } from "../base/units.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
-import { sweep } from "../remedy/sweep.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
 
 function namespacesOf(list: string | undefined): string[] {

@@ -6,10 +6,10 @@ import { type Recording, readRecording } from "../journal/read.ts";
 import { findJournal } from "../journal/sources.ts";
 import { command, STATE_DIR } from "./command.ts";
 import { NOT_FOUND } from "./exit-codes.ts";
-import { Narrator, type PodName } from "./timeline/narrator.ts";
 import { parseName, parseSince, type Selection, selector } from "./timeline/select.ts";
+import { type PodName, TimelineBuilder } from "./timeline/timeline-builder.ts";
 import { drained, print, Terminal, warn } from "./view/terminal.ts";
-import { momentJson, TimelineView } from "./view/timeline.ts";
+import { entryJson, TimelineView } from "./view/timeline.ts";
 
 const BATCH = 500;
 
@@ -33,11 +33,11 @@ export default command({
     const since = flags.since === undefined ? -Infinity : parseSince(flags.since, Date.now());
     const selection = { pod, workflow: flags.workflow, namespace: flags.namespace };
     const wanted = selector(selection);
-    const narrator = new Narrator(wanted);
+    const timeline = new TimelineBuilder(wanted);
     const view = new TimelineView(Terminal.of());
     const show = (records: JournalRecord[]): void => {
-      const moments = records.flatMap((record) => narrator.tell(record)).filter(({ time }) => time >= since);
-      print(moments.flatMap((moment) => (flags.json ? momentJson(moment) : view.lines(moment))));
+      const entries = records.flatMap((record) => timeline.tell(record)).filter(({ time }) => time >= since);
+      print(entries.flatMap((entry) => (flags.json ? entryJson(entry) : view.lines(entry))));
     };
     const recording = await readRecording(path);
     warn(recording.warnings);
@@ -45,15 +45,15 @@ export default command({
       throw new UserError(`--follow needs a state folder, and ${path} is a file`);
     }
     const following = flags.follow ? await import("../journal/follow.ts") : undefined;
-    const tail = following && new following.Tail(findJournal(path), recording.ends);
+    const tail = following && new following.JournalFollower(findJournal(path), recording.ends);
     for (const records of batchesOf(recording)) {
       show(records);
       tail?.remember(records);
       await drained();
     }
     if (tail) return following.follow(tail, show);
-    if (wanted && !narrator.hasMetWanted)
-      throw new UserError(describeMiss(selection, narrator.pods, recording), NOT_FOUND);
+    if (wanted && !timeline.hasMetWanted)
+      throw new UserError(describeMiss(selection, timeline.pods, recording), NOT_FOUND);
     return 0;
   },
 });

@@ -1,10 +1,10 @@
 import type { PodSnapshot } from "../../proto/snapshot.ts";
-import { isLive } from "../node/pod.ts";
-import { argo } from "./argo.ts";
-import type { AwaitedExit, Engine } from "./engine.ts";
-import { job } from "./job.ts";
-import { labelled } from "./labelled.ts";
-import { tekton } from "./tekton.ts";
+import type { AwaitedExit, Engine } from "../core/engine.ts";
+import { isLive } from "../core/pod.ts";
+import { argo } from "./argo/remedy.ts";
+import { job } from "./job/failure-policy.ts";
+import { labelled } from "./labelled/index.ts";
+import { tekton } from "./tekton/attempt.ts";
 
 /** A pod belongs to the first that claims it. */
 export const ENGINES: readonly Engine[] = [argo, tekton, job, labelled];

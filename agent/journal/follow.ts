@@ -13,7 +13,7 @@ const SETTLE_MS = 80;
 const WINDOW = 4096;
 
 /** Gives each new record once. It ends only with an error. */
-export function follow(tail: Tail, take: (records: JournalRecord[]) => void): Promise<never> {
+export function follow(tail: JournalFollower, take: (records: JournalRecord[]) => void): Promise<never> {
   return new Promise((_, reject) => {
     let isDue = false;
     const drain = (): void => {
@@ -29,7 +29,7 @@ export function follow(tail: Tail, take: (records: JournalRecord[]) => void): Pr
 }
 
 /** Reads on in a journal's folder. */
-export class Tail {
+export class JournalFollower {
   private recent: JournalRecord[] = [];
 
   /** `offsets` say how far each file has been read. */

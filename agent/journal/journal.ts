@@ -2,12 +2,12 @@ import type { Entry, Memory, Stamp, Start } from "../../proto/journal.ts";
 import { doubling } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
 import { briefOf, codeOf } from "../base/errors.ts";
-import { Fold } from "./fold.ts";
 import { encodeFrame } from "./frame.ts";
 import { Lane } from "./lane.ts";
+import { LaneRouter } from "./lane-router.ts";
+import { MemoryBuilder } from "./memory-builder.ts";
 import { restore } from "./restore.ts";
 import { journalDir } from "./segments.ts";
-import { Triage } from "./triage.ts";
 
 export interface JournalOptions {
   stateDir: string;
@@ -30,8 +30,8 @@ export class Journal {
   /** What the last run knew, with `ends` on this run's clock. */
   readonly restored: Memory;
   private readonly dir: string;
-  private readonly fold: Fold;
-  private readonly triage: Triage;
+  private readonly memoryBuilder: MemoryBuilder;
+  private readonly router: LaneRouter;
   private readonly notable: Lane;
   private readonly routine: Lane;
   private readonly alarm: Alarm;
@@ -47,8 +47,8 @@ export class Journal {
     const { memory, lastRun } = restore(dir, clock);
     this.dir = dir;
     this.restored = memory;
-    this.fold = new Fold(memory, "start");
-    this.triage = new Triage(memory);
+    this.memoryBuilder = new MemoryBuilder(memory, "start");
+    this.router = new LaneRouter(memory);
     this.alarm = new Alarm(clock, () => this.write());
     this.stamp = { run: Math.max(lastRun + 1, clock.wall()), seq: -1, at: 0, time: 0 };
     const maxBytes = start.config.journal.maxBytes / 2;
@@ -64,12 +64,12 @@ export class Journal {
     if (this.isClosed) return;
     const { clock } = this.options;
     this.stamp = { run: this.stamp.run, seq: this.stamp.seq + 1, at, time: clock.wall() };
-    const { notable, routine } = this.triage.route(entry, encodeFrame({ ...this.stamp, ...entry }), at);
-    this.fold.apply(entry, at);
+    const { notable, routine } = this.router.route(entry, encodeFrame({ ...this.stamp, ...entry }), at);
+    this.memoryBuilder.apply(entry, at);
     for (const frame of notable) this.notable.add(frame);
     if (routine) this.routine.add(routine);
     if (this.failures > 0) return;
-    if (this.notable.isBrimming || this.routine.isBrimming) this.write();
+    if (this.notable.needsFlush || this.routine.needsFlush) this.write();
     else if (notable.length > 0) this.writeSoon();
     else this.alarm.by(clock.now() + ROUTINE_DELAY_MS);
   }
@@ -97,7 +97,7 @@ export class Journal {
   private write(sync: boolean = false): void {
     const now = this.options.clock.now();
     this.isWriteQueued = false;
-    this.triage.forgetGone(now);
+    this.router.forgetGone(now);
     let problem: string | undefined;
     try {
       this.writeNotable();
@@ -129,8 +129,8 @@ export class Journal {
       ...this.stamp,
       kind: "checkpoint",
       ...this.options.start,
-      memory: this.fold.memory,
+      memory: this.memoryBuilder.memory,
     });
-    return [checkpoint, ...(pods ? this.triage.standing(pods) : [])];
+    return [checkpoint, ...(pods ? this.router.standing(pods) : [])];
   }
 }

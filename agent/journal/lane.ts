@@ -33,7 +33,7 @@ export class Lane {
   }
 
   /** So much waits that the file would outgrow its size if more did. */
-  get isBrimming(): boolean {
+  get needsFlush(): boolean {
     return this.pendingBytes >= this.segmentBytes / 4;
   }
 

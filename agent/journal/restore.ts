@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import type { JournalRecord, Memory } from "../../proto/journal.ts";
 import type { Clock } from "../base/clock.ts";
-import { recentEnds } from "../node/ledger.ts";
-import { emptyMemory, Fold } from "./fold.ts";
+import { recentEnds } from "../core/budgets.ts";
 import { decodeFrames } from "./frame.ts";
+import { emptyMemory, MemoryBuilder } from "./memory-builder.ts";
 import { isStart, merge, type StartRecord } from "./order.ts";
 import { LANES, type LaneName, listSegments, segmentPath } from "./segments.ts";
 
@@ -32,12 +32,12 @@ export function lastStart(dir: string): StartRecord | undefined {
 
 /** From the last checkpoint alone, but with no checkpoint left the records still tell most of it. */
 function foldAll(records: JournalRecord[]): Memory {
-  let fold = new Fold(emptyMemory(), "checkpoint");
+  let memoryBuilder = new MemoryBuilder(emptyMemory(), "checkpoint");
   for (const record of records.slice(Math.max(0, records.findLastIndex(isStart)))) {
-    if (isStart(record)) fold = new Fold(record.memory, record.kind);
-    else fold.apply(record, record.at);
+    if (isStart(record)) memoryBuilder = new MemoryBuilder(record.memory, record.kind);
+    else memoryBuilder.apply(record, record.at);
   }
-  return fold.memory;
+  return memoryBuilder.memory;
 }
 
 /** A lane's files, back to the last one that has a whole checkpoint. */

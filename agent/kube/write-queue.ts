@@ -5,13 +5,13 @@ import type { Call } from "./call.ts";
 import { isDisruptionBudget, type Reply } from "./reply.ts";
 
 /** In the order in which they are served. */
-const LANES = ["finding", "event", "progress"] as const;
-export type Lane = (typeof LANES)[number];
+const PRIORITIES = ["finding", "event", "progress"] as const;
+export type Priority = (typeof PRIORITIES)[number];
 
 const CALLS_PER_SECOND = 25;
 const MAX_IN_FLIGHT = 4;
 
-interface Job {
+interface Write {
   prepare(): Call | undefined;
   rank: number;
   owner: object | undefined;
@@ -20,7 +20,7 @@ interface Job {
 }
 
 /** At most so many in any second. */
-class Window {
+class RateWindow {
   private readonly times: number[] = [];
 
   constructor(private readonly size: number) {}
@@ -36,9 +36,9 @@ class Window {
 
 /** Every write goes through here. It limits their rate, and holds them all back while the server asks for that. */
 export class WriteQueue {
-  private readonly lanes: Record<Lane, Job[]> = { finding: [], event: [], progress: [] };
-  private readonly calls = new Window(CALLS_PER_SECOND);
-  private readonly progressWrites: Window;
+  private readonly waiting: Record<Priority, Write[]> = { finding: [], event: [], progress: [] };
+  private readonly calls = new RateWindow(CALLS_PER_SECOND);
+  private readonly progressWrites: RateWindow;
   private readonly alarm: Alarm;
   private inFlight = 0;
   private failures = 0;
@@ -50,38 +50,38 @@ export class WriteQueue {
     private readonly clock: Clock,
     progressPerSecond: number,
   ) {
-    this.progressWrites = new Window(progressPerSecond);
+    this.progressWrites = new RateWindow(progressPerSecond);
     this.alarm = new Alarm(clock, () => this.pump());
   }
 
   get size(): number {
-    return LANES.reduce((sum, lane) => sum + this.lanes[lane].length, this.inFlight);
+    return PRIORITIES.reduce((sum, priority) => sum + this.waiting[priority].length, this.inFlight);
   }
 
   /**
    * `prepare` runs when the turn has come, so that what is sent is current. If it returns nothing, so does this, and
-   * the turn is not spent. Within a lane the lowest rank goes first.
+   * the turn is not spent. Within a priority the lowest rank goes first.
    */
   submit<T>(
-    lane: Lane,
+    priority: Priority,
     prepare: () => Call | undefined,
     rank: number = 0,
     owner?: object,
   ): Promise<Reply<T> | undefined> {
     return new Promise((resolve, reject) => {
-      const jobs = this.lanes[lane];
-      const job: Job = { prepare, rank, owner, resolve: resolve as Job["resolve"], reject };
-      jobs.splice(jobs.findLastIndex((other) => other.rank <= rank) + 1, 0, job);
+      const writes = this.waiting[priority];
+      const write: Write = { prepare, rank, owner, resolve: resolve as Write["resolve"], reject };
+      writes.splice(writes.findLastIndex((other) => other.rank <= rank) + 1, 0, write);
       this.pump();
     });
   }
 
-  /** The owner's jobs that still wait resolve to nothing. */
+  /** The owner's writes that still wait resolve to nothing. */
   withdraw(owner: object): void {
-    for (const lane of LANES) {
-      const jobs = this.lanes[lane];
-      this.lanes[lane] = jobs.filter((job) => job.owner !== owner);
-      for (const job of jobs) if (job.owner === owner) job.resolve(undefined);
+    for (const priority of PRIORITIES) {
+      const writes = this.waiting[priority];
+      this.waiting[priority] = writes.filter((write) => write.owner !== owner);
+      for (const write of writes) if (write.owner === owner) write.resolve(undefined);
     }
   }
 
@@ -96,44 +96,44 @@ export class WriteQueue {
   }
 
   private serveNext(): boolean {
-    const lane = LANES.find((name) => this.lanes[name].length > 0);
-    if (!lane) return false;
+    const priority = PRIORITIES.find((name) => this.waiting[name].length > 0);
+    if (!priority) return false;
     const now = this.clock.now();
-    const laneOpensAt = lane === "progress" ? this.progressWrites.opensAt : -Infinity;
-    const opensAt = Math.max(this.pausedUntil, this.calls.opensAt, laneOpensAt);
+    const priorityOpensAt = priority === "progress" ? this.progressWrites.opensAt : -Infinity;
+    const opensAt = Math.max(this.pausedUntil, this.calls.opensAt, priorityOpensAt);
     if (now < opensAt) {
       this.alarm.by(opensAt);
       return false;
     }
-    const job = this.lanes[lane].shift() as Job;
+    const write = this.waiting[priority].shift() as Write;
     let call: Call | undefined;
     try {
-      call = job.prepare();
+      call = write.prepare();
     } catch (error) {
-      // It is for that job's sender to hear, and not for whoever moved the queue.
-      job.reject(error);
+      // It is for that write's sender to hear, and not for whoever moved the queue.
+      write.reject(error);
     }
     if (!call) {
-      job.resolve(undefined);
+      write.resolve(undefined);
       return true;
     }
     this.calls.take(now);
-    if (lane === "progress") this.progressWrites.take(now);
-    void this.send(job, call);
+    if (priority === "progress") this.progressWrites.take(now);
+    void this.send(write, call);
     return true;
   }
 
-  private async send(job: Job, call: Call): Promise<void> {
+  private async send(write: Write, call: Call): Promise<void> {
     this.inFlight += 1;
     const reply = await this.api.send(call);
     this.inFlight -= 1;
-    this.heed(reply);
-    job.resolve(reply);
+    this.pauseIfAsked(reply);
+    write.resolve(reply);
     this.pump();
   }
 
   /** A plain 500 may concern one object alone, so its sender backs off by itself. */
-  private heed(reply: Reply): void {
+  private pauseIfAsked(reply: Reply): void {
     if (reply.ok || ![0, 429, 502, 503, 504].includes(reply.status) || isDisruptionBudget(reply)) {
       this.failures = 0;
       return;

@@ -1,33 +1,33 @@
 import type { Conclusion, PodMemory } from "../../proto/journal.ts";
 import type { Observation } from "../../proto/observation.ts";
+import { FinalizerHold } from "../actions/finalizer-hold.ts";
+import { PodEnder } from "../actions/pod-ender.ts";
+import { StatusMessageWriter } from "../actions/status-message-writer.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
 import { VERSION } from "../base/version.ts";
+import { Evaluator } from "../core/evaluator.ts";
+import type { PodState } from "../core/pod-state.ts";
 import { Journal } from "../journal/journal.ts";
 import type { Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import { WriteQueue } from "../kube/write-queue.ts";
-import type { PodState } from "../node/pod-state.ts";
-import { Cgroups } from "../observe/cgroups/cgroups.ts";
-import { PodFeed } from "../observe/pod-feed.ts";
-import { Ender } from "../remedy/ender.ts";
-import { Holder } from "../remedy/holder.ts";
-import { Restater } from "../remedy/restater.ts";
-import { Denials } from "../report/denials.ts";
-import { logFaults } from "../report/faults.ts";
-import type { Log } from "../report/log.ts";
-import type { Metrics } from "../report/metrics.ts";
-import { Narrator } from "../report/narrator.ts";
-import type { Outlet } from "../report/outlet.ts";
-import { Reports } from "../report/reports.ts";
-import { Troubles } from "../report/troubles.ts";
-import { Warden } from "../warden/warden.ts";
-import { Driver } from "./driver.ts";
-import { Progress } from "./progress.ts";
+import { ConclusionLogger } from "../sinks/conclusion-logger.ts";
+import type { SinkContext } from "../sinks/context.ts";
+import { Denials } from "../sinks/denials.ts";
+import { DegradedParts } from "../sinks/log/degraded-parts.ts";
+import { logFaults } from "../sinks/log/faults.ts";
+import type { Log } from "../sinks/log/log.ts";
+import type { Metrics } from "../sinks/metrics/metrics.ts";
+import { Reports } from "../sinks/reports.ts";
+import { Cgroups } from "../sources/cgroups/cgroups.ts";
+import { PodFeed } from "../sources/pods/pod-feed.ts";
+import { Progress } from "../sources/progress/progress-reader.ts";
+import { EvaluationLoop } from "./evaluation-loop.ts";
 import { Senses } from "./senses.ts";
 import type { Settings } from "./settings.ts";
 
 /** Bun collects as it allocates, so a node that has fallen quiet would keep the garbage of its last pods. */
-const LULL_MS = 30 * SECOND;
+const GC_AFTER_IDLE_MS = 30 * SECOND;
 
 export interface Tools {
   api: Api;
@@ -39,20 +39,20 @@ export interface Tools {
 
 /** The agent's parts, joined. Observations reach the rules, and each pod that they look at is shown to every part. */
 export class Agent {
-  readonly troubles: Troubles;
-  readonly warden: Warden;
+  readonly degraded: DegradedParts;
+  readonly evaluator: Evaluator;
   readonly feed: PodFeed;
-  readonly outlet: Outlet;
+  readonly sinks: SinkContext;
   readonly progress: Progress | undefined;
   private readonly journal: Journal;
-  private readonly driver: Driver;
-  private readonly narrator: Narrator;
+  private readonly driver: EvaluationLoop;
+  private readonly narrator: ConclusionLogger;
   private readonly senses: Senses;
   private readonly reports: Reports;
-  private readonly ender: Ender;
+  private readonly ender: PodEnder;
   private readonly lull: Alarm;
   /** Those that write to a pod by what stands on it. */
-  private readonly menders: (Restater | Holder)[];
+  private readonly menders: (StatusMessageWriter | FinalizerHold)[];
 
   constructor(
     readonly settings: Settings,
@@ -60,62 +60,62 @@ export class Agent {
     onWatch: (failure: Failure | undefined) => void,
   ) {
     const { node, config, dryRun, stateDir, kubeletDir, cgroupDir } = settings;
-    const troubles = new Troubles(log);
+    const degraded = new DegradedParts(log);
     const start = { agentVersion: VERSION, node, config, dryRun };
-    const journal = new Journal({ stateDir, clock, start, onDegraded: (problem) => troubles.set("journal", problem) });
+    const journal = new Journal({ stateDir, clock, start, onDegraded: (problem) => degraded.set("journal", problem) });
     const inherited = (uid: string): PodMemory | undefined => journal.restored.pods[uid];
     const reportedOf = (uid: string): readonly string[] => inherited(uid)?.reported ?? [];
     const observe = (observation: Observation): void => this.driver.observe(observation);
-    const onMarks = (uid: string): void => this.reviewMarks(uid);
+    const onWrittenFields = (uid: string): void => this.reviewMarks(uid);
     const onFault = logFaults(log);
     const cgroups = new Cgroups(cgroupDir, clock);
     const queue = new WriteQueue(api, clock, config.progress.writesPerSecond);
 
-    this.troubles = troubles;
+    this.degraded = degraded;
     this.journal = journal;
     this.lull = new Alarm(clock, collectGarbage);
-    this.narrator = new Narrator(log, metrics);
-    this.warden = new Warden(config, dryRun, journal.restored, clock.now());
-    this.driver = new Driver(this.warden, journal, clock, {
+    this.narrator = new ConclusionLogger(log, metrics);
+    this.evaluator = new Evaluator(config, dryRun, journal.restored, clock.now());
+    this.driver = new EvaluationLoop(this.evaluator, journal, clock, {
       pod: (state, conclusions) => this.review(state, conclusions),
       node: (conclusion) => this.reviewNode(conclusion),
       onFault,
     });
     this.feed = new PodFeed({
-      ...{ api, clock, node, observe, onMarks, onFault },
+      ...{ api, clock, node, observe, onWrittenFields, onFault },
       namespaces: config.namespaces,
       onFailure: onWatch,
     });
-    const outlet: Outlet = {
+    const sinks: SinkContext = {
       ...{ node, clock, queue, log, metrics, onFault },
       denials: new Denials(clock, log),
-      marksOf: (uid) => this.feed.marksOf(uid),
+      writtenFieldsOf: (uid) => this.feed.writtenFieldsOf(uid),
       record: (entry) => journal.append(entry, clock.now()),
     };
-    this.outlet = outlet;
+    this.sinks = sinks;
     this.progress = config.progress.enabled
       ? new Progress({
-          ...{ outlet, kubeletDir, cgroups, observe },
+          ...{ sinks, kubeletDir, cgroups, observe },
           intervalMs: config.progress.intervalMs,
           inheritedOf: (uid) => inherited(uid)?.progress,
-          onDegraded: (problem) => troubles.set("progress-files", problem),
+          onDegraded: (problem) => degraded.set("progress-files", problem),
         })
       : undefined;
     this.senses = new Senses({
       ...{ api, clock, config, kubeletDir, cgroups, observe, onFault },
       progressProbe: this.progress?.probe,
-      onDegraded: (problem) => troubles.set("oom", problem),
+      onDegraded: (problem) => degraded.set("oom", problem),
     });
-    this.reports = new Reports(outlet, reportedOf);
-    this.ender = new Ender({
+    this.reports = new Reports(sinks, reportedOf);
+    this.ender = new PodEnder({
       api,
       queue,
       onFault,
-      testify: (state) => {
+      reportBeforeActing: (state) => {
         journal.flush();
         return this.reports.delivered(state);
       },
-      stillHolds: (state) => this.warden.stillHolds(state, clock.now()),
+      stillHolds: (state) => this.evaluator.stillHolds(state, clock.now()),
       onStaleView: () => this.feed.reconnect(),
       settle: ({ pod }, { reason, remedy }, outcome, detail) => {
         const action = { kind: "action", uid: pod.uid, reason, remedy, outcome } as const;
@@ -124,8 +124,8 @@ export class Agent {
       },
     });
     this.menders = [
-      new Restater(outlet, config.limits.restateForMs, reportedOf),
-      new Holder(outlet, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),
+      new StatusMessageWriter(sinks, config.limits.restateForMs, reportedOf),
+      new FinalizerHold(sinks, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),
     ];
   }
 
@@ -155,20 +155,20 @@ export class Agent {
     this.progress?.review(state);
     this.senses.review(state);
     this.ender.review(state);
-    if (state.gone) this.lull.set(this.outlet.clock.now() + LULL_MS);
+    if (state.gone) this.lull.set(this.sinks.clock.now() + GC_AFTER_IDLE_MS);
     for (const mender of this.menders) mender.review(state);
   }
 
   private reviewMarks(uid: string): void {
-    const state = this.warden.node.pods.get(uid);
+    const state = this.evaluator.node.pods.get(uid);
     if (!state) return;
-    this.progress?.poke(uid);
+    this.progress?.trigger(uid);
     for (const mender of this.menders) mender.review(state);
   }
 
   private reviewNode(conclusion: Conclusion): void {
     this.narrator.concluded(conclusion, undefined);
     const { kind } = conclusion;
-    if (kind === "found" || kind === "cleared") this.reports.tellOfNode(kind, conclusion.finding);
+    if (kind === "found" || kind === "cleared") this.reports.reportNode(kind, conclusion.finding);
   }
 }

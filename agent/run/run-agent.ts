@@ -4,8 +4,8 @@ import { VERSION } from "../base/version.ts";
 import type { Access } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
-import type { Log } from "../report/log.ts";
-import { Metrics } from "../report/metrics.ts";
+import type { Log } from "../sinks/log/log.ts";
+import { Metrics } from "../sinks/metrics/metrics.ts";
 import { Agent } from "./agent.ts";
 import { nodeAgeMs, setUpFault } from "./preflight.ts";
 import { checkAlone, type Listener, listen, listenLocally, type Served } from "./serve.ts";
@@ -42,7 +42,7 @@ export async function runAgent(
   const onWatch = (failure: Failure | undefined): void => {
     const fault = failure && !hasWatched ? setUpFault(api, failure) : undefined;
     if (fault) end.reject(fault);
-    else agent.troubles.set("api", failure && `no pod is ended while the watch is down: ${failure.message}`);
+    else agent.degraded.set("api", failure && `no pod is ended while the watch is down: ${failure.message}`);
     if (!failure && !hasWatched) begin().catch(end.reject);
     hasWatched ||= !failure;
   };
@@ -54,7 +54,7 @@ export async function runAgent(
   try {
     listeners.push(listenLocally(settings.stateDir, served));
   } catch (error) {
-    agent.troubles.set("status-socket", `stepwarden status cannot reach the agent: ${messageOf(error)}`);
+    agent.degraded.set("status-socket", `stepwarden status cannot reach the agent: ${messageOf(error)}`);
   }
   const watching = new AbortController();
   agent.feed.run(watching.signal).catch(end.reject);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { readRecording } from "../../agent/journal/read.ts";
-import { isConclusion } from "../../agent/journal/replay/script.ts";
+import { isConclusion } from "../../agent/journal/replay/recorded-run.ts";
 import { clusterTest, container, eventually, faults, forever, nodeName, ownerOf, slowInit } from "../harness/index.ts";
 
 const REASON = "InitContainerOOMKilled";

@@ -1,7 +1,7 @@
 import { type Part, print, type Style, Terminal, write } from "../../agent/cli/view/terminal.ts";
-import type { Sight } from "./steps.ts";
+import type { FileState } from "./steps.ts";
 
-type Row = Sight & { name: string };
+type Row = FileState & { name: string };
 
 const barWidth = 20;
 const nameWidth = 8;

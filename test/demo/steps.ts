@@ -4,7 +4,7 @@ import type { Scene } from "../harness/scene.ts";
 import { executorResultOf } from "../harness/workloads/argo.ts";
 import { faults } from "../harness/workloads/faults.ts";
 
-export interface Sight {
+export interface FileState {
   state: string;
   /** As the agent has reported it. */
   progress?: string;
@@ -17,7 +17,7 @@ export interface Step {
   plot: string;
   /** How the names of its pods begin. */
   podPrefix: string;
-  look(): Promise<Sight>;
+  look(): Promise<FileState>;
 }
 
 const counting = (total: number): string =>

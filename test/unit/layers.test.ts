@@ -4,8 +4,10 @@ import { dirname, join, resolve } from "node:path";
 
 const root = resolve(import.meta.dir, "../..");
 const read = (file) => readFileSync(join(root, file), "utf8");
-const layers = [...read("docs/architecture.md").matchAll(/^\| `([a-z/]+\/)` \|/gm)].map(([, folder]) => folder);
-const layerOf = (file) => layers.findIndex((folder) => file.startsWith(folder));
+const layers = [...read("docs/architecture.md").matchAll(/^\| (`(?:agent|proto)\/[^|]*) \|/gm)].map(([, cell]) =>
+  cell.match(/[a-z/.]+/g),
+);
+const layerOf = (file) => layers.findIndex((folders) => folders.some((folder) => file.startsWith(folder)));
 const sources = ["proto/**/*.ts", "agent/*/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
 
 test("every folder of the source is in the architecture's table", () => {
@@ -24,7 +26,7 @@ test("no folder imports from one below it", () => {
 });
 
 test("what decides does no I/O and reads no clock", () => {
-  const pure = sources.filter((file) => /^agent\/(node|engines|diagnose|decide|warden)\//.test(file));
+  const pure = sources.filter((file) => /^agent\/(core|rules)\//.test(file));
   const impure = /from "node:|\/kube\/|Date\.now|new Date\(\)|performance\.|Math\.random|setTimeout|systemClock/;
   expect(pure.length).toBeGreaterThan(30);
   expect(pure.filter((file) => impure.test(read(file)))).toEqual([]);

@@ -1,12 +1,12 @@
 import type { V1APIResourceList, V1Node, V1PodList } from "@kubernetes/client-node";
 import type { Config } from "../../../proto/config.ts";
+import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { systemClock } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import { findAccess } from "../../kube/access.ts";
 import { Api } from "../../kube/api.ts";
 import { NODES, PODS, type Resource, scopesOf, TASK_RESULTS, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
 import { isUntrusted } from "../../kube/reply.ts";
-import { type Check, failure, ok, warning } from "./check.ts";
 import { checkRights } from "./rights.ts";
 
 export interface ClusterChecks {

@@ -1,5 +1,6 @@
 import type { Config } from "../../../proto/config.ts";
 import type { NodeStatus } from "../../../proto/status.ts";
+import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { messageOf } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 import { loadConfig } from "../../config/load.ts";
@@ -8,7 +9,6 @@ import { lastStart } from "../../journal/restore.ts";
 import { journalDir } from "../../journal/segments.ts";
 import { askAgent } from "../ask-agent.ts";
 import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR, type Values } from "../command.ts";
-import { type Check, failure, ok, warning } from "./check.ts";
 import { checkCluster } from "./cluster-checks.ts";
 import { checkCgroups, checkInotify, checkKernelLog, checkPodsFolder, checkStateFolder } from "./node-checks.ts";
 

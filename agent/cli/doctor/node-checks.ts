@@ -1,11 +1,11 @@
 import { accessSync, closeSync, constants, existsSync, openSync, readdirSync, statfsSync, watch } from "node:fs";
 import { dirname, join } from "node:path";
+import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { briefOf, codeOf } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 import { formatSize } from "../../base/units.ts";
-import { Cgroups } from "../../observe/cgroups/cgroups.ts";
-import { readNumber } from "../../observe/cgroups/counter.ts";
-import { type Check, failure, ok, warning } from "./check.ts";
+import { Cgroups } from "../../sources/cgroups/cgroups.ts";
+import { readNumber } from "../../sources/cgroups/counter.ts";
 
 /** The kubelet's 110 pods need about 500, and the kubelet shares root's allowance. */
 const ENOUGH_WATCHES = 8192;

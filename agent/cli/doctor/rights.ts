@@ -1,4 +1,5 @@
 import type { Config } from "../../../proto/config.ts";
+import { type Check, failure, ok, warning } from "../../base/check.ts";
 import type { Api } from "../../kube/api.ts";
 import {
   type Call,
@@ -12,7 +13,6 @@ import {
   TASK_RUNS,
   WORKFLOWS,
 } from "../../kube/call.ts";
-import { type Check, failure, ok, warning } from "./check.ts";
 
 const REVIEWS: Resource = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 

@@ -1,9 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { REASONS, type Reason } from "../../../proto/findings.ts";
 import type { Evidence } from "./gather.ts";
-import { fromEvents, fromReports, type Said, type Testimony } from "./reports.ts";
+import { fromEvents, fromReports, type ReportedFinding, type ReportedState } from "./reports.ts";
 
-export interface Cause extends Said {
+export interface Cause extends ReportedFinding {
   /** The two halves of the message. */
   cause: string;
   fix?: string;
@@ -37,10 +37,10 @@ export interface Explanation {
 
 export function explain(evidence: Evidence, namespace: string, canSeePods: boolean): Explanation {
   const { kind, name } = evidence;
-  const isAbout = ({ pod }: Testimony): boolean => kind.name !== "Pod" || pod === name;
-  const testimonies = [...fromReports(evidence).sort((a, b) => b.timeMs - a.timeMs), ...fromEvents(evidence)];
+  const isAbout = ({ pod }: ReportedState): boolean => kind.name !== "Pod" || pod === name;
+  const sources = [...fromReports(evidence).sort((a, b) => b.timeMs - a.timeMs), ...fromEvents(evidence)];
   const live = new Map(evidence.pods.map((pod) => [pod.metadata?.uid, stateOf(pod)]));
-  const pods = [...Map.groupBy(testimonies.filter(isAbout), ({ uid }) => uid)]
+  const pods = [...Map.groupBy(sources.filter(isAbout), ({ uid }) => uid)]
     .map(([uid, all]) => combine(all, live.get(uid) ?? (canSeePods ? "deleted" : "unknown")))
     .filter((pod) => pod.findings.length > 0 || pod.cleared.length > 0 || pod.action)
     .sort((a, b) => a.time.localeCompare(b.time) || a.name.localeCompare(b.name));
@@ -53,9 +53,9 @@ export function explain(evidence: Evidence, namespace: string, canSeePods: boole
 }
 
 /** The newest report is believed, but any source may be the only one to know that the pod was ended. */
-function combine(testimonies: Testimony[], state: string): PodExplanation {
-  const [first] = testimonies as [Testimony];
-  const ender = testimonies.find(({ isEnded }) => isEnded);
+function combine(sources: ReportedState[], state: string): PodExplanation {
+  const [first] = sources as [ReportedState];
+  const ender = sources.find(({ isEnded }) => isEnded);
   const { action, isWaiting } = ender ?? first;
   return {
     name: first.pod,
@@ -70,13 +70,13 @@ function combine(testimonies: Testimony[], state: string): PodExplanation {
   };
 }
 
-function gravityOf({ reason }: Said): number {
+function gravityOf({ reason }: ReportedFinding): number {
   const index = REASONS.indexOf(reason as Reason);
   return index < 0 ? REASONS.length : index;
 }
 
 /** A message's first sentence says what happened, and the rest what to do. */
-export function split({ reason, message }: Said): Cause {
+export function split({ reason, message }: ReportedFinding): Cause {
   const text = message.startsWith(`${reason}: `) ? message.slice(reason.length + 2) : message;
   const first = text.search(/\. [A-Z]/);
   // A runtime's error is quoted in brackets, and may have sentences of its own.

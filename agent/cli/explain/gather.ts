@@ -5,14 +5,14 @@ import type { Api } from "../../kube/api.ts";
 import { type Call, EVENTS, PODS, TASK_RESULTS, TASK_RUNS } from "../../kube/call.ts";
 import { type Failure, isTransient } from "../../kube/reply.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
-import type { Kind } from "./subject.ts";
+import type { Kind } from "./target.ts";
 
 const LONGEST_LABEL = 63;
 const PAGE = "500";
 /** The server's own resources. A fault of any other may be that of one engine's webhook. */
 const CORE = "v1";
 
-export interface Thing {
+export interface KubeObject {
   metadata?: V1ObjectMeta;
 }
 
@@ -22,7 +22,7 @@ export interface Evidence {
   name: string;
   exists: boolean;
   pods: V1Pod[];
-  results: Thing[];
+  results: KubeObject[];
   events: CoreV1Event[];
 }
 
@@ -46,7 +46,7 @@ export class Gatherer {
     const found = { kind, name, exists: object !== undefined };
     // A pod's earlier namesakes are its step's earlier attempts, and part of its story.
     if (kind.name === "Pod") {
-      const results = await this.list<Thing>(TASK_RESULTS, { labelSelector: WORKFLOW_LABEL });
+      const results = await this.list<KubeObject>(TASK_RESULTS, { labelSelector: WORKFLOW_LABEL });
       return { ...found, pods: object ? [object] : [], results, events };
     }
     // An earlier Workflow or Job of this name is another story.
@@ -54,7 +54,9 @@ export class Gatherer {
     const isOwned = ownedBy(kind, name, object);
     const [pods, results] = await Promise.all([
       this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel, name) }),
-      kind.name === "Workflow" ? this.list<Thing>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL, name) }) : [],
+      kind.name === "Workflow"
+        ? this.list<KubeObject>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL, name) })
+        : [],
     ]);
     return {
       ...found,
@@ -74,13 +76,13 @@ export class Gatherer {
   private async gatherPipelineRun(kind: Kind, name: string): Promise<Evidence> {
     const selector = { labelSelector: labelled(kind.podLabel, name) };
     const [object, labelledPods] = await Promise.all([
-      this.read<Thing>({ verb: "get", resource: kind.resource, name, metadataOnly: true }),
+      this.read<KubeObject>({ verb: "get", resource: kind.resource, name, metadataOnly: true }),
       name.length > LONGEST_LABEL ? [] : this.list<V1Pod>(PODS, selector),
     ]);
     const found = { kind, name, exists: object !== undefined, results: [] };
     if (!object && labelledPods.length === 0) return { ...found, pods: [], events: [] };
     const [runs, events] = await Promise.all([
-      this.list<Thing>(TASK_RUNS, selector),
+      this.list<KubeObject>(TASK_RUNS, selector),
       this.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=TaskRun` }),
     ]);
     const own = ownedBy(kind, name, object);
@@ -120,7 +122,7 @@ export class Gatherer {
 }
 
 /** With no `object`, any owner of that kind and name will do. */
-function ownedBy(kind: Kind, name: string, object: Thing | undefined): (thing: Thing) => boolean {
+function ownedBy(kind: Kind, name: string, object: KubeObject | undefined): (thing: KubeObject) => boolean {
   return ({ metadata }) =>
     !!metadata?.ownerReferences?.some(
       (owner) => owner.kind === kind.name && owner.name === name && (!object || owner.uid === object.metadata?.uid),

@@ -3,7 +3,7 @@ import { NO_ANSWER, NOT_FOUND } from "../exit-codes.ts";
 import { type Explanation, explain } from "./explanation.ts";
 import type { Gatherer } from "./gather.ts";
 import { explainNodes, type NodeExplanation, nodesOfConcern } from "./nodes.ts";
-import type { Subject } from "./subject.ts";
+import type { Target } from "./target.ts";
 
 /** Where findings are kept. The other resources only show that an object exists. */
 const SOURCES = ["pods", "events", "workflowtaskresults"];
@@ -14,8 +14,8 @@ export interface Answer extends Explanation {
 }
 
 /** Finds the object that a name means, and what has been reported of it. */
-export async function look(gatherer: Gatherer, subject: Subject): Promise<Answer> {
-  const { kinds, name } = subject;
+export async function look(gatherer: Gatherer, target: Target): Promise<Answer> {
+  const { kinds, name } = target;
   const { refusals, namespace } = gatherer;
   const all = await Promise.all(kinds.map((kind) => gatherer.gather(kind, name)));
   const candidates = all
@@ -27,7 +27,7 @@ export async function look(gatherer: Gatherer, subject: Subject): Promise<Answer
     const message = `neither pods nor Events can be read in namespace "${namespace}": ${refusal.message}`;
     throw new UserError(message, NO_ANSWER);
   }
-  if (!chosen) throw missOf(gatherer, subject);
+  if (!chosen) throw missOf(gatherer, target);
   const { evidence, explanation } = chosen;
   const sources = explanation.kind === "PipelineRun" ? [...SOURCES, "taskruns"] : SOURCES;
   const namesakes = candidates.map((other) => other.explanation.kind).filter((kind) => kind !== explanation.kind);
@@ -43,7 +43,7 @@ export async function look(gatherer: Gatherer, subject: Subject): Promise<Answer
 }
 
 /** What could not be read may well be there. */
-function missOf({ refusals, namespace }: Gatherer, { kinds, name }: Subject): UserError {
+function missOf({ refusals, namespace }: Gatherer, { kinds, name }: Target): UserError {
   const what = kinds
     .map((kind) => kind.name)
     .join(", ")

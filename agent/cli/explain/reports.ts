@@ -8,23 +8,23 @@ import {
   FINDING_ANNOTATION,
   POD_REPORT_PREFIX,
 } from "../../../proto/names.ts";
-import { describeDecision } from "../../decide/describe.ts";
+import { describeDecision } from "../../core/describe-decision.ts";
 import { timeOf } from "../../kube/event-time.ts";
 import type { Evidence } from "./gather.ts";
 
-export interface Said {
+export interface ReportedFinding {
   reason: string;
   message: string;
 }
 
 /** What one source says of one pod. */
-export interface Testimony {
+export interface ReportedState {
   uid: string;
   pod: string;
   node?: string;
   timeMs: number;
-  findings: Said[];
-  cleared: Said[];
+  findings: ReportedFinding[];
+  cleared: ReportedFinding[];
   /** What was decided, in words. */
   action?: string;
   /** Whether that is only to wait. */
@@ -50,7 +50,7 @@ const reportSchema = v.pipe(
   }),
 );
 
-export function fromReports({ pods, results }: Evidence): Testimony[] {
+export function fromReports({ pods, results }: Evidence): ReportedState[] {
   const kept = results.flatMap(({ metadata }) =>
     Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) =>
       key.startsWith(POD_REPORT_PREFIX) ? parseReport(text, key.slice(POD_REPORT_PREFIX.length)) : [],
@@ -63,7 +63,7 @@ export function fromReports({ pods, results }: Evidence): Testimony[] {
 }
 
 /** A copy of a pod carries the original's annotation, and so another UID. */
-function parseReport(text: string | undefined, uid: string | undefined): Testimony[] {
+function parseReport(text: string | undefined, uid: string | undefined): ReportedState[] {
   const parsed = v.safeParse(reportSchema, text);
   if (!parsed.success || parsed.output.uid !== uid) return [];
   const { pod, node, time, findings, cleared, decision, ended } = parsed.output;
@@ -75,20 +75,20 @@ function parseReport(text: string | undefined, uid: string | undefined): Testimo
 }
 
 /** Events are all that is left of a deleted pod that has no task result. */
-export function fromEvents({ events }: Evidence): Testimony[] {
-  const byPod = new Map<string, Testimony>();
+export function fromEvents({ events }: Evidence): ReportedState[] {
+  const byPod = new Map<string, ReportedState>();
   for (const event of events.toSorted(byTime)) {
     const annotations = event.metadata.annotations ?? {};
     const uid = annotations[EVENT_POD_UID_ANNOTATION];
     const pod = annotations[EVENT_POD_ANNOTATION];
     if (!uid || !pod) continue;
-    const testimony = byPod.get(uid) ?? { uid, pod, timeMs: 0, findings: [], cleared: [], isEnded: false };
-    byPod.set(uid, testimony);
-    testimony.node = event.source?.host;
-    testimony.timeMs = timeOf(event);
+    const reported = byPod.get(uid) ?? { uid, pod, timeMs: 0, findings: [], cleared: [], isEnded: false };
+    byPod.set(uid, reported);
+    reported.node = event.source?.host;
+    reported.timeMs = timeOf(event);
     const suffix = ` (pod ${pod})`;
     const { reason = "", message = "" } = event;
-    hear(testimony, annotations[EVENT_KIND_ANNOTATION], {
+    hear(reported, annotations[EVENT_KIND_ANNOTATION], {
       reason,
       message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message,
     });
@@ -96,20 +96,20 @@ export function fromEvents({ events }: Evidence): Testimony[] {
   return [...byPod.values()];
 }
 
-function hear(testimony: Testimony, kind: string | undefined, { reason, message }: Said): void {
+function hear(reported: ReportedState, kind: string | undefined, { reason, message }: ReportedFinding): void {
   const container = containerOf(message);
-  const isOther = (finding: Said): boolean =>
+  const isOther = (finding: ReportedFinding): boolean =>
     finding.reason !== reason || (container !== undefined && (containerOf(finding.message) ?? container) !== container);
   if (kind === "found") {
-    testimony.findings = [...testimony.findings.filter(isOther), { reason, message }];
-    testimony.cleared = testimony.cleared.filter(isOther);
+    reported.findings = [...reported.findings.filter(isOther), { reason, message }];
+    reported.cleared = reported.cleared.filter(isOther);
   } else if (kind === "cleared") {
-    testimony.cleared.push(...testimony.findings.filter((finding) => !isOther(finding)));
-    testimony.findings = testimony.findings.filter(isOther);
-    if (testimony.findings.length === 0 && !testimony.isEnded) testimony.action = undefined;
+    reported.cleared.push(...reported.findings.filter((finding) => !isOther(finding)));
+    reported.findings = reported.findings.filter(isOther);
+    if (reported.findings.length === 0 && !reported.isEnded) reported.action = undefined;
   } else if (kind === "acted" || kind === "refused") {
-    testimony.action = message.replace(`${reason}: `, "");
-    testimony.isEnded = kind === "acted";
+    reported.action = message.replace(`${reason}: `, "");
+    reported.isEnded = kind === "acted";
   }
 }
 

@@ -1,7 +1,7 @@
 import { UserError } from "../../base/errors.ts";
 import { parseDuration } from "../../base/units.ts";
-import { findKind } from "../explain/subject.ts";
-import type { PodName } from "./narrator.ts";
+import { findKind } from "../explain/target.ts";
+import type { PodName } from "./timeline-builder.ts";
 
 export interface Selection {
   pod?: string;
@@ -46,13 +46,13 @@ function isOwner({ owner, namespace }: PodName, { name, prefix, kind }: Name): b
   return owner?.name === name && (!prefix || kind === owner.kind || prefix === namespace);
 }
 
-/** A duration back from now, or a moment, as milliseconds since 1970. A moment with no zone is in UTC, as the output is. */
+/** A duration back from now, or a time, as milliseconds since 1970. A time with no zone is in UTC, as the output is. */
 export function parseSince(text: string, nowMs: number): number {
   const agoMs = parseDuration(text);
   if (agoMs !== undefined) return nowMs - agoMs;
   const [, day, time = "00:00", zone = "Z"] =
     /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]{5,}))?(Z|[+-]\d\d:\d\d)?$/.exec(text) ?? [];
-  const moment = day ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
-  if (!Number.isNaN(moment)) return moment;
+  const entry = day ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
+  if (!Number.isNaN(entry)) return entry;
   throw new UserError(`--since takes a duration such as 90m or a time such as 2030-01-31T08:00Z, not "${text}"`);
 }

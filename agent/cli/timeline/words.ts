@@ -3,7 +3,7 @@ import type { Conclusion, Reported } from "../../../proto/journal.ts";
 import type { FactObservation } from "../../../proto/observation.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { plural, quoted } from "../../base/text.ts";
-import { describeDecision } from "../../decide/describe.ts";
+import { describeDecision } from "../../core/describe-decision.ts";
 
 export const CHANNELS: Record<Reported["channel"], string> = {
   event: "as an Event",

@@ -1,4 +1,4 @@
-import type { Check } from "../doctor/check.ts";
+import type { Check } from "../../base/check.ts";
 import type { Style, Terminal } from "./terminal.ts";
 
 const STYLES: Record<Check["status"], Style> = { ok: "green", warn: "yellow", fail: "red" };

@@ -1,6 +1,6 @@
 import { plural } from "../../base/text.ts";
 import type { Replay } from "../../journal/replay/replay.ts";
-import { nameOf, type PodName } from "../timeline/narrator.ts";
+import { nameOf, type PodName } from "../timeline/timeline-builder.ts";
 import { describeConclusion } from "../timeline/words.ts";
 import type { Terminal } from "./terminal.ts";
 import { TimelineView, titleOf } from "./timeline.ts";

@@ -1,4 +1,4 @@
-import type { Moment, PodName } from "../timeline/narrator.ts";
+import type { PodName, TimelineEntry } from "../timeline/timeline-builder.ts";
 import { type Style, type Terminal, toJson } from "./terminal.ts";
 
 const LABEL_WIDTH = 9;
@@ -12,7 +12,7 @@ const STYLES: Record<string, Style> = {
   note: "cyan",
 };
 
-export type Line = Omit<Moment, "record">;
+export type Line = Omit<TimelineEntry, "record">;
 
 /** A name may be used again, as Argo does for a pod that it re-creates. */
 export function titleOf(pod: PodName | undefined): string {
@@ -20,7 +20,7 @@ export function titleOf(pod: PodName | undefined): string {
   return pod.name ? `${pod.namespace}/${pod.name} (${pod.uid.slice(0, 8)})` : pod.uid;
 }
 
-export function momentJson({ time, label, text, pod, record }: Moment): string {
+export function entryJson({ time, label, text, pod, record }: TimelineEntry): string {
   return toJson({ time: new Date(time).toISOString(), label, pod, text, record });
 }
 

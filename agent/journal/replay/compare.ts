@@ -1,7 +1,7 @@
 import type { Conclusion } from "../../../proto/journal.ts";
 import { formatDuration } from "../../base/units.ts";
-import { findingKey } from "../../node/pod-state.ts";
-import { NEAR_MS } from "./script.ts";
+import { findingKey } from "../../core/pod-state.ts";
+import { NEAR_MS } from "./recorded-run.ts";
 
 export type Timed = Conclusion & { time: number };
 

@@ -4,11 +4,11 @@ import { UserError } from "../../base/errors.ts";
 import { byStamp, isStart } from "../order.ts";
 import type { Recording } from "../read.ts";
 import { compare, type Difference, type Timed } from "./compare.ts";
-import { Outcome } from "./outcome.ts";
-import { Rerun } from "./rerun.ts";
-import { isConclusion, Script } from "./script.ts";
+import { isConclusion, RecordedRun } from "./recorded-run.ts";
+import { ReplayLog } from "./replay-log.ts";
+import { RunReplay } from "./run-replay.ts";
 
-export interface Replay extends Pick<Outcome, "steps" | "pods"> {
+export interface Replay extends Pick<ReplayLog, "steps" | "pods"> {
   differences: Difference[];
 }
 
@@ -17,19 +17,19 @@ export interface Replay extends Pick<Outcome, "steps" | "pods"> {
  * version's configuration lacks.
  */
 export function replay(recording: Recording, defaults: Config, config?: Config): Replay {
-  const outcome = new Outcome();
-  const { scripts, recorded } = study(recording, outcome);
-  let rerun: Rerun | undefined;
+  const outcome = new ReplayLog();
+  const { runs, recorded } = study(recording, outcome);
+  let rerun: RunReplay | undefined;
   for (const record of recording) {
-    const script = scripts.get(record.run);
-    if (!script) continue;
-    if (script !== rerun?.script) {
-      const { start } = script;
+    const run = runs.get(record.run);
+    if (!run) continue;
+    if (run !== rerun?.run) {
+      const { start } = run;
       const handedOn = rerun?.finish();
-      const memory = config && rerun && handedOn ? carry(handedOn, rerun.script.last, start) : start.memory;
+      const memory = config && rerun && handedOn ? carry(handedOn, rerun.run.last, start) : start.memory;
       const own = { ...defaults, ...start.config, rules: { ...defaults.rules, ...start.config.rules } };
-      outcome.noteHoles(script);
-      rerun = new Rerun(script, {
+      outcome.noteHoles(run);
+      rerun = new RunReplay(run, {
         config: config ?? own,
         isTrial: !Bun.deepEquals(config ?? own, own),
         memory,
@@ -39,25 +39,25 @@ export function replay(recording: Recording, defaults: Config, config?: Config):
     rerun.take(record);
   }
   if (!rerun) throw new UserError("the recording has no start or checkpoint to begin at");
-  outcome.close(rerun.finish(), rerun.script.last.time);
+  outcome.close(rerun.finish(), rerun.run.last.time);
   const { steps, pods } = outcome;
   const replayed = steps.filter((step) => step.kind !== "note");
   return { steps, pods, differences: compare(recorded, replayed) };
 }
 
-function study(recording: Recording, outcome: Outcome): { scripts: Map<number, Script>; recorded: Timed[] } {
-  const scripts = new Map<number, Script>();
+function study(recording: Recording, outcome: ReplayLog): { runs: Map<number, RecordedRun>; recorded: Timed[] } {
+  const runs = new Map<number, RecordedRun>();
   const recorded: Timed[] = [];
   const { wholeFrom } = recording;
   for (const record of recording) {
     if (record.kind === "pod") outcome.see(record.pod);
-    const script = scripts.get(record.run);
-    script?.add(record);
-    if (script && isConclusion(record)) recorded.push(record);
-    const mayBegin = !script && isStart(record) && (!wholeFrom || byStamp(record, wholeFrom) >= 0);
-    if (mayBegin) scripts.set(record.run, new Script(record));
+    const run = runs.get(record.run);
+    run?.add(record);
+    if (run && isConclusion(record)) recorded.push(record);
+    const mayBegin = !run && isStart(record) && (!wholeFrom || byStamp(record, wholeFrom) >= 0);
+    if (mayBegin) runs.set(record.run, new RecordedRun(record));
   }
-  return { scripts, recorded };
+  return { runs, recorded };
 }
 
 function carry(memory: Memory, last: JournalRecord, start: JournalRecord): Memory {

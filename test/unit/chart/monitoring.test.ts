@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PODS } from "../../../agent/kube/call.ts";
-import { Metrics } from "../../../agent/report/metrics.ts";
+import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { REASONS } from "../../../proto/findings.ts";

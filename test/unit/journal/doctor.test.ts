@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { checkEngines } from "../../../agent/cli/doctor/cluster-checks.ts";
 import { checkCgroups, checkInotify, checkKernelLog, checkPodsFolder } from "../../../agent/cli/doctor/node-checks.ts";
-import { ok, refusal } from "../live/fake-outlet.ts";
+import { ok, refusal } from "../live/fake-sinks.ts";
 import { cli } from "./cli.ts";
 import { Recorder, scratchFolders } from "./recorder.ts";
 

@@ -1,14 +1,14 @@
 import { expect, test } from "bun:test";
 import { Gatherer } from "../../../agent/cli/explain/gather.ts";
 import { look } from "../../../agent/cli/explain/look.ts";
-import { parseSubject } from "../../../agent/cli/explain/subject.ts";
-import { ok, refusal } from "../live/fake-outlet.ts";
+import { parseTarget } from "../../../agent/cli/explain/target.ts";
+import { ok, refusal } from "../live/fake-sinks.ts";
 
 /** `replies` are by verb and resource. Whatever they leave out does not exist. */
 function ask(name, replies) {
   const send = async ({ verb, resource }) =>
     replies[`${verb} ${resource.plural}`] ?? (verb === "list" ? ok({ items: [] }) : refusal(404));
-  return look(new Gatherer({ send, access: { server: "the server" } }, "ci"), parseSubject([name]));
+  return look(new Gatherer({ send, access: { server: "the server" } }, "ci"), parseTarget([name]));
 }
 
 test("one engine's broken webhook does not hide another's workflow, and is not taken for an absence", async () => {

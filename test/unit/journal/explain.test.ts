@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { explain } from "../../../agent/cli/explain/explanation.ts";
-import { KINDS, parseSubject } from "../../../agent/cli/explain/subject.ts";
+import { KINDS, parseTarget } from "../../../agent/cli/explain/target.ts";
 import { explainLines } from "../../../agent/cli/view/explain.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 
@@ -41,7 +41,7 @@ test.each([
   [[" job.batch/etl\n"], "Job"],
   [["po/etl"], "Pod"],
 ])("%j names %s", (args, kinds) => {
-  const subject = parseSubject(args);
+  const subject = parseTarget(args);
   expect([subject.kinds.map(({ name }) => name).join(" "), subject.name]).toEqual([kinds, "etl"]);
 });
 
@@ -52,7 +52,7 @@ test.each([
   ["etl,x=y", "not the name of a Kubernetes object"],
   ["job/", "not the name of a Kubernetes object"],
 ])("%j is refused", (text, why) => {
-  expect(() => parseSubject([text])).toThrow(why);
+  expect(() => parseTarget([text])).toThrow(why);
 });
 
 test("Events alone give the cause, the action and the fix of a deleted pod", () => {

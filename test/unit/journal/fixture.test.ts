@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { Narrator } from "../../../agent/cli/timeline/narrator.ts";
+import { TimelineBuilder } from "../../../agent/cli/timeline/timeline-builder.ts";
 import { readRecording } from "../../../agent/journal/read.ts";
 import { replay } from "../../../agent/journal/replay/replay.ts";
 import { DEFAULTS, Recorder, scratchFolders } from "./recorder.ts";
@@ -22,8 +22,8 @@ test("every record of version 1 is read", () => {
 });
 
 test("its timeline is told", () => {
-  const narrator = new Narrator(({ name }) => name === EVICTED);
-  const story = [...recording].flatMap((record) => narrator.tell(record)).map(({ label, text }) => `${label}: ${text}`);
+  const timeline = new TimelineBuilder(({ name }) => name === EVICTED);
+  const story = [...recording].flatMap((record) => timeline.tell(record)).map(({ label, text }) => `${label}: ${text}`);
   expect(story.join("\n")).toMatch(/killed or crashed.*found: InitContainerOOMKilled.*acted: evicted the pod.*gone: /s);
 });
 

@@ -69,8 +69,8 @@ describe("writing", () => {
       expect(journalBytes(dir)).toBeLessThanOrEqual(2 ** 20);
     }
     expect([...(await readRecording(dir))].some((r) => r.kind === "action" && r.uid === "uid-bad-0")).toBe(false);
-    expect(new Recorder(dir, later(first)).journal.restored.evictions).toEqual(first.warden.node.ledger.evictions);
-    expect(first.warden.node.ledger.evictions["step-bad-0"]).toEqual(["uid-bad-0"]);
+    expect(new Recorder(dir, later(first)).journal.restored.evictions).toEqual(first.evaluator.node.budgets.evictions);
+    expect(first.evaluator.node.budgets.evictions["step-bad-0"]).toEqual(["uid-bad-0"]);
   });
 });
 

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Alarm } from "../../../agent/base/clock.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
+import { Evaluator } from "../../../agent/core/evaluator.ts";
 import { Journal } from "../../../agent/journal/journal.ts";
-import { Warden } from "../../../agent/warden/warden.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 
 export const DEFAULTS = await parseConfig({});
@@ -42,7 +42,7 @@ export class Recorder {
     this.clock = new VirtualClock(wall);
     const start = { agentVersion: "0.1.0", node: "node-1", config, dryRun };
     this.journal = new Journal({ stateDir, clock: this.clock, start, onDegraded: (p) => this.problems.push(p) });
-    this.warden = new Warden(config, dryRun, this.journal.restored, 0);
+    this.evaluator = new Evaluator(config, dryRun, this.journal.restored, 0);
     this.alarm = new Alarm(this.clock, () => this.observe());
     this.observe({ kind: "node", ageMs: 3_600_000 });
     this.observe(...pods.map(seen), { kind: "view", fresh: true, serverTime: wall });
@@ -52,9 +52,9 @@ export class Recorder {
     const now = this.clock.now();
     for (const observation of observations) {
       this.journal.append(observation, now);
-      this.warden.observe(observation, now);
+      this.evaluator.observe(observation, now);
     }
-    const { conclusions, pods } = this.warden.pass(now);
+    const { conclusions, pods } = this.evaluator.pass(now);
     for (const conclusion of conclusions) this.journal.append(conclusion, now);
     this.conclusions.push(...conclusions);
     for (const { uid, decision } of conclusions) {
@@ -66,7 +66,7 @@ export class Recorder {
     for (const { pod, needs } of pods) {
       for (const name of new Set(needs)) this.clock.after(20, () => this.fact(pod.uid, name, this.facts[name]));
     }
-    this.alarm.set(this.warden.wakeAt);
+    this.alarm.set(this.evaluator.wakeAt);
   }
 
   see(pod) {

@@ -2,7 +2,7 @@ import { expect, setDefaultTimeout, test } from "bun:test";
 import { appendFileSync, closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseSince, selector } from "../../../agent/cli/timeline/select.ts";
-import { Tail } from "../../../agent/journal/follow.ts";
+import { JournalFollower } from "../../../agent/journal/follow.ts";
 import { cli, onTerminal, spawnCli } from "./cli.ts";
 import { DEFAULTS, dead, journalFiles, Recorder, running, scratchFolders } from "./recorder.ts";
 
@@ -169,7 +169,7 @@ test("text in a recording stays text, and damage is told apart from it", async (
 test("a tail gives each record once, through promotions and new files", () => {
   const busy = folder();
   const live = new Recorder(busy, { config: { ...DEFAULTS, journal: { maxBytes: 2 ** 20 } }, pods: [running("busy")] });
-  const tail = new Tail(join(busy, "journal"));
+  const tail = new JournalFollower(join(busy, "journal"));
   const seqs = [];
   for (let n = 0; n < 150; n++) {
     live.evictDeadPod(`bad-${n}`);

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { created, ended, OWNERS, podObject, runs, waits } from "../rules/objects.ts";
-import { ok, refusal } from "./fake-outlet.ts";
+import { ok, refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();
@@ -81,7 +81,7 @@ test("whatever the pods and the server's replies, nothing throws or spins, and n
       await node.clock.advanceAsync(700_000);
       expect(node.lines.filter(({ level }) => level === "error")).toEqual([]);
       // The two timers are the watch's, at either end.
-      expect([node.agent().warden.node.pods.size, node.clock.pending]).toEqual([0, 2]);
+      expect([node.agent().evaluator.node.pods.size, node.clock.pending]).toEqual([0, 2]);
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 60, endOnFailure: true });

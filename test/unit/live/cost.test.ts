@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { PodWatch } from "../../../agent/kube/pod-watch.ts";
-import { Cgroups } from "../../../agent/observe/cgroups/cgroups.ts";
-import { Progress } from "../../../agent/run/progress.ts";
+import { Cgroups } from "../../../agent/sources/cgroups/cgroups.ts";
+import { Progress } from "../../../agent/sources/progress/progress-reader.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
 import { podObject, runs } from "../rules/objects.ts";
-import { ARGO, fakeOutlet, ok, stateOf } from "./fake-outlet.ts";
+import { ARGO, fakeSinks, ok, stateOf } from "./fake-sinks.ts";
 import { liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();
@@ -33,9 +33,9 @@ test.each([
       ownerReferences: [{ uid: "uid-flow" }],
     },
   };
-  const { outlet, clock, queue } = fakeOutlet(() => ok(result));
+  const { sinks, clock, queue } = fakeSinks(() => ok(result));
   const progress = new Progress({
-    ...{ outlet, kubeletDir: "/absent", cgroups: new Cgroups("/absent", clock), intervalMs: 5000 },
+    ...{ sinks, kubeletDir: "/absent", cgroups: new Cgroups("/absent", clock), intervalMs: 5000 },
     ...{ inheritedOf: () => "1/2", observe() {}, onDegraded() {} },
   });
   for (let i = 0; i < 600; i++) {
@@ -51,7 +51,7 @@ test.each([
 });
 
 test("agents that lose their watches at one moment do not list at one moment", async () => {
-  const { clock, calls, send } = fakeOutlet(() => ok({ metadata: { resourceVersion: "1" }, items: [] }));
+  const { clock, calls, send } = fakeSinks(() => ok({ metadata: { resourceVersion: "1" }, items: [] }));
   const streams = [];
   const open = async () => ok({ body: new ReadableStream({ start: (stream) => void streams.push(stream) }) });
   const watcher = { listed() {}, up() {}, down() {} };

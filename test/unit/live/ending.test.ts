@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { OWNERS, podObject, runs } from "../rules/objects.ts";
-import { refusal } from "./fake-outlet.ts";
+import { refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();

@@ -3,10 +3,10 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseConfig } from "../../../agent/config/load.ts";
-import { Metrics } from "../../../agent/report/metrics.ts";
 import { Agent } from "../../../agent/run/agent.ts";
+import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import { ended, limited, waits } from "../rules/objects.ts";
-import { fakeOutlet, ok, refusal } from "./fake-outlet.ts";
+import { fakeSinks, ok, refusal } from "./fake-sinks.ts";
 
 export const DEAD = {
   init: [ended("prepare", 0, "OOMKilled", limited("32Mi"))],
@@ -33,7 +33,7 @@ export function liveAgents() {
       const pod = items.find(({ metadata }) => metadata.name === name);
       return pod ? ok(pod) : refusal(404);
     };
-    const { clock, log, lines, calls, send } = fakeOutlet((call) => answer(call) ?? usually(call));
+    const { clock, log, lines, calls, send } = fakeSinks((call) => answer(call) ?? usually(call));
     let watch: ReadableStreamDefaultController | undefined;
     const open = async (_call, signal) => {
       const start = (controller) => {

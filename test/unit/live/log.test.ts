@@ -1,12 +1,12 @@
 import { expect, test } from "bun:test";
-import { podFields } from "../../../agent/report/log.ts";
-import { Narrator } from "../../../agent/report/narrator.ts";
-import { readableLine } from "../../../agent/report/readable-line.ts";
-import { Troubles } from "../../../agent/report/troubles.ts";
-import { ARGO, fakeOutlet, stateOf } from "./fake-outlet.ts";
+import { ConclusionLogger } from "../../../agent/sinks/conclusion-logger.ts";
+import { DegradedParts } from "../../../agent/sinks/log/degraded-parts.ts";
+import { podFields } from "../../../agent/sinks/log/log.ts";
+import { readableLine } from "../../../agent/sinks/log/readable-line.ts";
+import { ARGO, fakeSinks, stateOf } from "./fake-sinks.ts";
 
 test("a repeated line is held back for five minutes, and then counted", () => {
-  const { log, clock, lines } = fakeOutlet();
+  const { log, clock, lines } = fakeSinks();
   for (let i = 0; i <= 30; i++) {
     log.write("warn", { part: "api" }, "degraded");
     clock.advance(10_000);
@@ -20,7 +20,7 @@ test("a repeated line is held back for five minutes, and then counted", () => {
 });
 
 test("a line has its pod as fields, and reads as a sentence on a terminal", () => {
-  const { log, lines } = fakeOutlet();
+  const { log, lines } = fakeSinks();
   log.write("debug", {}, "below the level");
   log.write("warn", { ...podFields(stateOf("a", ARGO).pod), reason: "SandboxLost", detail: "it died" }, "found");
   expect(lines).toMatchObject([
@@ -36,10 +36,10 @@ test.each([
   [41, "degraded"],
   [40, "recovered"],
 ])("of %d changes few are printed, and the last word is %s", (changes, last) => {
-  const { log, clock, lines } = fakeOutlet();
-  const troubles = new Troubles(log);
+  const { log, clock, lines } = fakeSinks();
+  const degraded = new DegradedParts(log);
   for (let n = 0; n < changes; n++) {
-    troubles.set("journal", n % 2 === 0 ? "the disk is full" : undefined);
+    degraded.set("journal", n % 2 === 0 ? "the disk is full" : undefined);
     clock.advance(1000);
   }
   clock.advance(3_600_000);
@@ -49,8 +49,8 @@ test.each([
 
 test("a finding that comes back is logged again in the end, and one that has healed is not", () => {
   const story = (...kinds) => {
-    const { log, metrics, clock, lines } = fakeOutlet();
-    const narrator = new Narrator(log, metrics);
+    const { log, metrics, clock, lines } = fakeSinks();
+    const narrator = new ConclusionLogger(log, metrics);
     const finding = { reason: "ProgressStalled", message: "it stands" };
     for (const kind of kinds) narrator.concluded({ kind, uid: "uid-a", finding }, stateOf("a").pod);
     clock.advance(3_600_000);

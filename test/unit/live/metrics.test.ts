@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { Metrics, standingReasons } from "../../../agent/report/metrics.ts";
-import { stateOf } from "./fake-outlet.ts";
+import { Metrics, standingReasons } from "../../../agent/sinks/metrics/metrics.ts";
+import { stateOf } from "./fake-sinks.ts";
 
 test.each([
   ["Pending", ["SandboxLost", "StuckTerminating"]],

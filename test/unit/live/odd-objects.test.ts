@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { snapshotOf } from "../../../agent/observe/snapshot.ts";
+import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import { OWNERS, podObject, runs, template, waits } from "../rules/objects.ts";
-import { ok, refusal } from "./fake-outlet.ts";
+import { ok, refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();

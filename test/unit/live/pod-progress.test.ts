@@ -1,12 +1,12 @@
 import { expect, test } from "bun:test";
-import { PodProgress } from "../../../agent/report/pod-progress.ts";
-import { ProgressRate } from "../../../agent/report/progress-rate.ts";
-import { ARGO, fakeOutlet, ok, refusal, stateOf } from "./fake-outlet.ts";
+import { ProgressSender } from "../../../agent/sinks/progress/progress-sender.ts";
+import { ProgressRate } from "../../../agent/sources/progress/rate.ts";
+import { ARGO, fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
-function step(outlet, name, pod) {
+function step(sinks, name, pod) {
   const file = { content: undefined, reads: 0, intervalMs: () => 5000 };
   const state = stateOf(name, pod);
-  const sender = new PodProgress(outlet, state, file, undefined);
+  const sender = new ProgressSender(sinks, state, file, undefined);
   file.read = () => {
     file.reads += 1;
     sender.value = file.content;
@@ -17,7 +17,7 @@ function step(outlet, name, pod) {
   };
   const change = (fields) => {
     state.pod = { ...state.pod, ...fields };
-    sender.chore.poke();
+    sender.reconciler.trigger();
   };
   return { file, state, write, change };
 }
@@ -30,8 +30,8 @@ const executors = (fields, owner = "uid-flow") => ({
 });
 
 test("the first change goes at once, a burst is read and sent once, and then nothing is left running", async () => {
-  const { outlet, clock, calls } = fakeOutlet();
-  const { file, write } = step(outlet, "a");
+  const { sinks, clock, calls } = fakeSinks();
+  const { file, write } = step(sinks, "a");
   for (let i = 1; i <= 40; i++) {
     write(`${i}/40`);
     await clock.advanceAsync(100);
@@ -45,8 +45,8 @@ test("the first change goes at once, a burst is read and sent once, and then not
 });
 
 test("pods that go while they wait for their turn cost no write", async () => {
-  const { outlet, clock, calls } = fakeOutlet();
-  const steps = Array.from({ length: 50 }, (_, i) => step(outlet, `p${i}`));
+  const { sinks, clock, calls } = fakeSinks();
+  const steps = Array.from({ length: 50 }, (_, i) => step(sinks, `p${i}`));
   for (const { write } of steps) write("1/2");
   await clock.advanceAsync(500);
   for (const { state } of steps) state.gone = true;
@@ -55,10 +55,10 @@ test("pods that go while they wait for their turn cost no write", async () => {
 });
 
 test.each(["get", "patch"])("a step that ends while %s is forbidden has its last value sent later", async (denied) => {
-  const { outlet, clock, calls } = fakeOutlet(({ verb, resource }) =>
+  const { sinks, clock, calls } = fakeSinks(({ verb, resource }) =>
     resource.plural !== "pods" && verb === denied && clock.now() < 200_000 ? refusal(403) : ok(executors()),
   );
-  const { write, change } = step(outlet, "a", ARGO);
+  const { write, change } = step(sinks, "a", ARGO);
   write("8/9");
   change({ phase: "Succeeded" });
   await clock.advanceAsync(600_000);
@@ -69,9 +69,9 @@ test.each(["get", "patch"])("a step that ends while %s is forbidden has its last
 });
 
 test("110 busy pods take even turns, and a quiet pod's change waits for none of them", async () => {
-  const { outlet, clock, calls } = fakeOutlet();
-  const steps = Array.from({ length: 110 }, (_, i) => step(outlet, `p${i}`));
-  const quiet = step(outlet, "quiet");
+  const { sinks, clock, calls } = fakeSinks();
+  const steps = Array.from({ length: 110 }, (_, i) => step(sinks, `p${i}`));
+  const quiet = step(sinks, "quiet");
   for (let second = 1; second <= 110; second++) {
     for (const { write } of steps) write(`${second}/999`);
     if (second === 60) quiet.write("1/2");
@@ -85,11 +85,11 @@ test("110 busy pods take even turns, and a quiet pod's change waits for none of 
 
 test("an older value that Argo's executor writes over ours is put right", async () => {
   let progress = "0/9";
-  const { outlet, clock, calls } = fakeOutlet(({ body }) => {
+  const { sinks, clock, calls } = fakeSinks(({ body }) => {
     progress = body?.progress ?? progress;
     return ok(executors({ progress }));
   });
-  step(outlet, "a", ARGO).write("5/9");
+  step(sinks, "a", ARGO).write("5/9");
   await clock.advanceAsync(2000);
   progress = "4/9";
   await clock.advanceAsync(600_000);
@@ -97,8 +97,8 @@ test("an older value that Argo's executor writes over ours is put right", async 
 });
 
 test("a task result that does not come is not polled for, but is looked for on a change and at the end", async () => {
-  const { outlet, clock, calls } = fakeOutlet(({ verb }) => (verb === "get" ? refusal(404) : ok({})));
-  const { write, change } = step(outlet, "a", ARGO);
+  const { sinks, clock, calls } = fakeSinks(({ verb }) => (verb === "get" ? refusal(404) : ok({})));
+  const { write, change } = step(sinks, "a", ARGO);
   const looksAfter = async (act) => {
     const before = calls.length;
     act();
@@ -112,18 +112,18 @@ test("a task result that does not come is not polled for, but is looked for on a
 });
 
 test("a task result of another workflow is never patched", async () => {
-  const { outlet, clock, calls } = fakeOutlet(() => ok(executors({}, "uid-of-another")));
-  step(outlet, "a", ARGO).write("5/9");
+  const { sinks, clock, calls } = fakeSinks(() => ok(executors({}, "uid-of-another")));
+  step(sinks, "a", ARGO).write("5/9");
   await clock.advanceAsync(600_000);
   expect(patches(calls).map(({ resource }) => resource.plural)).toEqual(["pods"]);
 });
 
 test("a 403 is remembered for the namespace, and tried again later", async () => {
   let isForbidden = true;
-  const { outlet, clock, calls, lines } = fakeOutlet(({ resource }) =>
+  const { sinks, clock, calls, lines } = fakeSinks(({ resource }) =>
     resource.plural !== "pods" && isForbidden ? refusal(403) : ok(executors()),
   );
-  const steps = Array.from({ length: 30 }, (_, i) => step(outlet, `p${i}`, { ...ARGO, argo: { nodeId: `flow-${i}` } }));
+  const steps = Array.from({ length: 30 }, (_, i) => step(sinks, `p${i}`, { ...ARGO, argo: { nodeId: `flow-${i}` } }));
   for (const { write } of steps) write("1/2");
   await clock.advanceAsync(600_000);
   const tries = () => calls.filter(({ resource }) => resource.plural !== "pods");
@@ -137,12 +137,12 @@ test("a 403 is remembered for the namespace, and tried again later", async () =>
 });
 
 test("with its annotation forbidden, a pod still has its task result kept current, and does not spin", async () => {
-  const { outlet, clock, calls } = fakeOutlet(({ resource }) =>
+  const { sinks, clock, calls } = fakeSinks(({ resource }) =>
     resource.plural === "pods" ? refusal(403) : ok(executors({ progress: calls.length > 1 ? "2/2" : undefined })),
   );
   const marks = { argoProgress: "0/100" };
-  outlet.marksOf = () => marks;
-  step(outlet, "a", ARGO).write("2/2");
+  sinks.writtenFieldsOf = () => marks;
+  step(sinks, "a", ARGO).write("2/2");
   await clock.advanceAsync(600_000);
   expect(sent(patches(calls)[0])).toBe("2/2");
   expect(calls.length).toBeLessThan(20);
@@ -150,13 +150,13 @@ test("with its annotation forbidden, a pod still has its task result kept curren
 
 test("an older value that Argo's executor writes over the annotation is put right", async () => {
   let marks = {};
-  const { outlet, clock, calls } = fakeOutlet(({ resource, body }) => {
+  const { sinks, clock, calls } = fakeSinks(({ resource, body }) => {
     if (resource.plural !== "pods") return refusal(403);
     marks = { argoProgress: sent({ body }) };
     return ok();
   });
-  outlet.marksOf = () => marks;
-  const { write, change } = step(outlet, "a", ARGO);
+  sinks.writtenFieldsOf = () => marks;
+  const { write, change } = step(sinks, "a", ARGO);
   write("5/9");
   await clock.advanceAsync(2000);
   marks = { argoProgress: "4/9" };
@@ -172,10 +172,10 @@ test.each([
   ["gets the last value", true, ["5/9"]],
   ["is looked for once more, if it never comes", false, []],
 ])("a task result that is made as the step ends %s", async (_, isMade, values) => {
-  const { outlet, clock, calls } = fakeOutlet(({ resource }) =>
+  const { sinks, clock, calls } = fakeSinks(({ resource }) =>
     resource.plural === "pods" || (isMade && clock.now() >= 40_000) ? ok(executors()) : refusal(404),
   );
-  const { write, change } = step(outlet, "a", ARGO);
+  const { write, change } = step(sinks, "a", ARGO);
   write("5/9");
   await clock.advanceAsync(40_000);
   change({ phase: "Failed" });

@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
-import { eventsProbe } from "../../../agent/observe/probes/events.ts";
-import { mountedVolumes } from "../../../agent/observe/probes/mounts.ts";
-import { wantedLabelsProbe } from "../../../agent/observe/probes/owners.ts";
-import { Prober } from "../../../agent/observe/probes/prober.ts";
+import { wantedLabelsProbe } from "../../../agent/engines/argo/api/wanted-labels.ts";
+import { eventsProbe } from "../../../agent/sources/events/events-probe.ts";
+import { Prober } from "../../../agent/sources/prober.ts";
+import { mountedVolumes } from "../../../agent/sources/volumes/mounts.ts";
 import { VirtualClock } from "../virtual-clock.ts";
-import { ARGO, ok, refusal, stateOf } from "./fake-outlet.ts";
+import { ARGO, ok, refusal, stateOf } from "./fake-sinks.ts";
 
 function rig(pods, answer) {
   const clock = new VirtualClock();

@@ -1,17 +1,17 @@
 import { expect, test } from "bun:test";
-import { patchOurResult } from "../../../agent/report/our-result-calls.ts";
-import { Outbox } from "../../../agent/report/outbox.ts";
-import { Reports } from "../../../agent/report/reports.ts";
-import { ARGO, fakeOutlet, ok, refusal, stateOf } from "./fake-outlet.ts";
+import { patchOwnTaskResult } from "../../../agent/engines/argo/api/own-task-result-calls.ts";
+import { EventQueue } from "../../../agent/sinks/event/event-queue.ts";
+import { Reports } from "../../../agent/sinks/reports.ts";
+import { ARGO, fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
 const finding = { reason: "VolumeStuck", message: "VolumeStuck: it is stuck." };
 const to = (calls, plural) => calls.filter(({ resource }) => resource.plural === plural);
 
 function rig(answer, pod = {}, reported = [], marks = undefined) {
-  const parts = fakeOutlet(answer);
+  const parts = fakeSinks(answer);
   const recorded = [];
-  const outlet = { ...parts.outlet, marksOf: () => marks, record: ({ key }) => recorded.push(key) };
-  const reports = new Reports(outlet, () => reported);
+  const sinks = { ...parts.sinks, writtenFieldsOf: () => marks, record: ({ key }) => recorded.push(key) };
+  const reports = new Reports(sinks, () => reported);
   const state = stateOf("a", pod);
   const conclude = (kind) => {
     if (kind === "found") state.tracked.set(finding.reason, { finding });
@@ -105,7 +105,11 @@ test("our task result keeps the ten newest reports, every eviction, and what has
     "stepwarden/evicted-0": "SandboxLost",
     "stepwarden/pod-uid-a": report(0, [finding]),
   };
-  const { body } = patchOurResult(stateOf("a", ARGO).pod, { report: { findings: [] } }, { metadata: { annotations } });
+  const { body } = patchOwnTaskResult(
+    stateOf("a", ARGO).pod,
+    { report: { findings: [] } },
+    { metadata: { annotations } },
+  );
   expect(body.message).toBeNull();
   expect(body.metadata.annotations).toEqual({
     "stepwarden/pod-junk": null,
@@ -165,9 +169,9 @@ test("a task result that cannot be ours is tried seldom, however often the pod i
 
 test("an Event is kept when its route closes and opens again while it waits", async () => {
   const replies = [];
-  const { outlet, clock, calls } = fakeOutlet(() => (clock.now() > 0 ? ok() : new Promise((r) => replies.push(r))));
+  const { sinks, clock, calls } = fakeSinks(() => (clock.now() > 0 ? ok() : new Promise((r) => replies.push(r))));
   for (const name of ["a", "b", "c", "d", "e", "f"]) {
-    new Outbox(outlet).add({ kind: "found", ...finding, time: 0, about: { name, namespace: "ci" }, identity: name });
+    new EventQueue(sinks).add({ kind: "found", ...finding, time: 0, about: { name, namespace: "ci" }, identity: name });
   }
   // The first refusal lets "e" through, and is noted before the turn of "f".
   for (const reply of [refusal(403), ok(), ok(), ok(), ok()]) {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { runAgent } from "../../../agent/run/run-agent.ts";
 import { podObject } from "../rules/objects.ts";
-import { fakeOutlet } from "./fake-outlet.ts";
+import { fakeSinks } from "./fake-sinks.ts";
 import { DEAD } from "./live-agent.ts";
 
 test("an agent whose writes get no answer stops within 5 s of the signal", async () => {
@@ -25,7 +25,7 @@ test("an agent whose writes get no answer stops within 5 s of the signal", async
     void server.stop(true);
     rmSync(dir, { recursive: true });
   });
-  const { clock, log, lines } = fakeOutlet();
+  const { clock, log, lines } = fakeSinks();
   const access = { server: server.url.origin, credentials: async () => ({ headers: {}, tls: {} }) };
   const folders = { kubeletDir: dir, cgroupDir: dir, stateDir: join(dir, "state") };
   const settings = { node: "n1", listen: "127.0.0.1:0", dryRun: false, config: await parseConfig({}), ...folders };

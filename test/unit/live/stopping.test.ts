@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ended, podObject, runs } from "../rules/objects.ts";
-import { ok } from "./fake-outlet.ts";
+import { ok } from "./fake-sinks.ts";
 import { liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();

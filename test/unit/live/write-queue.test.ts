@@ -1,14 +1,14 @@
 import { expect, test } from "bun:test";
-import { Chore } from "../../../agent/base/chore.ts";
+import { Reconciler } from "../../../agent/base/reconciler.ts";
 import { PODS } from "../../../agent/kube/call.ts";
-import { fakeOutlet, ok, refusal } from "./fake-outlet.ts";
+import { fakeSinks, ok, refusal } from "./fake-sinks.ts";
 
 const named = (name) => () => ({ verb: "patch", resource: PODS, name });
 const mostInASecond = (calls) =>
   Math.max(...calls.map(({ at }) => calls.filter((other) => other.at >= at && other.at < at + 1000).length));
 
 test("no second holds more than five writes of progress, or 25 of any kind", async () => {
-  const { queue, clock, calls } = fakeOutlet();
+  const { queue, clock, calls } = fakeSinks();
   for (let i = 0; i < 100; i++) for (const lane of ["progress", "event"]) queue.submit(lane, named(lane));
   await clock.advanceAsync(30_000);
   expect(calls).toHaveLength(200);
@@ -18,7 +18,7 @@ test("no second holds more than five writes of progress, or 25 of any kind", asy
 });
 
 test("a finding passes all the progress that waits", async () => {
-  const { queue, clock, calls } = fakeOutlet();
+  const { queue, clock, calls } = fakeSinks();
   for (let i = 0; i < 50; i++) queue.submit("progress", named("progress"));
   await clock.advanceAsync(300);
   await queue.submit("finding", named("finding"));
@@ -26,17 +26,19 @@ test("a finding passes all the progress that waits", async () => {
 });
 
 test("a turn with nothing to send is not spent", async () => {
-  const { queue, clock, calls } = fakeOutlet();
+  const { queue, clock, calls } = fakeSinks();
   for (let i = 0; i < 50; i++) expect(await queue.submit("progress", () => undefined)).toBeUndefined();
   await queue.submit("progress", named("real"));
   expect([calls.length, clock.now()]).toEqual([1, 0]);
 });
 
 test("a write that throws when its turn comes troubles its own sender alone, who backs off", async () => {
-  const { queue, clock, calls } = fakeOutlet();
+  const { queue, clock, calls } = fakeSinks();
   const faults = [];
   for (let i = 0; i < 10; i++) queue.submit("progress", named("before"));
-  new Chore({ clock, onFault: (error) => faults.push(error) }, () => queue.submit("progress", () => null.name)).poke();
+  new Reconciler({ clock, onFault: (error) => faults.push(error) }, () =>
+    queue.submit("progress", () => null.name),
+  ).trigger();
   queue.submit("progress", named("after"));
   await clock.advanceAsync(60_000);
   expect(calls.at(-1).name).toBe("after");
@@ -51,7 +53,7 @@ test.each([
     [0, 0],
   ],
 ])("%s", async (_, details, [earliest, latest]) => {
-  const { queue, clock, calls } = fakeOutlet(({ name }) => (name === "first" ? refusal(429, details) : ok()));
+  const { queue, clock, calls } = fakeSinks(({ name }) => (name === "first" ? refusal(429, details) : ok()));
   await queue.submit("finding", named("first"));
   queue.submit("finding", named("second"));
   await clock.advanceAsync(10_000);

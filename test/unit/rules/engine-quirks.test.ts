@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { engineOf } from "../../../agent/engines/index.ts";
-import { attemptOf } from "../../../agent/engines/tekton.ts";
-import { snapshotOf } from "../../../agent/observe/snapshot.ts";
+import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
+import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import { OWNERS } from "./objects.ts";
 import { HOUR, Rig } from "./rig.ts";

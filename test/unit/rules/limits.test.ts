@@ -36,9 +36,13 @@ describe("the eviction budget", () => {
     const rig = new Rig();
     rig.answer = () => undefined;
     for (const uid of names(3)) rig.see(pod(uid, job(), DEAD_BY_OOM), FREE);
-    const { warden, remedies } = rig.wait(5 * SECOND);
+    const { evaluator, remedies } = rig.wait(5 * SECOND);
     expect(remedies).toEqual(["evict", "evict", "fail"]);
-    expect([...warden.node.pods.values()].map((state) => warden.stillHolds(state, 5000))).toEqual([true, true, true]);
+    expect([...evaluator.node.pods.values()].map((state) => evaluator.stillHolds(state, 5000))).toEqual([
+      true,
+      true,
+      true,
+    ]);
   });
 
   test("an eviction that both this node and the task result know of counts once", () => {
@@ -55,12 +59,12 @@ describe("the eviction budget", () => {
     const rig = new Rig({ limits: { evictionsPerStep: 1 } });
     rig.answer = () => answers[rig.acts.length - 1] ?? "done";
     rig.see(pod("a", job(), DEAD_BY_OOM), FREE).wait((4 + answers.length) * SECOND);
-    const ledger = rig.remove("a").warden.node.ledger.evictions;
-    expect(rig.restart().warden.node.ledger.evictions).toEqual(ledger);
+    const ledger = rig.remove("a").evaluator.node.budgets.evictions;
+    expect(rig.restart().evaluator.node.budgets.evictions).toEqual(ledger);
     expect(die(rig, "b").acts.at(-1)).toMatchObject({ uid: "b", remedy });
   });
 
-  test("a may-heal pod is only reported once it is spent", () => {
+  test("a may-start pod is only reported once it is spent", () => {
     const rig = die(die(new Rig(MOVING), "a"), "b").see(pod("c", job(), NO_SANDBOX), {
       ...FREE,
       events: sandboxFails(),
@@ -103,7 +107,7 @@ describe("the breaker", () => {
       .see(pod("dead", argo(), DEAD_BY_OOM))
       .wait(HOUR);
     expect(rig.history()).toEqual(["found NodeUnhealthy"]);
-    expect(rig.warden.nodeFinding.message).toMatch(/^NodeUnhealthy: 5 or more pods .* could not get an address/);
+    expect(rig.evaluator.nodeFinding.message).toMatch(/^NodeUnhealthy: 5 or more pods .* could not get an address/);
     expect(new Set(names(30).map((uid) => rig.verdict(uid)))).toEqual(new Set(["refuse:breaker-open"]));
     expect(rig.acts).toMatchObject([{ uid: "dead" }]);
   });

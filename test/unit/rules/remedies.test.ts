@@ -226,14 +226,14 @@ describe("an attempt to end a pod", () => {
     ["the watch is lost", false, (rig) => rig.view(false)],
     ["the budget is spent elsewhere", false, (rig) => rig.tell("a", SPENT)],
   ])("if %s before the request, the decision holds: %p", (_, holds, change) => {
-    const { warden, clock } = change(attempt(undefined).wait(SECOND));
-    expect(warden.stillHolds(warden.node.pods.get("a"), clock.now())).toBe(holds);
+    const { evaluator, clock } = change(attempt(undefined).wait(SECOND));
+    expect(evaluator.stillHolds(evaluator.node.pods.get("a"), clock.now())).toBe(holds);
   });
 
   test("leaves nothing behind once the pod is gone and the answer is in", () => {
     const rig = attempt(undefined).remove("a");
-    const { node, wakeAt } = rig.settle(rig.acts[0], "done").warden;
+    const { node, wakeAt } = rig.settle(rig.acts[0], "done").evaluator;
     expect([node.pods.size, node.ending.size, wakeAt]).toEqual([0, 0, Infinity]);
-    expect(node.ledger.evictions).toEqual({ "argo/wf-uid/wf-1": ["a"] });
+    expect(node.budgets.evictions).toEqual({ "argo/wf-uid/wf-1": ["a"] });
   });
 });

@@ -75,6 +75,6 @@ describe("a restart of the agent", () => {
         .restart()
         .wait(HOUR).remedies,
     ).toEqual(["evict", "evict"]);
-    expect(rig.warden.node.ledger.evictions).toEqual({ "argo/wf-uid/wf-1": ["a"] });
+    expect(rig.evaluator.node.budgets.evictions).toEqual({ "argo/wf-uid/wf-1": ["a"] });
   });
 });

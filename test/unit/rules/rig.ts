@@ -3,11 +3,11 @@ import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
 import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
 import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
+import { Evaluator } from "../../../agent/core/evaluator.ts";
+import { findingsOf } from "../../../agent/core/findings.ts";
 import { engineOf } from "../../../agent/engines/index.ts";
-import { emptyMemory, Fold } from "../../../agent/journal/fold.ts";
-import { findingsOf } from "../../../agent/node/findings.ts";
-import { snapshotOf } from "../../../agent/observe/snapshot.ts";
-import { Warden } from "../../../agent/warden/warden.ts";
+import { emptyMemory, MemoryBuilder } from "../../../agent/journal/memory-builder.ts";
+import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import type { Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
@@ -24,7 +24,7 @@ export const ENDABLE = Object.keys(RULE_DEFAULTS).filter((reason) => RULE_DEFAUL
 export const ENDS_ALL = ending(...ENDABLE);
 
 /**
- * Drives a Warden on virtual time, as the live agent does: it reads the facts that a pod needs, polls the others,
+ * Drives an Evaluator on virtual time, as the live agent does: it reads the facts that a pod needs, polls the others,
  * and answers each decision to act. `config` is in the form of the configuration file.
  */
 export class Rig {
@@ -33,10 +33,10 @@ export class Rig {
   readonly log = [];
   readonly conclusions = [];
   readonly acts = [];
-  warden: Warden;
+  evaluator: Evaluator;
   /** How the API server answers an act. With `undefined` the act stays under way. */
   answer = (_act) => "done";
-  private journal: Fold;
+  private journal: MemoryBuilder;
   private readonly config;
   private readonly pods = new Map<string, PodSnapshot>();
   private readonly sources = new Map<string, Map<string, () => unknown>>();
@@ -102,8 +102,8 @@ export class Rig {
     // A reading that is asked for again in the same moment waits for the next poll.
     const asked = new Set<string>();
     do {
-      for (const observation of next) this.warden.observe(observation, now);
-      const { conclusions, pods } = this.warden.pass(now);
+      for (const observation of next) this.evaluator.observe(observation, now);
+      const { conclusions, pods } = this.evaluator.pass(now);
       for (const entry of [...next, ...conclusions]) {
         this.journal.apply(entry, now);
         this.log.push({ ...entry, at: now, ...this.mannerOf(entry) });
@@ -115,12 +115,12 @@ export class Rig {
         next.push(...this.read(pod.uid, names));
       }
     } while (next.length > 0);
-    this.alarm.set(this.warden.wakeAt);
+    this.alarm.set(this.evaluator.wakeAt);
     return this;
   }
 
   findings(uid: string) {
-    return findingsOf(this.warden.node.pods.get(uid));
+    return findingsOf(this.evaluator.node.pods.get(uid));
   }
 
   reasons(uid: string): string[] {
@@ -129,7 +129,7 @@ export class Rig {
 
   /** The standing decision in short: a remedy, `wait:CODE`, `refuse:CODE` or `none`. */
   verdict(uid: string): string {
-    const decision = this.warden.node.pods.get(uid).decision;
+    const decision = this.evaluator.node.pods.get(uid).decision;
     if (!decision) return "none";
     return decision.verdict === "act" ? decision.remedy : `${decision.verdict}:${decision.code}`;
   }
@@ -146,14 +146,14 @@ export class Rig {
   private start(memory: Memory): void {
     const now = this.clock.now();
     this.log.push({ kind: "start", at: now });
-    this.journal = new Fold(memory, "start");
-    this.warden = new Warden(this.config, this.options.dryRun ?? false, memory, now);
+    this.journal = new MemoryBuilder(memory, "start");
+    this.evaluator = new Evaluator(this.config, this.options.dryRun ?? false, memory, now);
     const pods = [...this.pods.values()].map((pod) => ({ kind: "pod", uid: pod.uid, pod }));
     this.observe({ kind: "node", ageMs: (this.options.nodeAgeMs ?? HOUR) + now }, ...pods).view(true);
   }
 
   private poll(): void {
-    for (const { pod, needs } of [...this.warden.node.pods.values()]) {
+    for (const { pod, needs } of [...this.evaluator.node.pods.values()]) {
       this.observe(...this.read(pod.uid, [...new Set(["events", "taskRun", "missingExitFiles", ...needs])]));
     }
     this.clock.after(POLL_MS, () => this.poll());
@@ -168,7 +168,7 @@ export class Rig {
 
   private mannerOf({ uid, decision }): { atOnce?: boolean } {
     if (decision?.verdict !== "act" || decision.remedy !== "evict") return {};
-    const { pod } = this.warden.node.pods.get(uid);
+    const { pod } = this.evaluator.node.pods.get(uid);
     return { atOnce: engineOf(pod).evictsAtOnce?.(pod) };
   }
 

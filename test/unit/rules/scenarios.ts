@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { attemptOf } from "../../../agent/engines/tekton.ts";
-import { snapshotOf } from "../../../agent/observe/snapshot.ts";
+import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
+import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import { created, ended, idOf, OWNERS, podObject, runs, STRANGERS, waits } from "./objects.ts";
 import { ENDABLE, Rig } from "./rig.ts";
 

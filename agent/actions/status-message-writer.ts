@@ -1,0 +1,66 @@
+import { type Next, Reconciler } from "../base/reconciler.ts";
+import { findingsOf } from "../core/findings.ts";
+import type { PodState } from "../core/pod-state.ts";
+import { engineOf } from "../engines/index.ts";
+import { patchPod } from "../kube/call.ts";
+import { isTransient } from "../kube/reply.ts";
+import type { SinkContext } from "../sinks/context.ts";
+import { podFields } from "../sinks/log/log.ts";
+
+const FINISHED = "status:restated";
+/** Should something else rewrite the message without pause, this bounds the quarrel. */
+const LEAST_GAP_MS = 100;
+
+/**
+ * Puts the true cause in the `status.message` of a pod that we have failed, once the kubelet has failed it too. The
+ * kubelet restores its own text every 10 s, so ours is restated for a while, or until Argo has read it.
+ */
+export class StatusMessageWriter {
+  private readonly reconcilers = new Map<PodState, Reconciler>();
+
+  constructor(
+    private readonly sinks: SinkContext,
+    private readonly forMs: number,
+    private readonly reportedOf: (uid: string) => readonly string[],
+  ) {}
+
+  review(state: PodState): void {
+    const { pod, ending, gone } = state;
+    if (gone) {
+      this.reconcilers.get(state)?.stop();
+      this.reconcilers.delete(state);
+    }
+    if (gone || ending?.remedy !== "fail" || ending.status !== "done" || pod.phase !== "Failed") return;
+    if (this.reportedOf(pod.uid).includes(FINISHED) || engineOf(pod).keepsCause?.(pod) === false) return;
+    const reconciler = this.reconcilers.get(state) ?? this.begin(state);
+    this.reconcilers.set(state, reconciler);
+    reconciler.trigger();
+  }
+
+  private begin(state: PodState): Reconciler {
+    const { clock, queue, log, writtenFieldsOf, record } = this.sinks;
+    const { uid } = state.pod;
+    const message = findingsOf(state).find(({ reason }) => reason === state.ending?.reason)?.message;
+    let until: number | undefined;
+    let notBefore = -Infinity;
+    const reconciler: Reconciler = new Reconciler(this.sinks, async (): Promise<Next> => {
+      if (message === undefined || state.pod.argo?.completed || clock.now() >= (until ?? Infinity)) {
+        record({ kind: "reported", uid, channel: "status", key: FINISHED });
+        reconciler.stop();
+        return "done";
+      }
+      if (writtenFieldsOf(uid)?.messageHash !== Bun.hash.crc32(message)) {
+        if (clock.now() < notBefore) return notBefore;
+        const reply = await queue.submit("finding", () => patchPod(state.pod, { status: { message } }), -1);
+        notBefore = clock.now() + LEAST_GAP_MS;
+        if (reply?.ok === false && isTransient(reply)) return "retry";
+        if (reply?.ok === false && reply.status !== 404) {
+          log.write("warn", { ...podFields(state.pod), detail: reply.message }, "the cause could not be restated");
+        }
+      }
+      until ??= clock.now() + this.forMs;
+      return until;
+    });
+    return reconciler;
+  }
+}

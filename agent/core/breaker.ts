@@ -1,0 +1,96 @@
+import type { Config } from "../../proto/config.ts";
+import type { Finding } from "../../proto/findings.ts";
+import { formatDuration } from "../base/units.ts";
+import type { PodState } from "./pod-state.ts";
+
+const CAUSES: Record<string, string> = {
+  "addresses-exhausted": "could not get an address",
+  "network-plugin": "were failed by the network plugin",
+  "name-reserved": "found their sandbox's name reserved",
+  "runtime-timeout": "timed out in the container runtime",
+  "pause-image": "lacked the pause image",
+  "sandbox-lost": "lost their sandbox",
+  "storage-driver": "found their storage driver missing",
+  "runtime-cannot-start": "had a container that the runtime did not start",
+  "runtime-cannot-stop": "could not be stopped by the runtime",
+};
+
+interface Failure {
+  cause: string;
+  /** When it happened, or `Infinity` for one that goes on. */
+  at: number;
+}
+
+/** A pod dies once, however long it is then kept. */
+export function failuresOf({ tracked, gone }: Readonly<PodState>): Failure[] {
+  return [...tracked.values()].flatMap(({ finding, symptom, since }) => {
+    if (gone || !finding || !symptom?.nodeCause) return [];
+    return { cause: symptom.nodeCause, at: symptom.prognosis === "dead" ? since : Infinity };
+  });
+}
+
+/** When many pods fail for one cause of the node's, moving them only feeds the fault. */
+export class Breaker {
+  /** By cause, then by pod: when it stopped failing, or `Infinity` while it goes on. */
+  private readonly failures = new Map<string, Map<string, number>>();
+  private open: { finding: Finding; lastFailureAt: number } | undefined;
+
+  constructor(
+    private readonly config: Config["breaker"],
+    inherited: Finding | undefined,
+    now: number,
+  ) {
+    this.open = inherited && { finding: inherited, lastFailureAt: now };
+  }
+
+  /** Present while the breaker is open. */
+  get finding(): Finding | undefined {
+    return this.open?.finding;
+  }
+
+  get closesAt(): number {
+    return this.open && !this.isFailing() ? this.open.lastFailureAt + this.config.cooldownMs : Infinity;
+  }
+
+  /** Takes all the node-side failures that stand on a pod at present. */
+  note(uid: string, failures: readonly Failure[], now: number): void {
+    for (const [cause, pods] of this.failures) if (pods.get(uid) === Infinity) this.record(uid, { cause, at: now });
+    for (const failure of failures) this.record(uid, failure);
+  }
+
+  update(now: number): void {
+    for (const [cause, pods] of this.failures) {
+      for (const [uid, endedAt] of pods) if (now - endedAt > this.config.windowMs) pods.delete(uid);
+      if (pods.size === 0) this.failures.delete(cause);
+    }
+    if (now >= this.closesAt) this.open = undefined;
+    if (this.open) return;
+    for (const [cause, pods] of this.failures) {
+      const lastFailureAt = Math.max(...pods.values());
+      if (pods.size < this.config.pods || now - lastFailureAt >= this.config.cooldownMs) continue;
+      this.open = { finding: this.describe(cause), lastFailureAt: Math.min(now, lastFailureAt) };
+      return;
+    }
+  }
+
+  private record(uid: string, { cause, at }: Failure): void {
+    this.failures.set(cause, (this.failures.get(cause) ?? new Map()).set(uid, at));
+    if (at === Infinity || this.open?.finding.cause !== cause) return;
+    this.open.lastFailureAt = Math.max(this.open.lastFailureAt, at);
+  }
+
+  private isFailing(): boolean {
+    return [...(this.failures.get(this.open?.finding.cause ?? "")?.values() ?? [])].includes(Infinity);
+  }
+
+  private describe(cause: string): Finding {
+    const { pods, windowMs, cooldownMs } = this.config;
+    return {
+      reason: "NodeUnhealthy",
+      cause,
+      message:
+        `NodeUnhealthy: ${pods} or more pods on this node ${CAUSES[cause] ?? cause} within ${formatDuration(windowMs)}. ` +
+        `No pod that may heal is moved until ${formatDuration(cooldownMs)} after the last such failure. Cordon the node and mend it.`,
+    };
+  }
+}

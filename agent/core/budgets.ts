@@ -1,0 +1,30 @@
+import type { Memory } from "../../proto/journal.ts";
+import { MINUTE } from "../base/clock.ts";
+
+/** At ten evictions a minute this is 100 minutes of the worst case, and months of the usual one. */
+const MAX_STEPS = 1000;
+
+/** What the budgets are spent on. The rules and the journal each keep one, by these same functions. */
+export type Budgets = Pick<Memory, "evictions" | "ends">;
+
+export function noteEviction(budgets: Budgets, step: string, uid: string): void {
+  const uids = new Set(budgets.evictions[step]).add(uid);
+  // Keys keep their order of insertion, so the first is the stalest.
+  delete budgets.evictions[step];
+  budgets.evictions[step] = [...uids];
+  for (const stale of Object.keys(budgets.evictions).slice(0, -MAX_STEPS)) delete budgets.evictions[stale];
+}
+
+export function forgetEviction(budgets: Budgets, step: string, uid: string): void {
+  const uids = budgets.evictions[step]?.filter((evicted) => evicted !== uid) ?? [];
+  if (uids.length > 0) budgets.evictions[step] = uids;
+  else delete budgets.evictions[step];
+}
+
+export function recentEnds(budgets: Budgets, now: number): number[] {
+  return budgets.ends.filter((at) => now - at < MINUTE);
+}
+
+export function noteEnd(budgets: Budgets, now: number): void {
+  budgets.ends = [...recentEnds(budgets, now), now];
+}

@@ -1,0 +1,98 @@
+import type { FactName } from "../../proto/observation.ts";
+import { SECOND } from "../base/clock.ts";
+import { engineOf } from "../engines/index.ts";
+import { type Candidate, type DecisionContext, type DecisionResult, refuse, waitToRead } from "./candidate.ts";
+import { byGravity } from "./findings.ts";
+import { DELAYS, endsAt, type Guard, PROTECTIONS } from "./guards.ts";
+import { isLive } from "./pod.ts";
+import type { PodState, Tracked } from "./pod-state.ts";
+
+/** How old a reading may be when a pod is ended on it. */
+const FRESH_MS = 15 * SECOND;
+
+const URGENCY = { act: 0, wait: 1, refuse: 2 };
+
+/** What to do about a pod, given its findings. Returns nothing where no finding raises the question. */
+export function decide(state: Readonly<PodState>, context: DecisionContext): DecisionResult | undefined {
+  if (!isLive(state.pod) || state.gone) return undefined;
+  const results = [...state.tracked.values()].flatMap((tracked) => rule(state, tracked, context) ?? []);
+  const [first] = results.sort(
+    ({ decision: a }, { decision: b }) => URGENCY[a.verdict] - URGENCY[b.verdict] || byGravity(a, b),
+  );
+  return (
+    first && {
+      decision: first.decision,
+      wakeAt: Math.min(...results.map((result) => result.wakeAt ?? Infinity)),
+      needs: results.flatMap((result) => result.needs ?? []),
+    }
+  );
+}
+
+function rule(state: Readonly<PodState>, tracked: Tracked, context: DecisionContext): DecisionResult | undefined {
+  const { reason, finding, symptom, prognosisSince } = tracked;
+  if (!finding || !symptom) return undefined;
+  const { prognosis, spared } = symptom;
+  if (context.config.rules[reason].action !== "end") {
+    return prognosis && refuse(reason, "report-only", `rules.${reason}.action is report`);
+  }
+  if (!prognosis || prognosisSince === undefined) return spared && refuse(reason, spared.code, spared.why);
+  return ruleOn({ ...context, state, reason, symptom, prognosis, prognosisSince });
+}
+
+function ruleOn(c: Candidate): DecisionResult {
+  const { state, reason, prognosis } = c;
+  const protection = firstObjection(PROTECTIONS, c);
+  if (protection) return protection;
+
+  const budget = c.config.limits.evictionsPerStep;
+  const choice = engineOf(state.pod).choose({
+    pod: state.pod,
+    facts: state.facts,
+    prognosis,
+    evicted: evicted(c),
+    budget,
+  });
+  if ("needs" in choice) return waitToRead(reason, [choice.needs]);
+  if ("refuse" in choice) return refuse(reason, choice.refuse, choice.why);
+
+  const { remedy, why } = choice;
+  const dryRunDecision = {
+    verdict: "refuse",
+    reason,
+    code: "dry-run",
+    remedy,
+    why: `this is a dry run; ${why}`,
+  } as const;
+  // A dry run leaves the pod as it is, and would otherwise read its evidence again for ever.
+  if (c.dryRun && c.now >= endsAt(c) && Bun.deepEquals(state.decision, dryRunDecision))
+    return { decision: dryRunDecision };
+
+  const delay = firstObjection(DELAYS, c);
+  if (delay) return delay;
+
+  const stale = [c.symptom.evidence, choice.evidence].filter((name) => isStale(c, name)) as FactName[];
+  if (stale.length > 0) return waitToRead(reason, stale);
+  return { decision: c.dryRun ? dryRunDecision : { verdict: "act", reason, remedy, why } };
+}
+
+function firstObjection(guards: readonly Guard[], c: Candidate): DecisionResult | undefined {
+  for (const guard of guards) {
+    const result = guard(c);
+    if (result) return result;
+  }
+  return undefined;
+}
+
+/** The pod's own entry is left out: it is made before the eviction, which may then not have happened. */
+function evicted({ state, node }: Candidate): number {
+  const uids = new Set([...(node.budgets.evictions[state.pod.step] ?? []), ...(state.facts.evictions?.value ?? [])]);
+  uids.delete(state.pod.uid);
+  return uids.size;
+}
+
+/** The reading that began the wait cannot also end it. */
+function isStale(c: Candidate, name: FactName | undefined): boolean {
+  if (name === undefined) return false;
+  const at = c.state.facts[name]?.at ?? -Infinity;
+  return at < endsAt(c) || at <= c.prognosisSince || c.now - at > FRESH_MS;
+}

@@ -1,0 +1,93 @@
+import { KEEP_ANNOTATION } from "../../proto/names.ts";
+import { doubling } from "../base/backoff.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { plural } from "../base/text.ts";
+import { formatDuration } from "../base/units.ts";
+import { recentEnds } from "./budgets.ts";
+import { type Candidate, type DecisionResult, refuse, wait } from "./candidate.ts";
+import { hasSucceeded, withRole } from "./pod.ts";
+
+/** Gives a reason not to end the pod now, or nothing. */
+export type Guard = (c: Candidate) => DecisionResult | undefined;
+
+const kept: Guard = ({ state, reason }) =>
+  state.pod.keep ? refuse(reason, "kept", `it is annotated ${KEEP_ANNOTATION}`) : undefined;
+
+const paused: Guard = ({ state, reason }) =>
+  state.pod.paused ? refuse(reason, "paused", "it is paused for debugging, or kept on purpose") : undefined;
+
+/** Ending it would turn a success into a failure, or run the work twice. Only a rule made for that may. */
+const mainSucceeded: Guard = ({ state, reason, prognosis }) => {
+  if (reason === "SidecarOutlivesStep") return undefined;
+  const mains = withRole(state.pod, "main");
+  const succeeded = prognosis === "dead" ? mains.some(hasSucceeded) : mains.length > 0 && mains.every(hasSucceeded);
+  return succeeded ? refuse(reason, "main-succeeded", "its main container has succeeded") : undefined;
+};
+
+export function endsAt({ config, reason, symptom, prognosisSince }: Candidate): number {
+  return Math.max(prognosisSince, symptom.aliveAt ?? -Infinity) + config.rules[reason].endAfterMs;
+}
+
+const breaker: Guard = ({ prognosis, breakerOpen, reason }) =>
+  prognosis === "may-start" && breakerOpen
+    ? refuse(reason, "breaker-open", "many pods fail on this node for one cause, so none that may heal is moved")
+    : undefined;
+
+const grace: Guard = (c) => {
+  const why = `it is ended once this has lasted ${formatDuration(c.config.rules[c.reason].endAfterMs)}`;
+  return c.now < endsAt(c) ? wait(c.reason, "grace", why, endsAt(c)) : undefined;
+};
+
+const warming: Guard = ({ prognosis, node, config, reason, now }) => {
+  const warmAt = node.upSince + config.limits.nodeWarmupMs;
+  if (prognosis !== "may-start" || now >= warmAt) return undefined;
+  return wait(
+    reason,
+    "node-warming",
+    `the node is less than ${formatDuration(config.limits.nodeWarmupMs)} old`,
+    warmAt,
+  );
+};
+
+const staleView: Guard = ({ node, reason, now }) =>
+  now < node.trustedFrom
+    ? wait(reason, "stale-view", "the agent's view of the node may be out of date", node.trustedFrom)
+    : undefined;
+
+const failedAttempt: Guard = ({ state, reason, now }) => {
+  if (!state.failedAttempt) return undefined;
+  const { outcome, at, count } = state.failedAttempt;
+  const isRefusal = outcome === "disruption-budget" || outcome === "forbidden";
+  const retryAt = at + (isRefusal ? doubling(count, 15 * SECOND, 5 * MINUTE) : doubling(count, SECOND, 30 * SECOND));
+  if (now >= retryAt) return undefined;
+  if (outcome === "disruption-budget")
+    return refuse(reason, outcome, "a disruption budget forbids its eviction", retryAt);
+  if (outcome === "forbidden") return refuse(reason, outcome, "the API server does not let the agent end it", retryAt);
+  return wait(reason, "retry", "the last attempt to end it did not go through", retryAt);
+};
+
+const rateLimit: Guard = ({ state, node, config, reason, now }) => {
+  const ends = recentEnds(node.budgets, now);
+  const underWay = node.ending.size - Number(node.ending.has(state.pod.uid));
+  if (ends.length + underWay < config.limits.endsPerMinute) return undefined;
+  const why = `a node ends at most ${plural(config.limits.endsPerMinute, "pod")} a minute`;
+  return wait(reason, "rate-limit", why, Math.min(now, ...ends) + MINUTE);
+};
+
+const RECENT_MS = 2 * MINUTE;
+const LOOK_AGAIN_MS = 20 * SECOND;
+
+/** The Events that announce a recovery can be dropped, and a pod's status shows none until its first image is pulled. */
+const failsStill: Guard = (c) => {
+  const { failedAt, evidence } = c.symptom;
+  if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
+  const waiting = wait(c.reason, "next-failure", "it may have recovered, so it must be seen to fail once more");
+  const lookAt = (c.state.facts[evidence]?.at ?? -Infinity) + LOOK_AGAIN_MS;
+  return c.now < lookAt ? { ...waiting, wakeAt: lookAt } : { ...waiting, needs: [evidence] };
+};
+
+/** Whether this pod may be ended at all. */
+export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
+
+/** Whether it may be ended now. */
+export const DELAYS: readonly Guard[] = [breaker, grace, warming, staleView, failedAttempt, rateLimit, failsStill];

@@ -1,0 +1,147 @@
+import type { Memory, PodMemory } from "../../proto/journal.ts";
+import type { FactObservation, Observation } from "../../proto/observation.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import { SECOND } from "../base/clock.ts";
+import { type Budgets, forgetEviction, noteEnd } from "./budgets.ts";
+import { Executors } from "./executors.ts";
+import { isEnded, isRunning, isTerminal, withRole } from "./pod.ts";
+import { findingKey, type PodState, type Reading } from "./pod-state.ts";
+
+/** After an outage the kubelet, too, must reach the API server and bring its pods' statuses up to date. */
+const SETTLE_MS = 15 * SECOND;
+
+/** All that is known of this node, built from observations alone. */
+export class NodeState {
+  readonly pods = new Map<string, PodState>();
+  readonly executors = new Executors();
+  readonly budgets: Budgets;
+  /** Pods that an attempt to end is under way for. */
+  readonly ending = new Set<string>();
+  /** From when the view may be acted on. */
+  trustedFrom = Infinity;
+  /** When the node joined or booted, whichever came later. */
+  upSince: number;
+  /** The API server's clock less ours. */
+  serverOffsetMs = 0;
+  private hasSynced = false;
+  private inherited: Record<string, PodMemory>;
+
+  constructor(memory: Memory, now: number) {
+    const { evictions, ends, pods } = structuredClone(memory);
+    this.budgets = { evictions, ends };
+    this.inherited = pods;
+    this.upSince = now;
+  }
+
+  /** Returns the pod that the observation is about, if it is known. */
+  apply(observation: Observation, now: number): PodState | undefined {
+    if (observation.kind === "node") this.upSince = now - observation.ageMs;
+    if (observation.kind === "view") this.setView(observation.fresh, observation.serverTime, now);
+    if (observation.kind === "pod") return this.update(observation.pod, now);
+    const state = "uid" in observation ? this.pods.get(observation.uid) : undefined;
+    if (!state) return undefined;
+    if (observation.kind === "fact") noteFact(state, observation, now);
+    if (observation.kind === "action") this.settle(state, observation, now);
+    if (observation.kind === "gone") {
+      state.gone = true;
+      state.interrupted ||= !state.pod.deletion && hasWorkLeft(state.pod);
+    }
+    return state;
+  }
+
+  drop(state: PodState): void {
+    this.pods.delete(state.pod.uid);
+    this.ending.delete(state.pod.uid);
+    this.executors.remove(state.pod);
+  }
+
+  private setView(fresh: boolean, serverTime: number, now: number): void {
+    if (!fresh) {
+      this.trustedFrom = Infinity;
+      return;
+    }
+    this.serverOffsetMs = serverTime - now;
+    this.trustedFrom = Math.min(this.trustedFrom, this.hasSynced ? now + SETTLE_MS : now);
+    this.hasSynced = true;
+    this.inherited = {};
+  }
+
+  private update(pod: PodSnapshot, now: number): PodState {
+    const known = this.pods.get(pod.uid);
+    const state = known ?? adopt(pod, this.inherited[pod.uid], now);
+    const leftJustNow = isLeaving(pod) && !(known && isLeaving(known.pod));
+    if (leftJustNow && hasWorkLeft(state.pod) && pod.phase !== "Succeeded") state.interrupted = true;
+    if ((pod.deletion?.graceSeconds ?? Infinity) < (state.pod.deletion?.graceSeconds ?? 0)) state.graceCutAt = now;
+    const [before, after] = [known ? atWork(known.pod) : [], atWork(pod)];
+    if (!Bun.deepEquals(before, after)) state.workingSince = now;
+    if (after.length === 0) state.workingSince = undefined;
+    state.pod = pod;
+    state.gone = false;
+    this.pods.set(pod.uid, state);
+    this.executors.add(pod);
+    return state;
+  }
+
+  private settle(state: PodState, action: Extract<Observation, { kind: "action" }>, now: number): void {
+    const { reason, remedy, outcome } = action;
+    const { uid, step } = state.pod;
+    const wasUnderWay = this.ending.delete(uid);
+    if (outcome === "done" || outcome === "unsure") {
+      if (wasUnderWay) noteEnd(this.budgets, now);
+      state.ending = { reason, remedy, status: outcome, at: now };
+    } else {
+      state.ending = state.ending?.earlier;
+      if (state.ending?.remedy !== "evict") forgetEviction(this.budgets, step, uid);
+    }
+    if (outcome !== "done") state.failedAttempt = { outcome, at: now, count: (state.failedAttempt?.count ?? 0) + 1 };
+  }
+}
+
+function adopt(pod: PodSnapshot, memory: PodMemory | undefined, now: number): PodState {
+  const state: PodState = {
+    pod,
+    seenAt: now,
+    interrupted: false,
+    gone: false,
+    facts: {},
+    tracked: new Map(),
+    needs: [],
+  };
+  if (!memory) return state;
+  for (const finding of memory.findings) {
+    state.tracked.set(findingKey(finding), { reason: finding.reason, since: now, finding });
+  }
+  state.decision = memory.decision;
+  if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
+  if (memory.progress && state.tracked.has("ProgressStalled")) {
+    state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
+  }
+  if (memory.ending) {
+    const { reason, remedy, done } = memory.ending;
+    state.ending = { reason, remedy, status: done ? "done" : "unsure", at: now };
+  }
+  return state;
+}
+
+function noteFact(state: PodState, { name, value }: FactObservation, now: number): void {
+  const facts = state.facts as Record<string, Reading<unknown> | undefined>;
+  const before = facts[name];
+  facts[name] = { value, at: now, since: before && Bun.deepEquals(before.value, value) ? before.since : now };
+}
+
+/** A `DisruptionTarget` alone may be withdrawn. */
+function isLeaving(pod: PodSnapshot): boolean {
+  return pod.deletion !== undefined || (pod.phase === "Failed" && (!!pod.disruption || pod.statusReason === "Evicted"));
+}
+
+/** A main container also runs while it waits for a person, or for Tekton's signal to start. */
+function atWork(pod: PodSnapshot): string[] {
+  if (pod.paused || pod.tekton?.ready === false) return [];
+  return withRole(pod, "main")
+    .filter(isRunning)
+    .map(({ id, name }) => id ?? name);
+}
+
+function hasWorkLeft(pod: PodSnapshot): boolean {
+  return !isTerminal(pod) && !withRole(pod, "main").every(isEnded);
+}

@@ -1,0 +1,59 @@
+import type { ContainerSnapshot, PodSnapshot, Role } from "../../proto/snapshot.ts";
+
+/** Questions about a snapshot that more than one part of the agent asks. */
+
+export function withRole(pod: PodSnapshot, role: Role): ContainerSnapshot[] {
+  return pod.containers.filter((container) => container.role === role);
+}
+
+export function isRunning(container: ContainerSnapshot): boolean {
+  return container.state === "running";
+}
+
+export function isEnded(container: ContainerSnapshot): boolean {
+  return container.state === "terminated";
+}
+
+export function hasSucceeded(container: ContainerSnapshot): boolean {
+  return isEnded(container) && container.exitCode === 0;
+}
+
+export function isTerminal(pod: PodSnapshot): boolean {
+  return pod.phase === "Succeeded" || pod.phase === "Failed";
+}
+
+/** Neither finished nor on its way out. */
+export function isLive(pod: PodSnapshot): boolean {
+  return (pod.phase === "Pending" || pod.phase === "Running") && !pod.deletion;
+}
+
+/** Nothing in its status shows that it has a sandbox. */
+export function awaitsSandbox(pod: PodSnapshot): boolean {
+  if (pod.phase !== "Pending" || pod.deletion || pod.sandboxReady) return false;
+  if (pod.containers.some(isRunning)) return false;
+  // After a first container, only a pod that restarts gets another sandbox.
+  if (pod.containers.some((container) => container.id))
+    return pod.sandboxReady === false && pod.restartPolicy !== "Never";
+  return pod.sandboxReady === false || !pod.hasAddress;
+}
+
+/** Every condition of being dead, but for the sandbox. */
+export function isPendingWithNothingRunning(pod: PodSnapshot): boolean {
+  return (
+    pod.restartPolicy === "Never" &&
+    pod.phase === "Pending" &&
+    !pod.deletion &&
+    pod.containers.some((container) => container.id !== undefined) &&
+    !pod.containers.some((container) => isRunning(container) || container.restartsAlone || failsThePod(container))
+  );
+}
+
+/** However any other container exits, the pod stays Pending for as long as one has yet to start. */
+function failsThePod(container: ContainerSnapshot): boolean {
+  return isEnded(container) && container.exitCode !== 0 && container.role === "init";
+}
+
+/** CRI-O runs no pause process, and a runtime class may keep its processes elsewhere. */
+export function processesShowSandbox(pod: PodSnapshot): boolean {
+  return pod.sandboxReady === undefined && pod.runtime === "containerd" && !pod.hasRuntimeClass;
+}

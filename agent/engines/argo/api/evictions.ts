@@ -1,0 +1,23 @@
+import { EVICTED_PREFIX } from "../../../../proto/names.ts";
+import { clean } from "../../../base/text.ts";
+import type { PodState } from "../../../core/pod-state.ts";
+import type { Api } from "../../../kube/api.ts";
+import { isTransient } from "../../../kube/reply.ts";
+import type { Probe } from "../../../sources/probe.ts";
+import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
+
+/** Where our task result cannot be read, the node's own count is all there is. */
+export function evictionsProbe(api: Api): Probe<"evictions"> {
+  return {
+    name: "evictions",
+    perSecond: 5,
+    async read({ pod }: PodState): Promise<string[] | undefined> {
+      if (!pod.argo?.nodeId) return [];
+      const reply = await api.send<TaskResult>(getOwnTaskResult(pod));
+      if (!reply.ok) return isTransient(reply) ? undefined : [];
+      const keys = isOurs(reply.body, pod) ? Object.keys(reply.body.metadata.annotations ?? {}) : [];
+      const marks = keys.filter((key) => key.startsWith(EVICTED_PREFIX)).slice(0, 100);
+      return marks.map((key) => clean(key.slice(EVICTED_PREFIX.length)));
+    },
+  };
+}

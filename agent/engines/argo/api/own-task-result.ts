@@ -1,0 +1,66 @@
+import { doubling } from "../../../base/backoff.ts";
+import { MINUTE, SECOND } from "../../../base/clock.ts";
+import type { Next } from "../../../base/reconciler.ts";
+import type { PodState } from "../../../core/pod-state.ts";
+import type { Call } from "../../../kube/call.ts";
+import { isMismatch, type Reply } from "../../../kube/reply.ts";
+import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "../../../sinks/context.ts";
+import { createOwnTaskResult, patchOwnTaskResult, type StoredReport } from "./own-task-result-calls.ts";
+import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
+
+const MAX_SERVER_ERRORS = 3;
+
+/** Our own task result for one step. The step's other pods write to it too, from any node. */
+export class OwnTaskResult {
+  private readonly options: WriteOptions;
+  private known: TaskResult | undefined;
+  private serverErrors = 0;
+  private misses = 0;
+  private missedUntil = -Infinity;
+
+  constructor(
+    private readonly sinks: SinkContext,
+    private readonly state: PodState,
+  ) {
+    this.options = { route: "our-result", namespace: state.pod.namespace, priority: "finding" };
+  }
+
+  /** The server keeps failing on it, and that may concern task results alone. */
+  get isBroken(): boolean {
+    return this.serverErrors >= MAX_SERVER_ERRORS;
+  }
+
+  /** Resolves to `done` only once it is written. `stored` is asked for when the turn has come. */
+  async write(stored: () => StoredReport): Promise<Next> {
+    const { clock } = this.sinks;
+    if (clock.now() < this.missedUntil) return this.missedUntil;
+    const reply = await this.upsert(stored);
+    if (reply?.ok) {
+      this.known = reply.body;
+      this.serverErrors = 0;
+      this.misses = 0;
+      return "done";
+    }
+    if (reply && reply.status >= 500) this.serverErrors += 1;
+    const next = nextAttempt(this.sinks, this.options, reply);
+    if (next !== "done") return next;
+    this.misses += 1;
+    this.missedUntil = clock.now() + doubling(this.misses, 2 * SECOND, 10 * MINUTE);
+    return this.missedUntil;
+  }
+
+  private async upsert(stored: () => StoredReport): Promise<Reply<TaskResult> | undefined> {
+    const { pod } = this.state;
+    const send = (prepare: () => Call): Promise<Reply<TaskResult> | undefined> =>
+      sendByRoute(this.sinks, this.options, prepare);
+    const put = (): Call =>
+      this.known ? patchOwnTaskResult(pod, stored(), this.known) : createOwnTaskResult(pod, stored());
+    const reply = await send(put);
+    if (reply?.ok !== false || !isMismatch(reply)) return reply;
+    const found = await send(() => getOwnTaskResult(pod));
+    if (found?.ok === false && found.status !== 404) return found;
+    if (found?.ok && !isOurs(found.body, pod)) return reply;
+    this.known = found?.ok ? found.body : undefined;
+    return send(put);
+  }
+}

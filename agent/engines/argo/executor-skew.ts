@@ -1,0 +1,20 @@
+import type { FirstUse } from "../../core/executors.ts";
+import type { Diagnosis, Rule, RuleInput, Surroundings } from "../../core/rule.ts";
+
+/** Only the first pod to run each further executor is named, or a large workflow would raise this by the hundred. */
+export const executorSkew: Rule = {
+  reason: "ExecutorSkew",
+  check({ pod }: RuleInput, node: Surroundings): Diagnosis {
+    if (!pod.argo || !pod.owner) return undefined;
+    const [first, ...later] = node.executors.usedBy(pod.owner.uid);
+    const own = later.find((use) => use.uid === pod.uid);
+    // After a restart the pod that differed may be gone, but what was found is still true.
+    if (!first || !own) return "unknown";
+    const name = (use: FirstUse): string => (first.image === own.image ? `${use.image} (${use.imageId})` : use.image);
+    return {
+      message:
+        `this pod runs the executor ${name(own)}, but pod "${first.pod}" of the same workflow runs ${name(first)}. ` +
+        "Unless Argo was upgraded meanwhile, look for a second workflow controller and remove it.",
+    };
+  },
+};

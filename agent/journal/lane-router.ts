@@ -1,0 +1,100 @@
+import type { Entry, Memory } from "../../proto/journal.ts";
+import type { FactObservation } from "../../proto/observation.ts";
+import { SECOND } from "../base/clock.ts";
+
+/** A pod's whole life is about this many snapshots. */
+const MAX_HELD_SNAPSHOTS = 8;
+
+export interface Routing {
+  notable: Buffer[];
+  routine?: Buffer;
+}
+
+interface PodFrames {
+  troubled: boolean;
+  goneAt?: number;
+  /** The last snapshot, and the last reading of each fact. */
+  latest: Map<string, Buffer>;
+  /** What has gone to the routine lane alone, and would be wanted if the pod came to grief. */
+  heldSnapshots: Buffer[];
+  held: Map<string, Buffer>;
+}
+
+/** Chooses each record's lane. At the first sign of trouble, a pod's routine past is written again as notable. */
+export class LaneRouter {
+  private readonly pods = new Map<string, PodFrames>();
+  private readonly ofNode = new Map<string, Buffer>();
+  private troubledBefore: Set<string>;
+  private isFresh: boolean | undefined;
+
+  constructor(restored: Memory) {
+    const troubled = Object.entries(restored.pods).filter(([, pod]) => pod.findings.length > 0 || pod.ending);
+    this.troubledBefore = new Set(troubled.map(([uid]) => uid));
+  }
+
+  route(entry: Entry, frame: Buffer, at: number): Routing {
+    if (!("uid" in entry) || entry.uid === undefined) return this.routeNode(entry, frame);
+    const pod = entry.kind === "pod" ? this.open(entry.uid) : this.pods.get(entry.uid);
+    if (!pod) return entry.kind === "fact" ? { notable: [], routine: frame } : { notable: [frame] };
+    const key = entry.kind === "fact" ? entry.name : entry.kind;
+    if (entry.kind === "pod" || entry.kind === "fact") pod.latest.set(key, frame);
+    if (entry.kind === "gone") pod.goneAt = at;
+    if (showsTrouble(entry) || (pod.troubled && entry.kind === "gone")) return { notable: [...promote(pod), frame] };
+    if (pod.troubled && key !== "progress") return { notable: [frame] };
+    if (entry.kind === "pod") pod.heldSnapshots = [...pod.heldSnapshots, frame].slice(-MAX_HELD_SNAPSHOTS);
+    else pod.held.set(key, frame);
+    return { notable: [], routine: frame };
+  }
+
+  /** The frames that say how the node and its pods stand, for a reader who has lost the older files. */
+  standing(which: "troubled" | "healthy"): Buffer[] {
+    const pods = [...this.pods.values()].filter(
+      ({ troubled, goneAt }) => goneAt === undefined && troubled === (which === "troubled"),
+    );
+    return [...this.ofNode.values(), ...pods.flatMap((pod) => [...pod.latest.values()])];
+  }
+
+  /** A deleted pod's findings follow its `gone` at once, and need its frames until then. */
+  forgetGone(now: number): void {
+    for (const [uid, pod] of this.pods) if (now - (pod.goneAt ?? now) >= SECOND) this.pods.delete(uid);
+  }
+
+  private routeNode(entry: Entry, frame: Buffer): Routing {
+    if (entry.kind === "view" || entry.kind === "node") this.ofNode.set(entry.kind, frame);
+    if (entry.kind !== "view") return { notable: [frame] };
+    const hasChanged = entry.fresh !== this.isFresh;
+    this.isFresh = entry.fresh;
+    if (entry.fresh) this.troubledBefore.clear();
+    return hasChanged ? { notable: [frame] } : { notable: [], routine: frame };
+  }
+
+  private open(uid: string): PodFrames {
+    let pod = this.pods.get(uid);
+    if (!pod) {
+      pod = { troubled: this.troubledBefore.has(uid), latest: new Map(), heldSnapshots: [], held: new Map() };
+      this.pods.set(uid, pod);
+    }
+    pod.goneAt = undefined;
+    return pod;
+  }
+}
+
+function promote(pod: PodFrames): Buffer[] {
+  const frames = [...pod.heldSnapshots, ...pod.held.values()];
+  pod.troubled = true;
+  pod.heldSnapshots = [];
+  pod.held.clear();
+  return frames;
+}
+
+function showsTrouble(entry: Entry): boolean {
+  if (entry.kind === "fact") return isTroubling(entry);
+  return entry.kind !== "pod" && entry.kind !== "gone" && entry.kind !== "reported";
+}
+
+function isTroubling(fact: FactObservation): boolean {
+  if (fact.name === "events") return fact.value.sandbox !== undefined || fact.value.volume !== undefined;
+  if (fact.name === "oomKills") return Object.keys(fact.value).length > 0;
+  if (fact.name === "taskRun") return fact.value.attempt === "superseded";
+  return fact.name === "progressFault" && fact.value !== null;
+}

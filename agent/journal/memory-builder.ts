@@ -1,0 +1,104 @@
+import type { Decision } from "../../proto/decision.ts";
+import type { Conclusion, Entry, Memory, PodMemory } from "../../proto/journal.ts";
+import type { Observation } from "../../proto/observation.ts";
+import { forgetEviction, noteEnd, noteEviction } from "../core/budgets.ts";
+import { findingKey } from "../core/pod-state.ts";
+
+const MAX_REPORTED = 64;
+
+export function emptyMemory(): Memory {
+  return { evictions: {}, ends: [], pods: {} };
+}
+
+/** Keeps a `Memory` current with the entries that follow it. */
+export class MemoryBuilder {
+  readonly memory: Memory;
+  /** The last run's pods that this run has not seen yet. */
+  private readonly unseen: Set<string>;
+  /** Attempts to end a pod that have no outcome yet. The pod may go before its outcome comes. */
+  private readonly underWay = new Map<string, { step?: string; at: number; earlier: PodMemory["ending"] }>();
+
+  constructor(memory: Memory, from: "start" | "checkpoint") {
+    this.memory = structuredClone(memory);
+    this.unseen = new Set(from === "start" ? Object.keys(memory.pods) : []);
+  }
+
+  apply(entry: Entry, at: number): void {
+    const { pods } = this.memory;
+    const pod = "uid" in entry && entry.uid !== undefined ? pods[entry.uid] : undefined;
+    switch (entry.kind) {
+      case "pod":
+        if (pod) pod.step = entry.pod.step;
+        else pods[entry.uid] = { step: entry.pod.step, findings: [], reported: [] };
+        this.unseen.delete(entry.uid);
+        break;
+      case "gone":
+        delete pods[entry.uid];
+        break;
+      case "view":
+        if (entry.fresh) this.dropUnseen();
+        break;
+      case "fact":
+        if (pod && entry.name === "progress") pod.progress = entry.value;
+        if (pod && entry.name === "oomKills") pod.oomKills = structuredClone(entry.value);
+        break;
+      case "found":
+      case "revised":
+      case "cleared":
+        if (pod) noteFinding(pod, entry);
+        else if (entry.uid === undefined)
+          this.memory.nodeFinding = entry.kind === "cleared" ? undefined : entry.finding;
+        break;
+      case "decided":
+        if (pod) this.decide(entry.uid, pod, entry.decision, at);
+        break;
+      case "action":
+        this.settle(entry, pod, at);
+        break;
+      case "reported":
+        if (pod) pod.reported = [...pod.reported.filter((key) => key !== entry.key), entry.key].slice(-MAX_REPORTED);
+    }
+  }
+
+  private dropUnseen(): void {
+    for (const uid of this.unseen) delete this.memory.pods[uid];
+    this.unseen.clear();
+  }
+
+  /** The budgets are spent at once, since the agent may die between acting and recording that it has. */
+  private decide(uid: string, pod: PodMemory, decision: Decision, at: number): void {
+    pod.decision = decision;
+    if (decision.verdict !== "act") return;
+    this.underWay.set(uid, { step: pod.step, at, earlier: pod.ending });
+    pod.ending = { reason: decision.reason, remedy: decision.remedy, done: false };
+    noteEnd(this.memory, at);
+    if (decision.remedy === "evict" && pod.step !== undefined) noteEviction(this.memory, pod.step, uid);
+  }
+
+  private settle(action: Extract<Observation, { kind: "action" }>, pod: PodMemory | undefined, at: number): void {
+    const { uid, reason, remedy, outcome } = action;
+    const attempt = this.underWay.get(uid);
+    this.underWay.delete(uid);
+    const spent = attempt ? this.memory.ends.indexOf(attempt.at) : -1;
+    if (spent >= 0) this.memory.ends.splice(spent, 1);
+    const step = pod?.step ?? attempt?.step;
+    if (outcome === "done" || outcome === "unsure") {
+      // The decision has spent this already, unless its record is damaged.
+      if (remedy === "evict" && step !== undefined) noteEviction(this.memory, step, uid);
+      if (attempt) noteEnd(this.memory, at);
+      if (pod) pod.ending = { reason, remedy, done: outcome === "done" };
+      return;
+    }
+    // An earlier attempt with no clear answer may be the very reason why this one came to nothing.
+    if (pod) pod.ending = attempt?.earlier;
+    if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.memory, step, uid);
+  }
+}
+
+function noteFinding(pod: PodMemory, { kind, finding }: Exclude<Conclusion, { kind: "decided" }>): void {
+  pod.findings = pod.findings.filter((standing) => findingKey(standing) !== findingKey(finding));
+  if (kind !== "cleared") pod.findings.push(finding);
+  // The rules drop a decision along with its finding, and say nothing of it.
+  const stands = pod.findings.some((standing) => standing.reason === pod.decision?.reason);
+  if (!stands && !pod.ending) pod.decision = undefined;
+}

@@ -1,0 +1,61 @@
+import type { FactName, FactObservation, Facts } from "../../../proto/observation.ts";
+import { SECOND } from "../../base/clock.ts";
+import type { PodState } from "../../core/pod-state.ts";
+import type { RecordedRun } from "./recorded-run.ts";
+
+/** For a fact that was never read: what it is for most pods, or else "unknown", on which no pod is ended. */
+const USUAL: Partial<{ [Name in FactName]: [value: Facts[Name], words: string] }> = {
+  events: [{ pulling: false }, "its Events showed no failure"],
+  processes: ["unknown", "its cgroup could not be read"],
+  missingExitFiles: [[], "no exit file was missing"],
+  mounts: [[], "no volume was still mounted"],
+  taskRun: [{ attempt: "unknown", retriesLeft: 0 }, "its TaskRun could not be read"],
+  job: [{ ignoresDisruption: false }, "its Job counts an eviction as a failure"],
+  wantedLabels: [[], "its Workflow asks for no labels"],
+  evictions: [[], "no other node had evicted a pod of its step"],
+  progressFault: [null, "its progress file was in order"],
+};
+
+export interface AssumedFact {
+  at: number;
+  observation: FactObservation;
+  assumption: string;
+}
+
+/** Supplies the facts that other rules ask for, and that the live agent had no cause to read. */
+export class AssumedFacts {
+  private readonly due = new Map<string, AssumedFact>();
+  private readonly givenAt = new Map<string, number>();
+
+  constructor(private readonly run: RecordedRun) {}
+
+  get nextAt(): number {
+    return this.due.values().reduce((soonest, { at }) => Math.min(soonest, at), Infinity);
+  }
+
+  /** `seq` is that of the last record that the rules have seen. */
+  review(state: PodState, seq: number, now: number): void {
+    const { uid } = state.pod;
+    for (const [key, { observation }] of this.due) if (observation.uid === uid) this.due.delete(key);
+    for (const name of state.gone ? [] : state.needs) {
+      if (this.run.readsSoon(uid, name, seq, now)) continue;
+      const reading = state.facts[name] ?? this.run.nextReading(uid, name, seq);
+      const [value, assumption] = reading
+        ? [reading.value, `its "${name}" fact was as at the nearest reading`]
+        : (USUAL[name] ?? []);
+      if (assumption === undefined) continue;
+      const key = `${uid}/${name}`;
+      const at = Math.max(now + 1, (this.givenAt.get(key) ?? -Infinity) + SECOND / 5);
+      this.due.set(key, { at, assumption, observation: { kind: "fact", uid, name, value } as FactObservation });
+    }
+  }
+
+  take(now: number): AssumedFact[] {
+    const ripe = [...this.due].filter(([, { at }]) => at <= now);
+    for (const [key] of ripe) {
+      this.due.delete(key);
+      this.givenAt.set(key, now);
+    }
+    return ripe.map(([, assumed]) => assumed);
+  }
+}

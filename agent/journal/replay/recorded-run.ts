@@ -1,0 +1,106 @@
+import type { Finding } from "../../../proto/findings.ts";
+import type { Conclusion, JournalRecord, Stamp } from "../../../proto/journal.ts";
+import type { FactObservation, Observation } from "../../../proto/observation.ts";
+import { SECOND } from "../../base/clock.ts";
+import { isStart, type StartRecord } from "../order.ts";
+
+const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
+const CONCLUSIONS = new Set(["found", "revised", "cleared", "decided"]);
+
+/** What the live agent did this close to a moment, it did at that moment: its timers ring late, and its reads take time. */
+export const NEAR_MS = 2 * SECOND;
+
+export type ReplayRecord = Stamp & (Observation | Conclusion);
+
+export function isObservation(record: JournalRecord): record is Stamp & Observation {
+  return OBSERVATIONS.has(record.kind);
+}
+
+export function isConclusion(record: JournalRecord): record is Stamp & Conclusion {
+  return CONCLUSIONS.has(record.kind);
+}
+
+export function isAct(record: JournalRecord): record is ReplayRecord & { uid: string; decision: { remedy: string } } {
+  return record.kind === "decided" && record.decision.verdict === "act";
+}
+
+/** A checkpoint has the stamp of the record before it. */
+export function missingBetween(before: JournalRecord, record: JournalRecord): number {
+  return record.seq - before.seq - (isStart(record) ? 0 : 1);
+}
+
+/** What a replay must know of a run beforehand: its bounds, and what the live agent read and did when. */
+export class RecordedRun {
+  last: JournalRecord;
+  /** How many records between `start` and `last` have been dropped or lost. */
+  missing = 0;
+  private readonly byPod = new Map<string, ReplayRecord[]>();
+  private readonly lastReadings = new Map<string, number>();
+  /** By pod, from the last reading of its progress until the stall that the live agent found had ended. */
+  private readonly stalls = new Map<string, { fromSeq: number; toSeq: number }[]>();
+
+  constructor(readonly start: StartRecord) {
+    this.last = start;
+    for (const [uid, { findings }] of Object.entries(start.memory.pods)) {
+      if (findings.some(isStall)) this.stalls.set(uid, [{ fromSeq: -1, toSeq: Infinity }]);
+    }
+  }
+
+  /** Takes the records after `start`, in order. */
+  add(record: JournalRecord): void {
+    this.missing += missingBetween(this.last, record);
+    this.last = record;
+    this.noteStall(record);
+    if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || record.name === "progress")) return;
+    const records = this.byPod.get(record.uid) ?? [];
+    this.byPod.set(record.uid, records);
+    records.push(record);
+  }
+
+  /** The first reading of a fact after a record, if there is one. */
+  nextReading(uid: string, name: string, seq: number): (Stamp & FactObservation) | undefined {
+    return this.after(uid, seq)
+      .filter((record) => record.kind === "fact")
+      .find((record) => record.name === name);
+  }
+
+  readsSoon(uid: string, name: string, seq: number, now: number): boolean {
+    return (this.nextReading(uid, name, seq)?.at ?? Infinity) - now <= NEAR_MS;
+  }
+
+  /** Whether the live agent, too, set about this remedy at about this time. */
+  actsNear(uid: string, remedy: string, now: number): boolean {
+    return (this.byPod.get(uid) ?? []).some(
+      (record) => isAct(record) && record.decision.remedy === remedy && Math.abs(record.at - now) <= NEAR_MS,
+    );
+  }
+
+  /** Whether the attempt that began with this record may have ended the pod. */
+  wentThrough(uid: string, seq: number): boolean {
+    const outcome = this.after(uid, seq).find((record) => record.kind === "action")?.outcome ?? "unsure";
+    return outcome === "done" || outcome === "unsure";
+  }
+
+  /** Whether the live agent's findings show that the pod's progress did not change just after this record. */
+  stoodStill(uid: string, seq: number): boolean {
+    return (this.stalls.get(uid) ?? []).some(({ fromSeq, toSeq }) => fromSeq <= seq && seq < toSeq);
+  }
+
+  /** The reading before a finding is kept as long as the finding is. */
+  private noteStall(record: JournalRecord): void {
+    if (record.kind === "fact" && record.name === "progress") this.lastReadings.set(record.uid, record.seq);
+    if ((record.kind !== "found" && record.kind !== "cleared") || !record.uid || !isStall(record.finding)) return;
+    const stalls = this.stalls.get(record.uid) ?? [];
+    this.stalls.set(record.uid, stalls);
+    for (const stall of stalls) stall.toSeq = Math.min(stall.toSeq, record.seq);
+    if (record.kind === "found") stalls.push({ fromSeq: this.lastReadings.get(record.uid) ?? -1, toSeq: Infinity });
+  }
+
+  private after(uid: string, seq: number): ReplayRecord[] {
+    return (this.byPod.get(uid) ?? []).filter((record) => record.seq > seq);
+  }
+}
+
+function isStall({ reason }: Finding): boolean {
+  return reason === "ProgressStalled";
+}

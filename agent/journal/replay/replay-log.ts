@@ -1,0 +1,49 @@
+import type { Conclusion, Memory } from "../../../proto/journal.ts";
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import { plural } from "../../base/text.ts";
+import type { RecordedRun } from "./recorded-run.ts";
+
+/** Where the replay had to assume something, or can say no more. */
+export interface Note {
+  kind: "note";
+  uid?: string;
+  text: string;
+}
+
+export type Divergence = "ended-in-replay" | "ended-live";
+
+/** What a replay has come to. It lasts from run to run. */
+export class ReplayLog {
+  readonly steps: ((Conclusion | Note) & { time: number })[] = [];
+  /** Each pod as the recording last shows it. */
+  readonly pods = new Map<string, Pick<PodSnapshot, "uid" | "name" | "namespace" | "owner" | "phase">>();
+  /** The pods of which the recording can say no more: one side has ended them, and the other has not. */
+  readonly diverged = new Map<string, Divergence>();
+  private readonly noted = new Set<string>();
+
+  see({ uid, name, namespace, owner, phase }: PodSnapshot): void {
+    this.pods.set(uid, { uid, name, namespace, owner, phase });
+  }
+
+  note(uid: string | undefined, time: number, text: string): void {
+    if (!this.noted.has(`${uid}/${text}`)) this.steps.push({ kind: "note", uid, time, text });
+    this.noted.add(`${uid}/${text}`);
+  }
+
+  noteHoles({ start, missing }: RecordedRun): void {
+    const note = (text: string): void => this.note(undefined, start.time, text);
+    if (start.kind === "checkpoint") note("The start of this run has been dropped, so waits under way begin anew.");
+    if (missing > 0) note(`This run lacks ${plural(missing, "record")}. Progress and healthy pods are dropped first.`);
+  }
+
+  close(memory: Memory, time: number): void {
+    for (const [uid, how] of this.diverged) {
+      const phase = this.pods.get(uid)?.phase;
+      if (how !== "ended-in-replay" || (phase !== "Succeeded" && phase !== "Running")) continue;
+      this.note(uid, time, `These rules end this pod, and the recording last shows it ${phase}.`);
+    }
+    for (const [uid, { decision }] of Object.entries(memory.pods)) {
+      if (decision?.verdict === "wait") this.note(uid, time, "The recording ends before this wait does.");
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import type { Config } from "../../../proto/config.ts";
+import type { JournalRecord, Memory } from "../../../proto/journal.ts";
+import type { Observation } from "../../../proto/observation.ts";
+import { SECOND } from "../../base/clock.ts";
+import { Evaluator } from "../../core/evaluator.ts";
+import { MemoryBuilder } from "../memory-builder.ts";
+import { byStamp } from "../order.ts";
+import { AssumedFacts } from "./assumed-facts.ts";
+import { ProgressGaps } from "./progress-gaps.ts";
+import { isAct, isConclusion, isObservation, type RecordedRun, type ReplayRecord } from "./recorded-run.ts";
+import type { Divergence, ReplayLog } from "./replay-log.ts";
+
+/** A live timer rings a little late. A record that follows this soon shows when it did. */
+const TIMER_LAG_MS = SECOND;
+
+export interface RunReplayOptions {
+  config: Config;
+  /** Whether that is another configuration than the run's own. */
+  isTrial: boolean;
+  memory: Memory;
+  outcome: ReplayLog;
+}
+
+/** Drives the real rules through one run of the agent. */
+export class RunReplay {
+  private readonly memoryBuilder: MemoryBuilder;
+  private readonly evaluator: Evaluator;
+  /** Only in a trial. Under the run's own configuration, a read that the recording lacks is one that failed. */
+  private readonly assumedFacts: AssumedFacts | undefined;
+  private readonly progressGaps: ProgressGaps;
+  private last: JournalRecord;
+  private now: number;
+  private isPassDue = false;
+  private firstView: (ReplayRecord & Observation) | undefined;
+
+  constructor(
+    readonly run: RecordedRun,
+    private readonly options: RunReplayOptions,
+  ) {
+    const { start } = run;
+    this.evaluator = new Evaluator(options.config, start.dryRun, options.memory, start.at);
+    this.memoryBuilder = new MemoryBuilder(options.memory, "start");
+    this.assumedFacts = options.isTrial ? new AssumedFacts(run) : undefined;
+    this.progressGaps = new ProgressGaps(run);
+    this.last = start;
+    this.now = start.at;
+  }
+
+  /** Takes the run's records, in order. Observations with one time were one burst, and had one pass. */
+  take(record: JournalRecord): void {
+    for (const pod of this.progressGaps.before(record, this.evaluator.node.pods.values())) {
+      this.note(pod.uid, "Its progress may have been dropped here, so it is not taken for stalled.");
+      this.evaluator.observe({ kind: "pod", uid: pod.uid, pod }, this.now);
+    }
+    if (!isObservation(record) && !isConclusion(record)) return;
+    if (byStamp(record, this.run.start) < 0) {
+      this.loadEarlierRecord(record);
+      return;
+    }
+    if (this.firstView) this.observe(this.firstView, this.firstView.at);
+    this.firstView = undefined;
+    if (this.isPassDue && record.at !== this.now) this.pass();
+    this.wakeUntil(record.at - (this.assumedFacts ? 0 : TIMER_LAG_MS));
+    this.last = record;
+    this.now = Math.max(this.now, record.at);
+    if (isConclusion(record)) this.pass();
+    else if (this.isApplicable(record)) this.observe(record, this.now);
+    if (isAct(record)) this.followLiveAct(record.uid, record.seq);
+  }
+
+  /** Returns what these rules would hand to the next run. */
+  finish(): Memory {
+    if (this.isPassDue) this.pass();
+    this.wakeUntil(this.run.last.at);
+    for (const uid of this.options.outcome.diverged.keys()) this.memoryBuilder.apply({ kind: "gone", uid }, this.now);
+    return this.memoryBuilder.memory;
+  }
+
+  /** What came before a checkpoint is needed only for the pods that were still there. */
+  private loadEarlierRecord(record: ReplayRecord): void {
+    const { start } = this.run;
+    // A fresh view would make the rules forget what they remember of the pods that are yet to be shown.
+    if (record.kind === "view") this.firstView = record;
+    if (!isObservation(record) || record.kind === "action" || record.kind === "view") return;
+    if (record.kind === "node" || Object.hasOwn(start.memory.pods, record.uid)) this.observe(record, record.at);
+  }
+
+  private isApplicable(record: ReplayRecord & Observation): boolean {
+    if (!("uid" in record)) return true;
+    if (this.options.outcome.diverged.has(record.uid)) return false;
+    const { namespaces } = this.options.config;
+    if (record.kind === "pod") return namespaces.length === 0 || namespaces.includes(record.pod.namespace);
+    return record.kind !== "action" || this.evaluator.node.pods.get(record.uid)?.ending !== undefined;
+  }
+
+  private observe(observation: Observation, at: number): void {
+    for (const shown of this.progressGaps.through(observation)) this.evaluator.observe(shown, at);
+    this.memoryBuilder.apply(observation, at);
+    this.isPassDue = true;
+  }
+
+  private wakeUntil(until: number): void {
+    for (;;) {
+      const at = Math.max(this.now + 1, Math.min(this.evaluator.wakeAt, this.assumedFacts?.nextAt ?? Infinity));
+      if (at >= until) return;
+      this.now = at;
+      for (const { observation, assumption } of this.assumedFacts?.take(at) ?? []) {
+        this.note(observation.uid, `The recording lacks a reading that these rules ask for. Assumed: ${assumption}.`);
+        this.observe(observation, at);
+      }
+      this.pass();
+    }
+  }
+
+  private pass(): void {
+    const { outcome } = this.options;
+    this.isPassDue = false;
+    const { conclusions, pods } = this.evaluator.pass(this.now);
+    for (const state of pods) this.assumedFacts?.review(state, this.last.seq, this.now);
+    const heard = conclusions.filter(({ uid }) => uid === undefined || !outcome.diverged.has(uid));
+    for (const conclusion of heard) {
+      this.memoryBuilder.apply(conclusion, this.now);
+      outcome.steps.push({ ...conclusion, time: this.time });
+    }
+    for (const conclusion of heard) {
+      if (conclusion.kind !== "decided" || conclusion.decision.verdict !== "act") continue;
+      const { uid, decision } = conclusion;
+      if (this.run.actsNear(uid, decision.remedy, this.now)) continue;
+      this.note(uid, `The live agent did not ${decision.remedy} the pod here. Assumed: it works, and the pod goes.`);
+      this.observe(
+        { kind: "action", uid, reason: decision.reason, remedy: decision.remedy, outcome: "done" },
+        this.now,
+      );
+      this.diverge(uid, "ended-in-replay");
+    }
+  }
+
+  private followLiveAct(uid: string, seq: number): void {
+    const state = this.evaluator.node.pods.get(uid);
+    if (!state || state.ending || !this.run.wentThrough(uid, seq)) return;
+    this.note(uid, "The live agent ended the pod here, so the recording cannot show what would have become of it.");
+    this.diverge(uid, "ended-live");
+  }
+
+  private diverge(uid: string, how: Divergence): void {
+    this.options.outcome.diverged.set(uid, how);
+    this.observe({ kind: "gone", uid }, this.now);
+    this.pass();
+  }
+
+  private note(uid: string, text: string): void {
+    this.options.outcome.note(uid, this.time, text);
+  }
+
+  private get time(): number {
+    return this.last.time + this.now - this.last.at;
+  }
+}

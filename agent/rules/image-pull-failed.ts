@@ -1,0 +1,29 @@
+import { isLive } from "../core/pod.ts";
+import type { Symptom } from "../core/pod-state.ts";
+import type { Rule, RuleInput } from "../core/rule.ts";
+import { replaceable } from "./shared/replaceable.ts";
+
+const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
+
+export const imagePullFailed: Rule = {
+  reason: "ImagePullFailed",
+  check(input: RuleInput): Symptom[] {
+    if (!isLive(input.pod)) return [];
+    const { events } = input.facts;
+    const failedAt = events ? events.at - (events.value.failureAgeMs ?? Infinity) : undefined;
+    return input.pod.containers
+      .filter((container) => container.image !== undefined)
+      .map(({ name, image, reason = "" }) => ({
+        container: name,
+        message:
+          `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}. ` +
+          "Check its name and tag, the pull secret, and that this node reaches the registry.",
+        // The status shows the last failure all through a later pull that is going well, and whose Event may be dropped.
+        evidence: "events",
+        provenByStatus: true,
+        failedAt,
+        ...(events?.value.pulling && { aliveAt: events.at }),
+        ...replaceable(input, !SPEC_FAULTS.has(reason)),
+      }));
+  },
+};

@@ -1,0 +1,31 @@
+import type { OomKills } from "../../../proto/observation.ts";
+import type { ContainerSnapshot } from "../../../proto/snapshot.ts";
+import { formatSize } from "../../base/units.ts";
+import type { RuleInput } from "../../core/rule.ts";
+
+/** The kills that the kernel counted in one run of a container. */
+export function killsIn({ facts }: RuleInput, id: string | undefined): OomKills | undefined {
+  return id === undefined ? undefined : facts.oomKills?.value[id];
+}
+
+/** An exit code of 137 is no evidence: the kubelet invents it, and any SIGKILL gives it. */
+export function wasOomKilled(input: RuleInput, run: { id?: string; reason?: string } | undefined): boolean {
+  return run?.reason === "OOMKilled" || killsIn(input, run?.id) !== undefined;
+}
+
+/** How memory ran out, as a predicate of the container, and what to do about it. */
+export function shortage(container: ContainerSnapshot, kills: OomKills | undefined): { what: string; advice: string } {
+  const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
+  const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
+  const limit = container.memoryLimit;
+  if (limit && kills?.scope !== "node") {
+    return { what: `hit its ${limit} limit${victim}`, advice: "Raise its memory limit." };
+  }
+  const place = { node: "the node", pod: "the pod", container: "it" };
+  const who = kills?.scope ? place[kills.scope] : "the node or the pod";
+  const despite = limit ? `below its ${limit} limit` : "with no limit of its own";
+  return {
+    what: `was OOM-killed ${despite} when ${who} ran short of memory${victim}`,
+    advice: "Give it a memory request that covers what it uses.",
+  };
+}

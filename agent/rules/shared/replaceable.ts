@@ -1,0 +1,18 @@
+import { isRunning } from "../../core/pod.ts";
+import type { Symptom } from "../../core/pod-state.ts";
+import type { RuleInput } from "../../core/rule.ts";
+
+/** Whether replacing a pod that cannot start might help, and would lose nothing. */
+export function replaceable({ pod }: RuleInput, isNodeFault: boolean): Pick<Symptom, "prognosis" | "spared"> {
+  if (!isNodeFault) {
+    return { spared: { code: "not-the-node", why: "nothing shows that a new pod would fare any better" } };
+  }
+  const busy = pod.containers.find(
+    (container) =>
+      (container.role === "init" && isRunning(container)) ||
+      (container.role === "main" && container.state !== "waiting"),
+  );
+  if (pod.phase === "Pending" && !busy) return { prognosis: "may-start" };
+  const why = busy ? `container "${busy.name}" has started its work` : "the pod has started its work";
+  return { spared: { code: "work-in-progress", why } };
+}

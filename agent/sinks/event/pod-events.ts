@@ -1,0 +1,87 @@
+import type { Decision } from "../../../proto/decision.ts";
+import type { Finding, Reason } from "../../../proto/findings.ts";
+import { EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, type EventKind } from "../../../proto/names.ts";
+import type { Reconciler } from "../../base/reconciler.ts";
+import { describeDecision } from "../../core/describe-decision.ts";
+import { actOf } from "../../core/ending.ts";
+import { findingsOf } from "../../core/findings.ts";
+import { findingKey, type PodState } from "../../core/pod-state.ts";
+import type { SinkContext } from "../context.ts";
+import { EventQueue } from "./event-queue.ts";
+
+/** A finding that keeps coming back is announced this many times. */
+const MAX_EPISODES = 3;
+/** The first is reported once. The second ends when its container does, and that is no healing. */
+const NEVER_HEALED: readonly Reason[] = ["ProgressInvalid", "ProcessOOMKilled"];
+
+/** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
+export class PodEvents {
+  private readonly queue: EventQueue;
+  /** Sent or on their way, by the journal's `reported` key. */
+  private readonly announced: Set<string>;
+
+  constructor(
+    private readonly sinks: SinkContext,
+    private readonly state: PodState,
+    reported: readonly string[],
+  ) {
+    this.queue = new EventQueue(sinks);
+    this.announced = new Set(reported);
+  }
+
+  get reconciler(): Reconciler {
+    return this.queue.reconciler;
+  }
+
+  /** Goes by the pod's state, so that what a crash left unsent is sent after it. */
+  review(): void {
+    const { decision } = this.state;
+    const act = actOf(this.state);
+    for (const finding of findingsOf(this.state)) {
+      const cause = finding.reason === "ProgressInvalid" ? "" : (finding.cause ?? "");
+      this.announce("found", `${this.episodeOf(finding)}/${cause}`, finding.reason, finding.message);
+    }
+    if (decision?.verdict === "refuse" && decision.code !== "report-only")
+      this.tell("refused", decision.code, decision);
+    if (act) this.tell("acted", act.remedy, act);
+  }
+
+  noteCleared(finding: Finding): void {
+    const { reason, container } = finding;
+    if (NEVER_HEALED.includes(reason)) return;
+    const message = `${reason}: this has healed${container ? ` in container "${container}"` : ""}.`;
+    this.announce("cleared", this.episodeOf(finding), reason, message);
+  }
+
+  private episodeOf(finding: Finding): string {
+    const name = (episode: number): string => `${findingKey(finding)}/${episode}`;
+    let episode = 1;
+    while (episode < MAX_EPISODES && this.announced.has(`event:pod:cleared/${name(episode)}`)) episode += 1;
+    return name(episode);
+  }
+
+  private tell(kind: EventKind, code: string, decision: Decision): void {
+    const { reason } = decision;
+    this.announce(kind, `${reason}/${code}`, reason, `${reason}: ${describeDecision(decision)}`);
+  }
+
+  private announce(kind: EventKind, subject: string, reason: Reason, message: string): void {
+    const { namespace, name, uid, owner } = this.state.pod;
+    const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner };
+    for (const [target, about] of Object.entries(targets)) {
+      const key = `event:${target}:${kind}/${subject}`;
+      if (!about || this.announced.has(key)) continue;
+      this.announced.add(key);
+      const draft = {
+        kind,
+        reason,
+        message: target === "pod" ? message : `${message} (pod ${name})`,
+        time: this.sinks.clock.wall(),
+        about: { ...about, namespace },
+        identity: `${uid} ${key}`,
+        annotations: { [EVENT_POD_ANNOTATION]: name, [EVENT_POD_UID_ANNOTATION]: uid },
+      };
+      this.queue.add(draft, () => this.sinks.record({ kind: "reported", uid, channel: "event", key }));
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { Log } from "./log.ts";
+
+export type PartName = "api" | "journal" | "progress-files" | "oom" | "status-socket";
+
+/** What the agent must do without at present. Each change is logged once. */
+export class DegradedParts {
+  private readonly standing = new Map<PartName, string>();
+
+  constructor(private readonly log: Log) {}
+
+  get parts(): PartName[] {
+    return [...this.standing.keys()];
+  }
+
+  get sentences(): string[] {
+    return [...this.standing.values()];
+  }
+
+  set(part: PartName, problem: string | undefined): void {
+    if (problem !== undefined) {
+      this.standing.set(part, problem);
+      this.log.writeState(part, "warn", { part, detail: problem }, "degraded");
+    } else if (this.standing.delete(part)) {
+      this.log.writeState(part, "info", { part }, "recovered");
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import type { Decision } from "../../proto/decision.ts";
+import type { Finding } from "../../proto/findings.ts";
+import { FINDING_ANNOTATION } from "../../proto/names.ts";
+import type { PodReport } from "../../proto/report.ts";
+import { SECOND } from "../base/clock.ts";
+import { type Next, Reconciler } from "../base/reconciler.ts";
+import { actOf } from "../core/ending.ts";
+import { findingsOf } from "../core/findings.ts";
+import type { PodState } from "../core/pod-state.ts";
+import { OwnTaskResult } from "../engines/argo/api/own-task-result.ts";
+import { healed, type StoredReport } from "../engines/argo/api/own-task-result-calls.ts";
+import { patchPod } from "../kube/call.ts";
+import { nextAttempt, type SinkContext, sendByRoute, soonest, type WriteOptions } from "./context.ts";
+
+type Channel = "task-result" | "annotation";
+
+const NO_ANNOTATION = "annotation:none";
+
+/** Keeps one pod's `PodReport` current: on our task result for Argo, and otherwise in the pod's annotation. */
+export class ReportWriter {
+  readonly reconciler: Reconciler;
+  private readonly result: OwnTaskResult | undefined;
+  /** What each channel holds, as the journal's `reported` key. After a write with no answer, that is not known. */
+  private readonly written: Record<Channel, string | undefined>;
+  private cleared: Finding[] = [];
+  private decision: Decision | undefined;
+  private foundAt: number | undefined;
+
+  constructor(
+    private readonly sinks: SinkContext,
+    private readonly state: PodState,
+    reported: readonly string[],
+  ) {
+    this.reconciler = new Reconciler(sinks, () => this.sync());
+    this.result = state.pod.argo?.nodeId ? new OwnTaskResult(sinks, state) : undefined;
+    const last = (channel: Channel): string | undefined => reported.findLast((key) => key.startsWith(`${channel}:`));
+    // A crash can keep a write out of the journal, so the pod itself says whether it has an annotation.
+    const annotation = last("annotation") === NO_ANNOTATION ? undefined : last("annotation");
+    const isAnnotated = sinks.writtenFieldsOf(state.pod.uid)?.hasFinding;
+    this.written = { "task-result": last("task-result"), annotation: isAnnotated ? annotation : NO_ANNOTATION };
+  }
+
+  noteFound(): void {
+    this.foundAt ??= this.sinks.clock.now();
+  }
+
+  noteCleared(finding: Finding): void {
+    this.cleared = healed([...this.cleared, finding], []) ?? [];
+    // A crash may have kept the finding's write out of the journal.
+    this.written["task-result"] = undefined;
+  }
+
+  private async sync(): Promise<Next> {
+    if (!this.result) return this.syncAnnotation(false);
+    const next = await this.syncResult(this.result);
+    // In a brief outage the annotation would fare no better.
+    if (next === "retry" && !this.result.isBroken) return next;
+    return soonest(next, await this.syncAnnotation(next === "done"));
+  }
+
+  private stored(): StoredReport {
+    const { pod, ending, decision } = this.state;
+    // A wait for a reading is over in a moment.
+    if (decision?.verdict !== "wait" || decision.code !== "evidence") this.decision = decision;
+    const act = actOf(this.state);
+    const findings = findingsOf(this.state);
+    const report: PodReport = {
+      version: 1,
+      node: this.sinks.node,
+      pod: pod.name,
+      uid: pod.uid,
+      time: new Date(this.sinks.clock.wall()).toISOString(),
+      reason: findings[0]?.reason,
+      message: findings[0]?.message,
+      findings,
+      cleared: healed(this.cleared, findings),
+      decision: act ?? this.decision,
+      ended: act?.remedy,
+    };
+    return { report, evictedFor: ending?.remedy === "evict" ? ending.reason : undefined };
+  }
+
+  private async syncResult(result: OwnTaskResult): Promise<Next> {
+    let key = keyOf("task-result", this.stored());
+    if (key === this.written["task-result"]) return "done";
+    const next = await result.write(() => {
+      const stored = this.stored();
+      key = keyOf("task-result", stored);
+      return stored;
+    });
+    if (next === "done") this.noteWritten("task-result", key);
+    if (next === "retry") this.written["task-result"] = undefined;
+    return next;
+  }
+
+  /** The annotation goes with the last finding, or when the task result has taken over. */
+  private async syncAnnotation(isReplaced: boolean): Promise<Next> {
+    const { pod } = this.state;
+    const wanted = (): [key: string, text: string | null] => {
+      const stored = this.stored();
+      if (isReplaced || stored.report.findings.length === 0) return [NO_ANNOTATION, null];
+      return [keyOf("annotation", stored), JSON.stringify({ ...stored.report, cleared: undefined })];
+    };
+    let [key] = wanted();
+    if (this.state.gone || key === this.written.annotation) return "done";
+    const options: WriteOptions = { route: "annotation", namespace: pod.namespace, priority: "finding" };
+    const reply = await sendByRoute(this.sinks, options, () => {
+      const [current, text] = wanted();
+      key = current;
+      return this.state.gone ? undefined : patchPod(pod, { metadata: { annotations: { [FINDING_ANNOTATION]: text } } });
+    });
+    const next = nextAttempt(this.sinks, options, reply);
+    if (reply?.ok) this.noteWritten("annotation", key);
+    if (next === "retry") this.written.annotation = undefined;
+    return next;
+  }
+
+  private noteWritten(channel: Channel, key: string): void {
+    const { record, metrics, clock } = this.sinks;
+    this.written[channel] = key;
+    record({ kind: "reported", uid: this.state.pod.uid, channel, key });
+    if (this.foundAt !== undefined) metrics.lag.observe({ kind: "finding" }, (clock.now() - this.foundAt) / SECOND);
+    this.foundAt = undefined;
+  }
+}
+
+function keyOf(channel: Channel, { report, evictedFor }: StoredReport): string {
+  const { findings, decision, ended } = report;
+  return `${channel}:${Bun.hash(JSON.stringify([findings, decision, ended, evictedFor])).toString(36)}`;
+}

@@ -1,0 +1,108 @@
+import type { Finding } from "../../proto/findings.ts";
+import type { Conclusion } from "../../proto/journal.ts";
+import { SECOND, within } from "../base/clock.ts";
+import { findingsOf } from "../core/findings.ts";
+import type { PodState } from "../core/pod-state.ts";
+import { KEEP_UNSENT_MS, type SinkContext } from "./context.ts";
+import { EventQueue } from "./event/event-queue.ts";
+import { PodEvents } from "./event/pod-events.ts";
+import { ReportWriter } from "./report-writer.ts";
+
+/** For how many pods that have gone what is unsent is kept. */
+const MAX_DEPARTED = 1000;
+const RECORD_PATIENCE_MS = 10 * SECOND;
+const EVENT_PATIENCE_MS = 3 * SECOND;
+
+interface Reporter {
+  record: ReportWriter;
+  events: PodEvents;
+}
+
+/** Tells the cluster what has been found and decided. A pod with nothing to tell costs nothing. */
+export class Reports {
+  /** A pod that stops being a step and becomes one again has the same UID, and another state. */
+  private readonly reporters = new Map<PodState, Reporter>();
+  private readonly departed = new Set<PodState>();
+  private readonly nodeEvents: EventQueue;
+
+  constructor(
+    private readonly sinks: SinkContext,
+    /** What an earlier run has sent. */
+    private readonly reportedOf: (uid: string) => readonly string[],
+  ) {
+    this.nodeEvents = new EventQueue(sinks);
+  }
+
+  /** Takes a pod that the rules have looked at, and what they concluded of it. */
+  review(state: PodState, conclusions: readonly Conclusion[]): void {
+    const reported = this.reportedOf(state.pod.uid);
+    const known = this.reporters.get(state);
+    if (!known && conclusions.length === 0 && reported.length === 0 && findingsOf(state).length === 0) return;
+    const { record, events } = known ?? {
+      record: new ReportWriter(this.sinks, state, reported),
+      events: new PodEvents(this.sinks, state, reported),
+    };
+    if (!known) this.reporters.set(state, { record, events });
+    for (const conclusion of conclusions) {
+      if (conclusion.kind === "found") record.noteFound();
+      if (conclusion.kind !== "cleared") continue;
+      record.noteCleared(conclusion.finding);
+      events.noteCleared(conclusion.finding);
+    }
+    record.reconciler.trigger();
+    events.review();
+    if (state.gone && state.ending?.status !== "started") void this.flushAndForget(state, { record, events });
+  }
+
+  reportNode(kind: "found" | "cleared", { reason, message }: Finding): void {
+    const { node, clock } = this.sinks;
+    const time = clock.wall();
+    // The kubelet, too, gives the node's name for its UID, and `kubectl describe` looks for that.
+    const about = { apiVersion: "v1", kind: "Node", name: node, uid: node };
+    const text = kind === "found" ? message : `${reason}: this has healed.`;
+    this.nodeEvents.add({ kind, reason, message: text, time, about, identity: `${node} ${kind} ${time}` });
+  }
+
+  /**
+   * Whether the pod's record has been written, or cannot be. Events get less patience, since their store can fail alone.
+   */
+  async delivered(state: PodState): Promise<boolean> {
+    const { clock } = this.sinks;
+    const reporter = this.reporters.get(state);
+    if (!reporter) return false;
+    const [isRecorded] = await Promise.all([
+      within(clock, RECORD_PATIENCE_MS, reporter.record.reconciler.settled()),
+      within(clock, EVENT_PATIENCE_MS, reporter.events.reconciler.settled()),
+    ]);
+    return isRecorded;
+  }
+
+  async settled(): Promise<void> {
+    const reconcilers = [...this.reporters.values()].flatMap(({ record, events }) => [
+      record.reconciler,
+      events.reconciler,
+    ]);
+    await Promise.all([...reconcilers, this.nodeEvents.reconciler].map((reconciler) => reconciler.settled()));
+  }
+
+  private async flushAndForget(state: PodState, { record, events }: Reporter): Promise<void> {
+    if (this.departed.has(state)) return;
+    this.departed.add(state);
+    const [oldest = state] = this.departed;
+    if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
+    await within(
+      this.sinks.clock,
+      KEEP_UNSENT_MS,
+      Promise.all([record.reconciler.finished(), events.reconciler.finished()]),
+    );
+    this.forget(state);
+  }
+
+  private forget(state: PodState): void {
+    const reporter = this.reporters.get(state);
+    reporter?.record.reconciler.stop();
+    reporter?.events.reconciler.stop();
+    this.reporters.delete(state);
+    this.departed.delete(state);
+  }
+}

@@ -1,0 +1,30 @@
+import type { Facts } from "../../../proto/observation.ts";
+import { doubling } from "../../base/backoff.ts";
+import { SECOND } from "../../base/clock.ts";
+import { awaitsSandbox, isPendingWithNothingRunning, processesShowSandbox } from "../../core/pod.ts";
+import type { PodState } from "../../core/pod-state.ts";
+import type { Probe } from "../probe.ts";
+import type { Cgroups } from "./cgroups.ts";
+
+export function processesProbe(cgroups: Pick<Cgroups, "processes">): Probe<"processes"> {
+  const seenWithProcesses = new WeakSet<PodState>();
+  return {
+    name: "processes",
+    schedule: {
+      topic({ pod }) {
+        if (isPendingWithNothingRunning(pod) && processesShowSandbox(pod)) return "lost";
+        return awaitsSandbox(pod) ? "awaited" : undefined;
+      },
+      gapMs: ({ pod }, reads) =>
+        isPendingWithNothingRunning(pod) ? doubling(reads, SECOND / 2, 5 * SECOND) : 3 * SECOND,
+    },
+    read(state: PodState): Facts["processes"] {
+      const processes = cgroups.processes(state.pod.uid);
+      const isFirstSighting = processes === "some" && !seenWithProcesses.has(state);
+      if (processes === "some") seenWithProcesses.add(state);
+      else seenWithProcesses.delete(state);
+      // An attempt at a sandbox has processes for a moment, also when it fails.
+      return isFirstSighting && awaitsSandbox(state.pod) ? (state.facts.processes?.value ?? "unknown") : processes;
+    },
+  };
+}

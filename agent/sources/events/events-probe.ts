@@ -1,0 +1,47 @@
+import type { EventsFact } from "../../../proto/observation.ts";
+import { doubling } from "../../base/backoff.ts";
+import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import { awaitsSandbox } from "../../core/pod.ts";
+import type { PodState } from "../../core/pod-state.ts";
+import type { Api } from "../../kube/api.ts";
+import { timeOf } from "../../kube/event-time.ts";
+import type { Probe } from "../probe.ts";
+import { EventReader } from "./event-reader.ts";
+import { eventsFactOf } from "./events-fact.ts";
+
+/** A healthy pod has its sandbox by then. */
+const FIRST_READ_MS = 8 * SECOND;
+/** About five minutes' worth. */
+const EAGER_READS = 20;
+
+export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
+  const reader = new EventReader(api, clock);
+  /** When each of a pod's timestamps was first read. One from a clock that runs ahead must not stay young. */
+  const firstRead = new WeakMap<PodState, Map<number, number>>();
+  return {
+    name: "events",
+    perSecond: 2,
+    schedule: {
+      topic: ({ pod, facts }) => (awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined),
+      gapMs: (state, reads) => gapMs(state, reads) * reader.costIn(state.pod.namespace),
+    },
+    async read(state: PodState): Promise<EventsFact | undefined> {
+      const events = await reader.read(state.pod);
+      if (!events) return undefined;
+      const now = clock.now();
+      const times = new Map(events.map(timeOf).map((time) => [time, firstRead.get(state)?.get(time) ?? now]));
+      firstRead.set(state, times);
+      return eventsFactOf(events, Math.min(api.serverTime, clock.wall()), (time) => now - (times.get(time) ?? now));
+    },
+  };
+}
+
+function gapMs({ facts }: PodState, reads: number): number {
+  const { sandbox, volume, pulling } = facts.events?.value ?? {};
+  // With a process in it, the sandbox is up and the pod waits for an image.
+  if (facts.processes?.value === "some" || pulling) return doubling(reads + 1, 2 * MINUTE, 10 * MINUTE);
+  if (reads === 0) return FIRST_READ_MS;
+  // Healing shows in the pod's status or its cgroup, so a known cause is read again only to see whether it changes.
+  if (sandbox || volume) return doubling(reads, MINUTE, 4 * MINUTE);
+  return reads < EAGER_READS ? doubling(reads, 8 * SECOND, 16 * SECOND) : MINUTE;
+}

@@ -1,0 +1,121 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Observation } from "../../../proto/observation.ts";
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import type { Clock } from "../../base/clock.ts";
+import type { OnFault } from "../../base/errors.ts";
+import type { Api } from "../../kube/api.ts";
+import { scopesOf } from "../../kube/call.ts";
+import { PodWatch } from "../../kube/pod-watch.ts";
+import type { Failure } from "../../kube/reply.ts";
+import { type WrittenFields, writtenFieldsOf } from "../../kube/written-fields.ts";
+import { snapshotOf } from "./snapshot.ts";
+
+export interface FeedOptions {
+  api: Api;
+  clock: Clock;
+  node: string;
+  /** Empty means all. */
+  namespaces: readonly string[];
+  observe(observation: Observation): void;
+  onWrittenFields(uid: string): void;
+  onFault: OnFault;
+  /** With nothing, once every watch is up. */
+  onFailure(failure: Failure | undefined): void;
+}
+
+/** Turns this node's pod watches into observations, and passes on only what has changed. */
+export class PodFeed {
+  private readonly known = new Map<string, { pod: PodSnapshot; fields: WrittenFields }>();
+  private readonly watches: PodWatch[];
+  private readonly up = new Set<PodWatch>();
+
+  constructor(private readonly options: FeedOptions) {
+    const { api, clock, node, namespaces } = options;
+    this.watches = scopesOf(namespaces).map((namespace) => {
+      const watch: PodWatch = new PodWatch(
+        api,
+        clock,
+        { node, namespace },
+        {
+          listed: (pods) => this.listed(pods, namespace),
+          changed: (pod) => this.changed(pod),
+          deleted: (pod) => {
+            this.changed(pod);
+            this.forget(pod.metadata?.uid ?? "");
+          },
+          up: () => this.setState(watch, undefined),
+          down: (failure) => this.setState(watch, failure),
+        },
+      );
+      return watch;
+    });
+  }
+
+  get isUp(): boolean {
+    return this.up.size === this.watches.length;
+  }
+
+  /** When the quietest watch last heard from the server. */
+  get heardAt(): number {
+    return Math.min(...this.watches.map((watch) => watch.heardAt));
+  }
+
+  writtenFieldsOf(uid: string): WrittenFields | undefined {
+    return this.known.get(uid)?.fields;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.watches.map((watch) => watch.run(signal)));
+  }
+
+  /** For when a live read shows that the watch has fallen behind. */
+  reconnect(): void {
+    for (const watch of this.watches) watch.drop("the watch has fallen behind");
+  }
+
+  private setState(watch: PodWatch, failure: Failure | undefined): void {
+    const wasUp = this.isUp;
+    if (failure) this.up.delete(watch);
+    else this.up.add(watch);
+    const { observe, api, onFailure } = this.options;
+    if (this.isUp !== wasUp) observe({ kind: "view", fresh: this.isUp, serverTime: api.serverTime });
+    if (failure || this.isUp) onFailure(failure);
+  }
+
+  private listed(pods: V1Pod[], namespace: string | undefined): void {
+    const present = new Set(pods.map((pod) => pod.metadata?.uid));
+    for (const [uid, { pod }] of this.known) {
+      if (!present.has(uid) && (!namespace || pod.namespace === namespace)) this.forget(uid);
+    }
+    // Oldest first, as a watch would have shown them.
+    const created = (pod: V1Pod): number => new Date(pod.metadata?.creationTimestamp ?? 0).getTime();
+    for (const pod of pods.sort((a, b) => created(a) - created(b))) this.changed(pod);
+  }
+
+  private changed(object: V1Pod): void {
+    try {
+      this.take(object);
+    } catch (error) {
+      this.options.onFault(error, object.metadata);
+    }
+  }
+
+  private take(object: V1Pod): void {
+    const uid = object.metadata?.uid ?? "";
+    const pod = snapshotOf(object);
+    if (!pod) {
+      this.forget(uid);
+      return;
+    }
+    const before = this.known.get(uid);
+    const isSame = before !== undefined && Bun.deepEquals(before.pod, pod);
+    const fields = writtenFieldsOf(object);
+    this.known.set(uid, { pod: isSame ? before.pod : pod, fields });
+    if (!isSame) this.options.observe({ kind: "pod", uid, pod });
+    else if (!Bun.deepEquals(before.fields, fields)) this.options.onWrittenFields(uid);
+  }
+
+  private forget(uid: string): void {
+    if (this.known.delete(uid)) this.options.observe({ kind: "gone", uid });
+  }
+}

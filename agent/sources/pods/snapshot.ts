@@ -1,0 +1,121 @@
+import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import { KEEP_ANNOTATION } from "../../../proto/names.ts";
+import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
+import { clean, cleanImage } from "../../base/text.ts";
+import { ENGINES } from "../../engines/index.ts";
+import { containerObstacle } from "../obstacles.ts";
+import { progressSettings } from "../progress/settings.ts";
+
+const PULL_FAILURES =
+  /^(ErrImagePull|ImagePullBackOff|InvalidImageName|ErrImageNeverPull|RegistryUnavailable|ImageInspectError|SignatureValidationFailed)$/;
+
+/** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
+export function snapshotOf(pod: V1Pod): PodSnapshot | undefined {
+  const { metadata, spec, status = {} } = pod;
+  if (!metadata?.uid || !metadata.name || !metadata.namespace || !spec) return undefined;
+  const owner = ownerOf(pod);
+  const engine = ENGINES.find((candidate) => candidate.claims(pod, owner));
+  const description = engine?.describe(pod, owner);
+  if (!engine || !description) return undefined;
+  const { roleOf, progressPath: _, ...traits } = description;
+  const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  const describe = (container: V1Container, role: Role): ContainerSnapshot =>
+    containerOf(
+      container,
+      role,
+      statuses.find(({ name }) => name === container.name),
+    );
+  const condition = (type: string) => status.conditions?.find((candidate) => candidate.type === type);
+  const sandbox = condition("PodReadyToStartContainers");
+  const disruption = condition("DisruptionTarget");
+  return compact<PodSnapshot>({
+    uid: metadata.uid,
+    name: metadata.name,
+    namespace: metadata.namespace,
+    engine: engine.name,
+    owner,
+    ...traits,
+    phase: (status.phase ?? "Pending") as PodSnapshot["phase"],
+    statusReason: word(status.reason),
+    restartPolicy: spec.restartPolicy ?? "Always",
+    sandboxReady: sandbox?.status === "True" ? true : sandbox?.status === "False" ? false : undefined,
+    hasAddress: !!status.podIP && !spec.hostNetwork,
+    runtime: word(statuses.find(({ containerID }) => containerID)?.containerID?.split("://")[0]),
+    hasRuntimeClass: !!spec.runtimeClassName,
+    deadlineSeconds: spec.activeDeadlineSeconds,
+    deletion: metadata.deletionTimestamp && {
+      deadline: new Date(metadata.deletionTimestamp).getTime(),
+      graceSeconds: metadata.deletionGracePeriodSeconds ?? 0,
+      finalizers: (metadata.finalizers ?? []).slice(0, 10).map((name) => clean(name)),
+    },
+    disruption: disruption?.status === "True" ? (word(disruption.reason) ?? "Disrupted") : undefined,
+    keep: isKept(metadata.annotations?.[KEEP_ANNOTATION] ?? metadata.labels?.[KEEP_ANNOTATION]),
+    containers: [
+      ...(spec.initContainers ?? []).map((c) => describe(c, c.restartPolicy === "Always" ? "native-sidecar" : "init")),
+      ...spec.containers.map((container) => describe(container, roleOf(container))),
+    ],
+    ...progressSettings(pod, description),
+  });
+}
+
+/** Whoever wrote `True` or `yes`, or made it a label, meant the pod to be kept. */
+function isKept(value: string | undefined): boolean {
+  return value !== undefined && !/^\s*(false|no|off|0)\s*$/i.test(value);
+}
+
+function ownerOf({ metadata }: V1Pod): Owner | undefined {
+  const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return undefined;
+  return {
+    apiVersion: clean(owner.apiVersion),
+    kind: clean(owner.kind),
+    name: clean(owner.name),
+    uid: clean(owner.uid, 64),
+  };
+}
+
+function containerOf(container: V1Container, role: Role, status: V1ContainerStatus | undefined): ContainerSnapshot {
+  const { waiting, running, terminated } = status?.state ?? {};
+  const previous = status?.lastState?.terminated;
+  const reason = word(terminated?.reason ?? waiting?.reason);
+  const restartsAlone =
+    role !== "native-sidecar" &&
+    (container.restartPolicyRules?.length || /Always|OnFailure/.test(container.restartPolicy ?? ""));
+  return compact<ContainerSnapshot>({
+    name: container.name,
+    role,
+    state: terminated ? "terminated" : running ? "running" : "waiting",
+    id: idOf(status?.containerID ?? terminated?.containerID),
+    reason,
+    exitCode: terminated?.exitCode,
+    obstacle: containerObstacle(startErrorOf(status)),
+    image: PULL_FAILURES.test(reason ?? "") ? cleanImage(container.image ?? "") : undefined,
+    memoryLimit: container.resources?.limits?.memory,
+    previous:
+      previous &&
+      compact({ id: idOf(previous.containerID), reason: word(previous.reason), exitCode: previous.exitCode }),
+    restartsAlone: restartsAlone ? true : undefined,
+  });
+}
+
+/** A back-off's message gives no cause, and any termination message but a `StartError`'s is the workload's own. */
+function startErrorOf(status: V1ContainerStatus | undefined): string | undefined {
+  const { waiting, terminated } = status?.state ?? {};
+  if (waiting && waiting.reason !== "CrashLoopBackOff") return waiting.message;
+  const run = waiting ? status?.lastState?.terminated : terminated;
+  return run?.reason === "StartError" ? run.message : undefined;
+}
+
+function idOf(containerId: string | undefined): string | undefined {
+  return containerId?.match(/:\/\/(\w{1,16})/)?.[1];
+}
+
+/** Old kubelets put a whole error where a reason belongs. */
+function word(text: string | undefined): string | undefined {
+  if (!text) return undefined;
+  return /^[\w.-]{1,64}$/.test(text) ? text : "Other";
+}
+
+function compact<T extends object>(object: T): T {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}

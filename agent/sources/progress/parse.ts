@@ -1,0 +1,52 @@
+import type { ProgressFault } from "../../../proto/observation.ts";
+import { type FileTail, type Line, lastLines } from "./lines.ts";
+
+/** Argo adds up the totals of a workflow's steps in an int64. */
+const MAX_TOTAL = 1e12;
+const MAX_LINE_LENGTH = 1024;
+const MAX_LINES_BACK = 16;
+
+// A comma before exactly three digits may mark thousands or decimals, so it is not read at all.
+const NUMBER = String.raw`\+?(?:\d+(?:\.\d*|,(?!\d{3}(?!\d))\d+)?|\.\d+)(?:[eE][-+]?\d+)?`;
+const FRACTION = new RegExp(String.raw`^(${NUMBER})\s*/\s*(${NUMBER})$`);
+const PERCENTAGE = new RegExp(String.raw`^(${NUMBER})\s*%$`);
+const UNFINISHED = new RegExp(String.raw`^${NUMBER}\s*/$`);
+const BARE = new RegExp(`^${NUMBER}$`);
+const TQDM = /\d%(?:\|[^|]*\|)? *(\d+(?:\.\d+)?)([kMGT]?)\/(\d+(?:\.\d+)?)([kMGT]?)(?: \[|$)/;
+const TQDM_WITHOUT_TOTAL = /\d[a-zA-Z]* \[\d+:\d\d(?::\d\d)?, /;
+const EXPONENTS: Record<string, string> = { k: "e3", M: "e6", G: "e9", T: "e12" };
+
+/** Neither `progress` nor `cause` is present for a file that is empty or plainly half written. */
+export interface Parsed {
+  /** Canonical `N/M`, from the last line that is usable. */
+  progress?: string;
+  /** What is wrong with the very last line. */
+  cause?: ProgressFault["cause"];
+  /** The last line has no line ending, so more of it may follow. */
+  open?: boolean;
+}
+
+export function parseProgress(tail: FileTail): Parsed {
+  const [last, ...earlier] = lastLines(tail).slice(0, MAX_LINES_BACK);
+  if (!last) return {};
+  const parsed = !last.ended && UNFINISHED.test(last.text) ? {} : parseLine(last);
+  const progress = parsed.progress ?? earlier.map(parseLine).find((line) => line.progress)?.progress;
+  return { ...parsed, ...(progress && { progress }), ...(!last.ended && { open: true }) };
+}
+
+function parseLine({ text, cut }: Line): Parsed {
+  if (cut || text.length > MAX_LINE_LENGTH) return { cause: "unreadable" };
+  const [, done, total = "100"] = FRACTION.exec(text) ?? PERCENTAGE.exec(text) ?? [];
+  if (done) return canonical(done, total);
+  const [, barDone, doneUnit = "", barTotal, totalUnit = ""] = TQDM.exec(text) ?? [];
+  if (barDone) return canonical(barDone + (EXPONENTS[doneUnit] ?? ""), barTotal + (EXPONENTS[totalUnit] ?? ""));
+  return { cause: BARE.test(text) || TQDM_WITHOUT_TOTAL.test(text) ? "bare-number" : "unreadable" };
+}
+
+function canonical(doneText: string, totalText: string): Parsed {
+  const done = Math.floor(Number(doneText.replace(",", ".")));
+  const total = Math.floor(Number(totalText.replace(",", ".")));
+  if (total === 0) return { cause: "zero-total" };
+  if (total > MAX_TOTAL) return { cause: "too-large" };
+  return done > total ? { cause: "over-total" } : { progress: `${done}/${total}` };
+}

@@ -1,0 +1,164 @@
+import type { FactObservation, ProgressFault } from "../../../proto/observation.ts";
+import type { StepStatus } from "../../../proto/status.ts";
+import { within } from "../../base/clock.ts";
+import type { PodState } from "../../core/pod-state.ts";
+import { KEEP_UNSENT_MS, type SinkContext } from "../../sinks/context.ts";
+import { ProgressSender } from "../../sinks/progress/progress-sender.ts";
+import type { Cgroups } from "../cgroups/cgroups.ts";
+import type { Probe } from "../probe.ts";
+import { ProgressFiles } from "./progress-files.ts";
+import { ProgressRate } from "./rate.ts";
+import type { ProgressSample } from "./sampler.ts";
+
+/** After so many changes a file's fault stands, so that one that comes and goes is not reported without end. */
+const MAX_FAULT_CHANGES = 5;
+/** For how many pods that have gone a last value is kept. Pods can leave faster than the write budget serves them. */
+const MAX_DEPARTED = 250;
+
+export interface ProgressOptions {
+  sinks: SinkContext;
+  kubeletDir: string;
+  cgroups: Cgroups;
+  intervalMs: number;
+  /** The last value that an earlier run read. It may not have been sent, and its file may be gone. */
+  inheritedOf(uid: string): string | undefined;
+  observe(observation: FactObservation): void;
+  onDegraded(problem: string | undefined): void;
+}
+
+interface Followed {
+  state: PodState;
+  pod?: PodState["pod"];
+  sender: ProgressSender;
+  rate: ProgressRate;
+  observed?: string;
+  fault?: ProgressFault | null;
+  faultChanges: number;
+}
+
+/** Joins each pod's progress file to the rules and to its sender. */
+export class Progress {
+  private readonly files: ProgressFiles;
+  private readonly followed = new Map<string, Followed>();
+  /** Also those whose pod has gone with something still unsent. */
+  private readonly senders = new Set<ProgressSender>();
+  private readonly departed = new Set<ProgressSender>();
+  private intervalMs: number;
+
+  /** Reads the file once more for a rule that asks whether it really stands still. */
+  readonly probe: Probe<"progressFault"> = {
+    name: "progressFault",
+    read: ({ pod }) => {
+      this.files.read(pod.uid);
+      return this.followed.get(pod.uid)?.fault;
+    },
+  };
+
+  constructor(private readonly options: ProgressOptions) {
+    const { kubeletDir, cgroups, sinks, onDegraded, intervalMs } = options;
+    this.intervalMs = intervalMs;
+    this.files = new ProgressFiles({
+      kubeletDir,
+      cgroups,
+      clock: sinks.clock,
+      onChange: (uid) => this.followed.get(uid)?.sender.noteChange(),
+      onSample: (uid, sample) => this.take(uid, sample),
+      onDegraded,
+    });
+  }
+
+  review(state: PodState): void {
+    const { pod, gone } = state;
+    const followed = this.followed.get(pod.uid) ?? (pod.progressFile && !gone ? this.follow(state) : undefined);
+    if (!followed) return;
+    if (gone) {
+      void this.flushAndForget(followed);
+    } else if (followed.pod !== pod) {
+      followed.pod = pod;
+      this.files.follow(pod);
+      followed.sender.reconciler.trigger();
+    }
+  }
+
+  /** For when the pod's annotations have changed. */
+  trigger(uid: string): void {
+    this.followed.get(uid)?.sender.reconciler.trigger();
+  }
+
+  /** Reads the file now, whatever its turn. */
+  statusOf(uid: string): StepStatus["progress"] {
+    const followed = this.followed.get(uid);
+    if (followed) this.files.read(uid);
+    return followed?.rate.estimate(this.options.sinks.clock.now());
+  }
+
+  /** Reads every file, so that the journal has its value, and sends what the node's budget allows. */
+  async flush(): Promise<void> {
+    this.intervalMs = 0;
+    for (const uid of this.followed.keys()) this.files.read(uid);
+    for (const { reconciler } of this.senders) reconciler.trigger();
+    await Promise.all([...this.senders].map(({ reconciler }) => reconciler.settled()));
+  }
+
+  stop(): void {
+    this.files.stop();
+    for (const sender of this.senders) sender.stop();
+  }
+
+  private follow(state: PodState): Followed {
+    const { uid } = state.pod;
+    const { sinks, inheritedOf } = this.options;
+    const file = { read: () => this.files.read(uid), intervalMs: () => this.intervalMs };
+    const sender = new ProgressSender(sinks, state, file, inheritedOf(uid));
+    const followed: Followed = { state, sender, rate: new ProgressRate(), faultChanges: 0 };
+    this.followed.set(uid, followed);
+    this.senders.add(sender);
+    return followed;
+  }
+
+  private take(uid: string, { progress, fault, doubtful }: ProgressSample): void {
+    const { observe, sinks } = this.options;
+    const followed = this.followed.get(uid);
+    if (!followed) return;
+    const isFixed = followed.fault && followed.faultChanges >= MAX_FAULT_CHANGES;
+    // A fault that an earlier run found is not cleared by a file that says nothing, or that may still have it.
+    const isBlank =
+      followed.fault === undefined &&
+      !fault &&
+      (!progress || doubtful) &&
+      followed.state.tracked.has("ProgressInvalid");
+    if (!isFixed && !isBlank && !Bun.deepEquals(fault, followed.fault)) {
+      followed.fault = fault;
+      followed.faultChanges += 1;
+      observe({ kind: "fact", uid, name: "progressFault", value: fault });
+    }
+    if (progress === undefined || progress === followed.observed) return;
+    followed.observed = progress;
+    followed.rate.add(progress, sinks.clock.now());
+    observe({ kind: "fact", uid, name: "progress", value: progress });
+    followed.sender.value = progress;
+    followed.sender.reconciler.trigger();
+  }
+
+  private async flushAndForget({ state, sender }: Followed): Promise<void> {
+    const { uid } = state.pod;
+    this.files.read(uid);
+    this.files.drop(uid);
+    this.followed.delete(uid);
+    // Only a task result outlives its pod.
+    if (state.pod.argo) {
+      this.departed.add(sender);
+      const [oldest = sender] = this.departed;
+      if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
+      sender.reconciler.trigger();
+      await within(this.options.sinks.clock, KEEP_UNSENT_MS, sender.reconciler.finished());
+    }
+    this.forget(sender);
+  }
+
+  private forget(sender: ProgressSender): void {
+    sender.stop();
+    this.senders.delete(sender);
+    this.departed.delete(sender);
+  }
+}

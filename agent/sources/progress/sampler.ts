@@ -1,0 +1,48 @@
+import type { ProgressFault } from "../../../proto/observation.ts";
+import { isFatalToArgo } from "../../engines/argo/progress-crash.ts";
+import type { FileState } from "../volumes/volume-file.ts";
+import { parseProgress } from "./parse.ts";
+
+const CONFIRM_MS = 200;
+/** For a line with no ending, which a slow writer may still finish. */
+const CONFIRM_OPEN_MS = 1000;
+
+export interface ProgressSample {
+  progress?: string;
+  fault: ProgressFault | null;
+  /** The file shows a fault that has yet to be confirmed, so `fault` is no word that it is sound. */
+  doubtful?: true;
+}
+
+/** Turns what is seen of one file into samples. A fault counts only when a later read finds it again. */
+export class Sampler {
+  /** When to read again, to confirm a fault. */
+  dueAt = Infinity;
+  private fault: ProgressFault | null = null;
+  private suspected: ProgressFault | undefined;
+
+  take(file: FileState, readByArgo: boolean, now: number): ProgressSample {
+    const { progress, fault, open } = judge(file, readByArgo);
+    if (fault === null || (now >= this.dueAt && Bun.deepEquals(fault, this.suspected))) this.fault = fault ?? null;
+    if (!fault || Bun.deepEquals(fault, this.fault)) {
+      this.suspected = undefined;
+      this.dueAt = Infinity;
+    } else if (!Bun.deepEquals(fault, this.suspected)) {
+      this.suspected = fault;
+      this.dueAt = now + (open ? CONFIRM_OPEN_MS : CONFIRM_MS);
+    }
+    return { ...(progress && { progress }), fault: this.fault, ...(this.suspected && { doubtful: true }) };
+  }
+}
+
+/** `fault` is absent where the file says nothing either way. */
+function judge(file: FileState, readByArgo: boolean): Partial<ProgressSample> & { open?: boolean } {
+  if (file.kind === "symlink" || file.kind === "not-a-file") {
+    return { fault: { cause: file.kind, fatalToArgo: false } };
+  }
+  if (file.kind !== "file") return {};
+  const { progress, cause, open } = parseProgress(file);
+  if (!progress && !cause) return {};
+  const fatalToArgo = readByArgo && isFatalToArgo(file);
+  return { progress, open, fault: cause || fatalToArgo ? { ...(cause && { cause }), fatalToArgo } : null };
+}
