@@ -1,6 +1,7 @@
 import type { Reason } from "./findings.ts";
 
-export type Remedy = "evict" | "fail";
+export const REMEDIES = ["evict", "fail"] as const;
+export type Remedy = (typeof REMEDIES)[number];
 
 export type WaitCode = "grace" | "evidence" | "next-failure" | "stale-view" | "node-warming" | "rate-limit" | "retry";
 

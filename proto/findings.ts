@@ -1,26 +1,26 @@
-/** Gravest first: where one line must stand for a pod, it is the first of these that holds. */
-export const REASONS = [
-  "InitContainerOOMKilled",
-  "SandboxLost",
-  "SupersededAttempt",
-  "SandboxFailed",
-  "ContainerOOMKilled",
-  "VolumeStuck",
-  "ImagePullFailed",
-  "ContainerNotStarted",
-  "ExecutorHung",
-  "SidecarOutlivesStep",
-  "StuckTerminating",
-  "PodDeletedWhileRunning",
-  "ProcessOOMKilled",
-  "ProgressStalled",
-  "ProgressInvalid",
-  "ExecutorSkew",
-  "PodMetadataMissing",
-  "NodeUnhealthy",
-] as const;
+/** Names a kind of finding, such as `SandboxFailed`. Each rule declares its own. */
+export type Reason = string;
 
-export type Reason = (typeof REASONS)[number];
+/** Why a container cannot start, or a volume cannot be mounted. */
+export type ObstacleCode =
+  | "missing-secret"
+  | "missing-configmap"
+  | "missing-key"
+  | "missing-claim"
+  | "missing-host-path"
+  | "storage-driver"
+  | "attached-elsewhere"
+  | "attach-failed"
+  | "mount-failed"
+  | "sub-path"
+  | "runs-as-root"
+  | "bad-command"
+  | "memory-limit-too-low"
+  | "name-reserved"
+  | "disk-full"
+  | "permission-denied"
+  | "timeout"
+  | "unknown";
 
 export type SandboxCause =
   | "addresses-exhausted"
@@ -41,8 +41,11 @@ export interface ContainerOutcome {
 
 export interface Finding {
   reason: Reason;
-  /** Starts with the reason, then says what happened and what to do. */
+  /** `<reason>: <summary> <fix>` */
   message: string;
+  /** What happened, and what to do about it. Version 0.1.0 wrote only `message`. */
+  summary?: string;
+  fix?: string;
   /** A word from the reason's own fixed vocabulary, such as a `SandboxCause`. */
   cause?: string;
   container?: string;

@@ -27,6 +27,8 @@ export const EVICTED_PREFIX = "stepwarden/evicted-";
 export const EVENT_POD_ANNOTATION = "stepwarden/pod";
 export const EVENT_POD_UID_ANNOTATION = "stepwarden/pod-uid";
 export const EVENT_KIND_ANNOTATION = "stepwarden/kind";
+/** On our Events: an `EventDetails` in JSON, so that no reader has to take the message apart. */
+export const EVENT_DETAILS_ANNOTATION = "stepwarden/details";
 export type EventKind = "found" | "cleared" | "acted" | "refused";
 
 /** The `source.component` of our Events, and the field manager of our writes. */

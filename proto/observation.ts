@@ -1,5 +1,5 @@
 import type { Outcome, Remedy } from "./decision.ts";
-import type { Reason, SandboxCause } from "./findings.ts";
+import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
 import type { PodSnapshot } from "./snapshot.ts";
 
 /** Everything that the rules are told. Given the same observations at the same times, they decide the same. */
@@ -18,7 +18,7 @@ export type FactObservation = {
 
 export type FactName = keyof Facts;
 
-/** What the Pod object does not say. */
+/** What the Pod object does not say. The catalog does not compile until a source declares each of these. */
 export interface Facts {
   events: EventsFact;
   /** Whether the pod's cgroup holds any process. */
@@ -43,7 +43,7 @@ export interface Facts {
 /** The failures that a pod's Events show and that no later Event undoes. `ageMs` is that of the latest. */
 export interface EventsFact {
   sandbox?: { cause: SandboxCause; detail: string; ageMs: number };
-  volume?: { name?: string; obstacle: string; ageMs: number };
+  volume?: { name?: string; obstacle: string; obstacleCode: ObstacleCode; ageMs: number };
   /** An image pull has begun and has not ended. */
   pulling: boolean;
   /** The age of the latest failure to pull or start a container. The kubelet sends none while it is pulling. */
@@ -73,4 +73,13 @@ export interface ProgressFault {
   cause?: "bare-number" | "over-total" | "zero-total" | "too-large" | "unreadable" | "symlink" | "not-a-file";
   /** Argo's executor cannot parse the last line. */
   fatalToArgo: boolean;
+}
+
+/** These two hide the stored name of the flag, so that only Argo's own folder needs to know it. */
+export function progressFault(cause: ProgressFault["cause"], crashesExecutor: boolean): ProgressFault {
+  return { ...(cause && { cause }), fatalToArgo: crashesExecutor };
+}
+
+export function crashesExecutor(fault: ProgressFault): boolean {
+  return fault.fatalToArgo;
 }

@@ -19,3 +19,8 @@ export interface PodReport {
   /** Present once the agent has ended the pod. */
   ended?: Remedy;
 }
+
+/** The JSON in the `stepwarden/details` annotation of an Event. Version 0.1.0 wrote none. */
+export interface EventDetails extends Pick<Finding, "summary" | "fix" | "container"> {
+  decision?: Decision;
+}

@@ -1,6 +1,9 @@
 /** What the rules know of a pod. It is journalled, so it holds no environment, argument or free text. */
 
-export type EngineName = "argo" | "tekton" | "job" | "pod";
+import type { ObstacleCode } from "./findings.ts";
+
+/** Each engine declares its own, such as `argo`. */
+export type EngineName = string;
 
 /**
  * `init` runs to its end before the others. `main` does the step's work. `helper` is the engine's own.
@@ -18,6 +21,7 @@ export interface ContainerSnapshot {
   exitCode?: number;
   /** Why it cannot start, in our own words. */
   obstacle?: string;
+  obstacleCode?: ObstacleCode;
   /** Present while its image cannot be pulled. */
   image?: string;
   memoryLimit?: string;

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
-import { RULE_DEFAULTS } from "../agent/config/rule-defaults.ts";
+import { DECLARATIONS } from "../agent/catalog.ts";
 import { configSchema } from "../agent/config/schema.ts";
+import { ENGINES } from "../agent/engines/index.ts";
 
 const ROOT = join(import.meta.dir, "..");
 const VALUES_SCHEMA = "deploy/chart/values.schema.json";
@@ -26,17 +27,20 @@ function omit(object: object, key: string): object {
   return Object.fromEntries(Object.entries(object).filter(([name]) => name !== key));
 }
 
-/** The files that follow from the configuration's schema, by their path in the repository. */
+/** The files that follow from the configuration's schema and the engines, by their path in the repository. */
 export async function derivedFiles(): Promise<Record<string, unknown>> {
   // The ranges of durations and sizes come after parsing, so only the agent can check them.
   const { $schema, ...config } = withNullAsType(toJsonSchema(configSchema, { typeMode: "input" }));
   const values = await Bun.file(join(ROOT, VALUES_SCHEMA)).json();
   values.properties.config = { ...allowingBareOff(config), type: ["object", "null"] };
-  const actions = Object.entries(RULE_DEFAULTS).map(([reason, { action }]) => [reason, action]);
+  const actions = DECLARATIONS.map(({ reason, defaultAction }) => [reason, defaultAction]);
+  const ownerKinds = ENGINES.flatMap(({ matches }) => ("ownerKind" in matches ? matches.ownerKind : []));
+  const labels = ENGINES.flatMap(({ matches }) => ("label" in matches ? matches.label : []));
   return {
     "proto/config.schema.json": { $schema, title: "stepwarden configuration", ...config },
     [VALUES_SCHEMA]: values,
     "deploy/chart/files/default-actions.json": Object.fromEntries(actions),
+    "deploy/chart/files/watched-pods.json": { ownerKinds, labels },
   };
 }
 

@@ -3,15 +3,14 @@ import { HOLD_FINALIZER } from "../../proto/names.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { isTerminal } from "../core/pod.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { survivesContainerSetDeletion } from "../engines/argo/version.ts";
 import { patchPod } from "../kube/call.ts";
 import { isForbidden, isTransient } from "../kube/reply.ts";
 import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
 
 /**
- * Old versions of Argo never finish a containerSet whose pod vanishes. A finalizer keeps the pod's object until Argo has
- * seen its containers end. It cannot be added once deletion has begun, so it goes on every running one.
+ * Keeps a deleted pod's object, with a finalizer, until its engine has seen the containers end. A finalizer cannot be
+ * added once deletion has begun, so it goes on every running pod whose engine needs that.
  */
 export class FinalizerHold {
   private readonly reconcilers = new Map<PodState, Reconciler>();
@@ -38,10 +37,10 @@ export class FinalizerHold {
     return this.sinks.writtenFieldsOf(pod.uid)?.held ?? false;
   }
 
-  /** Argo re-creates a Pending pod that vanishes, and holding it would fail the step instead. */
-  private wantsHold({ pod: { argo, phase, deletion } }: PodState): boolean {
-    if (!this.config.enabled || argo?.template !== "containerSet" || survivesContainerSetDeletion(argo)) return false;
-    return phase === "Running" && !deletion && !argo.completed;
+  /** An engine may re-create a Pending pod that vanishes, and holding it would fail the step instead. */
+  private wantsHold({ pod, engine }: PodState): boolean {
+    if (!this.config.enabled || !engine.needsHold?.(pod)) return false;
+    return pod.phase === "Running" && !pod.deletion && !engine.hasRecordedEnd?.(pod);
   }
 
   private begin(state: PodState): Reconciler {
@@ -54,7 +53,7 @@ export class FinalizerHold {
       if (isTerminal(pod)) endedAt ??= now;
       const deadline = (pod.deletion?.deadline ?? Infinity) - this.serverTime() + now;
       const releaseAt = (endedAt ?? deadline) + this.config.forMs;
-      if (!this.config.enabled || pod.argo?.completed || now >= releaseAt) {
+      if (!this.config.enabled || state.engine.hasRecordedEnd?.(pod) || now >= releaseAt) {
         return this.patch(state, "$deleteFromPrimitiveList/finalizers");
       }
       return releaseAt < Infinity ? releaseAt : "done";

@@ -1,7 +1,6 @@
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { findingsOf } from "../core/findings.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { engineOf } from "../engines/index.ts";
 import { patchPod } from "../kube/call.ts";
 import { isTransient } from "../kube/reply.ts";
 import type { SinkContext } from "../sinks/context.ts";
@@ -13,7 +12,7 @@ const LEAST_GAP_MS = 100;
 
 /**
  * Puts the true cause in the `status.message` of a pod that we have failed, once the kubelet has failed it too. The
- * kubelet restores its own text every 10 s, so ours is restated for a while, or until Argo has read it.
+ * kubelet restores its own text every 10 s, so ours is restated for a while, or until the engine has read it.
  */
 export class StatusMessageWriter {
   private readonly reconcilers = new Map<PodState, Reconciler>();
@@ -31,7 +30,7 @@ export class StatusMessageWriter {
       this.reconcilers.delete(state);
     }
     if (gone || ending?.remedy !== "fail" || ending.status !== "done" || pod.phase !== "Failed") return;
-    if (this.reportedOf(pod.uid).includes(FINISHED) || engineOf(pod).keepsCause?.(pod) === false) return;
+    if (this.reportedOf(pod.uid).includes(FINISHED) || state.engine.dropsCause?.(pod)) return;
     const reconciler = this.reconcilers.get(state) ?? this.begin(state);
     this.reconcilers.set(state, reconciler);
     reconciler.trigger();
@@ -44,7 +43,7 @@ export class StatusMessageWriter {
     let until: number | undefined;
     let notBefore = -Infinity;
     const reconciler: Reconciler = new Reconciler(this.sinks, async (): Promise<Next> => {
-      if (message === undefined || state.pod.argo?.completed || clock.now() >= (until ?? Infinity)) {
+      if (message === undefined || state.engine.hasRecordedEnd?.(state.pod) || clock.now() >= (until ?? Infinity)) {
         record({ kind: "reported", uid, channel: "status", key: FINISHED });
         reconciler.stop();
         return "done";

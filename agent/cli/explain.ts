@@ -1,6 +1,7 @@
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
+import { KINDS } from "../catalog.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
@@ -20,8 +21,7 @@ export default command({
     "exit-code": { help: "exit 1 if there is a finding" },
     json: JSON_OUTPUT,
   },
-  notes:
-    "The kinds are workflow, pipelinerun, taskrun, job and pod.\nExits 3 if nothing has that name, and 4 if the API server will not say.",
+  notes: `The kinds are ${KINDS.map(({ name }) => name.toLowerCase()).join(", ")}.\nExits 3 if nothing has that name, and 4 if the API server will not say.`,
   async run(flags, args): Promise<number> {
     const target = parseTarget(args);
     const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);

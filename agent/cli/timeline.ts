@@ -16,7 +16,7 @@ const BATCH = 500;
 export default command({
   args: ["[pod | kind]", "[name]"],
   flags: {
-    workflow: { value: "NAME", help: "only the pods of this Workflow, TaskRun or Job" },
+    workflow: { value: "NAME", help: "only the pods of this workflow, task run or job" },
     namespace: { short: "n", value: "NAME", help: "only the pods in this namespace" },
     since: { value: "WHEN", help: "only from 90m ago, say, or from 2030-01-31T08:00Z" },
     follow: { short: "f", help: "go on printing as things happen" },

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import type { Action, Config, RuleConfig } from "../../proto/config.ts";
-import { REASONS, type Reason } from "../../proto/findings.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
-import { RULE_DEFAULTS } from "./rule-defaults.ts";
+import { CATALOG, DECLARATIONS } from "../catalog.ts";
+import type { RuleDeclaration } from "../core/rule.ts";
 
 type Schema<T> = v.GenericSchema<unknown, T>;
 
@@ -26,13 +26,13 @@ function count(least: number, most: number): Schema<number> {
   return v.pipe(v.number(kind), v.integer(kind), v.minValue(least, kind), v.maxValue(most, kind)) as Schema<number>;
 }
 
-function rule(reason: Reason): Schema<{ action?: Action; after?: number } | null | undefined> {
-  const canEnd = RULE_DEFAULTS[reason].endAfterMs !== undefined;
+function rule(declared: RuleDeclaration): Schema<{ action?: Action; after?: number } | null | undefined> {
+  const canEnd = declared.afterMs.end !== undefined;
   const action = canEnd
     ? v.picklist(["off", "report", "end"], "off, report or end")
     : v.picklist(["off", "report"], "off or report (ending a pod does not mend this finding)");
   // The breaker has its own section, since it guards the node whether or not it is reported.
-  const after: v.ObjectEntries = reason === "NodeUnhealthy" ? {} : { after: v.optional(duration()) };
+  const after: v.ObjectEntries = declared === CATALOG.nodeRule ? {} : { after: v.optional(duration()) };
   return v.nullish(v.strictObject({ action: v.optional(action), ...after }, "a mapping, such as {action: report}"));
 }
 
@@ -42,7 +42,10 @@ const NAMESPACE = "a namespace's name";
 
 export const configSchema = v.strictObject(
   {
-    rules: v.nullish(v.strictObject(Object.fromEntries(REASONS.map((reason) => [reason, rule(reason)])), MAPPING), {}),
+    rules: v.nullish(
+      v.strictObject(Object.fromEntries(DECLARATIONS.map((one) => [one.reason, rule(one)])), MAPPING),
+      {},
+    ),
     namespaces: v.nullish(
       v.pipe(
         v.array(v.pipe(v.string(NAMESPACE), v.regex(NAMESPACE_NAME, NAMESPACE)), "a list"),
@@ -103,19 +106,21 @@ export const configSchema = v.strictObject(
 );
 
 /** `after` delays the rule's action, whichever that is. A pod is never ended before it is reported. */
-function resolveRule(reason: Reason, given: { action?: Action; after?: number } | null | undefined): RuleConfig {
-  const defaults = RULE_DEFAULTS[reason];
-  const action = given?.action ?? defaults.action;
-  if (action !== "end") return { action, reportAfterMs: given?.after ?? defaults.reportAfterMs, endAfterMs: 0 };
-  const endAfterMs = given?.after ?? defaults.endAfterMs ?? 0;
-  return { action, reportAfterMs: Math.min(defaults.reportAfterMs, endAfterMs), endAfterMs };
+function resolveRule(
+  { defaultAction, afterMs }: RuleDeclaration,
+  given: { action?: Action; after?: number } | null | undefined,
+): RuleConfig {
+  const action = given?.action ?? defaultAction;
+  if (action !== "end") return { action, reportAfterMs: given?.after ?? afterMs.report, endAfterMs: 0 };
+  const endAfterMs = given?.after ?? afterMs.end ?? 0;
+  return { action, reportAfterMs: Math.min(afterMs.report, endAfterMs), endAfterMs };
 }
 
 export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config {
   const { hold, limits, breaker, progress } = file;
-  const rules = Object.fromEntries(REASONS.map((reason) => [reason, resolveRule(reason, file.rules[reason])]));
+  const rules = Object.fromEntries(DECLARATIONS.map((one) => [one.reason, resolveRule(one, file.rules[one.reason])]));
   return {
-    rules: rules as Config["rules"],
+    rules,
     namespaces: [...new Set(file.namespaces)],
     kernelLog: file.kernelLog,
     readWorkflows: file.readWorkflows,

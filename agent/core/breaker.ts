@@ -1,28 +1,17 @@
 import type { Config } from "../../proto/config.ts";
 import type { Finding } from "../../proto/findings.ts";
-import { formatDuration } from "../base/units.ts";
 import type { PodState } from "./pod-state.ts";
+import type { NodeRule } from "./rule.ts";
+import { findingOf } from "./symptom.ts";
 
-const CAUSES: Record<string, string> = {
-  "addresses-exhausted": "could not get an address",
-  "network-plugin": "were failed by the network plugin",
-  "name-reserved": "found their sandbox's name reserved",
-  "runtime-timeout": "timed out in the container runtime",
-  "pause-image": "lacked the pause image",
-  "sandbox-lost": "lost their sandbox",
-  "storage-driver": "found their storage driver missing",
-  "runtime-cannot-start": "had a container that the runtime did not start",
-  "runtime-cannot-stop": "could not be stopped by the runtime",
-};
-
-interface Failure {
+interface NodeFailure {
   cause: string;
   /** When it happened, or `Infinity` for one that goes on. */
   at: number;
 }
 
 /** A pod dies once, however long it is then kept. */
-export function failuresOf({ tracked, gone }: Readonly<PodState>): Failure[] {
+export function failuresOf({ tracked, gone }: Readonly<PodState>): NodeFailure[] {
   return [...tracked.values()].flatMap(({ finding, symptom, since }) => {
     if (gone || !finding || !symptom?.nodeCause) return [];
     return { cause: symptom.nodeCause, at: symptom.prognosis === "dead" ? since : Infinity };
@@ -36,6 +25,7 @@ export class Breaker {
   private open: { finding: Finding; lastFailureAt: number } | undefined;
 
   constructor(
+    private readonly rule: NodeRule,
     private readonly config: Config["breaker"],
     inherited: Finding | undefined,
     now: number,
@@ -53,7 +43,7 @@ export class Breaker {
   }
 
   /** Takes all the node-side failures that stand on a pod at present. */
-  note(uid: string, failures: readonly Failure[], now: number): void {
+  note(uid: string, failures: readonly NodeFailure[], now: number): void {
     for (const [cause, pods] of this.failures) if (pods.get(uid) === Infinity) this.record(uid, { cause, at: now });
     for (const failure of failures) this.record(uid, failure);
   }
@@ -73,7 +63,7 @@ export class Breaker {
     }
   }
 
-  private record(uid: string, { cause, at }: Failure): void {
+  private record(uid: string, { cause, at }: NodeFailure): void {
     this.failures.set(cause, (this.failures.get(cause) ?? new Map()).set(uid, at));
     if (at === Infinity || this.open?.finding.cause !== cause) return;
     this.open.lastFailureAt = Math.max(this.open.lastFailureAt, at);
@@ -84,13 +74,6 @@ export class Breaker {
   }
 
   private describe(cause: string): Finding {
-    const { pods, windowMs, cooldownMs } = this.config;
-    return {
-      reason: "NodeUnhealthy",
-      cause,
-      message:
-        `NodeUnhealthy: ${pods} or more pods on this node ${CAUSES[cause] ?? cause} within ${formatDuration(windowMs)}. ` +
-        `No pod that may heal is moved until ${formatDuration(cooldownMs)} after the last such failure. Cordon the node and mend it.`,
-    };
+    return findingOf(this.rule.reason, { ...this.rule.describe(cause, this.config), cause });
   }
 }

@@ -2,10 +2,14 @@ import type { Config } from "../../proto/config.ts";
 import type { Decision, RefusalCode, WaitCode } from "../../proto/decision.ts";
 import type { Reason } from "../../proto/findings.ts";
 import type { FactName } from "../../proto/observation.ts";
+import type { Catalog } from "./catalog.ts";
 import type { NodeState } from "./node-state.ts";
-import type { PodState, Prognosis, Symptom } from "./pod-state.ts";
+import type { PodState } from "./pod-state.ts";
+import type { AnyRule } from "./rule.ts";
+import type { Prognosis, Symptom } from "./symptom.ts";
 
 export interface DecisionContext {
+  catalog: Catalog;
   node: Readonly<Pick<NodeState, "budgets" | "ending" | "trustedFrom" | "upSince">>;
   breakerOpen: boolean;
   config: Config;
@@ -17,6 +21,8 @@ export interface DecisionContext {
 export interface Candidate extends DecisionContext {
   state: Readonly<PodState>;
   reason: Reason;
+  rule: AnyRule;
+  endAfterMs: number;
   symptom: Symptom;
   prognosis: Prognosis;
   prognosisSince: number;
@@ -37,17 +43,7 @@ export function wait(reason: Reason, code: WaitCode, why: string, wakeAt?: numbe
   return { decision: { verdict: "wait", reason, code, why }, wakeAt };
 }
 
-const SOURCES: Partial<Record<FactName, string>> = {
-  events: "the pod's Events",
-  processes: "the pod's cgroup",
-  missingExitFiles: "the exit files",
-  taskRun: "its TaskRun",
-  job: "its Job's failure policy",
-  evictions: "the step's earlier evictions",
-  progressFault: "its progress file",
-};
-
-export function waitToRead(reason: Reason, needs: FactName[]): DecisionResult {
-  const sources = needs.map((name) => SOURCES[name] ?? name).join(" and ");
+export function waitToRead({ reason, catalog }: Candidate, needs: FactName[]): DecisionResult {
+  const sources = needs.map((name) => catalog.facts[name].origin).join(" and ");
   return { ...wait(reason, "evidence", `${sources} must be read first`), needs };
 }

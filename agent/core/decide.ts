@@ -1,11 +1,12 @@
+import { deepEquals } from "bun";
 import type { FactName } from "../../proto/observation.ts";
 import { SECOND } from "../base/clock.ts";
-import { engineOf } from "../engines/index.ts";
 import { type Candidate, type DecisionContext, type DecisionResult, refuse, waitToRead } from "./candidate.ts";
-import { byGravity } from "./findings.ts";
+import { gravestFirst } from "./findings.ts";
 import { DELAYS, endsAt, type Guard, PROTECTIONS } from "./guards.ts";
 import { isLive } from "./pod.ts";
 import type { PodState, Tracked } from "./pod-state.ts";
+import { settingsOf } from "./rule.ts";
 
 /** How old a reading may be when a pod is ended on it. */
 const FRESH_MS = 15 * SECOND;
@@ -15,10 +16,8 @@ const URGENCY = { act: 0, wait: 1, refuse: 2 };
 /** What to do about a pod, given its findings. Returns nothing where no finding raises the question. */
 export function decide(state: Readonly<PodState>, context: DecisionContext): DecisionResult | undefined {
   if (!isLive(state.pod) || state.gone) return undefined;
-  const results = [...state.tracked.values()].flatMap((tracked) => rule(state, tracked, context) ?? []);
-  const [first] = results.sort(
-    ({ decision: a }, { decision: b }) => URGENCY[a.verdict] - URGENCY[b.verdict] || byGravity(a, b),
-  );
+  const results = gravestFirst(state).flatMap((tracked) => decideOn(state, tracked, context) ?? []);
+  const [first] = results.sort(({ decision: a }, { decision: b }) => URGENCY[a.verdict] - URGENCY[b.verdict]);
   return (
     first && {
       decision: first.decision,
@@ -28,31 +27,32 @@ export function decide(state: Readonly<PodState>, context: DecisionContext): Dec
   );
 }
 
-function rule(state: Readonly<PodState>, tracked: Tracked, context: DecisionContext): DecisionResult | undefined {
-  const { reason, finding, symptom, prognosisSince } = tracked;
-  if (!finding || !symptom) return undefined;
+function decideOn(state: Readonly<PodState>, tracked: Tracked, context: DecisionContext): DecisionResult | undefined {
+  const { reason, rule, finding, symptom, prognosisSince } = tracked;
+  if (!rule || !finding || !symptom) return undefined;
+  const { action, endAfterMs } = settingsOf(context.config, rule);
   const { prognosis, spared } = symptom;
-  if (context.config.rules[reason].action !== "end") {
+  if (action !== "end") {
     return prognosis && refuse(reason, "report-only", `rules.${reason}.action is report`);
   }
   if (!prognosis || prognosisSince === undefined) return spared && refuse(reason, spared.code, spared.why);
-  return ruleOn({ ...context, state, reason, symptom, prognosis, prognosisSince });
+  return decideToEnd({ ...context, state, reason, rule, endAfterMs, symptom, prognosis, prognosisSince });
 }
 
-function ruleOn(c: Candidate): DecisionResult {
+function decideToEnd(c: Candidate): DecisionResult {
   const { state, reason, prognosis } = c;
   const protection = firstObjection(PROTECTIONS, c);
   if (protection) return protection;
 
   const budget = c.config.limits.evictionsPerStep;
-  const choice = engineOf(state.pod).choose({
+  const choice = state.engine.choose({
     pod: state.pod,
     facts: state.facts,
     prognosis,
     evicted: evicted(c),
     budget,
   });
-  if ("needs" in choice) return waitToRead(reason, [choice.needs]);
+  if ("needs" in choice) return waitToRead(c, [choice.needs]);
   if ("refuse" in choice) return refuse(reason, choice.refuse, choice.why);
 
   const { remedy, why } = choice;
@@ -64,14 +64,13 @@ function ruleOn(c: Candidate): DecisionResult {
     why: `this is a dry run; ${why}`,
   } as const;
   // A dry run leaves the pod as it is, and would otherwise read its evidence again for ever.
-  if (c.dryRun && c.now >= endsAt(c) && Bun.deepEquals(state.decision, dryRunDecision))
-    return { decision: dryRunDecision };
+  if (c.dryRun && c.now >= endsAt(c) && deepEquals(state.decision, dryRunDecision)) return { decision: dryRunDecision };
 
   const delay = firstObjection(DELAYS, c);
   if (delay) return delay;
 
   const stale = [c.symptom.evidence, choice.evidence].filter((name) => isStale(c, name)) as FactName[];
-  if (stale.length > 0) return waitToRead(reason, stale);
+  if (stale.length > 0) return waitToRead(c, stale);
   return { decision: c.dryRun ? dryRunDecision : { verdict: "act", reason, remedy, why } };
 }
 

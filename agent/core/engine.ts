@@ -2,10 +2,15 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { RefusalCode, Remedy } from "../../proto/decision.ts";
 import type { FactName } from "../../proto/observation.ts";
 import type { EngineName, Owner, PodSnapshot, Role, VolumePath } from "../../proto/snapshot.ts";
-import type { Prognosis, Readings } from "./pod-state.ts";
+import { isLive } from "./pod.ts";
+import type { Readings } from "./readings.ts";
+import type { Prognosis } from "./symptom.ts";
 
 /** What an engine adds to a pod's snapshot. */
-export interface Description extends Pick<PodSnapshot, "step" | "paused" | "argo" | "tekton"> {
+export interface Description {
+  traits: Pick<PodSnapshot, "step" | "paused"> & Partial<PodSnapshot>;
+  /** Added to the snapshot's `progressFile` where that is the engine's own file. */
+  ownFileTraits?: Partial<PodSnapshot["progressFile"]>;
   /** For a container that is not an init container. */
   roleOf(container: V1Container): Role;
   /** Where a container would write its progress, as it sees the path. */
@@ -31,20 +36,53 @@ export interface AwaitedExit {
   files: VolumePath[];
 }
 
-export interface Engine {
-  name: EngineName;
-  claims(pod: V1Pod, owner: Owner | undefined): boolean;
-  /** Returns nothing for a pod of this engine's that is not a step. */
-  describe(pod: V1Pod, owner: Owner | undefined): Description | undefined;
-  /** The remedy that this engine survives. */
-  choose(situation: Situation): Choice;
-  /** Whether an eviction must remove the pod's object without waiting for the kubelet. By default it need not. */
-  evictsAtOnce?(pod: PodSnapshot): boolean;
-  /** Whether a cause written to the failed pod's status now would be kept. By default it would. */
-  keepsCause?(pod: PodSnapshot): boolean;
-  awaitedExits?(pod: PodSnapshot): AwaitedExit[];
+/** The end of a file. */
+export interface FileTail {
+  bytes: Uint8Array;
+  /** The file goes on before these bytes. */
+  cut: boolean;
 }
 
-export function isOwnedBy(owner: Owner | undefined, group: string, kind: string): boolean {
-  return owner?.kind === kind && owner.apiVersion.startsWith(`${group}/`);
+/** The program that an engine adds to each pod to run the step. */
+export interface Executor {
+  image: string;
+  imageId?: string;
+}
+
+/** What the core and the rules ask of a pod's engine. An optional question that is left out means "no", or "none". */
+export interface EngineBehaviour {
+  name: EngineName;
+  /** Its pods have this controller, as `group/Kind`, or this label with the value "true". */
+  matches: { ownerKind: string } | { label: string };
+  /** Returns nothing for a pod of this engine that is not a step. */
+  describe(pod: V1Pod, owner: Owner | undefined): Description | undefined;
+  /** Picks the remedy that this engine survives. */
+  choose(situation: Situation): Choice;
+  /** Whether an eviction must delete the pod with no grace period. */
+  evictsAtOnce?(pod: PodSnapshot): boolean;
+  /** Whether the engine would discard a cause that was written to the failed pod's status now. */
+  dropsCause?(pod: PodSnapshot): boolean;
+  /** Whether the engine has read the pod's final state, so that further writes to the pod are of no use. */
+  hasRecordedEnd?(pod: PodSnapshot): boolean;
+  /** Whether the pod's main containers run, but wait for the engine's signal to begin. */
+  withholdsStart?(pod: PodSnapshot): boolean;
+  /** Whether the engine may fail to say what became of the pod's containers after a plain deletion. */
+  losesTrackOnDeletion?(pod: PodSnapshot): boolean;
+  /** Whether the run would hang if the pod were deleted before the engine had seen its containers end. */
+  needsHold?(pod: PodSnapshot): boolean;
+  /** Its main containers start together, but work one after another. */
+  runsContainersInTurn?: true;
+  awaitedExits?(pod: PodSnapshot): AwaitedExit[];
+  executorOf?(pod: PodSnapshot): Executor | undefined;
+  /** For an executor that reads the progress file too, and can crash on it. `words` has the file as its subject. */
+  progressCrash?: { cause: string; words: string; isIn(pod: PodSnapshot, tail: FileTail): boolean };
+}
+
+export function claims({ matches }: EngineBehaviour, pod: V1Pod, owner: Owner | undefined): boolean {
+  if ("label" in matches) return pod.metadata?.labels?.[matches.label] === "true";
+  return owner !== undefined && owner.apiVersion.replace(/\/.*/, "/") + owner.kind === matches.ownerKind;
+}
+
+export function awaitedExits({ pod, engine }: { pod: PodSnapshot; engine: EngineBehaviour }): AwaitedExit[] {
+  return isLive(pod) && !pod.paused ? (engine.awaitedExits?.(pod) ?? []) : [];
 }

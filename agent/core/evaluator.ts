@@ -1,3 +1,4 @@
+import { deepEquals } from "bun";
 import type { Config } from "../../proto/config.ts";
 import type { Finding } from "../../proto/findings.ts";
 import type { Conclusion, Memory } from "../../proto/journal.ts";
@@ -5,9 +6,11 @@ import type { Observation } from "../../proto/observation.ts";
 import { Breaker, failuresOf } from "./breaker.ts";
 import { noteEviction } from "./budgets.ts";
 import type { DecisionResult } from "./candidate.ts";
+import type { Catalog } from "./catalog.ts";
 import { decide } from "./decide.ts";
 import { NodeState } from "./node-state.ts";
 import type { PodState } from "./pod-state.ts";
+import { settingsOf } from "./rule.ts";
 import { track } from "./track.ts";
 
 export interface Pass {
@@ -29,13 +32,14 @@ export class Evaluator {
   private readonly waking = new Map<PodState, number>();
 
   constructor(
+    private readonly catalog: Catalog,
     private readonly config: Config,
     private readonly dryRun: boolean,
     memory: Memory,
     now: number,
   ) {
-    this.node = new NodeState(memory, now);
-    this.breaker = new Breaker(config.breaker, memory.nodeFinding, now);
+    this.node = new NodeState(catalog, memory, now);
+    this.breaker = new Breaker(catalog.nodeRule, config.breaker, memory.nodeFinding, now);
     this.reported = memory.nodeFinding;
   }
 
@@ -73,7 +77,7 @@ export class Evaluator {
     const pods = [...this.dirty];
     this.dirty.clear();
     for (const state of pods) {
-      if (!state.gone) this.judge(state, now, conclusions);
+      if (!state.gone) this.recordDecision(state, now, conclusions);
       // An eviction can take effect before its reply arrives, and its outcome must still find the pod.
       else if (state.ending?.status !== "started") this.node.drop(state);
     }
@@ -83,7 +87,7 @@ export class Evaluator {
   /** Whether the decision to end a pod would be the same now. Reporting it first may have taken a while. */
   stillHolds(state: PodState, now: number): boolean {
     const { ending } = state;
-    const decision = this.rule(state, now)?.decision;
+    const decision = this.decisionFor(state, now)?.decision;
     // Its words may differ: they count the step's other evictions, which can begin in the same pass.
     return decision?.verdict === "act" && decision.reason === ending?.reason && decision.remedy === ending.remedy;
   }
@@ -93,7 +97,7 @@ export class Evaluator {
   }
 
   private diagnose(state: PodState, now: number, conclusions: Conclusion[]): void {
-    const tracking = track(state, this.node, this.config, now);
+    const tracking = track(this.catalog.rules, state, this.node, this.config, now);
     conclusions.push(...tracking.conclusions);
     state.needs = tracking.needs;
     this.dirty.add(state);
@@ -106,21 +110,21 @@ export class Evaluator {
     const before = this.breaker.finding;
     this.breaker.update(now);
     const after = this.breaker.finding;
-    const shown = this.config.rules.NodeUnhealthy.action === "off" ? undefined : after;
+    const shown = settingsOf(this.config, this.catalog.nodeRule).action === "off" ? undefined : after;
     if (this.reported && this.reported !== shown) conclusions.push({ kind: "cleared", finding: this.reported });
     if (shown && this.reported !== shown) conclusions.push({ kind: "found", finding: shown });
     this.reported = shown;
     return before !== after;
   }
 
-  private judge(state: PodState, now: number, conclusions: Conclusion[]): void {
+  private recordDecision(state: PodState, now: number, conclusions: Conclusion[]): void {
     if (state.ending && state.ending.status !== "unsure") return;
-    const result = this.rule(state, now);
+    const result = this.decisionFor(state, now);
     state.needs.push(...(result?.needs ?? []));
     this.wake(state, result?.wakeAt ?? Infinity);
     const decision = result?.decision;
     const { uid, step } = state.pod;
-    if (decision && (decision.verdict === "act" || !Bun.deepEquals(decision, state.decision))) {
+    if (decision && (decision.verdict === "act" || !deepEquals(decision, state.decision))) {
       conclusions.push({ kind: "decided", uid, decision });
     }
     if (decision || !state.ending) state.decision = decision;
@@ -131,10 +135,10 @@ export class Evaluator {
     if (remedy === "evict") noteEviction(this.node.budgets, step, uid);
   }
 
-  private rule(state: PodState, now: number): DecisionResult | undefined {
+  private decisionFor(state: PodState, now: number): DecisionResult | undefined {
     if (state.tracked.size === 0) return undefined;
-    const { node, config, dryRun } = this;
-    return decide(state, { node, config, dryRun, now, breakerOpen: this.breaker.finding !== undefined });
+    const { catalog, node, config, dryRun } = this;
+    return decide(state, { catalog, node, config, dryRun, now, breakerOpen: this.breaker.finding !== undefined });
   }
 
   private wake(state: PodState, at: number): void {

@@ -1,6 +1,5 @@
-import type { ArgoTraits, PodSnapshot } from "../../proto/snapshot.ts";
-
-type Executor = NonNullable<ArgoTraits["executor"]>;
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Executor } from "./engine.ts";
 
 export interface FirstUse extends Executor {
   uid: string;
@@ -11,8 +10,7 @@ export interface FirstUse extends Executor {
 export class Executors {
   private readonly byWorkflow = new Map<string, { pods: Set<string>; uses: FirstUse[] }>();
 
-  add(pod: PodSnapshot): void {
-    const executor = pod.argo?.executor;
+  add(pod: PodSnapshot, executor: Executor | undefined): void {
     if (!executor || !pod.owner) return;
     const entry = this.byWorkflow.get(pod.owner.uid) ?? { pods: new Set<string>(), uses: [] };
     this.byWorkflow.set(pod.owner.uid, entry);

@@ -1,11 +1,20 @@
-import { type Finding, REASONS } from "../../proto/findings.ts";
-import type { PodState } from "./pod-state.ts";
+import type { Finding } from "../../proto/findings.ts";
+import { findingKey, type PodState, type Tracked } from "./pod-state.ts";
 
-export function byGravity(a: Pick<Finding, "reason">, b: Pick<Finding, "reason">): number {
-  return REASONS.indexOf(a.reason) - REASONS.indexOf(b.reason);
+const MAX_CLEARED = 10;
+
+export function gravestFirst(state: Readonly<PodState>): Tracked[] {
+  return [...state.tracked.values()].sort((a, b) => (b.rule?.gravity ?? 0) - (a.rule?.gravity ?? 0));
 }
 
-/** The findings that stand on a pod, gravest first. */
+/** A pod's current findings, gravest first. */
 export function findingsOf(state: PodState): Finding[] {
-  return [...state.tracked.values()].flatMap((tracked) => tracked.finding ?? []).sort(byGravity);
+  return gravestFirst(state).flatMap((tracked) => tracked.finding ?? []);
+}
+
+/** Of earlier findings, the last few that are no longer current, each in its latest wording. */
+export function clearedOf(earlier: readonly Finding[], current: readonly Finding[]): Finding[] | undefined {
+  const byKey = new Map(earlier.map((finding) => [findingKey(finding), finding]));
+  for (const finding of current) byKey.delete(findingKey(finding));
+  return byKey.size > 0 ? [...byKey.values()].slice(-MAX_CLEARED) : undefined;
 }

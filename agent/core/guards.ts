@@ -17,15 +17,15 @@ const paused: Guard = ({ state, reason }) =>
   state.pod.paused ? refuse(reason, "paused", "it is paused for debugging, or kept on purpose") : undefined;
 
 /** Ending it would turn a success into a failure, or run the work twice. Only a rule made for that may. */
-const mainSucceeded: Guard = ({ state, reason, prognosis }) => {
-  if (reason === "SidecarOutlivesStep") return undefined;
+const mainSucceeded: Guard = ({ state, reason, rule, prognosis }) => {
+  if (rule.endsAfterSuccess) return undefined;
   const mains = withRole(state.pod, "main");
   const succeeded = prognosis === "dead" ? mains.some(hasSucceeded) : mains.length > 0 && mains.every(hasSucceeded);
   return succeeded ? refuse(reason, "main-succeeded", "its main container has succeeded") : undefined;
 };
 
-export function endsAt({ config, reason, symptom, prognosisSince }: Candidate): number {
-  return Math.max(prognosisSince, symptom.aliveAt ?? -Infinity) + config.rules[reason].endAfterMs;
+export function endsAt({ endAfterMs, symptom, prognosisSince }: Candidate): number {
+  return Math.max(prognosisSince, symptom.aliveAt ?? -Infinity) + endAfterMs;
 }
 
 const breaker: Guard = ({ prognosis, breakerOpen, reason }) =>
@@ -34,11 +34,11 @@ const breaker: Guard = ({ prognosis, breakerOpen, reason }) =>
     : undefined;
 
 const grace: Guard = (c) => {
-  const why = `it is ended once this has lasted ${formatDuration(c.config.rules[c.reason].endAfterMs)}`;
+  const why = `it is ended once this has lasted ${formatDuration(c.endAfterMs)}`;
   return c.now < endsAt(c) ? wait(c.reason, "grace", why, endsAt(c)) : undefined;
 };
 
-const warming: Guard = ({ prognosis, node, config, reason, now }) => {
+const nodeWarmup: Guard = ({ prognosis, node, config, reason, now }) => {
   const warmAt = node.upSince + config.limits.nodeWarmupMs;
   if (prognosis !== "may-start" || now >= warmAt) return undefined;
   return wait(
@@ -78,7 +78,7 @@ const RECENT_MS = 2 * MINUTE;
 const LOOK_AGAIN_MS = 20 * SECOND;
 
 /** The Events that announce a recovery can be dropped, and a pod's status shows none until its first image is pulled. */
-const failsStill: Guard = (c) => {
+const freshFailure: Guard = (c) => {
   const { failedAt, evidence } = c.symptom;
   if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
   const waiting = wait(c.reason, "next-failure", "it may have recovered, so it must be seen to fail once more");
@@ -90,4 +90,4 @@ const failsStill: Guard = (c) => {
 export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
 
 /** Whether it may be ended now. */
-export const DELAYS: readonly Guard[] = [breaker, grace, warming, staleView, failedAttempt, rateLimit, failsStill];
+export const DELAYS: readonly Guard[] = [breaker, grace, nodeWarmup, staleView, failedAttempt, rateLimit, freshFailure];

@@ -1,11 +1,14 @@
+import { deepEquals } from "bun";
 import type { Memory, PodMemory } from "../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { SECOND } from "../base/clock.ts";
 import { type Budgets, forgetEviction, noteEnd } from "./budgets.ts";
+import type { Catalog } from "./catalog.ts";
 import { Executors } from "./executors.ts";
 import { isEnded, isRunning, isTerminal, withRole } from "./pod.ts";
-import { findingKey, type PodState, type Reading } from "./pod-state.ts";
+import { findingKey, type PodState } from "./pod-state.ts";
+import type { Reading } from "./readings.ts";
 
 /** After an outage the kubelet, too, must reach the API server and bring its pods' statuses up to date. */
 const SETTLE_MS = 15 * SECOND;
@@ -26,7 +29,11 @@ export class NodeState {
   private hasSynced = false;
   private inherited: Record<string, PodMemory>;
 
-  constructor(memory: Memory, now: number) {
+  constructor(
+    private readonly catalog: Catalog,
+    memory: Memory,
+    now: number,
+  ) {
     const { evictions, ends, pods } = structuredClone(memory);
     this.budgets = { evictions, ends };
     this.inherited = pods;
@@ -68,17 +75,19 @@ export class NodeState {
 
   private update(pod: PodSnapshot, now: number): PodState {
     const known = this.pods.get(pod.uid);
-    const state = known ?? adopt(pod, this.inherited[pod.uid], now);
+    const state = known ?? restore(this.catalog, pod, this.inherited[pod.uid], now);
+    const engine = this.catalog.engineOf(pod);
     const leftJustNow = isLeaving(pod) && !(known && isLeaving(known.pod));
     if (leftJustNow && hasWorkLeft(state.pod) && pod.phase !== "Succeeded") state.interrupted = true;
     if ((pod.deletion?.graceSeconds ?? Infinity) < (state.pod.deletion?.graceSeconds ?? 0)) state.graceCutAt = now;
-    const [before, after] = [known ? atWork(known.pod) : [], atWork(pod)];
-    if (!Bun.deepEquals(before, after)) state.workingSince = now;
+    const [before, after] = [known ? workingContainers(known) : [], workingContainers({ pod, engine })];
+    if (!deepEquals(before, after)) state.workingSince = now;
     if (after.length === 0) state.workingSince = undefined;
     state.pod = pod;
+    state.engine = engine;
     state.gone = false;
     this.pods.set(pod.uid, state);
-    this.executors.add(pod);
+    this.executors.add(pod, engine.executorOf?.(pod));
     return state;
   }
 
@@ -97,9 +106,11 @@ export class NodeState {
   }
 }
 
-function adopt(pod: PodSnapshot, memory: PodMemory | undefined, now: number): PodState {
+/** A pod that is new to this run, with what the last run remembered of it. */
+function restore(catalog: Catalog, pod: PodSnapshot, memory: PodMemory | undefined, now: number): PodState {
   const state: PodState = {
     pod,
+    engine: catalog.engineOf(pod),
     seenAt: now,
     interrupted: false,
     gone: false,
@@ -109,11 +120,13 @@ function adopt(pod: PodSnapshot, memory: PodMemory | undefined, now: number): Po
   };
   if (!memory) return state;
   for (const finding of memory.findings) {
-    state.tracked.set(findingKey(finding), { reason: finding.reason, since: now, finding });
+    const { reason } = finding;
+    const rule = catalog.rules.find((candidate) => candidate.reason === reason);
+    state.tracked.set(findingKey(finding), { reason, rule, since: now, finding });
   }
   state.decision = memory.decision;
   if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
-  if (memory.progress && state.tracked.has("ProgressStalled")) {
+  if (memory.progress && state.tracked.values().some(({ rule }) => rule?.findsStall)) {
     state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
   }
   if (memory.ending) {
@@ -126,7 +139,7 @@ function adopt(pod: PodSnapshot, memory: PodMemory | undefined, now: number): Po
 function noteFact(state: PodState, { name, value }: FactObservation, now: number): void {
   const facts = state.facts as Record<string, Reading<unknown> | undefined>;
   const before = facts[name];
-  facts[name] = { value, at: now, since: before && Bun.deepEquals(before.value, value) ? before.since : now };
+  facts[name] = { value, at: now, since: before && deepEquals(before.value, value) ? before.since : now };
 }
 
 /** A `DisruptionTarget` alone may be withdrawn. */
@@ -134,9 +147,9 @@ function isLeaving(pod: PodSnapshot): boolean {
   return pod.deletion !== undefined || (pod.phase === "Failed" && (!!pod.disruption || pod.statusReason === "Evicted"));
 }
 
-/** A main container also runs while it waits for a person, or for Tekton's signal to start. */
-function atWork(pod: PodSnapshot): string[] {
-  if (pod.paused || pod.tekton?.ready === false) return [];
+/** A main container also runs while it waits for a person, or for its engine's signal to start. */
+function workingContainers({ pod, engine }: Pick<PodState, "pod" | "engine">): string[] {
+  if (pod.paused || engine.withholdsStart?.(pod)) return [];
   return withRole(pod, "main")
     .filter(isRunning)
     .map(({ id, name }) => id ?? name);

@@ -1,46 +1,17 @@
 import type { Decision, Outcome, Remedy } from "../../proto/decision.ts";
 import type { Finding, Reason } from "../../proto/findings.ts";
-import type { FactName, Facts } from "../../proto/observation.ts";
+import type { FactName } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { EngineBehaviour } from "./engine.ts";
+import type { Readings } from "./readings.ts";
+import type { AnyRule } from "./rule.ts";
+import type { Symptom } from "./symptom.ts";
 
-export interface Reading<T> {
-  value: T;
-  /** When it was last read. */
-  at: number;
-  /** When it was first read with this value. */
-  since: number;
-}
-
-export type Readings = { [Name in FactName]?: Reading<Facts[Name]> };
-
-/**
- * What ending the pod would throw away. `dead`: nothing, as it can never run. `may-start`: its chance to start here.
- * `running`: whatever it is still doing. `superseded`: an attempt that its engine has given up.
- */
-export type Prognosis = "dead" | "may-start" | "running" | "superseded";
-
-/** What a rule sees at this moment. It becomes a finding once it has lasted. */
-export interface Symptom extends Omit<Finding, "reason"> {
-  /** Absent where this is no ground for ending the pod. */
-  prognosis?: Prognosis;
-  /** Why the pod is left alone although its rule says `end`. */
-  spared?: { code: "not-the-node" | "work-in-progress"; why: string };
-  /** When the condition began or will begin, where the evidence says so. Otherwise, when it was first seen. */
-  since?: number;
-  /** When the pod last showed signs of life, which restarts the wait before it is ended. */
-  aliveAt?: number;
-  /** When it was last seen to fail, where it could since have recovered with nothing to show for it. */
-  failedAt?: number;
-  /** The fact that this rests on and that no watch keeps current. It is read again before acting. */
-  evidence?: FactName;
-  /** The pod's own status is enough to report it, and `evidence` matters only for ending the pod. */
-  provenByStatus?: true;
-  /** The fault is the node's, and counts towards the breaker under this name. */
-  nodeCause?: string;
-}
-
+/** One symptom, followed over time. */
 export interface Tracked {
   reason: Reason;
+  /** Absent for a finding in the journal that no rule of this version raises. */
+  rule?: AnyRule;
   /** Absent while the evidence is unknown, and once the pod has ended. */
   symptom?: Symptom;
   since: number;
@@ -60,6 +31,7 @@ export interface Ending {
 
 export interface PodState {
   pod: PodSnapshot;
+  engine: EngineBehaviour;
   seenAt: number;
   /** When a main container was last seen to start or end its work. Absent while none is at work. */
   workingSince?: number;

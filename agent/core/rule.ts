@@ -1,18 +1,62 @@
-import type { Config } from "../../proto/config.ts";
+import type { Action, Config, RuleConfig } from "../../proto/config.ts";
 import type { Reason } from "../../proto/findings.ts";
+import type { FactName } from "../../proto/observation.ts";
 import type { NodeState } from "./node-state.ts";
-import type { PodState, Symptom } from "./pod-state.ts";
+import type { PodState } from "./pod-state.ts";
+import type { Readings } from "./readings.ts";
+import type { Symptom, Wording } from "./symptom.ts";
 
-export type RuleInput = Readonly<
-  Pick<PodState, "pod" | "facts" | "workingSince" | "graceCutAt" | "interrupted" | "ending">
->;
-export type Surroundings = Readonly<Pick<NodeState, "executors" | "serverOffsetMs">>;
+/** What the configuration, the metrics and the docs are derived from. */
+export interface RuleDeclaration {
+  reason: Reason;
+  /** Where one finding must stand for a pod, it is the one with the highest gravity. */
+  gravity: number;
+  defaultAction: Action;
+  /** The actions that the rule allows, each with its default wait. Leave out `end` if ending the pod mends nothing. */
+  afterMs: { report: number; end?: number };
+}
 
-/** `unknown` leaves what was found before as it is, and is never a ground for ending a pod. */
+/** A pod as a rule sees it. It can read only the facts that it has declared. */
+export interface RuleInput<Needed extends FactName = never>
+  extends Readonly<Pick<PodState, "pod" | "engine" | "workingSince" | "graceCutAt" | "interrupted" | "ending">> {
+  facts: Pick<Readings, Needed>;
+}
+
+export type NodeView = Readonly<Pick<NodeState, "executors" | "serverOffsetMs">>;
+
+/** `unknown` keeps an earlier finding as it is, and is never a reason to end a pod. */
 export type Diagnosis = Symptom | Symptom[] | "unknown" | undefined;
 
-export interface Rule {
-  reason: Reason;
-  /** A message is given without its reason, which is put in front of it. */
-  check(subject: RuleInput, node: Surroundings, config: Config): Diagnosis;
+export interface Rule<Needed extends FactName = never> extends RuleDeclaration {
+  /** `watched`: its source keeps the fact current. `on-request`: it is read only when a symptom names it as evidence. */
+  needs: Record<Needed, "watched" | "on-request">;
+  /** Says what is wrong now. Waiting, clearing, reporting and the guards are done for it. */
+  check(input: RuleInput<Needed>, node: NodeView, config: Config): Diagnosis;
+  /** It is not reported during `limits.nodeWarmup`. */
+  waitsForWarmNode?: true;
+  /** It may end a pod whose main container has succeeded. */
+  endsAfterSuccess?: true;
+  /** The finding goes when its container ends, and that is not announced as a recovery. */
+  endsWithContainer?: true;
+  /** The finding gets one Event, whatever its cause, and none when it clears. */
+  announcedOnce?: true;
+  /** The finding still counts as current trouble after the pod has finished. */
+  outlastsPod?: true;
+  /** The finding says that progress has stopped, so the last progress stays valid across a restart of the agent. */
+  findsStall?: true;
+}
+
+export type AnyRule = Omit<Rule<FactName>, "needs"> & { needs: Partial<Rule<FactName>["needs"]> };
+
+/** Words the node's own finding, which is raised when the breaker opens. */
+export interface NodeRule extends RuleDeclaration {
+  describe(cause: string, breaker: Config["breaker"]): Wording;
+}
+
+export function settingsOf(config: Config, { reason }: RuleDeclaration): RuleConfig {
+  return config.rules[reason] ?? { action: "off", reportAfterMs: 0, endAfterMs: 0 };
+}
+
+export function endsPods(config: Config): boolean {
+  return Object.values(config.rules).some(({ action }) => action === "end");
 }

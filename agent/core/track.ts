@@ -1,10 +1,11 @@
+import { deepEquals } from "bun";
 import type { Config } from "../../proto/config.ts";
-import type { Finding, Reason } from "../../proto/findings.ts";
 import type { Conclusion } from "../../proto/journal.ts";
 import type { FactName } from "../../proto/observation.ts";
-import { RULES } from "../rules/index.ts";
 import type { NodeState } from "./node-state.ts";
-import { findingKey, type PodState, type Symptom, type Tracked } from "./pod-state.ts";
+import { findingKey, type PodState, type Tracked } from "./pod-state.ts";
+import { type AnyRule, settingsOf } from "./rule.ts";
+import { findingOf, type Symptom } from "./symptom.ts";
 
 export interface Tracking {
   conclusions: Conclusion[];
@@ -12,71 +13,78 @@ export interface Tracking {
   wakeAt: number;
 }
 
-interface Pass extends Tracking {
+interface PodPass extends Tracking {
   state: PodState;
   node: NodeState;
   config: Config;
   now: number;
 }
 
-/** Runs every rule on a pod: notes when each symptom was first seen, raises those that have lasted, clears the healed. */
-export function track(state: PodState, node: NodeState, config: Config, now: number): Tracking {
-  const pass: Pass = { state, node, config, now, conclusions: [], needs: [], wakeAt: Infinity };
+/** Runs the rules on a pod. A symptom that has lasted becomes a finding, and a finding whose symptom has gone is cleared. */
+export function track(
+  rules: readonly AnyRule[],
+  state: PodState,
+  node: NodeState,
+  config: Config,
+  now: number,
+): Tracking {
+  const pass: PodPass = { state, node, config, now, conclusions: [], needs: [], wakeAt: Infinity };
   const seen = new Set<string>();
-  const unknown = new Set<Reason>();
-  for (const rule of RULES) {
-    if (config.rules[rule.reason].action === "off") continue;
+  const unknown = new Set<AnyRule | undefined>();
+  for (const rule of rules) {
+    if (settingsOf(config, rule).action === "off") continue;
     const diagnosis = rule.check(state, node, config);
-    if (diagnosis === "unknown") unknown.add(rule.reason);
-    else if (Array.isArray(diagnosis)) for (const one of diagnosis) seen.add(follow(pass, rule.reason, one));
-    else if (diagnosis) seen.add(follow(pass, rule.reason, diagnosis));
+    if (diagnosis === "unknown") unknown.add(rule);
+    else if (Array.isArray(diagnosis)) for (const one of diagnosis) seen.add(follow(pass, rule, one));
+    else if (diagnosis) seen.add(follow(pass, rule, diagnosis));
   }
   for (const [key, tracked] of state.tracked) {
     if (seen.has(key)) continue;
     tracked.symptom = undefined;
     tracked.prognosisSince = undefined;
-    if (tracked.finding && (unknown.has(tracked.reason) || outlivesThePod(state, tracked.reason))) continue;
+    if (tracked.finding && (unknown.has(tracked.rule) || isCauseOfEnd(state, tracked))) continue;
     clear(pass, tracked);
     state.tracked.delete(key);
   }
   return pass;
 }
 
-/** A pod that fails or is deleted has not healed, and what was found is the cause that people will look for. */
-function outlivesThePod({ pod, ending }: PodState, reason: Reason): boolean {
-  if (reason === "ProcessOOMKilled") return ending?.reason === reason;
+/** A pod that fails or is deleted has not recovered. Its findings stay, as the cause that people will look for. */
+function isCauseOfEnd({ pod, ending }: PodState, { rule, reason }: Tracked): boolean {
+  if (rule?.endsWithContainer) return ending?.reason === reason;
   return (
     pod.phase === "Failed" || (pod.phase !== "Succeeded" && !!pod.deletion) || (!!ending && ending.status !== "unsure")
   );
 }
 
-function follow(pass: Pass, reason: Reason, symptom: Symptom): string {
+function follow(pass: PodPass, rule: AnyRule, symptom: Symptom): string {
   const { state, now } = pass;
+  const { reason } = rule;
   const key = findingKey({ reason, container: symptom.container });
-  const tracked: Tracked = state.tracked.get(key) ?? { reason, since: now };
+  const tracked: Tracked = state.tracked.get(key) ?? { reason, rule, since: now };
   state.tracked.set(key, tracked);
   tracked.symptom = symptom;
   tracked.since = symptom.since ?? tracked.since;
   tracked.prognosisSince = symptom.prognosis ? Math.max(tracked.prognosisSince ?? now, tracked.since) : undefined;
   // A restart of the agent also moves `since` ahead, and that is no sign of life.
   const showedLife = tracked.since > now && (symptom.aliveAt ?? -Infinity) >= state.seenAt;
-  if (showedLife && !outlivesThePod(state, reason)) clear(pass, tracked);
-  if (tracked.finding ? isInformed(pass, symptom) : isDue(pass, tracked, symptom)) raise(pass, tracked, symptom);
+  if (showedLife && !isCauseOfEnd(state, tracked)) clear(pass, tracked);
+  const isReady = tracked.finding ? hasEvidence(pass, symptom) : isDue(pass, rule, tracked.since, symptom);
+  if (isReady) raise(pass, tracked, symptom);
   return key;
 }
 
-/** A finding from the last run is not reworded before its evidence has been read in this one. */
-function isInformed({ state, needs }: Pass, { evidence, provenByStatus }: Symptom): boolean {
+/** A finding from the agent's last run is not reworded until its evidence has been read in this run. */
+function hasEvidence({ state, needs }: PodPass, { evidence, provenByStatus }: Symptom): boolean {
   if (!evidence || provenByStatus || state.facts[evidence]) return true;
   needs.push(evidence);
   return false;
 }
 
-function isDue(pass: Pass, tracked: Tracked, { evidence, provenByStatus }: Symptom): boolean {
+function isDue(pass: PodPass, rule: AnyRule, since: number, { evidence, provenByStatus }: Symptom): boolean {
   const { state, node, config, now } = pass;
-  // A new node's storage drivers are not up yet.
-  const earliest = tracked.reason === "VolumeStuck" ? node.upSince + config.limits.nodeWarmupMs : -Infinity;
-  const dueAt = Math.max(earliest, tracked.since + config.rules[tracked.reason].reportAfterMs);
+  const earliest = rule.waitsForWarmNode ? node.upSince + config.limits.nodeWarmupMs : -Infinity;
+  const dueAt = Math.max(earliest, since + settingsOf(config, rule).reportAfterMs);
   if (now < dueAt) {
     pass.wakeAt = Math.min(pass.wakeAt, dueAt);
     return false;
@@ -86,23 +94,16 @@ function isDue(pass: Pass, tracked: Tracked, { evidence, provenByStatus }: Sympt
   return false;
 }
 
-function raise({ state, conclusions }: Pass, tracked: Tracked, symptom: Symptom): void {
-  const { message, cause, container, containers } = symptom;
-  const finding: Finding = {
-    reason: tracked.reason,
-    message: `${tracked.reason}: ${message}`,
-    ...(cause && { cause }),
-    ...(container && { container }),
-    ...(containers && { containers }),
-  };
-  if (Bun.deepEquals(finding, tracked.finding)) return;
-  // The words that a pod was ended with stay, whatever the kubelet then makes of its containers.
+function raise({ state, conclusions }: PodPass, tracked: Tracked, symptom: Symptom): void {
+  const finding = findingOf(tracked.reason, symptom);
+  if (deepEquals(finding, tracked.finding)) return;
+  // Ending a pod changes its containers' states. The finding that it was ended for keeps its words.
   if (tracked.finding && state.ending?.reason === tracked.reason) return;
   conclusions.push({ kind: tracked.finding ? "revised" : "found", uid: state.pod.uid, finding });
   tracked.finding = finding;
 }
 
-function clear({ state, conclusions }: Pass, tracked: Tracked): void {
+function clear({ state, conclusions }: PodPass, tracked: Tracked): void {
   if (tracked.finding) conclusions.push({ kind: "cleared", uid: state.pod.uid, finding: tracked.finding });
   tracked.finding = undefined;
 }

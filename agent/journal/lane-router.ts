@@ -1,6 +1,6 @@
 import type { Entry, Memory } from "../../proto/journal.ts";
-import type { FactObservation } from "../../proto/observation.ts";
 import { SECOND } from "../base/clock.ts";
+import { FACTS } from "../catalog.ts";
 
 /** A pod's whole life is about this many snapshots. */
 const MAX_HELD_SNAPSHOTS = 8;
@@ -39,8 +39,10 @@ export class LaneRouter {
     const key = entry.kind === "fact" ? entry.name : entry.kind;
     if (entry.kind === "pod" || entry.kind === "fact") pod.latest.set(key, frame);
     if (entry.kind === "gone") pod.goneAt = at;
-    if (showsTrouble(entry) || (pod.troubled && entry.kind === "gone")) return { notable: [...promote(pod), frame] };
-    if (pod.troubled && key !== "progress") return { notable: [frame] };
+    const retention = retentionOf(entry);
+    if (retention === "trouble" || (pod.troubled && entry.kind === "gone"))
+      return { notable: [...promote(pod), frame] };
+    if (pod.troubled && retention !== "sample") return { notable: [frame] };
     if (entry.kind === "pod") pod.heldSnapshots = [...pod.heldSnapshots, frame].slice(-MAX_HELD_SNAPSHOTS);
     else pod.held.set(key, frame);
     return { notable: [], routine: frame };
@@ -87,14 +89,7 @@ function promote(pod: PodFrames): Buffer[] {
   return frames;
 }
 
-function showsTrouble(entry: Entry): boolean {
-  if (entry.kind === "fact") return isTroubling(entry);
-  return entry.kind !== "pod" && entry.kind !== "gone" && entry.kind !== "reported";
-}
-
-function isTroubling(fact: FactObservation): boolean {
-  if (fact.name === "events") return fact.value.sandbox !== undefined || fact.value.volume !== undefined;
-  if (fact.name === "oomKills") return Object.keys(fact.value).length > 0;
-  if (fact.name === "taskRun") return fact.value.attempt === "superseded";
-  return fact.name === "progressFault" && fact.value !== null;
+function retentionOf(entry: Entry): "trouble" | "evidence" | "sample" {
+  if (entry.kind === "fact") return FACTS[entry.name].retention(entry.value);
+  return entry.kind === "pod" || entry.kind === "gone" || entry.kind === "reported" ? "evidence" : "trouble";
 }

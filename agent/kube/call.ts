@@ -6,10 +6,6 @@ export interface Resource {
 export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
 export const NODES: Resource = { apiVersion: "v1", plural: "nodes" };
 export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
-export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
-export const TASK_RUNS: Resource = { apiVersion: "tekton.dev/v1", plural: "taskruns" };
-export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
-export const TASK_RESULTS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflowtaskresults" };
 
 /** One request to the API server. */
 export interface Call {

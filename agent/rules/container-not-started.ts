@@ -1,21 +1,26 @@
 import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
+import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../core/pod.ts";
-import type { Symptom } from "../core/pod-state.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Rule } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
 import { deadPodEvidence } from "./shared/dead-pod.ts";
 import { replaceable } from "./shared/replaceable.ts";
 
 const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
 
-export const containerNotStarted: Rule = {
+export const containerNotStarted: Rule<"processes"> = {
   reason: "ContainerNotStarted",
-  check(input: RuleInput): Symptom[] {
+  gravity: 110,
+  defaultAction: "report",
+  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
+  needs: { processes: "watched" },
+  check(input): Symptom[] {
     if (!isLive(input.pod) || typeof deadPodEvidence(input) === "object") return [];
     return input.pod.containers.flatMap((container) => {
       const failure = failureOf(input.pod, container);
       if (!failure) return [];
       const isConfig = failure === "CreateContainerConfigError";
-      const advice = isConfig
+      const fix = isConfig
         ? "Create what is missing, or correct the container's spec."
         : "Check the container's command and mounts, and the runtime on this node.";
       const obstacle = container.obstacle ? `: ${container.obstacle}` : "";
@@ -23,7 +28,8 @@ export const containerNotStarted: Rule = {
       const isNodeFault = failure === "RunContainerError" || failure === "created, never started";
       return {
         container: container.name,
-        message: `container "${container.name}" cannot start (${failure})${obstacle}. ${advice}`,
+        summary: `container "${container.name}" cannot start (${failure})${obstacle}.`,
+        fix,
         ...replaceable(input, isNodeFault),
         ...(isNodeFault && { nodeCause: "runtime-cannot-start" }),
       };

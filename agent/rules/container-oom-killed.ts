@@ -1,19 +1,24 @@
 import { isEnded } from "../core/pod.ts";
-import type { Symptom } from "../core/pod-state.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Rule } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
 import { killsIn, shortage, wasOomKilled } from "./shared/oom.ts";
 
-export const containerOomKilled: Rule = {
+export const containerOomKilled: Rule<"oomKills"> = {
   reason: "ContainerOOMKilled",
-  check(input: RuleInput): Symptom[] {
+  gravity: 140,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: { oomKills: "watched" },
+  check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {
       const run = isEnded(container) ? container : container.previous;
       if (container.role === "init" || !run || !wasOomKilled(input, run)) return [];
-      const { what, advice } = shortage(container, killsIn(input, run.id));
+      const { what, fix } = shortage(container, killsIn(input, run.id));
       const doubt = run.exitCode === 0 ? ", so its output may be incomplete" : "";
       return {
         container: container.name,
-        message: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}. ${advice}`,
+        summary: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}.`,
+        fix,
       };
     });
   },

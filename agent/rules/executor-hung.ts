@@ -1,25 +1,30 @@
+import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
+import { awaitedExits } from "../core/engine.ts";
 import { hasSucceeded, isRunning, withRole } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
-import { awaitedExits } from "../engines/index.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 
 /** With the exit file in place, a helper that still runs is saving outputs, and may take as long as it needs. */
-export const executorHung: Rule = {
+export const executorHung: Rule<"missingExitFiles"> = {
   reason: "ExecutorHung",
-  check({ pod, facts }: RuleInput): Diagnosis {
-    const awaited = awaitedExits(pod).map((exit) => exit.container);
+  gravity: 100,
+  defaultAction: "report",
+  afterMs: { report: MINUTE, end: 5 * MINUTE },
+  needs: { missingExitFiles: "watched" },
+  check({ pod, engine, facts }): Diagnosis {
+    const awaited = awaitedExits({ pod, engine }).map((exit) => exit.container);
     if (awaited.length === 0) return undefined;
     if (!facts.missingExitFiles) return "unknown";
     const missing = facts.missingExitFiles.value.filter((name) => awaited.includes(name));
     if (missing.length === 0) return undefined;
     const mains = withRole(pod, "main");
-    // Tekton's steps run one at a time, so those after a killed one only wait. One that exited 0 was not killed.
-    const othersWait = pod.tekton && mains.some((step) => missing.includes(step.name) && !hasSucceeded(step));
+    // Where containers work in turn, those after a killed one only wait. One that exited 0 was not killed.
+    const othersWait =
+      engine.runsContainersInTurn && mains.some((step) => missing.includes(step.name) && !hasSucceeded(step));
     const busy = othersWait ? undefined : mains.find(isRunning);
     return {
-      message:
-        `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it. ` +
-        "Stop or retry the step, and find out what killed the container.",
+      summary: `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it.`,
+      fix: "Stop or retry the step, and find out what killed the container.",
       evidence: "missingExitFiles",
       ...(busy
         ? { spared: { code: "work-in-progress", why: `container "${busy.name}" may still be at work` } }

@@ -1,13 +1,18 @@
+import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../core/pod.ts";
-import type { Symptom } from "../core/pod-state.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Rule } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
 import { replaceable } from "./shared/replaceable.ts";
 
 const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
 
-export const imagePullFailed: Rule = {
+export const imagePullFailed: Rule<"events"> = {
   reason: "ImagePullFailed",
-  check(input: RuleInput): Symptom[] {
+  gravity: 120,
+  defaultAction: "report",
+  afterMs: { report: 2 * MINUTE, end: 15 * MINUTE },
+  needs: { events: "on-request" },
+  check(input): Symptom[] {
     if (!isLive(input.pod)) return [];
     const { events } = input.facts;
     const failedAt = events ? events.at - (events.value.failureAgeMs ?? Infinity) : undefined;
@@ -15,9 +20,8 @@ export const imagePullFailed: Rule = {
       .filter((container) => container.image !== undefined)
       .map(({ name, image, reason = "" }) => ({
         container: name,
-        message:
-          `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}. ` +
-          "Check its name and tag, the pull secret, and that this node reaches the registry.",
+        summary: `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}.`,
+        fix: "Check its name and tag, the pull secret, and that this node reaches the registry.",
         // The status shows the last failure all through a later pull that is going well, and whose Event may be dropped.
         evidence: "events",
         provenByStatus: true,

@@ -1,7 +1,4 @@
-import type { Rule } from "../core/rule.ts";
-import { executorSkew } from "../engines/argo/executor-skew.ts";
-import { podMetadataMissing } from "../engines/argo/pod-metadata-missing.ts";
-import { supersededAttempt } from "../engines/tekton/superseded-attempt.ts";
+import type { AnyRule } from "../core/rule.ts";
 import { containerNotStarted } from "./container-not-started.ts";
 import { containerOomKilled } from "./container-oom-killed.ts";
 import { executorHung } from "./executor-hung.ts";
@@ -17,10 +14,10 @@ import { sidecarOutlivesStep } from "./sidecar-outlives-step.ts";
 import { stuckTerminating } from "./stuck-terminating.ts";
 import { volumeStuck } from "./volume-stuck.ts";
 
-export const RULES: readonly Rule[] = [
+/** The rules for every engine's pods. A rule that concerns one engine is in that engine's folder. */
+export const COMMON_RULES: readonly AnyRule[] = [
   initContainerOomKilled,
   sandboxLost,
-  supersededAttempt,
   sandboxFailed,
   containerOomKilled,
   volumeStuck,
@@ -33,6 +30,4 @@ export const RULES: readonly Rule[] = [
   processOomKilled,
   progressStalled,
   progressInvalid,
-  executorSkew,
-  podMetadataMissing,
 ];

@@ -1,37 +1,37 @@
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
-import { hasSucceeded, isEnded, withRole } from "../core/pod.ts";
-import type { Symptom } from "../core/pod-state.ts";
+import { SECOND } from "../base/clock.ts";
+import { isEnded, withRole } from "../core/pod.ts";
 import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
 import { deadPodEvidence } from "./shared/dead-pod.ts";
-import { killsIn, shortage, wasOomKilled } from "./shared/oom.ts";
+import { killsIn, oomKilledRun, shortage } from "./shared/oom.ts";
 
 /** The kubelet stops the sandbox on the reason `OOMKilled`, but fails the pod only on the exit code. */
-export const initContainerOomKilled: Rule = {
+export const initContainerOomKilled: Rule<"oomKills" | "processes"> = {
   reason: "InitContainerOOMKilled",
-  check(input: RuleInput): Symptom[] {
+  gravity: 180,
+  defaultAction: "end",
+  afterMs: { report: 0, end: 5 * SECOND },
+  needs: { oomKills: "watched", processes: "watched" },
+  check(input): Symptom[] {
     const death = deadPodEvidence(input);
     return withRole(input.pod, "init").flatMap((container) => {
       const run = oomKilledRun(input, container);
       if (!run) return [];
-      const { what, advice } = shortage(container, killsIn(input, run.id));
-      const [cause, sequel] = sequelOf(input, container, typeof death === "object");
+      const { what, fix } = shortage(container, killsIn(input, run.id));
+      const [cause, consequence] = consequenceOf(input, container, typeof death === "object");
       return {
         container: container.name,
         cause,
-        message: `init container "${container.name}" ${what}${sequel}. ${advice}`,
+        summary: `init container "${container.name}" ${what}${consequence}.`,
+        fix,
         ...(typeof death === "object" && death),
       };
     });
   },
 };
 
-/** A run that was killed, unless a later one has ended well. */
-export function oomKilledRun(input: RuleInput, container: ContainerSnapshot): { id?: string } | undefined {
-  if (wasOomKilled(input, container)) return container;
-  return !hasSucceeded(container) && wasOomKilled(input, container.previous) ? container.previous : undefined;
-}
-
-function sequelOf({ pod }: RuleInput, container: ContainerSnapshot, dead: boolean): [string, string] {
+function consequenceOf({ pod }: RuleInput, container: ContainerSnapshot, dead: boolean): [string, string] {
   const restarts = pod.restartPolicy !== "Never" || container.restartsAlone;
   if (restarts && (container.previous || container.reason === "OOMKilled")) {
     return ["restarted", "; the kubelet runs it again"];

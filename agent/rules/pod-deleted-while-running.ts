@@ -1,24 +1,29 @@
 import type { ContainerOutcome } from "../../proto/findings.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 
 const MAX_LISTED = 10;
 
 export const podDeletedWhileRunning: Rule = {
   reason: "PodDeletedWhileRunning",
-  check({ pod, interrupted, ending }: RuleInput): Diagnosis {
+  gravity: 70,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: {},
+  check({ pod, engine, interrupted, ending }): Diagnosis {
     if (ending) return undefined;
     if (!interrupted) return "unknown";
     const disruption = pod.disruption ?? (pod.statusReason === "Evicted" ? "Evicted" : undefined);
-    if (!disruption && pod.argo?.template !== "containerSet") return undefined;
+    if (!disruption && !engine.losesTrackOnDeletion?.(pod)) return undefined;
     const containers = pod.containers.map(outcomeOf);
     const listed = containers.filter((_, index) => pod.containers[index]?.role !== "init").slice(0, MAX_LISTED);
     return {
       cause: disruption ? "disrupted" : "deleted",
       containers,
-      message:
+      summary:
         `the pod was ${disruption ? `disrupted (${disruption})` : "deleted"} before its work had ended; ` +
-        `${listed.map(describe).join(", ")}. Run the step again, or give it a retry policy that covers errors.`,
+        `${listed.map(describe).join(", ")}.`,
+      fix: "Run the step again, or give it a retry policy that covers errors.",
     };
   },
 };

@@ -1,6 +1,6 @@
 import { PROGRESS_FILE_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../proto/names.ts";
-import type { ProgressFault } from "../../proto/observation.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
+import { crashesExecutor, type ProgressFault } from "../../proto/observation.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 
 const FAULTS: Record<NonNullable<ProgressFault["cause"]>, string> = {
   "bare-number": "holds a number with no total",
@@ -13,24 +13,36 @@ const FAULTS: Record<NonNullable<ProgressFault["cause"]>, string> = {
 };
 
 const BAD_ANNOTATIONS = {
-  "progress-file": `the path in ${PROGRESS_FILE_ANNOTATION} is not a file on an emptyDir that the pod mounts. Put the file on one.`,
-  "stall-after": `${STALL_AFTER_ANNOTATION} is not a duration above zero. Write one with a unit, such as 10m.`,
+  "progress-file": {
+    summary: `the path in ${PROGRESS_FILE_ANNOTATION} is not a file on an emptyDir that the pod mounts.`,
+    fix: "Put the file on one.",
+  },
+  "stall-after": {
+    summary: `${STALL_AFTER_ANNOTATION} is not a duration above zero.`,
+    fix: "Write one with a unit, such as 10m.",
+  },
 };
 
-export const progressInvalid: Rule = {
+export const progressInvalid: Rule<"progressFault"> = {
   reason: "ProgressInvalid",
-  check({ pod, facts }: RuleInput): Diagnosis {
-    if (pod.badAnnotation) return { cause: pod.badAnnotation, message: BAD_ANNOTATIONS[pod.badAnnotation] };
+  gravity: 40,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: { progressFault: "watched" },
+  announcedOnce: true,
+  check({ pod, engine, facts }): Diagnosis {
+    if (pod.badAnnotation) return { cause: pod.badAnnotation, ...BAD_ANNOTATIONS[pod.badAnnotation] };
     if (!facts.progressFault) return "unknown";
     const fault = facts.progressFault.value;
     if (!fault) return undefined;
-    const danger = "has no slash in its last line, which crashes Argo's executor and ends the step in Error";
+    const crash = crashesExecutor(fault) ? engine.progressCrash : undefined;
     const what = fault.cause
-      ? `${FAULTS[fault.cause]}, so the last good value stands${fault.fatalToArgo ? `; it also ${danger}` : ""}`
-      : `was understood, but it ${danger}`;
+      ? `${FAULTS[fault.cause]}, so the last good value stands${crash ? `; it also ${crash.words}` : ""}`
+      : `was understood, but it ${crash?.words}`;
     return {
-      cause: fault.cause ?? "fatal-to-argo",
-      message: `the progress file ${what}. Write plain N/M, such as 3/10, to a regular file.`,
+      cause: fault.cause ?? crash?.cause,
+      summary: `the progress file ${what}.`,
+      fix: "Write plain N/M, such as 3/10, to a regular file.",
     };
   },
 };

@@ -1,12 +1,16 @@
-import type { Config } from "../../proto/config.ts";
 import { formatDuration } from "../base/units.ts";
 import { isLive } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput, Surroundings } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 
 /** Silence is evidence only where the pod's author has said how long is too long. */
-export const progressStalled: Rule = {
+export const progressStalled: Rule<"progress" | "progressFault"> = {
   reason: "ProgressStalled",
-  check({ pod, facts, workingSince }: RuleInput, _node: Surroundings, config: Config): Diagnosis {
+  gravity: 50,
+  defaultAction: "report",
+  afterMs: { report: 0, end: 0 },
+  needs: { progress: "watched", progressFault: "watched" },
+  findsStall: true,
+  check({ pod, facts, workingSince }, _node, config): Diagnosis {
     const { stallAfterMs } = pod;
     if (stallAfterMs === undefined || workingSince === undefined || !pod.progressFile) return undefined;
     if (!isLive(pod) || !config.progress.enabled) return undefined;
@@ -16,7 +20,8 @@ export const progressStalled: Rule = {
       since: Math.max(workingSince, progress?.since ?? -Infinity) + stallAfterMs,
       aliveAt: progress?.since,
       evidence: "progressFault",
-      message: `the step's progress ${state} for more than ${formatDuration(stallAfterMs)}. Read its logs to see what it waits for.`,
+      summary: `the step's progress ${state} for more than ${formatDuration(stallAfterMs)}.`,
+      fix: "Read its logs to see what it waits for.",
       // A file that cannot be understood may well be changing, and so may one that the agent cannot reach.
       ...(!progress || facts.progressFault?.value?.cause
         ? { spared: { code: "work-in-progress", why: "no progress can be read from its file, so it may be at work" } }

@@ -1,11 +1,16 @@
+import { MINUTE, SECOND } from "../base/clock.ts";
 import { withRole } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
-import { oomKilledRun } from "./init-container-oom-killed.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 import { deadPodEvidence } from "./shared/dead-pod.ts";
+import { oomKilledRun } from "./shared/oom.ts";
 
-export const sandboxLost: Rule = {
+export const sandboxLost: Rule<"oomKills" | "processes"> = {
   reason: "SandboxLost",
-  check(input: RuleInput): Diagnosis {
+  gravity: 170,
+  defaultAction: "end",
+  afterMs: { report: 3 * SECOND, end: MINUTE },
+  needs: { oomKills: "watched", processes: "watched" },
+  check(input): Diagnosis {
     if (withRole(input.pod, "init").some((container) => oomKilledRun(input, container))) return undefined;
     const death = deadPodEvidence(input);
     if (typeof death !== "object") return death;
@@ -13,9 +18,8 @@ export const sandboxLost: Rule = {
     return {
       ...death,
       nodeCause: "sandbox-lost",
-      message:
-        `the pod's sandbox died after container "${last?.name}" was created; the kubelet will never start this pod. ` +
-        "Run the step again. If this recurs, look for reboots or runtime restarts on the node.",
+      summary: `the pod's sandbox died after container "${last?.name}" was created; the kubelet will never start this pod.`,
+      fix: "Run the step again. If this recurs, look for reboots or runtime restarts on the node.",
     };
   },
 };

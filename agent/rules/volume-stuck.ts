@@ -1,30 +1,41 @@
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
+import type { ObstacleCode } from "../../proto/findings.ts";
+import { MINUTE } from "../base/clock.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
 import { replaceable } from "./shared/replaceable.ts";
 
-/** By the obstacle's words. Only where another node could do better is the pod moved. */
-const OBSTACLES: { words: RegExp; advice: string; isNodeFault?: true; nodeCause?: string }[] = [
-  { words: /does not exist|has no key/, advice: "Create it, or correct the pod's reference." },
-  { words: /attached to another node/, advice: "Find the pod that holds it there, or wait for it to be detached." },
-  {
-    words: /^storage driver/,
-    advice: "Start the driver on this node.",
-    isNodeFault: true,
-    nodeCause: "storage-driver",
-  },
-  { words: /timed out|attaching/, advice: "Check the volume and its storage driver.", isNodeFault: true },
-];
+const CREATE = { fix: "Create it, or correct the pod's reference." };
+const CHECK_DRIVER = "Check the volume and its storage driver.";
 
-export const volumeStuck: Rule = {
+/** The pod is evicted only for a fault of this node, where another node could do better. */
+const OBSTACLES: Partial<Record<ObstacleCode, { fix: string; isNodeFault?: true; nodeCause?: string }>> = {
+  "missing-secret": CREATE,
+  "missing-configmap": CREATE,
+  "missing-key": CREATE,
+  "missing-claim": CREATE,
+  "missing-host-path": CREATE,
+  "attached-elsewhere": { fix: "Find the pod that holds it there, or wait for it to be detached." },
+  "storage-driver": { fix: "Start the driver on this node.", isNodeFault: true, nodeCause: "storage-driver" },
+  "attach-failed": { fix: CHECK_DRIVER, isNodeFault: true },
+  timeout: { fix: CHECK_DRIVER, isNodeFault: true },
+};
+
+export const volumeStuck: Rule<"events" | "processes"> = {
   reason: "VolumeStuck",
-  check(input: RuleInput): Diagnosis {
+  gravity: 130,
+  defaultAction: "report",
+  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
+  needs: { events: "watched", processes: "watched" },
+  // A new node's storage drivers are not up yet.
+  waitsForWarmNode: true,
+  check(input): Diagnosis {
     const failure = currentFailure(input, input.facts.events?.value.volume);
     if (typeof failure !== "object") return failure;
     const volume = failure.name ? `volume "${failure.name}"` : "a volume";
-    const known = OBSTACLES.find(({ words }) => words.test(failure.obstacle));
-    const advice = known?.advice ?? "Check the volume and its storage driver.";
+    const known = OBSTACLES[failure.obstacleCode];
     return {
-      message: `${volume} cannot be mounted: ${failure.obstacle}. ${advice}`,
+      summary: `${volume} cannot be mounted: ${failure.obstacle}.`,
+      fix: known?.fix ?? CHECK_DRIVER,
       evidence: "events",
       failedAt: failure.at,
       nodeCause: known?.nodeCause,

@@ -1,10 +1,10 @@
 import type { Conclusion, PodMemory } from "../../proto/journal.ts";
-import type { Observation } from "../../proto/observation.ts";
 import { FinalizerHold } from "../actions/finalizer-hold.ts";
 import { PodEnder } from "../actions/pod-ender.ts";
 import { StatusMessageWriter } from "../actions/status-message-writer.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
 import { VERSION } from "../base/version.ts";
+import { CATALOG, destinationsOf, engineOf, ruleOf, snapshotOf } from "../catalog.ts";
 import { Evaluator } from "../core/evaluator.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { Journal } from "../journal/journal.ts";
@@ -21,9 +21,9 @@ import type { Metrics } from "../sinks/metrics/metrics.ts";
 import { Reports } from "../sinks/reports.ts";
 import { Cgroups } from "../sources/cgroups/cgroups.ts";
 import { PodFeed } from "../sources/pods/pod-feed.ts";
-import { Progress } from "../sources/progress/progress-reader.ts";
+import type { Reader } from "../sources/source.ts";
 import { EvaluationLoop } from "./evaluation-loop.ts";
-import { Senses } from "./senses.ts";
+import { startReaders } from "./readers.ts";
 import type { Settings } from "./settings.ts";
 
 /** Bun collects as it allocates, so a node that has fallen quiet would keep the garbage of its last pods. */
@@ -37,137 +37,114 @@ export interface Tools {
   collectGarbage(): void;
 }
 
-/** The agent's parts, joined. Observations reach the rules, and each pod that they look at is shown to every part. */
+/** The running agent. Observations go to the rules, and each pod that the rules look at is shown to every part. */
 export class Agent {
   readonly degraded: DegradedParts;
   readonly evaluator: Evaluator;
   readonly feed: PodFeed;
   readonly sinks: SinkContext;
-  readonly progress: Progress | undefined;
+  readonly readers: Reader[];
   private readonly journal: Journal;
-  private readonly driver: EvaluationLoop;
-  private readonly narrator: ConclusionLogger;
-  private readonly senses: Senses;
+  private readonly loop: EvaluationLoop;
+  private readonly logger: ConclusionLogger;
   private readonly reports: Reports;
   private readonly ender: PodEnder;
-  private readonly lull: Alarm;
-  /** Those that write to a pod by what stands on it. */
-  private readonly menders: (StatusMessageWriter | FinalizerHold)[];
+  private readonly podWriters: (StatusMessageWriter | FinalizerHold)[];
+  private readonly collection: Alarm;
 
+  /** Each part is given only parts that are made before it. The two subscriptions at the end close the loop. */
   constructor(
     readonly settings: Settings,
     { api, clock, log, metrics, collectGarbage }: Tools,
     onWatch: (failure: Failure | undefined) => void,
   ) {
     const { node, config, dryRun, stateDir, kubeletDir, cgroupDir } = settings;
-    const degraded = new DegradedParts(log);
-    const start = { agentVersion: VERSION, node, config, dryRun };
-    const journal = new Journal({ stateDir, clock, start, onDegraded: (problem) => degraded.set("journal", problem) });
-    const inherited = (uid: string): PodMemory | undefined => journal.restored.pods[uid];
-    const reportedOf = (uid: string): readonly string[] => inherited(uid)?.reported ?? [];
-    const observe = (observation: Observation): void => this.driver.observe(observation);
-    const onWrittenFields = (uid: string): void => this.reviewMarks(uid);
     const onFault = logFaults(log);
-    const cgroups = new Cgroups(cgroupDir, clock);
-    const queue = new WriteQueue(api, clock, config.progress.writesPerSecond);
+    this.degraded = new DegradedParts(log);
+    const onDegraded = this.degraded.set.bind(this.degraded);
 
-    this.degraded = degraded;
+    const start = { agentVersion: VERSION, node, config, dryRun };
+    const journal = new Journal({ stateDir, clock, start, onDegraded: (problem) => onDegraded("journal", problem) });
+    const remembered = (uid: string): PodMemory | undefined => journal.restored.pods[uid];
+    const reportedOf = (uid: string): readonly string[] => remembered(uid)?.reported ?? [];
     this.journal = journal;
-    this.lull = new Alarm(clock, collectGarbage);
-    this.narrator = new ConclusionLogger(log, metrics);
-    this.evaluator = new Evaluator(config, dryRun, journal.restored, clock.now());
-    this.driver = new EvaluationLoop(this.evaluator, journal, clock, {
-      pod: (state, conclusions) => this.review(state, conclusions),
-      node: (conclusion) => this.reviewNode(conclusion),
-      onFault,
+
+    this.evaluator = new Evaluator(CATALOG, config, dryRun, journal.restored, clock.now());
+    this.loop = new EvaluationLoop(this.evaluator, journal, clock, onFault);
+    const observe = this.loop.observe.bind(this.loop);
+
+    const { namespaces } = config;
+    const feed = new PodFeed({
+      ...{ api, clock, node, namespaces, observe },
+      ...{ snapshotOf, destinationsOf, onFault, onFailure: onWatch },
     });
-    this.feed = new PodFeed({
-      ...{ api, clock, node, observe, onWrittenFields, onFault },
-      namespaces: config.namespaces,
-      onFailure: onWatch,
-    });
+    this.feed = feed;
+
     const sinks: SinkContext = {
-      ...{ node, clock, queue, log, metrics, onFault },
+      ...{ node, clock, log, metrics, onFault, ruleOf, destinationsOf },
+      queue: new WriteQueue(api, clock, config.progress.writesPerSecond),
       denials: new Denials(clock, log),
-      writtenFieldsOf: (uid) => this.feed.writtenFieldsOf(uid),
+      writtenFieldsOf: (uid) => feed.writtenFieldsOf(uid),
       record: (entry) => journal.append(entry, clock.now()),
     };
     this.sinks = sinks;
-    this.progress = config.progress.enabled
-      ? new Progress({
-          ...{ sinks, kubeletDir, cgroups, observe },
-          intervalMs: config.progress.intervalMs,
-          inheritedOf: (uid) => inherited(uid)?.progress,
-          onDegraded: (problem) => degraded.set("progress-files", problem),
-        })
-      : undefined;
-    this.senses = new Senses({
-      ...{ api, clock, config, kubeletDir, cgroups, observe, onFault },
-      progressProbe: this.progress?.probe,
-      onDegraded: (problem) => degraded.set("oom", problem),
-    });
+    this.logger = new ConclusionLogger(log, metrics);
     this.reports = new Reports(sinks, reportedOf);
-    this.ender = new PodEnder({
-      api,
-      queue,
-      onFault,
-      reportBeforeActing: (state) => {
-        journal.flush();
-        return this.reports.delivered(state);
-      },
-      stillHolds: (state) => this.evaluator.stillHolds(state, clock.now()),
-      onStaleView: () => this.feed.reconnect(),
-      settle: ({ pod }, { reason, remedy }, outcome, detail) => {
-        const action = { kind: "action", uid: pod.uid, reason, remedy, outcome } as const;
-        observe(action);
-        this.narrator.acted(action, pod, detail);
-      },
-    });
-    this.menders = [
+
+    const cgroups = new Cgroups(cgroupDir, clock);
+    this.readers = startReaders({ api, config, kubeletDir, cgroups, sinks, engineOf, remembered, observe, onDegraded });
+
+    const { evaluator, reports, logger } = this;
+    this.ender = new PodEnder({ api, sinks, journal, evaluator, feed, reports, logger, snapshotOf, observe });
+    this.podWriters = [
       new StatusMessageWriter(sinks, config.limits.restateForMs, reportedOf),
       new FinalizerHold(sinks, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),
     ];
+    this.collection = new Alarm(clock, collectGarbage);
+
+    this.loop.subscribe({ pod: this.reviewPod.bind(this), node: this.reviewNode.bind(this) });
+    feed.subscribe(this.reviewWrittenFields.bind(this));
   }
 
   noteNodeAge(ageMs: number): void {
-    this.driver.observe({ kind: "node", ageMs });
+    this.loop.observe({ kind: "node", ageMs });
   }
 
-  /** Stops looking, and resolves when all that is owed has been sent. */
+  /** Stops reading, and resolves when every write that is owed has been sent. */
   async drain(): Promise<void> {
-    this.senses.stop();
-    await Promise.all([this.ender.stop(), this.progress?.flush()]);
+    await Promise.all([
+      this.ender.stop(),
+      ...this.readers.map((reader) => (reader.flush ? reader.flush() : reader.stop())),
+    ]);
     await this.reports.settled();
   }
 
   close(): void {
-    this.senses.stop();
-    this.progress?.stop();
-    this.driver.stop();
-    this.lull.set(Infinity);
+    for (const reader of this.readers) reader.stop();
+    this.loop.stop();
+    this.collection.set(Infinity);
     this.journal.close();
   }
 
-  private review(state: PodState, conclusions: readonly Conclusion[]): void {
-    // The findings are on their way before anything else is spent on them.
+  private reviewPod(state: PodState, conclusions: readonly Conclusion[]): void {
+    // Findings go first, so that nothing else delays them.
     this.reports.review(state, conclusions);
-    for (const conclusion of conclusions) this.narrator.concluded(conclusion, state.pod);
-    this.progress?.review(state);
-    this.senses.review(state);
+    for (const conclusion of conclusions) this.logger.concluded(conclusion, state.pod);
+    for (const reader of this.readers) reader.review(state);
     this.ender.review(state);
-    if (state.gone) this.lull.set(this.sinks.clock.now() + GC_AFTER_IDLE_MS);
-    for (const mender of this.menders) mender.review(state);
+    if (state.gone) this.collection.set(this.sinks.clock.now() + GC_AFTER_IDLE_MS);
+    for (const writer of this.podWriters) writer.review(state);
   }
 
-  private reviewMarks(uid: string): void {
+  private reviewWrittenFields(uid: string): void {
     const state = this.evaluator.node.pods.get(uid);
     if (!state) return;
-    this.progress?.trigger(uid);
-    for (const mender of this.menders) mender.review(state);
+    for (const reader of this.readers) reader.reviewWrittenFields?.(state);
+    for (const writer of this.podWriters) writer.review(state);
   }
 
   private reviewNode(conclusion: Conclusion): void {
-    this.narrator.concluded(conclusion, undefined);
+    this.logger.concluded(conclusion, undefined);
     const { kind } = conclusion;
     if (kind === "found" || kind === "cleared") this.reports.reportNode(kind, conclusion.finding);
   }

@@ -6,11 +6,10 @@ import type { Evaluator } from "../core/evaluator.ts";
 import type { PodState } from "../core/pod-state.ts";
 import type { Journal } from "../journal/journal.ts";
 
-export interface Audience {
+export interface PassListener {
   /** Each pod that the rules have looked at, with what they concluded of it. */
   pod(state: PodState, conclusions: readonly Conclusion[]): void;
   node(conclusion: Conclusion): void;
-  onFault: OnFault;
 }
 
 /** Runs the pure rules against the real clock, and journals all that goes in and comes out. */
@@ -18,14 +17,19 @@ export class EvaluationLoop {
   private readonly alarm: Alarm;
   /** The one time that a burst of observations and the pass after them share, so that a replay sees the same. */
   private burstAt: number | undefined;
+  private listener: PassListener | undefined;
 
   constructor(
     private readonly evaluator: Evaluator,
     private readonly journal: Pick<Journal, "append">,
     private readonly clock: Clock,
-    private readonly audience: Audience,
+    private readonly onFault: OnFault,
   ) {
     this.alarm = new Alarm(clock, () => this.beginBurst());
+  }
+
+  subscribe(listener: PassListener): void {
+    this.listener = listener;
   }
 
   observe(observation: Observation): void {
@@ -51,12 +55,12 @@ export class EvaluationLoop {
     for (const conclusion of conclusions) this.journal.append(conclusion, at);
     this.alarm.set(this.evaluator.wakeAt);
     const byPod = Map.groupBy(conclusions, ({ uid }) => uid);
-    for (const conclusion of byPod.get(undefined) ?? []) this.audience.node(conclusion);
+    for (const conclusion of byPod.get(undefined) ?? []) this.listener?.node(conclusion);
     for (const state of pods) {
       try {
-        this.audience.pod(state, byPod.get(state.pod.uid) ?? []);
+        this.listener?.pod(state, byPod.get(state.pod.uid) ?? []);
       } catch (error) {
-        this.audience.onFault(error, state.pod);
+        this.onFault(error, state.pod);
       }
     }
   }

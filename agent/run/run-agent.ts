@@ -1,6 +1,8 @@
 import { type Clock, SECOND, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
+import { DECLARATIONS } from "../catalog.ts";
+import { ENGINES } from "../engines/index.ts";
 import type { Access } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
@@ -22,7 +24,7 @@ export async function runAgent(
 ): Promise<void> {
   await access.credentials();
   await checkAlone(settings.stateDir);
-  const metrics = new Metrics();
+  const metrics = new Metrics(DECLARATIONS, ENGINES);
   const api = new Api(access, clock, (call, status) => metrics.countRequest(call, status));
   const served: Served = {
     isReady: () => isReady && agent.feed.isUp,

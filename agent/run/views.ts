@@ -24,14 +24,14 @@ export function statusOf(agent: Agent): NodeStatus {
   };
 }
 
-function stepOf({ evaluator, progress, sinks }: Agent, state: PodState): StepStatus {
+function stepOf({ evaluator, readers, sinks }: Agent, state: PodState): StepStatus {
   const { pod, decision, ending } = state;
   const { uid, name, namespace, engine, owner, phase } = pod;
   const wakeAt = decision?.verdict === "wait" ? evaluator.wakeAtOf(state) : undefined;
   return {
     ...{ uid, name, namespace, engine, owner, phase, decision },
     deleting: !!pod.deletion,
-    progress: progress?.statusOf(uid),
+    ...Object.assign({}, ...readers.map((reader) => reader.statusOf?.(uid))),
     findings: findingsOf(state),
     waitMs: wakeAt === undefined ? undefined : Math.max(0, wakeAt - sinks.clock.now()),
     ended: ending?.status === "done" ? ending.remedy : undefined,
@@ -40,12 +40,14 @@ function stepOf({ evaluator, progress, sinks }: Agent, state: PodState): StepSta
 
 export function gaugesOf({ evaluator, feed, degraded, sinks }: Agent): Gauges {
   const { denials, queue, clock } = sinks;
+  const { closed } = denials;
+  const fallingBack = (kind: string): number => closed.filter(({ fallback }) => fallback === kind).length;
   const states = [...evaluator.node.pods.values()];
   return {
     reasons: [...states.flatMap(standingReasons), ...(evaluator.nodeFinding ? [evaluator.nodeFinding.reason] : [])],
     engines: states.map((state) => state.pod.engine),
-    degraded: [...degraded.parts, ...(["annotation", "event"] as const).filter((route) => denials.count(route) > 0)],
-    fallbacks: { finding: denials.count("our-result"), progress: denials.count("executors-result") },
+    degraded: [...degraded.parts, ...new Set(closed.flatMap(({ name, fallback }) => (fallback ? [] : name)))],
+    fallbacks: { finding: fallingBack("finding"), progress: fallingBack("progress") },
     breakerOpen: evaluator.nodeFinding !== undefined,
     watchUp: feed.isUp,
     watchAgeMs: clock.now() - feed.heardAt,

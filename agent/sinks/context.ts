@@ -1,12 +1,16 @@
+import type { Reason } from "../../proto/findings.ts";
 import type { Reported } from "../../proto/journal.ts";
-import { type Clock, MINUTE } from "../base/clock.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Clock } from "../base/clock.ts";
 import type { OnFault } from "../base/errors.ts";
 import type { Next } from "../base/reconciler.ts";
+import type { AnyRule } from "../core/rule.ts";
 import type { Call } from "../kube/call.ts";
 import { type Failure, isMismatch, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import type { Priority, WriteQueue } from "../kube/write-queue.ts";
 import type { WrittenFields } from "../kube/written-fields.ts";
 import { type Denials, isDenial, type Route } from "./denials.ts";
+import type { Destinations } from "./destinations.ts";
 import type { Log } from "./log/log.ts";
 import type { Metrics } from "./metrics/metrics.ts";
 
@@ -19,6 +23,8 @@ export interface SinkContext {
   log: Log;
   metrics: Metrics;
   onFault: OnFault;
+  ruleOf(reason: Reason): AnyRule | undefined;
+  destinationsOf(pod: PodSnapshot): Destinations;
   writtenFieldsOf(uid: string): WrittenFields | undefined;
   record(entry: Reported): void;
 }
@@ -31,9 +37,6 @@ export interface WriteOptions {
   /** By which the call can be withdrawn from the queue. */
   owner?: object;
 }
-
-/** How long what is unsent is kept after its pod has gone. */
-export const KEEP_UNSENT_MS = 10 * MINUTE;
 
 const CLOSED: Failure = { ok: false, status: 403, message: "the route is closed", causes: [] };
 
@@ -55,7 +58,12 @@ export async function sendByRoute<T>(
   if (isClosed) return CLOSED;
   if (reply?.ok && call?.verb !== "get") denials.lift(route, namespace);
   if (reply?.ok === false && !denials.note(route, namespace, reply) && !isExpected(reply)) {
-    log.write("warn", { namespace, route, detail: reply.message }, "a write failed", `${route} ${reply.status}`);
+    log.write(
+      "warn",
+      { namespace, route: route.name, detail: reply.message },
+      "a write failed",
+      `${route.name} ${reply.status}`,
+    );
   }
   return reply;
 }

@@ -3,14 +3,17 @@ import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { type Failure, isForbidden, isKindMissing, isNamespaceEnding } from "../kube/reply.ts";
 import type { Log } from "./log/log.ts";
 
-const LOSSES = {
-  "our-result": "findings go to the pod's annotation, as our task result cannot be written",
-  "executors-result": "progress goes to the pod's annotation, as the executor's task result cannot be patched",
-  annotation: "pods cannot be annotated",
-  event: "Events cannot be created",
-};
+/** One way of writing to the API server, which RBAC can close for a namespace. */
+export interface Route {
+  name: string;
+  /** What the user loses while it is closed. */
+  loss: string;
+  /** What goes to the pod's annotation instead, if the route has that fallback. */
+  fallback?: "finding" | "progress";
+}
 
-export type Route = keyof typeof LOSSES;
+export const ANNOTATION_ROUTE: Route = { name: "annotation", loss: "pods cannot be annotated" };
+export const EVENT_ROUTE: Route = { name: "event", loss: "Events cannot be created" };
 
 /** A denial that no write has met for so long is of no more interest. */
 const FORGOTTEN_AFTER_MS = 10 * MINUTE;
@@ -39,13 +42,14 @@ export class Denials {
     return this.current().map((denial) => denial.sentence);
   }
 
-  count(route: Route): number {
-    return this.current().filter((denial) => denial.route === route).length;
+  /** One entry for each namespace in which a route is closed. */
+  get closed(): Route[] {
+    return this.current().map((denial) => denial.route);
   }
 
   /** When the route may be tried again. Nothing, if that is now. */
   until(route: Route, namespace: string): number | undefined {
-    const until = this.denials.get(`${route}/${namespace}`)?.until ?? -Infinity;
+    const until = this.denials.get(`${route.name}/${namespace}`)?.until ?? -Infinity;
     return until > this.clock.now() ? until : undefined;
   }
 
@@ -54,21 +58,21 @@ export class Denials {
     if (!isDenial(failure)) return false;
     if (this.until(route, namespace) !== undefined) return true;
     this.forgetOld();
-    const key = `${route}/${namespace}`;
+    const key = `${route.name}/${namespace}`;
     const count = (this.denials.get(key)?.count ?? 0) + 1;
     const cause = isKindMissing(failure) ? "the CRD is not installed" : failure.message;
-    const sentence = `in namespace ${namespace}, ${LOSSES[route]} (${cause})`;
+    const sentence = `in namespace ${namespace}, ${route.loss} (${cause})`;
     const until = this.clock.now() + jitter(doubling(count, 10 * SECOND, 2 * MINUTE));
     this.denials.set(key, { route, sentence, count, until });
-    const fields = { namespace, route, detail: sentence };
+    const fields = { namespace, route: route.name, detail: sentence };
     if (count === 1) this.log.writeState(key, "warn", fields, "a way of reporting is closed");
     return true;
   }
 
   lift(route: Route, namespace: string): void {
-    const key = `${route}/${namespace}`;
+    const key = `${route.name}/${namespace}`;
     if (!this.denials.delete(key)) return;
-    this.log.writeState(key, "info", { namespace, route }, "a way of reporting is open again");
+    this.log.writeState(key, "info", { namespace, route: route.name }, "a way of reporting is open again");
   }
 
   private current(): Denial[] {

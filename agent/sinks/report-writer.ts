@@ -5,21 +5,21 @@ import type { PodReport } from "../../proto/report.ts";
 import { SECOND } from "../base/clock.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { actOf } from "../core/ending.ts";
-import { findingsOf } from "../core/findings.ts";
+import { clearedOf, findingsOf } from "../core/findings.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { OwnTaskResult } from "../engines/argo/api/own-task-result.ts";
-import { healed, type StoredReport } from "../engines/argo/api/own-task-result-calls.ts";
 import { patchPod } from "../kube/call.ts";
 import { nextAttempt, type SinkContext, sendByRoute, soonest, type WriteOptions } from "./context.ts";
+import { ANNOTATION_ROUTE } from "./denials.ts";
+import type { ReportStore, StoredReport } from "./destinations.ts";
 
 type Channel = "task-result" | "annotation";
 
 const NO_ANNOTATION = "annotation:none";
 
-/** Keeps one pod's `PodReport` current: on our task result for Argo, and otherwise in the pod's annotation. */
+/** Keeps one pod's `PodReport` current: in its engine's store if it has one, and otherwise in the pod's annotation. */
 export class ReportWriter {
   readonly reconciler: Reconciler;
-  private readonly result: OwnTaskResult | undefined;
+  private readonly store: ReportStore | undefined;
   /** What each channel holds, as the journal's `reported` key. After a write with no answer, that is not known. */
   private readonly written: Record<Channel, string | undefined>;
   private cleared: Finding[] = [];
@@ -32,7 +32,7 @@ export class ReportWriter {
     reported: readonly string[],
   ) {
     this.reconciler = new Reconciler(sinks, () => this.sync());
-    this.result = state.pod.argo?.nodeId ? new OwnTaskResult(sinks, state) : undefined;
+    this.store = sinks.destinationsOf(state.pod).reportStore?.(sinks, state);
     const last = (channel: Channel): string | undefined => reported.findLast((key) => key.startsWith(`${channel}:`));
     // A crash can keep a write out of the journal, so the pod itself says whether it has an annotation.
     const annotation = last("annotation") === NO_ANNOTATION ? undefined : last("annotation");
@@ -45,16 +45,16 @@ export class ReportWriter {
   }
 
   noteCleared(finding: Finding): void {
-    this.cleared = healed([...this.cleared, finding], []) ?? [];
+    this.cleared = clearedOf([...this.cleared, finding], []) ?? [];
     // A crash may have kept the finding's write out of the journal.
     this.written["task-result"] = undefined;
   }
 
   private async sync(): Promise<Next> {
-    if (!this.result) return this.syncAnnotation(false);
-    const next = await this.syncResult(this.result);
+    if (!this.store) return this.syncAnnotation(false);
+    const next = await this.syncStore(this.store);
     // In a brief outage the annotation would fare no better.
-    if (next === "retry" && !this.result.isBroken) return next;
+    if (next === "retry" && !this.store.isBroken) return next;
     return soonest(next, await this.syncAnnotation(next === "done"));
   }
 
@@ -73,17 +73,17 @@ export class ReportWriter {
       reason: findings[0]?.reason,
       message: findings[0]?.message,
       findings,
-      cleared: healed(this.cleared, findings),
+      cleared: clearedOf(this.cleared, findings),
       decision: act ?? this.decision,
       ended: act?.remedy,
     };
     return { report, evictedFor: ending?.remedy === "evict" ? ending.reason : undefined };
   }
 
-  private async syncResult(result: OwnTaskResult): Promise<Next> {
+  private async syncStore(store: ReportStore): Promise<Next> {
     let key = keyOf("task-result", this.stored());
     if (key === this.written["task-result"]) return "done";
-    const next = await result.write(() => {
+    const next = await store.write(() => {
       const stored = this.stored();
       key = keyOf("task-result", stored);
       return stored;
@@ -93,7 +93,7 @@ export class ReportWriter {
     return next;
   }
 
-  /** The annotation goes with the last finding, or when the task result has taken over. */
+  /** The annotation goes with the last finding, or when the store has taken over. */
   private async syncAnnotation(isReplaced: boolean): Promise<Next> {
     const { pod } = this.state;
     const wanted = (): [key: string, text: string | null] => {
@@ -103,7 +103,7 @@ export class ReportWriter {
     };
     let [key] = wanted();
     if (this.state.gone || key === this.written.annotation) return "done";
-    const options: WriteOptions = { route: "annotation", namespace: pod.namespace, priority: "finding" };
+    const options: WriteOptions = { route: ANNOTATION_ROUTE, namespace: pod.namespace, priority: "finding" };
     const reply = await sendByRoute(this.sinks, options, () => {
       const [current, text] = wanted();
       key = current;

@@ -3,7 +3,8 @@ import type { Conclusion } from "../../proto/journal.ts";
 import { SECOND, within } from "../base/clock.ts";
 import { findingsOf } from "../core/findings.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { KEEP_UNSENT_MS, type SinkContext } from "./context.ts";
+import type { SinkContext } from "./context.ts";
+import { DepartedPods } from "./departed.ts";
 import { EventQueue } from "./event/event-queue.ts";
 import { PodEvents } from "./event/pod-events.ts";
 import { ReportWriter } from "./report-writer.ts";
@@ -22,7 +23,7 @@ interface Reporter {
 export class Reports {
   /** A pod that stops being a step and becomes one again has the same UID, and another state. */
   private readonly reporters = new Map<PodState, Reporter>();
-  private readonly departed = new Set<PodState>();
+  private readonly departed: DepartedPods<PodState>;
   private readonly nodeEvents: EventQueue;
 
   constructor(
@@ -31,6 +32,7 @@ export class Reports {
     private readonly reportedOf: (uid: string) => readonly string[],
   ) {
     this.nodeEvents = new EventQueue(sinks);
+    this.departed = new DepartedPods(sinks.clock, MAX_DEPARTED, (state) => this.forget(state));
   }
 
   /** Takes a pod that the rules have looked at, and what they concluded of it. */
@@ -51,16 +53,27 @@ export class Reports {
     }
     record.reconciler.trigger();
     events.review();
-    if (state.gone && state.ending?.status !== "started") void this.flushAndForget(state, { record, events });
+    if (!state.gone || state.ending?.status === "started") return;
+    void this.departed.flushAndForget(state, () =>
+      Promise.all([record.reconciler.finished(), events.reconciler.finished()]),
+    );
   }
 
-  reportNode(kind: "found" | "cleared", { reason, message }: Finding): void {
+  reportNode(kind: "found" | "cleared", { reason, message, summary, fix }: Finding): void {
     const { node, clock } = this.sinks;
     const time = clock.wall();
     // The kubelet, too, gives the node's name for its UID, and `kubectl describe` looks for that.
     const about = { apiVersion: "v1", kind: "Node", name: node, uid: node };
     const text = kind === "found" ? message : `${reason}: this has healed.`;
-    this.nodeEvents.add({ kind, reason, message: text, time, about, identity: `${node} ${kind} ${time}` });
+    this.nodeEvents.add({
+      kind,
+      reason,
+      message: text,
+      details: kind === "found" ? { summary, fix } : {},
+      time,
+      about,
+      identity: `${node} ${kind} ${time}`,
+    });
   }
 
   /**
@@ -85,24 +98,10 @@ export class Reports {
     await Promise.all([...reconcilers, this.nodeEvents.reconciler].map((reconciler) => reconciler.settled()));
   }
 
-  private async flushAndForget(state: PodState, { record, events }: Reporter): Promise<void> {
-    if (this.departed.has(state)) return;
-    this.departed.add(state);
-    const [oldest = state] = this.departed;
-    if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
-    await within(
-      this.sinks.clock,
-      KEEP_UNSENT_MS,
-      Promise.all([record.reconciler.finished(), events.reconciler.finished()]),
-    );
-    this.forget(state);
-  }
-
   private forget(state: PodState): void {
     const reporter = this.reporters.get(state);
     reporter?.record.reconciler.stop();
     reporter?.events.reconciler.stop();
     this.reporters.delete(state);
-    this.departed.delete(state);
   }
 }

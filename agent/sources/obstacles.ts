@@ -1,62 +1,79 @@
+import type { ObstacleCode } from "../../proto/findings.ts";
+
 /**
  * The kubelet's and the runtime's errors can quote a container's arguments, its environment or a mount's options.
  * So none is passed on: the known ones are put in our own words, which take nothing from them but objects' names.
  */
-type Wording = [pattern: RegExp, words: string];
+type KnownError = [pattern: RegExp, code: ObstacleCode, words: string];
+
+export interface Obstacle {
+  obstacle: string;
+  obstacleCode: ObstacleCode;
+}
 
 const MAX_SCANNED = 4000;
 
-const MISSING: Wording[] = [
-  [/\bsecrets? "([a-z0-9.-]{1,253})" not found/i, 'Secret "$1" does not exist'],
-  [/\bconfigmaps? "([a-z0-9.-]{1,253})" not found/i, 'ConfigMap "$1" does not exist'],
+const MISSING: KnownError[] = [
+  [/\bsecrets? "([a-z0-9.-]{1,253})" not found/i, "missing-secret", 'Secret "$1" does not exist'],
+  [/\bconfigmaps? "([a-z0-9.-]{1,253})" not found/i, "missing-configmap", 'ConfigMap "$1" does not exist'],
   [
     /couldn't find key ([\w.-]{1,253}) in (Secret|ConfigMap) [a-z0-9-]+\/([a-z0-9.-]{1,253})/,
+    "missing-key",
     '$2 "$3" has no key "$1"',
   ],
-  [/non-existent secret key: ([\w.-]{1,253})/, 'its Secret has no key "$1"'],
-  [/non-existent config key: ([\w.-]{1,253})/, 'its ConfigMap has no key "$1"'],
+  [/non-existent secret key: ([\w.-]{1,253})/, "missing-key", 'its Secret has no key "$1"'],
+  [/non-existent config key: ([\w.-]{1,253})/, "missing-key", 'its ConfigMap has no key "$1"'],
 ];
 
-const CONTAINER: Wording[] = [
+const CONTAINER: KnownError[] = [
   ...MISSING,
-  [/runAsNonRoot|non-root policy/, "it must not run as root, and its image or spec does not ensure that"],
-  [/executable file (.* )?not found/, "its command is not in the image"],
-  [/no command specified/, "it has no command"],
-  [/exec format error/, "its command is not a program for this machine"],
-  [/OOM-killed|memory limit (could be )?too low/, "its memory limit is too low to start it"],
-  [/is reserved|name is already in use/, "its name is reserved by an earlier attempt that has not returned"],
-  [/subPath/i, "a subPath mount cannot be prepared"],
-  [/error mounting|failed to mount/, "a mount fails"],
-  [/no space left/, "the node's disk is full"],
-  [/permission denied/, "permission is denied"],
-  [/no such file or directory/, "its command or working folder does not exist"],
-  [/deadline exceeded|timed out|timing out/i, "the container runtime timed out"],
+  [
+    /runAsNonRoot|non-root policy/,
+    "runs-as-root",
+    "it must not run as root, and its image or spec does not ensure that",
+  ],
+  [/executable file (.* )?not found/, "bad-command", "its command is not in the image"],
+  [/no command specified/, "bad-command", "it has no command"],
+  [/exec format error/, "bad-command", "its command is not a program for this machine"],
+  [/OOM-killed|memory limit (could be )?too low/, "memory-limit-too-low", "its memory limit is too low to start it"],
+  [
+    /is reserved|name is already in use/,
+    "name-reserved",
+    "its name is reserved by an earlier attempt that has not returned",
+  ],
+  [/subPath/i, "sub-path", "a subPath mount cannot be prepared"],
+  [/error mounting|failed to mount/, "mount-failed", "a mount fails"],
+  [/no space left/, "disk-full", "the node's disk is full"],
+  [/permission denied/, "permission-denied", "permission is denied"],
+  [/no such file or directory/, "bad-command", "its command or working folder does not exist"],
+  [/deadline exceeded|timed out|timing out/i, "timeout", "the container runtime timed out"],
 ];
 
-const VOLUME: Wording[] = [
+const VOLUME: KnownError[] = [
   ...MISSING,
-  [/persistentvolumeclaims? "([a-z0-9.-]{1,253})" not found/, 'claim "$1" does not exist'],
-  [/hostPath type check failed/, "its host path does not exist, or is of another type"],
-  [/driver name ([\w.-]{1,63}) not found/, 'storage driver "$1" is not running on this node'],
-  [/Multi-Attach error/, "it is still attached to another node"],
-  [/AttachVolume/, "attaching it fails"],
-  [/timed out|deadline exceeded|DeadlineExceeded/, "the mount timed out"],
-  [/permission denied|access denied|forbidden/i, "access to it is denied"],
+  [/persistentvolumeclaims? "([a-z0-9.-]{1,253})" not found/, "missing-claim", 'claim "$1" does not exist'],
+  [/hostPath type check failed/, "missing-host-path", "its host path does not exist, or is of another type"],
+  [/driver name ([\w.-]{1,63}) not found/, "storage-driver", 'storage driver "$1" is not running on this node'],
+  [/Multi-Attach error/, "attached-elsewhere", "it is still attached to another node"],
+  [/AttachVolume/, "attach-failed", "attaching it fails"],
+  [/timed out|deadline exceeded|DeadlineExceeded/, "timeout", "the mount timed out"],
+  [/permission denied|access denied|forbidden/i, "permission-denied", "access to it is denied"],
 ];
 
-function reword(wordings: readonly Wording[], message: string): string | undefined {
+function reword(known: readonly KnownError[], message: string): Obstacle | undefined {
   const text = message.slice(0, MAX_SCANNED);
-  for (const [pattern, words] of wordings) {
+  for (const [pattern, obstacleCode, words] of known) {
     const match = pattern.exec(text);
-    if (match) return words.replace(/\$(\d)/g, (_, group: string) => match[Number(group)] ?? "");
+    if (match)
+      return { obstacleCode, obstacle: words.replace(/\$(\d)/g, (_, group: string) => match[Number(group)] ?? "") };
   }
   return undefined;
 }
 
-export function containerObstacle(message: string | undefined): string | undefined {
+export function containerObstacle(message: string | undefined): Obstacle | undefined {
   return message ? reword(CONTAINER, message) : undefined;
 }
 
-export function volumeObstacle(message: string): string {
-  return reword(VOLUME, message) ?? "the mount fails, as the pod's Events show";
+export function volumeObstacle(message: string): Obstacle {
+  return reword(VOLUME, message) ?? { obstacleCode: "unknown", obstacle: "the mount fails, as the pod's Events show" };
 }

@@ -1,14 +1,26 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { DECLARATIONS, KINDS } from "../../agent/catalog.ts";
+import { ENGINES } from "../../agent/engines/index.ts";
 
 const root = resolve(import.meta.dir, "../..");
 const read = (file) => readFileSync(join(root, file), "utf8");
-const layers = [...read("docs/architecture.md").matchAll(/^\| (`(?:agent|proto)\/[^|]*) \|/gm)].map(([, cell]) =>
-  cell.match(/[a-z/.]+/g),
+const layers = [...read("docs/architecture.md").matchAll(/^\| `((?:agent|proto)\/[a-z/.]*)` \|/gm)].map(
+  ([, path]) => path,
 );
-const layerOf = (file) => layers.findIndex((folders) => folders.some((folder) => file.startsWith(folder)));
-const sources = ["proto/**/*.ts", "agent/*/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
+const layerOf = (file) => layers.findIndex((path) => file.startsWith(path));
+const sources = ["proto/**/*.ts", "agent/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
+const importsOf = (file) =>
+  [...read(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)].map(([, path]) => join(dirname(file), path));
+const matches = (files, pattern) =>
+  files.flatMap(
+    (file) =>
+      read(file)
+        .match(pattern)
+        ?.map((word) => `${file}: ${word}`) ?? [],
+  );
 
 test("every folder of the source is in the architecture's table", () => {
   expect(sources.length).toBeGreaterThan(100);
@@ -17,17 +29,78 @@ test("every folder of the source is in the architecture's table", () => {
 
 test("no folder imports from one below it", () => {
   const upward = sources.flatMap((file) =>
-    [...read(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)]
-      .map(([, path]) => join(dirname(file), path))
+    importsOf(file)
       .filter((target) => layerOf(target) > layerOf(file))
       .map((target) => `${file} imports ${target}`),
   );
   expect(upward).toEqual([]);
 });
 
-test("what decides does no I/O and reads no clock", () => {
-  const pure = sources.filter((file) => /^agent\/(core|rules)\//.test(file));
-  const impure = /from "node:|\/kube\/|Date\.now|new Date\(\)|performance\.|Math\.random|setTimeout|systemClock/;
+test("the core names no rule", () => {
+  const core = sources.filter((file) => file.startsWith("agent/core/"));
+  const reasons = new RegExp(DECLARATIONS.map(({ reason }) => reason).join("|"), "gi");
+  expect(core.length).toBeGreaterThan(10);
+  expect(matches(core, reasons)).toEqual([]);
+});
+
+test("no file outside engines/ names an engine or its kinds", () => {
+  // Every pod is a Pod, and a job is also a word.
+  const kinds = KINDS.map(({ name }) => name).filter((name) => name !== "Pod");
+  const names = ENGINES.map(({ name }) => name).filter((name) => name !== "pod" && name !== "job");
+  const spellings = names.flatMap((name) => [`\\b${name}`, name[0].toUpperCase() + name.slice(1), name.toUpperCase()]);
+  const pattern = new RegExp([...spellings, ...kinds.map((kind) => `\\b${kind}s?\\b`), '"job"'].join("|"), "g");
+  const [inside, outside] = [true, false].map((isIn) =>
+    sources.filter((file) => file.startsWith("agent/") && file.startsWith("agent/engines/") === isIn),
+  );
+  expect(matches(inside, pattern).length).toBeGreaterThan(50);
+  expect(matches(outside, pattern)).toEqual([]);
+});
+
+test("what decides imports nothing that does I/O, and draws no random number", () => {
+  // An engine's index.ts joins its pure files to its api/ folder.
+  const pure = sources.filter(
+    (file) => /^agent\/(core|rules|engines)\//.test(file) && !/engines\/(.*\/api\/|.*index|engine\.ts)/.test(file),
+  );
+  const impure = (target) => /^agent\/(kube|sinks|sources|actions)\/|\/api\//.test(target);
   expect(pure.length).toBeGreaterThan(30);
-  expect(pure.filter((file) => impure.test(read(file)))).toEqual([]);
+  expect(
+    pure.flatMap((file) =>
+      importsOf(file)
+        .filter(impure)
+        .map((target) => `${file} imports ${target}`),
+    ),
+  ).toEqual([]);
+  expect(matches(pure, /Math\.random/g)).toEqual([]);
+});
+
+test("Biome refuses I/O, clocks and timers in the folders that decide, and nowhere else", () => {
+  const impure = [
+    'fetch("/");',
+    'Bun.file("a");',
+    'import { file } from "bun";\nfile("a");',
+    'import { readFileSync } from "node:fs";\nreadFileSync("a");',
+    'import { systemClock } from "../base/clock.ts";\nsystemClock.now();',
+    "setTimeout(() => {}, 1);",
+    "setInterval(() => {}, 1);",
+    "Date.now();",
+    "performance.now();",
+  ];
+  const dir = mkdtempSync(join(tmpdir(), "stepwarden-purity-"));
+  try {
+    cpSync(join(root, "biome.json"), join(dir, "biome.json"));
+    const files = ["core", "rules", "engines", "sources"].flatMap((folder) => {
+      mkdirSync(join(dir, "agent", folder), { recursive: true });
+      return impure.map((text, n) => {
+        writeFileSync(join(dir, `agent/${folder}/${n}.ts`), text);
+        return `agent/${folder}/${n}.ts`;
+      });
+    });
+    const biome = [process.execPath, join(root, "node_modules/@biomejs/biome/bin/biome")];
+    const flags = ["--vcs-enabled=false", "--reporter=github", "--max-diagnostics=none"];
+    const output = Bun.spawnSync([...biome, "lint", ...flags, "agent"], { cwd: dir }).stdout.toString();
+    const refused = [...output.matchAll(/noRestricted\w+,file=\S*?(agent\/[^,]+)/g)].map(([, file]) => file);
+    expect([...new Set(refused)].sort()).toEqual(files.filter((file) => !file.includes("sources")).sort());
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
 });

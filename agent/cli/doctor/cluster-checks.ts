@@ -3,9 +3,10 @@ import type { Config } from "../../../proto/config.ts";
 import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { systemClock } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
+import { ENGINES } from "../../engines/index.ts";
 import { findAccess } from "../../kube/access.ts";
 import { Api } from "../../kube/api.ts";
-import { NODES, PODS, type Resource, scopesOf, TASK_RESULTS, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
+import { NODES, PODS, type Resource, scopesOf } from "../../kube/call.ts";
 import { isUntrusted } from "../../kube/reply.ts";
 import { checkRights } from "./rights.ts";
 
@@ -60,29 +61,15 @@ export async function checkEngines(api: Pick<Api, "send">): Promise<Check[]> {
     if (!reply.ok && reply.status !== 404) faults.set(apiVersion, reply.message);
     return reply.ok && reply.body.resources.some(({ name }) => name === plural);
   };
-  const unlessUnknown = (check: Check, { apiVersion }: Resource): Check => {
-    const fault = faults.get(apiVersion);
-    const mend = "see that the API server serves its discovery documents to the agent";
-    return fault ? warning(check.name, `${apiVersion} cannot be looked up: ${fault}`, "this check", mend) : check;
-  };
-  const oldTaskRuns = { ...TASK_RUNS, apiVersion: "tekton.dev/v1beta1" };
-  const [workflows, results, taskRuns, old] = await Promise.all(
-    [WORKFLOWS, TASK_RESULTS, TASK_RUNS, oldTaskRuns].map(serves),
+  return Promise.all(
+    ENGINES.flatMap(({ install }) => install ?? []).map(async ({ resources, check }) => {
+      const verdict = check(await Promise.all(resources.map(serves)));
+      const apiVersion = resources[0]?.apiVersion ?? "";
+      const fault = faults.get(apiVersion);
+      const mend = "see that the API server serves its discovery documents to the agent";
+      return fault ? warning(verdict.name, `${apiVersion} cannot be looked up: ${fault}`, "this check", mend) : verdict;
+    }),
   );
-  const argo =
-    workflows && !results
-      ? warning(
-          "argo",
-          "the WorkflowTaskResult CRD is missing",
-          "findings that outlive their pod; annotations are used instead",
-          "install the CRDs of Argo Workflows 3.3 or later",
-        )
-      : ok("argo", workflows ? "Workflows and their task results are served" : "not installed");
-  const tekton =
-    old && !taskRuns
-      ? warning("tekton", "TaskRuns are not served as tekton.dev/v1", "SupersededAttempt", "upgrade Tekton Pipelines")
-      : ok("tekton", taskRuns ? "TaskRuns are served" : "not installed");
-  return [unlessUnknown(argo, WORKFLOWS), unlessUnknown(tekton, TASK_RUNS)];
 }
 
 async function runningPods(api: Api, node: string, namespaces: string[]): Promise<string[]> {

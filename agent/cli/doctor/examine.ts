@@ -3,6 +3,7 @@ import type { NodeStatus } from "../../../proto/status.ts";
 import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { messageOf } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
+import { SOURCES } from "../../catalog.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { StartRecord } from "../../journal/order.ts";
 import { lastStart } from "../../journal/restore.ts";
@@ -10,7 +11,7 @@ import { journalDir } from "../../journal/segments.ts";
 import { askAgent } from "../ask-agent.ts";
 import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR, type Values } from "../command.ts";
 import { checkCluster } from "./cluster-checks.ts";
-import { checkCgroups, checkInotify, checkKernelLog, checkPodsFolder, checkStateFolder } from "./node-checks.ts";
+import { checkStateFolder } from "./state-check.ts";
 
 /** What is not given is taken from the agent that runs, or last ran, on the state folder. */
 export const EXAMINE_FLAGS = {
@@ -35,17 +36,16 @@ export async function examine(flags: Values<typeof EXAMINE_FLAGS>): Promise<Exam
   const node = flags["node-name"] ?? (process.env.NODE_NAME || status?.node || start?.node);
   const [config, configCheck] = await findConfig(flags.config ?? process.env.STEPWARDEN_CONFIG, start);
   const { checks, uids } = await checkCluster(config, node);
+  const kubeletDir = flags["kubelet-dir"] ?? status?.kubeletDir ?? KUBELET_DIR.default;
+  const cgroupDir = flags["cgroup-dir"] ?? status?.cgroupDir ?? CGROUP_DIR.default;
   return {
     node,
     status,
     checks: [
       ...checkAgent(answer),
       configCheck,
-      checkPodsFolder(flags["kubelet-dir"] ?? status?.kubeletDir ?? KUBELET_DIR.default, uids),
-      checkCgroups(flags["cgroup-dir"] ?? status?.cgroupDir ?? CGROUP_DIR.default, uids),
+      ...SOURCES.flatMap((source) => source.checks({ config, kubeletDir, cgroupDir, uids })),
       checkStateFolder(stateDir),
-      checkInotify(),
-      ...(config.kernelLog ? [checkKernelLog()] : []),
       ...checks,
     ],
   };

@@ -1,68 +1,11 @@
 import type { Config } from "../../../proto/config.ts";
 import { type Check, failure, ok, warning } from "../../base/check.ts";
+import { rightsFor } from "../../catalog.ts";
 import type { Api } from "../../kube/api.ts";
-import {
-  type Call,
-  EVENTS,
-  JOBS,
-  NODES,
-  PODS,
-  type Resource,
-  scopesOf,
-  TASK_RESULTS,
-  TASK_RUNS,
-  WORKFLOWS,
-} from "../../kube/call.ts";
+import { type Resource, scopesOf } from "../../kube/call.ts";
+import type { Right } from "../../kube/rights.ts";
 
 const REVIEWS: Resource = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
-
-interface Right {
-  verbs: Call["verb"][];
-  resource: Resource;
-  subresource?: string;
-  lost: string;
-  /** Without it the agent cannot do what its configuration asks. */
-  vital?: boolean;
-  /** Where it is needed, if not in the watched namespaces. */
-  scopes?: (string | undefined)[];
-}
-
-function rightsFor(config: Config): Right[] {
-  const ends = Object.values(config.rules).some(({ action }) => action === "end");
-  const failing = ends ? "failing a pod, and " : "";
-  const always: Right[] = [
-    { verbs: ["get", "list", "watch"], resource: PODS, vital: true, lost: "everything: the agent sees no pod" },
-    {
-      verbs: ["patch"],
-      resource: PODS,
-      vital: ends || config.hold.enabled,
-      lost: `${failing}findings and progress in pods' annotations`,
-    },
-    { verbs: ["list"], resource: EVENTS, lost: "the causes of failing sandboxes and volumes" },
-    { verbs: ["create"], resource: EVENTS, lost: "Events, and with them explain for deleted pods of Tekton and Jobs" },
-    { verbs: ["get"], resource: NODES, scopes: [undefined], lost: "the node's age, for the warm-up" },
-    {
-      verbs: ["get", "create", "patch"],
-      resource: TASK_RESULTS,
-      lost: "Argo findings that outlive their pod, and eviction budgets across nodes",
-    },
-    { verbs: ["get"], resource: TASK_RUNS, lost: "SupersededAttempt, and knowing whether a TaskRun has a retry left" },
-  ];
-  const ending: Right[] = [
-    { verbs: ["create"], resource: PODS, subresource: "eviction", vital: true, lost: "evicting a pod" },
-    { verbs: ["patch"], resource: PODS, subresource: "status", lost: "the true cause in a failed pod's message" },
-    { verbs: ["get"], resource: JOBS, lost: "evicting a Job's pod where that costs it no retry" },
-  ];
-  const workflows: Right = { verbs: ["get"], resource: WORKFLOWS, lost: "PodMetadataMissing" };
-  const nodeEvents: Right = { verbs: ["create"], resource: EVENTS, scopes: ["default"], lost: "Events on the Node" };
-  const isDefaultWatched = config.namespaces.length === 0 || config.namespaces.includes("default");
-  return [
-    ...always,
-    ...(ends ? ending : []),
-    ...(config.readWorkflows ? [workflows] : []),
-    ...(isDefaultWatched ? [] : [nodeEvents]),
-  ];
-}
 
 /** Asks the API server what these credentials may do, which changes nothing. */
 export async function checkRights(api: Pick<Api, "send">, config: Config): Promise<Check[]> {

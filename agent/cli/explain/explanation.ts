@@ -1,10 +1,11 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { REASONS, type Reason } from "../../../proto/findings.ts";
+import type { Finding } from "../../../proto/findings.ts";
+import { ruleOf } from "../../catalog.ts";
 import type { Evidence } from "./gather.ts";
-import { fromEvents, fromReports, type ReportedFinding, type ReportedState } from "./reports.ts";
+import { fromEvents, fromReports, type ReportedState, withoutReason } from "./reports.ts";
 
-export interface Cause extends ReportedFinding {
-  /** The two halves of the message. */
+export interface Cause extends Pick<Finding, "reason" | "message"> {
+  /** The finding's summary, or all of its message if it has none. */
   cause: string;
   fix?: string;
 }
@@ -19,6 +20,8 @@ export interface PodExplanation {
   findings: Cause[];
   cleared: Cause[];
   action?: string;
+  /** The action in the past tense, once it has been carried out. */
+  done?: string;
   /** Whether the agent has ended it. */
   ended: boolean;
 }
@@ -56,36 +59,29 @@ export function explain(evidence: Evidence, namespace: string, canSeePods: boole
 function combine(sources: ReportedState[], state: string): PodExplanation {
   const [first] = sources as [ReportedState];
   const ender = sources.find(({ isEnded }) => isEnded);
-  const { action, isWaiting } = ender ?? first;
+  const { action, decision, remedy } = ender ?? first;
+  const isWaiting = decision?.verdict === "wait";
   return {
     name: first.pod,
     uid: first.uid,
     node: first.node,
     state,
     time: new Date(first.timeMs).toISOString(),
-    findings: first.findings.toSorted((a, b) => gravityOf(a) - gravityOf(b)).map(split),
-    cleared: first.cleared.map(split),
+    findings: first.findings.toSorted((a, b) => gravityOf(b) - gravityOf(a)).map(causeOf),
+    cleared: first.cleared.map(causeOf),
     action: isWaiting && state === "deleted" ? "none; the pod was deleted while the agent waited" : action,
+    done: remedy && `${remedy}ed the pod${decision ? `: ${decision.why}` : ""}`,
     ended: ender !== undefined,
   };
 }
 
-function gravityOf({ reason }: ReportedFinding): number {
-  const index = REASONS.indexOf(reason as Reason);
-  return index < 0 ? REASONS.length : index;
+function gravityOf({ reason }: Finding): number {
+  return ruleOf(reason)?.gravity ?? 0;
 }
 
-/** A message's first sentence says what happened, and the rest what to do. */
-export function split({ reason, message }: ReportedFinding): Cause {
-  const text = message.startsWith(`${reason}: `) ? message.slice(reason.length + 2) : message;
-  const first = text.search(/\. [A-Z]/);
-  // A runtime's error is quoted in brackets, and may have sentences of its own.
-  const isQuoted = text.slice(0, first).split("(").length > text.slice(0, first).split(")").length;
-  const close = text.lastIndexOf("). ");
-  const end = isQuoted && close > first ? close + 1 : first;
-  return end < 0
-    ? { reason, message, cause: text }
-    : { reason, message, cause: text.slice(0, end + 1), fix: text.slice(end + 2) };
+export function causeOf(finding: Finding): Cause {
+  const { reason, message, summary, fix } = finding;
+  return { reason, message, cause: summary ?? withoutReason(finding), fix };
 }
 
 function stateOf({ metadata, status }: V1Pod): string {

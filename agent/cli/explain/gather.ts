@@ -1,11 +1,12 @@
 import type { CoreV1Event, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
-import { COMPONENT, WORKFLOW_LABEL } from "../../../proto/names.ts";
+import { COMPONENT } from "../../../proto/names.ts";
 import { UserError } from "../../base/errors.ts";
+import { KINDS } from "../../catalog.ts";
 import type { Api } from "../../kube/api.ts";
-import { type Call, EVENTS, PODS, TASK_RESULTS, TASK_RUNS } from "../../kube/call.ts";
+import { type Call, EVENTS, PODS } from "../../kube/call.ts";
+import type { Kind } from "../../kube/kinds.ts";
 import { type Failure, isTransient } from "../../kube/reply.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
-import type { Kind } from "./target.ts";
 
 const LONGEST_LABEL = 63;
 const PAGE = "500";
@@ -37,7 +38,7 @@ export class Gatherer {
   ) {}
 
   async gather(kind: Kind, name: string): Promise<Evidence> {
-    if (kind.name === "PipelineRun") return this.gatherPipelineRun(kind, name);
+    if (kind.child) return this.gatherParent(kind, kind.child, name);
     const fieldSelector = `source=${COMPONENT},involvedObject.kind=${kind.name},involvedObject.name=${name}`;
     const [object, events] = await Promise.all([
       this.read<V1Pod>({ verb: "get", resource: kind.resource, name, metadataOnly: kind.name !== "Pod" }),
@@ -46,16 +47,19 @@ export class Gatherer {
     const found = { kind, name, exists: object !== undefined };
     // A pod's earlier namesakes are its step's earlier attempts, and part of its story.
     if (kind.name === "Pod") {
-      const results = await this.list<KubeObject>(TASK_RESULTS, { labelSelector: WORKFLOW_LABEL });
-      return { ...found, pods: object ? [object] : [], results, events };
+      const stores = KINDS.flatMap(({ reports }) => reports ?? []);
+      const results = await Promise.all(
+        stores.map(({ resource, label }) => this.list<KubeObject>(resource, { labelSelector: label })),
+      );
+      return { ...found, pods: object ? [object] : [], results: results.flat(), events };
     }
-    // An earlier Workflow or Job of this name is another story.
+    // An earlier run of this name is not the one that is meant.
     const isIt = (uid: string | undefined): boolean => !object || uid === object.metadata?.uid;
     const isOwned = ownedBy(kind, name, object);
     const [pods, results] = await Promise.all([
       this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel, name) }),
-      kind.name === "Workflow"
-        ? this.list<KubeObject>(TASK_RESULTS, { labelSelector: labelled(WORKFLOW_LABEL, name) })
+      kind.reports
+        ? this.list<KubeObject>(kind.reports.resource, { labelSelector: labelled(kind.reports.label, name) })
         : [],
     ]);
     return {
@@ -72,8 +76,8 @@ export class Gatherer {
     return new Gatherer(this.api, "default").list<CoreV1Event>(EVENTS, { fieldSelector }).catch(() => []);
   }
 
-  /** Its pods belong to its TaskRuns, and it is they that get the Events. */
-  private async gatherPipelineRun(kind: Kind, name: string): Promise<Evidence> {
+  /** For a run whose pods belong to its child runs, which also get the Events. */
+  private async gatherParent(kind: Kind, child: Kind, name: string): Promise<Evidence> {
     const selector = { labelSelector: labelled(kind.podLabel, name) };
     const [object, labelledPods] = await Promise.all([
       this.read<KubeObject>({ verb: "get", resource: kind.resource, name, metadataOnly: true }),
@@ -82,12 +86,14 @@ export class Gatherer {
     const found = { kind, name, exists: object !== undefined, results: [] };
     if (!object && labelledPods.length === 0) return { ...found, pods: [], events: [] };
     const [runs, events] = await Promise.all([
-      this.list<KubeObject>(TASK_RUNS, selector),
-      this.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=TaskRun` }),
+      this.list<KubeObject>(child.resource, selector),
+      this.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=${child.name}` }),
     ]);
     const own = ownedBy(kind, name, object);
     const foreign = new Set(runs.filter((run) => !own(run)).map(({ metadata }) => metadata?.uid));
-    // The affinity assistant's pod has the label too, and no TaskRun.
+    const runOf = ({ metadata }: V1Pod): string | undefined =>
+      metadata?.ownerReferences?.find(({ kind }) => kind === child.name)?.uid;
+    // A helper pod of the engine can have the label too, and no child run.
     const pods = labelledPods.filter((pod) => runOf(pod) !== undefined && !foreign.has(runOf(pod)));
     const uids = new Set([...runs.filter(own).map(({ metadata }) => metadata?.uid), ...pods.map(runOf)]);
     return { ...found, pods, events: events.filter(({ involvedObject }) => uids.has(involvedObject.uid)) };
@@ -127,10 +133,6 @@ function ownedBy(kind: Kind, name: string, object: KubeObject | undefined): (thi
     !!metadata?.ownerReferences?.some(
       (owner) => owner.kind === kind.name && owner.name === name && (!object || owner.uid === object.metadata?.uid),
     );
-}
-
-function runOf({ metadata }: V1Pod): string | undefined {
-  return metadata?.ownerReferences?.find(({ kind }) => kind === "TaskRun")?.uid;
 }
 
 function labelled(label: string | undefined, name: string): string {

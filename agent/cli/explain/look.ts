@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { KINDS } from "../../catalog.ts";
 import { NO_ANSWER, NOT_FOUND } from "../exit-codes.ts";
 import { type Explanation, explain } from "./explanation.ts";
 import type { Gatherer } from "./gather.ts";
@@ -6,7 +7,7 @@ import { explainNodes, type NodeExplanation, nodesOfConcern } from "./nodes.ts";
 import type { Target } from "./target.ts";
 
 /** Where findings are kept. The other resources only show that an object exists. */
-const SOURCES = ["pods", "events", "workflowtaskresults"];
+const SOURCES = ["pods", "events", ...KINDS.flatMap(({ reports }) => reports?.resource.plural ?? [])];
 
 export interface Answer extends Explanation {
   nodes: NodeExplanation[];
@@ -29,7 +30,7 @@ export async function look(gatherer: Gatherer, target: Target): Promise<Answer> 
   }
   if (!chosen) throw missOf(gatherer, target);
   const { evidence, explanation } = chosen;
-  const sources = explanation.kind === "PipelineRun" ? [...SOURCES, "taskruns"] : SOURCES;
+  const sources = evidence.kind.child ? [...SOURCES, evidence.kind.child.resource.plural] : SOURCES;
   const namesakes = candidates.map((other) => other.explanation.kind).filter((kind) => kind !== explanation.kind);
   const warnings = [
     ...sources.flatMap((source) => refusals.get(source) ?? []).map((why) => `findings may be missing: ${why.message}`),

@@ -1,8 +1,8 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
 import { EVENT_KIND_ANNOTATION } from "../../../proto/names.ts";
 import { timeOf } from "../../kube/event-time.ts";
-import { type Cause, type Explanation, split } from "./explanation.ts";
-import { byTime } from "./reports.ts";
+import { type Cause, causeOf, type Explanation } from "./explanation.ts";
+import { byTime, contentOf } from "./reports.ts";
 
 export interface NodeExplanation extends Cause {
   name: string;
@@ -23,7 +23,6 @@ export function explainNodes(events: CoreV1Event[], names: Set<string>): NodeExp
   return [...names].sort().flatMap((name) => {
     const event = latest.get(name);
     if (event?.metadata.annotations?.[EVENT_KIND_ANNOTATION] !== "found") return [];
-    const { reason = "", message = "" } = event;
-    return { name, time: new Date(timeOf(event)).toISOString(), ...split({ reason, message }) };
+    return { name, time: new Date(timeOf(event)).toISOString(), ...causeOf(contentOf(event)) };
   });
 }

@@ -1,80 +1,59 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
-import * as v from "valibot";
-import type { Decision } from "../../../proto/decision.ts";
+import type { Decision, Remedy } from "../../../proto/decision.ts";
+import type { Finding } from "../../../proto/findings.ts";
 import {
+  EVENT_DETAILS_ANNOTATION,
   EVENT_KIND_ANNOTATION,
   EVENT_POD_ANNOTATION,
   EVENT_POD_UID_ANNOTATION,
   FINDING_ANNOTATION,
   POD_REPORT_PREFIX,
 } from "../../../proto/names.ts";
+import type { EventDetails } from "../../../proto/report.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
+import { parseEventDetails, parsePodReport } from "../../core/parse-report.ts";
 import { timeOf } from "../../kube/event-time.ts";
 import type { Evidence } from "./gather.ts";
 
-export interface ReportedFinding {
-  reason: string;
-  message: string;
-}
-
-/** What one source says of one pod. */
+/** What one report, or one series of Events, says of a pod. */
 export interface ReportedState {
   uid: string;
   pod: string;
   node?: string;
   timeMs: number;
-  findings: ReportedFinding[];
-  cleared: ReportedFinding[];
-  /** What was decided, in words. */
+  findings: Finding[];
+  cleared: Finding[];
+  decision?: Decision;
+  /** What was decided, in words. An Event of version 0.1.0 has only these. */
   action?: string;
-  /** Whether that is only to wait. */
-  isWaiting?: boolean;
+  remedy?: Remedy;
   isEnded: boolean;
 }
-
-const said = v.array(v.object({ reason: v.string(), message: v.string() }));
-const remedy = v.optional(v.picklist(["evict", "fail"]));
-// Whoever may write a pod may write its annotation, so nothing about its form is taken on trust.
-const reportSchema = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({
-    node: v.string(),
-    pod: v.string(),
-    uid: v.string(),
-    time: v.string(),
-    findings: said,
-    cleared: v.optional(said, []),
-    decision: v.optional(v.object({ verdict: v.picklist(["act", "wait", "refuse"]), why: v.string(), remedy })),
-    ended: remedy,
-  }),
-);
 
 export function fromReports({ pods, results }: Evidence): ReportedState[] {
   const kept = results.flatMap(({ metadata }) =>
     Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) =>
-      key.startsWith(POD_REPORT_PREFIX) ? parseReport(text, key.slice(POD_REPORT_PREFIX.length)) : [],
+      key.startsWith(POD_REPORT_PREFIX) ? fromReport(text, key.slice(POD_REPORT_PREFIX.length)) : [],
     ),
   );
   return [
     ...kept,
-    ...pods.flatMap(({ metadata }) => parseReport(metadata?.annotations?.[FINDING_ANNOTATION], metadata?.uid)),
+    ...pods.flatMap(({ metadata }) => fromReport(metadata?.annotations?.[FINDING_ANNOTATION], metadata?.uid)),
   ];
 }
 
-/** A copy of a pod carries the original's annotation, and so another UID. */
-function parseReport(text: string | undefined, uid: string | undefined): ReportedState[] {
-  const parsed = v.safeParse(reportSchema, text);
-  if (!parsed.success || parsed.output.uid !== uid) return [];
-  const { pod, node, time, findings, cleared, decision, ended } = parsed.output;
-  const decided = decision && describeDecision(decision as Decision);
-  const action = ended && decision?.verdict !== "act" ? `${ended} the pod` : decided;
-  const isEnded = ended !== undefined;
-  const isWaiting = !isEnded && decision?.verdict === "wait";
-  return [{ uid, pod, node, timeMs: Date.parse(time) || 0, findings, cleared, action, isWaiting, isEnded }];
+/** A copy of a pod carries the original's annotation, which then names another UID. */
+function fromReport(text: string | undefined, uid: string | undefined): ReportedState[] {
+  const report = parsePodReport(text);
+  if (!report || report.uid !== uid) return [];
+  const { pod, node, time, findings, cleared = [], ended } = report;
+  const decision = ended && report.decision?.verdict !== "act" ? undefined : report.decision;
+  const action = decision ? describeDecision(decision) : ended && `${ended} the pod`;
+  const timeMs = Date.parse(time) || 0;
+  return [{ uid, pod, node, timeMs, findings, cleared, decision, action, remedy: ended, isEnded: !!ended }];
 }
 
-/** Events are all that is left of a deleted pod that has no task result. */
+/** Events are all that is left of a deleted pod whose engine keeps no reports. */
 export function fromEvents({ events }: Evidence): ReportedState[] {
   const byPod = new Map<string, ReportedState>();
   for (const event of events.toSorted(byTime)) {
@@ -86,39 +65,52 @@ export function fromEvents({ events }: Evidence): ReportedState[] {
     byPod.set(uid, reported);
     reported.node = event.source?.host;
     reported.timeMs = timeOf(event);
-    const suffix = ` (pod ${pod})`;
-    const { reason = "", message = "" } = event;
-    hear(reported, annotations[EVENT_KIND_ANNOTATION], {
-      reason,
-      message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message,
-    });
+    apply(reported, annotations[EVENT_KIND_ANNOTATION], contentOf(event));
   }
   return [...byPod.values()];
 }
 
-function hear(reported: ReportedState, kind: string | undefined, { reason, message }: ReportedFinding): void {
-  const container = containerOf(message);
-  const isOther = (finding: ReportedFinding): boolean =>
-    finding.reason !== reason || (container !== undefined && (containerOf(finding.message) ?? container) !== container);
+/** An Event on a pod's owner has the pod's name added to its message. */
+export function contentOf({
+  reason = "",
+  message = "",
+  metadata: { annotations = {} },
+}: CoreV1Event): Finding & EventDetails {
+  const suffix = ` (pod ${annotations[EVENT_POD_ANNOTATION]})`;
+  const details = parseEventDetails(annotations[EVENT_DETAILS_ANNOTATION]);
+  return { reason, message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message, ...details };
+}
+
+function apply(
+  reported: ReportedState,
+  kind: string | undefined,
+  { decision, ...finding }: Finding & EventDetails,
+): void {
+  const { reason, message, container, summary } = finding;
+  // An Event of version 0.1.0 does not say which container it is about, so no finding of its own replaces another.
+  const isOther = (other: Finding): boolean =>
+    other.reason !== reason ||
+    (kind === "found" && !summary ? other.message !== message : (other.container ?? container) !== container);
   if (kind === "found") {
-    reported.findings = [...reported.findings.filter(isOther), { reason, message }];
+    reported.findings = [...reported.findings.filter(isOther), finding];
     reported.cleared = reported.cleared.filter(isOther);
   } else if (kind === "cleared") {
-    reported.cleared.push(...reported.findings.filter((finding) => !isOther(finding)));
+    reported.cleared.push(...reported.findings.filter((other) => !isOther(other)));
     reported.findings = reported.findings.filter(isOther);
     if (reported.findings.length === 0 && !reported.isEnded) reported.action = undefined;
   } else if (kind === "acted" || kind === "refused") {
-    reported.action = message.replace(`${reason}: `, "");
+    reported.decision = decision;
+    reported.action = withoutReason(finding);
+    reported.remedy = decision?.verdict === "act" ? decision.remedy : undefined;
     reported.isEnded = kind === "acted";
   }
 }
 
-/** Only its words tell an Event that revises a finding from one about another container. */
-function containerOf(message: string): string | undefined {
-  return /container "([^"]+)"/.exec(message)?.[1];
+export function withoutReason({ reason, message }: Finding): string {
+  return message.startsWith(`${reason}: `) ? message.slice(reason.length + 2) : message;
 }
 
-/** Timestamps are to the second. One server's versions count up. */
+/** Timestamps are only to the second, so the resourceVersion breaks a tie. */
 export function byTime(a: CoreV1Event, b: CoreV1Event): number {
   return timeOf(a) - timeOf(b) || Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion) || 0;
 }

@@ -1,26 +1,8 @@
 import { UserError } from "../../base/errors.ts";
 import { OBJECT_NAME } from "../../base/names.ts";
 import { suggest } from "../../base/suggest.ts";
-import { JOBS, PODS, type Resource, TASK_RUNS, WORKFLOWS } from "../../kube/call.ts";
-
-export interface Kind {
-  name: "Workflow" | "PipelineRun" | "TaskRun" | "Job" | "Pod";
-  resource: Resource;
-  aliases: string[];
-  /** The label by which its engine marks its pods. */
-  podLabel?: string;
-}
-
-const PIPELINE_RUNS: Resource = { ...TASK_RUNS, plural: "pipelineruns" };
-
-/** Of objects with one name, the earlier kind is meant: a one-step workflow shares its name with its pod. */
-export const KINDS: readonly Kind[] = [
-  { name: "Workflow", resource: WORKFLOWS, aliases: ["workflow", "wf"], podLabel: "workflows.argoproj.io/workflow" },
-  { name: "PipelineRun", resource: PIPELINE_RUNS, aliases: ["pipelinerun", "pr"], podLabel: "tekton.dev/pipelineRun" },
-  { name: "TaskRun", resource: TASK_RUNS, aliases: ["taskrun", "tr"], podLabel: "tekton.dev/taskRun" },
-  { name: "Job", resource: JOBS, aliases: ["job"], podLabel: "job-name" },
-  { name: "Pod", resource: PODS, aliases: ["pod", "po"] },
-];
+import { KINDS } from "../../catalog.ts";
+import type { Kind } from "../../kube/kinds.ts";
 
 export interface Target {
   kinds: readonly Kind[];

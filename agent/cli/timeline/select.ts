@@ -28,9 +28,8 @@ export function selector({ pod, workflow, namespace }: Selection): ((pod: PodNam
   if (pod === undefined && !workflow && !namespace) return undefined;
   const [ofPod, ofOwner] = [pod, workflow].map((text) => (text === undefined ? undefined : parseName(text)));
   if (ofPod?.name === "" || ofOwner?.name === "") throw new UserError("the name is empty");
-  if (ofPod?.kind === "PipelineRun" || ofOwner?.kind === "PipelineRun") {
-    throw new UserError("the journal knows a Tekton pod by its TaskRun alone; name that, or use explain");
-  }
+  const child = [ofPod, ofOwner].map((one) => findKind(one?.kind ?? "")?.child).find(Boolean);
+  if (child) throw new UserError(`the journal knows such a pod by its ${child.name} alone; name that, or use explain`);
   return (one) =>
     (!ofPod || isPod(one, ofPod) || (!!ofPod.kind && isOwner(one, ofPod))) &&
     (!ofOwner || isOwner(one, ofOwner)) &&

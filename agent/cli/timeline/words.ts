@@ -2,7 +2,7 @@ import type { Outcome, Remedy } from "../../../proto/decision.ts";
 import type { Conclusion, Reported } from "../../../proto/journal.ts";
 import type { FactObservation } from "../../../proto/observation.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
-import { plural, quoted } from "../../base/text.ts";
+import { FACTS } from "../../catalog.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
 
 export const CHANNELS: Record<Reported["channel"], string> = {
@@ -55,36 +55,7 @@ function describeContainer({ name, role, state, reason, exitCode, previous }: Co
   return isUsual ? undefined : `${subject} waits (${reason})`;
 }
 
-/** It is empty for a reading that shows nothing. */
-export function describeFact(fact: FactObservation): string {
-  switch (fact.name) {
-    case "progress":
-      return fact.value;
-    case "events": {
-      const { sandbox, volume } = fact.value;
-      const failures = [
-        sandbox && `its sandbox fails (${sandbox.cause})`,
-        volume && `a volume fails (${volume.obstacle})`,
-      ];
-      return sandbox || volume ? `its Events show that ${failures.filter(Boolean).join(" and ")}` : "";
-    }
-    case "oomKills": {
-      const kills = Object.values(fact.value).reduce((sum, { count }) => sum + count, 0);
-      return kills > 0 ? `the kernel has counted ${plural(kills, "OOM kill")} in it` : "";
-    }
-    case "processes":
-      return fact.value === "none" ? "its cgroup holds no process" : "";
-    case "missingExitFiles":
-      return fact.value.length > 0 ? `${quoted(fact.value)} left no exit file` : "";
-    case "mounts":
-      return fact.value.length > 0 ? `${quoted(fact.value)} is still mounted` : "";
-    case "taskRun":
-      return fact.value.attempt === "superseded" ? `its TaskRun has moved on to "${fact.value.currentPod}"` : "";
-    case "evictions":
-      return fact.value.length > 0 ? `its step has had ${plural(fact.value.length, "eviction")}` : "";
-    case "progressFault":
-      return fact.value ? `its progress file is at fault (${fact.value.cause ?? "fatal to Argo's executor"})` : "";
-    default:
-      return "";
-  }
+/** It is empty for a reading that shows nothing, and for a fact of a later version. */
+export function describeFact({ name, value }: FactObservation): string {
+  return Object.hasOwn(FACTS, name) ? FACTS[name].describe(value) : "";
 }

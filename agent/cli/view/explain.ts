@@ -37,9 +37,8 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
 }
 
 function groupRows(group: PodExplanation[], nowMs: number): Row[] {
-  const [{ findings, cleared, action, ended }] = group as [PodExplanation];
+  const [{ findings, cleared, action, done = action }] = group as [PodExplanation];
   const fixes = new Set(findings.flatMap(({ fix }) => fix ?? []));
-  const done = ended ? action?.replace(/^(evict|fail) /, "$1ed ") : action;
   const more: Row = ["", "bold", `and ${plural(group.length - MOST_PODS, "earlier pod")}`];
   const acted: Row = ["Action", "yellow", done ?? "none; it is only reported"];
   return [

@@ -14,7 +14,7 @@ const STYLES: Record<string, Style> = {
 
 export type Line = Omit<TimelineEntry, "record">;
 
-/** A name may be used again, as Argo does for a pod that it re-creates. */
+/** A name may be used again, when an engine re-creates a pod. */
 export function titleOf(pod: PodName | undefined): string {
   if (!pod) return "node";
   return pod.name ? `${pod.namespace}/${pod.name} (${pod.uid.slice(0, 8)})` : pod.uid;

@@ -1,10 +1,14 @@
 import type { FirstUse } from "../../core/executors.ts";
-import type { Diagnosis, Rule, RuleInput, Surroundings } from "../../core/rule.ts";
+import type { Diagnosis, Rule } from "../../core/rule.ts";
 
 /** Only the first pod to run each further executor is named, or a large workflow would raise this by the hundred. */
 export const executorSkew: Rule = {
   reason: "ExecutorSkew",
-  check({ pod }: RuleInput, node: Surroundings): Diagnosis {
+  gravity: 30,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: {},
+  check({ pod }, node): Diagnosis {
     if (!pod.argo || !pod.owner) return undefined;
     const [first, ...later] = node.executors.usedBy(pod.owner.uid);
     const own = later.find((use) => use.uid === pod.uid);
@@ -12,9 +16,8 @@ export const executorSkew: Rule = {
     if (!first || !own) return "unknown";
     const name = (use: FirstUse): string => (first.image === own.image ? `${use.image} (${use.imageId})` : use.image);
     return {
-      message:
-        `this pod runs the executor ${name(own)}, but pod "${first.pod}" of the same workflow runs ${name(first)}. ` +
-        "Unless Argo was upgraded meanwhile, look for a second workflow controller and remove it.",
+      summary: `this pod runs the executor ${name(own)}, but pod "${first.pod}" of the same workflow runs ${name(first)}.`,
+      fix: "Unless Argo was upgraded meanwhile, look for a second workflow controller and remove it.",
     };
   },
 };

@@ -1,18 +1,21 @@
 import { quoted } from "../../base/text.ts";
-import type { Diagnosis, Rule, RuleInput } from "../../core/rule.ts";
+import type { Diagnosis, Rule } from "../../core/rule.ts";
 
-export const podMetadataMissing: Rule = {
+export const podMetadataMissing: Rule<"wantedLabels"> = {
   reason: "PodMetadataMissing",
-  check({ pod, facts }: RuleInput): Diagnosis {
+  gravity: 20,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: { wantedLabels: "watched" },
+  check({ pod, facts }): Diagnosis {
     if (!pod.argo) return undefined;
     if (!facts.wantedLabels) return "unknown";
     const { labelKeys } = pod.argo;
     const missing = facts.wantedLabels.value.filter((key) => !labelKeys.includes(key));
     if (missing.length === 0) return undefined;
     return {
-      message:
-        `the Workflow's podMetadata asks for label ${quoted(missing, 10)}, which this pod lacks. ` +
-        "Look for a second, older workflow controller, or a webhook that removes labels.",
+      summary: `the Workflow's podMetadata asks for label ${quoted(missing, 10)}, which this pod lacks.`,
+      fix: "Look for a second, older workflow controller, or a webhook that removes labels.",
     };
   },
 };

@@ -22,16 +22,19 @@ export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Descripti
   const hasMembers = containers.some(({ name }) => members.includes(name));
   const nodeId = nodeIdOf(pod, owner.name);
   return {
-    step: `argo/${owner.uid}/${nodeId ?? pod.metadata?.name}`,
-    paused: containers.some((c) => ["BEFORE", "AFTER"].some((when) => isSet(envOf(c, `ARGO_DEBUG_PAUSE_${when}`)))),
-    argo: {
-      nodeId,
-      template: kindOf(template),
-      executor: executorOf(pod, containers),
-      completed: labels[`${PREFIX}completed`] === "true",
-      labelKeys: Object.keys(labels).filter((key) => !key.startsWith(PREFIX)),
-      ...(pod.metadata?.finalizers?.some((name) => name !== HOLD_FINALIZER) && { lingers: true }),
+    traits: {
+      step: `argo/${owner.uid}/${nodeId ?? pod.metadata?.name}`,
+      paused: containers.some((c) => ["BEFORE", "AFTER"].some((when) => isSet(envOf(c, `ARGO_DEBUG_PAUSE_${when}`)))),
+      argo: {
+        nodeId,
+        template: kindOf(template),
+        executor: executorOf(pod, containers),
+        completed: labels[`${PREFIX}completed`] === "true",
+        labelKeys: Object.keys(labels).filter((key) => !key.startsWith(PREFIX)),
+        ...(pod.metadata?.finalizers?.some((name) => name !== HOLD_FINALIZER) && { lingers: true }),
+      },
     },
+    ownFileTraits: { readByArgo: true },
     roleOf({ name }): Role {
       if (HELPERS.includes(name)) return "helper";
       return !template || !hasMembers || members.includes(name) ? "main" : "sidecar";

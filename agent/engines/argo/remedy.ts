@@ -1,58 +1,32 @@
-import type { V1Pod } from "@kubernetes/client-node";
-import type { ArgoTraits, Owner, PodSnapshot } from "../../../proto/snapshot.ts";
-import { type AwaitedExit, type Choice, type Engine, isOwnedBy, type Situation } from "../../core/engine.ts";
-import { hasSucceeded, isEnded, isRunning, withRole } from "../../core/pod.ts";
+import type { ArgoTraits, PodSnapshot } from "../../../proto/snapshot.ts";
+import type { Choice, Situation } from "../../core/engine.ts";
+import { hasSucceeded, isRunning, withRole } from "../../core/pod.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
-import { describeArgoPod } from "./pod.ts";
 import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "./version.ts";
 
-export const argo: Engine = {
-  name: "argo",
-  claims: (_pod: V1Pod, owner: Owner | undefined): boolean => isOwnedBy(owner, "argoproj.io", "Workflow"),
-  describe: describeArgoPod,
+/** Argo re-creates a Pending pod without spending a retry. Deleting a running one gives an error that is not retried. */
+export function chooseRemedy(situation: Situation): Choice {
+  const { pod, facts, prognosis } = situation;
+  const traits = pod.argo as ArgoTraits;
+  if (prognosis !== "dead" && mayBeDaemon(traits)) {
+    return { refuse: "daemon", why: `${daemonSubject(traits)}, and such a step is ended only when it is dead` };
+  }
+  if (prognosis === "running") return objectionToFailing(pod, traits) ?? failOrLeave(situation);
+  if (traits.lingers) {
+    const why = "a finalizer would keep it after an eviction, so that Argo would not re-create it";
+    if (prognosis !== "dead") return { refuse: "not-replaced", why: `it may heal, and ${why}` };
+    return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
+  }
+  // Argo may see such a pod as Failed before it goes.
+  const objection = isAtRest(pod) ? undefined : pendingChildren(traits, "its eviction would show it as Failed, and ");
+  if (objection) return objection;
+  if (!facts.evictions) return { needs: "evictions" };
+  const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
+  if (!("remedy" in choice) || choice.remedy === "evict") return choice;
+  return objectionToFailing(pod, traits, `${choice.why}, and `) ?? choice;
+}
 
-  /** Argo re-creates a Pending pod without spending a retry. Deleting a running one gives an error that is not retried. */
-  choose(situation: Situation): Choice {
-    const { pod, facts, prognosis } = situation;
-    const traits = pod.argo as ArgoTraits;
-    if (prognosis !== "dead" && mayBeDaemon(traits)) {
-      return { refuse: "daemon", why: `${daemonSubject(traits)}, and such a step is ended only when it is dead` };
-    }
-    if (prognosis === "running") return objectionToFailing(pod, traits) ?? failOrLeave(situation);
-    if (traits.lingers) {
-      const why = "a finalizer would keep it after an eviction, so that Argo would not re-create it";
-      if (prognosis !== "dead") return { refuse: "not-replaced", why: `it may heal, and ${why}` };
-      return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
-    }
-    // Argo may see such a pod as Failed before it goes.
-    const objection = isAtRest(pod) ? undefined : pendingChildren(traits, "its eviction would show it as Failed, and ");
-    if (objection) return objection;
-    if (!facts.evictions) return { needs: "evictions" };
-    const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
-    if (!("remedy" in choice) || choice.remedy === "evict") return choice;
-    return objectionToFailing(pod, traits, `${choice.why}, and `) ?? choice;
-  },
-
-  /**
-   * The kubelet marks an evicted pod Failed before it lets the object go, and if Argo looks meanwhile, it ends the step.
-   * Where nothing runs, a grace period protects nothing.
-   */
-  evictsAtOnce: isAtRest,
-
-  /** While it waits for `wait`, old Argo copies the message. On failing the step it drops one that has not changed since. */
-  keepsCause(pod: PodSnapshot): boolean {
-    return failsWithoutWait(pod.argo as ArgoTraits) !== false || withRole(pod, "helper").every(isEnded);
-  },
-
-  awaitedExits(pod: PodSnapshot): AwaitedExit[] {
-    if (!withRole(pod, "helper").some(isRunning)) return [];
-    return withRole(pod, "main")
-      .filter(isEnded)
-      .map(({ name }) => ({ container: name, files: [{ volume: "var-run-argo", path: ["ctr", name, "exitcode"] }] }));
-  },
-};
-
-function isAtRest(pod: PodSnapshot): boolean {
+export function isAtRest(pod: PodSnapshot): boolean {
   return pod.phase === "Pending" && !pod.containers.some(isRunning);
 }
 

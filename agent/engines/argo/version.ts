@@ -1,3 +1,4 @@
+import { semver } from "bun";
 import type { ArgoTraits } from "../../../proto/snapshot.ts";
 
 /** The executor's tag is the only hint of Argo's version on a pod. `latest` or a digest shows nothing. */
@@ -7,7 +8,7 @@ function versionOf(argo: ArgoTraits): string | undefined {
 
 function isAtLeast(argo: ArgoTraits, least: string): boolean {
   const version = versionOf(argo);
-  return version !== undefined && Bun.semver.order(version, least) >= 0;
+  return version !== undefined && semver.order(version, least) >= 0;
 }
 
 /** Older versions fail no step before its `wait` container has ended, even one that never started. */

@@ -1,16 +1,22 @@
-import type { V1Pod } from "@kubernetes/client-node";
 import { WATCH_LABEL } from "../../../proto/names.ts";
-import type { Description, Engine } from "../../core/engine.ts";
+import { PODS } from "../../kube/call.ts";
+import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
 import { failOrLeave } from "../choices.ts";
+import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
 
+/** Any pod that its author has labelled for the agent. */
 export const labelled: Engine = {
   name: "pod",
-  claims: (pod: V1Pod): boolean => pod.metadata?.labels?.[WATCH_LABEL] === "true",
-  describe: (pod: V1Pod): Description => ({
-    step: `pod/${pod.metadata?.uid}`,
-    paused: false,
+  matches: { label: WATCH_LABEL },
+  describe: (pod) => ({
+    traits: { step: `pod/${pod.metadata?.uid}`, paused: false },
     roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),
   }),
   choose: failOrLeave,
+  rules: [],
+  source: undefined,
+  destinations: POD_ANNOTATIONS,
+  kinds: [{ name: "Pod", resource: PODS, aliases: ["pod", "po"] }],
+  install: undefined,
 };

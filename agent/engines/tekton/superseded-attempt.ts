@@ -1,13 +1,17 @@
-import { MINUTE } from "../../base/clock.ts";
+import { MINUTE, SECOND } from "../../base/clock.ts";
 import { isLive } from "../../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../../core/rule.ts";
+import type { Diagnosis, Rule } from "../../core/rule.ts";
 
 /** A pod is created before the status that names it is written, and a status can roll back to adopt it. */
 const UNRECORDED_PATIENCE_MS = 3 * MINUTE;
 
-export const supersededAttempt: Rule = {
+export const supersededAttempt: Rule<"taskRun"> = {
   reason: "SupersededAttempt",
-  check({ pod, facts }: RuleInput): Diagnosis {
+  gravity: 160,
+  defaultAction: "end",
+  afterMs: { report: 0, end: 30 * SECOND },
+  needs: { taskRun: "watched" },
+  check({ pod, facts }): Diagnosis {
     if (!pod.tekton || !isLive(pod)) return undefined;
     if (!facts.taskRun || facts.taskRun.value.attempt === "unknown") return "unknown";
     const { attempt, currentPod, neverAdopted } = facts.taskRun.value;
@@ -18,16 +22,18 @@ export const supersededAttempt: Rule = {
         cause: "unrecorded",
         since: facts.taskRun.since + UNRECORDED_PATIENCE_MS,
         evidence: "taskRun",
-        message: `${taskRun} does not name this pod as its current attempt. Delete the pod once the TaskRun has finished.`,
+        summary: `${taskRun} does not name this pod as its current attempt.`,
+        fix: "Delete the pod once the TaskRun has finished.",
       };
     }
     return {
       cause: pod.tekton.ready ? "leftover" : "duplicate",
       prognosis: "superseded",
       evidence: "taskRun",
-      message:
+      summary:
         `${taskRun} has ${neverAdopted ? "finished with" : "moved on to"} pod "${currentPod}", and nothing watches this ` +
-        "one, which still holds its volumes and resources. It can be ended without loss.",
+        "one, which still holds its volumes and resources.",
+      fix: "It can be ended without loss.",
     };
   },
 };

@@ -1,20 +1,8 @@
-import type { FactName, FactObservation, Facts } from "../../../proto/observation.ts";
+import type { FactObservation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
+import { FACTS } from "../../catalog.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { RecordedRun } from "./recorded-run.ts";
-
-/** For a fact that was never read: what it is for most pods, or else "unknown", on which no pod is ended. */
-const USUAL: Partial<{ [Name in FactName]: [value: Facts[Name], words: string] }> = {
-  events: [{ pulling: false }, "its Events showed no failure"],
-  processes: ["unknown", "its cgroup could not be read"],
-  missingExitFiles: [[], "no exit file was missing"],
-  mounts: [[], "no volume was still mounted"],
-  taskRun: [{ attempt: "unknown", retriesLeft: 0 }, "its TaskRun could not be read"],
-  job: [{ ignoresDisruption: false }, "its Job counts an eviction as a failure"],
-  wantedLabels: [[], "its Workflow asks for no labels"],
-  evictions: [[], "no other node had evicted a pod of its step"],
-  progressFault: [null, "its progress file was in order"],
-};
 
 export interface AssumedFact {
   at: number;
@@ -42,7 +30,7 @@ export class AssumedFacts {
       const reading = state.facts[name] ?? this.run.nextReading(uid, name, seq);
       const [value, assumption] = reading
         ? [reading.value, `its "${name}" fact was as at the nearest reading`]
-        : (USUAL[name] ?? []);
+        : (FACTS[name].assumed ?? []);
       if (assumption === undefined) continue;
       const key = `${uid}/${name}`;
       const at = Math.max(now + 1, (this.givenAt.get(key) ?? -Infinity) + SECOND / 5);

@@ -2,6 +2,7 @@ import type { Finding } from "../../../proto/findings.ts";
 import type { Conclusion, JournalRecord, Stamp } from "../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
+import { ruleOf } from "../../catalog.ts";
 import { isStart, type StartRecord } from "../order.ts";
 
 const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
@@ -102,5 +103,5 @@ export class RecordedRun {
 }
 
 function isStall({ reason }: Finding): boolean {
-  return reason === "ProgressStalled";
+  return !!ruleOf(reason)?.findsStall;
 }

@@ -3,6 +3,7 @@ import type { JournalRecord, Memory } from "../../../proto/journal.ts";
 import { UserError } from "../../base/errors.ts";
 import { byStamp, isStart } from "../order.ts";
 import type { Recording } from "../read.ts";
+import { upgraded } from "../upgrade.ts";
 import { compare, type Difference, type Timed } from "./compare.ts";
 import { isConclusion, RecordedRun } from "./recorded-run.ts";
 import { ReplayLog } from "./replay-log.ts";
@@ -36,7 +37,7 @@ export function replay(recording: Recording, defaults: Config, config?: Config):
         outcome,
       });
     }
-    rerun.take(record);
+    rerun.take(upgraded(record));
   }
   if (!rerun) throw new UserError("the recording has no start or checkpoint to begin at");
   outcome.close(rerun.finish(), rerun.run.last.time);
@@ -52,7 +53,7 @@ function study(recording: Recording, outcome: ReplayLog): { runs: Map<number, Re
   for (const record of recording) {
     if (record.kind === "pod") outcome.see(record.pod);
     const run = runs.get(record.run);
-    run?.add(record);
+    run?.add(upgraded(record));
     if (run && isConclusion(record)) recorded.push(record);
     const mayBegin = !run && isStart(record) && (!wholeFrom || byStamp(record, wholeFrom) >= 0);
     if (mayBegin) runs.set(record.run, new RecordedRun(record));

@@ -2,6 +2,7 @@ import type { Config } from "../../../proto/config.ts";
 import type { JournalRecord, Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
+import { CATALOG } from "../../catalog.ts";
 import { Evaluator } from "../../core/evaluator.ts";
 import { MemoryBuilder } from "../memory-builder.ts";
 import { byStamp } from "../order.ts";
@@ -38,7 +39,7 @@ export class RunReplay {
     private readonly options: RunReplayOptions,
   ) {
     const { start } = run;
-    this.evaluator = new Evaluator(options.config, start.dryRun, options.memory, start.at);
+    this.evaluator = new Evaluator(CATALOG, options.config, start.dryRun, options.memory, start.at);
     this.memoryBuilder = new MemoryBuilder(options.memory, "start");
     this.assumedFacts = options.isTrial ? new AssumedFacts(run) : undefined;
     this.progressGaps = new ProgressGaps(run);

@@ -10,7 +10,7 @@ const LONGEST_SILENCE_MS = 8 * MINUTE;
  * it shows a new sandbox only after the first image pull, and that can take many minutes.
  */
 export function currentFailure<Failure extends { ageMs: number }>(
-  { pod, facts }: RuleInput,
+  { pod, facts }: RuleInput<"events" | "processes">,
   failure: Failure | undefined,
 ): (Failure & { at: number }) | "unknown" | undefined {
   if (!awaitsSandbox(pod)) return undefined;

@@ -1,6 +1,6 @@
 import { isPendingWithNothingRunning, processesShowSandbox } from "../../core/pod.ts";
-import type { Symptom } from "../../core/pod-state.ts";
 import type { RuleInput } from "../../core/rule.ts";
+import type { Symptom } from "../../core/symptom.ts";
 
 /**
  * The kubelet never builds another sandbox for a `Never` pod in which a container has been created.
@@ -9,7 +9,7 @@ import type { RuleInput } from "../../core/rule.ts";
 export function deadPodEvidence({
   pod,
   facts,
-}: RuleInput): Pick<Symptom, "prognosis" | "evidence"> | "unknown" | undefined {
+}: RuleInput<"processes">): Pick<Symptom, "prognosis" | "evidence"> | "unknown" | undefined {
   if (!isPendingWithNothingRunning(pod)) return undefined;
   if (!processesShowSandbox(pod)) return pod.sandboxReady === false ? { prognosis: "dead" } : undefined;
   const processes = facts.processes?.value ?? "unknown";

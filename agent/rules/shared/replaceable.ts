@@ -1,6 +1,6 @@
 import { isRunning } from "../../core/pod.ts";
-import type { Symptom } from "../../core/pod-state.ts";
 import type { RuleInput } from "../../core/rule.ts";
+import type { Symptom } from "../../core/symptom.ts";
 
 /** Whether replacing a pod that cannot start might help, and would lose nothing. */
 export function replaceable({ pod }: RuleInput, isNodeFault: boolean): Pick<Symptom, "prognosis" | "spared"> {

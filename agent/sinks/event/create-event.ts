@@ -1,12 +1,14 @@
 import type { V1ObjectReference } from "@kubernetes/client-node";
 import type { Reason } from "../../../proto/findings.ts";
-import { COMPONENT, EVENT_KIND_ANNOTATION, type EventKind } from "../../../proto/names.ts";
+import { COMPONENT, EVENT_DETAILS_ANNOTATION, EVENT_KIND_ANNOTATION, type EventKind } from "../../../proto/names.ts";
+import type { EventDetails } from "../../../proto/report.ts";
 import { type Call, EVENTS } from "../../kube/call.ts";
 
 export interface EventDraft {
   kind: EventKind;
   reason: Reason;
   message: string;
+  details: EventDetails;
   /** Milliseconds since 1970. */
   time: number;
   about: V1ObjectReference;
@@ -23,7 +25,7 @@ export function namespaceOf({ about }: EventDraft): string {
 }
 
 export function createEvent(draft: EventDraft, node: string): Call {
-  const { kind, reason, message, about, identity, annotations } = draft;
+  const { kind, reason, message, details, about, identity, annotations } = draft;
   const stem = (about.name ?? "")
     .toLowerCase()
     .replace(/[^a-z0-9.-]/g, "-")
@@ -35,7 +37,11 @@ export function createEvent(draft: EventDraft, node: string): Call {
     kind: "Event",
     metadata: {
       name: `${stem || "step"}.${Bun.hash(identity).toString(16)}`,
-      annotations: { ...annotations, [EVENT_KIND_ANNOTATION]: kind },
+      annotations: {
+        ...annotations,
+        [EVENT_KIND_ANNOTATION]: kind,
+        [EVENT_DETAILS_ANNOTATION]: JSON.stringify(details),
+      },
     },
     involvedObject: about,
     type: kind === "found" || kind === "acted" ? "Warning" : "Normal",

@@ -1,5 +1,6 @@
 import { type Next, Reconciler } from "../../base/reconciler.ts";
 import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "../context.ts";
+import { EVENT_ROUTE } from "../denials.ts";
 import { createEvent, type EventDraft, namespaceOf } from "./create-event.ts";
 
 const MAX_WAITING = 64;
@@ -21,7 +22,7 @@ export class EventQueue {
   private async drain(): Promise<Next> {
     for (let first = this.waiting[0]; first; first = this.waiting[0]) {
       const { draft, onSent } = first;
-      const options: WriteOptions = { route: "event", namespace: namespaceOf(draft), priority: "event" };
+      const options: WriteOptions = { route: EVENT_ROUTE, namespace: namespaceOf(draft), priority: "event" };
       const reply = await sendByRoute(this.sinks, options, () => createEvent(draft, this.sinks.node));
       const next = nextAttempt(this.sinks, options, reply);
       if (next !== "done") return next;

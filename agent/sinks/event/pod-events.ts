@@ -1,5 +1,5 @@
 import type { Decision } from "../../../proto/decision.ts";
-import type { Finding, Reason } from "../../../proto/findings.ts";
+import type { Finding } from "../../../proto/findings.ts";
 import { EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, type EventKind } from "../../../proto/names.ts";
 import type { Reconciler } from "../../base/reconciler.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
@@ -7,12 +7,11 @@ import { actOf } from "../../core/ending.ts";
 import { findingsOf } from "../../core/findings.ts";
 import { findingKey, type PodState } from "../../core/pod-state.ts";
 import type { SinkContext } from "../context.ts";
+import type { EventDraft } from "./create-event.ts";
 import { EventQueue } from "./event-queue.ts";
 
 /** A finding that keeps coming back is announced this many times. */
 const MAX_EPISODES = 3;
-/** The first is reported once. The second ends when its container does, and that is no healing. */
-const NEVER_HEALED: readonly Reason[] = ["ProgressInvalid", "ProcessOOMKilled"];
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
 export class PodEvents {
@@ -38,19 +37,25 @@ export class PodEvents {
     const { decision } = this.state;
     const act = actOf(this.state);
     for (const finding of findingsOf(this.state)) {
-      const cause = finding.reason === "ProgressInvalid" ? "" : (finding.cause ?? "");
-      this.announce("found", `${this.episodeOf(finding)}/${cause}`, finding.reason, finding.message);
+      const { reason, message, summary, fix, container } = finding;
+      const cause = this.sinks.ruleOf(reason)?.announcedOnce ? "" : (finding.cause ?? "");
+      this.announce("found", `${this.episodeOf(finding)}/${cause}`, {
+        reason,
+        message,
+        details: { summary, fix, container },
+      });
     }
     if (decision?.verdict === "refuse" && decision.code !== "report-only")
-      this.tell("refused", decision.code, decision);
-    if (act) this.tell("acted", act.remedy, act);
+      this.announceDecision("refused", decision.code, decision);
+    if (act) this.announceDecision("acted", act.remedy, act);
   }
 
   noteCleared(finding: Finding): void {
     const { reason, container } = finding;
-    if (NEVER_HEALED.includes(reason)) return;
+    const rule = this.sinks.ruleOf(reason);
+    if (rule?.announcedOnce || rule?.endsWithContainer) return;
     const message = `${reason}: this has healed${container ? ` in container "${container}"` : ""}.`;
-    this.announce("cleared", this.episodeOf(finding), reason, message);
+    this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container } });
   }
 
   private episodeOf(finding: Finding): string {
@@ -60,12 +65,16 @@ export class PodEvents {
     return name(episode);
   }
 
-  private tell(kind: EventKind, code: string, decision: Decision): void {
+  private announceDecision(kind: EventKind, code: string, decision: Decision): void {
     const { reason } = decision;
-    this.announce(kind, `${reason}/${code}`, reason, `${reason}: ${describeDecision(decision)}`);
+    this.announce(kind, `${reason}/${code}`, {
+      reason,
+      message: `${reason}: ${describeDecision(decision)}`,
+      details: { decision },
+    });
   }
 
-  private announce(kind: EventKind, subject: string, reason: Reason, message: string): void {
+  private announce(kind: EventKind, subject: string, text: Pick<EventDraft, "reason" | "message" | "details">): void {
     const { namespace, name, uid, owner } = this.state.pod;
     const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner };
     for (const [target, about] of Object.entries(targets)) {
@@ -73,9 +82,9 @@ export class PodEvents {
       if (!about || this.announced.has(key)) continue;
       this.announced.add(key);
       const draft = {
+        ...text,
         kind,
-        reason,
-        message: target === "pod" ? message : `${message} (pod ${name})`,
+        message: target === "pod" ? text.message : `${text.message} (pod ${name})`,
         time: this.sinks.clock.wall(),
         about: { ...about, namespace },
         identity: `${uid} ${key}`,

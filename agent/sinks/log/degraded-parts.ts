@@ -1,14 +1,12 @@
 import type { Log } from "./log.ts";
 
-export type PartName = "api" | "journal" | "progress-files" | "oom" | "status-socket";
-
 /** What the agent must do without at present. Each change is logged once. */
 export class DegradedParts {
-  private readonly standing = new Map<PartName, string>();
+  private readonly standing = new Map<string, string>();
 
   constructor(private readonly log: Log) {}
 
-  get parts(): PartName[] {
+  get parts(): string[] {
     return [...this.standing.keys()];
   }
 
@@ -16,7 +14,7 @@ export class DegradedParts {
     return [...this.standing.values()];
   }
 
-  set(part: PartName, problem: string | undefined): void {
+  set(part: string, problem: string | undefined): void {
     if (problem !== undefined) {
       this.standing.set(part, problem);
       this.log.writeState(part, "warn", { part, detail: problem }, "degraded");

@@ -3,12 +3,12 @@ import Counter from "prom-client/lib/counter.js";
 import Gauge from "prom-client/lib/gauge.js";
 import Histogram from "prom-client/lib/histogram.js";
 import Registry from "prom-client/lib/registry.js";
-import { REASONS } from "../../../proto/findings.ts";
+import { REMEDIES } from "../../../proto/decision.ts";
 import { VERSION } from "../../base/version.ts";
-import { RULE_DEFAULTS } from "../../config/rule-defaults.ts";
-import { findingsOf } from "../../core/findings.ts";
+import { gravestFirst } from "../../core/findings.ts";
 import { isTerminal } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
+import type { RuleDeclaration } from "../../core/rule.ts";
 import type { Call } from "../../kube/call.ts";
 
 /** What the gauges show. It is gathered at each scrape, and costs nothing in between. */
@@ -26,8 +26,8 @@ export interface Gauges {
 
 /** A pod that has ended keeps its findings as its cause of death, but only one that will not go is still stuck. */
 export function standingReasons(state: PodState): string[] {
-  const reasons = findingsOf(state).map(({ reason }) => reason);
-  return isTerminal(state.pod) ? reasons.filter((reason) => reason === "StuckTerminating") : reasons;
+  const counted = gravestFirst(state).filter(({ rule }) => rule?.outlastsPod || !isTerminal(state.pod));
+  return counted.flatMap(({ finding }) => finding?.reason ?? []);
 }
 
 const ALERTED_OUTCOMES = ["done", "forbidden"];
@@ -69,12 +69,15 @@ export class Metrics {
   private readonly memory = this.gauge("process_resident_memory_bytes", "Resident memory.");
   private readonly descriptors = this.gauge("process_open_fds", "Open file descriptors.");
 
-  constructor() {
+  constructor(
+    private readonly rules: readonly RuleDeclaration[],
+    private readonly engines: readonly { name: string }[],
+  ) {
     this.gauge("stepwarden_build_info", "The agent's version.", ["version"]).set({ version: VERSION }, 1);
     // A series that first appears at 1 shows no increase.
-    for (const reason of REASONS) this.findings.inc({ reason }, 0);
-    for (const reason of REASONS.filter((name) => RULE_DEFAULTS[name].endAfterMs !== undefined)) {
-      for (const remedy of ["evict", "fail"]) {
+    for (const { reason } of rules) this.findings.inc({ reason }, 0);
+    for (const { reason } of rules.filter(({ afterMs }) => afterMs.end !== undefined)) {
+      for (const remedy of REMEDIES) {
         for (const outcome of ALERTED_OUTCOMES) this.actions.inc({ reason, remedy, outcome }, 0);
       }
     }
@@ -91,8 +94,18 @@ export class Metrics {
   }
 
   render(gauges: Gauges): Promise<string> {
-    tally(this.standing, "reason", gauges.reasons, REASONS);
-    tally(this.pods, "engine", gauges.engines, ["argo", "tekton", "job", "pod"]);
+    tally(
+      this.standing,
+      "reason",
+      gauges.reasons,
+      this.rules.map(({ reason }) => reason),
+    );
+    tally(
+      this.pods,
+      "engine",
+      gauges.engines,
+      this.engines.map(({ name }) => name),
+    );
     tally(this.degraded, "part", gauges.degraded, []);
     for (const [kind, count] of Object.entries(gauges.fallbacks)) this.fallbacks.set({ kind }, count);
     this.breakerOpen.set(Number(gauges.breakerOpen));

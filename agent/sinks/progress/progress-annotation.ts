@@ -1,13 +1,13 @@
-import { ARGO_PROGRESS_ANNOTATION, PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import type { Next } from "../../base/reconciler.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { patchPod } from "../../kube/call.ts";
 import type { WrittenFields } from "../../kube/written-fields.ts";
 import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "../context.ts";
+import { ANNOTATION_ROUTE } from "../denials.ts";
 
 /** One pod's progress annotation. */
 export class ProgressAnnotation {
-  /** Our last write stands for the annotation until the watch shows the pod anew. Argo's executor may write it too. */
+  /** Our last write stands for the annotation until the watch shows the pod anew. The engine's executor may write it too. */
   private written: { progress: string | undefined; over: WrittenFields | undefined } | undefined;
 
   constructor(
@@ -19,7 +19,7 @@ export class ProgressAnnotation {
   get progress(): string | undefined {
     const { fields, written } = this;
     if (written && written.over === fields) return written.progress;
-    return this.state.pod.argo ? fields?.argoProgress : fields?.progress;
+    return fields?.progress;
   }
 
   private get fields(): WrittenFields | undefined {
@@ -29,9 +29,9 @@ export class ProgressAnnotation {
   /** `value` is asked for when the turn has come. */
   async patch(rank: number, value: () => string | undefined): Promise<{ isSent: boolean; next: Next }> {
     const { pod } = this.state;
-    const key = pod.argo ? ARGO_PROGRESS_ANNOTATION : PROGRESS_ANNOTATION;
+    const key = this.sinks.destinationsOf(pod).progressAnnotation;
     const options: WriteOptions = {
-      route: "annotation",
+      route: ANNOTATION_ROUTE,
       namespace: pod.namespace,
       priority: "progress",
       rank,

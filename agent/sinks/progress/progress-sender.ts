@@ -1,15 +1,15 @@
 import { SECOND } from "../../base/clock.ts";
 import { type Next, Reconciler } from "../../base/reconciler.ts";
 import type { PodState } from "../../core/pod-state.ts";
-import { ExecutorTaskResult } from "../../engines/argo/api/executor-task-result.ts";
 import { isTransient } from "../../kube/reply.ts";
 import { type SinkContext, soonest } from "../context.ts";
+import type { ProgressStore } from "../destinations.ts";
 import { ProgressAnnotation } from "./progress-annotation.ts";
 
 /** Sends one pod's progress. The file is read only when the pod's turn has come. */
 export class ProgressSender {
   readonly reconciler: Reconciler;
-  private readonly result: ExecutorTaskResult | undefined;
+  private readonly store: ProgressStore | undefined;
   private readonly annotation: ProgressAnnotation;
   private isUnread = false;
   private changedAt: number | undefined;
@@ -23,8 +23,13 @@ export class ProgressSender {
     public value: string | undefined,
   ) {
     this.reconciler = new Reconciler(sinks, () => this.sync());
-    this.result = state.pod.argo?.nodeId ? new ExecutorTaskResult(sinks, state) : undefined;
+    this.store = sinks.destinationsOf(state.pod).progressStore?.(sinks, state);
     this.annotation = new ProgressAnnotation(sinks, state);
+  }
+
+  /** Whether the value can still be written once the pod has gone. */
+  get outlivesPod(): boolean {
+    return this.store !== undefined;
   }
 
   noteChange(): void {
@@ -49,26 +54,27 @@ export class ProgressSender {
   }
 
   private async send(): Promise<Next> {
-    const { result } = this;
+    const { store } = this;
     const current = (): string | undefined => this.current();
-    if (!result) return this.annotate(this.sentAt, current);
-    const canPatch = (): boolean => result.isUsable && this.isNewsTo(result);
-    if (!canPatch() && this.sinks.clock.now() >= result.lookAt && !(await result.look())) return "retry";
-    const reply = canPatch() ? await result.patch(this.sentAt, current) : undefined;
+    if (!store) return this.annotate(this.sentAt, current);
+    const canPatch = (): boolean => store.isUsable && this.isNewsTo(store);
+    if (!canPatch() && this.sinks.clock.now() >= store.lookAt && !(await store.look())) return "retry";
+    const reply = canPatch() ? await store.patch(this.sentAt, current) : undefined;
     if (reply?.ok === false && isTransient(reply)) return "retry";
     if (reply?.ok) this.noteSent();
     // The annotation's write belongs to the same turn, and has the same value.
     const next = await (reply?.ok
-      ? this.annotate(-Infinity, () => result.progress)
+      ? this.annotate(-Infinity, () => store.progress)
       : this.annotate(this.sentAt, current));
-    return soonest(next, result.wakeAt);
+    return soonest(next, store.wakeAt);
   }
 
-  /** Up to Argo 3.5.10 an annotation overrides the task result, so one that is there is kept current. */
+  /** An engine may prefer the annotation to the store, so one that is there is kept current. */
   private async annotate(rank: number, value: () => string | undefined): Promise<Next> {
-    const { annotation, result, state } = this;
-    const isWanted = !result?.isUsable || annotation.progress !== undefined;
-    if (state.gone || state.pod.argo?.completed || !isWanted || !this.isNewsTo(annotation)) return "done";
+    const { annotation, store, state } = this;
+    const isWanted = !store?.isUsable || annotation.progress !== undefined;
+    if (state.gone || state.engine.hasRecordedEnd?.(state.pod) || !isWanted || !this.isNewsTo(annotation))
+      return "done";
     const { isSent, next } = await annotation.patch(rank, value);
     if (isSent) this.noteSent();
     return next;

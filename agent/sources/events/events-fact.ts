@@ -68,7 +68,7 @@ export function eventsFactOf(
     ...(volume && {
       volume: {
         ...(volumeName && { name: volumeName }),
-        obstacle: volumeObstacle(volume.message ?? ""),
+        ...volumeObstacle(volume.message ?? ""),
         ageMs: ageOf(volume),
       },
     }),

@@ -8,7 +8,6 @@ import { scopesOf } from "../../kube/call.ts";
 import { PodWatch } from "../../kube/pod-watch.ts";
 import type { Failure } from "../../kube/reply.ts";
 import { type WrittenFields, writtenFieldsOf } from "../../kube/written-fields.ts";
-import { snapshotOf } from "./snapshot.ts";
 
 export interface FeedOptions {
   api: Api;
@@ -17,7 +16,8 @@ export interface FeedOptions {
   /** Empty means all. */
   namespaces: readonly string[];
   observe(observation: Observation): void;
-  onWrittenFields(uid: string): void;
+  snapshotOf(pod: V1Pod): PodSnapshot | undefined;
+  destinationsOf(pod: PodSnapshot): { progressAnnotation: string };
   onFault: OnFault;
   /** With nothing, once every watch is up. */
   onFailure(failure: Failure | undefined): void;
@@ -28,6 +28,7 @@ export class PodFeed {
   private readonly known = new Map<string, { pod: PodSnapshot; fields: WrittenFields }>();
   private readonly watches: PodWatch[];
   private readonly up = new Set<PodWatch>();
+  private onFieldsChanged: (uid: string) => void = () => {};
 
   constructor(private readonly options: FeedOptions) {
     const { api, clock, node, namespaces } = options;
@@ -62,6 +63,11 @@ export class PodFeed {
 
   writtenFieldsOf(uid: string): WrittenFields | undefined {
     return this.known.get(uid)?.fields;
+  }
+
+  /** The listener is told of a pod in which only fields that the agent writes have changed. */
+  subscribe(listener: (uid: string) => void): void {
+    this.onFieldsChanged = listener;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -102,17 +108,17 @@ export class PodFeed {
 
   private take(object: V1Pod): void {
     const uid = object.metadata?.uid ?? "";
-    const pod = snapshotOf(object);
+    const pod = this.options.snapshotOf(object);
     if (!pod) {
       this.forget(uid);
       return;
     }
     const before = this.known.get(uid);
     const isSame = before !== undefined && Bun.deepEquals(before.pod, pod);
-    const fields = writtenFieldsOf(object);
+    const fields = writtenFieldsOf(object, this.options.destinationsOf(pod).progressAnnotation);
     this.known.set(uid, { pod: isSame ? before.pod : pod, fields });
     if (!isSame) this.options.observe({ kind: "pod", uid, pod });
-    else if (!Bun.deepEquals(before.fields, fields)) this.options.onWrittenFields(uid);
+    else if (!Bun.deepEquals(before.fields, fields)) this.onFieldsChanged(uid);
   }
 
   private forget(uid: string): void {

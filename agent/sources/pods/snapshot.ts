@@ -2,7 +2,7 @@ import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-n
 import { KEEP_ANNOTATION } from "../../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
 import { clean, cleanImage } from "../../base/text.ts";
-import { ENGINES } from "../../engines/index.ts";
+import { claims, type EngineBehaviour } from "../../core/engine.ts";
 import { containerObstacle } from "../obstacles.ts";
 import { progressSettings } from "../progress/settings.ts";
 
@@ -10,14 +10,14 @@ const PULL_FAILURES =
   /^(ErrImagePull|ImagePullBackOff|InvalidImageName|ErrImageNeverPull|RegistryUnavailable|ImageInspectError|SignatureValidationFailed)$/;
 
 /** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
-export function snapshotOf(pod: V1Pod): PodSnapshot | undefined {
+export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): PodSnapshot | undefined {
   const { metadata, spec, status = {} } = pod;
   if (!metadata?.uid || !metadata.name || !metadata.namespace || !spec) return undefined;
   const owner = ownerOf(pod);
-  const engine = ENGINES.find((candidate) => candidate.claims(pod, owner));
+  const engine = engines.find((candidate) => claims(candidate, pod, owner));
   const description = engine?.describe(pod, owner);
   if (!engine || !description) return undefined;
-  const { roleOf, progressPath: _, ...traits } = description;
+  const { roleOf, traits } = description;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const describe = (container: V1Container, role: Role): ContainerSnapshot =>
     containerOf(
@@ -88,7 +88,7 @@ function containerOf(container: V1Container, role: Role, status: V1ContainerStat
     id: idOf(status?.containerID ?? terminated?.containerID),
     reason,
     exitCode: terminated?.exitCode,
-    obstacle: containerObstacle(startErrorOf(status)),
+    ...containerObstacle(startErrorOf(status)),
     image: PULL_FAILURES.test(reason ?? "") ? cleanImage(container.image ?? "") : undefined,
     memoryLimit: container.resources?.limits?.memory,
     previous:

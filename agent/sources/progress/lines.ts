@@ -1,9 +1,4 @@
-/** The end of a file. It starts at an even offset, so that UTF-16 stays aligned. */
-export interface FileTail {
-  bytes: Uint8Array;
-  /** The file goes on before these bytes. */
-  cut: boolean;
-}
+import type { FileTail } from "../../core/engine.ts";
 
 export interface Line {
   text: string;

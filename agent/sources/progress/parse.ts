@@ -1,7 +1,8 @@
 import type { ProgressFault } from "../../../proto/observation.ts";
-import { type FileTail, type Line, lastLines } from "./lines.ts";
+import type { FileTail } from "../../core/engine.ts";
+import { type Line, lastLines } from "./lines.ts";
 
-/** Argo adds up the totals of a workflow's steps in an int64. */
+/** An engine may add up the totals of all its steps in an int64. */
 const MAX_TOTAL = 1e12;
 const MAX_LINE_LENGTH = 1024;
 const MAX_LINES_BACK = 16;

@@ -1,5 +1,6 @@
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { Alarm, type Cancel, type Clock } from "../../base/clock.ts";
+import type { FileTail } from "../../core/engine.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { mayRun } from "../cgroups/runs.ts";
 import { type FileState, readTail } from "../volumes/volume-file.ts";
@@ -11,6 +12,7 @@ export interface ProgressFileOptions {
   names: string[];
   cgroups: Cgroups;
   clock: Clock;
+  crashesExecutor(pod: PodSnapshot, tail: FileTail): boolean;
   onChange(): void;
   onSample(sample: ProgressSample): void;
   /** `needsPolling` or `problem` may have changed. */
@@ -123,7 +125,11 @@ export class ProgressFile {
   }
 
   private take(file: FileState): ProgressSample {
-    const sample = this.sampler.take(file, Boolean(this.pod.progressFile?.readByArgo), this.options.clock.now());
+    const sample = this.sampler.take(
+      file,
+      (tail) => this.options.crashesExecutor(this.pod, tail),
+      this.options.clock.now(),
+    );
     this.confirmation.set(this.sampler.dueAt);
     return sample;
   }

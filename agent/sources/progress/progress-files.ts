@@ -1,5 +1,6 @@
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { Alarm, type Clock } from "../../base/clock.ts";
+import type { FileTail } from "../../core/engine.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { namesOf } from "../volumes/volume-file.ts";
 import { ProgressFile } from "./progress-file.ts";
@@ -15,6 +16,7 @@ export interface ProgressFilesOptions {
   onChange(uid: string): void;
   /** Answers each `read`. It also comes unasked, with a value that might be lost or a fault that is now certain. */
   onSample(uid: string, sample: ProgressSample): void;
+  crashesExecutor(pod: PodSnapshot, tail: FileTail): boolean;
   onDegraded(problem: string | undefined): void;
 }
 
@@ -36,7 +38,7 @@ export class ProgressFiles {
   follow(pod: PodSnapshot): void {
     if (!Bun.deepEquals(pod.progressFile, this.files.get(pod.uid)?.place)) this.drop(pod.uid);
     if (!pod.progressFile) return;
-    const { kubeletDir, cgroups, clock, onChange, onSample } = this.options;
+    const { kubeletDir, cgroups, clock, crashesExecutor, onChange, onSample } = this.options;
     const { uid } = pod;
     const file: ProgressFile =
       this.files.get(uid) ??
@@ -45,6 +47,7 @@ export class ProgressFiles {
         names: namesOf(uid, pod.progressFile),
         cgroups,
         clock,
+        crashesExecutor,
         onChange: () => onChange(uid),
         onSample: (sample) => onSample(uid, sample),
         onState: () => this.note(file),

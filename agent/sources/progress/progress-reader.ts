@@ -1,11 +1,11 @@
-import type { FactObservation, ProgressFault } from "../../../proto/observation.ts";
+import type { ProgressFault } from "../../../proto/observation.ts";
 import type { StepStatus } from "../../../proto/status.ts";
-import { within } from "../../base/clock.ts";
 import type { PodState } from "../../core/pod-state.ts";
-import { KEEP_UNSENT_MS, type SinkContext } from "../../sinks/context.ts";
+import { progressInvalid } from "../../rules/progress-invalid.ts";
+import { DepartedPods } from "../../sinks/departed.ts";
 import { ProgressSender } from "../../sinks/progress/progress-sender.ts";
-import type { Cgroups } from "../cgroups/cgroups.ts";
 import type { Probe } from "../probe.ts";
+import type { Reader, SourceContext } from "../source.ts";
 import { ProgressFiles } from "./progress-files.ts";
 import { ProgressRate } from "./rate.ts";
 import type { ProgressSample } from "./sampler.ts";
@@ -15,18 +15,7 @@ const MAX_FAULT_CHANGES = 5;
 /** For how many pods that have gone a last value is kept. Pods can leave faster than the write budget serves them. */
 const MAX_DEPARTED = 250;
 
-export interface ProgressOptions {
-  sinks: SinkContext;
-  kubeletDir: string;
-  cgroups: Cgroups;
-  intervalMs: number;
-  /** The last value that an earlier run read. It may not have been sent, and its file may be gone. */
-  inheritedOf(uid: string): string | undefined;
-  observe(observation: FactObservation): void;
-  onDegraded(problem: string | undefined): void;
-}
-
-interface Followed {
+interface FollowedFile {
   state: PodState;
   pod?: PodState["pod"];
   sender: ProgressSender;
@@ -37,12 +26,12 @@ interface Followed {
 }
 
 /** Joins each pod's progress file to the rules and to its sender. */
-export class Progress {
+export class ProgressReader implements Reader {
   private readonly files: ProgressFiles;
-  private readonly followed = new Map<string, Followed>();
+  private readonly followed = new Map<string, FollowedFile>();
   /** Also those whose pod has gone with something still unsent. */
   private readonly senders = new Set<ProgressSender>();
-  private readonly departed = new Set<ProgressSender>();
+  private readonly departed: DepartedPods<ProgressSender>;
   private intervalMs: number;
 
   /** Reads the file once more for a rule that asks whether it really stands still. */
@@ -54,16 +43,18 @@ export class Progress {
     },
   };
 
-  constructor(private readonly options: ProgressOptions) {
-    const { kubeletDir, cgroups, sinks, onDegraded, intervalMs } = options;
-    this.intervalMs = intervalMs;
+  constructor(private readonly context: SourceContext) {
+    const { kubeletDir, cgroups, sinks, config, engineOf, onDegraded } = context;
+    this.intervalMs = config.progress.intervalMs;
+    this.departed = new DepartedPods(sinks.clock, MAX_DEPARTED, (sender) => this.forget(sender));
     this.files = new ProgressFiles({
       kubeletDir,
       cgroups,
       clock: sinks.clock,
       onChange: (uid) => this.followed.get(uid)?.sender.noteChange(),
       onSample: (uid, sample) => this.take(uid, sample),
-      onDegraded,
+      crashesExecutor: (pod, tail) => engineOf(pod).progressCrash?.isIn(pod, tail) ?? false,
+      onDegraded: (problem) => onDegraded("progress-files", problem),
     });
   }
 
@@ -72,7 +63,7 @@ export class Progress {
     const followed = this.followed.get(pod.uid) ?? (pod.progressFile && !gone ? this.follow(state) : undefined);
     if (!followed) return;
     if (gone) {
-      void this.flushAndForget(followed);
+      this.leave(followed);
     } else if (followed.pod !== pod) {
       followed.pod = pod;
       this.files.follow(pod);
@@ -80,16 +71,15 @@ export class Progress {
     }
   }
 
-  /** For when the pod's annotations have changed. */
-  trigger(uid: string): void {
-    this.followed.get(uid)?.sender.reconciler.trigger();
+  reviewWrittenFields({ pod }: PodState): void {
+    this.followed.get(pod.uid)?.sender.reconciler.trigger();
   }
 
   /** Reads the file now, whatever its turn. */
-  statusOf(uid: string): StepStatus["progress"] {
+  statusOf(uid: string): Partial<StepStatus> {
     const followed = this.followed.get(uid);
     if (followed) this.files.read(uid);
-    return followed?.rate.estimate(this.options.sinks.clock.now());
+    return { progress: followed?.rate.estimate(this.context.sinks.clock.now()) };
   }
 
   /** Reads every file, so that the journal has its value, and sends what the node's budget allows. */
@@ -105,19 +95,19 @@ export class Progress {
     for (const sender of this.senders) sender.stop();
   }
 
-  private follow(state: PodState): Followed {
+  private follow(state: PodState): FollowedFile {
     const { uid } = state.pod;
-    const { sinks, inheritedOf } = this.options;
+    const { sinks, remembered } = this.context;
     const file = { read: () => this.files.read(uid), intervalMs: () => this.intervalMs };
-    const sender = new ProgressSender(sinks, state, file, inheritedOf(uid));
-    const followed: Followed = { state, sender, rate: new ProgressRate(), faultChanges: 0 };
+    const sender = new ProgressSender(sinks, state, file, remembered(uid)?.progress);
+    const followed: FollowedFile = { state, sender, rate: new ProgressRate(), faultChanges: 0 };
     this.followed.set(uid, followed);
     this.senders.add(sender);
     return followed;
   }
 
   private take(uid: string, { progress, fault, doubtful }: ProgressSample): void {
-    const { observe, sinks } = this.options;
+    const { observe, sinks } = this.context;
     const followed = this.followed.get(uid);
     if (!followed) return;
     const isFixed = followed.fault && followed.faultChanges >= MAX_FAULT_CHANGES;
@@ -126,7 +116,7 @@ export class Progress {
       followed.fault === undefined &&
       !fault &&
       (!progress || doubtful) &&
-      followed.state.tracked.has("ProgressInvalid");
+      followed.state.tracked.has(progressInvalid.reason);
     if (!isFixed && !isBlank && !Bun.deepEquals(fault, followed.fault)) {
       followed.fault = fault;
       followed.faultChanges += 1;
@@ -140,25 +130,23 @@ export class Progress {
     followed.sender.reconciler.trigger();
   }
 
-  private async flushAndForget({ state, sender }: Followed): Promise<void> {
+  private leave({ state, sender }: FollowedFile): void {
     const { uid } = state.pod;
     this.files.read(uid);
     this.files.drop(uid);
     this.followed.delete(uid);
-    // Only a task result outlives its pod.
-    if (state.pod.argo) {
-      this.departed.add(sender);
-      const [oldest = sender] = this.departed;
-      if (this.departed.size > MAX_DEPARTED) this.forget(oldest);
-      sender.reconciler.trigger();
-      await within(this.options.sinks.clock, KEEP_UNSENT_MS, sender.reconciler.finished());
+    if (!sender.outlivesPod) {
+      this.forget(sender);
+      return;
     }
-    this.forget(sender);
+    void this.departed.flushAndForget(sender, () => {
+      sender.reconciler.trigger();
+      return sender.reconciler.finished();
+    });
   }
 
   private forget(sender: ProgressSender): void {
     sender.stop();
     this.senders.delete(sender);
-    this.departed.delete(sender);
   }
 }

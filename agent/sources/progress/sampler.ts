@@ -1,5 +1,5 @@
-import type { ProgressFault } from "../../../proto/observation.ts";
-import { isFatalToArgo } from "../../engines/argo/progress-crash.ts";
+import { type ProgressFault, progressFault } from "../../../proto/observation.ts";
+import type { FileTail } from "../../core/engine.ts";
 import type { FileState } from "../volumes/volume-file.ts";
 import { parseProgress } from "./parse.ts";
 
@@ -21,8 +21,8 @@ export class Sampler {
   private fault: ProgressFault | null = null;
   private suspected: ProgressFault | undefined;
 
-  take(file: FileState, readByArgo: boolean, now: number): ProgressSample {
-    const { progress, fault, open } = judge(file, readByArgo);
+  take(file: FileState, crashesExecutor: (tail: FileTail) => boolean, now: number): ProgressSample {
+    const { progress, fault, open } = judge(file, crashesExecutor);
     if (fault === null || (now >= this.dueAt && Bun.deepEquals(fault, this.suspected))) this.fault = fault ?? null;
     if (!fault || Bun.deepEquals(fault, this.fault)) {
       this.suspected = undefined;
@@ -36,13 +36,16 @@ export class Sampler {
 }
 
 /** `fault` is absent where the file says nothing either way. */
-function judge(file: FileState, readByArgo: boolean): Partial<ProgressSample> & { open?: boolean } {
+function judge(
+  file: FileState,
+  crashesExecutor: (tail: FileTail) => boolean,
+): Partial<ProgressSample> & { open?: boolean } {
   if (file.kind === "symlink" || file.kind === "not-a-file") {
-    return { fault: { cause: file.kind, fatalToArgo: false } };
+    return { fault: progressFault(file.kind, false) };
   }
   if (file.kind !== "file") return {};
   const { progress, cause, open } = parseProgress(file);
   if (!progress && !cause) return {};
-  const fatalToArgo = readByArgo && isFatalToArgo(file);
-  return { progress, open, fault: cause || fatalToArgo ? { ...(cause && { cause }), fatalToArgo } : null };
+  const crashes = crashesExecutor(file);
+  return { progress, open, fault: cause || crashes ? progressFault(cause, crashes) : null };
 }

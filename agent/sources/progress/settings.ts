@@ -8,10 +8,10 @@ import type { Description } from "../../core/engine.ts";
 const MAX_PATH_LENGTH = 1024;
 const MAX_DEPTH = 16;
 
-type Settings = Pick<PodSnapshot, "progressFile" | "stallAfterMs" | "badAnnotation">;
+type ProgressSettings = Pick<PodSnapshot, "progressFile" | "stallAfterMs" | "badAnnotation">;
 
 /** Which file holds a pod's progress, and for how long it may stand still. */
-export function progressSettings(pod: V1Pod, engine: Description): Settings {
+export function progressSettings(pod: V1Pod, engine: Description): ProgressSettings {
   const annotations = pod.metadata?.annotations ?? {};
   const all = [...(pod.spec?.containers ?? []), ...(pod.spec?.initContainers ?? [])];
   const containers = [...(pod.spec?.containers.filter((c) => engine.roleOf(c) === "main") ?? []), ...all];
@@ -28,7 +28,7 @@ export function progressSettings(pod: V1Pod, engine: Description): Settings {
   const stallAfterMs = parseDuration(stallAfter ?? "") || undefined;
   const isPathBad = !file && (asked !== undefined || (stallAfterMs !== undefined && !engine.progressPath));
   return {
-    progressFile: file && engine.argo && Bun.deepEquals(file, engines) ? { ...file, readByArgo: true } : file,
+    progressFile: file && Bun.deepEquals(file, engines) ? { ...file, ...engine.ownFileTraits } : file,
     stallAfterMs,
     badAnnotation: isPathBad ? "progress-file" : stallAfter !== undefined && !stallAfterMs ? "stall-after" : undefined,
   };

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { VolumePath } from "../../../proto/snapshot.ts";
 import { SECOND } from "../../base/clock.ts";
-import { awaitedExits } from "../../engines/index.ts";
+import { awaitedExits } from "../../core/engine.ts";
 import type { Probe } from "../probe.ts";
 import { namesOf, readTail } from "./volume-file.ts";
 
@@ -15,8 +15,8 @@ export function exitFilesProbe(kubeletDir: string): Probe<"missingExitFiles"> {
   return {
     name: "missingExitFiles",
     schedule: {
-      topic: ({ pod }) =>
-        awaitedExits(pod)
+      topic: (state) =>
+        awaitedExits(state)
           .map((exit) => exit.container)
           .join() || undefined,
       gapMs({ facts }, reads) {
@@ -24,9 +24,9 @@ export function exitFilesProbe(kubeletDir: string): Probe<"missingExitFiles"> {
         return facts.missingExitFiles?.value.length ? 10 * SECOND : Infinity;
       },
     },
-    read: ({ pod }) =>
-      awaitedExits(pod)
-        .filter(({ files }) => files.every((file) => isMissing(pod.uid, file)))
+    read: (state) =>
+      awaitedExits(state)
+        .filter(({ files }) => files.every((file) => isMissing(state.pod.uid, file)))
         .map((exit) => exit.container),
   };
 }

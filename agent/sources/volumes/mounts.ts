@@ -7,7 +7,8 @@ import type { Probe } from "../probe.ts";
 export const mountsProbe: Probe<"mounts"> = {
   name: "mounts",
   schedule: {
-    topic: ({ tracked }) => (tracked.get("StuckTerminating")?.finding ? "stuck" : undefined),
+    topic: ({ tracked }) =>
+      tracked.values().some(({ finding, symptom }) => finding && symptom?.evidence === "mounts") ? "stuck" : undefined,
     gapMs: () => 30 * SECOND,
   },
   read({ pod }): string[] {

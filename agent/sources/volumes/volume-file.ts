@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import type { VolumePath } from "../../../proto/snapshot.ts";
 import { briefOf } from "../../base/errors.ts";
-import type { FileTail } from "../progress/lines.ts";
+import type { FileTail } from "../../core/engine.ts";
 
 const TAIL_BYTES = 4096;
 /** Opens a name without opening what it names, so no FIFO blocks and no driver runs. Node's constants lack it. */

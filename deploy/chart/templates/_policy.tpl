@@ -43,11 +43,12 @@ must not, covers fields that Kubernetes adds later.
   p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
 {{- end -}}
 
-{{/* CEL: whether the given pod is one that the agent may end or hold. */}}
+{{/* CEL: whether `pod` is one that the agent may end or hold. Takes a dict of that and `root`. */}}
 {{- define "stepwarden.cel.watched" -}}
-({{ . }}.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
-  {{ . }}.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
-    o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+{{- $watched := .root.Files.Get "files/watched-pods.json" | fromJson -}}
+({{ range $watched.labels }}{{ $.pod }}.metadata.?labels[?'{{ . }}'].orValue('') == 'true' ||{{ end }}
+  {{ .pod }}.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+    o.apiVersion.split('/')[0] + '/' + o.kind in ['{{ join "', '" $watched.ownerKinds }}']))
 {{- end -}}
 
 {{/* CEL: as the agent reads it, an annotation or a label with any value but a denial. */}}

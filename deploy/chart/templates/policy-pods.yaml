@@ -10,7 +10,7 @@ variables:
     expression: {{ include "stepwarden.cel.node" . }}
   - name: watched
     expression: >-
-      {{- include "stepwarden.cel.watched" "oldObject" | nindent 6 }}
+      {{- include "stepwarden.cel.watched" (dict "root" .root "pod" "oldObject") | nindent 6 }}
   {{- include "stepwarden.changes" (dict "metadata" ".metadata" "annotations" ".metadata.?annotations.orValue({})" "spec" ".spec" "status" ".status") | trim | nindent 2 }}
 validations:
   - message: stepwarden may change only pods on the node that its token is bound to
@@ -59,6 +59,6 @@ validations:
   "root" .
   "account" (include "stepwarden.serviceAccount" .)
   "name" (print (include "stepwarden.globalName" .) "-pods")
-  "spec" (include "stepwarden.podPolicy" $on)
+  "spec" (include "stepwarden.podPolicy" (merge (dict "root" .) $on))
 ) }}
 {{- end }}

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { rightsFor, SOURCES } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
@@ -44,6 +45,26 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
   ])("%s", async (...[, values, more, version = "1.34.0"]) => {
     const objects = await render(values, `--kube-version=${version}`);
     expect(rightsOf(objects)).toEqual([...reporting, ...more].map((right) => `*: ${right}`).sort());
+  });
+
+  test.each([{}, { readWorkflows: true }, { rules: noEnds }, { namespaces: ["ci"] }])(
+    "with %j, the chart grants exactly what the agent's parts declare",
+    async (config) => {
+      const declared = rightsFor(await parseConfig(config)).flatMap(({ verbs, resource, subresource, scopes }) =>
+        (scopes ?? config.namespaces ?? [undefined]).flatMap((scope) =>
+          verbs.map((verb) => `${scope ?? "*"}: ${verb} ${[resource.plural, subresource].filter(Boolean).join("/")}`),
+        ),
+      );
+      expect(rightsOf(await render({ config }))).toEqual([...new Set(declared)].sort());
+    },
+  );
+
+  test("the host's folders that are mounted read-only are those that the sources declare", async () => {
+    const { volumes, containers } = podOf(await render()).spec;
+    const mounted = containers[0].volumeMounts
+      .filter(({ name, readOnly }) => readOnly && volumes.find((volume) => volume.name === name).hostPath)
+      .map(({ name }) => name);
+    expect(new Set(mounted)).toEqual(new Set(SOURCES.flatMap(({ mounts }) => mounts)));
   });
 
   test("with namespaces, the rest of the cluster gives only nodes and a Node's Events", async () => {

@@ -25,9 +25,9 @@ kustomizeTest("Kustomize builds it into the chart's objects and a namespace", as
   expect(podOf(objects)).toEqual(podOf(rendered));
 });
 
-test("the JSON schemas and the chart's default actions follow the agent's own", async () => {
+test("the JSON schemas and the chart's default actions and watched pods follow the agent's own", async () => {
   const files = Object.entries(await derivedFiles());
-  expect(files).toHaveLength(3);
+  expect(files).toHaveLength(4);
   for (const [path, value] of files) expect(await Bun.file(join(root, path)).json(), stale).toEqual(value);
 });
 

@@ -2,11 +2,12 @@ import { afterAll, expect, test } from "bun:test";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { DECLARATIONS } from "../../../agent/catalog.ts";
+import { ENGINES } from "../../../agent/engines/index.ts";
 import { PODS } from "../../../agent/kube/call.ts";
 import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
-import { REASONS } from "../../../proto/findings.ts";
 import { type Json, lacks, run, tool } from "../../harness/index.ts";
 import { chart } from "./render.ts";
 
@@ -119,7 +120,7 @@ promTest("every query of the dashboard is valid PromQL", async () => {
 test("the alerts name only reasons that exist", () => {
   const named = rules.flatMap(({ expr }) => /reason=~"(.*?)"/.exec(expr)?.[1].split("|") ?? []);
   expect(named).toContain("VolumeStuck");
-  expect(REASONS).toEqual(expect.arrayContaining(named));
+  expect(DECLARATIONS.map(({ reason }) => reason)).toEqual(expect.arrayContaining(named));
 });
 
 /** Each metric, and each label that a query selects or groups by, as `metric` and `metric label`. */
@@ -139,7 +140,7 @@ function namesServed(text: string): string[] {
 }
 
 test("every metric and label that the alerts and the dashboard name is one that the agent serves", async () => {
-  const metrics = new Metrics();
+  const metrics = new Metrics(DECLARATIONS, ENGINES);
   metrics.actions.inc({ reason: "SandboxLost", remedy: "fail", outcome: "done" });
   metrics.refusals.inc({ reason: "SandboxLost", code: "kept" });
   metrics.countRequest({ verb: "get", resource: PODS }, 200);
@@ -160,6 +161,6 @@ test("every metric and label that the alerts and the dashboard name is one that 
 });
 
 test("a node's first ended pod counts as an increase, since its series starts at zero", async () => {
-  const { values } = await new Metrics().actions.get();
+  const { values } = await new Metrics(DECLARATIONS, ENGINES).actions.get();
   expect(values).toContainEqual({ labels: { reason: "SandboxLost", remedy: "evict", outcome: "done" }, value: 0 });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { formatDuration } from "../../../agent/base/units.ts";
-import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
+import { DECLARATIONS } from "../../../agent/catalog.ts";
 import schema from "../../../proto/config.schema.json";
 import { type Json, stepwarden } from "../../harness/index.ts";
 
@@ -23,9 +23,9 @@ test("the manual gives every key with its default", () => {
 });
 
 test("the manual gives every rule with its defaults", () => {
-  for (const [reason, { action, reportAfterMs, endAfterMs }] of Object.entries(RULE_DEFAULTS)) {
-    const ended = endAfterMs === undefined ? "-" : formatDuration(endAfterMs);
-    expect(rows).toContain(`| ${reason} | ${action} | ${formatDuration(reportAfterMs)} | ${ended} |`);
+  for (const { reason, defaultAction: action, afterMs } of DECLARATIONS) {
+    const ended = afterMs.end === undefined ? "-" : formatDuration(afterMs.end);
+    expect(rows).toContain(`| ${reason} | ${action} | ${formatDuration(afterMs.report)} | ${ended} |`);
   }
 });
 

@@ -1,11 +1,13 @@
 import { expect, test } from "bun:test";
+import { KINDS } from "../../../agent/catalog.ts";
 import { explain } from "../../../agent/cli/explain/explanation.ts";
-import { KINDS, parseTarget } from "../../../agent/cli/explain/target.ts";
+import { parseTarget } from "../../../agent/cli/explain/target.ts";
 import { explainLines } from "../../../agent/cli/view/explain.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 
 const TIME = "2030-01-01T00:00:00Z";
 const OOM = { reason: "InitContainerOOMKilled", message: 'InitContainerOOMKilled: "a.B" hit its limit. Raise it.' };
+const WORDING = { summary: '"a.B" hit its limit.', fix: "Raise it." };
 const [WORKFLOW, POD] = [KINDS[0], KINDS.at(-1)];
 
 const report = (uid, more) =>
@@ -15,10 +17,15 @@ const pod = (uid, text) => ({
   metadata: { uid, annotations: { "stepwarden/finding": text } },
   status: { phase: "Pending" },
 });
-const event = (version, kind, message) => ({
+const event = (version, kind, message, details) => ({
   metadata: {
     resourceVersion: String(version),
-    annotations: { "stepwarden/pod": "p-1", "stepwarden/pod-uid": "1", "stepwarden/kind": kind },
+    annotations: {
+      "stepwarden/pod": "p-1",
+      "stepwarden/pod-uid": "1",
+      "stepwarden/kind": kind,
+      "stepwarden/details": JSON.stringify(details),
+    },
   },
   source: { host: "n2" },
   lastTimestamp: TIME,
@@ -57,8 +64,10 @@ test.each([
 
 test("Events alone give the cause, the action and the fix of a deleted pod", () => {
   const events = [
-    event(10, "acted", `${OOM.reason}: evict the pod: Argo re-creates it`),
-    event(9, "found", OOM.message),
+    event(10, "acted", `${OOM.reason}: evict the pod: Argo re-creates it`, {
+      decision: { verdict: "act", remedy: "evict", why: "Argo re-creates it" },
+    }),
+    event(9, "found", OOM.message, WORDING),
   ];
   expect(shown({ events })).toEqual([
     "Workflow ci/etl (pods now: none)",
@@ -73,10 +82,12 @@ test("Events alone give the cause, the action and the fix of a deleted pod", () 
 test("a later Event revises the finding on its own container alone", () => {
   const about = (name, what) => `${OOM.reason}: init container "${name}" ${what}.`;
   const messages = [about("a", "lost a process"), about("b", "lost a process"), about("a", "exited 0")];
-  const events = messages.map((message, index) => event(index, "found", message));
+  const events = messages.map((message, index) =>
+    event(index, "found", message, { summary: message, container: "aba"[index] }),
+  );
   const standing = () => explained({ events }).pods[0].findings.map(({ message }) => message);
   expect(standing()).toEqual(messages.slice(1));
-  events.push(event(3, "cleared", `${OOM.reason}: this has healed in container "b".`));
+  events.push(event(3, "cleared", `${OOM.reason}: this has healed in container "b".`, { container: "b" }));
   expect(standing()).toEqual(messages.slice(2));
 });
 
@@ -116,7 +127,26 @@ test("a wait is given as the action only while the pod is there", () => {
 
 test("a quoted error's own sentences are part of the cause, not of the fix", () => {
   const cause = "the network plugin fails (add (cilium): no such file. Is the agent running?).";
-  const findings = [{ reason: "SandboxFailed", message: `SandboxFailed: ${cause} Check the plugin.` }];
+  const findings = [
+    {
+      reason: "SandboxFailed",
+      message: `SandboxFailed: ${cause} Check the plugin.`,
+      summary: cause,
+      fix: "Check the plugin.",
+    },
+  ];
   const { pods } = explained({ results: [result("1", { findings })] });
   expect(pods[0].findings).toMatchObject([{ cause, fix: "Check the plugin." }]);
+});
+
+test("a report or an Event of version 0.1.0, which has no summary, is shown whole", () => {
+  const whole = 'Cause   InitContainerOOMKilled: "a.B" hit its limit. Raise it.';
+  expect(shown({ results: [result("1")] })).toContain(whole);
+  const other = `${OOM.reason}: "c" hit its limit.`;
+  const events = [
+    event(1, "found", OOM.message),
+    event(2, "found", other),
+    event(3, "acted", `${OOM.reason}: evict the pod: why`),
+  ];
+  expect(shown({ events })).toEqual(expect.arrayContaining([whole, `Cause   ${other}`, "Action  evict the pod: why"]));
 });

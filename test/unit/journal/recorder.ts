@@ -3,6 +3,7 @@ import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Alarm } from "../../../agent/base/clock.ts";
+import { CATALOG } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { Evaluator } from "../../../agent/core/evaluator.ts";
 import { Journal } from "../../../agent/journal/journal.ts";
@@ -42,7 +43,7 @@ export class Recorder {
     this.clock = new VirtualClock(wall);
     const start = { agentVersion: "0.1.0", node: "node-1", config, dryRun };
     this.journal = new Journal({ stateDir, clock: this.clock, start, onDegraded: (p) => this.problems.push(p) });
-    this.evaluator = new Evaluator(config, dryRun, this.journal.restored, 0);
+    this.evaluator = new Evaluator(CATALOG, config, dryRun, this.journal.restored, 0);
     this.alarm = new Alarm(this.clock, () => this.observe());
     this.observe({ kind: "node", ageMs: 3_600_000 });
     this.observe(...pods.map(seen), { kind: "view", fresh: true, serverTime: wall });

@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
+import { engineOf } from "../../../agent/catalog.ts";
 import { PodWatch } from "../../../agent/kube/pod-watch.ts";
 import { Cgroups } from "../../../agent/sources/cgroups/cgroups.ts";
-import { Progress } from "../../../agent/sources/progress/progress-reader.ts";
+import { ProgressReader } from "../../../agent/sources/progress/progress-reader.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
 import { podObject, runs } from "../rules/objects.ts";
 import { ARGO, fakeSinks, ok, stateOf } from "./fake-sinks.ts";
@@ -34,9 +35,14 @@ test.each([
     },
   };
   const { sinks, clock, queue } = fakeSinks(() => ok(result));
-  const progress = new Progress({
-    ...{ sinks, kubeletDir: "/absent", cgroups: new Cgroups("/absent", clock), intervalMs: 5000 },
-    ...{ inheritedOf: () => "1/2", observe() {}, onDegraded() {} },
+  const progress = new ProgressReader({
+    ...{
+      sinks,
+      kubeletDir: "/absent",
+      cgroups: new Cgroups("/absent", clock),
+      config: { progress: { intervalMs: 5000 } },
+    },
+    ...{ engineOf, remembered: () => ({ progress: "1/2" }), observe() {}, onDegraded() {} },
   });
   for (let i = 0; i < 600; i++) {
     const state = stateOf(`p${i}`, traits);

@@ -1,4 +1,6 @@
+import { DECLARATIONS, destinationsOf, engineOf, ruleOf } from "../../../agent/catalog.ts";
 import type { PodState } from "../../../agent/core/pod-state.ts";
+import { ENGINES } from "../../../agent/engines/index.ts";
 import type { Call } from "../../../agent/kube/call.ts";
 import { failureOf, type Reply } from "../../../agent/kube/reply.ts";
 import { WriteQueue } from "../../../agent/kube/write-queue.ts";
@@ -29,7 +31,9 @@ export function fakeSinks(answer: (call: Call) => Reply = () => ok()) {
     log,
     queue: new WriteQueue({ send }, clock, 5),
     denials: new Denials(clock, log),
-    metrics: new Metrics(),
+    metrics: new Metrics(DECLARATIONS, ENGINES),
+    ruleOf,
+    destinationsOf,
     writtenFieldsOf: () => undefined,
     record: () => {},
     onFault: (error) => {
@@ -41,7 +45,15 @@ export function fakeSinks(answer: (call: Call) => Reply = () => ok()) {
 
 export function stateOf(name: string, pod: object = {}): PodState {
   const base = { uid: `uid-${name}`, name, namespace: "ci", engine: "pod", phase: "Running", containers: [] };
-  return { pod: { ...base, ...pod }, facts: {}, tracked: new Map(), needs: [], gone: false } as unknown as PodState;
+  const snapshot = { ...base, ...pod };
+  return {
+    pod: snapshot,
+    engine: engineOf(snapshot),
+    facts: {},
+    tracked: new Map(),
+    needs: [],
+    gone: false,
+  } as unknown as PodState;
 }
 
 export const ARGO = {

@@ -2,7 +2,9 @@ import { afterEach } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { DECLARATIONS } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
+import { ENGINES } from "../../../agent/engines/index.ts";
 import { Agent } from "../../../agent/run/agent.ts";
 import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import { ended, limited, waits } from "../rules/objects.ts";
@@ -59,7 +61,13 @@ export function liveAgents() {
     const folders = { kubeletDir: dir, cgroupDir: dir, stateDir: join(dir, "state") };
     const collections: number[] = [];
     const start = async () => {
-      const tools = { api, clock, log, metrics: new Metrics(), collectGarbage: () => collections.push(clock.now()) };
+      const tools = {
+        api,
+        clock,
+        log,
+        metrics: new Metrics(DECLARATIONS, ENGINES),
+        collectGarbage: () => collections.push(clock.now()),
+      };
       const agent = new Agent({ node: "n1", listen: "", dryRun: false, config, ...folders }, tools, () => {});
       const watching = new AbortController();
       void agent.feed.run(watching.signal);

@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { DECLARATIONS, ruleOf } from "../../../agent/catalog.ts";
+import { ENGINES } from "../../../agent/engines/index.ts";
 import { Metrics, standingReasons } from "../../../agent/sinks/metrics/metrics.ts";
 import { stateOf } from "./fake-sinks.ts";
 
@@ -7,11 +9,12 @@ test.each([
   ["Failed", ["StuckTerminating"]],
 ])("of a %s pod's findings, %j count as standing", (phase, expected) => {
   const state = stateOf("a", { phase });
-  for (const reason of ["SandboxLost", "StuckTerminating"]) state.tracked.set(reason, { finding: { reason } });
+  for (const reason of ["SandboxLost", "StuckTerminating"])
+    state.tracked.set(reason, { rule: ruleOf(reason), finding: { reason } });
   expect(standingReasons(state)).toEqual(expected);
 });
 
 test("a node's first forbidden action counts as an increase, since its series starts at zero", async () => {
-  const { values } = await new Metrics().actions.get();
+  const { values } = await new Metrics(DECLARATIONS, ENGINES).actions.get();
   expect(values).toContainEqual({ labels: { reason: "SandboxLost", remedy: "fail", outcome: "forbidden" }, value: 0 });
 });

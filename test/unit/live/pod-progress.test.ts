@@ -140,7 +140,7 @@ test("with its annotation forbidden, a pod still has its task result kept curren
   const { sinks, clock, calls } = fakeSinks(({ resource }) =>
     resource.plural === "pods" ? refusal(403) : ok(executors({ progress: calls.length > 1 ? "2/2" : undefined })),
   );
-  const marks = { argoProgress: "0/100" };
+  const marks = { progress: "0/100" };
   sinks.writtenFieldsOf = () => marks;
   step(sinks, "a", ARGO).write("2/2");
   await clock.advanceAsync(600_000);
@@ -152,14 +152,14 @@ test("an older value that Argo's executor writes over the annotation is put righ
   let marks = {};
   const { sinks, clock, calls } = fakeSinks(({ resource, body }) => {
     if (resource.plural !== "pods") return refusal(403);
-    marks = { argoProgress: sent({ body }) };
+    marks = { progress: sent({ body }) };
     return ok();
   });
   sinks.writtenFieldsOf = () => marks;
   const { write, change } = step(sinks, "a", ARGO);
   write("5/9");
   await clock.advanceAsync(2000);
-  marks = { argoProgress: "4/9" };
+  marks = { progress: "4/9" };
   change({});
   await clock.advanceAsync(60_000);
   expect(patches(calls).map((call) => [call.at, sent(call)])).toEqual([

@@ -97,7 +97,8 @@ test.each([
 });
 
 test("our task result keeps the ten newest reports, every eviction, and what has healed", () => {
-  const report = (i, findings = []) => JSON.stringify({ time: `2030-01-${10 + i}`, findings });
+  const names = { version: 1, node: "n1", pod: "p", uid: "u" };
+  const report = (i, findings = []) => JSON.stringify({ ...names, time: `2030-01-${10 + i}`, findings });
   const others = Array.from({ length: 11 }, (_, i) => [`stepwarden/pod-${i}`, report(i)]);
   const annotations = {
     ...Object.fromEntries(others),

@@ -96,7 +96,9 @@ describe("SandboxFailed", () => {
 });
 
 describe("VolumeStuck", () => {
-  const fails = (obstacle) => ({ events: { volume: { name: "data", obstacle, ageMs: 0 }, pulling: false } });
+  const fails = (obstacle) => ({
+    events: { volume: { name: "data", obstacle, obstacleCode: "missing-secret", ageMs: 0 }, pulling: false },
+  });
   const missing = fails('secret "token" does not exist');
 
   test("is reported after 2 min, and cleared when the pod starts", () => {

@@ -163,7 +163,13 @@ describe("OOM kills in other containers", () => {
   ])("ContainerOOMKilled is found when %s", (_, main, kills, words) => {
     const rig = new Rig().see(pod("a", working(main)), { oomKills: kills }).wait(HOUR);
     expect(rig.findings("a")).toEqual([
-      { reason: "ContainerOOMKilled", container: "main", message: expect.stringContaining(words) },
+      {
+        reason: "ContainerOOMKilled",
+        container: "main",
+        message: expect.stringContaining(words),
+        summary: expect.stringContaining(words),
+        fix: "Raise its memory limit.",
+      },
     ]);
     expect(rig.acts).toEqual([]);
   });

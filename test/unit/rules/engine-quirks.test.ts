@@ -1,7 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { engineOf } from "../../../agent/engines/index.ts";
+import { engineOf, snapshotOf } from "../../../agent/catalog.ts";
 import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
-import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import { OWNERS } from "./objects.ts";
 import { HOUR, Rig } from "./rig.ts";
@@ -45,7 +44,7 @@ describe("the cause is written to a failed pod", () => {
   ])("on Argo %s, with `wait` %s: %p", (tag, state, written) => {
     const containers = [state === "ended" ? exited("wait", "helper", 137) : waiting("wait", "helper")];
     const snapshot = pod("a", argo(executor(tag)), FAILED, { containers });
-    expect(engineOf(snapshot).keepsCause?.(snapshot)).toBe(written);
+    expect(!engineOf(snapshot).dropsCause(snapshot)).toBe(written);
   });
 });
 

@@ -67,6 +67,8 @@ describe("PodDeletedWhileRunning", () => {
         reason: "PodDeletedWhileRunning",
         cause: "deleted",
         message: expect.stringContaining('"a" exited 0 (Completed), "b" exited 143 (Error)'),
+        summary: expect.stringMatching(/^the pod was deleted .*\(Error\)\.$/),
+        fix: expect.stringMatching(/^Run the step again/),
         containers: [
           { name: "a", state: "terminated", reason: "Completed", exitCode: 0 },
           { name: "b", state: "terminated", reason: "Error", exitCode: 143 },

@@ -1,13 +1,11 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { RULE_DEFAULTS } from "../../../agent/config/rule-defaults.ts";
+import { CATALOG, DECLARATIONS, engineOf, snapshotOf } from "../../../agent/catalog.ts";
 import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
 import { Evaluator } from "../../../agent/core/evaluator.ts";
 import { findingsOf } from "../../../agent/core/findings.ts";
-import { engineOf } from "../../../agent/engines/index.ts";
 import { emptyMemory, MemoryBuilder } from "../../../agent/journal/memory-builder.ts";
-import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import type { Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
@@ -20,7 +18,7 @@ export const ending = (...reasons: string[]) => ({
   rules: Object.fromEntries(reasons.map((reason) => [reason, { action: "end" }])),
 });
 
-export const ENDABLE = Object.keys(RULE_DEFAULTS).filter((reason) => RULE_DEFAULTS[reason].endAfterMs !== undefined);
+export const ENDABLE = DECLARATIONS.filter(({ afterMs }) => afterMs.end !== undefined).map(({ reason }) => reason);
 export const ENDS_ALL = ending(...ENDABLE);
 
 /**
@@ -147,7 +145,7 @@ export class Rig {
     const now = this.clock.now();
     this.log.push({ kind: "start", at: now });
     this.journal = new MemoryBuilder(memory, "start");
-    this.evaluator = new Evaluator(this.config, this.options.dryRun ?? false, memory, now);
+    this.evaluator = new Evaluator(CATALOG, this.config, this.options.dryRun ?? false, memory, now);
     const pods = [...this.pods.values()].map((pod) => ({ kind: "pod", uid: pod.uid, pod }));
     this.observe({ kind: "node", ageMs: (this.options.nodeAgeMs ?? HOUR) + now }, ...pods).view(true);
   }

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { snapshotOf } from "../../../agent/catalog.ts";
 import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
-import { snapshotOf } from "../../../agent/sources/pods/snapshot.ts";
 import { created, ended, idOf, OWNERS, podObject, runs, STRANGERS, waits } from "./objects.ts";
 import { ENDABLE, Rig } from "./rig.ts";
 
@@ -47,7 +47,7 @@ const twist = fc.oneof(
 );
 
 const sandbox = (cause, ageMs = 0) => ({ sandbox: { cause, detail: "", ageMs }, pulling: false, failureAgeMs: ageMs });
-const volume = (obstacle) => ({ volume: { obstacle, ageMs: 0 }, pulling: false });
+const volume = (obstacleCode) => ({ volume: { obstacle: "it fails", obstacleCode, ageMs: 0 }, pulling: false });
 
 /** Each takes a pod's name, and gives what its TaskRun then holds. */
 const done = [{ type: "Succeeded", status: "False" }];
@@ -69,7 +69,7 @@ const facts = fc.record({
     sandbox("network-plugin"),
     sandbox("network-plugin", 5 * MINUTE),
     sandbox("invalid-spec"),
-    ...["the mount timed out", "attaching it fails", 'storage driver "csi" is not running'].map(volume),
+    ...["timeout", "attach-failed", "storage-driver"].map(volume),
     { pulling: true },
     { pulling: false, failureAgeMs: 5 * MINUTE },
     { pulling: false },

@@ -2,12 +2,19 @@ import { doubling } from "../../../base/backoff.ts";
 import { MINUTE, SECOND } from "../../../base/clock.ts";
 import { isLive, isTerminal } from "../../../core/pod.ts";
 import type { PodState } from "../../../core/pod-state.ts";
-import { type Call, TASK_RESULTS } from "../../../kube/call.ts";
+import type { Call } from "../../../kube/call.ts";
 import { isTransient, type Reply } from "../../../kube/reply.ts";
 import { type SinkContext, sendByRoute, type WriteOptions } from "../../../sinks/context.ts";
+import type { Route } from "../../../sinks/denials.ts";
+import type { ProgressStore } from "../../../sinks/destinations.ts";
+import { TASK_RESULTS } from "./resources.ts";
 import { isExecutors, type TaskResult } from "./task-results.ts";
 
-const ROUTE = "executors-result";
+const ROUTE: Route = {
+  name: "executors-result",
+  loss: "progress goes to the pod's annotation, as the executor's task result cannot be patched",
+  fallback: "progress",
+};
 /** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
 const RECHECK_MS = 8 * SECOND;
 /** These span two minutes, twice the time that an old executor takes to make it for a value that it has read. */
@@ -17,8 +24,7 @@ const MAX_UNASKED_LOOKS = 7;
  * The task result that Argo's executor makes for one step. Creating it can hang the workflow or lose its outputs, so it
  * is only ever looked for, and patched once it is seen to be this step's.
  */
-export class ExecutorTaskResult {
-  /** What it holds, as far as is known. */
+export class ExecutorTaskResult implements ProgressStore {
   progress: string | undefined;
   private uid: string | undefined;
   private misses = 0;
@@ -58,7 +64,6 @@ export class ExecutorTaskResult {
     return this.sinks.denials.until(ROUTE, this.state.pod.namespace);
   }
 
-  /** Resolves to false where the server gave no answer. */
   async look(): Promise<boolean> {
     const { hasEnded, state } = this;
     const { namespace, argo } = state.pod;
@@ -77,7 +82,6 @@ export class ExecutorTaskResult {
     return true;
   }
 
-  /** `value` is asked for when the turn has come. */
   async patch(rank: number, value: () => string | undefined): Promise<Reply | undefined> {
     const { namespace, argo, progressFile } = this.state.pod;
     let progress: string | undefined;

@@ -5,13 +5,20 @@ import type { PodState } from "../../../core/pod-state.ts";
 import type { Call } from "../../../kube/call.ts";
 import { isMismatch, type Reply } from "../../../kube/reply.ts";
 import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "../../../sinks/context.ts";
-import { createOwnTaskResult, patchOwnTaskResult, type StoredReport } from "./own-task-result-calls.ts";
+import type { Route } from "../../../sinks/denials.ts";
+import type { ReportStore, StoredReport } from "../../../sinks/destinations.ts";
+import { createOwnTaskResult, patchOwnTaskResult } from "./own-task-result-calls.ts";
 import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
 
+const ROUTE: Route = {
+  name: "our-result",
+  loss: "findings go to the pod's annotation, as our task result cannot be written",
+  fallback: "finding",
+};
 const MAX_SERVER_ERRORS = 3;
 
 /** Our own task result for one step. The step's other pods write to it too, from any node. */
-export class OwnTaskResult {
+export class OwnTaskResult implements ReportStore {
   private readonly options: WriteOptions;
   private known: TaskResult | undefined;
   private serverErrors = 0;
@@ -22,15 +29,13 @@ export class OwnTaskResult {
     private readonly sinks: SinkContext,
     private readonly state: PodState,
   ) {
-    this.options = { route: "our-result", namespace: state.pod.namespace, priority: "finding" };
+    this.options = { route: ROUTE, namespace: state.pod.namespace, priority: "finding" };
   }
 
-  /** The server keeps failing on it, and that may concern task results alone. */
   get isBroken(): boolean {
     return this.serverErrors >= MAX_SERVER_ERRORS;
   }
 
-  /** Resolves to `done` only once it is written. `stored` is asked for when the turn has come. */
   async write(stored: () => StoredReport): Promise<Next> {
     const { clock } = this.sinks;
     if (clock.now() < this.missedUntil) return this.missedUntil;

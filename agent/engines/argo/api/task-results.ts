@@ -1,9 +1,10 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import { TASK_RESULT_SUFFIX, WORKFLOW_LABEL } from "../../../../proto/names.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
-import { type Call, TASK_RESULTS } from "../../../kube/call.ts";
+import type { Call } from "../../../kube/call.ts";
+import { TASK_RESULTS } from "./resources.ts";
 
-const ARGO_WORKFLOW_LABEL = "workflows.argoproj.io/workflow";
+export const ARGO_WORKFLOW_LABEL = "workflows.argoproj.io/workflow";
 
 export interface TaskResult {
   metadata: V1ObjectMeta;

@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { argo } from "../../../../agent/engines/argo/index.ts";
 import { Cgroups } from "../../../../agent/sources/cgroups/cgroups.ts";
 import { ProgressFiles } from "../../../../agent/sources/progress/progress-files.ts";
 import type { ProgressSample } from "../../../../agent/sources/progress/sampler.ts";
@@ -35,6 +36,7 @@ export class ProgressNode {
       kubeletDir: this.kubeletDir,
       cgroups: new Cgroups(this.tree.dir, this.clock),
       clock: this.clock,
+      crashesExecutor: argo.progressCrash.isIn,
       onChange: (uid) => {
         if (uid === UID) this.changes += 1;
         else this.markerChanged = true;

@@ -1,0 +1,29 @@
+import * as v from "valibot";
+import { REMEDIES } from "../../proto/decision.ts";
+import type { EventDetails, PodReport } from "../../proto/report.ts";
+
+const text = v.optional(v.string());
+const remedy = v.optional(v.picklist(REMEDIES));
+const decision = v.optional(v.looseObject({ verdict: v.picklist(["act", "wait", "refuse"]), why: v.string(), remedy }));
+const wording = { summary: text, fix: text, container: text };
+const finding = v.looseObject({ reason: v.string(), message: v.string(), ...wording });
+const findings = v.pipe(
+  v.optional(v.array(v.unknown()), []),
+  v.filterItems((item) => v.is(finding, item)),
+);
+const names = { node: v.string(), pod: v.string(), uid: v.string(), time: v.string() };
+const report = v.object({ version: v.literal(1), ...names, findings, cleared: findings, decision, ended: remedy });
+
+/** Whoever may edit the object may have changed the annotation, so one that does not fit gives nothing. */
+function parse(schema: v.GenericSchema, json: string | undefined): unknown {
+  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), schema), json);
+  return result.success ? result.output : undefined;
+}
+
+export function parsePodReport(json: string | undefined): PodReport | undefined {
+  return parse(report, json) as PodReport | undefined;
+}
+
+export function parseEventDetails(json: string | undefined): EventDetails | undefined {
+  return parse(v.object({ ...wording, decision }), json) as EventDetails | undefined;
+}

@@ -1,0 +1,45 @@
+import type { Finding, Reason } from "../../proto/findings.ts";
+import type { FactName } from "../../proto/observation.ts";
+
+/**
+ * What ending the pod would lose. `dead`: nothing, since it can never run. `may-start`: its chance to start on this
+ * node. `running`: the work that it is doing. `superseded`: an attempt that its engine has already replaced.
+ */
+export type Prognosis = "dead" | "may-start" | "running" | "superseded";
+
+/** Both are whole sentences. The summary follows the reason and a colon, so it starts in lower case. */
+export interface Wording {
+  summary: string;
+  fix: string;
+}
+
+type Details = Pick<Finding, "cause" | "container" | "containers">;
+
+/** What a rule sees at this moment. It becomes a finding once it has lasted for the rule's wait. */
+export interface Symptom extends Wording, Details {
+  /** Absent where the symptom is no reason to end the pod. */
+  prognosis?: Prognosis;
+  /** Why the pod is left alone although its rule says `end`. */
+  spared?: { code: "not-the-node" | "work-in-progress"; why: string };
+  /** When the condition began or will begin, if the evidence says so. Otherwise, when it was first seen. */
+  since?: number;
+  /** When the pod last showed signs of life, which restarts the wait before it is ended. */
+  aliveAt?: number;
+  /** When it was last seen to fail, for a pod that could have recovered since without showing it. */
+  failedAt?: number;
+  /** The fact that the symptom rests on. No watch delivers it, so it is read again before acting. */
+  evidence?: FactName;
+  /** The pod's own status is enough to report it, and `evidence` matters only for ending the pod. */
+  provenByStatus?: true;
+  /** The fault is the node's, and counts towards the breaker under this name. */
+  nodeCause?: string;
+}
+
+export function findingOf(reason: Reason, { summary, fix, cause, container, containers }: Wording & Details): Finding {
+  return {
+    ...{ reason, message: `${reason}: ${summary} ${fix}`, summary, fix },
+    ...(cause && { cause }),
+    ...(container && { container }),
+    ...(containers && { containers }),
+  };
+}

@@ -1,0 +1,4 @@
+import type { Resource } from "../../../kube/call.ts";
+
+export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
+export const TASK_RESULTS: Resource = { ...WORKFLOWS, plural: "workflowtaskresults" };

@@ -1,0 +1,34 @@
+import { plural } from "../../../base/text.ts";
+import type { Right } from "../../../kube/rights.ts";
+import type { Source } from "../../../sources/source.ts";
+import { evictionsProbe } from "./evictions.ts";
+import { TASK_RESULTS, WORKFLOWS } from "./resources.ts";
+import { wantedLabelsProbe } from "./wanted-labels.ts";
+
+const WRITE_RESULTS: Right = {
+  verbs: ["get", "create", "patch"],
+  resource: TASK_RESULTS,
+  lost: "Argo findings that outlive their pod, and eviction budgets across nodes",
+};
+const READ_WORKFLOWS: Right = { verbs: ["get"], resource: WORKFLOWS, lost: "PodMetadataMissing" };
+
+export const argoSource: Source<"evictions" | "wantedLabels"> = {
+  facts: {
+    evictions: {
+      origin: "the step's earlier evictions",
+      describe: (uids) => (uids.length > 0 ? `its step has had ${plural(uids.length, "eviction")}` : ""),
+      retention: () => "evidence",
+      assumed: [[], "no other node had evicted a pod of its step"],
+    },
+    wantedLabels: {
+      origin: "its Workflow",
+      describe: () => "",
+      retention: () => "evidence",
+      assumed: [[], "its Workflow asks for no labels"],
+    },
+  },
+  mounts: [],
+  rights: ({ readWorkflows }) => (readWorkflows ? [WRITE_RESULTS, READ_WORKFLOWS] : [WRITE_RESULTS]),
+  checks: () => [],
+  start: ({ api, config }) => [evictionsProbe(api), ...(config.readWorkflows ? [wantedLabelsProbe(api)] : [])],
+};

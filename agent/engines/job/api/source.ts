@@ -1,0 +1,42 @@
+import type { V1Job } from "@kubernetes/client-node";
+import type { Facts } from "../../../../proto/observation.ts";
+import type { PodState } from "../../../core/pod-state.ts";
+import { endsPods } from "../../../core/rule.ts";
+import type { Api } from "../../../kube/api.ts";
+import type { Resource } from "../../../kube/call.ts";
+import type { Probe } from "../../../sources/probe.ts";
+import { OWNER_READS_PER_SECOND, readOwner } from "../../../sources/read-owner.ts";
+import type { Source } from "../../../sources/source.ts";
+import { ignoresDisruption } from "../failure-policy.ts";
+
+export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
+
+export const jobSource: Source<"job"> = {
+  facts: {
+    job: {
+      origin: "its Job's failure policy",
+      describe: () => "",
+      retention: () => "evidence",
+      assumed: [{ ignoresDisruption: false }, "its Job counts an eviction as a failure"],
+    },
+  },
+  mounts: [],
+  rights: (config) =>
+    endsPods(config)
+      ? [{ verbs: ["get"], resource: JOBS, lost: "evicting a Job's pod where that costs it no retry" }]
+      : [],
+  checks: () => [],
+  start: ({ api }) => [jobProbe(api)],
+};
+
+/** A Job that cannot be read is taken for an ordinary one, whose pods are never evicted. */
+function jobProbe(api: Api): Probe<"job"> {
+  return {
+    name: "job",
+    perSecond: OWNER_READS_PER_SECOND,
+    async read({ pod }: PodState): Promise<Facts["job"] | undefined> {
+      const read = await readOwner<V1Job>(api, JOBS, pod);
+      return read && { ignoresDisruption: !!read.owner && ignoresDisruption(read.owner) };
+    },
+  };
+}

@@ -1,0 +1,35 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Owner } from "../../../proto/snapshot.ts";
+import { clean } from "../../base/text.ts";
+import type { Choice, Description, Situation } from "../../core/engine.ts";
+import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import { evictWithinBudget, failOrLeave } from "../choices.ts";
+import type { Engine } from "../engine.ts";
+import { roleByName } from "../sidecars.ts";
+import { JOBS, jobSource } from "./api/source.ts";
+
+const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
+
+export const job: Engine<"job"> = {
+  name: "job",
+  matches: { ownerKind: "batch/Job" },
+  describe: (pod: V1Pod, owner: Owner | undefined): Description => ({
+    traits: {
+      step: `job/${owner?.uid}/${clean(pod.metadata?.annotations?.[COMPLETION_INDEX] ?? "", 12)}`,
+      paused: false,
+    },
+    roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),
+  }),
+  choose(situation: Situation): Choice {
+    if (situation.prognosis === "running") return failOrLeave(situation);
+    const policy = situation.facts.job?.value;
+    if (!policy) return { needs: "job" };
+    const choice = policy.ignoresDisruption ? evictWithinBudget(situation, "its Job") : failOrLeave(situation);
+    return { ...choice, evidence: "job" };
+  },
+  rules: [],
+  source: jobSource,
+  destinations: POD_ANNOTATIONS,
+  kinds: [{ name: "Job", resource: JOBS, aliases: ["job"], podLabel: "job-name" }],
+  install: undefined,
+};

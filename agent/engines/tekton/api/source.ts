@@ -1,0 +1,54 @@
+import type { Facts } from "../../../../proto/observation.ts";
+import { doubling } from "../../../base/backoff.ts";
+import { MINUTE, SECOND } from "../../../base/clock.ts";
+import { isEnded, isLive, withRole } from "../../../core/pod.ts";
+import type { PodState } from "../../../core/pod-state.ts";
+import type { Api } from "../../../kube/api.ts";
+import type { Resource } from "../../../kube/call.ts";
+import type { Probe } from "../../../sources/probe.ts";
+import { OWNER_READS_PER_SECOND, readOwner } from "../../../sources/read-owner.ts";
+import type { Source } from "../../../sources/source.ts";
+import { attemptOf, type TaskRun } from "../attempt.ts";
+
+export const TASK_RUNS: Resource = { apiVersion: "tekton.dev/v1", plural: "taskruns" };
+
+export const taskRunSource: Source<"taskRun"> = {
+  facts: {
+    taskRun: {
+      origin: "its TaskRun",
+      describe: ({ attempt, currentPod }) =>
+        attempt === "superseded" ? `its TaskRun has moved on to "${currentPod}"` : "",
+      retention: ({ attempt }) => (attempt === "superseded" ? "trouble" : "evidence"),
+      assumed: [{ attempt: "unknown", retriesLeft: 0 }, "its TaskRun could not be read"],
+    },
+  },
+  mounts: [],
+  rights: () => [
+    { verbs: ["get"], resource: TASK_RUNS, lost: "SupersededAttempt, and knowing whether a TaskRun has a retry left" },
+  ],
+  checks: () => [],
+  start: ({ api }) => [taskRunProbe(api)],
+};
+
+/** Nothing on a pod changes when it is superseded, so one that looks left behind is checked on a timer. */
+function taskRunProbe(api: Api): Probe<"taskRun"> {
+  return {
+    name: "taskRun",
+    perSecond: OWNER_READS_PER_SECOND,
+    schedule: {
+      topic({ pod, facts }) {
+        if (!pod.tekton || !isLive(pod)) return undefined;
+        const steps = withRole(pod, "main");
+        const hasFailed = steps.some(({ exitCode, reason }) => exitCode || reason === "OOMKilled");
+        if (hasFailed || steps.every(isEnded)) return "ended";
+        if (!pod.tekton.ready) return "unready";
+        return facts.taskRun && facts.taskRun.value.attempt !== "current" ? "doubted" : undefined;
+      },
+      gapMs: ({ pod }, reads) => doubling(reads, pod.tekton?.ready ? 5 * SECOND : 15 * SECOND, 2 * MINUTE),
+    },
+    async read({ pod }: PodState): Promise<Facts["taskRun"] | undefined> {
+      const read = await readOwner<TaskRun>(api, TASK_RUNS, pod);
+      return read && attemptOf(pod, read.owner);
+    },
+  };
+}

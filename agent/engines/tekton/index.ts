@@ -1,0 +1,91 @@
+import type { V1Container, V1Pod } from "@kubernetes/client-node";
+import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
+import { ok, warning } from "../../base/check.ts";
+import type { AwaitedExit, Choice, Description, Situation } from "../../core/engine.ts";
+import { isEnded, isRunning, withRole } from "../../core/pod.ts";
+import type { Kind } from "../../kube/kinds.ts";
+import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import { failOrLeave } from "../choices.ts";
+import type { Engine } from "../engine.ts";
+import { TASK_RUNS, taskRunSource } from "./api/source.ts";
+import { hasRun } from "./attempt.ts";
+import { supersededAttempt } from "./superseded-attempt.ts";
+
+const BREAKPOINTS = ["-breakpoint_on_failure", "-debug_before_step"];
+const TASK_RUN: Kind = {
+  name: "TaskRun",
+  resource: TASK_RUNS,
+  aliases: ["taskrun", "tr"],
+  podLabel: "tekton.dev/taskRun",
+};
+
+export const tekton: Engine<"taskRun"> = {
+  name: "tekton",
+  matches: { ownerKind: "tekton.dev/TaskRun" },
+
+  describe(pod: V1Pod, owner: Owner | undefined): Description {
+    const annotations = pod.metadata?.annotations ?? {};
+    const hasBreakpoint = ({ args }: V1Container): boolean => !!args?.some((arg) => BREAKPOINTS.includes(arg));
+    return {
+      traits: {
+        step: `tekton/${owner?.uid}`,
+        paused: !!annotations["tekton.dev/cancel"] || !!pod.spec?.containers.some(hasBreakpoint),
+        tekton: { ready: !!annotations["tekton.dev/ready"] },
+      },
+      roleOf({ name }) {
+        if (name.startsWith("step-")) return "main";
+        return name === "sidecar-tekton-log-results" ? "helper" : "sidecar";
+      },
+      progressPath: () => "/tekton/results/progress",
+    };
+  },
+
+  /** Tekton re-creates a current pod that vanishes, and can do so beside its own retry. So that one is never evicted. */
+  choose(situation: Situation): Choice {
+    const { pod, facts, prognosis } = situation;
+    if (prognosis === "superseded") {
+      return hasRun(pod)
+        ? { remedy: "fail", why: "its TaskRun has moved on, and failing it keeps its logs" }
+        : { remedy: "evict", why: "its TaskRun has moved on, and it never ran" };
+    }
+    if (prognosis !== "may-start") return failOrLeave(situation);
+    if (!facts.taskRun) return { needs: "taskRun" };
+    const { attempt, retriesLeft } = facts.taskRun.value;
+    return attempt === "current" && retriesLeft > 0
+      ? { remedy: "fail", why: "its TaskRun has a retry left", evidence: "taskRun" }
+      : { refuse: "not-replaced", why: "it may heal, and its TaskRun shows no retry left for it" };
+  },
+
+  /** Each step waits for the file that the one before it leaves. */
+  awaitedExits(pod: PodSnapshot): AwaitedExit[] {
+    return withRole(pod, "main").flatMap((step, index, steps) => {
+      const next = steps[index + 1];
+      if (!isEnded(step) || !next || !isRunning(next)) return [];
+      const files = ["out", "out.err"].map((name) => ({ volume: `tekton-internal-run-${index}`, path: [name] }));
+      return { container: step.name, files };
+    });
+  },
+
+  withholdsStart: ({ tekton }) => tekton?.ready === false,
+  runsContainersInTurn: true,
+  rules: [supersededAttempt],
+  source: taskRunSource,
+  destinations: POD_ANNOTATIONS,
+  kinds: [
+    {
+      name: "PipelineRun",
+      resource: { ...TASK_RUNS, plural: "pipelineruns" },
+      aliases: ["pipelinerun", "pr"],
+      podLabel: "tekton.dev/pipelineRun",
+      child: TASK_RUN,
+    },
+    TASK_RUN,
+  ],
+  install: {
+    resources: [TASK_RUNS, { ...TASK_RUNS, apiVersion: "tekton.dev/v1beta1" }],
+    check: ([current, old]) =>
+      old && !current
+        ? warning("tekton", "TaskRuns are not served as tekton.dev/v1", "SupersededAttempt", "upgrade Tekton Pipelines")
+        : ok("tekton", current ? "TaskRuns are served" : "not installed"),
+  },
+};

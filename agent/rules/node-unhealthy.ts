@@ -1,0 +1,26 @@
+import { formatDuration } from "../base/units.ts";
+import type { NodeRule } from "../core/rule.ts";
+
+/** By the `nodeCause` that other rules give their symptoms. */
+const CAUSES: Record<string, string> = {
+  "addresses-exhausted": "could not get an address",
+  "network-plugin": "were failed by the network plugin",
+  "name-reserved": "found their sandbox's name reserved",
+  "runtime-timeout": "timed out in the container runtime",
+  "pause-image": "lacked the pause image",
+  "sandbox-lost": "lost their sandbox",
+  "storage-driver": "found their storage driver missing",
+  "runtime-cannot-start": "had a container that the runtime did not start",
+  "runtime-cannot-stop": "could not be stopped by the runtime",
+};
+
+export const nodeUnhealthy: NodeRule = {
+  reason: "NodeUnhealthy",
+  gravity: 10,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  describe: (cause, { pods, windowMs, cooldownMs }) => ({
+    summary: `${pods} or more pods on this node ${CAUSES[cause] ?? cause} within ${formatDuration(windowMs)}.`,
+    fix: `No pod that may heal is moved until ${formatDuration(cooldownMs)} after the last such failure. Cordon the node and mend it.`,
+  }),
+};

@@ -1,0 +1,28 @@
+import type { Source } from "../source.ts";
+import { checkInotify } from "./check.ts";
+import { ProgressReader } from "./progress-reader.ts";
+
+export const progress: Source<"progress" | "progressFault"> = {
+  facts: {
+    progress: {
+      origin: "its progress file",
+      describe: (value) => value,
+      retention: () => "sample",
+      assumed: undefined,
+    },
+    progressFault: {
+      origin: "its progress file",
+      describe: (fault) => (fault ? `its progress file is at fault (${fault.cause ?? "fatal to the executor"})` : ""),
+      retention: (fault) => (fault ? "trouble" : "evidence"),
+      assumed: [null, "its progress file was in order"],
+    },
+  },
+  mounts: ["pods", "cgroups"],
+  rights: () => [],
+  checks: () => [checkInotify()],
+  start(context) {
+    if (!context.config.progress.enabled) return [];
+    const reader = new ProgressReader(context);
+    return [reader, reader.probe];
+  },
+};

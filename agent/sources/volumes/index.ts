@@ -1,0 +1,26 @@
+import { quoted } from "../../base/text.ts";
+import type { Source } from "../source.ts";
+import { checkPodsFolder } from "./check.ts";
+import { exitFilesProbe } from "./exit-files.ts";
+import { mountsProbe } from "./mounts.ts";
+
+export const volumes: Source<"missingExitFiles" | "mounts"> = {
+  facts: {
+    missingExitFiles: {
+      origin: "the exit files",
+      describe: (containers) => (containers.length > 0 ? `${quoted(containers)} left no exit file` : ""),
+      retention: () => "evidence",
+      assumed: [[], "no exit file was missing"],
+    },
+    mounts: {
+      origin: "the node's mounts",
+      describe: (names) => (names.length > 0 ? `${quoted(names)} is still mounted` : ""),
+      retention: () => "evidence",
+      assumed: [[], "no volume was still mounted"],
+    },
+  },
+  mounts: ["pods"],
+  rights: () => [],
+  checks: ({ kubeletDir, uids }) => [checkPodsFolder(kubeletDir, uids)],
+  start: ({ kubeletDir }) => [exitFilesProbe(kubeletDir), mountsProbe],
+};
