@@ -8,7 +8,7 @@ export interface RuleConfig {
   endAfterMs: number;
 }
 
-/** The configuration with every default filled in, as the journal stores it. `config.schema.json` is the file's form. */
+/** The configuration with every default filled in, as the journal stores it. `config.schema.json` is the file's. */
 export interface Config {
   rules: Record<Reason, RuleConfig>;
   /** Empty means all. */

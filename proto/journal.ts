@@ -30,7 +30,7 @@ export interface Start {
   memory: Memory;
 }
 
-/** What the rules made of the observations. A finding with no `uid` is the node's. */
+/** What the core concluded from the observations. A finding with no `uid` is the node's. */
 export type Conclusion =
   | { kind: "found" | "revised" | "cleared"; uid?: string; finding: Finding }
   | { kind: "decided"; uid: string; decision: Decision };
@@ -43,7 +43,7 @@ export interface Reported {
   key: string;
 }
 
-/** What one run hands to the next. */
+/** What one run of the agent passes on to the next. */
 export interface Memory {
   /** UIDs of evicted pods, by step. */
   evictions: Record<string, string[]>;

@@ -45,7 +45,7 @@ export interface VolumePath {
 }
 
 export interface ArgoTraits {
-  /** Absent if the pod's claim to a node of its Workflow does not hold up. */
+  /** Absent if the pod's node id does not belong to its Workflow, or the pod is a copy of the step's pod. */
   nodeId?: string;
   /** `unknown` where the template is too large to be on the pod. */
   template: "plain" | "daemon" | "containerSet" | "unknown";

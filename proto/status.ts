@@ -15,7 +15,7 @@ export interface NodeStatus {
   dryRun: boolean;
   /** Whether the agent's view of the node is current. */
   watching: boolean;
-  /** What the agent must do without at present, one sentence each. */
+  /** The parts of the agent that do not work at present, one sentence each. */
   degraded: string[];
   finding?: Finding;
   steps: StepStatus[];

@@ -42,7 +42,7 @@ export class PodEnder {
     if (showsEffect(state)) this.recordOutcome(state, ending, "done");
   }
 
-  /** Begins nothing more, and resolves when what is under way has its outcome. */
+  /** Starts no new attempt, and resolves when those in progress have their outcome. */
   async stop(): Promise<void> {
     this.isStopping = true;
     await Promise.all(this.underWay.values());

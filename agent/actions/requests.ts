@@ -6,7 +6,7 @@ import { endsPods } from "../core/rule.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import type { Right } from "../kube/rights.ts";
 
-/** The request that carries out each remedy. The API server refuses it if the pod has changed since `resourceVersion`. */
+/** The request for each remedy. The API server refuses it if the pod has changed since `resourceVersion`. */
 export const REQUESTS: Record<Remedy, (state: PodState, resourceVersion: string | undefined) => Call> = {
   evict: ({ pod, engine }, resourceVersion) => ({
     verb: "create",

@@ -7,7 +7,7 @@ import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
 
 const FINISHED = "status:restated";
-/** Should something else rewrite the message without pause, this bounds the quarrel. */
+/** Limits the writes if something else keeps overwriting the message. */
 const LEAST_GAP_MS = 100;
 
 /**

@@ -13,7 +13,7 @@ const AT_ONCE = 10;
 export interface Scope {
   /** Empty means all. */
   namespaces: string[];
-  /** How long past its deletion deadline a pod stays held. Without it, every hold goes. */
+  /** How long past its deletion deadline a pod keeps the finalizer. If absent, it is removed from every pod. */
   afterMs?: number;
   dryRun?: boolean;
 }
@@ -21,7 +21,7 @@ export interface Scope {
 export interface Swept {
   /** As `namespace/name`. */
   released: string[];
-  /** How many holds are not yet due. */
+  /** How many pods keep the finalizer because they are not yet overdue. */
   kept: number;
   errors: string[];
 }
@@ -59,7 +59,7 @@ export async function sweep(api: Client, clock: Clock, { namespaces, afterMs, dr
 
   for (const namespace of scopesOf(namespaces)) {
     const held: V1ObjectMeta[] = [];
-    // A list's continuation expires, so it is read to its end before anything is released.
+    // A continue token expires, so the list is read to its end before any pod is released.
     for (let next: string | undefined = ""; next !== undefined; ) {
       const query: Call["query"] = { limit: PAGE_SIZE, continue: next };
       const reply: Reply<Page> = await send({ verb: "list", resource: PODS, namespace, query, metadataOnly: true });

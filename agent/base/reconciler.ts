@@ -2,7 +2,7 @@ import { doubling, jitter } from "./backoff.ts";
 import { Alarm, type Clock, SECOND } from "./clock.ts";
 import type { OnFault } from "./errors.ts";
 
-/** `retry` backs off. A number is a time to look again, which a `trigger` may bring forward. */
+/** What an attempt asks for next. `retry` backs off; a number is a time to run again, unless triggered sooner. */
 export type Next = "done" | "retry" | number;
 
 /** Brings one thing up to date: one attempt at a time, and again whenever something has changed meanwhile. */
@@ -25,12 +25,12 @@ export class Reconciler {
     else this.isTriggered = true;
   }
 
-  /** Resolves once all that has been asked so far is done, or has been put off. */
+  /** Resolves once every trigger so far has been handled, or postponed to a set time. */
   settled(): Promise<void> {
     return this.until(() => this.state !== "running" && this.state !== "backing-off");
   }
 
-  /** Resolves once nothing at all is left to do. */
+  /** Resolves once no attempt is running or scheduled. */
   finished(): Promise<void> {
     return this.until(() => this.state === "idle" || this.state === "stopped");
   }

@@ -7,7 +7,7 @@ import { NO_ANSWER } from "./exit-codes.ts";
 
 const TIMEOUT_MS = 5 * SECOND;
 
-/** Asks the agent that runs on this state folder how its node stands. */
+/** Asks the agent that runs on this state folder for its node's status. */
 export async function askAgent(stateDir: string): Promise<NodeStatus> {
   const unix = join(stateDir, STATUS_SOCKET);
   let status: NodeStatus;

@@ -10,7 +10,7 @@ interface NodeFailure {
   at: number;
 }
 
-/** A pod dies once, however long it is then kept. */
+/** The node-side failures of one pod. A dead pod counts at the time it died, however long its object is kept. */
 export function failuresOf({ tracked, gone }: Readonly<PodState>): NodeFailure[] {
   return [...tracked.values()].flatMap(({ finding, symptom, since }) => {
     if (gone || !finding || !symptom?.nodeCause) return [];
@@ -18,7 +18,7 @@ export function failuresOf({ tracked, gone }: Readonly<PodState>): NodeFailure[]
   });
 }
 
-/** When many pods fail for one cause of the node's, moving them only feeds the fault. */
+/** Opens when many pods fail for one fault of the node. Evicting them would only bring more that fail. */
 export class Breaker {
   /** By cause, then by pod: when it stopped failing, or `Infinity` while it goes on. */
   private readonly failures = new Map<string, Map<string, number>>();
@@ -42,7 +42,7 @@ export class Breaker {
     return this.open && !this.isFailing() ? this.open.lastFailureAt + this.config.cooldownMs : Infinity;
   }
 
-  /** Takes all the node-side failures that stand on a pod at present. */
+  /** Takes all of one pod's current node-side failures. */
   note(uid: string, failures: readonly NodeFailure[], now: number): void {
     for (const [cause, pods] of this.failures) if (pods.get(uid) === Infinity) this.record(uid, { cause, at: now });
     for (const failure of failures) this.record(uid, failure);

@@ -4,12 +4,12 @@ import { MINUTE } from "../base/clock.ts";
 /** At ten evictions a minute this is 100 minutes of the worst case, and months of the usual one. */
 const MAX_STEPS = 1000;
 
-/** What the budgets are spent on. The rules and the journal each keep one, by these same functions. */
+/** The evictions and endings that count against the limits. The core and the journal each keep a copy. */
 export type Budgets = Pick<Memory, "evictions" | "ends">;
 
 export function noteEviction(budgets: Budgets, step: string, uid: string): void {
   const uids = new Set(budgets.evictions[step]).add(uid);
-  // Keys keep their order of insertion, so the first is the stalest.
+  // Keys keep their order of insertion, so the first is the oldest.
   delete budgets.evictions[step];
   budgets.evictions[step] = [...uids];
   for (const stale of Object.keys(budgets.evictions).slice(0, -MAX_STEPS)) delete budgets.evictions[stale];

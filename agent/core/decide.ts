@@ -13,7 +13,7 @@ const FRESH_MS = 15 * SECOND;
 
 const URGENCY = { act: 0, wait: 1, refuse: 2 };
 
-/** What to do about a pod, given its findings. Returns nothing where no finding raises the question. */
+/** Decides what to do about a pod. Returns nothing if none of its findings could be a reason to end it. */
 export function decide(state: Readonly<PodState>, context: DecisionContext): DecisionResult | undefined {
   if (!isLive(state.pod) || state.gone) return undefined;
   const results = gravestFirst(state).flatMap((tracked) => decideOn(state, tracked, context) ?? []);
@@ -82,14 +82,14 @@ function firstObjection(guards: readonly Guard[], c: Candidate): DecisionResult 
   return undefined;
 }
 
-/** The pod's own entry is left out: it is made before the eviction, which may then not have happened. */
+/** Counts the step's other evicted pods. Its own entry is made before its eviction, which may not have happened. */
 function evicted({ state, node }: Candidate): number {
   const uids = new Set([...(node.budgets.evictions[state.pod.step] ?? []), ...(state.facts.evictions?.value ?? [])]);
   uids.delete(state.pod.uid);
   return uids.size;
 }
 
-/** The reading that began the wait cannot also end it. */
+/** A pod is ended only on a recent reading that was made after the wait was over. */
 function isStale(c: Candidate, name: FactName | undefined): boolean {
   if (name === undefined) return false;
   const at = c.state.facts[name]?.at ?? -Infinity;

@@ -4,21 +4,21 @@ import type { PodState } from "./pod-state.ts";
 
 type Act = Extract<Decision, { verdict: "act" }>;
 
-/** Whether a request to end the pod that got no answer has taken effect. */
+/** Whether the pod shows that an unanswered eviction or patch did take effect. */
 export function showsEffect(state: PodState): boolean {
   const { ending, pod, gone } = state;
   if (ending?.status !== "unsure") return false;
   if (ending.remedy === "fail") return pod.deadlineSeconds === 1;
-  // A pod that has healed meanwhile goes for reasons of its own.
+  // A pod whose finding has cleared meanwhile was probably deleted by someone else.
   return (gone || !!pod.deletion) && findingsOf(state).some(({ reason }) => reason === ending.reason);
 }
 
-/** The decision that the agent has ended the pod by, if it has. */
+/** If the agent has ended the pod, the decision that it acted on. */
 export function actOf(state: PodState): Act | undefined {
   const { ending, decision } = state;
   if (!ending || (ending.status !== "done" && !showsEffect(state))) return undefined;
   if (decision?.verdict === "act") return decision;
-  // The rules have since gone on to wait for another try.
+  // The current decision is by now a wait for another attempt, so the original one is rebuilt.
   return {
     verdict: "act",
     reason: ending.reason,

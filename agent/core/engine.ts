@@ -30,7 +30,7 @@ export type Choice =
   /** `evidence` is read again just before acting. */
   { remedy: Remedy; why: string; evidence?: FactName } | { refuse: RefusalCode; why: string } | { needs: FactName };
 
-/** A container that has ended, and the files of which one would tell the engine's helper so. */
+/** A container that has ended. The engine's helper learns of that only when one of these files appears. */
 export interface AwaitedExit {
   container: string;
   files: VolumePath[];

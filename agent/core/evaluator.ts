@@ -70,7 +70,7 @@ export class Evaluator {
     for (const [state, at] of this.waking) if (at <= now) this.dirty.add(state);
     const conclusions: Conclusion[] = [];
     for (const state of this.dirty) this.diagnose(state, now, conclusions);
-    // The breaker sees every pod's failure before any pod is judged.
+    // The breaker counts every pod's failure before any decision is made.
     if (this.updateBreaker(now, conclusions)) {
       for (const state of this.troubled()) if (!this.dirty.has(state)) this.diagnose(state, now, conclusions);
     }
@@ -88,7 +88,7 @@ export class Evaluator {
   stillHolds(state: PodState, now: number): boolean {
     const { ending } = state;
     const decision = this.decisionFor(state, now)?.decision;
-    // Its words may differ: they count the step's other evictions, which can begin in the same pass.
+    // `why` is not compared: it counts the step's other evictions, which can begin in the same pass.
     return decision?.verdict === "act" && decision.reason === ending?.reason && decision.remedy === ending.remedy;
   }
 

@@ -16,7 +16,7 @@ const kept: Guard = ({ state, reason }) =>
 const paused: Guard = ({ state, reason }) =>
   state.pod.paused ? refuse(reason, "paused", "it is paused for debugging, or kept on purpose") : undefined;
 
-/** Ending it would turn a success into a failure, or run the work twice. Only a rule made for that may. */
+/** Ending such a pod would turn a success into a failure, or run the work twice. */
 const mainSucceeded: Guard = ({ state, reason, rule, prognosis }) => {
   if (rule.endsAfterSuccess) return undefined;
   const mains = withRole(state.pod, "main");
@@ -77,7 +77,7 @@ const rateLimit: Guard = ({ state, node, config, reason, now }) => {
 const RECENT_MS = 2 * MINUTE;
 const LOOK_AGAIN_MS = 20 * SECOND;
 
-/** The Events that announce a recovery can be dropped, and a pod's status shows none until its first image is pulled. */
+/** Needs a new failure: Events of a recovery can be lost, and the status shows none until an image is pulled. */
 const freshFailure: Guard = (c) => {
   const { failedAt, evidence } = c.symptom;
   if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
@@ -86,8 +86,8 @@ const freshFailure: Guard = (c) => {
   return c.now < lookAt ? { ...waiting, wakeAt: lookAt } : { ...waiting, needs: [evidence] };
 };
 
-/** Whether this pod may be ended at all. */
+/** The guards that say whether this pod may be ended at all. */
 export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
 
-/** Whether it may be ended now. */
+/** The guards that say whether it may be ended now. */
 export const DELAYS: readonly Guard[] = [breaker, grace, nodeWarmup, staleView, failedAttempt, rateLimit, freshFailure];

@@ -18,13 +18,13 @@ export class NodeState {
   readonly pods = new Map<string, PodState>();
   readonly executors = new Executors();
   readonly budgets: Budgets;
-  /** Pods that an attempt to end is under way for. */
+  /** The UIDs of the pods that the agent is ending right now. */
   readonly ending = new Set<string>();
-  /** From when the view may be acted on. */
+  /** From when the watch's data may be acted on. */
   trustedFrom = Infinity;
   /** When the node joined or booted, whichever came later. */
   upSince: number;
-  /** The API server's clock less ours. */
+  /** The API server's clock minus ours. */
   serverOffsetMs = 0;
   private hasSynced = false;
   private inherited: Record<string, PodMemory>;
@@ -142,7 +142,7 @@ function noteFact(state: PodState, { name, value }: FactObservation, now: number
   facts[name] = { value, at: now, since: before && deepEquals(before.value, value) ? before.since : now };
 }
 
-/** A `DisruptionTarget` alone may be withdrawn. */
+/** Whether it is being deleted or was evicted. A `DisruptionTarget` alone is not enough, since it can be withdrawn. */
 function isLeaving(pod: PodSnapshot): boolean {
   return pod.deletion !== undefined || (pod.phase === "Failed" && (!!pod.disruption || pod.statusReason === "Evicted"));
 }

@@ -35,7 +35,7 @@ export interface PodState {
   seenAt: number;
   /** When a main container was last seen to start or end its work. Absent while none is at work. */
   workingSince?: number;
-  /** When the grace period of its deletion was seen to be cut short. */
+  /** When the grace period of its deletion was seen to be shortened. */
   graceCutAt?: number;
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;
@@ -47,11 +47,11 @@ export interface PodState {
   needs: FactName[];
   decision?: Decision;
   ending?: Ending;
-  /** The last attempt to end it that came to nothing. */
+  /** The last attempt to end it that failed or got no answer, and how many have. */
   failedAttempt?: { outcome: Outcome; at: number; count: number };
 }
 
-/** Findings of one reason on different containers stand side by side. */
+/** A pod can have one finding of each reason for each container. */
 export function findingKey(finding: Pick<Finding, "reason" | "container">): string {
   return finding.container ? `${finding.reason}/${finding.container}` : finding.reason;
 }

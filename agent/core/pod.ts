@@ -22,7 +22,7 @@ export function isTerminal(pod: PodSnapshot): boolean {
   return pod.phase === "Succeeded" || pod.phase === "Failed";
 }
 
-/** Neither finished nor on its way out. */
+/** Neither finished nor being deleted. */
 export function isLive(pod: PodSnapshot): boolean {
   return (pod.phase === "Pending" || pod.phase === "Running") && !pod.deletion;
 }
@@ -37,7 +37,7 @@ export function awaitsSandbox(pod: PodSnapshot): boolean {
   return pod.sandboxReady === false || !pod.hasAddress;
 }
 
-/** Every condition of being dead, but for the sandbox. */
+/** A pod that is never restarted, has created a container and now runs none. If its sandbox is gone too, it is dead. */
 export function isPendingWithNothingRunning(pod: PodSnapshot): boolean {
   return (
     pod.restartPolicy === "Never" &&
@@ -48,12 +48,12 @@ export function isPendingWithNothingRunning(pod: PodSnapshot): boolean {
   );
 }
 
-/** However any other container exits, the pod stays Pending for as long as one has yet to start. */
+/** Only a failed init container fails a pod that still has a container to start. */
 function failsThePod(container: ContainerSnapshot): boolean {
   return isEnded(container) && container.exitCode !== 0 && container.role === "init";
 }
 
-/** CRI-O runs no pause process, and a runtime class may keep its processes elsewhere. */
+/** Whether an empty cgroup proves a lost sandbox. Not on CRI-O (no pause process), or with a runtime class. */
 export function processesShowSandbox(pod: PodSnapshot): boolean {
   return pod.sandboxReady === undefined && pod.runtime === "containerd" && !pod.hasRuntimeClass;
 }

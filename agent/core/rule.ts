@@ -28,7 +28,7 @@ export type NodeView = Readonly<Pick<NodeState, "executors" | "serverOffsetMs">>
 export type Diagnosis = Symptom | Symptom[] | "unknown" | undefined;
 
 export interface Rule<Needed extends FactName = never> extends RuleDeclaration {
-  /** `watched`: its source keeps the fact current. `on-request`: it is read only when a symptom names it as evidence. */
+  /** `watched`: its source keeps the fact current. `on-request`: read only when a symptom names it as evidence. */
   needs: Record<Needed, "watched" | "on-request">;
   /** Says what is wrong now. Waiting, clearing, reporting and the guards are done for it. */
   check(input: RuleInput<Needed>, node: NodeView, config: Config): Diagnosis;

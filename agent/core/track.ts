@@ -20,7 +20,7 @@ interface PodPass extends Tracking {
   now: number;
 }
 
-/** Runs the rules on a pod. A symptom that has lasted becomes a finding, and a finding whose symptom has gone is cleared. */
+/** Runs the rules on a pod. A symptom that has lasted becomes a finding, which clears when the symptom goes. */
 export function track(
   rules: readonly AnyRule[],
   state: PodState,

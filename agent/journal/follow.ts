@@ -9,7 +9,7 @@ import { isSegmentName } from "./segments.ts";
 
 /** chokidar drops a change that follows another within 50 ms, so the files are read once that has passed. */
 const SETTLE_MS = 80;
-/** One lane may be read just before the other is written, so a record can come a little late, but not this late. */
+/** How many records are remembered, to drop duplicates. A record can arrive out of order, but never by this many. */
 const WINDOW = 4096;
 
 /** Gives each new record once. It ends only with an error. */
@@ -28,7 +28,7 @@ export function follow(tail: JournalFollower, take: (records: JournalRecord[]) =
   });
 }
 
-/** Reads on in a journal's folder. */
+/** Reads the records that have been added to a journal's folder since the last call. */
 export class JournalFollower {
   private recent: JournalRecord[] = [];
 

@@ -25,7 +25,7 @@ const FAULTS: Record<string, string> = {
   EACCES: "permission is denied",
 };
 
-/** The node's flight recorder. No fault of the disk reaches its caller as an exception. */
+/** Records the node's observations and conclusions on disk. It never throws a disk error. */
 export class Journal {
   /** What the last run knew, with `ends` on this run's clock. */
   readonly restored: Memory;
@@ -53,7 +53,7 @@ export class Journal {
     this.stamp = { run: Math.max(lastRun + 1, clock.wall()), seq: -1, at: 0, time: 0 };
     const maxBytes = start.config.journal.maxBytes / 2;
     this.notable = new Lane({ dir, name: "notable", maxBytes, opening: () => this.opening("troubled") });
-    // Every healthy pod's snapshot is much to repeat, so only one file in four does. A lane has at least eight.
+    // Healthy pods' snapshots are many, so only every fourth file starts with them. A lane has at least eight.
     const opening = (segment: number): Buffer[] => this.opening(segment % 4 === 0 ? "healthy" : undefined);
     this.routine = new Lane({ dir, name: "routine", maxBytes, opening });
     this.append({ kind: "start", ...start, memory }, clock.now());
@@ -74,7 +74,7 @@ export class Journal {
     else this.alarm.by(clock.now() + ROUTINE_DELAY_MS);
   }
 
-  /** Puts the evidence on the disk itself, where it outlasts a power cut. */
+  /** Writes and syncs, so that the evidence survives a power cut. */
   flush(): void {
     if (!this.isClosed) this.write(true);
   }

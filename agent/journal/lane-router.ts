@@ -15,12 +15,12 @@ interface PodFrames {
   goneAt?: number;
   /** The last snapshot, and the last reading of each fact. */
   latest: Map<string, Buffer>;
-  /** What has gone to the routine lane alone, and would be wanted if the pod came to grief. */
+  /** The frames that only the routine lane has so far, and that the notable lane needs if the pod gets into trouble. */
   heldSnapshots: Buffer[];
   held: Map<string, Buffer>;
 }
 
-/** Chooses each record's lane. At the first sign of trouble, a pod's routine past is written again as notable. */
+/** Chooses each record's lane. At a pod's first sign of trouble, its earlier records are copied to the notable lane. */
 export class LaneRouter {
   private readonly pods = new Map<string, PodFrames>();
   private readonly ofNode = new Map<string, Buffer>();
@@ -48,7 +48,7 @@ export class LaneRouter {
     return { notable: [], routine: frame };
   }
 
-  /** The frames that say how the node and its pods stand, for a reader who has lost the older files. */
+  /** The latest frames of the node and its pods, with which a new file starts so that older files can be dropped. */
   standing(which: "troubled" | "healthy"): Buffer[] {
     const pods = [...this.pods.values()].filter(
       ({ troubled, goneAt }) => goneAt === undefined && troubled === (which === "troubled"),

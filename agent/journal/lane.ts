@@ -2,7 +2,7 @@ import { closeSync, fstatSync, fsyncSync, mkdirSync, openSync, rmSync, statSync,
 import { type LaneName, listSegments, segmentPath } from "./segments.ts";
 
 const SEGMENT_BYTES = 256 * 1024;
-/** What waits in memory for a disk that has failed. */
+/** How much is buffered in memory while the disk fails. */
 const MAX_PENDING_BYTES = 512 * 1024;
 
 export interface LaneOptions {
@@ -32,7 +32,7 @@ export class Lane {
     this.segmentBytes = Math.min(SEGMENT_BYTES, options.maxBytes / 8);
   }
 
-  /** So much waits that the file would outgrow its size if more did. */
+  /** True when the buffer must be flushed to keep the segment within its size. */
   get needsFlush(): boolean {
     return this.pendingBytes >= this.segmentBytes / 4;
   }
@@ -88,7 +88,7 @@ export class Lane {
   private appendTo(segment: Segment): void {
     withFile(this.pathOf(segment), "a", (fd) => {
       segment.bytes = fstatSync(fd).size;
-      // A write that a full disk cut short may have torn the opening, and is made again from its first byte.
+      // A full disk may have cut the file's opening frames short, so after a failed write they are written again.
       const needsOpening = segment.bytes === 0 || this.hasGap;
       const bytes = Buffer.concat([...(needsOpening ? this.options.opening(segment.number) : []), ...this.pending]);
       if (segment.bytes === 0) segment.openingBytes = bytes.length - this.pendingBytes;

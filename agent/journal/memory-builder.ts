@@ -65,7 +65,7 @@ export class MemoryBuilder {
     this.unseen.clear();
   }
 
-  /** The budgets are spent at once, since the agent may die between acting and recording that it has. */
+  /** The decision counts against the budgets at once, since the agent may die before it records the outcome. */
   private decide(uid: string, pod: PodMemory, decision: Decision, at: number): void {
     pod.decision = decision;
     if (decision.verdict !== "act") return;
@@ -83,13 +83,13 @@ export class MemoryBuilder {
     if (spent >= 0) this.memory.ends.splice(spent, 1);
     const step = pod?.step ?? attempt?.step;
     if (outcome === "done" || outcome === "unsure") {
-      // The decision has spent this already, unless its record is damaged.
+      // Normally the decision has counted this already, but its record may be damaged.
       if (remedy === "evict" && step !== undefined) noteEviction(this.memory, step, uid);
       if (attempt) noteEnd(this.memory, at);
       if (pod) pod.ending = { reason, remedy, done: outcome === "done" };
       return;
     }
-    // An earlier attempt with no clear answer may be the very reason why this one came to nothing.
+    // This attempt may have failed because an earlier, unanswered one had succeeded.
     if (pod) pod.ending = attempt?.earlier;
     if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.memory, step, uid);
   }
@@ -98,7 +98,7 @@ export class MemoryBuilder {
 function noteFinding(pod: PodMemory, { kind, finding }: Exclude<Conclusion, { kind: "decided" }>): void {
   pod.findings = pod.findings.filter((standing) => findingKey(standing) !== findingKey(finding));
   if (kind !== "cleared") pod.findings.push(finding);
-  // The rules drop a decision along with its finding, and say nothing of it.
+  // When a finding clears, the core drops its decision without a record of that.
   const stands = pod.findings.some((standing) => standing.reason === pod.decision?.reason);
   if (!stands && !pod.ending) pod.decision = undefined;
 }

@@ -6,7 +6,7 @@ export function isStart(record: JournalRecord): record is StartRecord {
   return record.kind === "start" || record.kind === "checkpoint";
 }
 
-/** A checkpoint bears the stamp of the last record that it covers, and follows that record. */
+/** A checkpoint has the stamp of the last record that it covers, and sorts after that record. */
 export function byStamp(a: JournalRecord, b: JournalRecord): number {
   return a.run - b.run || a.seq - b.seq || Number(a.kind === "checkpoint") - Number(b.kind === "checkpoint");
 }

@@ -19,7 +19,7 @@ export class Recording implements Iterable<JournalRecord> {
   readonly warnings: string[] = [];
   /** By file, where its last whole frame ends. */
   readonly ends = new Map<string, number>();
-  /** The oldest start or checkpoint that the notable lane still has. Before it, a pod's story may have holes. */
+  /** The oldest start or checkpoint that the notable lane still has. Before it, a pod's records may have gaps. */
   wholeFrom: JournalRecord | undefined;
   private readonly index: Float64Array;
   private readonly order: Uint32Array;

@@ -12,7 +12,7 @@ export interface Restored {
   lastRun: number;
 }
 
-/** What the last run knew. Whatever cannot be read is done without. */
+/** Rebuilds what the agent's last run knew. Files that cannot be read are skipped. */
 export function restore(dir: string, clock: Clock): Restored {
   const records = merge(LANES.flatMap((lane) => readTail(dir, lane)));
   const last = records.at(-1);
@@ -30,7 +30,7 @@ export function lastStart(dir: string): StartRecord | undefined {
   return merge(readTail(dir, "notable")).findLast(isStart);
 }
 
-/** From the last checkpoint alone, but with no checkpoint left the records still tell most of it. */
+/** Starts at the last checkpoint, or with empty memory if none is left. */
 function foldAll(records: JournalRecord[]): Memory {
   let memoryBuilder = new MemoryBuilder(emptyMemory(), "checkpoint");
   for (const record of records.slice(Math.max(0, records.findLastIndex(isStart)))) {

@@ -1,6 +1,6 @@
 import type { Call, Resource } from "./call.ts";
 
-/** An RBAC permission that a part of the agent needs. `doctor` checks it, and a test checks that the chart grants it. */
+/** An RBAC permission that a part of the agent needs. `doctor` checks it, and a test holds the chart to it. */
 export interface Right {
   verbs: Call["verb"][];
   resource: Resource;

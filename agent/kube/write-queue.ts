@@ -19,7 +19,7 @@ interface Write {
   reject(error: unknown): void;
 }
 
-/** At most so many in any second. */
+/** Allows at most `size` calls in any second. */
 class RateWindow {
   private readonly times: number[] = [];
 
@@ -110,7 +110,7 @@ export class WriteQueue {
     try {
       call = write.prepare();
     } catch (error) {
-      // It is for that write's sender to hear, and not for whoever moved the queue.
+      // The error goes to the write's sender, not to whichever caller happened to advance the queue.
       write.reject(error);
     }
     if (!call) {
@@ -132,7 +132,7 @@ export class WriteQueue {
     this.pump();
   }
 
-  /** A plain 500 may concern one object alone, so its sender backs off by itself. */
+  /** Pauses the queue if the server is overloaded. A 500 may concern one object, so only its sender backs off. */
   private pauseIfAsked(reply: Reply): void {
     if (reply.ok || ![0, 429, 502, 503, 504].includes(reply.status) || isDisruptionBudget(reply)) {
       this.failures = 0;

@@ -38,7 +38,7 @@ export const containerNotStarted: Rule<"processes"> = {
 };
 
 function failureOf(pod: PodSnapshot, { state, reason, id, previous }: ContainerSnapshot): string | undefined {
-  // In a pod that restarts, a bad command shows under both these reasons by turns.
+  // In a pod that restarts, a bad command alternates between these two reasons.
   const isRetried = reason === "CrashLoopBackOff" || reason === "RunContainerError";
   if (isRetried && previous?.reason === "StartError") return "StartError";
   if (reason !== undefined) return FAILURES.has(reason) ? reason : undefined;

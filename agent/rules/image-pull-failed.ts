@@ -22,7 +22,7 @@ export const imagePullFailed: Rule<"events"> = {
         container: name,
         summary: `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}.`,
         fix: "Check its name and tag, the pull secret, and that this node reaches the registry.",
-        // The status shows the last failure all through a later pull that is going well, and whose Event may be dropped.
+        // The status keeps showing the last failure during a later, healthy pull, so only the Events can tell.
         evidence: "events",
         provenByStatus: true,
         failedAt,

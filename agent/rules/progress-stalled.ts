@@ -2,7 +2,7 @@ import { formatDuration } from "../base/units.ts";
 import { isLive } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
 
-/** Silence is evidence only where the pod's author has said how long is too long. */
+/** It applies only to pods whose author has set `stepwarden/stall-after`. */
 export const progressStalled: Rule<"progress" | "progressFault"> = {
   reason: "ProgressStalled",
   gravity: 50,

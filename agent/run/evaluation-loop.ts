@@ -15,7 +15,7 @@ export interface PassListener {
 /** Runs the pure rules against the real clock, and journals all that goes in and comes out. */
 export class EvaluationLoop {
   private readonly alarm: Alarm;
-  /** The one time that a burst of observations and the pass after them share, so that a replay sees the same. */
+  /** Observations that arrive together share one time with the pass after them, so that a replay sees the same. */
   private burstAt: number | undefined;
   private listener: PassListener | undefined;
 

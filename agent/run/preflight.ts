@@ -33,7 +33,7 @@ function kindOf(path: string): "folder" | "other" | "unknown" {
   }
 }
 
-/** Explains a failure that waiting will not mend. */
+/** Turns a failure that no retry can mend into an error for the user. */
 export function setUpFault(api: Api, failure: Failure): UserError | undefined {
   const { server } = api.access;
   if (isUntrusted(failure))
@@ -43,7 +43,7 @@ export function setUpFault(api: Api, failure: Failure): UserError | undefined {
   return new UserError(`the agent needs to list and watch pods, and ${server} forbids that: ${failure.message}`, 1);
 }
 
-/** Since the node joined or booted, whichever came later. Without leave to read the Node, since it booted. */
+/** The time since the node joined or booted, whichever came later. If the Node may not be read, since it booted. */
 export async function nodeAgeMs(api: Api, node: string): Promise<number> {
   const reply = await api.send<V1Node>({ verb: "get", resource: NODES, name: node, metadataOnly: true });
   if (reply.status === 404) {

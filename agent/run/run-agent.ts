@@ -16,7 +16,7 @@ import { gaugesOf, statusOf } from "./views.ts";
 
 const DRAIN_MS = 3.5 * SECOND;
 
-/** The agent's life, from its first request to its last write. It rejects with a fault of set-up. */
+/** Runs the agent until the signal aborts. It rejects if the set-up is wrong. */
 export async function runAgent(
   settings: Settings,
   { access, clock, log }: { access: Access; clock: Clock; log: Log },

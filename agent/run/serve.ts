@@ -26,7 +26,7 @@ export function listen(address: string, served: Served): Listener {
   const fetch = (request: Request): Response | Promise<Response> => {
     const path = URL.parse(request.url, "http://agent")?.pathname;
     if (path === "/metrics") return served.metrics();
-    // Restarting the agent mends no outage, so it is alive as long as it answers.
+    // A restart mends no outage of the API server, so the liveness probe passes as long as the agent answers.
     if (path === "/healthz") return new Response("ok\n");
     if (path !== "/readyz") return new Response("not found\n", { status: 404 });
     return served.isReady() ? new Response("ok\n") : new Response("the pod watch is down\n", { status: 503 });

@@ -1,6 +1,6 @@
 import type { Config } from "../../proto/config.ts";
 
-/** All that `stepwarden run` was told. */
+/** The flags and the configuration of `stepwarden run`. */
 export interface Settings {
   node: string;
   kubeletDir: string;

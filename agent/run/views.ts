@@ -5,7 +5,7 @@ import type { PodState } from "../core/pod-state.ts";
 import { type Gauges, standingReasons } from "../sinks/metrics/metrics.ts";
 import type { Agent } from "./agent.ts";
 
-/** What a running agent shows of itself. */
+/** The running agent's state, as `status` and the metrics show it. */
 
 export function statusOf(agent: Agent): NodeStatus {
   const { settings, evaluator, feed, degraded, sinks } = agent;

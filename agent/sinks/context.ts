@@ -34,13 +34,13 @@ export interface WriteOptions {
   namespace: string;
   priority: Priority;
   rank?: number;
-  /** By which the call can be withdrawn from the queue. */
+  /** A key with which the call can be withdrawn from the queue. */
   owner?: object;
 }
 
 const CLOSED: Failure = { ok: false, status: 403, message: "the route is closed", causes: [] };
 
-/** Queues a call by a route that may be closed, which counts as a 403. Resolves to nothing if `prepare` gave nothing. */
+/** Queues a call. A closed route answers 403 at once. Resolves to nothing if `prepare` gave nothing. */
 export async function sendByRoute<T>(
   { queue, denials, log }: SinkContext,
   { route, namespace, priority, rank, owner }: WriteOptions,
@@ -82,7 +82,7 @@ export function soonest(...nexts: Next[]): Next {
   return at < Infinity ? at : "done";
 }
 
-/** Objects and namespaces come and go, and the watch reports an outage. */
+/** Not worth a log line: objects and namespaces come and go, and the watch already reports an outage. */
 function isExpected(failure: Failure): boolean {
   return failure.status === 0 || isMismatch(failure) || isNamespaceEnding(failure);
 }

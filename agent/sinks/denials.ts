@@ -15,7 +15,7 @@ export interface Route {
 export const ANNOTATION_ROUTE: Route = { name: "annotation", loss: "pods cannot be annotated" };
 export const EVENT_ROUTE: Route = { name: "event", loss: "Events cannot be created" };
 
-/** A denial that no write has met for so long is of no more interest. */
+/** A denial is forgotten if no write has run into it for this long. */
 const FORGOTTEN_AFTER_MS = 10 * MINUTE;
 
 interface Denial {

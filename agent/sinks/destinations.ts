@@ -6,7 +6,7 @@ import type { PodState } from "../core/pod-state.ts";
 import type { Reply } from "../kube/reply.ts";
 import type { SinkContext } from "./context.ts";
 
-/** Where an engine's pods have their findings and progress written. A store comes first, and annotations are the fallback. */
+/** Where findings and progress are written. A store comes first, and annotations are the fallback. */
 export interface Destinations {
   progressAnnotation: string;
   reportStore?(sinks: SinkContext, state: PodState): ReportStore | undefined;

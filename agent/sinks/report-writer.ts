@@ -60,7 +60,7 @@ export class ReportWriter {
 
   private stored(): StoredReport {
     const { pod, ending, decision } = this.state;
-    // A wait for a reading is over in a moment.
+    // A wait for a reading lasts only a moment, and is not worth a write.
     if (decision?.verdict !== "wait" || decision.code !== "evidence") this.decision = decision;
     const act = actOf(this.state);
     const findings = findingsOf(this.state);
@@ -93,7 +93,7 @@ export class ReportWriter {
     return next;
   }
 
-  /** The annotation goes with the last finding, or when the store has taken over. */
+  /** The annotation is removed when the last finding clears, or when the store has the report. */
   private async syncAnnotation(isReplaced: boolean): Promise<Next> {
     const { pod } = this.state;
     const wanted = (): [key: string, text: string | null] => {

@@ -9,7 +9,7 @@ import { EventQueue } from "./event/event-queue.ts";
 import { PodEvents } from "./event/pod-events.ts";
 import { ReportWriter } from "./report-writer.ts";
 
-/** For how many pods that have gone what is unsent is kept. */
+/** For how many deleted pods unsent reports are kept. */
 const MAX_DEPARTED = 1000;
 const RECORD_PATIENCE_MS = 10 * SECOND;
 const EVENT_PATIENCE_MS = 3 * SECOND;
@@ -19,7 +19,7 @@ interface Reporter {
   events: PodEvents;
 }
 
-/** Tells the cluster what has been found and decided. A pod with nothing to tell costs nothing. */
+/** Writes each pod's findings and decisions to the cluster. A pod that has none costs nothing. */
 export class Reports {
   /** A pod that stops being a step and becomes one again has the same UID, and another state. */
   private readonly reporters = new Map<PodState, Reporter>();
@@ -77,7 +77,7 @@ export class Reports {
   }
 
   /**
-   * Whether the pod's record has been written, or cannot be. Events get less patience, since their store can fail alone.
+   * Waits until the pod's report is written, or is forbidden. Events get less time: their etcd can fail alone.
    */
   async delivered(state: PodState): Promise<boolean> {
     const { clock } = this.sinks;

@@ -5,7 +5,7 @@ import type { OnFault } from "../base/errors.ts";
 import type { PodState } from "../core/pod-state.ts";
 import type { Probe } from "./probe.ts";
 
-/** A rule that is not content with a reading does not get another at once. */
+/** The least time between two reads for one pod, even if a rule asks again at once. */
 const LEAST_GAP_MS = 200;
 const MAX_IN_FLIGHT = 2;
 

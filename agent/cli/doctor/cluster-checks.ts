@@ -12,7 +12,7 @@ import { checkRights } from "./rights.ts";
 
 export interface ClusterChecks {
   checks: Check[];
-  /** The node's running pods, which the checks of its folders look for. */
+  /** The UIDs of the node's running pods, which the kubelet and cgroup checks expect to find. */
   uids: string[];
 }
 

@@ -16,7 +16,7 @@ export interface TimelineEntry {
 interface SeenPod {
   pod: PodName;
   snapshot?: PodSnapshot;
-  /** The last thing said on each topic. */
+  /** The last line printed on each topic, so that it is not repeated. */
   said: Map<string, string>;
   run: number;
 }
@@ -25,17 +25,17 @@ export function nameOf({ uid, name, namespace, owner }: PodName): PodName {
   return { uid, name, namespace, owner };
 }
 
-/** Turns records, given in order, into what a person would want to read of them. */
+/** Turns journal records, given in order, into the lines of a timeline. */
 export class TimelineBuilder {
   hasMetWanted = false;
   private readonly seenPods = new Map<string, SeenPod>();
   private readonly present = new Set<SeenPod>();
-  /** The run of the last record, unless that has stopped. Its start may have been dropped. */
+  /** The agent run of the last record, unless it has stopped cleanly. */
   private running: number | undefined;
   private stopped: number | undefined;
   private isWatching: boolean | undefined;
 
-  /** With no `wanted`, every pod is. Otherwise the node is spoken of only while such a pod is on it. */
+  /** `wanted` selects pods; the default is all. Lines about the node appear only while a selected pod is on it. */
   constructor(private readonly wanted?: (pod: PodName) => boolean) {}
 
   get pods(): PodName[] {
@@ -78,7 +78,7 @@ export class TimelineBuilder {
     return "finding" in record ? describeConclusion(record) : "";
   }
 
-  /** A run lists every pod before its first fresh view. */
+  /** Finds the pods removed while the agent was down. Each run lists every pod before its first fresh view. */
   private missed(record: JournalRecord): TimelineEntry[] {
     if (record.kind !== "view" || !record.fresh) return [];
     const absent = [...this.present].filter(({ run }) => run !== record.run);

@@ -28,7 +28,7 @@ export function describeOutcome(remedy: Remedy, outcome: Outcome): string {
   return outcomes[outcome];
 }
 
-/** What is new in a snapshot. It is empty where nothing is that a person would care for. */
+/** Describes what has changed since the last snapshot. It is empty if nothing worth showing has. */
 export function describeChange(pod: PodSnapshot, before: PodSnapshot | undefined): string {
   const known = new Set(before ? clausesOf(before) : []);
   const clauses = clausesOf(pod).filter((clause) => !known.has(clause));

@@ -27,7 +27,7 @@ export function replayLines(replay: Replay, terminal: Terminal): string[] {
   const { steps, differences, pods } = replay;
   const view = new TimelineView(terminal);
   const story = steps.flatMap((step) => {
-    // Here a reading comes at once.
+    // In a replay the reading follows at once, so this wait is not worth a line.
     if (step.kind === "decided" && step.decision.verdict === "wait" && step.decision.code === "evidence") return [];
     const text = step.kind === "note" ? step.text : describeConclusion(step);
     return view.lines({ time: step.time, label: step.kind, text, pod: podOf(replay, step.uid) });

@@ -29,7 +29,7 @@ function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
   const widest = (texts: string[]): number => Math.max(...texts.map((text) => text.length));
   const titles = ["DONE", "RATE", "LEFT"];
   const widths = titles.map((title, column) => widest([title, ...rows.map((row) => row.figures[column] ?? "")]));
-  // The count and the rate make way for the names.
+  // A narrow terminal drops the count and the rate, to leave room for the names.
   const columns = terminal.width < 72 ? [2] : [0, 1, 2];
   const cells = (figures: string[]): string => columns.map((c) => `  ${figures[c]?.padStart(widths[c] ?? 0)}`).join("");
   const room = terminal.width - PHASE_WIDTH - barWidth - PERCENT_WIDTH - cells(titles).length - 4;

@@ -65,7 +65,7 @@ export function write(text: string): void {
   process.stdout.write(text, (error) => error && leave(error));
 }
 
-/** What a slow reader has not taken would otherwise pile up in memory. */
+/** Resolves when the reader has taken the output so far, which would otherwise pile up in memory. */
 export function drained(): Promise<unknown> {
   return new Promise((resolve) => process.stdout.write("", resolve));
 }

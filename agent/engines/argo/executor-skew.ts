@@ -1,7 +1,7 @@
 import type { FirstUse } from "../../core/executors.ts";
 import type { Diagnosis, Rule } from "../../core/rule.ts";
 
-/** Only the first pod to run each further executor is named, or a large workflow would raise this by the hundred. */
+/** Only the first pod with each different executor is reported, or a large workflow would get hundreds of findings. */
 export const executorSkew: Rule = {
   reason: "ExecutorSkew",
   gravity: 30,

@@ -22,7 +22,7 @@ export const argo: Engine<"evictions" | "wantedLabels"> = {
   choose: chooseRemedy,
   // The kubelet marks an evicted pod Failed before it deletes it, and if Argo sees that, it fails the step.
   evictsAtOnce: isAtRest,
-  // Old Argo copies the message while `wait` runs. When it fails the step, it drops a message that has not changed since.
+  // Old Argo copies the message while `wait` runs. On failing the step, it drops one that has not changed since.
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
   hasRecordedEnd: ({ argo }) => !!argo?.completed,
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",

@@ -14,7 +14,7 @@ interface Template {
 
 export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Description | undefined {
   const labels = pod.metadata?.labels ?? {};
-  // Agent and artifact-GC pods.
+  // Argo's agent and artifact-GC pods are not steps.
   if (!owner || labels[`${PREFIX}component`]) return undefined;
   const containers = [...(pod.spec?.initContainers ?? []), ...(pod.spec?.containers ?? [])];
   const template = templateOf(containers);

@@ -4,7 +4,7 @@ import { hasSucceeded, isRunning, withRole } from "../../core/pod.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "./version.ts";
 
-/** Argo re-creates a Pending pod without spending a retry. Deleting a running one gives an error that is not retried. */
+/** Argo re-creates a Pending pod without spending a retry. Deleting a running one is an error, and not retried. */
 export function chooseRemedy(situation: Situation): Choice {
   const { pod, facts, prognosis } = situation;
   const traits = pod.argo as ArgoTraits;

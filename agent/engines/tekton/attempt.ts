@@ -10,7 +10,7 @@ export interface TaskRun {
   status?: { podName?: string; retriesStatus?: unknown; conditions?: { type?: string; status?: string }[] };
 }
 
-/** Where a pod stands with its TaskRun, from a live read. Any doubt gives `unknown`. */
+/** Whether a pod is its TaskRun's current attempt, from a live read. Any doubt gives `unknown`. */
 export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskRunFact {
   const { metadata, spec, status } = taskRun ?? {};
   const isTektons = !spec?.managedBy || spec.managedBy === "tekton.dev/pipeline";
@@ -21,7 +21,7 @@ export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskR
   // A cancelled run is never retried.
   const retriesLeft = spec?.status ? 0 : Math.max(0, (spec?.retries ?? 0) - archive.length);
   if (status?.podName === pod.name) return { attempt: "current", retriesLeft };
-  // The race can also orphan the retry. A later attempt could adopt that pod, but a finished run makes none.
+  // Tekton can also lose track of a retry's pod. A later attempt could adopt that pod, but a finished run makes none.
   const isDone = status?.conditions?.some((c) => c.type === "Succeeded" && ["True", "False"].includes(c.status ?? ""));
   const isArchived = archive.some((entry) => entry?.podName === pod.name);
   if (!status?.podName || !(isArchived || (isDone && isIdleAttempt(pod))))
@@ -34,7 +34,7 @@ export function hasRun(pod: PodSnapshot): boolean {
   return !!pod.tekton?.ready || withRole(pod, "main").some(isEnded);
 }
 
-/** A TaskRun can also own a person's copy of its pod, or a pod that one of its steps has started. */
+/** Whether it is an attempt that never ran. A TaskRun can also own a debug copy, or a pod that a step started. */
 function isIdleAttempt(pod: PodSnapshot): boolean {
   return /-pod(-retry\d+)?$/.test(pod.name) && withRole(pod, "main").length > 0 && !hasRun(pod);
 }

@@ -40,7 +40,7 @@ export const tekton: Engine<"taskRun"> = {
     };
   },
 
-  /** Tekton re-creates a current pod that vanishes, and can do so beside its own retry. So that one is never evicted. */
+  /** Tekton re-creates a current pod that vanishes, even beside its own retry, so that pod is never evicted. */
   choose(situation: Situation): Choice {
     const { pod, facts, prognosis } = situation;
     if (prognosis === "superseded") {

@@ -10,7 +10,7 @@ export interface AssumedFact {
   assumption: string;
 }
 
-/** Supplies the facts that other rules ask for, and that the live agent had no cause to read. */
+/** Supplies the facts that another configuration asks for, and that the live agent never read. */
 export class AssumedFacts {
   private readonly due = new Map<string, AssumedFact>();
   private readonly givenAt = new Map<string, number>();

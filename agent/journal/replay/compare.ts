@@ -5,7 +5,7 @@ import { NEAR_MS } from "./recorded-run.ts";
 
 export type Timed = Conclusion & { time: number };
 
-/** How the replay parts from the recording, for one pod or, with no `uid`, for the node. */
+/** How the replay differs from the recording, for one pod or, with no `uid`, for the node. */
 export interface Difference {
   uid?: string;
   onlyRecorded: string[];

@@ -8,7 +8,7 @@ import { isStart, type StartRecord } from "../order.ts";
 const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
 const CONCLUSIONS = new Set(["found", "revised", "cleared", "decided"]);
 
-/** What the live agent did this close to a moment, it did at that moment: its timers ring late, and its reads take time. */
+/** Live and replayed times this close count as the same, since live timers fire late and reads take time. */
 export const NEAR_MS = 2 * SECOND;
 
 export type ReplayRecord = Stamp & (Observation | Conclusion);
@@ -37,7 +37,7 @@ export class RecordedRun {
   missing = 0;
   private readonly byPod = new Map<string, ReplayRecord[]>();
   private readonly lastReadings = new Map<string, number>();
-  /** By pod, from the last reading of its progress until the stall that the live agent found had ended. */
+  /** By pod, the spans of records in which the live agent found its progress stalled. */
   private readonly stalls = new Map<string, { fromSeq: number; toSeq: number }[]>();
 
   constructor(readonly start: StartRecord) {
@@ -69,7 +69,7 @@ export class RecordedRun {
     return (this.nextReading(uid, name, seq)?.at ?? Infinity) - now <= NEAR_MS;
   }
 
-  /** Whether the live agent, too, set about this remedy at about this time. */
+  /** Whether the live agent also decided on this remedy at about this time. */
   actsNear(uid: string, remedy: string, now: number): boolean {
     return (this.byPod.get(uid) ?? []).some(
       (record) => isAct(record) && record.decision.remedy === remedy && Math.abs(record.at - now) <= NEAR_MS,

@@ -12,12 +12,12 @@ export interface Note {
 
 export type Divergence = "ended-in-replay" | "ended-live";
 
-/** What a replay has come to. It lasts from run to run. */
+/** The results of a replay, over all the agent's runs in the recording. */
 export class ReplayLog {
   readonly steps: ((Conclusion | Note) & { time: number })[] = [];
   /** Each pod as the recording last shows it. */
   readonly pods = new Map<string, Pick<PodSnapshot, "uid" | "name" | "namespace" | "owner" | "phase">>();
-  /** The pods of which the recording can say no more: one side has ended them, and the other has not. */
+  /** The pods that the live agent or the replay has ended, but not both. The recording says no more about them. */
   readonly diverged = new Map<string, Divergence>();
   private readonly noted = new Set<string>();
 

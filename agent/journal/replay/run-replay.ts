@@ -11,12 +11,12 @@ import { ProgressGaps } from "./progress-gaps.ts";
 import { isAct, isConclusion, isObservation, type RecordedRun, type ReplayRecord } from "./recorded-run.ts";
 import type { Divergence, ReplayLog } from "./replay-log.ts";
 
-/** A live timer rings a little late. A record that follows this soon shows when it did. */
+/** Live timers fire a little late. A record this soon after a wake-up gives the time at which it really fired. */
 const TIMER_LAG_MS = SECOND;
 
 export interface RunReplayOptions {
   config: Config;
-  /** Whether that is another configuration than the run's own. */
+  /** Whether `config` differs from the configuration that the run had. */
   isTrial: boolean;
   memory: Memory;
   outcome: ReplayLog;
@@ -26,7 +26,7 @@ export interface RunReplayOptions {
 export class RunReplay {
   private readonly memoryBuilder: MemoryBuilder;
   private readonly evaluator: Evaluator;
-  /** Only in a trial. Under the run's own configuration, a read that the recording lacks is one that failed. */
+  /** Only with another configuration. With the run's own, a read that the recording lacks is one that failed. */
   private readonly assumedFacts: AssumedFacts | undefined;
   private readonly progressGaps: ProgressGaps;
   private last: JournalRecord;

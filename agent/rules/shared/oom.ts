@@ -14,7 +14,7 @@ export function wasOomKilled(input: RuleInput<"oomKills">, run: { id?: string; r
   return run?.reason === "OOMKilled" || killsIn(input, run?.id) !== undefined;
 }
 
-/** How memory ran out, as a predicate of the container, and what to do about it. */
+/** How memory ran out, in words that follow the container's name, and what to do about it. */
 export function shortage(container: ContainerSnapshot, kills: OomKills | undefined): { what: string; fix: string } {
   const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
   const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";

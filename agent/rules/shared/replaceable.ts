@@ -2,7 +2,7 @@ import { isRunning } from "../../core/pod.ts";
 import type { RuleInput } from "../../core/rule.ts";
 import type { Symptom } from "../../core/symptom.ts";
 
-/** Whether replacing a pod that cannot start might help, and would lose nothing. */
+/** A pod that cannot start may be replaced only if the fault is the node's and none of its work has begun. */
 export function replaceable({ pod }: RuleInput, isNodeFault: boolean): Pick<Symptom, "prognosis" | "spared"> {
   if (!isNodeFault) {
     return { spared: { code: "not-the-node", why: "nothing shows that a new pod would fare any better" } };

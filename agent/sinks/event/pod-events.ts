@@ -32,7 +32,7 @@ export class PodEvents {
     return this.queue.reconciler;
   }
 
-  /** Goes by the pod's state, so that what a crash left unsent is sent after it. */
+  /** Works from the pod's state, not from changes, so that Events that a crash left unsent are sent after it. */
   review(): void {
     const { decision } = this.state;
     const act = actOf(this.state);

@@ -1,6 +1,6 @@
 import type { Log } from "./log.ts";
 
-/** What the agent must do without at present. Each change is logged once. */
+/** The parts of the agent that do not work at present, and why. Each change is logged once. */
 export class DegradedParts {
   private readonly standing = new Map<string, string>();
 

@@ -25,7 +25,7 @@ export function standardOutput(isTerminal: boolean, colour: boolean): pino.Desti
 export class Log {
   private readonly logger: pino.Logger;
   private readonly folded = new Map<string, { at: number; repeats: number }>();
-  /** By topic, a last word that has been held back. */
+  /** By topic, the latest line that was held back as a repeat and must still be printed. */
   private readonly owed = new Map<string, { key: string; print(): void }>();
   private readonly alarm: Alarm;
 
@@ -48,8 +48,8 @@ export class Log {
   }
 
   /**
-   * For a state that comes and goes. Its last word is printed in the end even if it is a repeat, or the log would leave
-   * off at "recovered" while the fault stands.
+   * Logs a state that comes and goes. The latest line is always printed in the end, even if it is a repeat. Otherwise
+   * the log could end at "recovered" while the fault is back.
    */
   writeState(topic: string, level: Level, fields: Fields, message: string, sameAs?: string): void {
     this.owed.delete(topic);

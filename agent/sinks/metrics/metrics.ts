@@ -24,7 +24,7 @@ export interface Gauges {
   writesQueued: number;
 }
 
-/** A pod that has ended keeps its findings as its cause of death, but only one that will not go is still stuck. */
+/** The reasons that count as current trouble. A finished pod keeps its findings only as the cause of its failure. */
 export function standingReasons(state: PodState): string[] {
   const counted = gravestFirst(state).filter(({ rule }) => rule?.outlastsPod || !isTerminal(state.pod));
   return counted.flatMap(({ finding }) => finding?.reason ?? []);

@@ -7,7 +7,7 @@ import { ANNOTATION_ROUTE } from "../denials.ts";
 
 /** One pod's progress annotation. */
 export class ProgressAnnotation {
-  /** Our last write stands for the annotation until the watch shows the pod anew. The engine's executor may write it too. */
+  /** Our last write, assumed to be current until the watch shows the pod again. An executor may overwrite it. */
   private written: { progress: string | undefined; over: WrittenFields | undefined } | undefined;
 
   constructor(

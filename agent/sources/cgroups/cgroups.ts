@@ -30,7 +30,7 @@ export class Cgroups {
     }
   }
 
-  /** `none` can end a pod, so it is said only if the whole tree was searched and every counter was read. */
+  /** `none` can end a pod, so it is returned only if the whole tree was searched and every counter was read. */
   processes(uid: string): Facts["processes"] {
     const counts = this.pids?.foldersOf(uid).map(({ path }) => readNumber(`${path}/pids.current`)) ?? [];
     if (counts.some(Boolean)) return "some";
@@ -49,7 +49,7 @@ export class Cgroups {
         count(containerId, path);
         continue;
       }
-      // The pod's is read first, so that a kill between the reads never looks like that of a vanished container.
+      // The pod's counter is read first, so that a kill between the reads never looks like that of a removed container.
       if (this.layout === "v2") counters.pod = readOomKills(`${path}/${file}`);
       for (const name of subfolders(path) ?? []) count(containerIdOf(name), `${path}/${name}`);
     }

@@ -118,7 +118,7 @@ export class OomWatcher {
   private poll(): void {
     const nodeCount = readOomKills(this.vmstatFile);
     const hasMoved = nodeCount === undefined || nodeCount !== this.nodeCount;
-    // The kernel raises the node's counter before the cgroup's, so each move is looked into twice.
+    // The kernel raises the node's counter before the cgroup's, so the cgroups are read twice after each change.
     const isDue = hasMoved || this.hasMoved;
     this.nodeCount = nodeCount;
     this.hasMoved = hasMoved;

@@ -76,7 +76,7 @@ export class PodKills {
     return kills;
   }
 
-  /** The kills that only the pod's counter shows go to a vanished run, if no other can have had them. */
+  /** Kills that only the pod's counter shows go to a run whose cgroup is gone, if no other can have had them. */
   private attribute(pod: PodSnapshot, runs: Run[]): void {
     const candidates = runs.filter(({ id }) => !this.closed.has(id) && !this.ruledOut.has(id));
     if (candidates.some(({ ended }) => !ended)) return;

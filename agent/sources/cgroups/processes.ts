@@ -23,7 +23,7 @@ export function processesProbe(cgroups: Pick<Cgroups, "processes">): Probe<"proc
       const isFirstSighting = processes === "some" && !seenWithProcesses.has(state);
       if (processes === "some") seenWithProcesses.add(state);
       else seenWithProcesses.delete(state);
-      // An attempt at a sandbox has processes for a moment, also when it fails.
+      // Even a failing attempt to create the sandbox has processes for a moment, so they must be seen twice.
       return isFirstSighting && awaitsSandbox(state.pod) ? (state.facts.processes?.value ?? "unknown") : processes;
     },
   };

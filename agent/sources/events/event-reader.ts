@@ -33,7 +33,7 @@ export class EventReader {
     private readonly clock: Clock,
   ) {}
 
-  /** How many times dearer a read is in this namespace than in a small one. */
+  /** How many times more a read costs the API server in this namespace than in a small one. */
   costIn(namespace: string): number {
     const survey = this.surveys.get(namespace);
     return !survey || survey.token ? 1 : Math.max(1, survey.size / SMALL_NAMESPACE);

@@ -81,10 +81,10 @@ function volumeOf({ message }: CoreV1Event): string | undefined {
   return message?.match(/for volume "([\w.-]{1,253})"/)?.[1];
 }
 
-/** The cause comes last in such an error. Each attempt has new ids, which would make every one look like news. */
+/** The cause is at the end of such an error. Ids are removed, or each attempt would look like a new failure. */
 function sandboxFailureOf(message: string): { cause: SandboxCause; detail: string } {
   const text = message.slice(0, 4000);
-  // The pod's own name can hold any of the telling words.
+  // The pod's own name could match one of the patterns.
   const nameless = text.replace(/\bpod \\?"[^"]*"/g, "pod");
   const cause = SANDBOX_CAUSES.find(([pattern]) => pattern.test(nameless))?.[1] ?? "unknown";
   const gist = text

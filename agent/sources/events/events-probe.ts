@@ -16,7 +16,7 @@ const EAGER_READS = 20;
 
 export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
   const reader = new EventReader(api, clock);
-  /** When each of a pod's timestamps was first read. One from a clock that runs ahead must not stay young. */
+  /** When each Event's timestamp was first read, so that an Event from a clock that runs ahead still ages. */
   const firstRead = new WeakMap<PodState, Map<number, number>>();
   return {
     name: "events",
@@ -41,7 +41,7 @@ function gapMs({ facts }: PodState, reads: number): number {
   // With a process in it, the sandbox is up and the pod waits for an image.
   if (facts.processes?.value === "some" || pulling) return doubling(reads + 1, 2 * MINUTE, 10 * MINUTE);
   if (reads === 0) return FIRST_READ_MS;
-  // Healing shows in the pod's status or its cgroup, so a known cause is read again only to see whether it changes.
+  // A recovery shows in the pod's status or cgroup, so a known cause is read again only to see whether it changes.
   if (sandbox || volume) return doubling(reads, MINUTE, 4 * MINUTE);
   return reads < EAGER_READS ? doubling(reads, 8 * SECOND, 16 * SECOND) : MINUTE;
 }

@@ -42,7 +42,7 @@ export class KernelLog {
       );
       if (signal.aborted) return;
       const code = codeOf(error);
-      // EPIPE says that the ring has overtaken the reader. Whatever else ends a read that had worked, it is worth a retry.
+      // EPIPE says that the ring has overtaken the reader. Any read that had worked is worth a retry.
       const isPassing = code === "EPIPE" || this.sequence > sequenceBefore;
       if (!isPassing) {
         const advice = code === "EPERM" || code === "EACCES" ? "; kernelLog needs a privileged container" : "";

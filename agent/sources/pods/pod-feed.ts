@@ -19,7 +19,7 @@ export interface FeedOptions {
   snapshotOf(pod: V1Pod): PodSnapshot | undefined;
   destinationsOf(pod: PodSnapshot): { progressAnnotation: string };
   onFault: OnFault;
-  /** With nothing, once every watch is up. */
+  /** Called when a watch fails, and with nothing once every watch is up. */
   onFailure(failure: Failure | undefined): void;
 }
 

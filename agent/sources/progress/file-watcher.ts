@@ -7,7 +7,7 @@ const POD_DEPTH = 1;
 const VOLUME_DEPTH = 4;
 const MAX_WAKES_A_SECOND = 12;
 
-/** A one-shot inotify watch on the way to one file. It holds no descriptor. */
+/** Watches one file and the folders on its path with inotify, until the first change. It keeps no file open. */
 export class FileWatcher {
   /** The code with which inotify last refused a watch. */
   refusal: string | undefined;
@@ -19,8 +19,8 @@ export class FileWatcher {
     private readonly podsDir: string,
     private readonly names: string[],
     private readonly clock: Clock,
-    /** `file`: the file itself was touched. `way`: a folder on the way to it was, or there is too much to listen to. */
-    private readonly onChange: (what: "file" | "way") => void,
+    /** `file`: the file itself changed. `path`: a folder on its path did, or there are too many events to follow. */
+    private readonly onChange: (what: "file" | "path") => void,
   ) {}
 
   get isArmed(): boolean {
@@ -60,9 +60,9 @@ export class FileWatcher {
         if (!this.watchers.includes(watcher)) return;
         this.wakes += 1;
         if (name === next && depth === this.names.length - 1) this.notify("file");
-        else if (this.isOverBudget() || !name || name === next || depth === POD_DEPTH) this.notify("way");
+        else if (this.isOverBudget() || !name || name === next || depth === POD_DEPTH) this.notify("path");
       });
-      watcher.on("error", () => this.notify("way"));
+      watcher.on("error", () => this.notify("path"));
       this.watchers.push(watcher);
       return true;
     } catch (error) {
@@ -71,7 +71,7 @@ export class FileWatcher {
     }
   }
 
-  private notify(what: "file" | "way"): void {
+  private notify(what: "file" | "path"): void {
     this.disarm();
     this.onChange(what);
   }

@@ -19,7 +19,7 @@ export interface ProgressFileOptions {
   onState(): void;
 }
 
-/** One pod's progress file. It is either watched for a change, or has one that waits to be read. */
+/** One pod's progress file. It is watched until it changes, and then left alone until that change has been read. */
 export class ProgressFile {
   private readonly watcher: FileWatcher;
   private readonly sampler = new Sampler();
@@ -111,7 +111,7 @@ export class ProgressFile {
 
   private arm(): FileState {
     const file = this.watcher.armAndRead();
-    // EAGAIN comes of the workload's own lease on the file.
+    // EAGAIN means that the workload holds a lease on the file, which is no fault of the node.
     this.readError = file.kind === "error" && file.code !== "EAGAIN" ? file.code : undefined;
     if (!mayRun(this.pod)) this.watcher.disarm();
     return file;

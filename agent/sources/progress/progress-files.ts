@@ -12,9 +12,9 @@ export interface ProgressFilesOptions {
   kubeletDir: string;
   cgroups: Cgroups;
   clock: Clock;
-  /** The file may have changed. This is not said again, and next to nothing is spent on the pod, until `read`. */
+  /** The file may have changed. This is not called again for the pod until `read`. */
   onChange(uid: string): void;
-  /** Answers each `read`. It also comes unasked, with a value that might be lost or a fault that is now certain. */
+  /** Called for each `read`. Also called unasked, if the value could be lost or a fault has been confirmed. */
   onSample(uid: string, sample: ProgressSample): void;
   crashesExecutor(pod: PodSnapshot, tail: FileTail): boolean;
   onDegraded(problem: string | undefined): void;

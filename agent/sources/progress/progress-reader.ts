@@ -10,9 +10,9 @@ import { ProgressFiles } from "./progress-files.ts";
 import { ProgressRate } from "./rate.ts";
 import type { ProgressSample } from "./sampler.ts";
 
-/** After so many changes a file's fault stands, so that one that comes and goes is not reported without end. */
+/** After this many changes a file's fault is kept, so that one that comes and goes is not reported without end. */
 const MAX_FAULT_CHANGES = 5;
-/** For how many pods that have gone a last value is kept. Pods can leave faster than the write budget serves them. */
+/** For how many deleted pods an unsent value is kept. Pods can finish faster than their progress is written. */
 const MAX_DEPARTED = 250;
 
 interface FollowedFile {
@@ -34,7 +34,7 @@ export class ProgressReader implements Reader {
   private readonly departed: DepartedPods<ProgressSender>;
   private intervalMs: number;
 
-  /** Reads the file once more for a rule that asks whether it really stands still. */
+  /** Reads the file once more, before a rule reports that progress has stalled. */
   readonly probe: Probe<"progressFault"> = {
     name: "progressFault",
     read: ({ pod }) => {
@@ -75,7 +75,7 @@ export class ProgressReader implements Reader {
     this.followed.get(pod.uid)?.sender.reconciler.trigger();
   }
 
-  /** Reads the file now, whatever its turn. */
+  /** Reads the file now, without waiting for the pod's turn in the write queue. */
   statusOf(uid: string): Partial<StepStatus> {
     const followed = this.followed.get(uid);
     if (followed) this.files.read(uid);
@@ -111,7 +111,7 @@ export class ProgressReader implements Reader {
     const followed = this.followed.get(uid);
     if (!followed) return;
     const isFixed = followed.fault && followed.faultChanges >= MAX_FAULT_CHANGES;
-    // A fault that an earlier run found is not cleared by a file that says nothing, or that may still have it.
+    // A fault that the agent's last run found is not cleared by an empty file, or by one that may still have the fault.
     const isBlank =
       followed.fault === undefined &&
       !fault &&

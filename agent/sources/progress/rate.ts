@@ -20,7 +20,7 @@ export class ProgressRate {
     if (!first || !last) return undefined;
     const { done, total } = last;
     if (last.at === first.at || done === first.done) return { done, total };
-    // A sample that is overdue counts as slowness.
+    // If the next value is overdue, the estimate slows down.
     const usualGapMs = (last.at - first.at) / (this.samples.length - 1);
     const perMs = (done - first.done) / (Math.max(last.at, now - usualGapMs) - first.at);
     return { done, total, perSecond: perMs * SECOND, leftMs: Math.round((total - done) / perMs) };

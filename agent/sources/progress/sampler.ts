@@ -10,7 +10,7 @@ const CONFIRM_OPEN_MS = 1000;
 export interface ProgressSample {
   progress?: string;
   fault: ProgressFault | null;
-  /** The file shows a fault that has yet to be confirmed, so `fault` is no word that it is sound. */
+  /** The file shows a fault that is not confirmed yet, so a `fault` of null does not mean that it is valid. */
   doubtful?: true;
 }
 

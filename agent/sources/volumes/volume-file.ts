@@ -8,7 +8,7 @@ const TAIL_BYTES = 4096;
 const O_PATH = 0o10000000;
 const PLAIN_NAME = /^(?!\.\.?$)[^/\0]+$/;
 
-/** `error` is the node's trouble, not the workload's. */
+/** What was found at the path. `error` is a fault of the node, not of the workload. */
 export type FileState =
   ({ kind: "file" } & FileTail) | { kind: "missing" | "symlink" | "not-a-file" } | { kind: "error"; code: string };
 

@@ -6,7 +6,7 @@ import { isTransient } from "../../../kube/reply.ts";
 import type { Probe } from "../../../sources/probe.ts";
 import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
 
-/** Where our task result cannot be read, the node's own count is all there is. */
+/** Reads the step's evictions on all nodes from our task result. If that is forbidden, only this node's count. */
 export function evictionsProbe(api: Api): Probe<"evictions"> {
   return {
     name: "evictions",

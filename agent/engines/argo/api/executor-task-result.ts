@@ -17,7 +17,7 @@ const ROUTE: Route = {
 };
 /** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
 const RECHECK_MS = 8 * SECOND;
-/** These span two minutes, twice the time that an old executor takes to make it for a value that it has read. */
+/** Seven looks span two minutes: twice the time that an old executor takes to create the task result. */
 const MAX_UNASKED_LOOKS = 7;
 
 /**
@@ -41,15 +41,15 @@ export class ExecutorTaskResult implements ProgressStore {
     return this.uid !== undefined && this.deniedUntil === undefined;
   }
 
-  /** When it is worth a look: to see that the executor has not undone our write, or to try it again. */
+  /** Once it is found, a look checks that the executor has not overwritten our value. */
   get lookAt(): number {
     if (this.isUsable) return this.recheckAt;
-    // An old executor makes it only as the step ends.
+    // An old executor creates the task result only when the step ends.
     const isLastChance = this.hasEnded && !this.hasLookedSinceEnd;
     return Math.max(isLastChance ? -Infinity : this.missedUntil, this.deniedUntil ?? -Infinity);
   }
 
-  /** When to come back for that look unasked. Neither a pod that has ended nor a long quiet one is polled for. */
+  /** The agent stops polling for the task result of a pod that has ended, or after `MAX_UNASKED_LOOKS` misses. */
   get wakeAt(): number {
     const isFutile = this.hasEnded ? this.hasLookedSinceEnd : this.misses >= MAX_UNASKED_LOOKS;
     const isOver = this.state.pod.argo?.completed || (this.isUsable ? this.state.gone : isFutile);
@@ -97,7 +97,7 @@ export class ExecutorTaskResult implements ProgressStore {
       this.recheckAt = isContested ? this.sinks.clock.now() + RECHECK_MS : Infinity;
       this.progress = progress;
     } else if (reply && isTransient(reply)) {
-      // It may have gone through.
+      // The patch may have been applied, so the stored value is unknown.
       this.progress = undefined;
     } else if (reply) {
       this.miss();
@@ -108,7 +108,7 @@ export class ExecutorTaskResult implements ProgressStore {
   private miss(): void {
     this.uid = undefined;
     if (this.deniedUntil !== undefined) {
-      // A refusal does not use up an ended pod's last look.
+      // A forbidden read does not count as an ended pod's last look.
       this.hasLookedSinceEnd = false;
       return;
     }
