@@ -56,7 +56,7 @@ function tailOf(handle: string, size: number): FileState {
   // Without O_NONBLOCK, a lease that the workload holds on its file would stall the open.
   const fd = openSync(handle, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const offset = Math.max(0, size - TAIL_BYTES + (size % 2));
+    const offset = Math.max(0, size - TAIL_BYTES);
     const buffer = new Uint8Array(TAIL_BYTES);
     const length = readSync(fd, buffer, 0, TAIL_BYTES, offset);
     // A full buffer that stops short of the file's end may stop in the middle of a number.

@@ -27,6 +27,8 @@ test.each([
   ["0/1", "0/1"],
   ["starting\n9/10\n3/10\n", "3/10"],
   [`${"\0".repeat(11)}3/10\n`, "3/10"],
+  ["1/10\n\0\0\0\x002/10\n\x003/10\n\0", "3/10"],
+  ["\0\0\x003/9\0\0\0", "3/9"],
   ["30%", "30/100"],
   ["30.9 %\n", "30/100"],
   ["30,9%", "30/100"],
@@ -54,8 +56,8 @@ describe.each([
     expect(parse(encode(text))).toEqual(["3/10", undefined]);
   });
 
-  test("half a character is left out", () => {
-    expect(parse(encode("3/10\r\n4").subarray(0, -1))).toEqual(["3/10", undefined]);
+  test("the last good value stands before half a character", () => {
+    expect(parseProgress(tail(encode("3/10\r\n4").subarray(0, -1))).progress).toBe("3/10");
   });
 });
 
@@ -94,6 +96,7 @@ test("a line whose start is cut off is never read as a value", () => {
   expect(parse("3/100\n", true)).toEqual([undefined, "unreadable"]);
   expect(parse("3/100\ndone\n", true)).toEqual([undefined, "unreadable"]);
   expect(parse("3/100\n14/100\n", true)).toEqual(["14/100", undefined]);
+  expect(parse(`${"\0".repeat(100)}14/100\n`, true)).toEqual(["14/100", undefined]);
 });
 
 test("whatever the bytes, only canonical N/M comes out", () => {

@@ -83,10 +83,10 @@ test("of a 20 GiB file, only the last 4 KiB are read", () => {
   truncateSync(file, 20 * 2 ** 30);
   appendFileSync(file, "\n7/9\n");
   expect(read()).toBe("7/9");
-  expect(readTail(pods, names)).toHaveProperty("bytes.length", 4095);
+  expect(readTail(pods, names)).toHaveProperty("bytes.length", 4096);
 });
 
-test.each(["", "4"])("a long UTF-16 file is read from a character's start, with %j at its end", (stray) => {
+test.each(["", "4"])("a long UTF-16 file is read, with %j at its end", (stray) => {
   const { file, read } = volume();
   put(file, Buffer.from(`\ufeff${"1/9\r\n".repeat(2000)}3/9\r\n`, "utf16le"));
   appendFileSync(file, stray);
