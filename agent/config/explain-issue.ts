@@ -1,19 +1,13 @@
 import type { BaseIssue } from "valibot";
 import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
-import { fixFor } from "./fix-for.ts";
+import { fixFor, type SchemaNode } from "./fix-for.ts";
 import { configSchema } from "./schema.ts";
 
-interface Node {
-  entries?: Record<string, Node>;
-  wrapped?: Node;
-  options?: string[];
-}
-
-function schemaAt(path: string[]): Node | undefined {
-  let node: Node | undefined = configSchema as Node;
+function schemaAt(path: string[]): SchemaNode | undefined {
+  let node: SchemaNode | undefined = configSchema as SchemaNode;
   for (const key of path) {
-    node = node?.entries?.[key];
+    node = node?.item ?? node?.entries?.[key];
     node = node?.wrapped ?? node;
   }
   return node;
@@ -31,7 +25,8 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
     return `${subjectOf(path.slice(0, -1))} must be a mapping of keys to values, not a list; remove the dashes`;
   }
   const given = issue.path?.at(-1)?.value ?? issue.input;
-  const fix = fixFor(given, { kind: issue.message, options: schemaAt(path)?.options, keys: keysAt(path) });
+  // A `check` is of a value's range, so its form was right.
+  const fix = issue.type === "check" ? undefined : fixFor(given, schemaAt(path));
   return `${subjectOf(path)} must be ${issue.message}, not ${shown(given)}${fix ? `; did you mean ${fix}?` : ""}`;
 }
 

@@ -1,36 +1,40 @@
+import { NAMESPACE_NAME } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
-import { formatSize } from "../base/units.ts";
+import { DURATION, formatSize, SIZE } from "../base/units.ts";
 
-export interface Wanted {
-  /** The schema's own words, such as "a list". */
-  kind: string;
+/** What can be read from a Valibot schema. */
+export interface SchemaNode {
+  type?: string;
+  /** A mapping's keys, a list's item, and what an optional value holds. */
+  entries?: Record<string, SchemaNode>;
+  item?: SchemaNode;
+  wrapped?: SchemaNode;
   /** The words to choose from, if it is a choice. */
   options?: string[];
-  /** Its keys, if it is a mapping. */
-  keys: string[];
+  /** Further checks, such as a pattern. */
+  pipe?: readonly { type: string; requirement?: unknown }[];
 }
 
 /** The value that was probably meant. */
-export function fixFor(given: unknown, { kind, options, keys }: Wanted): string | undefined {
+export function fixFor(given: unknown, { type, options, entries, pipe }: SchemaNode = {}): string | undefined {
   if (typeof given === "object") return undefined;
   const text = clean(String(given), 60).normalize("NFKC");
+  const requires = (pattern: RegExp): boolean => !!pipe?.some(({ requirement }) => requirement === pattern);
   if (options) return choice(given, text, options);
-  if (keys.includes("action")) {
-    const action = choice(given, text.replace(/^action:/, ""), ["off", "report", "end"]);
+  if (entries?.action) {
+    const action = choice(given, text.replace(/^action:/, ""), entries.action.wrapped?.options ?? []);
     return action && `{action: ${given === false ? '"off"' : action}}`;
   }
-  if (keys.includes("enabled")) return flag(text) && `{enabled: ${flag(text)}}`;
-  if (kind.startsWith("true")) return flag(text) === text ? `${text}, without quotes` : flag(text);
-  if (kind.startsWith("a whole") && typeof given === "string") {
-    return /^\d+$/.test(text) ? `${text}, without quotes` : undefined;
-  }
-  if (kind === "a list") return `[${text.split(/[\s,]+/).join(", ")}]`;
-  if (kind.startsWith("a namespace")) return namespace(given, text);
+  if (entries?.enabled) return flag(text) && `{enabled: ${flag(text)}}`;
+  if (type === "boolean") return flag(text) === text ? `${text}, without quotes` : flag(text);
+  if (type === "number") return typeof given === "string" && /^\d+$/.test(text) ? `${text}, without quotes` : undefined;
+  if (type === "array") return `[${text.split(/[\s,]+/).join(", ")}]`;
+  if (requires(NAMESPACE_NAME)) return namespace(given, text);
   const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/i.exec(text.replace(/,(?=\d\d?[a-z])/, ".")) ?? [];
   if (amount === undefined) return undefined;
-  if (kind.startsWith("a size")) return size(amount, unit);
-  return kind.startsWith("a duration") ? duration(amount, unit) : undefined;
+  if (requires(SIZE)) return size(amount, unit);
+  return requires(DURATION) ? duration(amount, unit) : undefined;
 }
 
 function choice(given: unknown, text: string, options: string[]): string | undefined {

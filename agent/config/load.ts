@@ -1,10 +1,12 @@
 import { closeSync, openSync, readSync } from "node:fs";
+import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { parseJson } from "./json.ts";
+import { MAX_BYTES } from "./limits.ts";
 import { configSchema, resolveConfig } from "./schema.ts";
 
-const MAX_BYTES = 64 * 1024;
 const FILE_ERRORS: Record<string, string> = {
   ENOENT: "there is no such file",
   EISDIR: "it is a folder; name the file in it",
@@ -24,12 +26,15 @@ export async function parseConfig(value: unknown): Promise<Config> {
 export async function loadConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return parseConfig({});
   try {
-    return await parseConfig(await parseText(decode(readBounded(path))));
+    // The chart writes JSON, which keeps the YAML parser, and its 2 MiB, out of every node's agent.
+    const parse = path.endsWith(".json") ? parseJson : (await import("./yaml.ts")).parseYaml;
+    return await parseConfig(parse(decodeByBom(readBounded(path))));
   } catch (error) {
     throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
   }
 }
 
+/** The path may be a pipe, which has no size to check beforehand. */
 function readBounded(path: string): Buffer {
   const buffer = Buffer.alloc(MAX_BYTES + 1);
   const fd = openSync(path, "r");
@@ -43,23 +48,4 @@ function readBounded(path: string): Buffer {
   } finally {
     closeSync(fd);
   }
-}
-
-/** PowerShell and Notepad write UTF-16, with a byte order mark. */
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString("utf16le", 2);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be" as "utf-8").decode(bytes);
-  return new TextDecoder().decode(bytes);
-}
-
-async function parseText(text: string): Promise<unknown> {
-  // The chart writes compact JSON, which spares every node the YAML parser's memory.
-  try {
-    const value: unknown = JSON.parse(text);
-    if (JSON.stringify(value) === text.trim()) return value;
-  } catch {
-    // The YAML parser reads it, or says where it is wrong.
-  }
-  const { parseYaml } = await import("./yaml.ts");
-  return parseYaml(text);
 }

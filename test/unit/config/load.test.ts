@@ -10,14 +10,14 @@ const dir = mkdtempSync(join(tmpdir(), "stepwarden-config-"));
 afterAll(() => rmSync(dir, { recursive: true }));
 
 let files = 0;
-function load(content: string | Uint8Array) {
-  const path = join(dir, `${files++}.yaml`);
+function load(content: string | Uint8Array, extension = "yaml") {
+  const path = join(dir, `${files++}.${extension}`);
   writeFileSync(path, content);
   return loadConfig(path);
 }
 
-async function refusal(content: string) {
-  const error = await load(content).catch((thrown) => thrown);
+async function refusal(content: string, extension = "yaml") {
+  const error = await load(content, extension).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(UserError);
   return error.message.replace(/^config \S+: /, "");
 }
@@ -140,12 +140,12 @@ test.each([
   ['namespaces: ["*"]', '"namespaces.0"', "[], which means all"],
   ["logLevel: WARNING", '"logLevel"', "did you mean warn?"],
   ["logLevel: &self [*self]", '"logLevel"', "not a list"],
-  ["rules:\n\tSandboxFailed: {}", 'line 2, key "SandboxFailed"', "use spaces"],
-  ["logLevel: warn\nlogLevel: info", 'line 2, key "logLevel"', "appears twice"],
-  ['{"logLevel":"warn","logLevel":"info"}', 'key "logLevel"', "appears twice"],
+  ["rules:\n\tSandboxFailed: {}", "line 2 (SandboxFailed", "Tabs are not allowed"],
+  ["logLevel: warn\nlogLevel: info", "line 2 (logLevel", "must be unique"],
+  ['{"logLevel":"warn","logLevel":"info"}', '"logLevel"', "must be unique"],
   ['{\n\t"logLevel": "warn"\n\t"kernelLog": true}', "line 3", "Missing ,"],
-  ["```yaml\nlogLevel: warn\n```", "line 1", "remove the ```"],
-  ['// mine\n{"logLevel": "warn"}', "line 1", "start with #"],
+  ["```yaml\nlogLevel: warn\n```", "line 1", "```yaml"],
+  ['// mine\n{"logLevel": "warn"}', "line 1", "// mine"],
   ["logLevel: warn\n---\nkernelLog: true", "more than one YAML document", "remove"],
 ])("%j is refused, naming %s and saying %s", async (text, place, advice) => {
   const message = await refusal(text);
@@ -163,6 +163,30 @@ test("the size, the nesting, the aliases and the namespaces have limits", async 
   const names = (count: number) => `namespaces: [${Array.from({ length: count }, (_, index) => `n${index}`)}]`;
   expect((await load(names(50))).namespaces).toHaveLength(50);
   expect(await refusal(names(51))).toContain("at most 50 names, since each costs a watch, not a list of 51");
+});
+
+describe("a .json file", () => {
+  const json = JSON.stringify({ logLevel: "warn", hold: { enabled: true }, progress: { enabled: true } }, null, "\t");
+  test.each<[string, string | Uint8Array]>([
+    ["YAML in it", '# "logLevel": "info"\nlogLevel: warn\nhold: {enabled: true}'],
+    ["CRLF", json.replaceAll("\n", "\r\n")],
+    ["a BOM", `\ufeff${json}`],
+    ["UTF-16LE", Buffer.from(`\ufeff${json}`, "utf16le")],
+    ["UTF-16BE", Buffer.from(`\ufeff${json}`, "utf16le").swap16()],
+  ])("is read with %s", async (_name, content) => {
+    expect(await load(content, "json")).toMatchObject({ logLevel: "warn", hold: { enabled: true } });
+  });
+
+  test.each([
+    ['{"logLevel":"warn", "logLevel" :"info"}', 'a key appears twice, so "logLevel"'],
+    ['{"logLevel":"a\\":"}', '"logLevel" must be'],
+    ['{"logLevel": "warn"', "not valid JSON"],
+    ["[".repeat(9) + "]".repeat(9), "more than 8 levels"],
+    ["[".repeat(30_000) + "]".repeat(30_000), "more than 8 levels"],
+    ["{}".padEnd(65_537), "larger than 64 KiB"],
+  ])("is refused: %#", async (text, cause) => {
+    expect(await refusal(text, "json")).toContain(cause);
+  });
 });
 
 test("a path that is no file is named", async () => {

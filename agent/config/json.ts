@@ -1,0 +1,33 @@
+import { messageOf, UserError } from "../base/errors.ts";
+import { clean } from "../base/text.ts";
+import { checkDepth } from "./limits.ts";
+
+/** A comment, or a string with the colon that makes it a key. */
+const TOKEN = /#.*|"((?:[^"\\]|\\.)*)"(\s*:)?/g;
+
+/** Bun's YAML parser takes no memory to load, and reads JSON. Its errors give no line, and it checks no limit. */
+export function parseJson(text: string): unknown {
+  let value: unknown;
+  try {
+    value = Bun.YAML.parse(text);
+  } catch (error) {
+    if (error instanceof RangeError) checkDepth(Infinity);
+    throw new UserError(`it is not valid JSON (${clean(messageOf(error))}); name it .yaml to be told the line`);
+  }
+  const kept = keysIn(value, 1, new Set());
+  for (const [, key = "", colon] of text.matchAll(TOKEN)) {
+    // Of a key that appears twice, the parser silently keeps the last value.
+    if (!colon || key.includes("\\")) continue;
+    if (!kept.includes(key)) throw new UserError(`a key appears twice, so "${clean(key, 60)}" would be lost`);
+    kept.splice(kept.indexOf(key), 1);
+  }
+  return value;
+}
+
+/** `seen` keeps aliases from being expanded. */
+function keysIn(value: unknown, depth: number, seen: Set<unknown>): string[] {
+  if (typeof value !== "object" || value === null || seen.has(value)) return [];
+  checkDepth(depth);
+  seen.add(value);
+  return Object.entries(value).flatMap(([key, inner]) => [key, ...keysIn(inner, depth + 1, seen)]);
+}
