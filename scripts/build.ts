@@ -18,7 +18,7 @@ export async function build(binary: string = BINARY): Promise<void> {
       compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
       bytecode: true,
       minify: { syntax: true, whitespace: true, identifiers: true, keepNames: true },
-      // Each dynamic import becomes a chunk of its own, which stays on disk until it is called for.
+      // Each dynamic import becomes a chunk of its own, which takes no memory until it is imported.
       format: "esm",
       splitting: true,
       define: {

@@ -27,7 +27,7 @@ function omit(object: object, key: string): object {
   return Object.fromEntries(Object.entries(object).filter(([name]) => name !== key));
 }
 
-/** The files that follow from the configuration's schema and the engines, by their path in the repository. */
+/** The files that are generated from the configuration's schema and the engines, by their path in the repository. */
 export async function derivedFiles(): Promise<Record<string, unknown>> {
   // The ranges of durations and sizes come after parsing, so only the agent can check them.
   const { $schema, ...config } = withNullAsType(toJsonSchema(configSchema, { typeMode: "input" }));

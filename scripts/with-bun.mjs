@@ -30,7 +30,7 @@ function fetchBun() {
   // The binary comes as an optional dependency, so the package's install script is not needed.
   const args = ["install", "--prefix=.", "--no-save", "--ignore-scripts", "--include=optional", `bun@${version}`];
   const { status } = spawnSync("npm", args, { cwd: prefix, stdio: ["ignore", 2, 2], shell: isWindows });
-  if (status !== 0) fail(`npm could not install Bun ${version}. Put that version on PATH, or mend npm's error.`);
+  if (status !== 0) fail(`npm could not install Bun ${version}. Put that version on PATH, or fix npm's error.`);
   return findBun() ?? fail(`Bun ${version} does not run on this machine (${process.platform} ${process.arch}).`);
 }
 

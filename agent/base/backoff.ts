@@ -1,9 +1,9 @@
-/** The delay after so many failures in a row: it doubles from `firstMs` up to `mostMs`. */
-export function doubling(failures: number, firstMs: number, mostMs: number): number {
-  return Math.min(mostMs, firstMs * 2 ** Math.max(0, failures - 1));
+/** Exponential backoff: the delay after this many consecutive failures, from `firstMs` up to `maxMs`. */
+export function doubling(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(maxMs, firstMs * 2 ** Math.max(0, failures - 1));
 }
 
-/** Between half the delay and all of it, so that a fleet that failed together does not return together. */
+/** Between half the delay and all of it, so that agents that failed together do not retry together. */
 export function jitter(delayMs: number): number {
   return Math.round(delayMs * (0.5 + Math.random() / 2));
 }

@@ -11,14 +11,14 @@ export interface Clock {
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 
-// setTimeout fires at once on a longer delay. Callers of so long a wait look at the time again when woken.
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+// setTimeout fires at once on a longer delay. A caller that waits longer is woken early, and must check the time.
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Math.floor(performance.now()),
   wall: () => Date.now(),
   after(delayMs: number, callback: () => void): Cancel {
-    const timer = setTimeout(callback, Math.min(Math.max(0, delayMs), LONGEST_TIMER_MS));
+    const timer = setTimeout(callback, Math.min(Math.max(0, delayMs), MAX_TIMER_MS));
     return () => clearTimeout(timer);
   },
 };
@@ -37,14 +37,14 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** One timer that can be moved. */
+/** A timer that can be rescheduled. Its times are those of `Clock.now`. */
 export class Alarm {
   private at = Infinity;
   private cancel: Cancel | undefined;
 
   constructor(
     private readonly clock: Clock,
-    private readonly ring: () => void,
+    private readonly onFire: () => void,
   ) {}
 
   /** `Infinity` turns it off. */
@@ -57,11 +57,11 @@ export class Alarm {
     this.cancel = this.clock.after(at - this.clock.now(), () => {
       this.at = Infinity;
       this.cancel = undefined;
-      this.ring();
+      this.onFire();
     });
   }
 
-  /** Moves it only if that makes it ring sooner. */
+  /** Reschedules it only if that makes it fire sooner. */
   by(at: number): void {
     if (at < this.at) this.set(at);
   }

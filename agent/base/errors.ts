@@ -1,4 +1,4 @@
-/** Something that the user can mend. It is printed as one message, with no stack trace. */
+/** An error that the user can fix. It is printed as one message, with no stack trace. */
 export class UserError extends Error {
   constructor(
     message: string,
@@ -12,7 +12,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The `ENOENT` of a system error. */
+/** A system error's code, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null)?.code;
   return typeof code === "string" ? code : undefined;
@@ -23,5 +23,5 @@ export function briefOf(error: unknown): string {
   return codeOf(error) ?? messageOf(error);
 }
 
-/** Takes an exception that one pod's work has raised. One tenant's odd object must not stop the node's agent. */
+/** Handles an exception that was thrown while working on one pod, so that an unusual pod cannot crash the agent. */
 export type OnFault = (error: unknown, pod?: { namespace?: string; name?: string }) => void;

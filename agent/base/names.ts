@@ -1,4 +1,4 @@
-/** The forms that Kubernetes allows a name. */
+/** Kubernetes' rules for names: an RFC 1123 label, and an RFC 1123 subdomain. */
 
 export const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;

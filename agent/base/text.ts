@@ -27,15 +27,15 @@ export function cleanError(text: string, maxLength: number = 300): string {
   return clean(line, maxLength);
 }
 
-/** As `clean`, for an image's name, which people do write with `user:password@` before it. */
+/** As `clean`, for an image's name, which people sometimes prefix with `user:password@`. */
 export function cleanImage(image: string): string {
   return clean(image.replace(/^.*@(?!sha\d+:)/s, ""));
 }
 
 /** `"a", "b" and 3 more` */
-export function quoted(names: readonly string[], most: number = 5): string {
-  const shown = names.slice(0, most).map((name) => `"${name}"`);
-  return names.length > most ? `${shown.join(", ")} and ${names.length - most} more` : shown.join(", ");
+export function quoted(names: readonly string[], maxShown: number = 5): string {
+  const shown = names.slice(0, maxShown).map((name) => `"${name}"`);
+  return names.length > maxShown ? `${shown.join(", ")} and ${names.length - maxShown} more` : shown.join(", ");
 }
 
 export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {

@@ -1,10 +1,9 @@
 import { createWriteStream, openSync, rmSync, statSync } from "node:fs";
 import { release } from "node:os";
-import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
-import { pack } from "tar-stream";
 import { briefOf, codeOf, messageOf, UserError } from "../base/errors.ts";
+import { writeTar } from "../base/tar.ts";
 import { formatSize } from "../base/units.ts";
 import { VERSION } from "../base/version.ts";
 import { findSources, type Source } from "../journal/sources.ts";
@@ -30,7 +29,8 @@ export default command({
     const time = new Date().toISOString();
     const files = contentsOf(examination, journal ?? [], time);
     if (isPiped) {
-      await archive(files, process.stdout).catch((error) => Promise.reject(unwritable("standard output", error)));
+      const written = pipeline(writeTar(files), createGzip(), process.stdout, { end: false });
+      await written.catch((error) => Promise.reject(unwritable("standard output", error)));
       return 0;
     }
     const node = examination.node?.replace(/[^\w.-]/g, "_") ?? "node";
@@ -51,21 +51,11 @@ function contentsOf({ node, status, checks }: Examination, journal: Source[], ti
   ];
 }
 
-/** One file at a time, since `Bun.Archive` would hold the whole journal several times over. */
-async function archive(files: Source[], output: NodeJS.WritableStream): Promise<void> {
-  const tar = pack();
-  const fill = async (): Promise<void> => {
-    for (const { name, read } of files) await new Promise((resolve) => tar.entry({ name }, read(), resolve));
-    tar.finalize();
-  };
-  await Promise.all([fill(), pipeline(Readable.from(tar), createGzip(), output, { end: output !== process.stdout })]);
-}
-
 async function save(files: Source[], path: string): Promise<void> {
   let fd: number | undefined;
   try {
     fd = openSync(path, "wx", 0o600);
-    await archive(files, createWriteStream(path, { fd }));
+    await pipeline(writeTar(files), createGzip(), createWriteStream(path, { fd }));
   } catch (error) {
     if (fd !== undefined) rmSync(path, { force: true });
     throw unwritable(path, error);

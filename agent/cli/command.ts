@@ -59,11 +59,9 @@ export function command<const F extends Flags>(definition: Definition<F>): Comma
   };
 }
 
-interface Parsed {
-  values: Record<string, string | boolean | undefined>;
-  positionals: string[];
-}
+type Parsed = { values: Record<string, string | boolean | undefined>; positionals: string[] };
 
+/** Commander and cleye would each add to the agent's memory, and Commander refuses kubectl's `--flag=false`. */
 function parse(args: string[], flags: Flags, name: string): Parsed {
   const entries = Object.entries(flags);
   const options = Object.fromEntries(

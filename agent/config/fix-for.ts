@@ -3,16 +3,13 @@ import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
 import { DURATION, formatSize, SIZE } from "../base/units.ts";
 
-/** What can be read from a Valibot schema. */
+/** The fields of a Valibot schema that say what it takes. */
 export interface SchemaNode {
   type?: string;
-  /** A mapping's keys, a list's item, and what an optional value holds. */
   entries?: Record<string, SchemaNode>;
   item?: SchemaNode;
   wrapped?: SchemaNode;
-  /** The words to choose from, if it is a choice. */
   options?: string[];
-  /** Further checks, such as a pattern. */
   pipe?: readonly { type: string; requirement?: unknown }[];
 }
 

@@ -1,7 +1,7 @@
 import { messageOf, UserError } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
-import { checkDepth } from "./limits.ts";
 
+const MAX_DEPTH = 8;
 /** A comment, or a string with the colon that makes it a key. */
 const TOKEN = /#.*|"((?:[^"\\]|\\.)*)"(\s*:)?/g;
 
@@ -30,4 +30,8 @@ function keysIn(value: unknown, depth: number, seen: Set<unknown>): string[] {
   checkDepth(depth);
   seen.add(value);
   return Object.entries(value).flatMap(([key, inner]) => [key, ...keysIn(inner, depth + 1, seen)]);
+}
+
+export function checkDepth(depth: number): void {
+  if (depth > MAX_DEPTH) throw new UserError(`it is nested more than ${MAX_DEPTH} levels deep`);
 }

@@ -1,19 +1,18 @@
-import { closeSync, openSync, readSync } from "node:fs";
 import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { parseJson } from "./json.ts";
-import { MAX_BYTES } from "./limits.ts";
 import { configSchema, resolveConfig } from "./schema.ts";
 
+const MAX_BYTES = 64 * 1024;
 const FILE_ERRORS: Record<string, string> = {
   ENOENT: "there is no such file",
   EISDIR: "it is a folder; name the file in it",
   EACCES: "this user may not read it",
 };
 
-/** Checks a parsed file, and fills in the defaults. */
+/** Validates a parsed file, and fills in the defaults. */
 export async function parseConfig(value: unknown): Promise<Config> {
   if (Array.isArray(value)) throw new UserError("the file must be a mapping of keys to values, not a list");
   const result = v.safeParse(configSchema, value ?? {}, { abortPipeEarly: true });
@@ -26,26 +25,13 @@ export async function parseConfig(value: unknown): Promise<Config> {
 export async function loadConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return parseConfig({});
   try {
+    const file = Bun.file(path).slice(0, MAX_BYTES + 1);
+    const bytes = await file.bytes();
+    if (bytes.length > MAX_BYTES) throw new UserError("the file is larger than 64 KiB");
     // The chart writes JSON, which keeps the YAML parser, and its 2 MiB, out of every node's agent.
     const parse = path.endsWith(".json") ? parseJson : (await import("./yaml.ts")).parseYaml;
-    return await parseConfig(parse(decodeByBom(readBounded(path))));
+    return await parseConfig(parse(decodeByBom(bytes)));
   } catch (error) {
     throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
-  }
-}
-
-/** The path may be a pipe, which has no size to check beforehand. */
-function readBounded(path: string): Buffer {
-  const buffer = Buffer.alloc(MAX_BYTES + 1);
-  const fd = openSync(path, "r");
-  try {
-    let length = 0;
-    for (let read = 1; read > 0 && length < buffer.length; length += read) {
-      read = readSync(fd, buffer, length, buffer.length - length, null);
-    }
-    if (length > MAX_BYTES) throw new UserError("the file is larger than 64 KiB");
-    return buffer.subarray(0, length);
-  } finally {
-    closeSync(fd);
   }
 }

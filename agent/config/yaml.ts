@@ -1,7 +1,9 @@
 import { type CST, LineCounter, Parser, parseAllDocuments } from "yaml";
 import { UserError } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
-import { checkDepth, MAX_ALIASES } from "./limits.ts";
+import { checkDepth } from "./json.ts";
+
+const MAX_ALIASES = 50;
 
 export function parseYaml(source: string): unknown {
   // The parser takes neither a bare CR for a line ending, nor a no-break space for a space.

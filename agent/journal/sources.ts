@@ -1,6 +1,9 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
+import { Readable } from "node:stream";
+import { gunzipSync } from "node:zlib";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { readTar } from "../base/tar.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
 
 const READS_PER_COLLECTION = 8;
@@ -46,13 +49,11 @@ function inFolder(dir: string): Source[] {
 
 async function inFile(path: string): Promise<Source[]> {
   const whole = readFileSync(path);
-  const isArchive = (whole[0] === 0x1f && whole[1] === 0x8b) || whole.toString("latin1", 257, 262) === "ustar";
-  if (!isArchive) return [{ name: basename(path), read: () => whole }];
+  const isGzip = whole[0] === 0x1f && whole[1] === 0x8b;
+  if (!isGzip && whole.toString("latin1", 257, 262) !== "ustar") return [{ name: basename(path), read: () => whole }];
   const sources: Source[] = [];
-  for (const [name, file] of await new Bun.Archive(whole).files()) {
-    if (!isSegmentName(basename(name))) continue;
-    const bytes = Buffer.from(await file.arrayBuffer());
-    sources.push({ name: basename(name), read: () => bytes });
+  for await (const { name, bytes } of readTar(Readable.from(isGzip ? gunzipSync(whole) : whole))) {
+    if (isSegmentName(basename(name))) sources.push({ name: basename(name), read: () => bytes });
   }
   return sources;
 }

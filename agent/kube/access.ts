@@ -1,26 +1,10 @@
 import { readFileSync } from "node:fs";
 import { messageOf, UserError } from "../base/errors.ts";
+import type { Access } from "./api.ts";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-export interface Credentials {
-  headers: Record<string, string>;
-  tls: Pick<Bun.TLSOptions, "ca" | "cert" | "key" | "serverName">;
-}
-
-/** Where the API server is, and how to be let in. */
-export interface Access {
-  server: string;
-  /** The context's namespace, or the pod's own. */
-  namespace?: string;
-  /** Reads them afresh, since tokens rotate. */
-  credentials(): Promise<Credentials>;
-}
-
-export interface AccessOptions {
-  kubeconfig?: string;
-  context?: string;
-}
+type AccessOptions = { kubeconfig?: string; context?: string };
 
 /** A kubeconfig that is asked for by name comes first, then the pod's service account, then `~/.kube/config`. */
 export async function findAccess(options: AccessOptions = {}, env: NodeJS.ProcessEnv = process.env): Promise<Access> {
@@ -31,7 +15,7 @@ export async function findAccess(options: AccessOptions = {}, env: NodeJS.Proces
   return fromKubeconfig(paths, options.context);
 }
 
-/** Three files are all that a pod needs, so the Kubernetes client, and its memory, stay unloaded. */
+/** Reads the service account's files directly, since loading the Kubernetes client would cost every agent memory. */
 function inCluster(host: string, port: string): Access {
   const read = (name: string): string => {
     try {

@@ -3,15 +3,28 @@ import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { codeOf, messageOf } from "../base/errors.ts";
 import { cleanError } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
-import type { Access, Credentials } from "./access.ts";
 import { type Call, pathOf } from "./call.ts";
 import { type Failure, failureOf, type Reply } from "./reply.ts";
 
 const TIMEOUT_MS = 15 * SECOND;
-const CREDENTIALS_LAST_MS = MINUTE;
+const CREDENTIALS_TTL_MS = MINUTE;
 const METHODS = { get: "GET", list: "GET", watch: "GET", create: "POST", patch: "PATCH" };
-const metadataOf = ({ verb }: Call): string =>
+const partialMetadataType = ({ verb }: Call): string =>
   `application/json;as=PartialObjectMetadata${verb === "list" ? "List" : ""};g=meta.k8s.io;v=v1,application/json`;
+
+export interface Credentials {
+  headers: Record<string, string>;
+  tls: Pick<Bun.TLSOptions, "ca" | "cert" | "key" | "serverName">;
+}
+
+/** Where the API server is, and how to authenticate to it. */
+export interface Access {
+  server: string;
+  /** The context's namespace, or the pod's own. */
+  namespace?: string;
+  /** Reads the credentials again on each call, since tokens rotate. */
+  credentials(): Promise<Credentials>;
+}
 
 /** Requests to the API server, through Bun's own `fetch`. A failure is a reply, never an exception. */
 export class Api {
@@ -45,7 +58,7 @@ export class Api {
     }
   }
 
-  /** As `send`, but the caller reads the body and keeps the time. */
+  /** As `send`, but the caller reads the body and enforces its own timeout. */
   async open(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
     let reply = await this.attempt(call, signal);
     if (reply.status === 401) {
@@ -72,7 +85,7 @@ export class Api {
         ...headers,
         // The server takes the field manager's name from this.
         "user-agent": `${COMPONENT}/${VERSION}`,
-        accept: call.metadataOnly ? metadataOf(call) : "application/json",
+        accept: call.metadataOnly ? partialMetadataType(call) : "application/json",
         "content-type": call.verb === "patch" ? patchType : "application/json",
       },
       body: JSON.stringify(call.body),
@@ -89,7 +102,7 @@ export class Api {
 
   private async credentials(): Promise<Credentials> {
     const at = this.clock.now();
-    if (this.cached && at - this.cached.at < CREDENTIALS_LAST_MS) return this.cached.credentials;
+    if (this.cached && at - this.cached.at < CREDENTIALS_TTL_MS) return this.cached.credentials;
     const credentials = await this.access.credentials();
     this.cached = { credentials, at };
     return credentials;
@@ -98,7 +111,7 @@ export class Api {
 
 export function noAnswer(error: unknown): Failure {
   const code = codeOf(error);
-  // Bun's hint is for programmers.
+  // Bun appends advice to pass `verbose: true` to fetch, which a user cannot follow.
   const message = cleanError(messageOf(error).replace(/\.? For more information.*/, ""));
   return { ok: false, status: 0, message, causes: code ? [code] : [] };
 }

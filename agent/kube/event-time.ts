@@ -1,6 +1,6 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 
-/** When it last happened, whichever of the two Event APIs wrote it. */
+/** When the Event last occurred. core/v1 and events.k8s.io/v1 record that in different fields. */
 export function timeOf(event: CoreV1Event | undefined): number {
   const time =
     event?.series?.lastObservedTime ?? event?.lastTimestamp ?? event?.eventTime ?? event?.metadata.creationTimestamp;

@@ -6,7 +6,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf, UserError } from "../base/errors.ts";
 import { cleanError, quoted } from "../base/text.ts";
-import type { Access, Credentials } from "./access.ts";
+import type { Access, Credentials } from "./api.ts";
 
 export function fromKubeconfig(paths: string | undefined, contextName: string | undefined): Access {
   const files = (paths || join(homedir(), ".kube/config")).split(delimiter).filter((file) => existsSync(file));
@@ -30,9 +30,7 @@ export function fromKubeconfig(paths: string | undefined, contextName: string | 
   if (username || password)
     throw new UserError(`${source} has credentials in the server's address; give them as a user`);
   if (cluster.skipTLSVerify) {
-    throw new UserError(
-      `${source} sets insecure-skip-tls-verify, which is refused; give certificate-authority instead`,
-    );
+    throw new UserError(`${source} sets insecure-skip-tls-verify, which is refused; give certificate-authority`);
   }
   const tokenFile = tokenFileOf(files, context.user);
   return {
@@ -45,7 +43,7 @@ export function fromKubeconfig(paths: string | undefined, contextName: string | 
   };
 }
 
-/** As in kubectl, the first file to name a thing wins. The client's own merge refuses a name that repeats. */
+/** As in kubectl, the first file that defines a name wins. The client's own merge refuses a name that repeats. */
 function merge(files: string[]): KubeConfig {
   const parts = files.map((file) => {
     const part = new KubeConfig();
@@ -53,9 +51,8 @@ function merge(files: string[]): KubeConfig {
       part.loadFromFile(file, { onInvalidEntry: "filter" });
     } catch (error) {
       // The rest of a YAML error quotes the file, keys and all.
-      throw new UserError(
-        `the kubeconfig ${file} cannot be read: ${cleanError(messageOf(error).split("\n")[0] ?? "")}`,
-      );
+      const cause = cleanError(messageOf(error).split("\n")[0] ?? "");
+      throw new UserError(`the kubeconfig ${file} cannot be read: ${cause}`);
     }
     return part;
   });
@@ -69,7 +66,7 @@ function merge(files: string[]): KubeConfig {
   return config;
 }
 
-/** The client drops a user's `tokenFile`. */
+/** The Kubernetes client ignores a user's `tokenFile`. */
 function tokenFileOf(files: string[], userName: string): string | undefined {
   for (const file of files) {
     const text = readFileSync(file, "utf8");
@@ -81,7 +78,7 @@ function tokenFileOf(files: string[], userName: string): string | undefined {
   return undefined;
 }
 
-/** The client's own requests fail TLS verification on Bun, so only its reading of credentials is used. */
+/** The Kubernetes client's requests fail TLS verification on Bun, so it is used only to load credentials. */
 async function credentialsOf(config: KubeConfig, tokenFile: string | undefined): Promise<Credentials> {
   const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options);
@@ -89,15 +86,18 @@ async function credentialsOf(config: KubeConfig, tokenFile: string | undefined):
   const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), String(value).trim()]));
   if (tokenFile) headers.authorization = `Bearer ${readFileSync(tokenFile, "utf8").trim()}`;
   const cluster = config.getCurrentCluster();
-  // The client skips the authority where a context has no user.
+  // The client skips the certificate authority where a context has no user.
   const ca = cluster?.caFile ? readFileSync(cluster.caFile) : cluster?.caData && Buffer.from(cluster.caData, "base64");
   const tls = { ca: ca?.toString(), cert: options.cert?.toString(), key: options.key?.toString() };
-  checkForms(headers, tls);
+  validateCredentials(headers, tls);
   return { headers, tls: { ...tls, serverName: cluster?.tlsServerName } };
 }
 
-/** `fetch` fails on any of these as it does on an outage, which the agent would wait out. */
-function checkForms(headers: Record<string, string>, { ca, cert, key }: Record<string, string | undefined>): void {
+/** `fetch` reports malformed credentials like a network error, so the agent would retry them forever. */
+function validateCredentials(
+  headers: Record<string, string>,
+  { ca, cert, key }: Record<string, string | undefined>,
+): void {
   const parsed = <T>(field: string, pem: string | undefined, parse: (pem: string) => T): T | undefined => {
     try {
       return pem ? parse(pem) : undefined;

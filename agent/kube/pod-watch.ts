@@ -1,21 +1,22 @@
 import type { V1Pod, V1PodList, V1Status } from "@kubernetes/client-node";
 import { doubling, jitter } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND, sleep } from "../base/clock.ts";
+import { lineSplitter } from "../base/lines.ts";
 import { type Api, noAnswer } from "./api.ts";
 import { type Call, PODS } from "./call.ts";
 import { type Failure, failureOf } from "./reply.ts";
 
-/** The server sends a bookmark about once a minute. */
-const SILENCE_MS = 90 * SECOND;
-const CONNECT_MS = 15 * SECOND;
-const LIST_MS = 60 * SECOND;
-/** A watch that has lasted this long has worked, and the backoff starts over. */
+/** The server sends a bookmark about once a minute, so a longer silence means a dead connection. */
+const IDLE_TIMEOUT_MS = 90 * SECOND;
+const CONNECT_TIMEOUT_MS = 15 * SECOND;
+const LIST_TIMEOUT_MS = 60 * SECOND;
+/** A watch that lasts this long resets the backoff. */
 const STEADY_MS = 30 * SECOND;
-/** A restart of the server breaks every node's watch at one moment, and later tells them all to list at another. */
+/** When the API server restarts, every node's agent would reconnect and relist at once. This spreads them out. */
 const SPREAD_MS = 10 * SECOND;
 
 export interface PodWatcher {
-  /** All the pods that there are. Any other is gone. */
+  /** The complete list. A pod that is not in it has been deleted. */
   listed(pods: V1Pod[]): void;
   changed(pod: V1Pod): void;
   deleted(pod: V1Pod): void;
@@ -26,7 +27,7 @@ export interface PodWatcher {
 type WatchEvent =
   { type: "ERROR"; object: V1Status } | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: V1Pod };
 
-/** Lists one node's pods, then watches them, for as long as it takes. */
+/** Lists one node's pods, then watches them, and reconnects after any failure. */
 export class PodWatch {
   /** When the server last sent anything. */
   heardAt: number;
@@ -55,7 +56,7 @@ export class PodWatch {
       failures = wasSteady ? 1 : failures + 1;
       if (!failure && wasSteady) continue;
       this.watcher.down(failure ?? noAnswer("the server ended the watch early"));
-      const spreadMs = this.wasUp || (failure && isLost(failure)) ? Math.random() * SPREAD_MS : 0;
+      const spreadMs = this.wasUp || (failure && isVersionExpired(failure)) ? Math.random() * SPREAD_MS : 0;
       this.wasUp = false;
       const backoffMs = jitter(doubling(failures, SECOND, 30 * SECOND));
       await sleep(this.clock, (failure?.retryAfterMs ?? 0) + backoffMs + spreadMs, signal);
@@ -75,9 +76,9 @@ export class PodWatch {
 
   /** A later list is no older than what was last seen, so that the view never goes back in time. */
   private async list(): Promise<Failure | undefined> {
-    const reply = await this.api.send<V1PodList>({ ...this.call("list", {}), timeoutMs: LIST_MS });
+    const reply = await this.api.send<V1PodList>({ ...this.call("list", {}), timeoutMs: LIST_TIMEOUT_MS });
     if (!reply.ok) {
-      if (isLost(reply)) this.version = "";
+      if (isVersionExpired(reply)) this.version = "";
       return reply;
     }
     this.version = reply.body.metadata?.resourceVersion ?? "";
@@ -86,23 +87,23 @@ export class PodWatch {
     return undefined;
   }
 
-  /** Resolves to nothing when the server ends the watch in good order. */
+  /** Resolves to nothing when the server closes the watch normally. */
   private async watch(): Promise<Failure | undefined> {
     const connection = new AbortController();
     this.connection = connection;
     const silence = new Alarm(this.clock, () => {
-      if (this.clock.now() - this.heardAt < SILENCE_MS && isOpen) silence.set(this.heardAt + SILENCE_MS);
+      if (this.clock.now() - this.heardAt < IDLE_TIMEOUT_MS && isOpen) silence.set(this.heardAt + IDLE_TIMEOUT_MS);
       else this.drop("the connection has gone silent");
     });
     let isOpen = false;
-    silence.set(this.clock.now() + CONNECT_MS);
+    silence.set(this.clock.now() + CONNECT_TIMEOUT_MS);
     const timeoutSeconds = String(jitter(1800));
     const call = this.call("watch", { watch: "true", allowWatchBookmarks: "true", timeoutSeconds });
     try {
       const reply = await this.api.open(call, connection.signal);
       isOpen = reply.ok;
       const failure = reply.ok ? await this.follow(reply.body) : reply;
-      this.mustList ||= failure !== undefined && isLost(failure);
+      this.mustList ||= failure !== undefined && isVersionExpired(failure);
       return failure;
     } finally {
       silence.set(Infinity);
@@ -116,7 +117,7 @@ export class PodWatch {
     this.watcher.up();
     const events = eventsOf(response);
     for (;;) {
-      // Only the connection's errors are caught here. The watcher's own are faults of the agent.
+      // Only the connection's errors are caught here. An exception from the watcher is a bug, and must propagate.
       const next = await events.next().catch(noAnswer);
       if ("ok" in next) return next;
       this.heardAt = this.clock.now();
@@ -130,17 +131,12 @@ export class PodWatch {
   }
 }
 
-/** The server has forgotten our version, or has been restored to before it. */
-function isLost({ status, causes }: Failure): boolean {
+/** Our resourceVersion has been compacted, or etcd has been restored to before it. */
+function isVersionExpired({ status, causes }: Failure): boolean {
   return status === 410 || causes.includes("ResourceVersionTooLarge");
 }
 
 async function* eventsOf(response: Response): AsyncGenerator<WatchEvent> {
-  const decoder = new TextDecoder();
-  let rest = "";
-  for await (const chunk of response.body ?? []) {
-    const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) if (line) yield JSON.parse(line);
-  }
+  const split = lineSplitter();
+  for await (const chunk of response.body ?? []) for (const line of split(chunk)) if (line) yield JSON.parse(line);
 }

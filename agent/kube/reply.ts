@@ -16,7 +16,7 @@ export interface Failure {
   retryAfterMs?: number;
 }
 
-const LONGEST_RETRY_AFTER_MS = 300_000;
+const MAX_RETRY_AFTER_MS = 300_000;
 
 export function failureOf(status: number, body: V1Status | undefined, retryAfter?: string | null): Failure {
   const seconds = Number(retryAfter ?? body?.details?.retryAfterSeconds);
@@ -26,7 +26,7 @@ export function failureOf(status: number, body: V1Status | undefined, retryAfter
     message: cleanError(typeof body?.message === "string" ? `${status} ${body.message}` : `status ${status}`),
     causes: body?.details?.causes?.flatMap((cause) => cause.reason ?? []) ?? [],
     subject: body?.details?.name,
-    retryAfterMs: seconds > 0 ? Math.min(seconds * 1000, LONGEST_RETRY_AFTER_MS) : undefined,
+    retryAfterMs: seconds > 0 ? Math.min(seconds * 1000, MAX_RETRY_AFTER_MS) : undefined,
   };
 }
 
@@ -44,7 +44,7 @@ export function isForbidden({ status, message }: Failure): boolean {
   return status === 403 || (status === 422 && message.includes("AdmissionPolicy"));
 }
 
-/** The object is not as the request took it to be: it is gone, is there already, or is another by the same name. */
+/** The object has been deleted, already exists, or has been replaced by another of the same name. */
 export function isMismatch({ status, message }: Failure): boolean {
   return status === 404 || status === 409 || (status === 422 && message.includes("metadata.uid"));
 }

@@ -1,7 +1,8 @@
-import { createHash } from "node:crypto";
-import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { createWriteStream, lstatSync, mkdirSync, readFileSync, readlinkSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { $ } from "bun";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { type TarEntry, writeTar } from "../../agent/base/tar.ts";
 
 export interface Image {
   tag: string;
@@ -12,34 +13,33 @@ export interface Image {
   env?: string[];
 }
 
-const defaultPath = "PATH=/usr/local/bin:/usr/bin:/bin";
+const DEFAULT_PATH = "PATH=/usr/local/bin:/usr/bin:/bin";
 
 /** Writes a one-layer archive that both `ctr images import` and `docker load` read. */
 export async function packImage(image: Image, archive: string): Promise<void> {
-  await mkdir(dirname(archive), { recursive: true });
-  const work = await mkdtemp(`${archive}.`);
-  try {
-    const layer = join(work, "layer.tar");
-    // Fixed order, owners and times give the same digest for the same files.
-    await $`tar --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner -C ${image.root} -cf ${layer} .`;
-    const config = {
-      architecture: process.arch === "x64" ? "amd64" : process.arch,
-      os: "linux",
-      config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: [defaultPath, ...(image.env ?? [])] },
-      rootfs: { type: "layers", diff_ids: [await digest(layer)] },
-    };
-    const manifest = [{ Config: "config.json", RepoTags: [image.tag], Layers: ["layer.tar"] }];
-    await Bun.write(join(work, "config.json"), JSON.stringify(config));
-    await Bun.write(join(work, "manifest.json"), JSON.stringify(manifest));
-    await $`tar -C ${work} -cf ${join(work, "image.tar")} manifest.json config.json layer.tar`;
-    await rename(join(work, "image.tar"), archive);
-  } finally {
-    await rm(work, { recursive: true, force: true });
-  }
+  const names = [...new Bun.Glob("**").scanSync({ cwd: image.root, dot: true, onlyFiles: false })].sort();
+  const layer = await buffer(writeTar(names.map((name) => entryOf(image.root, name))));
+  const config = {
+    architecture: process.arch === "x64" ? "amd64" : process.arch,
+    os: "linux",
+    config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: [DEFAULT_PATH, ...(image.env ?? [])] },
+    rootfs: { type: "layers", diff_ids: [`sha256:${Bun.SHA256.hash(layer, "hex")}`] },
+  };
+  const manifest = [{ Config: "config.json", RepoTags: [image.tag], Layers: ["layer"] }];
+  const json = (name: string, value: object): TarEntry => ({ name, read: () => Buffer.from(JSON.stringify(value)) });
+  const entries = [json("manifest.json", manifest), json("config.json", config), { name: "layer", read: () => layer }];
+  mkdirSync(dirname(archive), { recursive: true });
+  // Another process may be reading the archive that this replaces.
+  const draft = `${archive}.${crypto.randomUUID()}`;
+  await pipeline(writeTar(entries), createWriteStream(draft));
+  renameSync(draft, archive);
 }
 
-async function digest(path: string): Promise<string> {
-  const hash = createHash("sha256");
-  for await (const chunk of Bun.file(path).stream()) hash.update(chunk);
-  return `sha256:${hash.digest("hex")}`;
+/** With no owner and no time, the same files give the same digest. */
+function entryOf(root: string, name: string): TarEntry {
+  const path = join(root, name);
+  const stats = lstatSync(path);
+  const header = { name, mode: stats.mode & 0o7777, mtime: new Date(0) };
+  if (stats.isSymbolicLink()) return { ...header, type: "symlink", linkname: readlinkSync(path) };
+  return stats.isDirectory() ? { ...header, type: "directory" } : { ...header, read: () => readFileSync(path) };
 }

@@ -1,10 +1,10 @@
+import { styleText } from "node:util";
 import { briefOf, codeOf } from "../../base/errors.ts";
 import { UNPRINTABLE } from "../../base/text.ts";
 
-const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 const NARROWEST = 40;
 
-export type Style = keyof typeof STYLES;
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 export type Part = string | [Style | undefined, string];
 
 /** Lays out text. Every line that a command prints is made here, so no name or message can carry an escape through. */
@@ -34,7 +34,9 @@ export class Terminal {
   }
 
   private paint(style: Style | undefined, text: string): string {
-    return style && this.colour && text ? `\x1b[${STYLES[style]}m${printable(text)}\x1b[0m` : printable(text);
+    return style && this.colour && text
+      ? styleText(style, printable(text), { validateStream: false })
+      : printable(text);
   }
 }
 

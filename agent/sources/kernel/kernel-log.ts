@@ -1,6 +1,7 @@
 import { closeSync, constants, openSync } from "node:fs";
 import { type Clock, MINUTE, sleep } from "../../base/clock.ts";
 import { codeOf, messageOf } from "../../base/errors.ts";
+import { lineSplitter } from "../../base/lines.ts";
 
 const RECORD = /^(\d+),(\d+),[^;]*;(.*)$/;
 /** Higher priorities carry another facility than the kernel's: a program wrote those records. */
@@ -57,12 +58,10 @@ export class KernelLog {
     try {
       const reader = Bun.file(fd).stream().getReader();
       this.cancelRead = () => void reader.cancel().catch(() => {});
-      let rest = "";
+      const split = lineSplitter();
       for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
         this.options.onProblem(undefined);
-        const records = (rest + Buffer.from(chunk.value).toString("latin1")).split("\n");
-        rest = records.pop() ?? "";
-        for (const record of records) this.take(record);
+        for (const record of split(chunk.value)) this.take(record);
       }
     } finally {
       this.cancelRead = undefined;

@@ -1,0 +1,10 @@
+/** Returns a function that takes each chunk of a byte stream, and gives the lines that the chunk completes. */
+export function lineSplitter(): (chunk: Uint8Array) => string[] {
+  const decoder = new TextDecoder();
+  let rest = "";
+  return (chunk) => {
+    const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n");
+    rest = lines.pop() ?? "";
+    return lines;
+  };
+}
