@@ -2,10 +2,11 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Finding } from "../../../proto/findings.ts";
 import { ruleOf } from "../../catalog.ts";
 import type { Evidence } from "./gather.ts";
+import { releasedDetails } from "./released-format.ts";
 import { fromEvents, fromReports, type ReportedState, withoutReason } from "./reports.ts";
 
 export interface Cause extends Pick<Finding, "reason" | "message"> {
-  /** The finding's summary, or all of its message if it has none. */
+  /** The finding's summary. */
   cause: string;
   fix?: string;
 }
@@ -80,8 +81,9 @@ function gravityOf({ reason }: Finding): number {
 }
 
 export function causeOf(finding: Finding): Cause {
-  const { reason, message, summary, fix } = finding;
-  return { reason, message, cause: summary ?? withoutReason(finding), fix };
+  const { reason, message } = finding;
+  const { summary = "", fix } = finding.summary ? finding : releasedDetails(withoutReason(finding));
+  return { reason, message, cause: summary, fix };
 }
 
 function stateOf({ metadata, status }: V1Pod): string {

@@ -14,6 +14,7 @@ import { describeDecision } from "../../core/describe-decision.ts";
 import { parseEventDetails, parsePodReport } from "../../core/parse-report.ts";
 import { timeOf } from "../../kube/event-time.ts";
 import type { Evidence } from "./gather.ts";
+import { releasedDetails } from "./released-format.ts";
 
 /** What one report, or one series of Events, says of a pod. */
 export interface ReportedState {
@@ -24,7 +25,7 @@ export interface ReportedState {
   findings: Finding[];
   cleared: Finding[];
   decision?: Decision;
-  /** What was decided, in words. An Event of version 0.1.0 has only these. */
+  /** What was decided, in words. */
   action?: string;
   remedy?: Remedy;
   isEnded: boolean;
@@ -77,8 +78,11 @@ export function contentOf({
   metadata: { annotations = {} },
 }: CoreV1Event): Finding & EventDetails {
   const suffix = ` (pod ${annotations[EVENT_POD_ANNOTATION]})`;
-  const details = parseEventDetails(annotations[EVENT_DETAILS_ANNOTATION]);
-  return { reason, message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message, ...details };
+  const said = { reason, message: message.endsWith(suffix) ? message.slice(0, -suffix.length) : message };
+  return {
+    ...said,
+    ...(parseEventDetails(annotations[EVENT_DETAILS_ANNOTATION]) ?? releasedDetails(withoutReason(said))),
+  };
 }
 
 function apply(
@@ -86,11 +90,9 @@ function apply(
   kind: string | undefined,
   { decision, ...finding }: Finding & EventDetails,
 ): void {
-  const { reason, message, container, summary } = finding;
-  // An Event of version 0.1.0 does not say which container it is about, so no finding of its own replaces another.
+  const { reason, container } = finding;
   const isOther = (other: Finding): boolean =>
-    other.reason !== reason ||
-    (kind === "found" && !summary ? other.message !== message : (other.container ?? container) !== container);
+    other.reason !== reason || (container !== undefined && (other.container ?? container) !== container);
   if (kind === "found") {
     reported.findings = [...reported.findings.filter(isOther), finding];
     reported.cleared = reported.cleared.filter(isOther);
@@ -100,7 +102,7 @@ function apply(
     if (reported.findings.length === 0 && !reported.isEnded) reported.action = undefined;
   } else if (kind === "acted" || kind === "refused") {
     reported.decision = decision;
-    reported.action = withoutReason(finding);
+    reported.action = decision ? describeDecision(decision) : withoutReason(finding);
     reported.remedy = decision?.verdict === "act" ? decision.remedy : undefined;
     reported.isEnded = kind === "acted";
   }

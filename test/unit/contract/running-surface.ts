@@ -35,9 +35,8 @@ function clusterObjects() {
   });
   const containerSet = template({ containerSet: { containers: [{ name: "main" }] } });
   const executor = { image: "argoexec:v3.4.0", ...containerSet };
-  const details = JSON.stringify({ summary: "pods cannot start.", fix: "Check the node." });
   const nodeEvent = {
-    metadata: { name: "n1.1", annotations: { "stepwarden/kind": "found", "stepwarden/details": details } },
+    metadata: { name: "n1.1", annotations: { "stepwarden/kind": "found" } },
     involvedObject: { kind: "Node", name: "n1" },
     reason: "NodeUnhealthy",
     message: "NodeUnhealthy: pods cannot start. Check the node.",

@@ -139,14 +139,25 @@ test("a quoted error's own sentences are part of the cause, not of the fix", () 
   expect(pods[0].findings).toMatchObject([{ cause, fix: "Check the plugin." }]);
 });
 
-test("a report or an Event of version 0.1.0, which has no summary, is shown whole", () => {
-  const whole = 'Cause   InitContainerOOMKilled: "a.B" hit its limit. Raise it.';
-  expect(shown({ results: [result("1")] })).toContain(whole);
-  const other = `${OOM.reason}: "c" hit its limit.`;
+test("reports and Events of version 0.1.0, which have only a message, read as they did", () => {
+  const cause = "the network plugin fails (add (cilium): no such file. Is the agent running?).";
+  const findings = [{ reason: "SandboxFailed", message: `SandboxFailed: ${cause} Check the plugin.` }];
+  expect(explained({ results: [result("1", { findings })] }).pods[0].findings).toMatchObject([
+    { cause, fix: "Check the plugin." },
+  ]);
+
+  const about = (name) => `${OOM.reason}: init container "${name}" hit its limit. Raise it.`;
   const events = [
-    event(1, "found", OOM.message),
-    event(2, "found", other),
-    event(3, "acted", `${OOM.reason}: evict the pod: why`),
+    event(1, "found", about("a")),
+    event(2, "found", about("b")),
+    event(3, "cleared", `${OOM.reason}: this has healed in container "b".`),
+    event(4, "acted", `${OOM.reason}: evict the pod: why`),
   ];
-  expect(shown({ events })).toEqual(expect.arrayContaining([whole, `Cause   ${other}`, "Action  evict the pod: why"]));
+  expect(explained({ events }).pods).toMatchObject([
+    {
+      findings: [{ message: about("a"), fix: "Raise it." }],
+      cleared: [{ message: about("b") }],
+      done: "evicted the pod: why",
+    },
+  ]);
 });
