@@ -6,7 +6,7 @@ import { briefOf, codeOf, messageOf, UserError } from "../base/errors.ts";
 import { writeTar } from "../base/tar.ts";
 import { formatSize } from "../base/units.ts";
 import { VERSION } from "../base/version.ts";
-import { findSources, type Source } from "../journal/sources.ts";
+import { findSources, type JournalFile } from "../journal/sources.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
 import { EXAMINE_FLAGS, type Examination, examine } from "./doctor/examine.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
@@ -42,7 +42,7 @@ export default command({
   },
 });
 
-function contentsOf({ node, status, checks }: Examination, journal: Source[], time: string): Source[] {
+function contentsOf({ node, status, checks }: Examination, journal: JournalFile[], time: string): JournalFile[] {
   const about = { agentVersion: VERSION, bun: Bun.version, kernel: release(), arch: process.arch, node, time };
   const documents = Object.entries({ about, doctor: checks, ...(status && { status }) });
   return [
@@ -51,7 +51,7 @@ function contentsOf({ node, status, checks }: Examination, journal: Source[], ti
   ];
 }
 
-async function save(files: Source[], path: string): Promise<void> {
+async function save(files: JournalFile[], path: string): Promise<void> {
   let fd: number | undefined;
   try {
     fd = openSync(path, "wx", 0o600);

@@ -30,7 +30,11 @@ export function endsAt({ endAfterMs, symptom, prognosisSince }: Candidate): numb
 
 const breaker: Guard = ({ prognosis, breakerOpen, reason }) =>
   prognosis === "may-start" && breakerOpen
-    ? refuse(reason, "breaker-open", "many pods fail on this node for one cause, so none that may heal is moved")
+    ? refuse(
+        reason,
+        "breaker-open",
+        "many pods fail on this node for one cause, so none that could still start is evicted",
+      )
     : undefined;
 
 const grace: Guard = (c) => {

@@ -131,6 +131,6 @@ export class Journal {
       ...this.options.start,
       memory: this.memoryBuilder.memory,
     });
-    return [checkpoint, ...(pods ? this.router.standing(pods) : [])];
+    return [checkpoint, ...(pods ? this.router.latestFrames(pods) : [])];
   }
 }

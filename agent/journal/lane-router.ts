@@ -49,7 +49,7 @@ export class LaneRouter {
   }
 
   /** The latest frames of the node and its pods, with which a new file starts so that older files can be dropped. */
-  standing(which: "troubled" | "healthy"): Buffer[] {
+  latestFrames(which: "troubled" | "healthy"): Buffer[] {
     const pods = [...this.pods.values()].filter(
       ({ troubled, goneAt }) => goneAt === undefined && troubled === (which === "troubled"),
     );

@@ -3,7 +3,7 @@ import { UserError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import { decodeFrames, recordAt } from "./frame.ts";
 import { byStamp, isStart } from "./order.ts";
-import { findSources, type Source } from "./sources.ts";
+import { findSources, type JournalFile } from "./sources.ts";
 
 /** One for each lane, and some for the records that were written again later. */
 const OPEN_FILES = 6;
@@ -25,7 +25,7 @@ export class Recording implements Iterable<JournalRecord> {
   private readonly order: Uint32Array;
   private readonly open = new Map<number, Buffer>();
 
-  constructor(private readonly sources: Source[]) {
+  constructor(private readonly sources: JournalFile[]) {
     const parts = sources.map((source, file) => this.survey(source, file));
     this.index = new Float64Array(Bun.concatArrayBuffers(parts));
     const compare = (a: number, b: number): number =>
@@ -47,7 +47,7 @@ export class Recording implements Iterable<JournalRecord> {
     }
   }
 
-  private survey({ name, read }: Source, file: number): Float64Array {
+  private survey({ name, read }: JournalFile, file: number): Float64Array {
     const { records, offsets, damagedBytes, newer, end } = decodeFrames(read());
     if (damagedBytes > 0) this.warnings.push(`${name}: skipped ${plural(damagedBytes, "damaged byte")}`);
     if (newer > 0) this.warnings.push(`${name}: skipped ${plural(newer, "record")} that only a later version can read`);

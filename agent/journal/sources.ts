@@ -9,13 +9,13 @@ import { isSegmentName, journalDir } from "./segments.ts";
 const READS_PER_COLLECTION = 8;
 
 /** One file of a journal, read only when it is wanted. */
-export interface Source {
+export interface JournalFile {
   name: string;
   read(): Buffer;
 }
 
 /** `path` is a state folder, the journal's folder, one of its files, or a bundle. */
-export async function findSources(path: string): Promise<Source[]> {
+export async function findSources(path: string): Promise<JournalFile[]> {
   try {
     const sources = statSync(path).isDirectory() ? inFolder(findJournal(path)) : await inFile(path);
     if (sources.length > 0) return sources;
@@ -30,7 +30,7 @@ export function findJournal(dir: string): string {
   return readdirSync(dir).some(isSegmentName) ? dir : journalDir(dir);
 }
 
-function inFolder(dir: string): Source[] {
+function inFolder(dir: string): JournalFile[] {
   let reads = 0;
   const read = (path: string): Buffer => {
     // Left to itself, the collector lets the garbage of a full journal outgrow the pod's memory limit.
@@ -47,11 +47,11 @@ function inFolder(dir: string): Source[] {
   return names.map((name) => ({ name, read: () => read(join(dir, name)) }));
 }
 
-async function inFile(path: string): Promise<Source[]> {
+async function inFile(path: string): Promise<JournalFile[]> {
   const whole = readFileSync(path);
   const isGzip = whole[0] === 0x1f && whole[1] === 0x8b;
   if (!isGzip && whole.toString("latin1", 257, 262) !== "ustar") return [{ name: basename(path), read: () => whole }];
-  const sources: Source[] = [];
+  const sources: JournalFile[] = [];
   for await (const { name, bytes } of readTar(Readable.from(isGzip ? gunzipSync(whole) : whole))) {
     if (isSegmentName(basename(name))) sources.push({ name: basename(name), read: () => bytes });
   }

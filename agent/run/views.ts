@@ -2,7 +2,7 @@ import type { NodeStatus, StepStatus } from "../../proto/status.ts";
 import { VERSION } from "../base/version.ts";
 import { findingsOf } from "../core/findings.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { type Gauges, standingReasons } from "../sinks/metrics/metrics.ts";
+import { activeReasons, type Gauges } from "../sinks/metrics/metrics.ts";
 import type { Agent } from "./agent.ts";
 
 /** The running agent's state, as `status` and the metrics show it. */
@@ -44,7 +44,7 @@ export function gaugesOf({ evaluator, feed, degraded, sinks }: Agent): Gauges {
   const fallingBack = (kind: string): number => closed.filter(({ fallback }) => fallback === kind).length;
   const states = [...evaluator.node.pods.values()];
   return {
-    reasons: [...states.flatMap(standingReasons), ...(evaluator.nodeFinding ? [evaluator.nodeFinding.reason] : [])],
+    reasons: [...states.flatMap(activeReasons), ...(evaluator.nodeFinding ? [evaluator.nodeFinding.reason] : [])],
     engines: states.map((state) => state.pod.engine),
     degraded: [...degraded.parts, ...new Set(closed.flatMap(({ name, fallback }) => (fallback ? [] : name)))],
     fallbacks: { finding: fallingBack("finding"), progress: fallingBack("progress") },

@@ -12,7 +12,7 @@ const STYLES: Record<string, Style> = {
   note: "cyan",
 };
 
-export type Line = Omit<TimelineEntry, "record">;
+export type TimelineLine = Omit<TimelineEntry, "record">;
 
 /** A name may be used again, when an engine re-creates a pod. */
 export function titleOf(pod: PodName | undefined): string {
@@ -31,7 +31,7 @@ export class TimelineView {
 
   constructor(private readonly terminal: Terminal) {}
 
-  lines({ time, label, text, pod }: Line): string[] {
+  lines({ time, label, text, pod }: TimelineLine): string[] {
     const { terminal } = this;
     const stamp = new Date(time).toISOString();
     const title = titleOf(pod);

@@ -12,7 +12,7 @@ import { executorSkew } from "./executor-skew.ts";
 import { describeArgoPod } from "./pod.ts";
 import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
-import { chooseRemedy, isAtRest } from "./remedy.ts";
+import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
 import { failsWithoutWait, survivesContainerSetDeletion } from "./version.ts";
 
 export const argo: Engine<"evictions" | "wantedLabels"> = {
@@ -21,7 +21,7 @@ export const argo: Engine<"evictions" | "wantedLabels"> = {
   describe: describeArgoPod,
   choose: chooseRemedy,
   // The kubelet marks an evicted pod Failed before it deletes it, and if Argo sees that, it fails the step.
-  evictsAtOnce: isAtRest,
+  evictsAtOnce: isPendingAndIdle,
   // Old Argo copies the message while `wait` runs. On failing the step, it drops one that has not changed since.
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
   hasRecordedEnd: ({ argo }) => !!argo?.completed,

@@ -18,7 +18,9 @@ export function chooseRemedy(situation: Situation): Choice {
     return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
   }
   // Argo may see such a pod as Failed before it goes.
-  const objection = isAtRest(pod) ? undefined : pendingChildren(traits, "its eviction would show it as Failed, and ");
+  const objection = isPendingAndIdle(pod)
+    ? undefined
+    : pendingChildren(traits, "its eviction would show it as Failed, and ");
   if (objection) return objection;
   if (!facts.evictions) return { needs: "evictions" };
   const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
@@ -26,7 +28,7 @@ export function chooseRemedy(situation: Situation): Choice {
   return objectionToFailing(pod, traits, `${choice.why}, and `) ?? choice;
 }
 
-export function isAtRest(pod: PodSnapshot): boolean {
+export function isPendingAndIdle(pod: PodSnapshot): boolean {
   return pod.phase === "Pending" && !pod.containers.some(isRunning);
 }
 

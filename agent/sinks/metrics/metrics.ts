@@ -25,7 +25,7 @@ export interface Gauges {
 }
 
 /** The reasons that count as current trouble. A finished pod keeps its findings only as the cause of its failure. */
-export function standingReasons(state: PodState): string[] {
+export function activeReasons(state: PodState): string[] {
   const counted = gravestFirst(state).filter(({ rule }) => rule?.outlastsPod || !isTerminal(state.pod));
   return counted.flatMap(({ finding }) => finding?.reason ?? []);
 }

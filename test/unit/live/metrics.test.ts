@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { DECLARATIONS, ruleOf } from "../../../agent/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
-import { Metrics, standingReasons } from "../../../agent/sinks/metrics/metrics.ts";
+import { activeReasons, Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import { stateOf } from "./fake-sinks.ts";
 
 test.each([
@@ -11,7 +11,7 @@ test.each([
   const state = stateOf("a", { phase });
   for (const reason of ["SandboxLost", "StuckTerminating"])
     state.tracked.set(reason, { rule: ruleOf(reason), finding: { reason } });
-  expect(standingReasons(state)).toEqual(expected);
+  expect(activeReasons(state)).toEqual(expected);
 });
 
 test("a node's first forbidden action counts as an increase, since its series starts at zero", async () => {
