@@ -1,6 +1,6 @@
 import type { FileTail } from "../../core/engine.ts";
 
-export interface Line {
+export interface TailLine {
   text: string;
   /** Something follows it, so its writer has finished it. */
   ended: boolean;
@@ -10,20 +10,18 @@ export interface Line {
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: progress bars move the cursor and set colours
 const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
-// A writer that keeps its offset after a truncation leaves a run of NULs before its line.
-const BREAKS = /[\r\n]|\0{3,}/;
+/** Progress is ASCII. In UTF-16 it has a NUL beside each character, and a byte order mark that decodes as U+FFFD. */
+const WIDE_TEXT = /(?:[^\0]\0){3,}|(?:\0[^\0]){3,}/g;
+// Any other NUL ends a C string, or was left by a writer that kept its offset after a truncation.
+const BREAKS = /[\r\n\0]/;
 
 /** The lines that hold anything, trimmed, the last one first. */
-export function lastLines({ bytes, cut }: FileTail): Line[] {
+export function lastLines({ bytes, cut }: FileTail): TailLine[] {
   // Decoding as a stream leaves out a character that is only half written.
-  const parts = new TextDecoder().decode(bytes, { stream: true }).split(BREAKS);
+  const text = new TextDecoder().decode(bytes, { stream: true }).replace(WIDE_TEXT, (run) => run.replaceAll("\0", ""));
+  const parts = text.replaceAll("\ufffd", " ").replace(TERMINAL_CODES, "").split(BREAKS);
   return parts
-    .map((part, index) => ({ text: plain(part), ended: index < parts.length - 1, cut: cut && index === 0 }))
+    .map((part, index) => ({ text: part.trim(), ended: index < parts.length - 1, cut: cut && index === 0 }))
     .filter((line) => line.text)
     .reverse();
-}
-
-/** Progress is ASCII. Its UTF-16 form differs only by NULs and a byte order mark, which decodes as U+FFFD. */
-function plain(line: string): string {
-  return line.replaceAll("\0", "").replaceAll("\ufffd", " ").replace(TERMINAL_CODES, "").trim();
 }

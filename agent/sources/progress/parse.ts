@@ -1,6 +1,6 @@
 import type { ProgressFault } from "../../../proto/observation.ts";
 import type { FileTail } from "../../core/engine.ts";
-import { type Line, lastLines } from "./lines.ts";
+import { lastLines, type TailLine } from "./lines.ts";
 
 /** An engine may add up the totals of all its steps in an int64. */
 const MAX_TOTAL = 1e12;
@@ -35,7 +35,7 @@ export function parseProgress(tail: FileTail): Parsed {
   return { ...parsed, ...(progress && { progress }), ...(!last.ended && { open: true }) };
 }
 
-function parseLine({ text, cut }: Line): Parsed {
+function parseLine({ text, cut }: TailLine): Parsed {
   if (cut || text.length > MAX_LINE_LENGTH) return { cause: "unreadable" };
   const [, done, total = "100"] = FRACTION.exec(text) ?? PERCENTAGE.exec(text) ?? [];
   if (done) return canonical(done, total);

@@ -29,6 +29,7 @@ test.each([
   [`${"\0".repeat(11)}3/10\n`, "3/10"],
   ["1/10\n\0\0\0\x002/10\n\x003/10\n\0", "3/10"],
   ["\0\0\x003/9\0\0\0", "3/9"],
+  ["2/10\u00003/10\u0000", "3/10"],
   ["30%", "30/100"],
   ["30.9 %\n", "30/100"],
   ["30,9%", "30/100"],
@@ -89,6 +90,7 @@ test.each(["", "\n", " \r\n", "\ufeff", "3/", "\0\0\0\0"])("%j is no change", (c
 
 test("the last good value stands before a bad or half-written line", () => {
   expect(parse("2/10\n3/10\ndone\n")).toEqual(["3/10", "unreadable"]);
+  expect(parse("5/10\u00000\n")).toEqual(["5/10", "bare-number"]);
   expect(parse("3/10\n4/")).toEqual(["3/10", undefined]);
 });
 
