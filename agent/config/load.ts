@@ -30,7 +30,8 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
     if (bytes.length > MAX_BYTES) throw new UserError("the file is larger than 64 KiB");
     // The chart writes JSON, which keeps the YAML parser, and its 2 MiB, out of every node's agent.
     const parse = path.endsWith(".json") ? parseJson : (await import("./yaml.ts")).parseYaml;
-    return await parseConfig(parse(decodeByBom(bytes)));
+    // Neither parser takes a bare CR for a line ending, or a no-break space for a space.
+    return await parseConfig(parse(decodeByBom(bytes).replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ")));
   } catch (error) {
     throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
   }

@@ -5,9 +5,7 @@ import { checkDepth } from "./json.ts";
 
 const MAX_ALIASES = 50;
 
-export function parseYaml(source: string): unknown {
-  // The parser takes neither a bare CR for a line ending, nor a no-break space for a space.
-  const text = source.replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ");
+export function parseYaml(text: string): unknown {
   for (const token of new Parser().parse(text)) if (token.type === "document") checkNesting(token.value, 1);
   const lineCounter = new LineCounter();
   const documents = parseAllDocuments(text, { merge: true, logLevel: "error", prettyErrors: false, lineCounter });

@@ -170,6 +170,8 @@ describe("a .json file", () => {
   test.each<[string, string | Uint8Array]>([
     ["YAML in it", '# "logLevel": "info"\nlogLevel: warn\nhold: {enabled: true}'],
     ["CRLF", json.replaceAll("\n", "\r\n")],
+    ["no-break spaces", json.replaceAll(" ", "\u00a0")],
+    ["document marks", `---\n${json}\n---\n`],
     ["a BOM", `\ufeff${json}`],
     ["UTF-16LE", Buffer.from(`\ufeff${json}`, "utf16le")],
     ["UTF-16BE", Buffer.from(`\ufeff${json}`, "utf16le").swap16()],
@@ -180,6 +182,7 @@ describe("a .json file", () => {
   test.each([
     ['{"logLevel":"warn", "logLevel" :"info"}', 'a key appears twice, so "logLevel"'],
     ['{"logLevel":"a\\":"}', '"logLevel" must be'],
+    ['{rules: {SandboxLost: {action: "off"}}, rules: {}}', "a key appears twice"],
     ['{"logLevel": "warn"', "not valid JSON"],
     ["[".repeat(9) + "]".repeat(9), "more than 8 levels"],
     ["[".repeat(30_000) + "]".repeat(30_000), "more than 8 levels"],
