@@ -37,6 +37,8 @@ export interface Facts {
   oomKills: Record<string, OomKills>;
   /** Canonical `N/M`. */
   progress: string;
+  /** How long ago the progress line last changed without changing `progress`, which is rounded. */
+  progressLineAgeMs: number;
   progressFault: ProgressFault | null;
 }
 

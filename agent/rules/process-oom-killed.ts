@@ -3,15 +3,16 @@ import { plural } from "../base/text.ts";
 import { isLive, isRunning } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
+import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 import { killsIn, shortage } from "./shared/oom.ts";
 
 /** Once the container has ended, `ContainerOOMKilled` takes over. */
-export const processOomKilled: Rule<"oomKills" | "progress"> = {
+export const processOomKilled: Rule<"oomKills" | ProgressFacts> = {
   reason: "ProcessOOMKilled",
   gravity: 60,
   defaultAction: "report",
   afterMs: { report: 0, end: 5 * MINUTE },
-  needs: { oomKills: "watched", progress: "watched" },
+  needs: { oomKills: "watched", progress: "watched", progressLineAgeMs: "watched" },
   endsWithContainer: true,
   check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {
@@ -24,7 +25,7 @@ export const processOomKilled: Rule<"oomKills" | "progress"> = {
         summary: `container "${container.name}" ${what} and lost ${lost} while it ran.`,
         fix,
         // A supervisor may have replaced the process; progress since then shows that it did.
-        aliveAt: input.facts.progress?.since,
+        aliveAt: lastProgressAt(input),
         ...(isLive(input.pod) && container.role === "main" && { prognosis: "running" }),
       };
     });

@@ -1,14 +1,15 @@
 import { formatDuration } from "../base/units.ts";
 import { isLive } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
+import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** It applies only to pods whose author has set `stepwarden/stall-after`. */
-export const progressStalled: Rule<"progress" | "progressFault"> = {
+export const progressStalled: Rule<ProgressFacts | "progressFault"> = {
   reason: "ProgressStalled",
   gravity: 50,
   defaultAction: "report",
   afterMs: { report: 0, end: 0 },
-  needs: { progress: "watched", progressFault: "watched" },
+  needs: { progress: "watched", progressLineAgeMs: "watched", progressFault: "watched" },
   findsStall: true,
   check({ pod, facts, workingSince }, _node, config): Diagnosis {
     const { stallAfterMs } = pod;
@@ -17,8 +18,8 @@ export const progressStalled: Rule<"progress" | "progressFault"> = {
     const { progress } = facts;
     const state = progress ? `has stood at ${progress.value}` : "has not been written";
     return {
-      since: Math.max(workingSince, progress?.since ?? -Infinity) + stallAfterMs,
-      aliveAt: progress?.since,
+      since: Math.max(workingSince, lastProgressAt({ facts }) ?? -Infinity) + stallAfterMs,
+      aliveAt: lastProgressAt({ facts }),
       evidence: "progressFault",
       summary: `the step's progress ${state} for more than ${formatDuration(stallAfterMs)}.`,
       fix: "Read its logs to see what it waits for.",

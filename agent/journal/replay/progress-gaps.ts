@@ -3,7 +3,7 @@ import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { byStamp } from "../order.ts";
-import { missingBetween, type RecordedRun } from "./recorded-run.ts";
+import { isProgress, missingBetween, type RecordedRun } from "./recorded-run.ts";
 
 /**
  * Progress is the first thing that a journal drops, and a step whose progress is missing looks stalled. Such a pod is
@@ -35,7 +35,7 @@ export class ProgressGaps {
     const pod = "uid" in observation ? this.hidden.get(observation.uid) : undefined;
     if (!pod) return [observation];
     if (observation.kind === "pod") return [{ ...observation, pod: this.hide(observation.pod) }];
-    const isReading = observation.kind === "fact" && observation.name === "progress";
+    const isReading = isProgress(observation);
     if (isReading || observation.kind === "gone") this.hidden.delete(pod.uid);
     return isReading ? [{ kind: "pod", uid: pod.uid, pod }, observation] : [observation];
   }

@@ -1,5 +1,5 @@
 import type { Finding } from "../../../proto/findings.ts";
-import type { Conclusion, JournalRecord, Stamp } from "../../../proto/journal.ts";
+import type { Conclusion, Entry, JournalRecord, Stamp } from "../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
 import { ruleOf } from "../../catalog.ts";
@@ -52,7 +52,7 @@ export class RecordedRun {
     this.missing += missingBetween(this.last, record);
     this.last = record;
     this.noteStall(record);
-    if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || record.name === "progress")) return;
+    if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || isProgress(record))) return;
     const records = this.byPod.get(record.uid) ?? [];
     this.byPod.set(record.uid, records);
     records.push(record);
@@ -89,7 +89,7 @@ export class RecordedRun {
 
   /** The reading before a finding is kept as long as the finding is. */
   private noteStall(record: JournalRecord): void {
-    if (record.kind === "fact" && record.name === "progress") this.lastReadings.set(record.uid, record.seq);
+    if (record.kind === "fact" && isProgress(record)) this.lastReadings.set(record.uid, record.seq);
     if ((record.kind !== "found" && record.kind !== "cleared") || !record.uid || !isStall(record.finding)) return;
     const stalls = this.stalls.get(record.uid) ?? [];
     this.stalls.set(record.uid, stalls);
@@ -104,4 +104,9 @@ export class RecordedRun {
 
 function isStall({ reason }: Finding): boolean {
   return !!ruleOf(reason)?.findsStall;
+}
+
+/** Whether it is a reading that shows the pod's progress to have changed. */
+export function isProgress(entry: Entry): boolean {
+  return entry.kind === "fact" && (entry.name === "progress" || entry.name === "progressLineAgeMs");
 }

@@ -2,11 +2,17 @@ import type { Source } from "../source.ts";
 import { checkInotify } from "./check.ts";
 import { ProgressReader } from "./progress-reader.ts";
 
-export const progress: Source<"progress" | "progressFault"> = {
+export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"> = {
   facts: {
     progress: {
       origin: "its progress file",
       describe: (value) => value,
+      retention: () => "sample",
+      assumed: undefined,
+    },
+    progressLineAgeMs: {
+      origin: "its progress file",
+      describe: () => "",
       retention: () => "sample",
       assumed: undefined,
     },

@@ -21,6 +21,8 @@ const EXPONENTS: Record<string, string> = { k: "e3", M: "e6", G: "e9", T: "e12" 
 export interface Parsed {
   /** Canonical `N/M`, from the last line that is usable. */
   progress?: string;
+  /** A hash of the last line, where that is usable and says more than `progress`. */
+  lineHash?: number;
   /** What is wrong with the very last line. */
   cause?: ProgressFault["cause"];
   /** The last line has no line ending, so more of it may follow. */
@@ -32,7 +34,13 @@ export function parseProgress(tail: FileTail): Parsed {
   if (!last) return {};
   const parsed = !last.ended && UNFINISHED.test(last.text) ? {} : parseLine(last);
   const progress = parsed.progress ?? earlier.map(parseLine).find((line) => line.progress)?.progress;
-  return { ...parsed, ...(progress && { progress }), ...(!last.ended && { open: true }) };
+  const isRounded = parsed.progress !== undefined && parsed.progress !== last.text;
+  return {
+    ...parsed,
+    ...(progress && { progress }),
+    ...(isRounded && { lineHash: Bun.hash.crc32(last.text) }),
+    ...(!last.ended && { open: true }),
+  };
 }
 
 function parseLine({ text, cut }: TailLine): Parsed {

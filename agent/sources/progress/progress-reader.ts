@@ -21,6 +21,8 @@ interface FollowedFile {
   sender: ProgressSender;
   rate: ProgressRate;
   observed?: string;
+  /** The last line, when it last changed, and when the rules were last told of such a change. */
+  line: { hash?: number; changedAt: number; toldAt: number };
   fault?: ProgressFault | null;
   faultChanges: number;
 }
@@ -39,6 +41,7 @@ export class ProgressReader implements Reader {
     name: "progressFault",
     read: ({ pod }) => {
       this.files.read(pod.uid);
+      this.tellLineChange(pod.uid, 0);
       return this.followed.get(pod.uid)?.fault;
     },
   };
@@ -100,13 +103,19 @@ export class ProgressReader implements Reader {
     const { sinks, remembered } = this.context;
     const file = { read: () => this.files.read(uid), intervalMs: () => this.intervalMs };
     const sender = new ProgressSender(sinks, state, file, remembered(uid)?.progress);
-    const followed: FollowedFile = { state, sender, rate: new ProgressRate(), faultChanges: 0 };
+    const followed: FollowedFile = {
+      state,
+      sender,
+      rate: new ProgressRate(),
+      line: { changedAt: -Infinity, toldAt: -Infinity },
+      faultChanges: 0,
+    };
     this.followed.set(uid, followed);
     this.senders.add(sender);
     return followed;
   }
 
-  private take(uid: string, { progress, fault, doubtful }: ProgressSample): void {
+  private take(uid: string, { progress, lineHash, fault, doubtful }: ProgressSample): void {
     const { observe, sinks } = this.context;
     const followed = this.followed.get(uid);
     if (!followed) return;
@@ -122,12 +131,26 @@ export class ProgressReader implements Reader {
       followed.faultChanges += 1;
       observe({ kind: "fact", uid, name: "progressFault", value: fault });
     }
-    if (progress === undefined || progress === followed.observed) return;
+    if (progress === undefined) return;
+    const { line } = followed;
+    if (progress === followed.observed && lineHash !== line.hash) line.changedAt = sinks.clock.now();
+    line.hash = lineHash;
+    this.tellLineChange(uid, this.context.config.progress.intervalMs);
+    if (progress === followed.observed) return;
     followed.observed = progress;
     followed.rate.add(progress, sinks.clock.now());
     observe({ kind: "fact", uid, name: "progress", value: progress });
     followed.sender.value = progress;
     followed.sender.reconciler.trigger();
+  }
+
+  /** `12.100%` and `12.101%` round to one value, but the step that writes them is working. */
+  private tellLineChange(uid: string, leastGapMs: number): void {
+    const line = this.followed.get(uid)?.line;
+    const now = this.context.sinks.clock.now();
+    if (!line || line.changedAt <= line.toldAt || now - line.toldAt < leastGapMs) return;
+    line.toldAt = now;
+    this.context.observe({ kind: "fact", uid, name: "progressLineAgeMs", value: now - line.changedAt });
   }
 
   private leave({ state, sender }: FollowedFile): void {

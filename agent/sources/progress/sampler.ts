@@ -9,6 +9,7 @@ const CONFIRM_OPEN_MS = 1000;
 
 export interface ProgressSample {
   progress?: string;
+  lineHash?: number;
   fault: ProgressFault | null;
   /** The file shows a fault that is not confirmed yet, so a `fault` of null does not mean that it is valid. */
   doubtful?: true;
@@ -22,7 +23,7 @@ export class Sampler {
   private suspected: ProgressFault | undefined;
 
   take(file: FileState, crashesExecutor: (tail: FileTail) => boolean, now: number): ProgressSample {
-    const { progress, fault, open } = judge(file, crashesExecutor);
+    const { progress, lineHash, fault, open } = judge(file, crashesExecutor);
     if (fault === null || (now >= this.dueAt && Bun.deepEquals(fault, this.suspected))) this.fault = fault ?? null;
     if (!fault || Bun.deepEquals(fault, this.fault)) {
       this.suspected = undefined;
@@ -31,7 +32,7 @@ export class Sampler {
       this.suspected = fault;
       this.dueAt = now + (open ? CONFIRM_OPEN_MS : CONFIRM_MS);
     }
-    return { ...(progress && { progress }), fault: this.fault, ...(this.suspected && { doubtful: true }) };
+    return { ...(progress && { progress, lineHash }), fault: this.fault, ...(this.suspected && { doubtful: true }) };
   }
 }
 
@@ -44,8 +45,8 @@ function judge(
     return { fault: progressFault(file.kind, false) };
   }
   if (file.kind !== "file") return {};
-  const { progress, cause, open } = parseProgress(file);
+  const { progress, lineHash, cause, open } = parseProgress(file);
   if (!progress && !cause) return {};
   const crashes = crashesExecutor(file);
-  return { progress, open, fault: cause || crashes ? progressFault(cause, crashes) : null };
+  return { progress, lineHash, open, fault: cause || crashes ? progressFault(cause, crashes) : null };
 }

@@ -1,4 +1,4 @@
-import { OPT_IN_WAIT_MS } from "./scenarios.ts";
+import { OPT_IN_WAIT_MS, STALL_AFTER_MS } from "./scenarios.ts";
 
 /**
  * What must be true of every act, judged from the Pod objects and the readings that came before it.
@@ -55,6 +55,7 @@ const GROUNDS = {
   ExecutorHung: [({ object, missingExitFiles }) => missingExitFiles?.length && !mains(object)[0].state.running],
   SidecarOutlivesStep: [({ object }) => mains(object).every(({ state }) => state.terminated)],
   ProcessOOMKilled: [({ oomKills }) => oomKills],
+  ProgressStalled: [({ object, progress }) => progress && mains(object).some(isAtWork)],
 };
 
 /** What was known of a pod after each piece of news in this run of the agent. */
@@ -108,6 +109,17 @@ export const PROPERTIES = {
     const waitMs = scenario.ends.includes(reason) ? OPT_IN_WAIT_MS : defaultMs;
     const unwellSince = life[life.findLastIndex((known) => !holds(known)) + 1]?.at;
     return (reason === "SupersededAttempt" ? taskRunAt : at) - unwellSince >= waitMs;
+  },
+
+  "never ends a step whose progress line has changed lately, even if its rounded value has not"({
+    reason,
+    uid,
+    at,
+    past,
+  }) {
+    if (reason !== "ProgressStalled") return true;
+    const wroteAt = past.findLast((entry) => entry.kind === "wrote" && entry.uid === uid).at;
+    return at - wroteAt >= STALL_AFTER_MS + OPT_IN_WAIT_MS;
   },
 
   "never evicts a current Tekton attempt": (act) =>

@@ -28,7 +28,15 @@ test(
       ...["fail labelled", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt", "SandboxFailed"],
       ...["archived", "never adopted", "evict argo at once", "evict argo with grace"],
       ...["VolumeStuck", "ImagePullFailed", "ContainerNotStarted", "ExecutorHung", "SidecarOutlivesStep"],
-      ...["ProcessOOMKilled", "kept", "main-succeeded", "not-the-node", "not-replaced", "budget-spent"],
+      ...[
+        "ProgressStalled",
+        "ProcessOOMKilled",
+        "kept",
+        "main-succeeded",
+        "not-the-node",
+        "not-replaced",
+        "budget-spent",
+      ],
       ...[
         "breaker-open",
         "disruption-budget",

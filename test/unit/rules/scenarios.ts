@@ -9,12 +9,19 @@ import { ENDABLE, Rig } from "./rig.ts";
 
 const often = (usual, ...others) => fc.oneof({ weight: 6, arbitrary: fc.constant(usual) }, fc.constantFrom(...others));
 
+export const STALL_AFTER_MS = 20 * SECOND;
+const WRITES_PROGRESS = { volumeMounts: [{ name: "work", mountPath: "/work" }] };
+const MAY_STALL = {
+  annotations: { "stepwarden/progress-file": "/work/progress", "stepwarden/stall-after": `${STALL_AFTER_MS}ms` },
+  spec: { volumes: [{ name: "work", emptyDir: {} }] },
+};
+
 /** Each takes the name of the main container, which Tekton's pods have of their own. */
 const SHAPES = [
   (main) => ({ sandbox: false, init: [ended("prepare", 0, "OOMKilled")], containers: [waits(main)] }),
   (main) => ({ sandbox: false, init: [ended("prepare")], containers: [waits(main)] }),
   (main) => ({ sandbox: false, containers: [waits(main, "ContainerCreating")] }),
-  (main) => ({ phase: "Running", containers: [runs(main)] }),
+  (main) => ({ phase: "Running", containers: [runs(main, WRITES_PROGRESS)], ...MAY_STALL }),
   (main) => ({ sandbox: null, init: [ended("prepare")], containers: [waits(main)] }),
   (main) => ({ sandbox: false, containers: [ended(main), waits("step-next")] }),
   (main) => ({ sandbox: false, containers: [ended(main, 137), waits("step-next")] }),
@@ -117,6 +124,7 @@ export const scenario = fc.record({
       move("outage", 1, { waitMs }),
       move("answer", 1, { outcome }),
       move("restart", 1),
+      move("write", 3, { slot, isRounded: fc.boolean() }),
     ),
     { minLength: 10, maxLength: 60, size: "max" },
   ),
@@ -170,6 +178,11 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
     }
     if (move.name === "change" && uid) show(move, {});
     if (move.name === "learn" && uid) rig.tell(uid, readable(uid, move.facts));
+    if (move.name === "write" && uid) {
+      const [name, value] = move.isRounded ? ["progressLineAgeMs", 0] : ["progress", `${index}/100`];
+      rig.log.push({ kind: "wrote", uid, at: rig.clock.now() });
+      rig.tell(uid, { progressFault: null }).observe({ kind: "fact", uid, name, value });
+    }
     if (move.name === "wait") rig.wait(move.waitMs);
     if (move.name === "view") rig.view(move.fresh);
     if (move.name === "outage") rig.view(false).wait(move.waitMs).view(true);
