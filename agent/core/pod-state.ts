@@ -2,6 +2,7 @@ import type { Decision, Outcome, Remedy } from "../../proto/decision.ts";
 import type { Finding, Reason } from "../../proto/findings.ts";
 import type { FactName } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Damper } from "../base/damper.ts";
 import type { EngineBehaviour } from "./engine.ts";
 import type { Readings } from "./readings.ts";
 import type { AnyRule } from "./rule.ts";
@@ -43,6 +44,8 @@ export interface PodState {
   facts: Readings;
   /** By `findingKey`. */
   tracked: Map<string, Tracked>;
+  /** By `findingKey`, for the findings that have been raised, even if they have cleared since. */
+  dampers?: Map<string, Damper>;
   /** The facts that a report or a decision waits for. */
   needs: FactName[];
   decision?: Decision;

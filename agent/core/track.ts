@@ -2,7 +2,9 @@ import { deepEquals } from "bun";
 import type { Config } from "../../proto/config.ts";
 import type { Conclusion } from "../../proto/journal.ts";
 import type { FactName } from "../../proto/observation.ts";
+import { Damper } from "../base/damper.ts";
 import type { NodeState } from "./node-state.ts";
+import { isTerminal } from "./pod.ts";
 import { findingKey, type PodState, type Tracked } from "./pod-state.ts";
 import { type AnyRule, settingsOf } from "./rule.ts";
 import { findingOf, type Symptom } from "./symptom.ts";
@@ -94,13 +96,27 @@ function isDue(pass: PodPass, rule: AnyRule, since: number, { evidence, provenBy
   return false;
 }
 
-function raise({ state, conclusions }: PodPass, tracked: Tracked, symptom: Symptom): void {
+function raise(pass: PodPass, tracked: Tracked, symptom: Symptom): void {
+  const { state, conclusions } = pass;
   const finding = findingOf(tracked.reason, symptom);
   if (deepEquals(finding, tracked.finding)) return;
   // Ending a pod changes its containers' states. The finding that it was ended for keeps its words.
   if (tracked.finding && state.ending?.reason === tracked.reason) return;
+  if (isDamped(pass, findingKey(finding))) return;
   conclusions.push({ kind: tracked.finding ? "revised" : "found", uid: state.pod.uid, finding });
   tracked.finding = finding;
+}
+
+/** A finding that keeps changing or coming back is raised less and less often. A pod's final state is never held back. */
+function isDamped(pass: PodPass, key: string): boolean {
+  const { state, now } = pass;
+  state.dampers ??= new Map();
+  const damper = state.dampers.get(key) ?? new Damper();
+  state.dampers.set(key, damper);
+  const isHeld = now < damper.opensAt && !isTerminal(state.pod) && !state.gone;
+  if (isHeld) pass.wakeAt = Math.min(pass.wakeAt, damper.opensAt);
+  else damper.noteChange(now);
+  return isHeld;
 }
 
 function clear({ state, conclusions }: PodPass, tracked: Tracked): void {

@@ -6,6 +6,7 @@ import { SECOND } from "../base/clock.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { actOf } from "../core/ending.ts";
 import { clearedOf, findingsOf } from "../core/findings.ts";
+import { isLive } from "../core/pod.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { patchPod } from "../kube/call.ts";
 import { nextAttempt, type SinkContext, sendByRoute, soonest, type WriteOptions } from "./context.ts";
@@ -15,6 +16,9 @@ import type { ReportStore, StoredReport } from "./destinations.ts";
 type Channel = "task-result" | "annotation";
 
 const NO_ANNOTATION = "annotation:none";
+/** However many findings a pod has, its report gets this many writes at once, and then one in each interval. */
+const WRITE_BURST = 4;
+const WRITE_INTERVAL_MS = 15 * SECOND;
 
 /** Keeps one pod's `PodReport` current: in its engine's store if it has one, and otherwise in the pod's annotation. */
 export class ReportWriter {
@@ -25,6 +29,8 @@ export class ReportWriter {
   private cleared: Finding[] = [];
   private decision: Decision | undefined;
   private foundAt: number | undefined;
+  /** When the allowance of writes will be full again. */
+  private refilledAt = -Infinity;
 
   constructor(
     private readonly sinks: SinkContext,
@@ -51,6 +57,10 @@ export class ReportWriter {
   }
 
   private async sync(): Promise<Next> {
+    const { pod, ending, gone } = this.state;
+    const allowedAt = this.refilledAt - (WRITE_BURST - 1) * WRITE_INTERVAL_MS;
+    // The report must be written before the agent ends the pod, and before the pod is deleted.
+    if (!ending && !gone && isLive(pod) && this.sinks.clock.now() < allowedAt) return allowedAt;
     if (!this.store) return this.syncAnnotation(false);
     const next = await this.syncStore(this.store);
     // In a brief outage the annotation would fare no better.
@@ -118,6 +128,7 @@ export class ReportWriter {
   private noteWritten(channel: Channel, key: string): void {
     const { record, metrics, clock } = this.sinks;
     this.written[channel] = key;
+    this.refilledAt = Math.max(this.refilledAt, clock.now()) + WRITE_INTERVAL_MS;
     record({ kind: "reported", uid: this.state.pod.uid, channel, key });
     if (this.foundAt !== undefined) metrics.lag.observe({ kind: "finding" }, (clock.now() - this.foundAt) / SECOND);
     this.foundAt = undefined;

@@ -1,7 +1,7 @@
 import { plural } from "../../base/text.ts";
-import type { Reader, Source, SourceContext } from "../source.ts";
+import type { Source } from "../source.ts";
 import { checkCgroups } from "./check.ts";
-import { OomWatcher } from "./oom-watcher.ts";
+import { OomReader } from "./oom-reader.ts";
 import { processesProbe } from "./processes.ts";
 
 export const cgroups: Source<"processes" | "oomKills"> = {
@@ -25,26 +25,5 @@ export const cgroups: Source<"processes" | "oomKills"> = {
   mounts: ["cgroups"],
   rights: () => [],
   checks: ({ cgroupDir, uids }) => [checkCgroups(cgroupDir, uids)],
-  start: (context) => [processesProbe(context.cgroups), oomReader(context)],
+  start: (context) => [processesProbe(context.cgroups), new OomReader(context)],
 };
-
-function oomReader({ cgroups, sinks, config, observe, onDegraded }: SourceContext): Reader {
-  const watcher = new OomWatcher({
-    cgroups,
-    clock: sinks.clock,
-    kernelLog: config.kernelLog,
-    onKills: (uid, value) => observe({ kind: "fact", uid, name: "oomKills", value }),
-    onDegraded: (problem) => onDegraded("oom", problem),
-  });
-  return {
-    review({ pod, facts, gone }): void {
-      if (gone) {
-        watcher.drop(pod.uid);
-        cgroups.forget(pod.uid);
-      } else {
-        watcher.follow(pod, facts.oomKills?.value);
-      }
-    },
-    stop: () => watcher.stop(),
-  };
-}

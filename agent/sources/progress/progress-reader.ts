@@ -4,14 +4,13 @@ import type { PodState } from "../../core/pod-state.ts";
 import { progressInvalid } from "../../rules/progress-invalid.ts";
 import { DepartedPods } from "../../sinks/departed.ts";
 import { ProgressSender } from "../../sinks/progress/progress-sender.ts";
+import { DampedFact } from "../damped-fact.ts";
 import type { Probe } from "../probe.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import { ProgressFiles } from "./progress-files.ts";
 import { ProgressRate } from "./rate.ts";
 import type { ProgressSample } from "./sampler.ts";
 
-/** After this many changes a file's fault is kept, so that one that comes and goes is not reported without end. */
-const MAX_FAULT_CHANGES = 5;
 /** For how many deleted pods an unsent value is kept. Pods can finish faster than their progress is written. */
 const MAX_DEPARTED = 250;
 
@@ -24,7 +23,7 @@ interface FollowedFile {
   /** The last line, when it last changed, and when the rules were last told of such a change. */
   line: { hash?: number; changedAt: number; toldAt: number };
   fault?: ProgressFault | null;
-  faultChanges: number;
+  faults: DampedFact;
 }
 
 /** Joins each pod's progress file to the rules and to its sender. */
@@ -95,6 +94,7 @@ export class ProgressReader implements Reader {
 
   stop(): void {
     this.files.stop();
+    for (const { faults } of this.followed.values()) faults.drop();
     for (const sender of this.senders) sender.stop();
   }
 
@@ -103,12 +103,13 @@ export class ProgressReader implements Reader {
     const { sinks, remembered } = this.context;
     const file = { read: () => this.files.read(uid), intervalMs: () => this.intervalMs };
     const sender = new ProgressSender(sinks, state, file, remembered(uid)?.progress);
+    const faults = new DampedFact(sinks.clock, this.context.observe);
     const followed: FollowedFile = {
       state,
       sender,
       rate: new ProgressRate(),
       line: { changedAt: -Infinity, toldAt: -Infinity },
-      faultChanges: 0,
+      faults,
     };
     this.followed.set(uid, followed);
     this.senders.add(sender);
@@ -119,17 +120,15 @@ export class ProgressReader implements Reader {
     const { observe, sinks } = this.context;
     const followed = this.followed.get(uid);
     if (!followed) return;
-    const isFixed = followed.fault && followed.faultChanges >= MAX_FAULT_CHANGES;
     // A fault that the agent's last run found is not cleared by an empty file, or by one that may still have the fault.
     const isBlank =
       followed.fault === undefined &&
       !fault &&
       (!progress || doubtful) &&
       followed.state.tracked.has(progressInvalid.reason);
-    if (!isFixed && !isBlank && !Bun.deepEquals(fault, followed.fault)) {
+    if (!isBlank && !Bun.deepEquals(fault, followed.fault)) {
       followed.fault = fault;
-      followed.faultChanges += 1;
-      observe({ kind: "fact", uid, name: "progressFault", value: fault });
+      this.tellFault(followed, fault);
     }
     if (progress === undefined) return;
     const { line } = followed;
@@ -144,6 +143,13 @@ export class ProgressReader implements Reader {
     followed.sender.reconciler.trigger();
   }
 
+  /** A fault that keeps coming back is told less and less often. That it has gone is always told at once. */
+  private tellFault({ state, faults }: FollowedFile, value: ProgressFault | null): void {
+    const observation = { kind: "fact", uid: state.pod.uid, name: "progressFault", value } as const;
+    if (value) faults.tell(observation);
+    else if (!faults.drop() || state.facts.progressFault?.value) this.context.observe(observation);
+  }
+
   /** `12.100%` and `12.101%` round to one value, but the step that writes them is working. */
   private tellLineChange(uid: string, leastGapMs: number): void {
     const line = this.followed.get(uid)?.line;
@@ -153,10 +159,11 @@ export class ProgressReader implements Reader {
     this.context.observe({ kind: "fact", uid, name: "progressLineAgeMs", value: now - line.changedAt });
   }
 
-  private leave({ state, sender }: FollowedFile): void {
+  private leave({ state, sender, faults }: FollowedFile): void {
     const { uid } = state.pod;
     this.files.read(uid);
     this.files.drop(uid);
+    faults.drop();
     this.followed.delete(uid);
     if (!sender.outlivesPod) {
       this.forget(sender);
