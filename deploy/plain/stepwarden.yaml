@@ -33,6 +33,12 @@ rules:
       - create
       - patch
   - apiGroups:
+      - ""
+    resources:
+      - resourcequotas
+    verbs:
+      - list
+  - apiGroups:
       - tekton.dev
     resources:
       - taskruns

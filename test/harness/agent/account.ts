@@ -11,6 +11,7 @@ const calls: Record<string, [string, ...string[]]> = {
   "pods/status": ["", "patch"],
   "pods/eviction": ["", "create"],
   events: ["", "list", "create"],
+  resourcequotas: ["", "list"],
   nodes: ["", "get"],
   workflowtaskresults: ["argoproj.io", "get", "create", "patch"],
   workflows: ["argoproj.io", "get"],

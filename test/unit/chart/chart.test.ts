@@ -28,6 +28,7 @@ function rightsOf(objects: Json[], account = "stepwarden"): string[] {
 describe.skipIf(noHelm).concurrent("rights follow the features", () => {
   const reporting = [
     ...["get pods", "list pods", "watch pods", "list events", "create events", "get taskruns", "get nodes"],
+    "list resourcequotas",
     ...["get", "create", "patch"].map((verb) => `${verb} workflowtaskresults`),
   ];
   const ending = ["patch pods", "patch pods/status", "create pods/eviction", "get jobs"];

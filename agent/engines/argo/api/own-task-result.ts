@@ -3,11 +3,12 @@ import { MINUTE, SECOND } from "../../../base/clock.ts";
 import type { Next } from "../../../base/reconciler.ts";
 import type { PodState } from "../../../core/pod-state.ts";
 import type { Call } from "../../../kube/call.ts";
-import { isMismatch, type Reply } from "../../../kube/reply.ts";
+import { type Failure, isMismatch, type Reply } from "../../../kube/reply.ts";
 import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "../../../sinks/context.ts";
 import type { Route } from "../../../sinks/denials.ts";
 import type { ReportStore, StoredReport } from "../../../sinks/destinations.ts";
 import { createOwnTaskResult, patchOwnTaskResult } from "./own-task-result-calls.ts";
+import { quotaObjection } from "./quota.ts";
 import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
 
 const ROUTE: Route = {
@@ -60,12 +61,23 @@ export class OwnTaskResult implements ReportStore {
       sendByRoute(this.sinks, this.options, prepare);
     const put = (): Call =>
       this.known ? patchOwnTaskResult(pod, stored(), this.known) : createOwnTaskResult(pod, stored());
-    const reply = await send(put);
+    const write = async (): Promise<Reply<TaskResult> | undefined> => (await this.objectionToCreating()) ?? send(put);
+    const reply = await write();
     if (reply?.ok !== false || !isMismatch(reply)) return reply;
     const found = await send(() => getOwnTaskResult(pod));
     if (found?.ok === false && found.status !== 404) return found;
     if (found?.ok && !isOurs(found.body, pod)) return reply;
     this.known = found?.ok ? found.body : undefined;
-    return send(put);
+    return write();
+  }
+
+  /** A quota closes the route as a denial by RBAC does, so that the report goes to the pod's annotation. */
+  private async objectionToCreating(): Promise<Failure | undefined> {
+    const { queue, denials } = this.sinks;
+    const { namespace } = this.state.pod;
+    if (this.known || denials.until(ROUTE, namespace) !== undefined) return undefined;
+    const objection = await quotaObjection(queue, namespace);
+    if (objection) denials.note(ROUTE, namespace, objection);
+    return objection;
   }
 }

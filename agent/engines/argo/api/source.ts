@@ -2,13 +2,18 @@ import { plural } from "../../../base/text.ts";
 import type { Right } from "../../../kube/rights.ts";
 import type { Source } from "../../../sources/source.ts";
 import { evictionsProbe } from "./evictions.ts";
-import { TASK_RESULTS, WORKFLOWS } from "./resources.ts";
+import { RESOURCE_QUOTAS, TASK_RESULTS, WORKFLOWS } from "./resources.ts";
 import { wantedLabelsProbe } from "./wanted-labels.ts";
 
 const WRITE_RESULTS: Right = {
   verbs: ["get", "create", "patch"],
   resource: TASK_RESULTS,
   lost: "Argo findings that outlive their pod, and eviction budgets across nodes",
+};
+const READ_QUOTAS: Right = {
+  verbs: ["list"],
+  resource: RESOURCE_QUOTAS,
+  lost: "the check that our task result takes no slot of a quota, where a step could fail for want of it",
 };
 const READ_WORKFLOWS: Right = { verbs: ["get"], resource: WORKFLOWS, lost: "PodMetadataMissing" };
 
@@ -28,7 +33,7 @@ export const argoSource: Source<"evictions" | "wantedLabels"> = {
     },
   },
   mounts: [],
-  rights: ({ readWorkflows }) => (readWorkflows ? [WRITE_RESULTS, READ_WORKFLOWS] : [WRITE_RESULTS]),
+  rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
   checks: () => [],
   start: ({ api, config }) => [evictionsProbe(api), ...(config.readWorkflows ? [wantedLabelsProbe(api)] : [])],
 };
