@@ -7,7 +7,8 @@ export type Observation =
   | { kind: "pod"; uid: string; pod: PodSnapshot }
   | { kind: "gone"; uid: string }
   | FactObservation
-  | { kind: "action"; uid: string; reason: Reason; remedy: Remedy; outcome: Outcome }
+  /** `resetsBudget`: any later pod of the step is a manual retry, and starts with no evictions. */
+  | { kind: "action"; uid: string; reason: Reason; remedy: Remedy; outcome: Outcome; resetsBudget?: true }
   /** Whether the watch is up. `serverTime` is the API server's clock at that moment. */
   | { kind: "view"; fresh: boolean; serverTime: number }
   | { kind: "node"; ageMs: number };
@@ -33,6 +34,8 @@ export interface Facts {
   wantedLabels: string[];
   /** UIDs of this step's evicted pods, on any node. */
   evictions: string[];
+  /** UIDs of this step's pods that were evicted before a person ran the step again. They no longer count. */
+  earlierEvictions: string[];
   /** By container id. */
   oomKills: Record<string, OomKills>;
   /** Canonical `N/M`. */

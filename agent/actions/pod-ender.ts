@@ -81,8 +81,14 @@ export class PodEnder {
     return this.options.reports.delivered(state);
   }
 
-  private recordOutcome({ pod }: PodState, { reason, remedy }: Ending, outcome: Outcome, detail?: string): void {
-    const action = { kind: "action", uid: pod.uid, reason, remedy, outcome } as const;
+  private recordOutcome(
+    { pod, engine }: PodState,
+    { reason, remedy }: Ending,
+    outcome: Outcome,
+    detail?: string,
+  ): void {
+    const resetsBudget = remedy === "fail" && outcome === "done" ? engine.failureEndsStep : undefined;
+    const action = { kind: "action", uid: pod.uid, reason, remedy, outcome, resetsBudget } as const;
     this.options.observe(action);
     this.options.logger.acted(action, pod, detail);
   }

@@ -60,6 +60,8 @@ export interface EngineBehaviour {
   choose(situation: Situation): Choice;
   /** Whether an eviction must delete the pod with no grace period. */
   evictsAtOnce?(pod: PodSnapshot): boolean;
+  /** Once a pod has failed, only a person can start another with the same `step`. */
+  failureEndsStep?: true;
   /** Whether the engine would discard a cause that was written to the failed pod's status now. */
   dropsCause?(pod: PodSnapshot): boolean;
   /** Whether the engine has read the pod's final state, so that further writes to the pod are of no use. */

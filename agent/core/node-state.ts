@@ -97,6 +97,7 @@ export class NodeState {
     const wasUnderWay = this.ending.delete(uid);
     if (outcome === "done" || outcome === "unsure") {
       if (wasUnderWay) noteEnd(this.budgets, now);
+      if (action.resetsBudget) delete this.budgets.evictions[step];
       state.ending = { reason, remedy, status: outcome, at: now };
     } else {
       state.ending = state.ending?.earlier;

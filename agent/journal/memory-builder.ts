@@ -85,6 +85,7 @@ export class MemoryBuilder {
     if (outcome === "done" || outcome === "unsure") {
       // Normally the decision has counted this already, but its record may be damaged.
       if (remedy === "evict" && step !== undefined) noteEviction(this.memory, step, uid);
+      if (action.resetsBudget && step !== undefined) delete this.memory.evictions[step];
       if (attempt) noteEnd(this.memory, at);
       if (pod) pod.ending = { reason, remedy, done: outcome === "done" };
       return;

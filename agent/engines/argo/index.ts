@@ -15,7 +15,7 @@ import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
 import { failsWithoutWait, survivesContainerSetDeletion } from "./version.ts";
 
-export const argo: Engine<"evictions" | "wantedLabels"> = {
+export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
   name: "argo",
   matches: { ownerKind: "argoproj.io/Workflow" },
   describe: describeArgoPod,
@@ -24,6 +24,8 @@ export const argo: Engine<"evictions" | "wantedLabels"> = {
   evictsAtOnce: isPendingAndIdle,
   // Old Argo copies the message while `wait` runs. On failing the step, it drops one that has not changed since.
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
+  // A retry strategy gives each attempt a node id of its own, so only `argo retry` reuses that of a failed pod.
+  failureEndsStep: true,
   hasRecordedEnd: ({ argo }) => !!argo?.completed,
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",
   needsHold: ({ argo }) => argo?.template === "containerSet" && !survivesContainerSetDeletion(argo),

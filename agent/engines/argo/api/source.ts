@@ -17,13 +17,19 @@ const READ_QUOTAS: Right = {
 };
 const READ_WORKFLOWS: Right = { verbs: ["get"], resource: WORKFLOWS, lost: "PodMetadataMissing" };
 
-export const argoSource: Source<"evictions" | "wantedLabels"> = {
+export const argoSource: Source<"evictions" | "earlierEvictions" | "wantedLabels"> = {
   facts: {
     evictions: {
       origin: "the step's earlier evictions",
       describe: (uids) => (uids.length > 0 ? `its step has had ${plural(uids.length, "eviction")}` : ""),
       retention: () => "evidence",
       assumed: [[], "no other node had evicted a pod of its step"],
+    },
+    earlierEvictions: {
+      origin: "the step's earlier evictions",
+      describe: (uids) => (uids.length > 0 ? "its step has been retried, so its eviction budget is fresh" : ""),
+      retention: () => "evidence",
+      assumed: undefined,
     },
     wantedLabels: {
       origin: "its Workflow",
@@ -35,5 +41,8 @@ export const argoSource: Source<"evictions" | "wantedLabels"> = {
   mounts: [],
   rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
   checks: () => [],
-  start: ({ api, config }) => [evictionsProbe(api), ...(config.readWorkflows ? [wantedLabelsProbe(api)] : [])],
+  start: ({ api, config, observe }) => [
+    evictionsProbe(api, observe),
+    ...(config.readWorkflows ? [wantedLabelsProbe(api)] : []),
+  ],
 };
