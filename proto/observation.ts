@@ -51,6 +51,8 @@ export interface EventsFact {
   volume?: { name?: string; obstacle: string; obstacleCode: ObstacleCode; ageMs: number };
   /** An image pull has begun and has not ended. */
   pulling: boolean;
+  /** The age of the latest Event in which the kubelet works on the sandbox, an image or a container. */
+  activityAgeMs?: number;
   /** The age of the latest failure to pull or start a container. The kubelet sends none while it is pulling. */
   failureAgeMs?: number;
 }

@@ -27,7 +27,7 @@ export interface ContainerSnapshot {
   memoryLimit?: string;
   /** The run before this one, in a container that restarts. */
   previous?: { id?: string; reason?: string; exitCode: number };
-  /** The kubelet may restart it whatever the pod's policy says. */
+  /** It has a restart policy or restart rules of its own. They apply only while the sandbox is up. */
   restartsAlone?: true;
 }
 
@@ -79,6 +79,8 @@ export interface PodSnapshot {
   deletion?: { deadline: number; graceSeconds: number; finalizers: string[] };
   /** The reason of a true `DisruptionTarget` condition. */
   disruption?: string;
+  /** A `RestartAllContainers` rule has matched, so the kubelet runs the whole pod again. */
+  restartsAll?: true;
   keep: boolean;
   /** It waits for a person: a debug pause, a breakpoint, or a pod kept on cancel. */
   paused: boolean;

@@ -69,7 +69,9 @@ function decideToEnd(c: Candidate): DecisionResult {
   const delay = firstObjection(DELAYS, c);
   if (delay) return delay;
 
-  const stale = [c.symptom.evidence, choice.evidence].filter((name) => isStale(c, name)) as FactName[];
+  const stale = [...new Set([c.symptom.evidence, ...(c.symptom.recheck ?? []), choice.evidence])].filter((name) =>
+    isStale(c, name),
+  ) as FactName[];
   if (stale.length > 0) return waitToRead(c, stale);
   return { decision: c.dryRun ? dryRunDecision : { verdict: "act", reason, remedy, why } };
 }

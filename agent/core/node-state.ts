@@ -6,7 +6,7 @@ import { SECOND } from "../base/clock.ts";
 import { type Budgets, forgetEviction, noteEnd } from "./budgets.ts";
 import type { Catalog } from "./catalog.ts";
 import { Executors } from "./executors.ts";
-import { isEnded, isRunning, isTerminal, withRole } from "./pod.ts";
+import { isEnded, isRunning, isTerminal, mayBeDead, withRole } from "./pod.ts";
 import { findingKey, type PodState } from "./pod-state.ts";
 import type { Reading } from "./readings.ts";
 
@@ -83,6 +83,7 @@ export class NodeState {
     const [before, after] = [known ? workingContainers(known) : [], workingContainers({ pod, engine })];
     if (!deepEquals(before, after)) state.workingSince = now;
     if (after.length === 0) state.workingSince = undefined;
+    state.stoppedAt = mayBeDead(pod) ? (state.stoppedAt ?? now) : undefined;
     state.pod = pod;
     state.engine = engine;
     state.gone = false;

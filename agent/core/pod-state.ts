@@ -36,6 +36,8 @@ export interface PodState {
   seenAt: number;
   /** When a main container was last seen to start or end its work. Absent while none is at work. */
   workingSince?: number;
+  /** Since when its status has looked like that of a dead pod. */
+  stoppedAt?: number;
   /** When the grace period of its deletion was seen to be shortened. */
   graceCutAt?: number;
   /** It was deleted or disrupted before its work had ended. */

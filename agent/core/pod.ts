@@ -43,14 +43,20 @@ export function isPendingWithNothingRunning(pod: PodSnapshot): boolean {
     pod.restartPolicy === "Never" &&
     pod.phase === "Pending" &&
     !pod.deletion &&
+    !pod.restartsAll &&
     pod.containers.some((container) => container.id !== undefined) &&
-    !pod.containers.some((container) => isRunning(container) || container.restartsAlone || failsThePod(container))
+    !pod.containers.some((container) => isRunning(container) || failsThePod(container))
   );
+}
+
+/** As above, and its status does not show a sandbox. */
+export function mayBeDead(pod: PodSnapshot): boolean {
+  return isPendingWithNothingRunning(pod) && (pod.sandboxReady === false || processesShowSandbox(pod));
 }
 
 /** Only a failed init container fails a pod that still has a container to start. */
 function failsThePod(container: ContainerSnapshot): boolean {
-  return isEnded(container) && container.exitCode !== 0 && container.role === "init";
+  return isEnded(container) && container.exitCode !== 0 && container.role === "init" && !container.restartsAlone;
 }
 
 /** Whether an empty cgroup proves a lost sandbox. Not on CRI-O (no pause process), or with a runtime class. */

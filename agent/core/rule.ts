@@ -18,7 +18,9 @@ export interface RuleDeclaration {
 
 /** A pod as a rule sees it. It can read only the facts that it has declared. */
 export interface RuleInput<Needed extends FactName = never>
-  extends Readonly<Pick<PodState, "pod" | "engine" | "workingSince" | "graceCutAt" | "interrupted" | "ending">> {
+  extends Readonly<
+    Pick<PodState, "pod" | "engine" | "workingSince" | "stoppedAt" | "graceCutAt" | "interrupted" | "ending">
+  > {
   facts: Pick<Readings, Needed>;
 }
 

@@ -29,6 +29,8 @@ export interface Symptom extends Wording, Details {
   failedAt?: number;
   /** The fact that the symptom rests on. No watch delivers it, so it is read again before acting. */
   evidence?: FactName;
+  /** Further facts that could show the symptom to be false. They, too, are read again before acting. */
+  recheck?: FactName[];
   /** The pod's own status is enough to report it, and `evidence` matters only for ending the pod. */
   provenByStatus?: true;
   /** The fault is the node's, and counts towards the breaker under this name. */

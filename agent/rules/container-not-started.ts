@@ -3,17 +3,17 @@ import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
-import { deadPodEvidence } from "./shared/dead-pod.ts";
+import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { replaceable } from "./shared/replaceable.ts";
 
 const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
 
-export const containerNotStarted: Rule<"processes"> = {
+export const containerNotStarted: Rule<SignsOfLife> = {
   reason: "ContainerNotStarted",
   gravity: 110,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
-  needs: { processes: "watched" },
+  needs: { processes: "watched", events: "on-request" },
   check(input): Symptom[] {
     if (!isLive(input.pod) || typeof deadPodEvidence(input) === "object") return [];
     return input.pod.containers.flatMap((container) => {

@@ -3,16 +3,16 @@ import { SECOND } from "../base/clock.ts";
 import { isEnded, withRole } from "../core/pod.ts";
 import type { Rule, RuleInput } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
-import { deadPodEvidence } from "./shared/dead-pod.ts";
+import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { killsIn, oomKilledRun, shortage } from "./shared/oom.ts";
 
 /** The kubelet stops the sandbox on the reason `OOMKilled`, but fails the pod only on the exit code. */
-export const initContainerOomKilled: Rule<"oomKills" | "processes"> = {
+export const initContainerOomKilled: Rule<"oomKills" | SignsOfLife> = {
   reason: "InitContainerOOMKilled",
   gravity: 180,
   defaultAction: "end",
   afterMs: { report: 0, end: 5 * SECOND },
-  needs: { oomKills: "watched", processes: "watched" },
+  needs: { oomKills: "watched", processes: "watched", events: "watched" },
   check(input): Symptom[] {
     const death = deadPodEvidence(input);
     return withRole(input.pod, "init").flatMap((container) => {
@@ -32,7 +32,9 @@ export const initContainerOomKilled: Rule<"oomKills" | "processes"> = {
 };
 
 function consequenceOf({ pod }: RuleInput, container: ContainerSnapshot, dead: boolean): [string, string] {
-  const restarts = pod.restartPolicy !== "Never" || container.restartsAlone;
+  // A container's own restart rule does not bring back a sandbox that has gone.
+  const restarts =
+    pod.restartPolicy !== "Never" || pod.restartsAll || (container.restartsAlone && pod.sandboxReady !== false);
   if (restarts && (container.previous || container.reason === "OOMKilled")) {
     return ["restarted", "; the kubelet runs it again"];
   }

@@ -1,15 +1,15 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { withRole } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
-import { deadPodEvidence } from "./shared/dead-pod.ts";
+import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { oomKilledRun } from "./shared/oom.ts";
 
-export const sandboxLost: Rule<"oomKills" | "processes"> = {
+export const sandboxLost: Rule<"oomKills" | SignsOfLife> = {
   reason: "SandboxLost",
   gravity: 170,
   defaultAction: "end",
   afterMs: { report: 3 * SECOND, end: MINUTE },
-  needs: { oomKills: "watched", processes: "watched" },
+  needs: { oomKills: "watched", processes: "watched", events: "watched" },
   check(input): Diagnosis {
     if (withRole(input.pod, "init").some((container) => oomKilledRun(input, container))) return undefined;
     const death = deadPodEvidence(input);

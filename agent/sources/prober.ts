@@ -100,7 +100,8 @@ export class Prober {
       scheduled.notBefore = now + jitter(doubling(scheduled.failures, 4 * SECOND, MINUTE));
     } else {
       Object.assign(scheduled, { failures: 0, reads: scheduled.reads + 1, from: now, readAt: now });
-      const isNews = this.isNeeded(state) || !Bun.deepEquals(value, state.facts[name]?.value);
+      // A rule may go by when a fact was read, so the first reading of a topic is told even if it is unchanged.
+      const isNews = scheduled.reads === 1 || this.isNeeded(state) || !Bun.deepEquals(value, state.facts[name]?.value);
       if (isNews && !state.gone) this.observe({ kind: "fact", uid: state.pod.uid, name, value } as FactObservation);
     }
     this.plan(scheduled);

@@ -1,18 +1,28 @@
-import { isPendingWithNothingRunning, processesShowSandbox } from "../../core/pod.ts";
+import { processesShowSandbox } from "../../core/pod.ts";
 import type { RuleInput } from "../../core/rule.ts";
 import type { Symptom } from "../../core/symptom.ts";
 
+export type SignsOfLife = "processes" | "events";
+
 /**
- * The kubelet never builds another sandbox for a `Never` pod in which a container has been created.
- * Returns what a symptom needs to say so, or `unknown` while the sandbox's state has not been read.
+ * The kubelet builds no new sandbox for a `Never` pod whose containers the runtime remembers. CRI-O forgets them at a
+ * reboot, and the pod then starts again behind an unchanged status. So a process in its cgroup or a pull under way
+ * shows that it is not dead, and any other work by the kubelet restarts the wait.
+ * Returns the part of a symptom that says the pod is dead, or `unknown` while the sandbox's state has not been read.
  */
 export function deadPodEvidence({
   pod,
   facts,
-}: RuleInput<"processes">): Pick<Symptom, "prognosis" | "evidence"> | "unknown" | undefined {
-  if (!isPendingWithNothingRunning(pod)) return undefined;
-  if (!processesShowSandbox(pod)) return pod.sandboxReady === false ? { prognosis: "dead" } : undefined;
-  const processes = facts.processes?.value ?? "unknown";
-  if (processes === "unknown") return "unknown";
-  return processes === "none" ? { prognosis: "dead", evidence: "processes" } : undefined;
+  stoppedAt,
+}: RuleInput<SignsOfLife>): Pick<Symptom, "prognosis" | "evidence" | "recheck" | "aliveAt"> | "unknown" | undefined {
+  if (stoppedAt === undefined) return undefined;
+  // An earlier reading says nothing about the pod now. A fact that cannot be read at all does not block the ending.
+  const recheck = (["processes", "events"] as const).filter((name) => (facts[name]?.at ?? -Infinity) >= stoppedAt);
+  const processes = recheck.includes("processes") ? facts.processes?.value : undefined;
+  const events = recheck.includes("events") ? facts.events : undefined;
+  if (processes === "some" || events?.value.pulling) return undefined;
+  const aliveAt = events && events.at - (events.value.activityAgeMs ?? Infinity);
+  if (!processesShowSandbox(pod)) return { prognosis: "dead", recheck, aliveAt };
+  if (facts.processes?.value !== "none") return facts.processes?.value === "some" ? undefined : "unknown";
+  return { prognosis: "dead", evidence: "processes", recheck, aliveAt };
 }

@@ -1,7 +1,7 @@
 import type { Facts } from "../../../proto/observation.ts";
 import { doubling } from "../../base/backoff.ts";
 import { SECOND } from "../../base/clock.ts";
-import { awaitsSandbox, isPendingWithNothingRunning, processesShowSandbox } from "../../core/pod.ts";
+import { awaitsSandbox, mayBeDead } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Probe } from "../probe.ts";
 import type { Cgroups } from "./cgroups.ts";
@@ -12,11 +12,10 @@ export function processesProbe(cgroups: Pick<Cgroups, "processes">): Probe<"proc
     name: "processes",
     schedule: {
       topic({ pod }) {
-        if (isPendingWithNothingRunning(pod) && processesShowSandbox(pod)) return "lost";
+        if (mayBeDead(pod)) return "lost";
         return awaitsSandbox(pod) ? "awaited" : undefined;
       },
-      gapMs: ({ pod }, reads) =>
-        isPendingWithNothingRunning(pod) ? doubling(reads, SECOND / 2, 5 * SECOND) : 3 * SECOND,
+      gapMs: ({ pod }, reads) => (mayBeDead(pod) ? doubling(reads, SECOND / 2, 5 * SECOND) : 3 * SECOND),
     },
     read(state: PodState): Facts["processes"] {
       const processes = cgroups.processes(state.pod.uid);

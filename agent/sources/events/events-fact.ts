@@ -63,7 +63,9 @@ export function eventsFactOf(
   const volume = since(VOLUME_FAILURES, mountedAt).find((e) => !MERE_WAITING.test(e.message ?? "") && !isUndone(e));
   const volumeName = volume && volumeOf(volume);
   const [failure] = since(CONTAINER_FAILURES, -Infinity);
+  const [activity] = since([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, "SandboxChanged"], -Infinity);
   return {
+    ...(activity && { activityAgeMs: ageOf(activity) }),
     ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox.message ?? ""), ageMs: ageOf(sandbox) } }),
     ...(volume && {
       volume: {

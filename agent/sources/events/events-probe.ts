@@ -1,7 +1,7 @@
 import type { EventsFact } from "../../../proto/observation.ts";
 import { doubling } from "../../base/backoff.ts";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
-import { awaitsSandbox } from "../../core/pod.ts";
+import { awaitsSandbox, mayBeDead } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Api } from "../../kube/api.ts";
 import { timeOf } from "../../kube/event-time.ts";
@@ -11,6 +11,8 @@ import { eventsFactOf } from "./events-fact.ts";
 
 /** A healthy pod has its sandbox by then. */
 const FIRST_READ_MS = 8 * SECOND;
+/** Sooner than any rule ends a dead pod by default. */
+const DEAD_POD_READ_MS = SECOND;
 /** About five minutes' worth. */
 const EAGER_READS = 20;
 
@@ -22,7 +24,10 @@ export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
     name: "events",
     perSecond: 2,
     schedule: {
-      topic: ({ pod, facts }) => (awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined),
+      topic({ pod, facts }) {
+        if (mayBeDead(pod)) return "dead";
+        return awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined;
+      },
       gapMs: (state, reads) => gapMs(state, reads) * reader.costIn(state.pod.namespace),
     },
     async read(state: PodState): Promise<EventsFact | undefined> {
@@ -36,8 +41,10 @@ export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
   };
 }
 
-function gapMs({ facts }: PodState, reads: number): number {
+function gapMs({ pod, facts }: PodState, reads: number): number {
   const { sandbox, volume, pulling } = facts.events?.value ?? {};
+  // The Events are read once more before the pod is ended, so the later reads only keep its finding true.
+  if (mayBeDead(pod)) return reads === 0 ? DEAD_POD_READ_MS : doubling(reads, 30 * SECOND, 10 * MINUTE);
   // With a process in it, the sandbox is up and the pod waits for an image.
   if (facts.processes?.value === "some" || pulling) return doubling(reads + 1, 2 * MINUTE, 10 * MINUTE);
   if (reads === 0) return FIRST_READ_MS;

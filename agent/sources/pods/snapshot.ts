@@ -49,6 +49,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
       finalizers: (metadata.finalizers ?? []).slice(0, 10).map((name) => clean(name)),
     },
     disruption: disruption?.status === "True" ? (word(disruption.reason) ?? "Disrupted") : undefined,
+    restartsAll: condition("AllContainersRestarting")?.status === "True" || restartsAll(pod, statuses) || undefined,
     keep: isKept(metadata.annotations?.[KEEP_ANNOTATION] ?? metadata.labels?.[KEEP_ANNOTATION]),
     containers: [
       ...(spec.initContainers ?? []).map((c) => describe(c, c.restartPolicy === "Always" ? "native-sidecar" : "init")),
@@ -61,6 +62,18 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
 /** Whoever wrote `True` or `yes`, or made it a label, meant the pod to be kept. */
 function isKept(value: string | undefined): boolean {
   return value !== undefined && !/^\s*(false|no|off|0)\s*$/i.test(value);
+}
+
+/** Whether a container has exited with a code that one of its `RestartAllContainers` rules matches. */
+function restartsAll({ spec }: V1Pod, statuses: V1ContainerStatus[]): boolean {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].some(({ name, restartPolicyRules }) => {
+    const exitCode = statuses.find((status) => status.name === name)?.state?.terminated?.exitCode;
+    if (exitCode === undefined) return false;
+    const rule = restartPolicyRules?.find(
+      ({ exitCodes }) => !!exitCodes?.values?.includes(exitCode) === (exitCodes?.operator === "In"),
+    );
+    return rule?.action === "RestartAllContainers";
+  });
 }
 
 function ownerOf({ metadata }: V1Pod): Owner | undefined {
