@@ -15,6 +15,7 @@ export interface Config {
   namespaces: string[];
   kernelLog: boolean;
   readWorkflows: boolean;
+  seekEvents: boolean;
   hold: { enabled: boolean; forMs: number };
   limits: { evictionsPerStep: number; endsPerMinute: number; nodeWarmupMs: number; restateForMs: number };
   breaker: { pods: number; windowMs: number; cooldownMs: number };

@@ -30,6 +30,7 @@ export type SandboxCause =
   | "pause-image"
   | "memory-limit-too-low"
   | "invalid-spec"
+  | "dynamic-resources"
   | "unknown";
 
 export interface ContainerOutcome {

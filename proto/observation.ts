@@ -26,8 +26,8 @@ export interface Facts {
   processes: "none" | "some" | "unknown";
   /** Ended containers that left no exit file for the engine's helper. */
   missingExitFiles: string[];
-  /** The pod's volumes that are still mounted on the node. */
-  mounts: string[];
+  /** The pod's volumes that are still mounted on the node, or null if the mount table cannot be read. */
+  mounts: string[] | null;
   taskRun: TaskRunFact;
   job: { ignoresDisruption: boolean };
   /** The label keys that the Workflow's `podMetadata` asks for. */

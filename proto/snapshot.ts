@@ -22,8 +22,9 @@ export interface ContainerSnapshot {
   /** Why it cannot start, in our own words. */
   obstacle?: string;
   obstacleCode?: ObstacleCode;
-  /** Present while its image cannot be pulled. */
+  /** Present while an image that it needs cannot be pulled: its own, or that of the volume `imageVolume`. */
   image?: string;
+  imageVolume?: string;
   memoryLimit?: string;
   /** The run before this one, in a container that restarts. */
   previous?: { id?: string; reason?: string; exitCode: number };
@@ -74,6 +75,8 @@ export interface PodSnapshot {
   /** From a container's id, such as `containerd` or `cri-o`. */
   runtime?: string;
   hasRuntimeClass: boolean;
+  /** The limit of the whole pod, from `spec.resources`. */
+  memoryLimit?: string;
   deadlineSeconds?: number;
   /** `deadline` is in milliseconds since 1970, on the API server's clock. */
   deletion?: { deadline: number; graceSeconds: number; finalizers: string[] };

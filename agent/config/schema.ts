@@ -55,6 +55,7 @@ export const configSchema = v.strictObject(
     ),
     kernelLog: v.optional(flag, false),
     readWorkflows: v.optional(flag, false),
+    seekEvents: v.optional(flag, true),
     hold: v.nullish(
       v.strictObject({ enabled: v.optional(flag, false), for: v.optional(duration("1s", "1h"), "1m") }, MAPPING),
       {},
@@ -124,6 +125,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     namespaces: [...new Set(file.namespaces)],
     kernelLog: file.kernelLog,
     readWorkflows: file.readWorkflows,
+    seekEvents: file.seekEvents,
     hold: { enabled: hold.enabled, forMs: hold.for },
     limits: {
       evictionsPerStep: limits.evictionsPerStep,

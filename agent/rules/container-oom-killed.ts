@@ -13,7 +13,7 @@ export const containerOomKilled: Rule<"oomKills"> = {
     return input.pod.containers.flatMap((container) => {
       const run = isEnded(container) ? container : container.previous;
       if (container.role === "init" || !run || !wasOomKilled(input, run)) return [];
-      const { what, fix } = shortage(container, killsIn(input, run.id));
+      const { what, fix } = shortage(input.pod, container, killsIn(input, run.id));
       const doubt = run.exitCode === 0 ? ", so its output may be incomplete" : "";
       return {
         container: container.name,

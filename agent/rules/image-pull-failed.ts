@@ -18,9 +18,9 @@ export const imagePullFailed: Rule<"events"> = {
     const failedAt = events ? events.at - (events.value.failureAgeMs ?? Infinity) : undefined;
     return input.pod.containers
       .filter((container) => container.image !== undefined)
-      .map(({ name, image, reason = "" }) => ({
+      .map(({ name, image, imageVolume, reason = "" }) => ({
         container: name,
-        summary: `the image "${image}" of container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}.`,
+        summary: `the image "${image}" of ${imageVolume ? `volume "${imageVolume}" in ` : ""}container "${name}" cannot be pulled${SPEC_FAULTS.has(reason) ? ` (${reason})` : ""}.`,
         fix: "Check its name and tag, the pull secret, and that this node reaches the registry.",
         // The status keeps showing the last failure during a later, healthy pull, so only the Events can tell.
         evidence: "events",

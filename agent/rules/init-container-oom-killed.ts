@@ -18,7 +18,7 @@ export const initContainerOomKilled: Rule<"oomKills" | SignsOfLife> = {
     return withRole(input.pod, "init").flatMap((container) => {
       const run = oomKilledRun(input, container);
       if (!run) return [];
-      const { what, fix } = shortage(container, killsIn(input, run.id));
+      const { what, fix } = shortage(input.pod, container, killsIn(input, run.id));
       const [cause, consequence] = consequenceOf(input, container, typeof death === "object");
       return {
         container: container.name,

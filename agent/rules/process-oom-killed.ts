@@ -18,7 +18,7 @@ export const processOomKilled: Rule<"oomKills" | ProgressFacts> = {
     return input.pod.containers.flatMap((container) => {
       const kills = killsIn(input, container.id);
       if (container.role === "init" || !isRunning(container) || !kills) return [];
-      const { what, fix } = shortage(container, kills);
+      const { what, fix } = shortage(input.pod, container, kills);
       const lost = plural(kills.count, "process", "processes");
       return {
         container: container.name,

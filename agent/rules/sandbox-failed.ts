@@ -37,7 +37,13 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
   },
   "invalid-spec": {
     what: "the runtime refuses the pod's spec",
-    fix: "Correct the pod's sysctls, security context, host name or runtime class.",
+    fix: "Correct the pod's sysctls, security context, host name, hostUsers or runtime class.",
+    isNodeFault: false,
+  },
+  // The claim stays allocated to this node's devices, so a new pod may well come back here.
+  "dynamic-resources": {
+    what: "the devices of its ResourceClaims cannot be prepared",
+    fix: "Check the DRA driver on this node, and the claims' configuration.",
     isNodeFault: false,
   },
   unknown: { what: "the cause is unknown", fix: "Read the pod's Events and the runtime's log.", isNodeFault: false },
@@ -53,7 +59,7 @@ export const sandboxFailed: Rule<"events" | "processes"> = {
     const failure = currentFailure(input, input.facts.events?.value.sandbox);
     if (typeof failure !== "object") return failure;
     const { what, fix, isNodeFault } = CAUSES[failure.cause];
-    const limits = input.pod.containers.flatMap((container) => container.memoryLimit ?? []);
+    const limits = [input.pod, ...input.pod.containers].flatMap(({ memoryLimit }) => memoryLimit ?? []);
     const figure =
       failure.cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {

@@ -42,6 +42,14 @@ function blockerOf({ pod, facts }: RuleInput<"mounts">): { cause: string; what: 
   }
   const running = pod.containers.filter(isRunning).map((container) => container.name);
   const mounts = facts.mounts?.value ?? [];
+  if (running.length === 0 && !pod.sandboxReady && facts.mounts?.value === null) {
+    const what = "its containers have stopped, and the node's mounts cannot be read";
+    return {
+      cause: "unknown",
+      what,
+      fix: "Look in the kubelet's log for a volume or a sandbox that it cannot remove.",
+    };
+  }
   // Volumes are unmounted only after the sandbox has stopped.
   if (running.length === 0 && !pod.sandboxReady && mounts.length > 0) {
     return {

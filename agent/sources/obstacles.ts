@@ -35,7 +35,11 @@ const CONTAINER: KnownError[] = [
   [/executable file (.* )?not found/, "bad-command", "its command is not in the image"],
   [/no command specified/, "bad-command", "it has no command"],
   [/exec format error/, "bad-command", "its command is not a program for this machine"],
-  [/OOM-killed|memory limit (could be )?too low/, "memory-limit-too-low", "its memory limit is too low to start it"],
+  [
+    /OOM-killed|memory limit (could be |\d+ )?too low/,
+    "memory-limit-too-low",
+    "its memory limit is too low to start it",
+  ],
   [
     /is reserved|name is already in use/,
     "name-reserved",
@@ -54,7 +58,7 @@ const VOLUME: KnownError[] = [
   [/persistentvolumeclaims? "([a-z0-9.-]{1,253})" not found/, "missing-claim", 'claim "$1" does not exist'],
   [/hostPath type check failed/, "missing-host-path", "its host path does not exist, or is of another type"],
   [/driver name ([\w.-]{1,63}) not found/, "storage-driver", 'storage driver "$1" is not running on this node'],
-  [/Multi-Attach error/, "attached-elsewhere", "it is still attached to another node"],
+  [/Multi-Attach error|Waiting for detach for volume/, "attached-elsewhere", "it is still attached to another node"],
   [/AttachVolume/, "attach-failed", "attaching it fails"],
   [/timed out|deadline exceeded|DeadlineExceeded/, "timeout", "the mount timed out"],
   [/permission denied|access denied|forbidden/i, "permission-denied", "access to it is denied"],

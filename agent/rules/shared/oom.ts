@@ -1,5 +1,5 @@
 import type { OomKills } from "../../../proto/observation.ts";
-import type { ContainerSnapshot } from "../../../proto/snapshot.ts";
+import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { formatSize } from "../../base/units.ts";
 import { hasSucceeded } from "../../core/pod.ts";
 import type { RuleInput } from "../../core/rule.ts";
@@ -15,10 +15,25 @@ export function wasOomKilled(input: RuleInput<"oomKills">, run: { id?: string; r
 }
 
 /** How memory ran out, in words that follow the container's name, and what to do about it. */
-export function shortage(container: ContainerSnapshot, kills: OomKills | undefined): { what: string; fix: string } {
+export function shortage(
+  pod: PodSnapshot,
+  container: ContainerSnapshot,
+  kills: OomKills | undefined,
+): { what: string; fix: string } {
   const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
   const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
   const limit = container.memoryLimit;
+  // A container with no limit of its own is held to the pod's.
+  if (pod.memoryLimit && (kills?.scope === "pod" || (!limit && kills?.scope !== "node"))) {
+    return {
+      what: `hit the pod's ${pod.memoryLimit} limit${victim}`,
+      fix: "Raise the pod's memory limit, in spec.resources.",
+    };
+  }
+  if (limit && pod.memoryLimit && kills?.scope !== "node") {
+    const what = kills?.scope ? `hit its ${limit} limit` : `hit its ${limit} limit or the pod's ${pod.memoryLimit}`;
+    return { what: what + victim, fix: "Raise its memory limit, and the pod's in spec.resources by as much." };
+  }
   if (limit && kills?.scope !== "node") {
     return { what: `hit its ${limit} limit${victim}`, fix: "Raise its memory limit." };
   }

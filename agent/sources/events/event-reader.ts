@@ -31,6 +31,7 @@ export class EventReader {
   constructor(
     private readonly api: Pick<Api, "send">,
     private readonly clock: Clock,
+    private readonly maySeek: boolean,
   ) {}
 
   /** How many times more a read costs the API server in this namespace than in a small one. */
@@ -64,7 +65,7 @@ export class EventReader {
         metadata?: { continue?: string; remainingItemCount?: number };
       } & CoreV1EventList;
       const token = decode(metadata?.continue);
-      const isSeekable = token?.start === `${items[0]?.metadata.name}\0`;
+      const isSeekable = this.maySeek && token?.start === `${items[0]?.metadata.name}\0`;
       this.surveys.set(namespace, {
         at,
         size: metadata?.remainingItemCount ?? 0,

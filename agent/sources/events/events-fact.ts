@@ -8,7 +8,7 @@ import { volumeObstacle } from "../obstacles.ts";
 /** The first that matches. A network plugin's error may say "timeout" or "invalid" too. */
 const SANDBOX_CAUSES: [RegExp, SandboxCause][] = [
   [
-    /no IP addresses available|failed to assign an IP|no (more )?IPs? (are )?(currently )?available|range is full|no free (IP|affine)|InsufficientFreeAddresses|pool.{0,30} exhausted|Assigned 0 out of/i,
+    /no IP addresses available|failed to assign an IP|no (more )?IPs? (are )?(currently )?available|range is full|no free (IP|affine)|InsufficientFreeAddresses|pool.{0,30} exhausted|Assigned 0 out of|not enough IPs available|No available addresses|CIDR ranges are exhausted/i,
     "addresses-exhausted",
   ],
   [/is reserved|name is already in use/, "name-reserved"],
@@ -18,17 +18,18 @@ const SANDBOX_CAUSES: [RegExp, SandboxCause][] = [
     "network-plugin",
   ],
   [
-    /OOM-killed|memory limit (could be )?too low|\bOOM\b|cannot allocate memory|unable to set memory limit|read init-p: connection reset|Minimum memory limit/i,
+    /OOM-killed|memory limit (could be |\d+ )?too low|\bOOM\b|cannot allocate memory|unable to set memory limit|read init-p: connection reset|Minimum memory limit/i,
     "memory-limit-too-low",
   ],
   [
-    /sysctl|\/proc\/sys\/|hostname|FQDN|seccomp|apparmor|selinux label|runtime ?class|no runtime for|runtime handler/i,
+    /sysctl|\/proc\/sys\/|hostname|FQDN|seccomp|apparmor|selinux label|runtime ?class|no runtime for|runtime handler|support user namespaces/i,
     "invalid-spec",
   ],
   [/DeadlineExceeded|deadline exceeded|timed out|timeout/i, "runtime-timeout"],
 ];
 
-const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
+const DEVICE_FAILURE = "FailedPrepareDynamicResources";
+const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady", DEVICE_FAILURE];
 const VOLUME_FAILURES = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
 /** The kubelet gets this far only with a sandbox. */
 const PAST_THE_SANDBOX = ["Pulling", "Pulled", "Created", "Started"];
@@ -66,7 +67,7 @@ export function eventsFactOf(
   const [activity] = since([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, "SandboxChanged"], -Infinity);
   return {
     ...(activity && { activityAgeMs: ageOf(activity) }),
-    ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox.message ?? ""), ageMs: ageOf(sandbox) } }),
+    ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox), ageMs: ageOf(sandbox) } }),
     ...(volume && {
       volume: {
         ...(volumeName && { name: volumeName }),
@@ -84,13 +85,17 @@ function volumeOf({ message }: CoreV1Event): string | undefined {
 }
 
 /** The cause is at the end of such an error. Ids are removed, or each attempt would look like a new failure. */
-function sandboxFailureOf(message: string): { cause: SandboxCause; detail: string } {
+function sandboxFailureOf({ reason, message = "" }: CoreV1Event): { cause: SandboxCause; detail: string } {
   const text = message.slice(0, 4000);
   // The pod's own name could match one of the patterns.
   const nameless = text.replace(/\bpod \\?"[^"]*"/g, "pod");
-  const cause = SANDBOX_CAUSES.find(([pattern]) => pattern.test(nameless))?.[1] ?? "unknown";
+  const matched = SANDBOX_CAUSES.find(([pattern]) => pattern.test(nameless))?.[1] ?? "unknown";
+  const cause = reason === DEVICE_FAILURE ? "dynamic-resources" : matched;
   const gist = text
-    .replace(/^\(combined from similar events\): |Failed to create pod sandbox: |rpc error: code = \w+ desc = /g, "")
+    .replace(
+      /^\(combined from similar events\): |Failed to (create pod sandbox|prepare dynamic resources): |rpc error: code = \w+ desc = /g,
+      "",
+    )
     .replace(/ ?"?\b[0-9a-f]{64}\b"?/g, "")
     .replace(/^failed to setup network for sandbox: /, "")
     .replace(/cni-[0-9a-f-]{36}/g, "...");

@@ -16,8 +16,8 @@ const DEAD_POD_READ_MS = SECOND;
 /** About five minutes' worth. */
 const EAGER_READS = 20;
 
-export function eventsProbe(api: Api, clock: Clock): Probe<"events"> {
-  const reader = new EventReader(api, clock);
+export function eventsProbe(api: Api, clock: Clock, maySeek: boolean): Probe<"events"> {
+  const reader = new EventReader(api, clock, maySeek);
   /** When each Event's timestamp was first read, so that an Event from a clock that runs ahead still ages. */
   const firstRead = new WeakMap<PodState, Map<number, number>>();
   return {

@@ -20,5 +20,5 @@ export const events: Source<"events"> = {
   mounts: [],
   rights: () => [{ verbs: ["list"], resource: EVENTS, lost: "the causes of failing sandboxes and volumes" }],
   checks: () => [],
-  start: ({ api, sinks }) => [eventsProbe(api, sinks.clock)],
+  start: ({ api, sinks, config }) => [eventsProbe(api, sinks.clock, config.seekEvents)],
 };

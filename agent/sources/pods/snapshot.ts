@@ -1,13 +1,11 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { KEEP_ANNOTATION } from "../../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
-import { clean, cleanImage } from "../../base/text.ts";
+import { clean } from "../../base/text.ts";
 import { claims, type EngineBehaviour } from "../../core/engine.ts";
 import { containerObstacle } from "../obstacles.ts";
 import { progressSettings } from "../progress/settings.ts";
-
-const PULL_FAILURES =
-  /^(ErrImagePull|ImagePullBackOff|InvalidImageName|ErrImageNeverPull|RegistryUnavailable|ImageInspectError|SignatureValidationFailed)$/;
+import { failedPull } from "./failed-pull.ts";
 
 /** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
 export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): PodSnapshot | undefined {
@@ -21,6 +19,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const describe = (container: V1Container, role: Role): ContainerSnapshot =>
     containerOf(
+      pod,
       container,
       role,
       statuses.find(({ name }) => name === container.name),
@@ -42,6 +41,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     hasAddress: !!status.podIP && !spec.hostNetwork,
     runtime: word(statuses.find(({ containerID }) => containerID)?.containerID?.split("://")[0]),
     hasRuntimeClass: !!spec.runtimeClassName,
+    memoryLimit: spec.resources?.limits?.memory,
     deadlineSeconds: spec.activeDeadlineSeconds,
     deletion: metadata.deletionTimestamp && {
       deadline: new Date(metadata.deletionTimestamp).getTime(),
@@ -87,7 +87,12 @@ function ownerOf({ metadata }: V1Pod): Owner | undefined {
   };
 }
 
-function containerOf(container: V1Container, role: Role, status: V1ContainerStatus | undefined): ContainerSnapshot {
+function containerOf(
+  pod: V1Pod,
+  container: V1Container,
+  role: Role,
+  status: V1ContainerStatus | undefined,
+): ContainerSnapshot {
   const { waiting, running, terminated } = status?.state ?? {};
   const previous = status?.lastState?.terminated;
   const reason = word(terminated?.reason ?? waiting?.reason);
@@ -102,7 +107,7 @@ function containerOf(container: V1Container, role: Role, status: V1ContainerStat
     reason,
     exitCode: terminated?.exitCode,
     ...containerObstacle(startErrorOf(status)),
-    image: PULL_FAILURES.test(reason ?? "") ? cleanImage(container.image ?? "") : undefined,
+    ...failedPull(pod, container, waiting),
     memoryLimit: container.resources?.limits?.memory,
     previous:
       previous &&

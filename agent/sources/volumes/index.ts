@@ -14,7 +14,7 @@ export const volumes: Source<"missingExitFiles" | "mounts"> = {
     },
     mounts: {
       origin: "the node's mounts",
-      describe: (names) => (names.length > 0 ? `${quoted(names)} is still mounted` : ""),
+      describe: (names) => (names?.length ? `${quoted(names)} is still mounted` : ""),
       retention: () => "evidence",
       assumed: [[], "no volume was still mounted"],
     },

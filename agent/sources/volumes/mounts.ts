@@ -11,11 +11,11 @@ export const mountsProbe: Probe<"mounts"> = {
       tracked.values().some(({ finding, symptom }) => finding && symptom?.evidence === "mounts") ? "stuck" : undefined,
     gapMs: () => 30 * SECOND,
   },
-  read({ pod }): string[] {
+  read({ pod }): string[] | null {
     try {
       return mountedVolumes(readFileSync("/proc/self/mountinfo", "utf8"), pod.uid);
     } catch {
-      return [];
+      return null;
     }
   },
 };
