@@ -23,4 +23,15 @@ clusterTest("among many Events, a pod's own are found without a scan of the name
   const lists = agent.calls().filter(({ verb, resource }) => verb === "list" && resource === "events");
   expect(lists.length).toBeGreaterThan(1);
   for (const { uri, code } of lists) expect([uri.includes("fieldSelector"), code]).toEqual([false, 200]);
+
+  await agent.stop();
+  const plain = await t.startAgent({ config: { seekEvents: false } });
+  await plain.waitForLog(({ msg, cause }) => msg === "found" && cause === "invalid-spec");
+  const uris = plain
+    .calls()
+    .flatMap(({ verb, resource, uri }) => (verb === "list" && resource === "events" ? uri : []));
+  expect([uris.some((uri) => uri.includes("fieldSelector")), uris.some((uri) => uri.includes("continue"))]).toEqual([
+    true,
+    false,
+  ]);
 });

@@ -36,6 +36,7 @@ const PAST_THE_SANDBOX = ["Pulling", "Pulled", "Created", "Started"];
 const VOLUME_PROGRESS = ["SuccessfulMountVolume", "VolumePermissionChangeInProgress"];
 const ATTACHED = "SuccessfulAttachVolume";
 const CONTAINER_FAILURES = ["Failed", "BackOff"];
+const PAST_THE_PULL = ["Pulled", "Created", "Started", ...CONTAINER_FAILURES];
 /** The kubelet says this of a volume that is merely slow, such as one whose files it is giving to an fsGroup. */
 const MERE_WAITING = /Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
 
@@ -75,9 +76,18 @@ export function eventsFactOf(
         ageMs: ageOf(volume),
       },
     }),
-    pulling: latest(["Pulling"]) > latest(["Pulled", ...CONTAINER_FAILURES]),
+    pulling: isPulling(newestFirst),
     ...(failure && { failureAgeMs: ageOf(failure) }),
   };
+}
+
+/** Timestamps are only to the second, and one container can start in the second in which the next one's pull begins. */
+function isPulling(newestFirst: readonly CoreV1Event[]): boolean {
+  const pull = newestFirst.find(({ reason }) => reason === "Pulling");
+  const isAfterPull = (event: CoreV1Event): boolean =>
+    timeOf(event) > timeOf(pull) ||
+    (timeOf(event) === timeOf(pull) && event.involvedObject?.fieldPath === pull?.involvedObject?.fieldPath);
+  return !!pull && !newestFirst.some((event) => PAST_THE_PULL.includes(event.reason ?? "") && isAfterPull(event));
 }
 
 function volumeOf({ message }: CoreV1Event): string | undefined {

@@ -46,7 +46,7 @@ test("a later run sends nothing that the journal says was sent", async () => {
   const first = rig(() => ok({ metadata: {} }), ARGO);
   first.conclude("found");
   await first.clock.advanceAsync(1000);
-  expect(first.calls).toHaveLength(3);
+  expect(first.calls.filter(({ verb }) => verb === "create")).toHaveLength(3);
 
   const second = rig(undefined, ARGO, first.recorded);
   second.state.tracked.set(finding.reason, { finding });
@@ -68,7 +68,7 @@ test("what an outage held up is sent after the pod has gone, and given up after 
     state.gone = true;
     reports.review(state, []);
     await clock.advanceAsync(900_000);
-    expect(calls.filter(({ at }) => at >= outageMs)).toHaveLength(delivered);
+    expect(calls.filter(({ at, verb }) => at >= outageMs && verb === "create")).toHaveLength(delivered);
     expect(clock.pending).toBe(0);
   }
 });

@@ -100,7 +100,7 @@ describe("SandboxLost", () => {
   test.each([
     ["it is between two containers", { sandboxReady: true }],
     ["it restarts", { restartPolicy: "OnFailure" }],
-    ["a container has its own restart rule", { containers: [{ ...init, restartsAlone: true }, MAIN_WAITS] }],
+    ["a rule restarts all its containers", { restartsAll: true }],
     ["no container has been created", { containers: [waiting("prepare", "init"), MAIN_WAITS] }],
     ["a container runs", { containers: [init, running("fetch", "init"), MAIN_WAITS] }],
     ["the kubelet is about to fail it", { containers: [exited("prepare", "init", 1), MAIN_WAITS] }],

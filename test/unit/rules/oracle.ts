@@ -111,6 +111,10 @@ export const PROPERTIES = {
     return (reason === "SupersededAttempt" ? taskRunAt : at) - unwellSince >= waitMs;
   },
 
+  "never ends a dead pod that shows a sign of life": ({ reason, processes, processesAt, events, eventsAt, at }) =>
+    GROUNDS[reason][0] !== isDead ||
+    !((processes === "some" && processesAt === at) || (events?.pulling && eventsAt === at)),
+
   "never ends a step whose progress line has changed lately, even if its rounded value has not"({
     reason,
     uid,

@@ -36,6 +36,7 @@ const SHAPES = [
   (main) => ({ phase: "Running", containers: [ended(main), runs("istio-proxy")] }),
   (main) => ({ phase: "Running", containers: [ended(main), runs("wait")] }),
   (main) => ({ phase: "Running", containers: [ended(main, 137), runs("wait")] }),
+  (main) => ({ phase: "Running", containers: [runs("wait"), ended(main, 143)] }),
   (main) => ({ phase: "Succeeded", sandbox: false, containers: [ended(main)] }),
   (main) => ({ phase: "Failed", sandbox: false, init: [ended("prepare", 0, "OOMKilled")], containers: [waits(main)] }),
 ];
@@ -91,7 +92,7 @@ const facts = fc.record({
     "finished with another",
     undefined,
   ),
-  missingExitFiles: fc.constantFrom(["main"], [], undefined),
+  missingExitFiles: fc.constantFrom(["main"], ["main"], [], undefined),
   oomKills: often(undefined, { [idOf("main")]: { count: 1 } }),
 });
 

@@ -198,7 +198,7 @@ describe("a fault", () => {
     await node.write("30%");
     expect(node.read()).toMatchObject(good("30/100"));
     node.clock.advance(1000);
-    expect(node.samples.at(-1)).toEqual({ progress: "30/100", fault });
+    expect(node.samples.at(-1)).toEqual({ progress: "30/100", lineHash: expect.any(Number), fault });
   });
 
   test("in the path is named, and heals", async () => {

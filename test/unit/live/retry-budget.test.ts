@@ -1,0 +1,42 @@
+import { expect, test } from "bun:test";
+import { evictionsIn } from "../../../agent/engines/argo/api/evictions.ts";
+import { podObject } from "../rules/objects.ts";
+import { refusal } from "./fake-sinks.ts";
+import { DEAD, liveAgents } from "./live-agent.ts";
+
+const liveAgent = liveAgents();
+
+/** Our task result after these pods, in order. A name in capitals was not evicted. */
+function annotationsAfter(uids) {
+  const report = (uid, n) =>
+    JSON.stringify({ version: 1, node: "n", pod: "p", uid, time: `2030-01-0${n + 1}`, findings: [] });
+  return Object.fromEntries(
+    uids.flatMap((uid, n) => [
+      [`stepwarden/pod-${uid}`, report(uid, n)],
+      ...(uid === uid.toLowerCase() ? [[`stepwarden/evicted-${uid}`, "SandboxLost"]] : []),
+    ]),
+  );
+}
+
+test.each([
+  [["a", "b", "OWN"], ["a", "b"], []],
+  [["a", "b", "FAILED", "OWN"], [], ["a", "b"]],
+  [["a", "FAILED", "b", "OWN"], ["b"], ["a"]],
+])("after the pods %j, the evictions %j count and %j do not", (uids, current, earlier) => {
+  expect(evictionsIn(annotationsAfter(uids), "OWN")).toEqual({ current, earlier });
+});
+
+test("with no task result, the node's own count starts anew once the agent has failed the step", async () => {
+  const node = await liveAgent(({ resource }) =>
+    resource.plural === "workflowtaskresults" ? refusal(403) : undefined,
+  );
+  for (const uid of ["a", "b", "c", "d", "e", "f"]) {
+    const pod = podObject(DEAD, undefined, uid);
+    await node.put(pod);
+    await node.clock.advanceAsync(30_000);
+    await node.remove(pod);
+    if (uid === "c") await node.restart();
+  }
+  const remedies = node.lines.filter(({ msg }) => msg === "ended the pod").map(({ remedy }) => remedy);
+  expect(remedies).toEqual(["evict", "evict", "fail", "evict", "evict", "fail"]);
+});
