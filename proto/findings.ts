@@ -1,7 +1,7 @@
 /** Names a kind of finding, such as `SandboxFailed`. Each rule declares its own. */
 export type Reason = string;
 
-/** Why a container cannot start, or a volume cannot be mounted. */
+/** Why a container cannot start, an image cannot be pulled, or a volume cannot be mounted. */
 export type ObstacleCode =
   | "missing-secret"
   | "missing-configmap"
@@ -19,6 +19,12 @@ export type ObstacleCode =
   | "name-reserved"
   | "disk-full"
   | "permission-denied"
+  | "image-not-found"
+  | "wrong-platform"
+  | "unauthorized"
+  | "rate-limited"
+  | "untrusted-certificate"
+  | "registry-unreachable"
   | "timeout"
   | "unknown";
 

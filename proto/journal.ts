@@ -32,7 +32,8 @@ export interface Start {
 
 /** What the core concluded from the observations. A finding with no `uid` is the node's. */
 export type Conclusion =
-  | { kind: "found" | "revised" | "cleared"; uid?: string; finding: Finding }
+  /** `replaced`: the finding has cleared, but the pod is no better. It fails in another way. */
+  | { kind: "found" | "revised" | "cleared"; uid?: string; finding: Finding; replaced?: true }
   | { kind: "decided"; uid: string; decision: Decision };
 
 /** The API server has taken a report. `key` says which, so that a later run does not send it again. */

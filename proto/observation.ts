@@ -1,6 +1,6 @@
 import type { Outcome, Remedy } from "./decision.ts";
 import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
-import type { PodSnapshot } from "./snapshot.ts";
+import type { KubeletEviction, PodSnapshot } from "./snapshot.ts";
 
 /** Everything that the rules are told. Given the same observations at the same times, they decide the same. */
 export type Observation =
@@ -24,6 +24,8 @@ export interface Facts {
   events: EventsFact;
   /** Whether the pod's cgroup holds any process. */
   processes: "none" | "some" | "unknown";
+  /** Whether the pod's cgroup has run into its memory limit. It is read while the pod has no sandbox. */
+  hitMemoryLimit: boolean;
   /** Ended containers that left no exit file for the engine's helper. */
   missingExitFiles: string[];
   /** The pod's volumes that are still mounted on the node, or null if the mount table cannot be read. */
@@ -49,6 +51,9 @@ export interface Facts {
 export interface EventsFact {
   sandbox?: { cause: SandboxCause; detail: string; ageMs: number };
   volume?: { name?: string; obstacle: string; obstacleCode: ObstacleCode; ageMs: number };
+  eviction?: KubeletEviction;
+  /** The container that the kubelet has started last, if it has done nothing for the pod since. */
+  lastStarted?: { container: string; ageMs: number };
   /** An image pull has begun and has not ended. */
   pulling: boolean;
   /** The age of the latest Event in which the kubelet works on the sandbox, an image or a container. */
@@ -61,6 +66,8 @@ export interface TaskRunFact {
   /** `unrecorded`: the TaskRun names another pod, and has no record of this one. */
   attempt: "current" | "superseded" | "unrecorded" | "unknown";
   currentPod?: string;
+  /** This pod is the TaskRun's last attempt. The TaskRun has failed, and the pod's steps go on. */
+  outlivesRun?: true;
   /** The TaskRun has finished without ever naming this pod. */
   neverAdopted?: true;
   retriesLeft: number;

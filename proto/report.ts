@@ -23,4 +23,6 @@ export interface PodReport {
 /** The JSON in the `stepwarden/details` annotation of an Event. Version 0.1.0 wrote none. */
 export interface EventDetails extends Pick<Finding, "summary" | "fix" | "container"> {
   decision?: Decision;
+  /** The finding has cleared, but the pod is no better. */
+  replaced?: boolean;
 }

@@ -28,6 +28,8 @@ export interface ContainerSnapshot {
   memoryLimit?: string;
   /** The run before this one, in a container that restarts. */
   previous?: { id?: string; reason?: string; exitCode: number };
+  /** What the kubelet waits for before it starts the next container, until this one has started. */
+  startGate?: "startupProbe" | "postStart";
   /** It has a restart policy or restart rules of its own. They apply only while the sandbox is up. */
   restartsAlone?: true;
 }
@@ -43,6 +45,13 @@ export interface Owner {
 export interface VolumePath {
   volume: string;
   path: string[];
+}
+
+/** Why the kubelet itself evicted a pod. `name` is the container, the volume or the node's resource at fault. */
+export interface KubeletEviction {
+  cause: "pod-disk-limit" | "container-disk-limit" | "volume-size-limit" | "node-pressure" | "rejected" | "unknown";
+  name?: string;
+  limit?: string;
 }
 
 export interface ArgoTraits {
@@ -64,6 +73,8 @@ export interface PodSnapshot {
   namespace: string;
   engine: EngineName;
   owner?: Owner;
+  /** The run that the owner is a part of. Its UID is empty where the pod does not give it. */
+  parent?: Owner;
   /** What the eviction budget is counted for: the same for every pod that replaces this one. */
   step: string;
   phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
@@ -84,6 +95,9 @@ export interface PodSnapshot {
   disruption?: string;
   /** A `RestartAllContainers` rule has matched, so the kubelet runs the whole pod again. */
   restartsAll?: true;
+  eviction?: KubeletEviction;
+  /** It has an `ephemeral-storage` limit, or an emptyDir with a `sizeLimit`. */
+  hasDiskLimit?: true;
   keep: boolean;
   /** It waits for a person: a debug pause, a breakpoint, or a pod kept on cancel. */
   paused: boolean;

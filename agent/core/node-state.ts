@@ -83,6 +83,7 @@ export class NodeState {
     const [before, after] = [known ? workingContainers(known) : [], workingContainers({ pod, engine })];
     if (!deepEquals(before, after)) state.workingSince = now;
     if (after.length === 0) state.workingSince = undefined;
+    if (isTerminal(pod) && !isTerminal(state.pod)) state.endedAt = now;
     state.stoppedAt = mayBeDead(pod) ? (state.stoppedAt ?? now) : undefined;
     state.pod = pod;
     state.engine = engine;

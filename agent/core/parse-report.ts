@@ -25,5 +25,5 @@ export function parsePodReport(json: string | undefined): PodReport | undefined 
 }
 
 export function parseEventDetails(json: string | undefined): EventDetails | undefined {
-  return parse(v.object({ ...wording, decision }), json) as EventDetails | undefined;
+  return parse(v.object({ ...wording, decision, replaced: v.optional(v.boolean()) }), json) as EventDetails | undefined;
 }

@@ -38,6 +38,8 @@ export interface PodState {
   workingSince?: number;
   /** Since when its status has looked like that of a dead pod. */
   stoppedAt?: number;
+  /** When it was seen to finish. Absent if it had finished before the agent first saw it. */
+  endedAt?: number;
   /** When the grace period of its deletion was seen to be shortened. */
   graceCutAt?: number;
   /** It was deleted or disrupted before its work had ended. */

@@ -33,6 +33,10 @@ export interface Symptom extends Wording, Details {
   recheck?: FactName[];
   /** The pod's own status is enough to report it, and `evidence` matters only for ending the pod. */
   provenByStatus?: true;
+  /** It keeps the pod from starting, so it is reported without its wait if the pod fails or is deleted first. */
+  explainsEnd?: true;
+  /** The step last made progress at this time. The finding clears, and its wait starts over. */
+  progressedAt?: number;
   /** The fault is the node's, and counts towards the breaker under this name. */
   nodeCause?: string;
 }

@@ -4,7 +4,7 @@ import type { Conclusion } from "../../proto/journal.ts";
 import type { FactName } from "../../proto/observation.ts";
 import { Damper } from "../base/damper.ts";
 import type { NodeState } from "./node-state.ts";
-import { isTerminal } from "./pod.ts";
+import { isLive, withRole } from "./pod.ts";
 import { findingKey, type PodState, type Tracked } from "./pod-state.ts";
 import { type AnyRule, settingsOf } from "./rule.ts";
 import { findingOf, type Symptom } from "./symptom.ts";
@@ -41,11 +41,13 @@ export function track(
     else if (diagnosis) seen.add(follow(pass, rule, diagnosis));
   }
   for (const [key, tracked] of state.tracked) {
+    if (!tracked.finding && tracked.symptom && explainsEnd(state, tracked.symptom))
+      raise(pass, tracked, tracked.symptom);
     if (seen.has(key)) continue;
     tracked.symptom = undefined;
     tracked.prognosisSince = undefined;
     if (tracked.finding && (unknown.has(tracked.rule) || isCauseOfEnd(state, tracked))) continue;
-    clear(pass, tracked);
+    clear(pass, tracked, tracked.rule?.endsWithContainer || failsAnotherWay(pass, seen));
     state.tracked.delete(key);
   }
   return pass;
@@ -59,13 +61,42 @@ function isCauseOfEnd({ pod, ending }: PodState, { rule, reason }: Tracked): boo
   );
 }
 
-function follow(pass: PodPass, rule: AnyRule, symptom: Symptom): string {
+/** Whether the pod has failed or been deleted with this symptom still keeping a container from running. */
+function explainsEnd({ pod, gone }: PodState, symptom: Symptom): boolean {
+  if (!symptom.explainsEnd || pod.phase === "Succeeded" || !(gone || pod.deletion || pod.phase === "Failed"))
+    return false;
+  const mains = withRole(pod, "main");
+  const named = mains.filter(({ name }) => name === symptom.container);
+  const blocked = named.length > 0 ? named : symptom.container ? mains : pod.containers;
+  return blocked.every(({ id, reason }) => !id || reason === "StartError");
+}
+
+/** Whether the pass has found something new, or sees something else that keeps the pod from starting. */
+function failsAnotherWay({ state, conclusions }: PodPass, seen: Set<string>): boolean {
+  return (
+    conclusions.some(({ kind }) => kind === "found") ||
+    [...seen].some((key) => state.tracked.get(key)?.symptom?.explainsEnd)
+  );
+}
+
+/** The same fault can show with its cause and without, by turns. */
+function withKnownCause(symptom: Symptom, { symptom: before, finding }: Tracked): Symptom {
+  const { cause, summary, fix } = before ?? finding ?? {};
+  return symptom.cause === "unknown" && cause && summary && fix ? { ...symptom, cause, summary, fix } : symptom;
+}
+
+function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
   const { state, now } = pass;
   const { reason } = rule;
-  const key = findingKey({ reason, container: symptom.container });
+  const key = findingKey({ reason, container: seen.container });
   const tracked: Tracked = state.tracked.get(key) ?? { reason, rule, since: now };
   state.tracked.set(key, tracked);
+  const symptom = withKnownCause(seen, tracked);
   tracked.symptom = symptom;
+  if ((symptom.progressedAt ?? -Infinity) > tracked.since && !isCauseOfEnd(state, tracked)) {
+    tracked.since = symptom.progressedAt ?? now;
+    clear(pass, tracked);
+  }
   tracked.since = symptom.since ?? tracked.since;
   tracked.prognosisSince = symptom.prognosis ? Math.max(tracked.prognosisSince ?? now, tracked.since) : undefined;
   // A restart of the agent also moves `since` ahead, and that is no sign of life.
@@ -113,13 +144,15 @@ function isDamped(pass: PodPass, key: string): boolean {
   state.dampers ??= new Map();
   const damper = state.dampers.get(key) ?? new Damper();
   state.dampers.set(key, damper);
-  const isHeld = now < damper.opensAt && !isTerminal(state.pod) && !state.gone;
+  const isHeld = now < damper.opensAt && isLive(state.pod) && !state.gone;
   if (isHeld) pass.wakeAt = Math.min(pass.wakeAt, damper.opensAt);
   else damper.noteChange(now);
   return isHeld;
 }
 
-function clear({ state, conclusions }: PodPass, tracked: Tracked): void {
-  if (tracked.finding) conclusions.push({ kind: "cleared", uid: state.pod.uid, finding: tracked.finding });
+function clear({ state, conclusions }: PodPass, tracked: Tracked, isReplaced: boolean = false): void {
+  const { finding } = tracked;
+  if (finding)
+    conclusions.push({ kind: "cleared", uid: state.pod.uid, finding, ...(isReplaced && { replaced: true }) });
   tracked.finding = undefined;
 }

@@ -6,6 +6,7 @@ import type { Symptom } from "../core/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { replaceable } from "./shared/replaceable.ts";
 
+const NEVER_STARTED = "created, never started";
 const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
 
 export const containerNotStarted: Rule<SignsOfLife> = {
@@ -25,11 +26,13 @@ export const containerNotStarted: Rule<SignsOfLife> = {
         : "Check the container's command and mounts, and the runtime on this node.";
       const obstacle = container.obstacle ? `: ${container.obstacle}` : "";
       // A create that times out is often a long relabelling of a volume, which starts over on any node.
-      const isNodeFault = failure === "RunContainerError" || failure === "created, never started";
+      const isNodeFault = failure === "RunContainerError" || failure === NEVER_STARTED;
       return {
         container: container.name,
         summary: `container "${container.name}" cannot start (${failure})${obstacle}.`,
         fix,
+        // Every container is created a moment before it starts.
+        ...(failure !== NEVER_STARTED && { explainsEnd: true }),
         ...replaceable(input, isNodeFault),
         ...(isNodeFault && { nodeCause: "runtime-cannot-start" }),
       };
@@ -42,5 +45,5 @@ function failureOf(pod: PodSnapshot, { state, reason, id, previous }: ContainerS
   const isRetried = reason === "CrashLoopBackOff" || reason === "RunContainerError";
   if (isRetried && previous?.reason === "StartError") return "StartError";
   if (reason !== undefined) return FAILURES.has(reason) ? reason : undefined;
-  return state === "waiting" && id && pod.phase === "Pending" ? "created, never started" : undefined;
+  return state === "waiting" && id && pod.phase === "Pending" ? NEVER_STARTED : undefined;
 }

@@ -5,12 +5,14 @@ import { executorHung } from "./executor-hung.ts";
 import { imagePullFailed } from "./image-pull-failed.ts";
 import { initContainerOomKilled } from "./init-container-oom-killed.ts";
 import { podDeletedWhileRunning } from "./pod-deleted-while-running.ts";
+import { podEvicted } from "./pod-evicted.ts";
 import { processOomKilled } from "./process-oom-killed.ts";
 import { progressInvalid } from "./progress-invalid.ts";
 import { progressStalled } from "./progress-stalled.ts";
 import { sandboxFailed } from "./sandbox-failed.ts";
 import { sandboxLost } from "./sandbox-lost.ts";
 import { sidecarOutlivesStep } from "./sidecar-outlives-step.ts";
+import { startupBlocked } from "./startup-blocked.ts";
 import { stuckTerminating } from "./stuck-terminating.ts";
 import { volumeStuck } from "./volume-stuck.ts";
 
@@ -30,4 +32,6 @@ export const COMMON_RULES: readonly AnyRule[] = [
   processOomKilled,
   progressStalled,
   progressInvalid,
+  podEvicted,
+  startupBlocked,
 ];

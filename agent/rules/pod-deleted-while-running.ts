@@ -11,7 +11,7 @@ export const podDeletedWhileRunning: Rule = {
   afterMs: { report: 0 },
   needs: {},
   check({ pod, engine, interrupted, ending }): Diagnosis {
-    if (ending) return undefined;
+    if (ending || pod.eviction) return undefined;
     if (!interrupted) return "unknown";
     const disruption = pod.disruption ?? (pod.statusReason === "Evicted" ? "Evicted" : undefined);
     if (!disruption && !engine.losesTrackOnDeletion?.(pod)) return undefined;
@@ -23,7 +23,7 @@ export const podDeletedWhileRunning: Rule = {
       summary:
         `the pod was ${disruption ? `disrupted (${disruption})` : "deleted"} before its work had ended; ` +
         `${listed.map(describe).join(", ")}.`,
-      fix: "Run the step again, or give it a retry policy that covers errors.",
+      fix: "Run the step again if it is safe to repeat. If so, a retry policy that covers errors does that for you.",
     };
   },
 };

@@ -7,7 +7,7 @@ import { replaceable } from "./shared/replaceable.ts";
 const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean }> = {
   "addresses-exhausted": {
     what: "the node's pod addresses are exhausted",
-    fix: "Free leaked addresses, enlarge the range, or run fewer pods on this node.",
+    fix: "Enlarge the address range or run fewer pods on this node, and look for addresses that no pod holds.",
     isNodeFault: true,
   },
   "network-plugin": {
@@ -17,7 +17,7 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
   },
   "name-reserved": {
     what: "its name is reserved by an earlier attempt that never returned",
-    fix: "Replace the pod, and check the container runtime on this node.",
+    fix: "Check the container runtime on this node. If the pod does not start then, run the step again.",
     isNodeFault: true,
   },
   "runtime-timeout": {
@@ -49,27 +49,29 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
   unknown: { what: "the cause is unknown", fix: "Read the pod's Events and the runtime's log.", isNodeFault: false },
 };
 
-export const sandboxFailed: Rule<"events" | "processes"> = {
+export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
   reason: "SandboxFailed",
   gravity: 150,
   defaultAction: "report",
   afterMs: { report: 0, end: 10 * MINUTE },
-  needs: { events: "watched", processes: "watched" },
+  needs: { events: "watched", processes: "watched", hitMemoryLimit: "watched" },
   check(input): Diagnosis {
     const failure = currentFailure(input, input.facts.events?.value.sandbox);
     if (typeof failure !== "object") return failure;
-    const { what, fix, isNodeFault } = CAUSES[failure.cause];
+    const cause =
+      failure.cause === "unknown" && input.facts.hitMemoryLimit?.value ? "memory-limit-too-low" : failure.cause;
+    const { what, fix, isNodeFault } = CAUSES[cause];
     const limits = [input.pod, ...input.pod.containers].flatMap(({ memoryLimit }) => memoryLimit ?? []);
-    const figure =
-      failure.cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
+    const figure = cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {
-      cause: failure.cause,
+      cause,
       summary: `the pod's sandbox cannot be created: ${what}${figure ? ` (${figure})` : ""}.`,
       fix,
       evidence: "events",
+      explainsEnd: true,
       failedAt: failure.at,
       ...replaceable(input, isNodeFault),
-      ...(isNodeFault && { nodeCause: failure.cause }),
+      ...(isNodeFault && { nodeCause: cause }),
     };
   },
 };

@@ -2,16 +2,18 @@ import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
 import { hasSucceeded, isEnded, isLive, isRunning, withRole } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
+import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** While the engine's helper runs it may be uploading outputs, perhaps through that very sidecar. */
-export const sidecarOutlivesStep: Rule = {
+export const sidecarOutlivesStep: Rule<ProgressFacts> = {
   reason: "SidecarOutlivesStep",
   gravity: 90,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
-  needs: {},
+  needs: { progress: "watched", progressLineAgeMs: "watched" },
+  findsStall: true,
   endsAfterSuccess: true,
-  check({ pod }): Diagnosis {
+  check({ pod, facts }): Diagnosis {
     const sidecars = withRole(pod, "sidecar").filter(isRunning);
     if (!isLive(pod) || pod.paused || sidecars.length === 0 || pod.restartPolicy === "Always") return undefined;
     const work = [...withRole(pod, "main"), ...withRole(pod, "helper")];
@@ -19,7 +21,10 @@ export const sidecarOutlivesStep: Rule = {
     return {
       prognosis: "running",
       summary: `the step's work has ended, but sidecar ${quoted(sidecars.map((sidecar) => sidecar.name))} keeps the pod running.`,
-      fix: "Make it a native sidecar, or have it exit when the work does.",
+      progressedAt: lastProgressAt({ facts }),
+      fix:
+        "If it is still at work, as with an upload, let it finish; have it write to the progress file to silence this. " +
+        "If it only serves the step, as a proxy does, make it a native sidecar, which the kubelet stops with the step.",
     };
   },
 };

@@ -42,7 +42,7 @@ function blockerOf({ pod, facts }: RuleInput<"mounts">): { cause: string; what: 
   }
   const running = pod.containers.filter(isRunning).map((container) => container.name);
   const mounts = facts.mounts?.value ?? [];
-  if (running.length === 0 && !pod.sandboxReady && facts.mounts?.value === null) {
+  if (running.length === 0 && !pod.sandboxReady && !facts.mounts?.value) {
     const what = "its containers have stopped, and the node's mounts cannot be read";
     return {
       cause: "unknown",

@@ -37,6 +37,7 @@ export const volumeStuck: Rule<"events" | "processes"> = {
       summary: `${volume} cannot be mounted: ${failure.obstacle}.`,
       fix: known?.fix ?? CHECK_DRIVER,
       evidence: "events",
+      explainsEnd: true,
       failedAt: failure.at,
       nodeCause: known?.nodeCause,
       ...replaceable(input, known?.isNodeFault ?? false),

@@ -1,4 +1,4 @@
-import type { Reason } from "../../proto/findings.ts";
+import type { Finding, Reason } from "../../proto/findings.ts";
 import { PROGRESS_ANNOTATION } from "../../proto/names.ts";
 import type { PodReport } from "../../proto/report.ts";
 import type { Next } from "../base/reconciler.ts";
@@ -17,6 +17,8 @@ export const POD_ANNOTATIONS: Destinations = { progressAnnotation: PROGRESS_ANNO
 
 export interface StoredReport {
   report: PodReport;
+  /** Findings that another has taken the place of. They are not listed as healed. */
+  replaced?: Finding[];
   evictedFor?: Reason;
 }
 

@@ -27,6 +27,7 @@ export class ReportWriter {
   /** What each channel holds, as the journal's `reported` key. After a write with no answer, that is not known. */
   private readonly written: Record<Channel, string | undefined>;
   private cleared: Finding[] = [];
+  private replaced: Finding[] = [];
   private decision: Decision | undefined;
   private foundAt: number | undefined;
   /** When the allowance of writes will be full again. */
@@ -50,8 +51,9 @@ export class ReportWriter {
     this.foundAt ??= this.sinks.clock.now();
   }
 
-  noteCleared(finding: Finding): void {
-    this.cleared = clearedOf([...this.cleared, finding], []) ?? [];
+  noteCleared(finding: Finding, isReplaced: boolean = false): void {
+    this.cleared = clearedOf([...this.cleared, finding], isReplaced ? [finding] : []) ?? [];
+    this.replaced = clearedOf([...this.replaced, finding], isReplaced ? [] : [finding]) ?? [];
     // A crash may have kept the finding's write out of the journal.
     this.written["task-result"] = undefined;
   }
@@ -87,7 +89,7 @@ export class ReportWriter {
       decision: act ?? this.decision,
       ended: act?.remedy,
     };
-    return { report, evictedFor: ending?.remedy === "evict" ? ending.reason : undefined };
+    return { report, replaced: this.replaced, evictedFor: ending?.remedy === "evict" ? ending.reason : undefined };
   }
 
   private async syncStore(store: ReportStore): Promise<Next> {

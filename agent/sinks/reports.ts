@@ -48,8 +48,8 @@ export class Reports {
     for (const conclusion of conclusions) {
       if (conclusion.kind === "found") record.noteFound();
       if (conclusion.kind !== "cleared") continue;
-      record.noteCleared(conclusion.finding);
-      events.noteCleared(conclusion.finding);
+      record.noteCleared(conclusion.finding, conclusion.replaced);
+      events.noteCleared(conclusion.finding, conclusion.replaced);
     }
     record.reconciler.trigger();
     events.review();

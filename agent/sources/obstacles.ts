@@ -64,6 +64,30 @@ const VOLUME: KnownError[] = [
   [/permission denied|access denied|forbidden/i, "permission-denied", "access to it is denied"],
 ];
 
+/** The first that matches. Most runtimes' errors quote a URL, whose digits could pass for a status code. */
+const PULL: KnownError[] = [
+  [
+    /no match for platform|no matching manifest|no image found in .{0,20}(index|list)/i,
+    "wrong-platform",
+    "it has no build for this node's platform",
+  ],
+  [/toomanyrequests|429 Too Many Requests|rate limit/i, "rate-limited", "the registry limits the rate of pulls"],
+  [
+    /unauthorized|403 Forbidden|access denied|authorization failed|authentication required|: denied/i,
+    "unauthorized",
+    "the registry denies access, or has no such repository",
+  ],
+  [/: not found|code = NotFound|(manifest|name) unknown|404 Not Found/i, "image-not-found", "not found"],
+  [/x509: /, "untrusted-certificate", "the registry's certificate is not trusted"],
+  [/no space left/i, "disk-full", "the node's disk is full"],
+  [/no such host|server misbehaving/, "registry-unreachable", "the registry's name does not resolve"],
+  [
+    /dial tcp|connection (refused|reset)|i\/o timeout|handshake timeout/,
+    "registry-unreachable",
+    "the registry does not answer",
+  ],
+];
+
 function reword(known: readonly KnownError[], message: string): Obstacle | undefined {
   const text = message.slice(0, MAX_SCANNED);
   for (const [pattern, obstacleCode, words] of known) {
@@ -76,6 +100,10 @@ function reword(known: readonly KnownError[], message: string): Obstacle | undef
 
 export function containerObstacle(message: string | undefined): Obstacle | undefined {
   return message ? reword(CONTAINER, message) : undefined;
+}
+
+export function pullObstacle(message: string | undefined): Obstacle | undefined {
+  return message ? reword(PULL, message) : undefined;
 }
 
 export function volumeObstacle(message: string): Obstacle {

@@ -310,8 +310,8 @@ spec:
       reason: Forbidden
       expression: dyn(object).?reason.orValue('') in ['ContainerNotStarted', 'ContainerOOMKilled', 'ExecutorHung',
         'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'NodeUnhealthy', 'PodDeletedWhileRunning',
-        'PodMetadataMissing', 'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost',
-        'SidecarOutlivesStep', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
+        'PodEvicted', 'PodMetadataMissing', 'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed',
+        'SandboxLost', 'SidecarOutlivesStep', 'StartupBlocked', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

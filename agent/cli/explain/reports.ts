@@ -88,7 +88,7 @@ export function contentOf({
 function apply(
   reported: ReportedState,
   kind: string | undefined,
-  { decision, ...finding }: Finding & EventDetails,
+  { decision, replaced, ...finding }: Finding & EventDetails,
 ): void {
   const { reason, container } = finding;
   const isOther = (other: Finding): boolean =>
@@ -97,7 +97,7 @@ function apply(
     reported.findings = [...reported.findings.filter(isOther), finding];
     reported.cleared = reported.cleared.filter(isOther);
   } else if (kind === "cleared") {
-    reported.cleared.push(...reported.findings.filter((other) => !isOther(other)));
+    if (!replaced) reported.cleared.push(...reported.findings.filter((other) => !isOther(other)));
     reported.findings = reported.findings.filter(isOther);
     if (reported.findings.length === 0 && !reported.isEnded) reported.action = undefined;
   } else if (kind === "acted" || kind === "refused") {

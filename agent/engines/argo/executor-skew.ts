@@ -17,7 +17,7 @@ export const executorSkew: Rule = {
     const name = (use: FirstUse): string => (first.image === own.image ? `${use.image} (${use.imageId})` : use.image);
     return {
       summary: `this pod runs the executor ${name(own)}, but pod "${first.pod}" of the same workflow runs ${name(first)}.`,
-      fix: "Unless Argo was upgraded meanwhile, look for a second workflow controller and remove it.",
+      fix: "Unless Argo was upgraded meanwhile, look for a second workflow controller, and give it an instanceID of its own or remove it.",
     };
   },
 };

@@ -1,5 +1,5 @@
 import type { TaskRunFact } from "../../../proto/observation.ts";
-import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import { isEnded, withRole } from "../../core/pod.ts";
 
@@ -20,7 +20,15 @@ export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskR
   const archive: ({ podName?: unknown } | null)[] = Array.isArray(status?.retriesStatus) ? status.retriesStatus : [];
   // A cancelled run is never retried.
   const retriesLeft = spec?.status ? 0 : Math.max(0, (spec?.retries ?? 0) - archive.length);
-  if (status?.podName === pod.name) return { attempt: "current", retriesLeft };
+  if (status?.podName === pod.name) {
+    // Tekton fails a TaskRun as soon as a step is OOM-killed, and leaves the next step waiting for it.
+    const hasFailed = status.conditions?.some((c) => c.type === "Succeeded" && c.status === "False");
+    const steps = withRole(pod, "main");
+    const isLeftBehind = hasFailed && steps.some(hasFailedStep) && !steps.every(isEnded);
+    return isLeftBehind
+      ? { attempt: "superseded", retriesLeft: 0, outlivesRun: true }
+      : { attempt: "current", retriesLeft };
+  }
   // Tekton can also lose track of a retry's pod. A later attempt could adopt that pod, but a finished run makes none.
   const isDone = status?.conditions?.some((c) => c.type === "Succeeded" && ["True", "False"].includes(c.status ?? ""));
   const isArchived = archive.some((entry) => entry?.podName === pod.name);
@@ -28,6 +36,10 @@ export function attemptOf(pod: PodSnapshot, taskRun: TaskRun | undefined): TaskR
     return { attempt: "unrecorded", retriesLeft };
   const currentPod = clean(String(status.podName));
   return { attempt: "superseded", currentPod, retriesLeft, ...(!isArchived && { neverAdopted: true }) };
+}
+
+export function hasFailedStep({ exitCode, reason }: ContainerSnapshot): boolean {
+  return !!exitCode || reason === "OOMKilled";
 }
 
 export function hasRun(pod: PodSnapshot): boolean {

@@ -1,6 +1,7 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
 import { ok, warning } from "../../base/check.ts";
+import { clean } from "../../base/text.ts";
 import type { AwaitedExit, Choice, Description, Situation } from "../../core/engine.ts";
 import { isEnded, isRunning, withRole } from "../../core/pod.ts";
 import type { Kind } from "../../kube/kinds.ts";
@@ -29,6 +30,7 @@ export const tekton: Engine<"taskRun"> = {
     return {
       traits: {
         step: `tekton/${owner?.uid}`,
+        parent: pipelineRunOf(pod),
         paused: !!annotations["tekton.dev/cancel"] || !!pod.spec?.containers.some(hasBreakpoint),
         tekton: { ready: !!annotations["tekton.dev/ready"] },
       },
@@ -45,7 +47,10 @@ export const tekton: Engine<"taskRun"> = {
     const { pod, facts, prognosis } = situation;
     if (prognosis === "superseded") {
       return hasRun(pod)
-        ? { remedy: "fail", why: "its TaskRun has moved on, and failing it keeps its logs" }
+        ? {
+            remedy: "fail",
+            why: `its TaskRun has ${facts.taskRun?.value.outlivesRun ? "failed" : "moved on"}, and failing it keeps its logs`,
+          }
         : { remedy: "evict", why: "its TaskRun has moved on, and it never ran" };
     }
     if (prognosis !== "may-start") return failOrLeave(situation);
@@ -89,3 +94,11 @@ export const tekton: Engine<"taskRun"> = {
         : ok("tekton", current ? "TaskRuns are served" : "not installed"),
   },
 };
+
+/** Tekton copies a TaskRun's labels to its pod. Releases before 0.63 have no label for the UID. */
+function pipelineRunOf({ metadata }: V1Pod): Owner | undefined {
+  const { "tekton.dev/pipelineRun": name, "tekton.dev/pipelineRunUID": uid = "" } = metadata?.labels ?? {};
+  return name
+    ? { apiVersion: TASK_RUNS.apiVersion, kind: "PipelineRun", name: clean(name), uid: clean(uid) }
+    : undefined;
+}

@@ -14,7 +14,7 @@ export const supersededAttempt: Rule<"taskRun"> = {
   check({ pod, facts }): Diagnosis {
     if (!pod.tekton || !isLive(pod)) return undefined;
     if (!facts.taskRun || facts.taskRun.value.attempt === "unknown") return "unknown";
-    const { attempt, currentPod, neverAdopted } = facts.taskRun.value;
+    const { attempt, currentPod, neverAdopted, outlivesRun } = facts.taskRun.value;
     if (attempt === "current") return undefined;
     const taskRun = `TaskRun "${pod.owner?.name}"`;
     if (attempt === "unrecorded") {
@@ -23,17 +23,18 @@ export const supersededAttempt: Rule<"taskRun"> = {
         since: facts.taskRun.since + UNRECORDED_PATIENCE_MS,
         evidence: "taskRun",
         summary: `${taskRun} does not name this pod as its current attempt.`,
-        fix: "Delete the pod once the TaskRun has finished.",
+        fix: "If it is nobody's working copy, delete it once the TaskRun has finished.",
       };
     }
+    const what = outlivesRun
+      ? "has failed"
+      : `has ${neverAdopted ? "finished with" : "moved on to"} pod "${currentPod}"`;
     return {
       cause: pod.tekton.ready ? "leftover" : "duplicate",
       prognosis: "superseded",
       evidence: "taskRun",
-      summary:
-        `${taskRun} has ${neverAdopted ? "finished with" : "moved on to"} pod "${currentPod}", and nothing watches this ` +
-        "one, which still holds its volumes and resources.",
-      fix: "It can be ended without loss.",
+      summary: `${taskRun} ${what}, and nothing watches this ${outlivesRun ? "pod" : "one"}, which still holds its volumes and resources.`,
+      fix: "Save its logs if you need them. It can then be deleted.",
     };
   },
 };

@@ -50,12 +50,13 @@ export class PodEvents {
     if (act) this.announceDecision("acted", act.remedy, act);
   }
 
-  noteCleared(finding: Finding): void {
+  noteCleared(finding: Finding, replaced?: boolean): void {
     const { reason, container } = finding;
     const rule = this.sinks.ruleOf(reason);
     if (rule?.announcedOnce || rule?.endsWithContainer) return;
-    const message = `${reason}: this has healed${container ? ` in container "${container}"` : ""}.`;
-    this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container } });
+    const where = container ? ` in container "${container}"` : "";
+    const message = `${reason}: ${replaced ? `this no longer holds${where}, but the pod fails in another way` : `this has healed${where}`}.`;
+    this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container, replaced } });
   }
 
   private episodeOf(finding: Finding): string {
@@ -75,8 +76,8 @@ export class PodEvents {
   }
 
   private announce(kind: EventKind, subject: string, text: Pick<EventDraft, "reason" | "message" | "details">): void {
-    const { namespace, name, uid, owner } = this.state.pod;
-    const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner };
+    const { namespace, name, uid, owner, parent } = this.state.pod;
+    const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner, parent };
     for (const [target, about] of Object.entries(targets)) {
       const key = `event:${target}:${kind}/${subject}`;
       if (!about || this.announced.has(key)) continue;

@@ -37,6 +37,15 @@ export class Cgroups {
     return counts.length > 0 && !counts.includes(undefined) && this.pids?.complete ? "none" : "unknown";
   }
 
+  /** Whether the pod's cgroup has run into its own memory limit. */
+  hasHitMemoryLimit(uid: string): boolean {
+    return (this.memory?.foldersOf(uid) ?? []).some(({ path }) =>
+      this.layout === "v2"
+        ? readNumber(`${path}/memory.events`, /^max (\d+)$/m)
+        : readNumber(`${path}/memory.failcnt`) || readNumber(`${path}/memory.memsw.failcnt`),
+    );
+  }
+
   oomKills(uid: string): KillCounters {
     const file = this.layout === "v2" ? "memory.events" : "memory.oom_control";
     const counters: KillCounters = { containers: new Map() };

@@ -1,16 +1,23 @@
 import { plural } from "../../base/text.ts";
 import type { Source } from "../source.ts";
 import { checkCgroups } from "./check.ts";
+import { memoryLimitProbe } from "./memory-limit.ts";
 import { OomReader } from "./oom-reader.ts";
 import { processesProbe } from "./processes.ts";
 
-export const cgroups: Source<"processes" | "oomKills"> = {
+export const cgroups: Source<"processes" | "oomKills" | "hitMemoryLimit"> = {
   facts: {
     processes: {
       origin: "the pod's cgroup",
       describe: (processes) => (processes === "none" ? "its cgroup holds no process" : ""),
       retention: () => "evidence",
       assumed: ["unknown", "its cgroup could not be read"],
+    },
+    hitMemoryLimit: {
+      origin: "the pod's cgroup",
+      describe: (hasHit) => (hasHit ? "its cgroup has run into its memory limit" : ""),
+      retention: () => "evidence",
+      assumed: undefined,
     },
     oomKills: {
       origin: "the pod's cgroup",
@@ -25,5 +32,5 @@ export const cgroups: Source<"processes" | "oomKills"> = {
   mounts: ["cgroups"],
   rights: () => [],
   checks: ({ cgroupDir, uids }) => [checkCgroups(cgroupDir, uids)],
-  start: (context) => [processesProbe(context.cgroups), new OomReader(context)],
+  start: (context) => [processesProbe(context.cgroups), memoryLimitProbe(context.cgroups), new OomReader(context)],
 };

@@ -3,6 +3,7 @@ import type { SandboxCause } from "../../../proto/findings.ts";
 import type { EventsFact } from "../../../proto/observation.ts";
 import { cleanError } from "../../base/text.ts";
 import { timeOf } from "../../kube/event-time.ts";
+import { kubeletEviction } from "../kubelet-eviction.ts";
 import { volumeObstacle } from "../obstacles.ts";
 
 /** The first that matches. A network plugin's error may say "timeout" or "invalid" too. */
@@ -66,7 +67,11 @@ export function eventsFactOf(
   const volumeName = volume && volumeOf(volume);
   const [failure] = since(CONTAINER_FAILURES, -Infinity);
   const [activity] = since([...PAST_THE_SANDBOX, ...SANDBOX_FAILURES, "SandboxChanged"], -Infinity);
+  const [evicted] = since(["Evicted"], -Infinity);
+  const lastStarted = lastStartedIn(newestFirst);
   return {
+    ...(evicted && { eviction: kubeletEviction(evicted.message) }),
+    ...(lastStarted && { lastStarted: { container: lastStarted.container, ageMs: ageOf(lastStarted.event) } }),
     ...(activity && { activityAgeMs: ageOf(activity) }),
     ...(sandbox && { sandbox: { ...sandboxFailureOf(sandbox), ageMs: ageOf(sandbox) } }),
     ...(volume && {
@@ -88,6 +93,16 @@ function isPulling(newestFirst: readonly CoreV1Event[]): boolean {
     timeOf(event) > timeOf(pull) ||
     (timeOf(event) === timeOf(pull) && event.involvedObject?.fieldPath === pull?.involvedObject?.fieldPath);
   return !!pull && !newestFirst.some((event) => PAST_THE_PULL.includes(event.reason ?? "") && isAfterPull(event));
+}
+
+/** The kubelet starts containers one at a time. Of Events in one second, the later has the higher resourceVersion. */
+function lastStartedIn(newestFirst: readonly CoreV1Event[]): { container: string; event: CoreV1Event } | undefined {
+  const versionOf = ({ metadata }: CoreV1Event): number => Number(metadata?.resourceVersion ?? 0);
+  const [event] = newestFirst
+    .filter(({ reason = "" }) => PAST_THE_SANDBOX.includes(reason) || reason === "FailedPostStartHook")
+    .sort((a, b) => timeOf(b) - timeOf(a) || versionOf(b) - versionOf(a));
+  const container = /\{([a-z0-9-]{1,63})\}$/.exec(event?.involvedObject?.fieldPath ?? "")?.[1];
+  return event?.reason === "Started" && container ? { container, event } : undefined;
 }
 
 function volumeOf({ message }: CoreV1Event): string | undefined {

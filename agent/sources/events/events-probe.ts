@@ -1,7 +1,8 @@
 import type { EventsFact } from "../../../proto/observation.ts";
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { doubling } from "../../base/backoff.ts";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
-import { awaitsSandbox, mayBeDead } from "../../core/pod.ts";
+import { awaitsSandbox, isLive, mayBeDead } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Api } from "../../kube/api.ts";
 import { timeOf } from "../../kube/event-time.ts";
@@ -24,7 +25,10 @@ export function eventsProbe(api: Api, clock: Clock, maySeek: boolean): Probe<"ev
     name: "events",
     perSecond: 2,
     schedule: {
-      topic({ pod, facts }) {
+      topic(state) {
+        const { pod, facts } = state;
+        if (mayHideEviction(state)) return "ended";
+        if (awaitsHook(pod)) return `hook ${facts.processes?.value === "some"}`;
         if (mayBeDead(pod)) return "dead";
         return awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined;
       },
@@ -41,10 +45,23 @@ export function eventsProbe(api: Api, clock: Clock, maySeek: boolean): Probe<"ev
   };
 }
 
-function gapMs({ pod, facts }: PodState, reads: number): number {
+/** An evicted pod whose containers exit 0 is Succeeded, and only an Event tells of the eviction. */
+function mayHideEviction({ pod, endedAt }: PodState): boolean {
+  return pod.phase === "Succeeded" && endedAt !== undefined && !!(pod.hasDiskLimit || pod.disruption);
+}
+
+function awaitsHook(pod: PodSnapshot): boolean {
+  return isLive(pod) && !mayBeDead(pod) && pod.containers.some(({ startGate }) => startGate === "postStart");
+}
+
+function gapMs(state: PodState, reads: number): number {
+  const { pod, facts } = state;
+  if (mayHideEviction(state)) return reads === 0 ? 0 : Infinity;
   const { sandbox, volume, pulling } = facts.events?.value ?? {};
   // The Events are read once more before the pod is ended, so the later reads only keep its finding true.
   if (mayBeDead(pod)) return reads === 0 ? DEAD_POD_READ_MS : doubling(reads, 30 * SECOND, 10 * MINUTE);
+  if (awaitsHook(pod) && (!awaitsSandbox(pod) || facts.processes?.value === "some"))
+    return doubling(reads + 1, 20 * SECOND, 4 * MINUTE);
   // With a process in it, the sandbox is up and the pod waits for an image.
   if (facts.processes?.value === "some" || pulling) return doubling(reads + 1, 2 * MINUTE, 10 * MINUTE);
   if (reads === 0) return FIRST_READ_MS;

@@ -13,12 +13,18 @@ export const events: Source<"events"> = {
         ];
         return sandbox || volume ? `its Events show that ${failures.filter(Boolean).join(" and ")}` : "";
       },
-      retention: ({ sandbox, volume }) => (sandbox || volume ? "trouble" : "evidence"),
+      retention: ({ sandbox, volume, eviction }) => (sandbox || volume || eviction ? "trouble" : "evidence"),
       assumed: [{ pulling: false }, "its Events showed no failure"],
     },
   },
   mounts: [],
-  rights: () => [{ verbs: ["list"], resource: EVENTS, lost: "the causes of failing sandboxes and volumes" }],
+  rights: () => [
+    {
+      verbs: ["list"],
+      resource: EVENTS,
+      lost: "the causes of failing sandboxes and volumes, blocked hooks, and evictions that end in exit code 0",
+    },
+  ],
   checks: () => [],
   start: ({ api, sinks, config }) => [eventsProbe(api, sinks.clock, config.seekEvents)],
 };

@@ -3,6 +3,7 @@ import { KEEP_ANNOTATION } from "../../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import { claims, type EngineBehaviour } from "../../core/engine.ts";
+import { kubeletEviction } from "../kubelet-eviction.ts";
 import { containerObstacle } from "../obstacles.ts";
 import { progressSettings } from "../progress/settings.ts";
 import { failedPull } from "./failed-pull.ts";
@@ -50,6 +51,8 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     },
     disruption: disruption?.status === "True" ? (word(disruption.reason) ?? "Disrupted") : undefined,
     restartsAll: condition("AllContainersRestarting")?.status === "True" || restartsAll(pod, statuses) || undefined,
+    eviction: status.reason === "Evicted" ? kubeletEviction(status.message) : undefined,
+    hasDiskLimit: hasDiskLimit(pod) || undefined,
     keep: isKept(metadata.annotations?.[KEEP_ANNOTATION] ?? metadata.labels?.[KEEP_ANNOTATION]),
     containers: [
       ...(spec.initContainers ?? []).map((c) => describe(c, c.restartPolicy === "Always" ? "native-sidecar" : "init")),
@@ -74,6 +77,26 @@ function restartsAll({ spec }: V1Pod, statuses: V1ContainerStatus[]): boolean {
     );
     return rule?.action === "RestartAllContainers";
   });
+}
+
+function hasDiskLimit({ spec }: V1Pod): boolean {
+  const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  return (
+    containers.some(({ resources }) => resources?.limits?.["ephemeral-storage"]) ||
+    !!spec?.volumes?.some(({ emptyDir }) => emptyDir?.sizeLimit)
+  );
+}
+
+function startGateOf(container: V1Container, status: V1ContainerStatus | undefined): ContainerSnapshot["startGate"] {
+  if (status?.started) return undefined;
+  if (
+    container.lifecycle?.postStart &&
+    !status?.state?.running &&
+    !status?.state?.terminated &&
+    !status?.lastState?.terminated
+  )
+    return "postStart";
+  return container.startupProbe && "startupProbe";
 }
 
 function ownerOf({ metadata }: V1Pod): Owner | undefined {
@@ -112,6 +135,7 @@ function containerOf(
     previous:
       previous &&
       compact({ id: idOf(previous.containerID), reason: word(previous.reason), exitCode: previous.exitCode }),
+    startGate: startGateOf(container, status),
     restartsAlone: restartsAlone ? true : undefined,
   });
 }

@@ -18,7 +18,7 @@ const TQDM_WITHOUT_TOTAL = /\d[a-zA-Z]* \[\d+:\d\d(?::\d\d)?, /;
 const EXPONENTS: Record<string, string> = { k: "e3", M: "e6", G: "e9", T: "e12" };
 
 /** Neither `progress` nor `cause` is present for a file that is empty or plainly half written. */
-export interface Parsed {
+export interface ParsedProgress {
   /** Canonical `N/M`, from the last line that is usable. */
   progress?: string;
   /** A hash of the last line, where that is usable and says more than `progress`. */
@@ -29,7 +29,7 @@ export interface Parsed {
   open?: boolean;
 }
 
-export function parseProgress(tail: FileTail): Parsed {
+export function parseProgress(tail: FileTail): ParsedProgress {
   const [last, ...earlier] = lastLines(tail).slice(0, MAX_LINES_BACK);
   if (!last) return {};
   const parsed = !last.ended && UNFINISHED.test(last.text) ? {} : parseLine(last);
@@ -43,16 +43,31 @@ export function parseProgress(tail: FileTail): Parsed {
   };
 }
 
-function parseLine({ text, cut }: TailLine): Parsed {
+function parseLine({ text, cut }: TailLine): ParsedProgress {
   if (cut || text.length > MAX_LINE_LENGTH) return { cause: "unreadable" };
   const [, done, total = "100"] = FRACTION.exec(text) ?? PERCENTAGE.exec(text) ?? [];
   if (done) return canonical(done, total);
   const [, barDone, doneUnit = "", barTotal, totalUnit = ""] = TQDM.exec(text) ?? [];
   if (barDone) return canonical(barDone + (EXPONENTS[doneUnit] ?? ""), barTotal + (EXPONENTS[totalUnit] ?? ""));
+  const agreed = agreedFraction(text);
+  if (agreed) return agreed;
   return { cause: BARE.test(text) || TQDM_WITHOUT_TOTAL.test(text) ? "bare-number" : "unreadable" };
 }
 
-function canonical(doneText: string, totalText: string): Parsed {
+/** A status line can hold dates, speeds and other fractions. The one that its percentage confirms is the progress. */
+function agreedFraction(text: string): ParsedProgress | undefined {
+  const percentages = [...text.matchAll(/(?<![\d.,-])(\d{1,3}(?:[.,]\d+)?) ?%/g)].map(([, p = ""]) =>
+    Number(p.replace(",", ".")),
+  );
+  const fractions = [...text.matchAll(/(?<![\w.,/-])(\d{1,13}) ?\/ ?(\d{1,13})(?![\w/]|[.,]\d)/g)];
+  const [, done, total] =
+    fractions.find(([, n, m]) =>
+      percentages.some((percentage) => Math.abs(percentage - (100 * Number(n)) / Number(m)) < 1),
+    ) ?? [];
+  return done && total ? canonical(done, total) : undefined;
+}
+
+function canonical(doneText: string, totalText: string): ParsedProgress {
   const done = Math.floor(Number(doneText.replace(",", ".")));
   const total = Math.floor(Number(totalText.replace(",", ".")));
   if (total === 0) return { cause: "zero-total" };

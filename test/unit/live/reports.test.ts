@@ -221,3 +221,19 @@ test("our task result loses a message that a crash kept out of the journal, when
   await second.clock.advanceAsync(1000);
   expect(to(second.calls, "workflowtaskresults").map(({ body }) => body.message ?? "none")).toEqual(["none"]);
 });
+
+test.each([
+  [undefined, [finding], "this has healed"],
+  [true, undefined, "fails in another way"],
+])("a finding that clears with replaced: %p is listed and announced accordingly", async (replaced, cleared, words) => {
+  const { clock, calls, conclude, reports, state } = rig(({ body }) => ok({ metadata: {}, ...body }), ARGO);
+  conclude("found");
+  await clock.advanceAsync(1000);
+  state.tracked.clear();
+  reports.review(state, [{ kind: "cleared", uid: state.pod.uid, finding, replaced }]);
+  await clock.advanceAsync(1000);
+  expect(
+    JSON.parse(to(calls, "workflowtaskresults").at(-1).body.metadata.annotations["stepwarden/pod-uid-a"]).cleared,
+  ).toEqual(cleared);
+  expect(to(calls, "events").at(-1).body.message).toContain(words);
+});

@@ -179,7 +179,7 @@ describe("other faults are named, and not ended by default", () => {
       "a kubelet's eviction, whose exit code 137 is invented",
       { ...over("Failed", lost), status: { reason: "Evicted" } },
       { first: active(runs("main")) },
-      [/^PodDeletedWhileRunning.*\(Evicted\).*ContainerStatusUnknown/],
+      [/^PodEvicted: /],
     ],
     [
       "an init container's image that does not exist",

@@ -99,9 +99,15 @@ export function eventSource(clock: VirtualClock, events) {
   return () => {
     const now = clock.now();
     const sent = events.filter(({ fromMs }) => fromMs <= now);
-    const list = sent.map(({ reason, message, fromMs, untilMs, everyMs }) => {
+    const list = sent.map(({ reason, message, fromMs, untilMs, everyMs, container }) => {
       const lastMs = fromMs + Math.floor((Math.min(now, untilMs) - fromMs) / everyMs) * everyMs;
-      return { metadata: {}, reason, message, lastTimestamp: new Date(clock.wall() - now + lastMs).toISOString() };
+      return {
+        metadata: {},
+        involvedObject: { fieldPath: container && `spec.containers{${container}}` },
+        reason,
+        message,
+        lastTimestamp: new Date(clock.wall() - now + lastMs).toISOString(),
+      };
     });
     return eventsFactOf(list, clock.wall());
   };

@@ -34,10 +34,13 @@ const neverBegan = (object) =>
   !object.metadata.annotations["tekton.dev/ready"] && !mains(object).some(({ state }) => state.terminated);
 
 /** How the TaskRun that was last read has left the pod behind, if it has. */
-export function leftBehind({ object, taskRun }): "archived" | "never adopted" | undefined {
+export function leftBehind({ object, taskRun }): "archived" | "never adopted" | "outlives its run" | undefined {
   const { name, ownerReferences } = object.metadata;
   if (!taskRun || taskRun.source.metadata.uid !== ownerReferences[0].uid || taskRun.source.spec?.managedBy) return;
   const { podName, retriesStatus = [], conditions } = taskRun.source.status;
+  const steps = mains(object).map(({ state }) => state.terminated);
+  const waitsOnFailedStep = steps.some((run) => run?.exitCode) && steps.includes(undefined);
+  if (podName === name && conditions && waitsOnFailedStep) return "outlives its run";
   if (!podName || podName === name) return;
   if (retriesStatus.some((entry) => entry.podName === name)) return "archived";
   return conditions && name.startsWith("owner-pod") ? "never adopted" : undefined;
@@ -132,7 +135,7 @@ export const PROPERTIES = {
     (leftBehind(act) && neverBegan(act.object) && act.at - act.taskRunAt <= 15_000),
 
   "ends a pod that its TaskRun never named only if it never began": (act) =>
-    act.reason !== "SupersededAttempt" || leftBehind(act) === "archived" || neverBegan(act.object),
+    act.reason !== "SupersededAttempt" || leftBehind(act) !== "never adopted" || neverBegan(act.object),
 
   "skips the grace period for an Argo pod in which nothing runs, and for no other": ({
     remedy,

@@ -27,7 +27,7 @@ export function createOwnTaskResult(pod: PodSnapshot, { report, evictedFor }: St
 
 export function patchOwnTaskResult(
   pod: PodSnapshot,
-  { report, evictedFor }: StoredReport,
+  { report, replaced = [], evictedFor }: StoredReport,
   { metadata }: TaskResult,
 ): Call {
   const own = POD_REPORT_PREFIX + pod.uid;
@@ -38,7 +38,7 @@ export function patchOwnTaskResult(
   const others = reports.filter(({ key }) => key !== own).sort((a, b) => a.time.localeCompare(b.time));
   const cleared = clearedOf(
     [...(before?.cleared ?? []), ...(before?.findings ?? []), ...(report.cleared ?? [])],
-    report.findings,
+    [...report.findings, ...replaced],
   );
   const annotations = {
     ...Object.fromEntries(others.slice(0, 1 - MAX_REPORTS).map(({ key }) => [key, null])),

@@ -8,7 +8,7 @@ import type { Resource } from "../../../kube/call.ts";
 import type { Probe } from "../../../sources/probe.ts";
 import { OWNER_READS_PER_SECOND, readOwner } from "../../../sources/read-owner.ts";
 import type { Source } from "../../../sources/source.ts";
-import { attemptOf, type TaskRun } from "../attempt.ts";
+import { attemptOf, hasFailedStep, type TaskRun } from "../attempt.ts";
 
 export const TASK_RUNS: Resource = { apiVersion: "tekton.dev/v1", plural: "taskruns" };
 
@@ -16,8 +16,10 @@ export const taskRunSource: Source<"taskRun"> = {
   facts: {
     taskRun: {
       origin: "its TaskRun",
-      describe: ({ attempt, currentPod }) =>
-        attempt === "superseded" ? `its TaskRun has moved on to "${currentPod}"` : "",
+      describe({ attempt, currentPod }): string {
+        if (attempt !== "superseded") return "";
+        return currentPod ? `its TaskRun has moved on to "${currentPod}"` : "its TaskRun has failed";
+      },
       retention: ({ attempt }) => (attempt === "superseded" ? "trouble" : "evidence"),
       assumed: [{ attempt: "unknown", retriesLeft: 0 }, "its TaskRun could not be read"],
     },
@@ -39,8 +41,7 @@ function taskRunProbe(api: Api): Probe<"taskRun"> {
       topic({ pod, facts }) {
         if (!pod.tekton || !isLive(pod)) return undefined;
         const steps = withRole(pod, "main");
-        const hasFailed = steps.some(({ exitCode, reason }) => exitCode || reason === "OOMKilled");
-        if (hasFailed || steps.every(isEnded)) return "ended";
+        if (steps.some(hasFailedStep) || steps.every(isEnded)) return "ended";
         if (!pod.tekton.ready) return "unready";
         return facts.taskRun && facts.taskRun.value.attempt !== "current" ? "doubted" : undefined;
       },

@@ -1,0 +1,55 @@
+import type { KubeletEviction } from "../../proto/snapshot.ts";
+import { isTerminal } from "../core/pod.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
+
+const WRITE_LESS = "or have the step write less. Run unchanged, it will be evicted again.";
+
+/** The kubelet's own evictions. One through the Eviction API is `PodDeletedWhileRunning`. */
+export const podEvicted: Rule<"events"> = {
+  reason: "PodEvicted",
+  gravity: 145,
+  defaultAction: "report",
+  afterMs: { report: 0 },
+  needs: { events: "watched" },
+  check({ pod, facts }): Diagnosis {
+    if (!isTerminal(pod)) return undefined;
+    const eviction = pod.eviction ?? facts.events?.value.eviction;
+    if (!eviction) return facts.events ? undefined : "unknown";
+    const [why, fix] = describe(eviction);
+    const doubt =
+      pod.phase === "Succeeded" ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
+    return {
+      cause: eviction.cause,
+      summary: `the kubelet evicted the pod ${why}${doubt}.`,
+      fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
+    };
+  },
+};
+
+function describe({ cause, name, limit }: KubeletEviction): [why: string, fix: string] {
+  switch (cause) {
+    case "pod-disk-limit":
+      return [`for using more than its ephemeral-storage limit of ${limit}`, `Raise that limit, ${WRITE_LESS}`];
+    case "container-disk-limit":
+      return [
+        `because container "${name}" used more than its ephemeral-storage limit of ${limit}`,
+        `Raise that limit, ${WRITE_LESS}`,
+      ];
+    case "volume-size-limit":
+      return [`because volume "${name}" grew past its sizeLimit of ${limit}`, `Raise the sizeLimit, ${WRITE_LESS}`];
+    case "node-pressure":
+      return [
+        `because the node was low on ${name}`,
+        name === "memory" || name === "ephemeral-storage"
+          ? `Request as much ${name} as the step uses, since pods that exceed their request are evicted first. Then run it again.`
+          : `Find what uses up the node's ${name}. Then run the step again.`,
+      ];
+    case "rejected":
+      return [`before it started, because the node had ${name}`, "Run the step again. If that recurs, check the node."];
+    default:
+      return [
+        "for a cause that it did not name",
+        "Read the pod's status message and the node's conditions before you run the step again.",
+      ];
+  }
+}

@@ -1,0 +1,53 @@
+import type { ContainerSnapshot } from "../../proto/snapshot.ts";
+import { MINUTE } from "../base/clock.ts";
+import { isEnded, isLive } from "../core/pod.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
+
+/** The kubelet waits for a native sidecar's startup probe, and for any postStart hook, with no time limit. */
+export const startupBlocked: Rule<"events"> = {
+  reason: "StartupBlocked",
+  gravity: 105,
+  defaultAction: "report",
+  afterMs: { report: 2 * MINUTE },
+  needs: { events: "watched" },
+  check({ pod, facts }): Diagnosis {
+    if (!isLive(pod) || pod.paused) return undefined;
+    const sidecar = pod.phase === "Pending" && pod.containers.find(hasFailedItsProbe);
+    if (sidecar) return blockedByProbe(sidecar);
+    const hooked = pod.containers.filter(({ startGate }) => startGate === "postStart");
+    if (hooked.length === 0) return undefined;
+    if (!facts.events) return "unknown";
+    const { at, value } = facts.events;
+    if (!value.lastStarted || !hooked.some(({ name }) => name === value.lastStarted?.container)) return undefined;
+    const { container, ageMs } = value.lastStarted;
+    return {
+      cause: "post-start-hook",
+      container,
+      since: at - ageMs,
+      evidence: "events",
+      explainsEnd: true,
+      summary:
+        `the postStart hook of container "${container}" has not returned. ` +
+        "Until it does, the kubelet starts no later container and does not update the pod's status.",
+      fix: "Find what the hook waits for, and give it a timeout. Other containers may have run already, whatever the status says.",
+    };
+  },
+};
+
+/** One that is still within its probe's `failureThreshold` is only slow, as its author has allowed. */
+function hasFailedItsProbe(container: ContainerSnapshot): boolean {
+  const run = isEnded(container) ? container : container.previous;
+  const hasOtherCause = run?.reason === "OOMKilled" || run?.reason === "StartError";
+  return container.role === "native-sidecar" && container.startGate === "startupProbe" && !!run && !hasOtherCause;
+}
+
+function blockedByProbe({ name }: ContainerSnapshot): Symptom {
+  return {
+    cause: "startup-probe",
+    container: name,
+    explainsEnd: true,
+    summary: `sidecar "${name}" is restarted without passing its startup probe, so the containers after it cannot start.`,
+    fix: "Read the sidecar's logs. Correct what its probe waits for, or raise failureThreshold if it is only slow.",
+  };
+}
