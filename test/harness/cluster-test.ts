@@ -10,6 +10,8 @@ export interface ClusterTestOptions {
   /** The Kubernetes version. */
   version?: string;
   timeoutMs?: number;
+  /** Gives the cluster, for a suite that sets up its own. */
+  cluster?: () => Promise<Cluster>;
 }
 
 /** It includes the wait for a cluster. Each wait inside a test has a shorter limit, and a better message. */
@@ -73,7 +75,7 @@ export function clusterTest(name: string, body: (t: Scene) => unknown, options: 
     .replace(/[^a-z0-9-].*/, "")
     .slice(0, 24);
   const run = async (): Promise<void> => {
-    const scene = new Scene(await clusters.get(version), uniqueName(prefix), solo);
+    const scene = new Scene(await (options.cluster?.() ?? clusters.get(version)), uniqueName(prefix), solo);
     try {
       await body(await scene.open());
     } catch (error) {

@@ -10,6 +10,8 @@ export { lacks, tool } from "./node/tools.ts";
 export { run, tryRun } from "./process.ts";
 export { ApiProxy } from "./proxy.ts";
 export { Scene, statusOf } from "./scene.ts";
+export { EmulatedNode } from "./vm/emulated-node.ts";
+export { emulatedNodeName, runtimes } from "./vm/seed.ts";
 export { consistently, eventually, eventuallyPasses } from "./wait.ts";
 export { executorResultOf, nodeIdOf, ownResultOf } from "./workloads/argo.ts";
 export { exhaustMemory, faults, slowInit } from "./workloads/faults.ts";

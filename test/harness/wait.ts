@@ -6,7 +6,7 @@ export interface WaitOptions {
   what?: string;
 }
 
-export const defaultTimeoutMs = 180_000;
+export const defaultTimeoutMs = Number(process.env.STEPWARDEN_WAIT_MS ?? 180_000);
 const slowestPollMs = 1000;
 
 export const show = (value: unknown): string => Bun.inspect(value, { depth: 8, compact: true }).slice(0, 4000);

@@ -9,23 +9,30 @@ const subjects = {
   node: `/O=system:nodes/CN=system:node:${nodeName}`,
 };
 
+const openssl = (dir: string, ...args: string[]): Promise<string> =>
+  run(["openssl", ...args], { cwd: join(dir, "pki") });
+
+const newKey = (dir: string, name: string): Promise<string> =>
+  openssl(dir, "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", `${name}.key`);
+
+/** Writes `name`.key and `name`.crt, which the cluster's CA signs, into the cluster's pki folder. */
+export async function issueCertificate(dir: string, name: string, subject: string, altNames: string): Promise<void> {
+  await newKey(dir, name);
+  await Bun.write(join(dir, "pki/extensions"), `subjectAltName=${altNames}\n`);
+  await openssl(dir, "req", "-new", "-key", `${name}.key`, "-subj", subject, "-out", `${name}.csr`);
+  await openssl(
+    dir,
+    ...["x509", "-req", "-in", `${name}.csr`, "-CA", "ca.crt", "-CAkey", "ca.key", "-CAcreateserial"],
+    ...["-days", "30", "-extfile", "extensions", "-out", `${name}.crt`],
+  );
+}
+
 export async function issueCertificates(dir: string): Promise<void> {
-  const cwd = join(dir, "pki");
-  await mkdir(cwd);
-  const openssl = (...args: string[]): Promise<string> => run(["openssl", ...args], { cwd });
-  const newKey = (name: string): Promise<string> =>
-    openssl("ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", `${name}.key`);
-  await Promise.all(["ca", "tokens", ...Object.keys(subjects)].map(newKey));
-  await openssl("req", "-x509", "-key", "ca.key", "-subj", "/CN=test-cluster", "-days", "30", "-out", "ca.crt");
-  const names = `IP:127.0.0.1,IP:${nodeIp},IP:${serviceIp},DNS:localhost,DNS:kubernetes.default.svc`;
-  await Bun.write(join(cwd, "extensions"), `subjectAltName=${names}\n`);
-  for (const [name, subject] of Object.entries(subjects)) {
-    await openssl("req", "-new", "-key", `${name}.key`, "-subj", subject, "-out", `${name}.csr`);
-    await openssl(
-      ...["x509", "-req", "-in", `${name}.csr`, "-CA", "ca.crt", "-CAkey", "ca.key", "-CAcreateserial"],
-      ...["-days", "30", "-extfile", "extensions", "-out", `${name}.crt`],
-    );
-  }
+  await mkdir(join(dir, "pki"));
+  await Promise.all(["ca", "tokens"].map((name) => newKey(dir, name)));
+  await openssl(dir, "req", "-x509", "-key", "ca.key", "-subj", "/CN=test-cluster", "-days", "30", "-out", "ca.crt");
+  const altNames = `IP:127.0.0.1,IP:${nodeIp},IP:${serviceIp},DNS:localhost,DNS:kubernetes.default.svc`;
+  for (const [name, subject] of Object.entries(subjects)) await issueCertificate(dir, name, subject, altNames);
 }
 
 export function kubeconfig(dir: string, user: object, server = "https://127.0.0.1"): string {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { mkdir, symlink } from "node:fs/promises";
+import { machine } from "node:os";
 import { basename, join } from "node:path";
 import { messageOf, tryRun } from "../process.ts";
 import { cacheDir, defaultVersion, minorOf } from "./layout.ts";
@@ -54,44 +55,81 @@ function toolsFor(version: string): Tool[] {
   ];
 }
 
+/** Installing would start system services, and updating the system's package lists is not ours to do. */
+const unpackDownloads = `
+  if ! download; then
+    lists=$PWD/../apt-lists
+    mkdir -p "$lists/partial"
+    apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= update
+    download -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache=
+  fi
+  for package in ./*.deb; do dpkg-deb -x "$package" files; done
+  rm ./*.deb`;
+
 const installers = {
   conda: {
     needs: ["micromamba"],
     script: 'micromamba create -y -q -p "$PWD/files" --override-channels -c conda-forge "$1"',
   },
-  // Installing would start system services, and updating the system's package lists is not ours to do.
   debian: {
     needs: ["apt-get", "dpkg-deb"],
     script: `
       download() { for name in \${names//|/ }; do apt-get -qq "$@" download "$name" && return; done; return 1; }
       names=$1
-      if ! download; then
-        lists=$PWD/../apt-lists
-        mkdir -p "$lists/partial"
-        apt-get -qq -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= update
-        download -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache=
-      fi
-      dpkg-deb -x ./*.deb files
-      rm ./*.deb`,
+      ${unpackDownloads}`,
+  },
+  // Of the dependencies, apt downloads those that this machine lacks.
+  "debian-with-dependencies": {
+    needs: ["apt-get", "dpkg-deb"],
+    script: `
+      download() {
+        apt-get -qq "$@" -o "Dir::Cache::archives=$PWD" -o Debug::NoLocking=true \\
+          install --download-only --no-install-recommends "$name"
+      }
+      name=$1
+      mkdir partial
+      ${unpackDownloads}`,
   },
 };
 
 class NoInstaller extends Error {}
 
-/** Conda prefixes cannot be moved, so a lock and a mark written last stand in for an atomic rename. */
-async function install(from: Tool["from"], packageName: string): Promise<string> {
-  const dir = join(cacheDir, "packages", `${from}-${packageName.replace(/[=|]/g, "-")}`);
-  if (!existsSync(join(dir, "complete"))) {
-    const { needs, script } = installers[from];
-    const absent = needs.filter((program) => !Bun.which(program));
-    if (absent.length > 0) throw new NoInstaller(`installing ${packageName} needs ${absent.join(" and ")} on PATH`);
-    await mkdir(join(cacheDir, "packages"), { recursive: true });
-    const once = `[ -e "$2/complete" ] && exit; rm -rf "$2"; mkdir "$2"; cd "$2"\n${script}\ntouch complete`;
-    const lock = join(cacheDir, "packages", `${from}.lock`);
-    const { code, stdout, stderr } = await tryRun(["flock", lock, "bash", "-ec", once, "install", packageName, dir]);
-    if (code !== 0) throw new Error(`installing ${packageName} failed: ${(stderr || stdout).trim().slice(-600)}`);
+/**
+ * Runs a Bash script in a new folder of the cache, unless it has already succeeded there, and returns the folder.
+ * Conda prefixes cannot be moved, so a lock and a mark written last stand in for an atomic rename.
+ */
+export async function cached(name: string, script: string, args: string[], lockName = name): Promise<string> {
+  const dir = join(cacheDir, "packages", name);
+  if (existsSync(join(dir, "complete"))) return dir;
+  await mkdir(join(cacheDir, "packages"), { recursive: true });
+  const once = `[ -e "$0/complete" ] && exit; rm -rf --one-file-system "$0"; mkdir "$0"; cd "$0"\n${script}\ntouch complete`;
+  const lock = join(cacheDir, "packages", `${lockName}.lock`);
+  const { code, stdout, stderr } = await tryRun(["flock", lock, "bash", "-ec", once, dir, ...args]);
+  if (code !== 0) throw new Error(`installing ${name} failed: ${(stderr || stdout).trim().slice(-600)}`);
+  return dir;
+}
+
+/** Returns the folder that holds the package's files. */
+export async function install(from: keyof typeof installers, packageName: string): Promise<string> {
+  const name = `${from}-${packageName.replace(/[=|]/g, "-")}`;
+  const { needs, script } = installers[from];
+  const absent = needs.filter((program) => !Bun.which(program));
+  if (absent.length > 0 && !existsSync(join(cacheDir, "packages", name, "complete"))) {
+    throw new NoInstaller(`installing ${packageName} needs ${absent.join(" and ")} on PATH`);
   }
-  return join(dir, "files");
+  return join(await cached(name, script, [packageName], from === "conda" ? "conda" : "debian"), "files");
+}
+
+/** The start of a command that runs a program: the one on PATH, or else Debian's with the libraries that it needs. */
+export async function debianProgram(
+  packageName: string,
+  program: string,
+): Promise<{ root: string; command: string[] }> {
+  if (Bun.which(program)) return { root: "/", command: [program] };
+  const root = await install("debian-with-dependencies", packageName);
+  const libraries = ["usr/lib", "lib"].map((folder) => join(root, folder, `${machine()}-linux-gnu`));
+  const variables = [`PATH=${join(root, "usr/bin")}:${process.env.PATH}`, `LD_LIBRARY_PATH=${libraries.join(":")}`];
+  return { root, command: ["env", ...variables, program] };
 }
 
 async function locate(tool: Tool): Promise<string[]> {
