@@ -25,6 +25,7 @@ const MISSING: KnownError[] = [
   [/non-existent config key: ([\w.-]{1,253})/, "missing-key", 'its ConfigMap has no key "$1"'],
 ];
 
+/** crun capitalises the errors of the system, and runc does not. */
 const CONTAINER: KnownError[] = [
   ...MISSING,
   [
@@ -34,7 +35,7 @@ const CONTAINER: KnownError[] = [
   ],
   [/executable file (.* )?not found/, "bad-command", "its command is not in the image"],
   [/no command specified/, "bad-command", "it has no command"],
-  [/exec format error/, "bad-command", "its command is not a program for this machine"],
+  [/exec format error/i, "bad-command", "its command is not a program for this machine"],
   [
     /OOM-killed|memory limit (could be |\d+ )?too low/,
     "memory-limit-too-low",
@@ -46,10 +47,10 @@ const CONTAINER: KnownError[] = [
     "its name is reserved by an earlier attempt that has not returned",
   ],
   [/subPath/i, "sub-path", "a subPath mount cannot be prepared"],
-  [/error mounting|failed to mount/, "mount-failed", "a mount fails"],
-  [/no space left/, "disk-full", "the node's disk is full"],
-  [/permission denied/, "permission-denied", "permission is denied"],
-  [/no such file or directory/, "bad-command", "its command or working folder does not exist"],
+  [/error mounting|failed to mount|\bmount `/, "mount-failed", "a mount fails"],
+  [/no space left/i, "disk-full", "the node's disk is full"],
+  [/permission denied|is not executable|is not a regular file/i, "permission-denied", "permission is denied"],
+  [/no such file or directory|not a directory/i, "bad-command", "its command or working folder does not exist"],
   [/deadline exceeded|timed out|timing out/i, "timeout", "the container runtime timed out"],
 ];
 
