@@ -10,6 +10,8 @@ export interface KillCounters {
   pod?: number;
   /** By id, for every container whose cgroup is still there, the sandbox among them. */
   containers: Map<string, number>;
+  /** On v2 only: the containers that had a kill, and whose processes have all gone or are being killed. */
+  dying?: string[];
 }
 
 /** What the node's cgroup tree says about a pod. */
@@ -51,7 +53,9 @@ export class Cgroups {
     const counters: KillCounters = { containers: new Map() };
     const count = (id: string | undefined, path: string): void => {
       const kills = id && readOomKills(`${path}/${file}`);
-      if (id && typeof kills === "number") counters.containers.set(id, kills);
+      if (!id || typeof kills !== "number") return;
+      counters.containers.set(id, kills);
+      if (kills > 0 && this.layout === "v2" && isDying(path)) counters.dying = [...(counters.dying ?? []), id];
     };
     for (const { path, containerId } of this.memory?.foldersOf(uid) ?? []) {
       if (containerId) {
@@ -65,12 +69,18 @@ export class Cgroups {
     return counters;
   }
 
+  /** The file that counts all of a pod's OOM kills. Only v2 has one, and only if the containers lie inside the pod. */
+  memoryEventsFile(uid: string): string | undefined {
+    const folder = this.layout === "v2" ? this.soleFolder(uid) : undefined;
+    return folder && `${folder}/memory.events`;
+  }
+
   /** Calls back when a container's cgroup comes or goes. Returns nothing if that cannot be watched. */
   watchContainers(uid: string, onChange: () => void): Cancel | undefined {
-    const [folder, ...others] = this.memory?.foldersOf(uid) ?? [];
-    if (!folder || folder.containerId || others.length > 0) return undefined;
+    const folder = this.soleFolder(uid);
+    if (!folder) return undefined;
     try {
-      const watcher = watch(folder.path, (_event, name) => {
+      const watcher = watch(folder, (_event, name) => {
         if (!name || containerIdOf(name)) onChange();
       });
       watcher.on("error", onChange);
@@ -84,4 +94,21 @@ export class Cgroups {
     this.memory?.forget(uid);
     this.pids?.forget(uid);
   }
+
+  private soleFolder(uid: string): string | undefined {
+    const [folder, ...others] = this.memory?.foldersOf(uid) ?? [];
+    return folder?.containerId || others.length > 0 ? undefined : folder?.path;
+  }
+}
+
+/**
+ * On v2 the kubelet sets `memory.oom.group` unless it has `singleProcessOOMKill`. A kill in a cgroup that the workload
+ * made inside its container need not spread, so only the local counter tells. crun on systemd uses a subfolder.
+ */
+function isDying(container: string): boolean {
+  const isKilledWhole = [container, `${container}/container`].some(
+    (path) => readNumber(`${path}/memory.oom.group`) === 1 && readOomKills(`${path}/memory.events.local`),
+  );
+  // Read last: systemd removes an empty cgroup at once, so the files above may have gone since the kill was counted.
+  return isKilledWhole || readNumber(`${container}/cgroup.events`, /^populated (\d)$/m) !== 1;
 }

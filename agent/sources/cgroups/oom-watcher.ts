@@ -5,12 +5,16 @@ import { KernelLog } from "../kernel/kernel-log.ts";
 import { type LoggedKill, OomLines } from "../kernel/oom-lines.ts";
 import type { Cgroups } from "./cgroups.ts";
 import { readOomKills } from "./counter.ts";
+import { MemoryEvents } from "./memory-events.ts";
 import { containersAround, podOf } from "./names.ts";
 import { type KillDetail, PodKills } from "./pod-kills.ts";
 import { mayRun, runsOf } from "./runs.ts";
 
 const POLL_MS = 250;
 const BLIND_POLL_MS = 1500;
+/** A notification can fail to come: inotify's queue may overflow, and the mount option `memory_localevents` stops it. */
+const WATCHED_POLL_MS = 5000;
+const REWATCH_MS = 30_000;
 const MAX_UNCLAIMED_KILLS = 256;
 
 export interface OomWatcherOptions {
@@ -29,10 +33,14 @@ interface Followed {
   reported: Facts["oomKills"];
 }
 
-/** Attributes OOM kills to containers. It reads the cgroups only when the node's one counter has moved. */
+/**
+ * Attributes OOM kills to containers. On v2 a pod's `memory.events` wakes it. While any running pod has no such watch,
+ * as on v1, it polls the node's one counter, and reads the cgroups only when that has moved.
+ */
 export class OomWatcher {
   private readonly pods = new Map<string, Followed>();
   private readonly running = new Set<string>();
+  private readonly memoryEvents = new MemoryEvents((uid) => this.onMemoryEvent(uid));
   private readonly alarm: Alarm;
   private readonly log: KernelLog | undefined;
   private readonly vmstatFile: string;
@@ -40,12 +48,14 @@ export class OomWatcher {
   private unclaimed: LoggedKill[] = [];
   private nodeCount: number | undefined;
   private hasMoved = false;
+  private rewatchAt: number;
   private logProblem: string | undefined;
   private problem: string | undefined;
 
   constructor(private readonly options: OomWatcherOptions) {
     this.vmstatFile = options.vmstatFile ?? "/proc/vmstat";
     this.nodeCount = readOomKills(this.vmstatFile);
+    this.rewatchAt = options.clock.now() + REWATCH_MS;
     this.alarm = new Alarm(options.clock, () => this.poll());
     this.log = options.kernelLog ? this.readKernelLog() : undefined;
     queueMicrotask(() => this.tellProblems());
@@ -59,7 +69,8 @@ export class OomWatcher {
     followed.pod = pod;
     this.pods.set(pod.uid, followed);
     if (mayRun(pod) && this.options.cgroups.layout) this.running.add(pod.uid);
-    else this.running.delete(pod.uid);
+    else this.release(pod.uid);
+    if (hasNewRuns) this.watch(pod.uid);
     this.schedule();
 
     if (hasNewRuns) this.count(followed);
@@ -69,15 +80,43 @@ export class OomWatcher {
 
   drop(uid: string): void {
     this.pods.delete(uid);
-    this.running.delete(uid);
+    this.release(uid);
     this.schedule();
   }
 
   stop(): void {
     this.log?.stop();
     this.pods.clear();
-    this.running.clear();
+    for (const uid of this.running) this.release(uid);
     this.schedule();
+  }
+
+  private release(uid: string): void {
+    this.running.delete(uid);
+    this.memoryEvents.remove(uid);
+  }
+
+  /** Whether the pod has got a new watch. Its counters must be read afterwards, for a kill that came just before. */
+  private watch(uid: string): boolean {
+    if (!this.running.has(uid) || this.memoryEvents.has(uid)) return false;
+    const file = this.options.cgroups.memoryEventsFile(uid);
+    return file !== undefined && this.memoryEvents.add(uid, file);
+  }
+
+  private rewatch(): void {
+    this.rewatchAt = this.options.clock.now() + REWATCH_MS;
+    this.memoryEvents.resetWakes();
+    for (const uid of this.running) if (this.watch(uid)) this.look(uid);
+  }
+
+  private onMemoryEvent(uid: string): void {
+    const followed = this.pods.get(uid);
+    if (!followed) return;
+    this.schedule();
+    this.count(followed);
+    // The log line that names the victim comes just after. If it does not, the poll reports the kill without a name.
+    if (this.log) this.alarm.by(this.options.clock.now() + POLL_MS);
+    else this.report(followed);
   }
 
   private readKernelLog(): KernelLog {
@@ -116,6 +155,7 @@ export class OomWatcher {
   }
 
   private poll(): void {
+    if (this.options.clock.now() >= this.rewatchAt) this.rewatch();
     const nodeCount = readOomKills(this.vmstatFile);
     const hasMoved = nodeCount === undefined || nodeCount !== this.nodeCount;
     // The kernel raises the node's counter before the cgroup's, so the cgroups are read twice after each change.
@@ -125,16 +165,24 @@ export class OomWatcher {
     this.schedule();
     if (!isDue) return;
     this.tellProblems();
-    for (const followed of this.pods.values()) {
-      if (!this.running.has(followed.pod.uid)) continue;
-      this.count(followed);
-      this.report(followed);
-    }
+    for (const uid of this.running) this.look(uid);
   }
 
   private schedule(): void {
     if (this.running.size === 0) this.alarm.set(Infinity);
-    else this.alarm.by(this.options.clock.now() + (this.nodeCount === undefined ? BLIND_POLL_MS : POLL_MS));
+    else this.alarm.by(this.options.clock.now() + this.pollIntervalMs());
+  }
+
+  private pollIntervalMs(): number {
+    if (this.memoryEvents.size === this.running.size) return WATCHED_POLL_MS;
+    return this.nodeCount === undefined ? BLIND_POLL_MS : POLL_MS;
+  }
+
+  private look(uid: string): void {
+    const followed = this.pods.get(uid);
+    if (!followed) return;
+    this.count(followed);
+    this.report(followed);
   }
 
   private count({ pod, kills }: Followed): void {

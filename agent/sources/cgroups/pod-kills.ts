@@ -14,6 +14,7 @@ interface Tally {
   detail: KillDetail;
   /** The count when the detail was learnt. After a later kill it no longer applies. */
   detailAt: number;
+  isDying?: boolean;
 }
 
 /** Works out which run of which container suffered each of one pod's OOM kills. */
@@ -47,6 +48,7 @@ export class PodKills {
     const unexplainedBefore = this.unexplained();
     for (const [id, count] of counters.containers) {
       if (count > (this.tallies.get(id)?.count ?? 0)) this.tallyOf(id).count = count;
+      if (count > 0) this.tallyOf(id).isDying = counters.dying?.includes(id);
     }
     const isFirst = this.podCount === undefined && counters.pod !== undefined;
     this.podCount = counters.pod ?? this.podCount;
@@ -69,8 +71,10 @@ export class PodKills {
   /** For the runs that the status lists. */
   report(pod: PodSnapshot): Facts["oomKills"] {
     const kills: Facts["oomKills"] = {};
-    for (const { id } of runsOf(pod)) {
+    for (const { id, ended } of runsOf(pod)) {
       const tally = this.tallies.get(id);
+      // The status lags. Until it shows the end, a container that died whole would seem to have survived a kill.
+      if (tally?.isDying && !ended) continue;
       if (tally) kills[id] = { count: tally.count, ...(tally.detailAt === tally.count && tally.detail) };
     }
     return kills;

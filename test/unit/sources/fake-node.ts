@@ -68,6 +68,7 @@ export class FakeTree {
         ? ["memory.events", `low 0\nhigh 0\nmax 31\noom 7\noom_kill ${kills}\noom_group_kill 9\n`]
         : ["memory.oom_control", `oom_kill_disable 0\nunder_oom 0\noom_kill ${kills}\n`];
     put(join(this.folder("memory", path), file), text);
+    if (this.layout === "v2") put(join(this.dir, path, "cgroup.events"), `populated ${pids ? 1 : 0}\nfrozen 0\n`);
   }
 
   remove(path: string) {

@@ -7,6 +7,15 @@ import { FakeTree, put, type scratch, UID } from "../fake-node.ts";
 import { FakeKmsg } from "../kernel/fake-kmsg.ts";
 import { cgroupfs } from "./layouts.ts";
 
+class UnwatchableCgroups extends Cgroups {
+  refuses = true;
+
+  override memoryEventsFile(uid: string) {
+    const file = super.memoryEventsFile(uid);
+    return file && this.refuses ? `${file}.absent` : file;
+  }
+}
+
 /** An `OomWatcher` on a made-up node whose counters move as the kernel's do. Container `f` is the sandbox. */
 export class OomNode {
   readonly clock = new VirtualClock();
@@ -15,6 +24,8 @@ export class OomNode {
   readonly tree: FakeTree;
   readonly vmstat: string;
   readonly kmsg: FakeKmsg | undefined;
+  /** It has every watch of `memory.events` refused, so that the counters are polled, until `refuses` is unset. */
+  readonly cgroups: UnwatchableCgroups;
   readonly watcher: OomWatcher;
   private readonly kills = new Map<string, number>();
 
@@ -24,8 +35,9 @@ export class OomNode {
     this.kmsg = kernelLog ? new FakeKmsg(folder()) : undefined;
     this.writeTotals();
     this.start("f");
+    this.cgroups = new UnwatchableCgroups(this.tree.dir, this.clock);
     this.watcher = new OomWatcher({
-      cgroups: new Cgroups(this.tree.dir, this.clock),
+      cgroups: this.cgroups,
       clock: this.clock,
       kernelLog,
       vmstatFile: this.vmstat,
