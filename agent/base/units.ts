@@ -1,8 +1,12 @@
 const DURATION_UNITS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
-const SIZE_UNITS: Record<string, number> = { Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, k: 1e3, M: 1e6, G: 1e9 };
+const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
+const BINARY_UNITS = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 export const DURATION = /^\s*(\d+(\.\d+)?\s?(ms|s|m|h|d)\s*){1,5}$/;
+/** The configuration demands a unit, since a bare `64` would mean 64 bytes. */
 export const SIZE = /^\s*(\d+(?:\.\d+)?)\s?(Ki|Mi|Gi|k|M|G)B?\s*$/;
+/** A Kubernetes quantity that is not negative. A unit may also have a space before it, and a `B` after it. */
+const QUANTITY = /^\s*\+?(\d+(?:\.\d*)?|\.\d+)(?:[eE]([-+]?\d{1,3})|([num])|\s?([KMGTPE]i|[kMGTPE])B?)?\s*$/;
 
 /** Reads `10m`, `600s` or `1h30m` as milliseconds. */
 export function parseDuration(text: string): number | undefined {
@@ -31,13 +35,19 @@ export function formatRoughly(ms: number): string {
   return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
 }
 
-/** Reads `64Mi` or `1G` as bytes. */
+/** Reads `64Mi`, `1G`, `129e6` or `134217728` as bytes. As in Kubernetes, a fraction of a byte is rounded up. */
 export function parseSize(text: string): number | undefined {
-  const [, amount, unit] = SIZE.exec(text) ?? [];
-  return unit ? Math.round(Number(amount) * (SIZE_UNITS[unit] ?? 0)) : undefined;
+  const [, amount, exponent, fraction, multiple] = QUANTITY.exec(text) ?? [];
+  if (amount === undefined) return undefined;
+  const unit = fraction ?? multiple ?? "";
+  // Multiplying would make 1.1k a little more than 1100.
+  const decimal = Number(`${amount}e${exponent ?? DECIMAL_EXPONENTS[unit] ?? 0}`);
+  const bytes = Math.ceil(decimal * 1024 ** (BINARY_UNITS.indexOf(unit) + 1));
+  return Number.isFinite(bytes) ? bytes : undefined;
 }
 
 export function formatSize(bytes: number): string {
+  if (bytes >= 2 ** 40) return `${Number((bytes / 2 ** 40).toFixed(1))}Ti`;
   if (bytes >= 2 ** 30) return `${Number((bytes / 2 ** 30).toFixed(1))}Gi`;
   return bytes >= 2 ** 20 ? `${Math.round(bytes / 2 ** 20)}Mi` : `${Math.round(bytes / 2 ** 10)}Ki`;
 }
