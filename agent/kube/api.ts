@@ -1,5 +1,5 @@
 import { COMPONENT } from "../../proto/names.ts";
-import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { codeOf, messageOf } from "../base/errors.ts";
 import { cleanError } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
@@ -22,8 +22,10 @@ export interface Access {
   server: string;
   /** The context's namespace, or the pod's own. */
   namespace?: string;
-  /** Reads the credentials again on each call, since tokens rotate. */
-  credentials(): Promise<Credentials>;
+  /** The URL of an HTTP proxy. Without it, `HTTPS_PROXY` and `NO_PROXY` apply. */
+  proxy?: string;
+  /** Reads the credentials again on each call, since tokens rotate. `wasRefused` follows a 401. */
+  credentials(wasRefused?: boolean): Promise<Credentials>;
 }
 
 /** Requests to the API server, through Bun's own `fetch`. A failure is a reply, never an exception. */
@@ -44,42 +46,44 @@ export class Api {
     return this.clock.now() + this.serverOffsetMs;
   }
 
-  async send<T>(call: Call): Promise<Reply<T>> {
+  async send<T>(call: Call, read?: (response: Response) => Promise<T>): Promise<Reply<T>> {
     const timeoutMs = call.timeoutMs ?? TIMEOUT_MS;
     const abort = new AbortController();
-    const cancel = this.clock.after(timeoutMs, () => abort.abort(new Error(`no answer in ${timeoutMs / SECOND}s`)));
+    let cancel: Cancel | undefined;
     try {
+      // A plugin may wait for its user to log in, which is no delay of the server's.
+      await this.credentials();
+      cancel = this.clock.after(timeoutMs, () => abort.abort(new Error(`no answer in ${timeoutMs / SECOND}s`)));
       const reply = await this.open(call, abort.signal);
-      return reply.ok ? { ...reply, body: (await reply.body.json()) as T } : reply;
+      return reply.ok ? { ...reply, body: (await (read ? read(reply.body) : reply.body.json())) as T } : reply;
     } catch (error) {
       return noAnswer(error);
     } finally {
-      cancel();
+      cancel?.();
     }
   }
 
   /** As `send`, but the caller reads the body and enforces its own timeout. */
   async open(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
-    let reply = await this.attempt(call, signal);
-    if (reply.status === 401) {
-      const refused = this.cached?.credentials;
-      this.cached = undefined;
-      const current = await this.credentials().catch(() => refused);
-      if (!Bun.deepEquals(current, refused)) reply = await this.attempt(call, signal);
-    }
-    return reply;
+    const used = await this.credentials().catch(noAnswer);
+    if ("ok" in used) return used;
+    const reply = await this.attempt(call, used, signal);
+    if (reply.status !== 401) return reply;
+    // Another call may have renewed them since.
+    const current = await this.credentials(Bun.deepEquals(used, this.cached?.credentials)).catch(() => used);
+    return Bun.deepEquals(current, used) ? reply : this.attempt(call, current, signal);
   }
 
-  private async attempt(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
-    const reply = await this.fetch(call, signal).catch(noAnswer);
+  private async attempt(call: Call, credentials: Credentials, signal: AbortSignal): Promise<Reply<Response>> {
+    const reply = await this.fetch(call, credentials, signal).catch(noAnswer);
     this.onReply(call, reply.status);
     return reply;
   }
 
-  private async fetch(call: Call, signal: AbortSignal): Promise<Reply<Response>> {
-    const { headers, tls } = await this.credentials();
+  private async fetch(call: Call, { headers, tls }: Credentials, signal: AbortSignal): Promise<Reply<Response>> {
+    const { server, proxy } = this.access;
     const patchType = call.strategic ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
-    const response = await fetch(this.access.server + pathOf(call), {
+    const response = await fetch(server + pathOf(call), {
       method: METHODS[call.verb],
       headers: {
         ...headers,
@@ -90,6 +94,7 @@ export class Api {
       },
       body: JSON.stringify(call.body),
       tls: { ...tls, rejectUnauthorized: true },
+      proxy: proxy && { url: proxy, respectNoProxy: false },
       redirect: "error",
       signal,
     });
@@ -100,10 +105,10 @@ export class Api {
     return failureOf(response.status, body ?? undefined, response.headers.get("retry-after"));
   }
 
-  private async credentials(): Promise<Credentials> {
+  private async credentials(wasRefused: boolean = false): Promise<Credentials> {
     const at = this.clock.now();
-    if (this.cached && at - this.cached.at < CREDENTIALS_TTL_MS) return this.cached.credentials;
-    const credentials = await this.access.credentials();
+    if (!wasRefused && this.cached && at - this.cached.at < CREDENTIALS_TTL_MS) return this.cached.credentials;
+    const credentials = await this.access.credentials(wasRefused);
     this.cached = { credentials, at };
     return credentials;
   }
