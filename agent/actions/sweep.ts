@@ -1,9 +1,10 @@
-import type { V1ObjectMeta, V1PodList } from "@kubernetes/client-node";
+import type { V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
 import { HOLD_FINALIZER } from "../../proto/names.ts";
 import { doubling } from "../base/backoff.ts";
 import { type Clock, SECOND, sleep } from "../base/clock.ts";
 import type { Api } from "../kube/api.ts";
 import { type Call, PODS, patchPod, scopesOf } from "../kube/call.ts";
+import { listReader } from "../kube/list-reader.ts";
 import { isTransient, type Reply } from "../kube/reply.ts";
 
 const PAGE_SIZE = "500";
@@ -32,9 +33,9 @@ type Client = Pick<Api, "send" | "serverTime">;
 export async function sweep(api: Client, clock: Clock, { namespaces, afterMs, dryRun }: Scope): Promise<Swept> {
   const swept: Swept = { released: [], kept: 0, errors: [] };
 
-  async function send<T>(call: Call): Promise<Reply<T>> {
+  async function send<T>(call: Call, read?: (response: Response) => Promise<T>): Promise<Reply<T>> {
     for (let attempt = 1; ; attempt++) {
-      const reply = await api.send<T>(call);
+      const reply = await api.send(call, read);
       if (reply.ok || !isTransient(reply) || attempt === ATTEMPTS) return reply;
       await sleep(clock, Math.min(reply.retryAfterMs ?? doubling(attempt, SECOND / 2, 2 * SECOND), 10 * SECOND));
     }
@@ -62,14 +63,13 @@ export async function sweep(api: Client, clock: Clock, { namespaces, afterMs, dr
     // A continue token expires, so the list is read to its end before any pod is released.
     for (let next: string | undefined = ""; next !== undefined; ) {
       const query: Call["query"] = { limit: PAGE_SIZE, continue: next };
-      const reply: Reply<Page> = await send({ verb: "list", resource: PODS, namespace, query, metadataOnly: true });
+      const call: Call = { verb: "list", resource: PODS, namespace, query, metadataOnly: true };
+      const reply = await send(call, listReader(ifHeld));
       if (!reply.ok) {
         swept.errors.push(`cannot list the pods of ${namespace ?? "the cluster"}: ${reply.message}`);
         break;
       }
-      for (const { metadata: { name, namespace, uid, deletionTimestamp, finalizers } = {} } of reply.body.items ?? []) {
-        if (finalizers?.includes(HOLD_FINALIZER)) held.push({ name, namespace, uid, deletionTimestamp });
-      }
+      held.push(...reply.body.items.flat());
       next = reply.body.metadata?.continue || undefined;
     }
     const due = held.filter(isDue);
@@ -80,7 +80,6 @@ export async function sweep(api: Client, clock: Clock, { namespaces, afterMs, dr
   return swept;
 }
 
-interface Page {
-  items: V1PodList["items"] | null;
-  metadata?: { continue?: string };
+function ifHeld({ metadata: { name, namespace, uid, deletionTimestamp, finalizers } = {} }: V1Pod): V1ObjectMeta[] {
+  return finalizers?.includes(HOLD_FINALIZER) ? [{ name, namespace, uid, deletionTimestamp }] : [];
 }

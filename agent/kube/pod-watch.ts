@@ -1,9 +1,10 @@
-import type { V1Pod, V1PodList, V1Status } from "@kubernetes/client-node";
+import type { V1Pod, V1Status } from "@kubernetes/client-node";
 import { doubling, jitter } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND, sleep } from "../base/clock.ts";
 import { lineSplitter } from "../base/lines.ts";
 import { type Api, noAnswer } from "./api.ts";
 import { type Call, PODS } from "./call.ts";
+import { listReader } from "./list-reader.ts";
 import { type Failure, failureOf } from "./reply.ts";
 
 /** The server sends a bookmark about once a minute, so a longer silence means a dead connection. */
@@ -15,11 +16,13 @@ const STEADY_MS = 30 * SECOND;
 /** When the API server restarts, every node's agent would reconnect and relist at once. This spreads them out. */
 const SPREAD_MS = 10 * SECOND;
 
-export interface PodWatcher {
+export interface PodWatcher<Summary> {
+  /** What to keep of a pod. A node's whole Pod objects may not fit in memory together. */
+  summarise(pod: V1Pod): Summary;
   /** The complete list. A pod that is not in it has been deleted. */
-  listed(pods: V1Pod[]): void;
-  changed(pod: V1Pod): void;
-  deleted(pod: V1Pod): void;
+  listed(pods: Summary[]): void;
+  changed(pod: Summary): void;
+  deleted(pod: Summary): void;
   up(): void;
   down(failure: Failure): void;
 }
@@ -28,7 +31,7 @@ type WatchEvent =
   { type: "ERROR"; object: V1Status } | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: V1Pod };
 
 /** Lists one node's pods, then watches them, and reconnects after any failure. */
-export class PodWatch {
+export class PodWatch<Summary> {
   /** When the server last sent anything. */
   heardAt: number;
   /** "0" lets the server answer from its cache, and "" makes it ask etcd. */
@@ -41,7 +44,7 @@ export class PodWatch {
     private readonly api: Pick<Api, "send" | "open">,
     private readonly clock: Clock,
     private readonly scope: { node: string; namespace?: string },
-    private readonly watcher: PodWatcher,
+    private readonly watcher: PodWatcher<Summary>,
   ) {
     this.heardAt = clock.now();
   }
@@ -76,14 +79,16 @@ export class PodWatch {
 
   /** A later list is no older than what was last seen, so that the view never goes back in time. */
   private async list(): Promise<Failure | undefined> {
-    const reply = await this.api.send<V1PodList>({ ...this.call("list", {}), timeoutMs: LIST_TIMEOUT_MS });
+    // The server's cache ignores `limit`, and pages from etcd would each scan the whole cluster's pods.
+    const read = listReader((pod: V1Pod) => this.watcher.summarise(pod));
+    const reply = await this.api.send({ ...this.call("list", {}), timeoutMs: LIST_TIMEOUT_MS }, read);
     if (!reply.ok) {
       if (isVersionExpired(reply)) this.version = "";
       return reply;
     }
     this.version = reply.body.metadata?.resourceVersion ?? "";
     this.mustList = false;
-    this.watcher.listed(reply.body.items ?? []);
+    this.watcher.listed(reply.body.items);
     return undefined;
   }
 
@@ -125,8 +130,8 @@ export class PodWatch {
       const { type, object } = next.value;
       if (type === "ERROR") return failureOf(object.code ?? 500, object);
       this.version = object.metadata?.resourceVersion ?? this.version;
-      if (type === "DELETED") this.watcher.deleted(object);
-      else if (type !== "BOOKMARK") this.watcher.changed(object);
+      if (type === "DELETED") this.watcher.deleted(this.watcher.summarise(object));
+      else if (type !== "BOOKMARK") this.watcher.changed(this.watcher.summarise(object));
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { V1APIResourceList, V1Node, V1PodList } from "@kubernetes/client-node";
+import type { V1APIResourceList, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { Config } from "../../../proto/config.ts";
 import { type Check, failure, ok, warning } from "../../base/check.ts";
 import { systemClock } from "../../base/clock.ts";
@@ -7,6 +7,7 @@ import { ENGINES } from "../../engines/index.ts";
 import { findAccess } from "../../kube/access.ts";
 import { Api } from "../../kube/api.ts";
 import { NODES, PODS, type Resource, scopesOf } from "../../kube/call.ts";
+import { listReader } from "../../kube/list-reader.ts";
 import { isUntrusted } from "../../kube/reply.ts";
 import { checkRights } from "./rights.ts";
 
@@ -74,12 +75,12 @@ export async function checkEngines(api: Pick<Api, "send">): Promise<Check[]> {
 
 async function runningPods(api: Api, node: string, namespaces: string[]): Promise<string[]> {
   const query = { fieldSelector: `spec.nodeName=${node},status.phase=Running`, resourceVersion: "0" };
-  const replies = await Promise.all(
-    scopesOf(namespaces).map((namespace) => api.send<V1PodList>({ verb: "list", resource: PODS, namespace, query })),
-  );
   // A static pod's folder and cgroup have another UID than its mirror in the API.
-  return replies
-    .flatMap((reply) => (reply.ok ? reply.body.items : []))
-    .filter(({ metadata }) => !metadata?.deletionTimestamp && !metadata?.annotations?.["kubernetes.io/config.mirror"])
-    .flatMap(({ metadata }) => metadata?.uid ?? []);
+  const read = listReader(({ metadata = {} }: V1Pod) =>
+    metadata.deletionTimestamp || metadata.annotations?.["kubernetes.io/config.mirror"] ? [] : [metadata.uid ?? ""],
+  );
+  const replies = await Promise.all(
+    scopesOf(namespaces).map((namespace) => api.send({ verb: "list", resource: PODS, namespace, query }, read)),
+  );
+  return replies.flatMap((reply) => (reply.ok ? reply.body.items.flat() : []));
 }

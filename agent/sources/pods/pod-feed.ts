@@ -23,26 +23,41 @@ export interface FeedOptions {
   onFailure(failure: Failure | undefined): void;
 }
 
+interface Step {
+  pod: PodSnapshot;
+  fields: WrittenFields;
+}
+
+interface PodSummary {
+  uid: string;
+  name?: string;
+  namespace?: string;
+  createdAt: number;
+  /** `null` for a pod that is not a step. Absent for one that could not be read. */
+  step?: Step | null;
+}
+
 /** Turns this node's pod watches into observations, and passes on only what has changed. */
 export class PodFeed {
-  private readonly known = new Map<string, { pod: PodSnapshot; fields: WrittenFields }>();
-  private readonly watches: PodWatch[];
-  private readonly up = new Set<PodWatch>();
+  private readonly known = new Map<string, Step>();
+  private readonly watches: PodWatch<PodSummary>[];
+  private readonly up = new Set<PodWatch<PodSummary>>();
   private onFieldsChanged: (uid: string) => void = () => {};
 
   constructor(private readonly options: FeedOptions) {
     const { api, clock, node, namespaces } = options;
     this.watches = scopesOf(namespaces).map((namespace) => {
-      const watch: PodWatch = new PodWatch(
+      const watch: PodWatch<PodSummary> = new PodWatch(
         api,
         clock,
         { node, namespace },
         {
+          summarise: (pod) => this.summarise(pod),
           listed: (pods) => this.listed(pods, namespace),
           changed: (pod) => this.changed(pod),
           deleted: (pod) => {
             this.changed(pod);
-            this.forget(pod.metadata?.uid ?? "");
+            this.forget(pod.uid);
           },
           up: () => this.setState(watch, undefined),
           down: (failure) => this.setState(watch, failure),
@@ -79,7 +94,7 @@ export class PodFeed {
     for (const watch of this.watches) watch.drop("the watch has fallen behind");
   }
 
-  private setState(watch: PodWatch, failure: Failure | undefined): void {
+  private setState(watch: PodWatch<PodSummary>, failure: Failure | undefined): void {
     const wasUp = this.isUp;
     if (failure) this.up.delete(watch);
     else this.up.add(watch);
@@ -88,34 +103,40 @@ export class PodFeed {
     if (failure || this.isUp) onFailure(failure);
   }
 
-  private listed(pods: V1Pod[], namespace: string | undefined): void {
-    const present = new Set(pods.map((pod) => pod.metadata?.uid));
+  private summarise(object: V1Pod): PodSummary {
+    const { snapshotOf, destinationsOf, onFault } = this.options;
+    const { uid = "", name, namespace, creationTimestamp } = object.metadata ?? {};
+    const summary: PodSummary = { uid, name, namespace, createdAt: new Date(creationTimestamp ?? 0).getTime() };
+    try {
+      const pod = snapshotOf(object);
+      summary.step = pod ? { pod, fields: writtenFieldsOf(object, destinationsOf(pod).progressAnnotation) } : null;
+    } catch (error) {
+      onFault(error, summary);
+    }
+    return summary;
+  }
+
+  private listed(pods: PodSummary[], namespace: string | undefined): void {
+    const present = new Set(pods.map(({ uid }) => uid));
     for (const [uid, { pod }] of this.known) {
       if (!present.has(uid) && (!namespace || pod.namespace === namespace)) this.forget(uid);
     }
     // Oldest first, as a watch would have shown them.
-    const created = (pod: V1Pod): number => new Date(pod.metadata?.creationTimestamp ?? 0).getTime();
-    for (const pod of pods.sort((a, b) => created(a) - created(b))) this.changed(pod);
+    for (const pod of pods.sort((a, b) => a.createdAt - b.createdAt)) this.changed(pod);
   }
 
-  private changed(object: V1Pod): void {
+  private changed(summary: PodSummary): void {
     try {
-      this.take(object);
+      if (summary.step) this.take(summary.uid, summary.step);
+      else if (summary.step === null) this.forget(summary.uid);
     } catch (error) {
-      this.options.onFault(error, object.metadata);
+      this.options.onFault(error, summary);
     }
   }
 
-  private take(object: V1Pod): void {
-    const uid = object.metadata?.uid ?? "";
-    const pod = this.options.snapshotOf(object);
-    if (!pod) {
-      this.forget(uid);
-      return;
-    }
+  private take(uid: string, { pod, fields }: Step): void {
     const before = this.known.get(uid);
     const isSame = before !== undefined && Bun.deepEquals(before.pod, pod);
-    const fields = writtenFieldsOf(object, this.options.destinationsOf(pod).progressAnnotation);
     this.known.set(uid, { pod: isSame ? before.pod : pod, fields });
     if (!isSame) this.options.observe({ kind: "pod", uid, pod });
     else if (!Bun.deepEquals(before.fields, fields)) this.onFieldsChanged(uid);

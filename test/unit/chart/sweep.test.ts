@@ -12,10 +12,10 @@ const held = (name: string, deletionTimestamp = "2020-01-01T11:59:00Z") => ({
 
 /** `statuses` are the answers to a pod's patches, the last of them for good. */
 function server(pages: (Json[] | null)[], statuses: Record<string, number[]> = {}): Json {
-  const send = async ({ verb, name, query }: Json) => {
+  const send = async ({ verb, name, query }: Json, read: Json) => {
     const page = Number(query?.continue);
     const metadata = { continue: page + 1 < pages.length ? String(page + 1) : "" };
-    if (verb === "list") return { ok: true, body: { items: pages[page], metadata } };
+    if (verb === "list") return { ok: true, body: await read(Response.json({ items: pages[page], metadata })) };
     const answers = statuses[name] ?? [200];
     const status = (answers.length > 1 ? answers.shift() : answers[0]) as number;
     return status === 200 ? { ok: true } : failureOf(status, undefined);

@@ -20,9 +20,10 @@ export function fakeSinks(answer: (call: Call) => Reply = () => ok()) {
   // biome-ignore lint/suspicious/noExplicitAny: tests reach into any body
   const calls: (Call & { at: number; body?: any })[] = [];
   const lines: Record<string, unknown>[] = [];
-  const send = async (call: Call) => {
+  const send = async (call: Call, read?: (response: Response) => Promise<unknown>) => {
     calls.push({ ...call, at: clock.now() });
-    return answer(call) as Reply<never>;
+    const reply = answer(call);
+    return (read && reply.ok ? ok(await read(Response.json(reply.body))) : reply) as Reply<never>;
   };
   const log = new Log(clock, { node: "n1", level: "info", output: { write: (line) => lines.push(JSON.parse(line)) } });
   const sinks: SinkContext = {
