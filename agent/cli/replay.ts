@@ -1,10 +1,10 @@
 import { loadConfig } from "../config/load.ts";
 import { readRecording } from "../journal/read.ts";
-import { replay } from "../journal/replay/replay.ts";
+import { Replay } from "../journal/replay/replay.ts";
 import { CONFIG, command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { replayJson, replayLines } from "./view/replay.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { printEach, Terminal, warn } from "./view/terminal.ts";
 
 export default command({
   args: ["[journal or bundle]"],
@@ -19,8 +19,8 @@ export default command({
     const config = flags.config === undefined ? undefined : await loadConfig(flags.config);
     const recording = await readRecording(path ?? flags["state-dir"]);
     warn(recording.warnings);
-    const result = replay(recording, await loadConfig(undefined), config);
-    print(flags.json ? [toJson(replayJson(result), 2)] : replayLines(result, Terminal.of()));
-    return flags["exit-code"] && result.differences.length > 0 ? TROUBLE : 0;
+    const replay = new Replay(recording, await loadConfig(undefined), config);
+    await printEach(flags.json ? replayJson(replay) : replayLines(replay, Terminal.of()));
+    return flags["exit-code"] && replay.differences().length > 0 ? TROUBLE : 0;
   },
 });

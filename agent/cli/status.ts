@@ -6,7 +6,7 @@ import { askAgent } from "./ask-agent.ts";
 import { command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { statusLines } from "./view/status.ts";
-import { print, Terminal, toJson, warn, write } from "./view/terminal.ts";
+import { drained, print, Terminal, toJson, warn, write } from "./view/terminal.ts";
 
 const ENTER_SCREEN = "\x1b[?1049h\x1b[?25l";
 const LEAVE_SCREEN = "\x1b[?25h\x1b[?1049l";
@@ -43,7 +43,7 @@ async function watch(first: NodeStatus, ask: () => Promise<NodeStatus>, show: Sh
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(0));
   show(first);
   for (;;) {
-    await Bun.sleep(SECOND);
+    await Promise.all([Bun.sleep(SECOND), drained()]);
     show(await ask().catch(messageOf));
   }
 }

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Readable } from "node:stream";
-import { gunzipSync } from "node:zlib";
+import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import { readTar } from "../base/tar.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
 
-const READS_PER_COLLECTION = 8;
+const READS_PER_COLLECTION = 3;
 
 /** One file of a journal, read only when it is wanted. */
 export interface JournalFile {
@@ -31,12 +31,9 @@ export function findJournal(dir: string): string {
 }
 
 function inFolder(dir: string): JournalFile[] {
-  let reads = 0;
   const read = (path: string): Buffer => {
-    // Left to itself, the collector lets the garbage of a full journal outgrow the pod's memory limit.
-    if (++reads % READS_PER_COLLECTION === 0) Bun.gc(true);
     try {
-      return readFileSync(path);
+      return collecting(readFileSync(path));
     } catch (error) {
       // A running agent may drop a file at any moment.
       if (codeOf(error) === "ENOENT") return Buffer.alloc(0);
@@ -52,10 +49,22 @@ async function inFile(path: string): Promise<JournalFile[]> {
   const isGzip = whole[0] === 0x1f && whole[1] === 0x8b;
   if (!isGzip && whole.toString("latin1", 257, 262) !== "ustar") return [{ name: basename(path), read: () => whole }];
   const sources: JournalFile[] = [];
-  for await (const { name, bytes } of readTar(Readable.from(isGzip ? gunzipSync(whole) : whole))) {
-    if (isSegmentName(basename(name))) sources.push({ name: basename(name), read: () => bytes });
+  for await (const { name, bytes } of readTar(isGzip ? createGunzip().end(whole) : Readable.from(whole))) {
+    if (!isSegmentName(basename(name))) continue;
+    // The files are read in any order, and the agent's pod has no room to unpack them, so each is kept compressed.
+    const packed = Bun.zstdCompressSync(bytes);
+    sources.push({ name: basename(name), read: () => collecting(Bun.zstdDecompressSync(packed)) });
+    collecting(bytes);
   }
   return sources;
+}
+
+let reads = 0;
+
+/** Left to itself, the collector lets the garbage of a full journal outgrow the pod's memory limit. */
+function collecting(bytes: Buffer): Buffer {
+  if (++reads % READS_PER_COLLECTION === 0) Bun.gc(true);
+  return bytes;
 }
 
 function unreadable(path: string, error: unknown): UserError {

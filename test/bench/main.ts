@@ -7,8 +7,10 @@ import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
 import { argoPeer } from "./argo-peer.ts";
 import { describeFigure, type Figure } from "./figures.ts";
+import { finishedPods } from "./finished-pods.ts";
 import { firstChange } from "./first-change.ts";
 import { fleet } from "./fleet.ts";
+import { fullJournal } from "./full-journal.ts";
 import { fullNode } from "./full-node.ts";
 import { churn, scale } from "./growth.ts";
 import { idle } from "./idle.ts";
@@ -22,6 +24,8 @@ const GROUPS: Record<string, Section>[] = [
   { idle, "first-change": firstChange, "init-oom": initOom, "child-oom": childOom, "full-node": fullNode },
   { scale },
   { churn },
+  { "finished-pods": finishedPods },
+  { "full-journal": fullJournal },
   { fleet },
 ];
 

@@ -59,6 +59,19 @@ export class PaperNode {
     });
   }
 
+  /** A step that has succeeded, and whose pod Argo has left in place. */
+  async addFinishedPod(step: string, scriptBytes: number): Promise<Json> {
+    const script = 'echo "a line";\n'.repeat(scriptBytes / 18);
+    const pod = await this.t.argoPod({ workflow: this.name, step, script, spec: { nodeName: this.name } });
+    const state = { terminated: { exitCode: 0, reason: "Completed" } };
+    const ended = ({ name }: Json) => ({ name, state, containerID: `containerd://${pod.metadata.uid}` });
+    return this.setStatus(pod, false, {
+      phase: "Succeeded",
+      initContainerStatuses: pod.spec.initContainers.map(ended),
+      containerStatuses: pod.spec.containers.map(ended),
+    });
+  }
+
   async remove(pod: Json): Promise<void> {
     await this.t.api.delete(pod, { gracePeriodSeconds: 0 });
     for (const folder of [join(this.dir, "pods", pod.metadata.uid), this.cgroup(pod)]) {

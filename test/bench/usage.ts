@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 
 /** What a process costs, as the kernel counts it. */
 
@@ -43,4 +43,22 @@ export function millicores(...pids: (number | string)[]): () => number {
   const total = () => pids.reduce<number>((sum, pid) => sum + cpuMs(pid), 0);
   const [startedAt, before] = [performance.now(), total()];
   return () => ((total() - before) / (performance.now() - startedAt)) * 1000;
+}
+
+/**
+ * Runs a command to its end, with a reader that is slow to begin, and gives its peak memory. That is polled, since
+ * `getrusage` would count the parent's peak too.
+ */
+export async function commandPeakMiB(command: string[], home: string): Promise<number> {
+  const child = Bun.spawn(command, { env: { HOME: home } });
+  let peak = Number.NaN;
+  const timer = setInterval(() => {
+    if (existsSync(`/proc/${child.pid}`)) peak = memoryMiB(child.pid, "VmHWM") || peak;
+  }, 10);
+  await Bun.sleep(2000);
+  await child.stdout.pipeTo(new WritableStream());
+  const code = await child.exited;
+  clearInterval(timer);
+  if (code !== 0) throw new Error(`${command.join(" ")} exited with ${code}`);
+  return peak;
 }

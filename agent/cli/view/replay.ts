@@ -1,49 +1,72 @@
 import { plural } from "../../base/text.ts";
 import type { Replay } from "../../journal/replay/replay.ts";
+import type { Step } from "../../journal/replay/replay-log.ts";
 import { nameOf, type PodName } from "../timeline/timeline-builder.ts";
 import { describeConclusion } from "../timeline/words.ts";
-import type { Terminal } from "./terminal.ts";
+import { type Terminal, toJson } from "./terminal.ts";
 import { TimelineView, titleOf } from "./timeline.ts";
 
 function podOf({ pods }: Replay, uid: string | undefined): PodName | undefined {
   return uid === undefined ? undefined : nameOf(pods.get(uid) ?? { uid });
 }
 
-export function replayJson(replay: Replay): object {
-  const steps = replay.steps.map((step) => ({
+/** The lines of one JSON object. `matches` comes last, since it is known only then. */
+export function* replayJson(replay: Replay): Generator<string> {
+  const notes: Step[] = [];
+  const described = (step: Step): object => ({
     ...step,
     time: new Date(step.time).toISOString(),
     pod: podOf(replay, step.uid),
-  }));
-  return {
-    matches: replay.differences.length === 0,
-    conclusions: steps.filter(({ kind }) => kind !== "note"),
-    notes: steps.filter(({ kind }) => kind === "note"),
-    differences: replay.differences.map((difference) => ({ ...difference, pod: podOf(replay, difference.uid) })),
-  };
+  });
+  function* conclusions(): Generator<object> {
+    for (const step of replay.steps()) {
+      if (step.kind === "note") notes.push(step);
+      else yield described(step);
+    }
+  }
+  yield "{";
+  yield* jsonList("conclusions", conclusions());
+  yield* jsonList("notes", notes.values().map(described));
+  const differences = replay.differences();
+  yield* jsonList(
+    "differences",
+    differences.values().map((one) => ({ ...one, pod: podOf(replay, one.uid) })),
+  );
+  yield `  "matches": ${differences.length === 0}\n}`;
 }
 
-export function replayLines(replay: Replay, terminal: Terminal): string[] {
-  const { steps, differences, pods } = replay;
+function* jsonList(key: string, items: Iterable<object>): Generator<string> {
+  // Each line waits for the next item, which decides whether it ends in a comma.
+  let held: string | undefined;
+  for (const item of items) {
+    yield held === undefined ? `  "${key}": [` : `${held},`;
+    held = toJson(item, 2).replace(/^/gm, "    ");
+  }
+  yield held === undefined ? `  "${key}": [],` : `${held}\n  ],`;
+}
+
+export function* replayLines(replay: Replay, terminal: Terminal): Generator<string> {
   const view = new TimelineView(terminal);
-  const story = steps.flatMap((step) => {
-    // In a replay the reading follows at once, so this wait is not worth a line.
-    if (step.kind === "decided" && step.decision.verdict === "wait" && step.decision.code === "evidence") return [];
+  const ended = new Set<string>();
+  let found = 0;
+  let hasPrinted = false;
+  for (const step of replay.steps()) {
+    if (step.kind === "found") found += 1;
+    if (step.kind === "decided" && step.decision.verdict === "act") ended.add(step.uid);
+    // In a replay a reading comes at once.
+    if (step.kind === "decided" && step.decision.verdict === "wait" && step.decision.code === "evidence") continue;
     const text = step.kind === "note" ? step.text : describeConclusion(step);
-    return view.lines({ time: step.time, label: step.kind, text, pod: podOf(replay, step.uid) });
-  });
-  const found = steps.filter(({ kind }) => kind === "found").length;
-  const ended = new Set(steps.flatMap((s) => (s.kind === "decided" && s.decision.verdict === "act" ? s.uid : []))).size;
-  const tally = `${plural(pods.size, "pod")} replayed: ${plural(found, "finding")}, ${plural(ended, "pod")} to end.`;
+    yield* view.lines({ time: step.time, label: step.kind, text, pod: podOf(replay, step.uid) });
+    hasPrinted = true;
+  }
+  if (hasPrinted) yield "";
+  const differences = replay.differences();
+  const tally = `${plural(found, "finding")}, ${plural(ended.size, "pod")} to end`;
   const verdict = differences.length === 0 ? "The live agent decided the same." : "The live agent decided otherwise:";
-  return [
-    ...story,
-    ...(story.length > 0 ? [""] : []),
-    ...terminal.hang([], `${tally} ${verdict}`, "bold"),
-    ...differences.flatMap(({ uid, onlyRecorded, onlyReplayed }) => [
-      ...terminal.hang([], titleOf(podOf(replay, uid))),
-      ...onlyRecorded.flatMap((gist) => terminal.hang([["red", "  - live    "]], gist)),
-      ...onlyReplayed.flatMap((gist) => terminal.hang([["green", "  + replay  "]], gist)),
-    ]),
-  ];
+  yield* terminal.hang([], `${plural(replay.pods.size, "pod")} replayed: ${tally}. ${verdict}`, "bold");
+  for (const { uid, onlyRecorded, onlyReplayed } of differences) {
+    yield* terminal.hang([], titleOf(podOf(replay, uid)));
+    for (const gist of onlyRecorded) yield* terminal.hang([["red", "  - live    "]], gist);
+    for (const gist of onlyReplayed) yield* terminal.hang([["green", "  + replay  "]], gist);
+  }
 }

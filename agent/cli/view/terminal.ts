@@ -3,6 +3,9 @@ import { briefOf, codeOf } from "../../base/errors.ts";
 import { UNPRINTABLE } from "../../base/text.ts";
 
 const NARROWEST = 40;
+const LINES_PER_WRITE = 100;
+/** Left to itself, the collector lets tens of MiB of printed text pile up. */
+const WRITES_PER_COLLECTION = 20;
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 export type Part = string | [Style | undefined, string];
@@ -62,14 +65,29 @@ export function print(lines: string[]): void {
   if (lines.length > 0) write(`${lines.join("\n")}\n`);
 }
 
-export function write(text: string): void {
-  if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
-  process.stdout.write(text, (error) => error && leave(error));
+/** Takes lines no faster than the reader does. */
+export async function printEach(lines: Iterable<string>): Promise<void> {
+  const batch: string[] = [];
+  let writes = 0;
+  for (const line of lines) {
+    if (batch.push(line) < LINES_PER_WRITE) continue;
+    print(batch.splice(0));
+    await drained();
+    if (++writes % WRITES_PER_COLLECTION === 0) Bun.gc(true);
+  }
+  print(batch);
 }
 
-/** Resolves when the reader has taken the output so far, which would otherwise pile up in memory. */
-export function drained(): Promise<unknown> {
-  return new Promise((resolve) => process.stdout.write("", resolve));
+let lastWrite: Promise<void> = Promise.resolve();
+
+export function write(text: string): void {
+  if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
+  lastWrite = new Promise((resolve) => process.stdout.write(text, (error) => (error ? leave(error) : resolve())));
+}
+
+/** Resolves once all that was printed has left the process. What a slow reader has not taken piles up in memory. */
+export function drained(): Promise<void> {
+  return lastWrite;
 }
 
 export function warn(warnings: string[]): void {

@@ -3,8 +3,6 @@ import { formatDuration } from "../../base/units.ts";
 import { findingKey } from "../../core/pod-state.ts";
 import { NEAR_MS } from "./recorded-run.ts";
 
-export type Timed = Conclusion & { time: number };
-
 /** How the replay differs from the recording, for one pod or, with no `uid`, for the node. */
 export interface Difference {
   uid?: string;
@@ -12,30 +10,43 @@ export interface Difference {
   onlyReplayed: string[];
 }
 
-export function compare(recorded: Timed[], replayed: Timed[]): Difference[] {
-  const before = Map.groupBy(recorded, ({ uid }) => uid);
-  const after = Map.groupBy(replayed, ({ uid }) => uid);
-  return [...new Set([...before.keys(), ...after.keys()])].flatMap((uid) => {
-    const [live, rerun] = [firstOfEach(before.get(uid)), firstOfEach(after.get(uid))];
-    const onlyRecorded = [...live.keys()].filter((gist) => !rerun.has(gist));
-    const onlyReplayed = [...rerun].flatMap(([gist, step]) => {
-      const twin = live.get(gist);
+interface First {
+  gist: string;
+  time: number;
+  isRemedy: boolean;
+}
+
+/** By pod, when each different conclusion was first reached. */
+export class FirstConclusions {
+  readonly byPod = new Map<string | undefined, First[]>();
+  /** Many pods have the same conclusions, and share one copy of each text. */
+  private readonly gists = new Map<string, string>();
+
+  add(conclusion: Conclusion & { time: number }): void {
+    const { uid, time } = conclusion;
+    const text = gistOf(conclusion);
+    const firsts = this.byPod.get(uid) ?? [];
+    if (!text || firsts.some(({ gist }) => gist === text)) return;
+    const gist = this.gists.get(text) ?? text;
+    this.gists.set(gist, gist);
+    const isRemedy = conclusion.kind === "decided" && "remedy" in conclusion.decision;
+    this.byPod.set(uid, firsts.concat({ gist, time, isRemedy }));
+  }
+}
+
+export function compare(recorded: FirstConclusions, replayed: FirstConclusions): Difference[] {
+  return [...new Set([...recorded.byPod.keys(), ...replayed.byPod.keys()])].flatMap((uid) => {
+    const [live, rerun] = [recorded.byPod.get(uid) ?? [], replayed.byPod.get(uid) ?? []];
+    const onlyRecorded = live.flatMap(({ gist }) => (rerun.some((other) => other.gist === gist) ? [] : gist));
+    const onlyReplayed = rerun.flatMap(({ gist, time, isRemedy }) => {
+      const twin = live.find((other) => other.gist === gist);
       if (!twin) return gist;
-      const byMs = step.time - twin.time;
-      const isMoved = step.kind === "decided" && "remedy" in step.decision && Math.abs(byMs) > NEAR_MS;
+      const byMs = time - twin.time;
+      const isMoved = isRemedy && Math.abs(byMs) > NEAR_MS;
       return isMoved ? `${gist}, ${formatDuration(Math.abs(byMs))} ${byMs < 0 ? "sooner" : "later"}` : [];
     });
     return onlyRecorded.length + onlyReplayed.length > 0 ? { uid, onlyRecorded, onlyReplayed } : [];
   });
-}
-
-function firstOfEach(conclusions: Timed[] = []): Map<string, Timed> {
-  const firsts = new Map<string, Timed>();
-  for (const conclusion of conclusions) {
-    const gist = gistOf(conclusion);
-    if (gist && !firsts.has(gist)) firsts.set(gist, conclusion);
-  }
-  return firsts;
 }
 
 /** Waits and wording are left out: they change with any timing, and touch no pod. */

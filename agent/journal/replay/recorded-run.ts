@@ -2,7 +2,7 @@ import type { Finding } from "../../../proto/findings.ts";
 import type { Conclusion, Entry, JournalRecord, Stamp } from "../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
-import { ruleOf } from "../../catalog.ts";
+import { FACTS, ruleOf } from "../../catalog.ts";
 import { isStart, type StartRecord } from "../order.ts";
 
 const OBSERVATIONS = new Set(["pod", "gone", "fact", "action", "view", "node"]);
@@ -12,6 +12,8 @@ const CONCLUSIONS = new Set(["found", "revised", "cleared", "decided"]);
 export const NEAR_MS = 2 * SECOND;
 
 export type ReplayRecord = Stamp & (Observation | Conclusion);
+
+type Reading = Pick<Stamp & FactObservation, "seq" | "at" | "value">;
 
 export function isObservation(record: JournalRecord): record is Stamp & Observation {
   return OBSERVATIONS.has(record.kind);
@@ -35,7 +37,11 @@ export class RecordedRun {
   last: JournalRecord;
   /** How many records between `start` and `last` have been dropped or lost. */
   missing = 0;
-  private readonly byPod = new Map<string, ReplayRecord[]>();
+  /** By pod. These keep only the fields that are needed, since a full journal has some 100,000 such records. */
+  private readonly acts = new Map<string, { at: number; remedy: string }[]>();
+  private readonly outcomes = new Map<string, { seq: number; outcome: string }[]>();
+  /** By `uid/fact`. */
+  private readonly readings = new Map<string, Reading[]>();
   private readonly lastReadings = new Map<string, number>();
   /** By pod, the spans of records in which the live agent found its progress stalled. */
   private readonly stalls = new Map<string, { fromSeq: number; toSeq: number }[]>();
@@ -52,17 +58,17 @@ export class RecordedRun {
     this.missing += missingBetween(this.last, record);
     this.last = record;
     this.noteStall(record);
-    if (!isAct(record) && record.kind !== "action" && (record.kind !== "fact" || isProgress(record))) return;
-    const records = this.byPod.get(record.uid) ?? [];
-    this.byPod.set(record.uid, records);
-    records.push(record);
+    const { seq, at } = record;
+    if (isAct(record)) append(this.acts, record.uid, { at, remedy: record.decision.remedy });
+    if (record.kind === "action") append(this.outcomes, record.uid, { seq, outcome: record.outcome });
+    // Readings are kept for `AssumedFacts`. The facts that change often are pushed by a watch, and never assumed.
+    if (record.kind !== "fact" || !FACTS[record.name]?.assumed) return;
+    append(this.readings, `${record.uid}/${record.name}`, { seq, at, value: record.value });
   }
 
   /** The first reading of a fact after a record, if there is one. */
-  nextReading(uid: string, name: string, seq: number): (Stamp & FactObservation) | undefined {
-    return this.after(uid, seq)
-      .filter((record) => record.kind === "fact")
-      .find((record) => record.name === name);
+  nextReading(uid: string, name: string, seq: number): Reading | undefined {
+    return this.readings.get(`${uid}/${name}`)?.find((one) => one.seq > seq);
   }
 
   readsSoon(uid: string, name: string, seq: number, now: number): boolean {
@@ -71,14 +77,12 @@ export class RecordedRun {
 
   /** Whether the live agent also decided on this remedy at about this time. */
   actsNear(uid: string, remedy: string, now: number): boolean {
-    return (this.byPod.get(uid) ?? []).some(
-      (record) => isAct(record) && record.decision.remedy === remedy && Math.abs(record.at - now) <= NEAR_MS,
-    );
+    return !!this.acts.get(uid)?.some((act) => act.remedy === remedy && Math.abs(act.at - now) <= NEAR_MS);
   }
 
   /** Whether the attempt that began with this record may have ended the pod. */
   wentThrough(uid: string, seq: number): boolean {
-    const outcome = this.after(uid, seq).find((record) => record.kind === "action")?.outcome ?? "unsure";
+    const outcome = this.outcomes.get(uid)?.find((one) => one.seq > seq)?.outcome ?? "unsure";
     return outcome === "done" || outcome === "unsure";
   }
 
@@ -96,10 +100,10 @@ export class RecordedRun {
     for (const stall of stalls) stall.toSeq = Math.min(stall.toSeq, record.seq);
     if (record.kind === "found") stalls.push({ fromSeq: this.lastReadings.get(record.uid) ?? -1, toSeq: Infinity });
   }
+}
 
-  private after(uid: string, seq: number): ReplayRecord[] {
-    return (this.byPod.get(uid) ?? []).filter((record) => record.seq > seq);
-  }
+function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
 function isStall({ reason }: Finding): boolean {

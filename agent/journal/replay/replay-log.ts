@@ -10,20 +10,38 @@ export interface Note {
   text: string;
 }
 
+export type Step = (Conclusion | Note) & { time: number };
+
 export type Divergence = "ended-in-replay" | "ended-live";
+
+type PodSummary = Pick<PodSnapshot, "uid" | "name" | "namespace" | "owner" | "phase">;
+
+/** Each pod as the recording last shows it. It is kept as JSON, which takes less memory than its objects. */
+class SeenPods {
+  private readonly byUid = new Map<string, string>();
+
+  get size(): number {
+    return this.byUid.size;
+  }
+
+  get(uid: string): PodSummary | undefined {
+    const json = this.byUid.get(uid);
+    return json && JSON.parse(json);
+  }
+
+  add({ uid, name, namespace, owner, phase }: PodSnapshot): void {
+    this.byUid.set(uid, JSON.stringify({ uid, name, namespace, owner, phase }));
+  }
+}
 
 /** The results of a replay, over all the agent's runs in the recording. */
 export class ReplayLog {
-  readonly steps: ((Conclusion | Note) & { time: number })[] = [];
-  /** Each pod as the recording last shows it. */
-  readonly pods = new Map<string, Pick<PodSnapshot, "uid" | "name" | "namespace" | "owner" | "phase">>();
+  /** Those that have not been taken yet. */
+  readonly steps: Step[] = [];
+  readonly pods = new SeenPods();
   /** The pods that the live agent or the replay has ended, but not both. The recording says no more about them. */
   readonly diverged = new Map<string, Divergence>();
   private readonly noted = new Set<string>();
-
-  see({ uid, name, namespace, owner, phase }: PodSnapshot): void {
-    this.pods.set(uid, { uid, name, namespace, owner, phase });
-  }
 
   note(uid: string | undefined, time: number, text: string): void {
     if (!this.noted.has(`${uid}/${text}`)) this.steps.push({ kind: "note", uid, time, text });

@@ -4,61 +4,76 @@ import { UserError } from "../../base/errors.ts";
 import { byStamp, isStart } from "../order.ts";
 import type { Recording } from "../read.ts";
 import { upgraded } from "../upgrade.ts";
-import { compare, type Difference, type Timed } from "./compare.ts";
+import { compare, type Difference, FirstConclusions } from "./compare.ts";
 import { isConclusion, RecordedRun } from "./recorded-run.ts";
-import { ReplayLog } from "./replay-log.ts";
+import { ReplayLog, type Step } from "./replay-log.ts";
 import { RunReplay } from "./run-replay.ts";
-
-export interface Replay extends Pick<ReplayLog, "steps" | "pods"> {
-  differences: Difference[];
-}
 
 /**
  * Runs the rules over a recording, under `config` or else under each run's own. `defaults` fill in what an earlier
- * version's configuration lacks.
+ * version's configuration lacks. No step is kept once it has been given, since a full journal has too many.
  */
-export function replay(recording: Recording, defaults: Config, config?: Config): Replay {
-  const outcome = new ReplayLog();
-  const { runs, recorded } = study(recording, outcome);
-  let rerun: RunReplay | undefined;
-  for (const record of recording) {
-    const run = runs.get(record.run);
-    if (!run) continue;
-    if (run !== rerun?.run) {
-      const { start } = run;
-      const handedOn = rerun?.finish();
-      const memory = config && rerun && handedOn ? carry(handedOn, rerun.run.last, start) : start.memory;
-      const own = { ...defaults, ...start.config, rules: { ...defaults.rules, ...start.config.rules } };
-      outcome.noteHoles(run);
-      rerun = new RunReplay(run, {
-        config: config ?? own,
-        isTrial: !Bun.deepEquals(config ?? own, own),
-        memory,
-        outcome,
-      });
-    }
-    rerun.take(upgraded(record));
-  }
-  if (!rerun) throw new UserError("the recording has no start or checkpoint to begin at");
-  outcome.close(rerun.finish(), rerun.run.last.time);
-  const { steps, pods } = outcome;
-  const replayed = steps.filter((step) => step.kind !== "note");
-  return { steps, pods, differences: compare(recorded, replayed) };
-}
+export class Replay {
+  private readonly outcome = new ReplayLog();
+  private readonly runs = new Map<number, RecordedRun>();
+  private readonly recorded = new FirstConclusions();
+  private readonly replayed = new FirstConclusions();
 
-function study(recording: Recording, outcome: ReplayLog): { runs: Map<number, RecordedRun>; recorded: Timed[] } {
-  const runs = new Map<number, RecordedRun>();
-  const recorded: Timed[] = [];
-  const { wholeFrom } = recording;
-  for (const record of recording) {
-    if (record.kind === "pod") outcome.see(record.pod);
-    const run = runs.get(record.run);
-    run?.add(upgraded(record));
-    if (run && isConclusion(record)) recorded.push(record);
-    const mayBegin = !run && isStart(record) && (!wholeFrom || byStamp(record, wholeFrom) >= 0);
-    if (mayBegin) runs.set(record.run, new RecordedRun(record));
+  constructor(
+    private readonly recording: Recording,
+    private readonly defaults: Config,
+    private readonly config?: Config,
+  ) {
+    const { wholeFrom } = recording;
+    for (const record of recording) {
+      if (record.kind === "pod") this.outcome.pods.add(record.pod);
+      const run = this.runs.get(record.run);
+      run?.add(upgraded(record));
+      if (run && isConclusion(record)) this.recorded.add(record);
+      const mayBegin = !run && isStart(record) && (!wholeFrom || byStamp(record, wholeFrom) >= 0);
+      if (mayBegin) this.runs.set(record.run, new RecordedRun(record));
+    }
+    if (this.runs.size === 0) throw new UserError("the recording has no start or checkpoint to begin at");
   }
-  return { runs, recorded };
+
+  get pods(): ReplayLog["pods"] {
+    return this.outcome.pods;
+  }
+
+  /** Runs the rules as it is iterated, which can be done once. */
+  *steps(): Generator<Step> {
+    let rerun: RunReplay | undefined;
+    for (const record of this.recording) {
+      const run = this.runs.get(record.run);
+      if (!run) continue;
+      if (run !== rerun?.run) rerun = this.begin(run, rerun);
+      rerun.take(upgraded(record));
+      yield* this.takeSteps();
+    }
+    if (rerun) this.outcome.close(rerun.finish(), rerun.run.last.time);
+    yield* this.takeSteps();
+  }
+
+  /** Complete once `steps` has ended. */
+  differences(): Difference[] {
+    return compare(this.recorded, this.replayed);
+  }
+
+  private begin(run: RecordedRun, previous: RunReplay | undefined): RunReplay {
+    const { defaults, config, outcome } = this;
+    const { start } = run;
+    const handedOn = previous?.finish();
+    const memory = config && previous && handedOn ? carry(handedOn, previous.run.last, start) : start.memory;
+    const own = { ...defaults, ...start.config, rules: { ...defaults.rules, ...start.config.rules } };
+    outcome.noteHoles(run);
+    return new RunReplay(run, { config: config ?? own, isTrial: !Bun.deepEquals(config ?? own, own), memory, outcome });
+  }
+
+  private takeSteps(): Step[] {
+    const steps = this.outcome.steps.splice(0);
+    for (const step of steps) if (step.kind !== "note") this.replayed.add(step);
+    return steps;
+  }
 }
 
 function carry(memory: Memory, last: JournalRecord, start: JournalRecord): Memory {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 
-const MAIN = join(import.meta.dir, "../../../agent/main.ts");
+export const MAIN = join(import.meta.dir, "../../../agent/main.ts");
 
 /** With no credentials in reach, unless `env` gives some. */
 export function spawnCli(args, { env = {}, ...options } = {}) {

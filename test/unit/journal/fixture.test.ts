@@ -3,8 +3,8 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { TimelineBuilder } from "../../../agent/cli/timeline/timeline-builder.ts";
 import { readRecording } from "../../../agent/journal/read.ts";
-import { replay } from "../../../agent/journal/replay/replay.ts";
 import { DEFAULTS, Recorder, scratchFolders } from "./recorder.ts";
+import { replay } from "./replayed.ts";
 
 /**
  * Written by stepwarden 0.1.0 on the test cluster: four steps, an eviction, a failed pod and a kill -9.

@@ -3,8 +3,8 @@ import { rmSync } from "node:fs";
 import * as fc from "fast-check";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { readRecording } from "../../../agent/journal/read.ts";
-import { replay } from "../../../agent/journal/replay/replay.ts";
 import { DEFAULTS, journalFiles, Recorder, running, scratchFolders } from "./recorder.ts";
+import { replay } from "./replayed.ts";
 
 const folder = scratchFolders();
 const MINUTE = 60_000;

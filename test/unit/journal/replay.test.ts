@@ -2,8 +2,8 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { readRecording } from "../../../agent/journal/read.ts";
-import { replay } from "../../../agent/journal/replay/replay.ts";
 import { DEFAULTS, dead, initialising, Recorder, running, scratchFolders } from "./recorder.ts";
+import { replay } from "./replayed.ts";
 
 const folder = scratchFolders();
 const MINUTE = 60_000;
