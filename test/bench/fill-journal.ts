@@ -28,7 +28,7 @@ export const WORKLOADS: Record<string, { notable: Work; routine: Work }> = {
       recorder.observe({ kind: "gone", uid: `uid-${name}-ok` });
     },
   },
-  "many findings": {
+  "many readings": {
     notable(recorder, index) {
       if (index === 0) recorder.see(running("leaky"));
       recorder.fact("uid-leaky", "oomKills", { a1: { count: index + 1 } });
