@@ -35,15 +35,21 @@ export function formatRoughly(ms: number): string {
   return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
 }
 
-/** Reads `64Mi`, `1G`, `129e6` or `134217728` as bytes. As in Kubernetes, a fraction of a byte is rounded up. */
-export function parseSize(text: string): number | undefined {
+/** Reads a Kubernetes quantity, such as `500m`, `64Mi` or `129e6`. */
+export function parseQuantity(text: string): number | undefined {
   const [, amount, exponent, fraction, multiple] = QUANTITY.exec(text) ?? [];
   if (amount === undefined) return undefined;
   const unit = fraction ?? multiple ?? "";
   // Multiplying would make 1.1k a little more than 1100.
   const decimal = Number(`${amount}e${exponent ?? DECIMAL_EXPONENTS[unit] ?? 0}`);
-  const bytes = Math.ceil(decimal * 1024 ** (BINARY_UNITS.indexOf(unit) + 1));
-  return Number.isFinite(bytes) ? bytes : undefined;
+  const value = decimal * 1024 ** (BINARY_UNITS.indexOf(unit) + 1);
+  return Number.isFinite(value) ? value : undefined;
+}
+
+/** Reads a quantity as bytes. As in Kubernetes, a fraction of a byte is rounded up. */
+export function parseSize(text: string): number | undefined {
+  const bytes = parseQuantity(text);
+  return bytes === undefined ? undefined : Math.ceil(bytes);
 }
 
 export function formatSize(bytes: number): string {

@@ -1,0 +1,129 @@
+import { SECOND } from "../../base/clock.ts";
+import { decompressText } from "../../base/decompress.ts";
+import { type Cause, msOf, type Run, type RunContext, type RunPod, type RunReader, type Step } from "../../base/run.ts";
+import { quoted } from "../../base/text.ts";
+import { formatDuration } from "../../base/units.ts";
+import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
+import { stepsOfPods } from "../pod-steps.ts";
+import { awaitedLock, lockCause, postponement, waitsForOthers } from "./locks.ts";
+import { stepNameOf, stepsOf } from "./steps.ts";
+import { isActive, type Nodes, specOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
+
+const PHASES: Record<string, Run["phase"]> = {
+  Pending: "active",
+  Running: "active",
+  Succeeded: "succeeded",
+  Failed: "failed",
+  Error: "failed",
+};
+/** Argo gives each pod what is left of the deadline in whole seconds, and timestamps are to the second. */
+const DEADLINE_SLACK_MS = 2 * SECOND;
+const SIGNALLED = [137, 143];
+/** An object holds about 1 MiB, and a real status shrinks some twenty times. */
+const LARGEST_STATUS_BYTES = 64 * 2 ** 20;
+
+export const workflows: RunReader<Workflow> = {
+  read: (workflow, context) => readWorkflow(workflow, nodesOf(workflow), context),
+  isFinished: ({ status }) => (PHASES[status?.phase ?? ""] ?? "active") !== "active",
+  unfinished: "workflows.argoproj.io/completed!=true",
+  needsPeers: waitsForOthers,
+  stepNameOf,
+  logNoise: /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/,
+};
+
+function nodesOf({ status }: Workflow): Nodes | undefined {
+  return status?.compressedNodes
+    ? JSON.parse(decompressText(status.compressedNodes, LARGEST_STATUS_BYTES))
+    : status?.nodes;
+}
+
+/** Without `nodes`, as when Argo has offloaded them to its database, the pods stand in for them. */
+function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: RunContext<Workflow>): Run {
+  const { status } = workflow;
+  const run: Run = {
+    phase: PHASES[status?.phase ?? ""],
+    startedMs: msOf(status?.startedAt),
+    endedMs: msOf(status?.finishedAt),
+    steps: nodes ? stepsOf(workflow, nodes, context) : stepsOfPods(context.pods, stepNameOf),
+    isPartial: !!status?.offloadNodeStatusVersion,
+  };
+  // Argo calls a Workflow that is terminated while it waits for its lock a success.
+  const neverRan = !nodes && !run.isPartial && specOf(workflow).shutdown;
+  if (run.phase === "failed" || (run.phase === "succeeded" && neverRan)) return failureOf(workflow, run, context.pods);
+  if (run.phase === "succeeded") return run;
+  return { ...run, cause: holdUpOf(workflow, nodes, context.peers), notes: parallelismOf(workflow, nodes ?? {}) };
+}
+
+function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[]): Cause | undefined {
+  const { message } = workflow.status ?? {};
+  if (specOf(workflow).suspend)
+    return suspended("the Workflow is suspended, so no further step starts.", "run argo resume");
+  // The rest keep a Workflow from starting at all, and its message can outlive them.
+  if (nodes) return undefined;
+  const lock = awaitedLock(message);
+  if (lock) return lockCause(lock, workflow, peers, message);
+  return postponement(workflow, peers) ?? refusalOf(message, "claim");
+}
+
+function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
+  const { shutdown, activeDeadlineSeconds } = specOf(workflow);
+  const cutShort = (cause: Cause, isCut: (step: Step) => boolean): Run => ({
+    ...run,
+    phase: "failed",
+    cause,
+    steps: run.steps.map((step) => (step.phase === "failed" && isCut(step) ? { ...step, excuse: "collateral" } : step)),
+  });
+  if (shutdown) {
+    const isCut = ({ message = "", exit }: Step): boolean =>
+      / with strategy/.test(message) || (SIGNALLED.includes(exit?.code ?? 0) && exit?.reason !== "OOMKilled");
+    return cutShort(stopped(`someone stopped the Workflow (shutdown: ${shutdown}).`), isCut);
+  }
+  const allowedMs = (activeDeadlineSeconds ?? Infinity) * SECOND;
+  const dueMs = (run.startedMs ?? 0) + allowedMs - DEADLINE_SLACK_MS;
+  const podsByName = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
+  // A step's end is that of its last container, which is early if the deadline came while the next was yet to start.
+  const isLate = ({ endedMs = 0, message = "", podName = "" }: Step): boolean => {
+    const pod = podsByName.get(podName);
+    const podDueMs = pod ? pod.createdMs + (pod.snapshot.deadlineSeconds ?? 0) * SECOND : Infinity;
+    return endedMs >= dueMs || (/(its|specified) deadline/.test(message) && podDueMs >= dueMs);
+  };
+  const failures = run.steps.filter(({ phase }) => phase === "failed");
+  if ((run.endedMs ?? 0) >= dueMs && (failures.length === 0 || failures.some(isLate))) {
+    const summary = `the Workflow reached its deadline of ${formatDuration(allowedMs)}.`;
+    return cutShort(timedOut(summary, "its activeDeadlineSeconds"), isLate);
+  }
+  const message = workflow.status?.message;
+  const cause = refusalOf(message, "claim") ?? {
+    reason: "RunFailed",
+    summary: `Argo failed the Workflow: ${quote(message)[0] ?? "it gives no reason"}`,
+    fix: "Correct what Argo names, and submit the Workflow again.",
+  };
+  return failures.length > 0 ? run : { ...run, cause };
+}
+
+/** Argo makes no node for a step that parallelism holds back, so all that shows is that the limit is reached. */
+function parallelismOf(workflow: Workflow, nodes: Nodes): Cause[] {
+  const active = Object.values(nodes).filter(isActive);
+  const note = (whose: string, limit: number | undefined, holders: WorkflowNode[]): Cause[] => {
+    if (!limit || holders.length < limit) return [];
+    const names = quoted(holders.map(({ displayName, name }) => displayName ?? name));
+    return [
+      {
+        reason: "ParallelismLimit",
+        summary: `${whose} parallelism of ${limit} is taken up by ${names}; any further step waits.`,
+      },
+    ];
+  };
+  const members = Map.groupBy(
+    active.filter(({ type, boundaryID }) => boundaryID && ["Pod", "DAG", "Steps"].includes(type ?? "")),
+    ({ boundaryID }) => nodes[boundaryID ?? ""],
+  );
+  const pods = active.filter(({ type, synchronizationStatus }) => type === "Pod" && !synchronizationStatus?.waiting);
+  return [
+    ...note("the Workflow's", specOf(workflow).parallelism, pods),
+    ...[...members].flatMap(([group, holders]) => {
+      const template = templateOf(workflow, group);
+      return note(`template "${template?.name}"'s`, template?.parallelism, holders);
+    }),
+  ];
+}

@@ -1,0 +1,111 @@
+import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
+import { type Cause, msOf, type RunContext, type RunPod, type Step } from "../../base/run.ts";
+import { quote, refusalOf, retryBackoff, timedOut } from "../causes.ts";
+import { Graph } from "./graph.ts";
+import { lockCause } from "./locks.ts";
+import { isActive, type Nodes, templateNameOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
+
+const PREFIX = "workflows.argoproj.io/";
+const LEAVES = ["Pod", "Suspend", "HTTP", "Plugin"];
+const PHASES: Record<string, Step["phase"]> = {
+  Pending: "pending",
+  Running: "running",
+  Succeeded: "succeeded",
+  Failed: "failed",
+  Error: "failed",
+};
+/** What a group says when it merely passes on a failure from within. */
+const RELAYED =
+  /^child '|^No more retries|^Max duration|^Stopped with|^retry exceeded|^template has failed|^retryStrategy/;
+/** What a step that reports no progress has. */
+const NO_PROGRESS = "0/1";
+
+export function stepsOf(workflow: Workflow, nodes: Nodes, { pods, peers }: RunContext<Workflow>): Step[] {
+  const graph = new Graph(workflow, nodes);
+  const podsByNode = new Map(pods.map((pod) => [pod.snapshot.argo?.nodeId, pod]));
+  const causeOf = (node: WorkflowNode): Cause | undefined => {
+    const lock = isActive(node) && node.synchronizationStatus?.waiting;
+    if (lock) return lockCause(lock, workflow, peers, node.message);
+    if (node.type === "Suspend" && isActive(node)) return suspension(workflow, node);
+    if (node.type === "Retry")
+      return isActive(node) && node.message?.startsWith("Backoff for") ? backoff(graph, node) : undefined;
+    if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) {
+      return timedOut("the step ran out of time.", "its timeout or activeDeadlineSeconds");
+    }
+    // A step that ran can itself be refused something, and say so in its termination message.
+    return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : refusalOf(node.message);
+  };
+  return Object.values(nodes).flatMap((node): Step[] => {
+    const phase = PHASES[node.phase ?? "Pending"];
+    const cause = causeOf(node);
+    if (!phase || !(LEAVES.includes(node.type ?? "") || (cause && isActive(node)) || hasOwnError(node))) return [];
+    const pod = podsByNode.get(node.id);
+    const attempt = graph.attemptOf(node);
+    const step: Step = {
+      name: graph.nameOf(node),
+      phase: cause && isActive(node) ? "pending" : phase,
+      attempt: attempt && attempt.count > 1 ? attempt.number : undefined,
+      podName: node.type === "Pod" ? (pod?.snapshot.name ?? podNameOf(workflow, node)) : undefined,
+      startedMs: msOf(node.startedAt),
+      endedMs: msOf(node.finishedAt),
+      cause,
+      message: quote(node.message)[0],
+      progress: progressOf(node, pod),
+      isDaemon: node.daemoned,
+    };
+    if (phase !== "failed") return [step];
+    const excuse = graph.isRetried(node) ? "retried" : graph.isTolerated(node) ? "tolerated" : undefined;
+    return [{ ...step, exit: exitOf(node), excuse }];
+  });
+}
+
+/** `etl[0].load(1)` is the second attempt at `load`. An item of a loop has a colon, as in `load(1:eu)`. */
+export function stepNameOf({ annotations, snapshot }: RunPod): string {
+  const name = annotations[`${PREFIX}node-name`]?.replace(/\(\d+\)/g, "") ?? snapshot.name;
+  return name.replace(snapshot.owner?.name ?? "", "").replace(/^(\[\d+\])?\./, "") || name;
+}
+
+/** A template that cannot be resolved or expanded fails a node that has no pod. */
+function hasOwnError({ type, phase, message, children }: WorkflowNode): boolean {
+  const isRelay = type === "Container" || (type === "Retry" && !!children) || RELAYED.test(message ?? "");
+  return PHASES[phase ?? ""] === "failed" && !!message && !isRelay && (phase === "Error" || !children);
+}
+
+function suspension(workflow: Workflow, node: WorkflowNode): Cause {
+  const duration = templateOf(workflow, node)?.suspend?.duration;
+  if (duration) return { reason: "Suspended", summary: `a suspend step pauses it, with a duration of ${duration}.` };
+  return {
+    reason: "Suspended",
+    summary: "a suspend step waits for someone to resume it.",
+    fix: "Such a step is often an approval. Whoever may give it runs argo resume.",
+  };
+}
+
+function backoff(graph: Graph, retry: WorkflowNode): Cause | undefined {
+  const attempts = graph.childrenOf(retry);
+  if (attempts.some(isActive)) return undefined;
+  return { ...retryBackoff(msOf(attempts.at(-1)?.finishedAt)), details: quote(retry.message) };
+}
+
+/** For a pod that is gone or not yet made. A node's id ends in the same hash as its pod's name. */
+function podNameOf({ metadata }: Workflow, node: WorkflowNode): string {
+  const name = metadata?.name ?? "";
+  if (node.id === name || metadata?.annotations?.[`${PREFIX}pod-name-format`] === "v1") return node.id;
+  return [name, templateNameOf(node)].filter(Boolean).join("-") + node.id.slice(name.length);
+}
+
+function exitOf({ outputs, message = "" }: WorkflowNode): Step["exit"] {
+  const [, container = "main", reason, said] = /^(?:([\w-]+): )?(\w+) \(exit code (\d+)\)/.exec(message) ?? [];
+  // Older versions do not say whose code it is, so it may be the executor's own.
+  const code = Number(said ?? outputs?.exitCode);
+  const isMains = container !== "main" || outputs?.exitCode !== "0";
+  return code > 0 && isMains ? { container, code, reason } : undefined;
+}
+
+/** Where the agent may not write task results, the pod's annotation is ahead. Otherwise it is the initial value. */
+function progressOf(node: WorkflowNode, pod: RunPod | undefined): string | undefined {
+  const done = (progress: string): number => Number.parseInt(progress, 10);
+  return [node.progress, pod?.annotations[ARGO_PROGRESS_ANNOTATION]]
+    .filter((progress): progress is string => /^\d+\/\d+$/.test(progress ?? "") && progress !== NO_PROGRESS)
+    .sort((a, b) => done(b) - done(a))[0];
+}

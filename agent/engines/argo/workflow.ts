@@ -1,0 +1,91 @@
+import type { RunObject } from "../../base/run.ts";
+
+/** The parts of a Workflow that say how it stands. A "node" here is one of its graph, not a machine. */
+
+export interface WorkflowNode {
+  id: string;
+  name: string;
+  displayName?: string;
+  type?: string;
+  phase?: string;
+  message?: string;
+  templateName?: string;
+  templateRef?: { template?: string };
+  /** The DAG or the steps that it is part of. */
+  boundaryID?: string;
+  /** What comes after it, or for a Retry node its attempts. */
+  children?: string[];
+  startedAt?: string;
+  finishedAt?: string;
+  progress?: string;
+  daemoned?: boolean;
+  nodeFlag?: { hooked?: boolean };
+  outputs?: { exitCode?: string };
+  synchronizationStatus?: { waiting?: string };
+}
+
+export type Nodes = Record<string, WorkflowNode>;
+
+interface Task {
+  name?: string;
+  continueOn?: { failed?: boolean; error?: boolean };
+}
+
+export interface Template {
+  name?: string;
+  parallelism?: number;
+  suspend?: { duration?: string };
+  dag?: { tasks?: Task[] };
+  steps?: Task[][];
+}
+
+interface WorkflowSpec {
+  suspend?: boolean;
+  shutdown?: string;
+  parallelism?: number;
+  activeDeadlineSeconds?: number;
+  templates?: Template[];
+}
+
+export interface Lock {
+  mutex?: string;
+  holder?: string;
+  semaphore?: string;
+  holders?: string[];
+}
+
+export interface Workflow extends RunObject {
+  spec?: WorkflowSpec;
+  status?: {
+    phase?: string;
+    message?: string;
+    startedAt?: string;
+    finishedAt?: string;
+    nodes?: Nodes;
+    compressedNodes?: string;
+    offloadNodeStatusVersion?: string;
+    storedTemplates?: Record<string, Template>;
+    storedWorkflowTemplateSpec?: WorkflowSpec;
+    synchronization?: Partial<Record<"mutex" | "semaphore", { holding?: Lock[]; waiting?: Lock[] }>>;
+  };
+}
+
+/** A Workflow made from a WorkflowTemplate has that one's spec under its own. */
+export function specOf({ spec, status }: Workflow): WorkflowSpec {
+  return { ...status?.storedWorkflowTemplateSpec, ...spec };
+}
+
+export function templateNameOf(node: WorkflowNode): string | undefined {
+  return node.templateName || node.templateRef?.template;
+}
+
+export function templateOf(workflow: Workflow, node: WorkflowNode | undefined): Template | undefined {
+  const name = node && templateNameOf(node);
+  if (!name) return undefined;
+  const own = node.templateRef ? [] : (specOf(workflow).templates ?? []);
+  return [...own, ...Object.values(workflow.status?.storedTemplates ?? {})].find((template) => template.name === name);
+}
+
+export function isActive({ phase = "Pending" }: WorkflowNode): boolean {
+  return phase === "Pending" || phase === "Running";
+}

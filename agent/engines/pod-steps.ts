@@ -1,0 +1,38 @@
+import type { RunPod, Step } from "../base/run.ts";
+import { isTerminal } from "../core/pod.ts";
+
+const PHASES = {
+  Pending: "pending",
+  Running: "running",
+  Unknown: "running",
+  Succeeded: "succeeded",
+  Failed: "failed",
+} as const;
+
+export function phaseOfPod({ snapshot }: RunPod): Step["phase"] {
+  return PHASES[snapshot.phase];
+}
+
+export function endOfPod(pod: RunPod): number | undefined {
+  if (!isTerminal(pod.snapshot)) return undefined;
+  const ends = Object.values(pod.containers).flatMap(({ endedMs }) => endedMs ?? []);
+  return ends.length > 0 ? Math.max(...ends) : pod.changedMs;
+}
+
+/** The steps of a run that only its pods tell of. Pods with one step name are attempts at one step. */
+export function stepsOfPods(pods: RunPod[], nameOf: (pod: RunPod) => string = (pod) => pod.snapshot.name): Step[] {
+  const oldestFirst = pods.toSorted((a, b) => a.createdMs - b.createdMs);
+  return [...Map.groupBy(oldestFirst, nameOf)].flatMap(([name, attempts]) =>
+    attempts.map(
+      (pod, index): Step => ({
+        name,
+        phase: phaseOfPod(pod),
+        attempt: attempts.length > 1 ? index + 1 : undefined,
+        podName: pod.snapshot.name,
+        startedMs: pod.createdMs,
+        endedMs: endOfPod(pod),
+        excuse: index < attempts.length - 1 && pod.snapshot.phase === "Failed" ? "retried" : undefined,
+      }),
+    ),
+  );
+}

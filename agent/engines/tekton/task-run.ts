@@ -1,0 +1,174 @@
+import { type Cause, msOf, type Run, type RunObject, type RunPod, type RunReader, type Step } from "../../base/run.ts";
+import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
+
+export interface Condition {
+  type?: string;
+  status?: string;
+  reason?: string;
+  message?: string;
+}
+
+interface StepState {
+  name?: string;
+  container?: string;
+  terminated?: { exitCode?: number; reason?: string };
+  terminationReason?: string;
+}
+
+interface Attempt {
+  conditions?: Condition[];
+  podName?: string;
+  startTime?: string;
+  completionTime?: string;
+  steps?: StepState[];
+  taskSpec?: Partial<Record<"steps" | "sidecars", { name?: string; image?: string }[]>>;
+}
+
+export interface TaskRunObject extends RunObject {
+  spec?: { status?: string; statusMessage?: string; timeout?: string };
+  status?: Attempt & { retriesStatus?: Attempt[] };
+}
+
+const PIPELINE_TASK = "tekton.dev/pipelineTask";
+const PHASES: Record<string, Run["phase"]> = { Unknown: "active", True: "succeeded", False: "failed" };
+
+export const taskRuns: RunReader<TaskRunObject> = {
+  isFinished,
+  stepNameOf,
+  logNoise: /^[\d/]+ [\d:]+ Skipping step because/,
+  read: (taskRun: TaskRunObject): Run => ({ ...outlineOf(taskRun), steps: taskRun.status ? attemptsOf(taskRun) : [] }),
+};
+
+export function conditionOf(status: { conditions?: Condition[] } | undefined): Condition {
+  return status?.conditions?.find(({ type }) => type === "Succeeded") ?? {};
+}
+
+export function isFinished({ status }: { status?: Attempt }): boolean {
+  return ["True", "False"].includes(conditionOf(status).status ?? "");
+}
+
+/** What a TaskRun and a PipelineRun state alike. */
+export function outlineOf({ status }: { status?: Attempt }): Omit<Run, "steps"> {
+  const phase = PHASES[conditionOf(status).status ?? ""];
+  return { phase, startedMs: msOf(status?.startTime), endedMs: msOf(status?.completionTime) };
+}
+
+export function stepNameOf({ labels, snapshot }: RunPod): string {
+  return labels[PIPELINE_TASK] ?? snapshot.owner?.name ?? snapshot.name;
+}
+
+/** All of a TaskRun's steps run in one pod, so each attempt at the whole TaskRun is one `Step` here. */
+function attemptsOf(taskRun: TaskRunObject): Step[] {
+  const { metadata, status = {} } = taskRun;
+  const attempts = [...(status.retriesStatus ?? []), status];
+  return attempts.map((attempt, index): Step => {
+    const { status: outcome, reason, message } = conditionOf(attempt);
+    const isEarlier = index < attempts.length - 1;
+    const isFailed = isEarlier || outcome === "False";
+    // Until the retry's pod starts, the status still has the steps of the attempt before.
+    const states = isEarlier || attempt.podName ? (attempt.steps ?? []) : [];
+    const culprit = states.find(hasFailed);
+    return {
+      name: metadata?.labels?.[PIPELINE_TASK] ?? metadata?.name ?? "",
+      phase: isFailed ? "failed" : outcome === "True" ? "succeeded" : reason === "Running" ? "running" : "pending",
+      attempt: attempts.length > 1 ? index + 1 : undefined,
+      podName: attempt.podName || undefined,
+      startedMs: msOf(attempt.startTime ?? metadata?.creationTimestamp),
+      endedMs: msOf(attempt.completionTime),
+      cause: causeOf(taskRun, attempt, culprit),
+      message: quote(message)[0],
+      // When Tekton itself ends a TaskRun, it invents an exit code for each step.
+      exit: isFailed && culprit && culprit.terminationReason !== reason ? exitOf(culprit) : undefined,
+      progress: progressOf(states),
+      excuse: isEarlier ? "retried" : excuseOf(reason),
+    };
+  });
+}
+
+function excuseOf(reason: string | undefined): Step["excuse"] {
+  if (reason === "FailureIgnored") return "tolerated";
+  return reason === "TaskRunCancelled" ? "collateral" : undefined;
+}
+
+/** The steps after a failed one exit 1 too. One with `onError: continue` shows its real exit code, and fails nothing. */
+function hasFailed({ terminated, terminationReason = "" }: StepState): boolean {
+  const isKilled = terminated?.reason === "OOMKilled";
+  return isKilled || (!!terminated?.exitCode && !["Skipped", "Continued"].includes(terminationReason));
+}
+
+function exitOf({ container = "", terminated }: StepState): Step["exit"] {
+  return { container, code: terminated?.exitCode ?? 0, reason: terminated?.reason };
+}
+
+function progressOf(states: StepState[]): string | undefined {
+  const index = states.findIndex(({ terminated }) => !terminated);
+  return index >= 0 && states.length > 1
+    ? `at "${states[index]?.name}", step ${index + 1} of ${states.length}`
+    : undefined;
+}
+
+function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState | undefined): Cause | undefined {
+  const { reason = "", message = "", status } = conditionOf(attempt);
+  if (culprit?.terminationReason === "TimeoutExceeded") {
+    return timedOut(`step "${culprit.name}" reached its timeout.`, "that step's timeout");
+  }
+  switch (reason) {
+    case "TaskRunTimeout":
+      return timedOut(`the TaskRun reached its timeout${limitIn(message)}.`, "its timeout");
+    case "TaskRunCancelled":
+      return spec?.statusMessage?.includes("timed out")
+        ? timedOut("its PipelineRun ran out of time.", "the PipelineRun's timeouts")
+        : { ...stopped("someone cancelled the TaskRun."), details: quote(spec?.statusMessage) };
+    case "TaskRunPending":
+      return suspended("the TaskRun was created as pending.", "clear its spec.status");
+    case "TaskRunImagePullFailed":
+    case "CreateContainerConfigError":
+      return startFailureOf(attempt, reason, message);
+  }
+  if (reason.startsWith("Resolving")) return resolving(message);
+  if (attempt.podName)
+    return message.includes("failed to start") ? startFailureOf(attempt, reason, message) : undefined;
+  return refusalOf(message) ?? (status === "False" ? rejection("TaskRun", reason, message) : undefined);
+}
+
+/** Tekton deletes a pod that cannot start, so its own message is all that is left of the kubelet's. */
+function startFailureOf({ taskSpec }: Attempt, reason: string, message: string): Cause {
+  const [, role = "step", name] = /^the (\w+) "([^"]*)"/.exec(message) ?? [];
+  const subject = name ? `${role} "${name}"` : "a step";
+  const said = /errored with the message: "(.*)\."$/s.exec(message)?.[1] ?? message;
+  if (reason !== "TaskRunImagePullFailed") {
+    const summary = `${subject} cannot start: ${quote(said)[0]}.`;
+    return { reason: "ContainerNotStarted", summary, fix: "Create what is missing, or correct the step's spec." };
+  }
+  const declared = taskSpec?.[role === "step" ? "steps" : "sidecars"]?.find((each) => each.name === name)?.image;
+  const [image] = quote(declared ?? /pulling image "([^"]+)"/.exec(said)?.[1]);
+  return {
+    reason: "ImagePullFailed",
+    summary: `the image${image ? ` "${image}"` : ""} of ${subject} cannot be pulled.`,
+    details: quote(said),
+    fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
+  };
+}
+
+/** Reads the limit from `failed to finish within "1h0m0s"`. */
+export function limitIn(message: string): string {
+  const limit = /within "([\w.]+)"/.exec(message)?.[1];
+  return limit ? ` of ${limit}` : "";
+}
+
+export function resolving(message: string): Cause {
+  return {
+    reason: "Resolving",
+    summary: "Tekton is still fetching a definition that it refers to.",
+    details: quote(message),
+    fix: "If this lasts, check the reference, and that Tekton's resolvers run.",
+  };
+}
+
+export function rejection(kind: string, reason: string, message: string): Cause {
+  return {
+    reason: "RunFailed",
+    summary: `Tekton failed the ${kind} (${reason}): ${quote(message)[0] ?? "it gives no reason"}`,
+    fix: `Correct what Tekton names, and start a new ${kind}.`,
+  };
+}
