@@ -7,7 +7,8 @@ import type { Command } from "./command.ts";
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
 const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
   run: { summary: "Run the agent on this node", load: () => import("./run.ts") },
-  explain: { summary: "Say why a run or a pod is stuck", load: () => import("./explain.ts") },
+  explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
+  stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },
   timeline: { summary: "Tell what happened to this node's pods, in order", load: () => import("./timeline.ts") },
   doctor: { summary: "Check that the agent has all it needs on this node", load: () => import("./doctor.ts") },

@@ -1,6 +1,7 @@
+import type { RunReader } from "../base/run.ts";
 import type { Resource } from "./call.ts";
 
-/** A kind of object that `explain` and `timeline` can be asked about. */
+/** A kind of object that `explain`, `stuck` and `timeline` can be asked about. */
 export interface Kind {
   name: string;
   resource: Resource;
@@ -11,4 +12,8 @@ export interface Kind {
   child?: Kind;
   /** The objects that keep its pods' reports, and the label that names the run on them. */
   reports?: { resource: Resource; label: string };
+  /** For a schedule: the kind of run that it starts, and the label that names the schedule on those. */
+  starts?: { kind: Kind; label?: string };
+  /** Loads the reader of its status, which the agent itself never needs. Without one, its pods speak for it. */
+  reader?(): Promise<RunReader>;
 }

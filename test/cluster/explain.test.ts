@@ -19,7 +19,7 @@ clusterTest("explain gathers a PipelineRun's pods, and no other's", async (t) =>
   const explain = async (name) => (await t.cli(["explain", name, "-n", t.namespace])).stdout;
   await eventually(async () => (await explain("release")).includes("Action  failed"));
   expect(await explain("pipelinerun.tekton.dev/release")).toMatch(
-    /^PipelineRun .*Pod +release-build-pod.*Cause +InitContainerOOMKilled.*No node has taken "release-lint-pod" yet/s,
+    /^PipelineRun .*Cause +Unschedulable.*release-lint-pod: stuck.*InitContainerOOMKilled.*pod release-build-pod/s,
   );
   expect(await explain("other")).not.toContain(REASON);
 
@@ -28,7 +28,7 @@ clusterTest("explain gathers a PipelineRun's pods, and no other's", async (t) =>
 
   await t.api.delete(bad);
   await t.api.waitGone(bad);
-  expect(await explain("pr/release")).toMatch(/release-build-pod .*\(deleted;.*Cause +InitContainerOOMKilled/s);
+  expect(await explain("pr/release")).toMatch(/InitContainerOOMKilled.*pod release-build-pod [^)]*; deleted/s);
 });
 
 clusterTest("explain names the fault of the node that a pod waits on, until it heals", async (t) => {
@@ -52,7 +52,7 @@ clusterTest("explain names the fault of the node that a pod waits on, until it h
   await tell("cleared", "NodeUnhealthy: this has healed.");
   for (const { code, stdout } of [onWell, asTenant, await explain(sick)]) {
     expect(code).toBe(0);
-    expect(stdout).toContain("(Pending)");
+    expect(stdout).toMatch(/^Pod \S+: waiting/);
     expect(stdout).not.toContain("NodeUnhealthy");
   }
 });

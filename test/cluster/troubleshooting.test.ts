@@ -37,7 +37,7 @@ clusterTest("after an eviction, kill -9 and a restart, timeline and explain tell
   const told = await explain("etl", "--exit-code");
   expect(told.code).toBe(1);
   expect(told.stdout).toMatch(
-    /\(deleted;.*Cause +InitContainerOOMKilled: init container "prepare" hit its 32Mi.*Action +evicted.*Fix +Raise/s,
+    /Cause +InitContainerOOMKilled: init container "prepare" hit its 32Mi.*; deleted\).*Action +evicted.*Fix +Raise/s,
   );
   const account = { name: nameOf(pod), node: nodeName, state: "deleted", ended: true, findings: [{ reason: REASON }] };
   expect((await json(explain(`pod/${nameOf(pod)}`, "--json"))).pods).toMatchObject([account]);
@@ -46,11 +46,11 @@ clusterTest("after an eviction, kill -9 and a restart, timeline and explain tell
 
   expect(await explain("fine", "--exit-code")).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining("reported nothing"),
+    stdout: expect.stringMatching(/^Workflow \S+: (running|waiting)/),
   });
   expect(await explain("absent")).toMatchObject({
     code: 3,
-    stderr: expect.stringContaining('no Workflow, PipelineRun, TaskRun, Job or Pod "absent"'),
+    stderr: expect.stringContaining('no Workflow, CronWorkflow, PipelineRun, TaskRun, Job, CronJob or Pod "absent"'),
   });
 });
 

@@ -1,140 +1,173 @@
-import type { CoreV1Event, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
-import { COMPONENT } from "../../../proto/names.ts";
-import { UserError } from "../../base/errors.ts";
+import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import { COMPONENT, EVENT_POD_ANNOTATION } from "../../../proto/names.ts";
+import { OBJECT_NAME } from "../../base/names.ts";
+import { msOf, type Run, type RunObject, type RunPod, type RunReader } from "../../base/run.ts";
 import { KINDS } from "../../catalog.ts";
-import type { Api } from "../../kube/api.ts";
-import { type Call, EVENTS, PODS } from "../../kube/call.ts";
+import { EVENTS, PODS } from "../../kube/call.ts";
+import { timeOf } from "../../kube/event-time.ts";
 import type { Kind } from "../../kube/kinds.ts";
-import { type Failure, isTransient } from "../../kube/reply.ts";
-import { NO_ANSWER } from "../exit-codes.ts";
+import type { ClusterReader } from "../runs/cluster-reader.ts";
+import type { RunEvidence } from "../runs/match-steps.ts";
+import { isOurs, ownerOf, readRun, slim, TELLING_EVENTS } from "../runs/read-run.ts";
+import { type ReportSources, reportedPods } from "../runs/reported-pods.ts";
+import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
 
 const LONGEST_LABEL = 63;
-const PAGE = "500";
-/** The server's own resources. A fault of any other may be that of one engine's webhook. */
-const CORE = "v1";
+/** The API server reads all of a namespace's Events for each list, however narrow. */
+const MOST_EVENT_LISTS = 3;
 
-export interface KubeObject {
-  metadata?: V1ObjectMeta;
-}
-
-/** All that the API server holds about one object. */
-export interface Evidence {
+/** A run by its name. Its object is absent if it has been deleted, or may not be read. */
+export interface Subject {
   kind: Kind;
   name: string;
-  exists: boolean;
-  pods: V1Pod[];
-  results: KubeObject[];
-  events: CoreV1Event[];
+  object?: RunObject;
 }
 
-/** Reads what the user may read in one namespace, and notes the rest. */
-export class Gatherer {
-  /** By resource, why it could not be read. */
-  readonly refusals = new Map<string, Failure>();
-
-  constructor(
-    private readonly api: Pick<Api, "send" | "access">,
-    readonly namespace: string,
-  ) {}
-
-  async gather(kind: Kind, name: string): Promise<Evidence> {
-    if (kind.child) return this.gatherParent(kind, kind.child, name);
-    const fieldSelector = `source=${COMPONENT},involvedObject.kind=${kind.name},involvedObject.name=${name}`;
-    const [object, events] = await Promise.all([
-      this.read<V1Pod>({ verb: "get", resource: kind.resource, name, metadataOnly: kind.name !== "Pod" }),
-      this.list<CoreV1Event>(EVENTS, { fieldSelector }),
-    ]);
-    const found = { kind, name, exists: object !== undefined };
-    // A pod's earlier namesakes are its step's earlier attempts, and part of its story.
-    if (kind.name === "Pod") {
-      const stores = KINDS.flatMap(({ reports }) => reports ?? []);
-      const results = await Promise.all(
-        stores.map(({ resource, label }) => this.list<KubeObject>(resource, { labelSelector: label })),
-      );
-      return { ...found, pods: object ? [object] : [], results: results.flat(), events };
-    }
-    // An earlier run of this name is not the one that is meant.
-    const isIt = (uid: string | undefined): boolean => !object || uid === object.metadata?.uid;
-    const isOwned = ownedBy(kind, name, object);
-    const [pods, results] = await Promise.all([
-      this.list<V1Pod>(PODS, { labelSelector: labelled(kind.podLabel, name) }),
-      kind.reports
-        ? this.list<KubeObject>(kind.reports.resource, { labelSelector: labelled(kind.reports.label, name) })
-        : [],
-    ]);
-    return {
-      ...found,
-      pods: pods.filter(isOwned),
-      results: results.filter(isOwned),
-      events: events.filter(({ involvedObject }) => isIt(involvedObject.uid)),
-    };
-  }
-
-  /** Most users may read their own namespace alone, so a refusal here is worth no warning. */
-  async nodeEvents(): Promise<CoreV1Event[]> {
-    const fieldSelector = `source=${COMPONENT},involvedObject.kind=Node`;
-    return new Gatherer(this.api, "default").list<CoreV1Event>(EVENTS, { fieldSelector }).catch(() => []);
-  }
-
-  /** For a run whose pods belong to its child runs, which also get the Events. */
-  private async gatherParent(kind: Kind, child: Kind, name: string): Promise<Evidence> {
-    const selector = { labelSelector: labelled(kind.podLabel, name) };
-    const [object, labelledPods] = await Promise.all([
-      this.read<KubeObject>({ verb: "get", resource: kind.resource, name, metadataOnly: true }),
-      name.length > LONGEST_LABEL ? [] : this.list<V1Pod>(PODS, selector),
-    ]);
-    const found = { kind, name, exists: object !== undefined, results: [] };
-    if (!object && labelledPods.length === 0) return { ...found, pods: [], events: [] };
-    const [runs, events] = await Promise.all([
-      this.list<KubeObject>(child.resource, selector),
-      this.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=${child.name}` }),
-    ]);
-    const own = ownedBy(kind, name, object);
-    const foreign = new Set(runs.filter((run) => !own(run)).map(({ metadata }) => metadata?.uid));
-    const runOf = ({ metadata }: V1Pod): string | undefined =>
-      metadata?.ownerReferences?.find(({ kind }) => kind === child.name)?.uid;
-    // A helper pod of the engine can have the label too, and no child run.
-    const pods = labelledPods.filter((pod) => runOf(pod) !== undefined && !foreign.has(runOf(pod)));
-    const uids = new Set([...runs.filter(own).map(({ metadata }) => metadata?.uid), ...pods.map(runOf)]);
-    return { ...found, pods, events: events.filter(({ involvedObject }) => uids.has(involvedObject.uid)) };
-  }
-
-  private async list<T>(resource: Call["resource"], selector: Record<string, string>): Promise<T[]> {
-    const items: T[] = [];
-    let next = "";
-    do {
-      const query = { ...selector, limit: PAGE, continue: next };
-      const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
-        verb: "list",
-        resource,
-        query,
-      });
-      items.push(...(page?.items ?? []));
-      next = page?.metadata?.continue ?? "";
-    } while (next);
-    return items;
-  }
-
-  private async read<T>(call: Call): Promise<T | undefined> {
-    const reply = await this.api.send<T>({ ...call, namespace: this.namespace });
-    if (reply.ok) return reply.body;
-    if (isTransient(reply) && (reply.status < 500 || call.resource.apiVersion === CORE)) {
-      const what = reply.status === 401 ? "does not accept the credentials" : "does not answer";
-      throw new UserError(`the API server at ${this.api.access.server} ${what}: ${reply.message}`, NO_ANSWER);
-    }
-    if (reply.status !== 404) this.refusals.set(call.resource.plural, reply);
-    return undefined;
-  }
+export interface Gathered extends RunEvidence {
+  subject: Subject;
+  warnings: string[];
 }
 
-/** With no `object`, any owner of that kind and name will do. */
-function ownedBy(kind: Kind, name: string, object: KubeObject | undefined): (thing: KubeObject) => boolean {
-  return ({ metadata }) =>
-    !!metadata?.ownerReferences?.some(
-      (owner) => owner.kind === kind.name && owner.name === name && (!object || owner.uid === object.metadata?.uid),
-    );
+interface Parts extends ReportSources {
+  children?: Run[];
 }
 
-function labelled(label: string | undefined, name: string): string {
-  return name.length > LONGEST_LABEL ? `${label}` : `${label}=${name}`;
+/** Reads all that the API server holds about one run. */
+export async function gather(cluster: ClusterReader, subject: Subject): Promise<Gathered> {
+  const { kind, name, object } = subject;
+  const warnings: string[] = [];
+  const reader = await kind.reader?.();
+  const [parts, peers] = await Promise.all([
+    kind.resource === PODS ? partsOfPod(cluster, subject) : partsOfRun(cluster, subject, reader, warnings),
+    object && reader?.needsPeers?.(object)
+      ? cluster.list(kind.resource, { labelSelector: reader.unfinished }, slim<RunObject>)
+      : [],
+  ]);
+  const { pods, children } = parts;
+  const nowMs = cluster.api.serverTime;
+  const events = parts.events.filter(({ involvedObject }) => involvedObject.uid === object?.metadata?.uid);
+  const run = readRun(reader, object, { pods, children, events, peers, nowMs }, warnings);
+  const absent = cluster.refusals.has(PODS.plural) ? "unknown" : "deleted";
+  const reports = reportedPods({ ...parts, events: parts.events.filter(isOurs) }, absent, nowMs).filter(
+    (report) => kind.resource !== PODS || report.name === name,
+  );
+  const podEvents = await podEventsOf(cluster, run, pods);
+  return { subject, run, createdMs: msOf(object?.metadata?.creationTimestamp), pods, reports, podEvents, warnings };
+}
+
+async function partsOfRun(
+  cluster: ClusterReader,
+  { kind, name, object }: Subject,
+  reader: RunReader | undefined,
+  warnings: string[],
+): Promise<Parts> {
+  const { child, reports, podLabel } = kind;
+  const labelSelector = (object && reader?.podSelector?.(object)) ?? labelled(podLabel, name);
+  const [pods, results, childObjects, events, childEvents] = await Promise.all([
+    podLabel ? cluster.list(PODS, { labelSelector }, runPodOf) : [],
+    reports
+      ? cluster.list<RunObject>(reports.resource, { labelSelector: labelled(reports.label, name), metadataOnly: true })
+      : [],
+    child ? cluster.list<RunObject>(child.resource, { labelSelector }) : [],
+    cluster.list<CoreV1Event>(EVENTS, {
+      fieldSelector: `involvedObject.kind=${kind.name},involvedObject.name=${name}`,
+    }),
+    child
+      ? cluster.list<CoreV1Event>(EVENTS, { fieldSelector: `source=${COMPONENT},involvedObject.kind=${child.name}` })
+      : [],
+  ]);
+  const ownerUid = (each: RunObject): string | undefined =>
+    ownerOf(each, kind.name)?.name === name ? ownerOf(each, kind.name)?.uid : undefined;
+  // An earlier run of this name is another story. With no object to say which is meant, it is the latest.
+  const traces = [
+    ...events.map((event) => ({ uid: event.involvedObject.uid, atMs: timeOf(event) })),
+    ...[...results, ...childObjects].map((each) => ({
+      uid: ownerUid(each),
+      atMs: msOf(each.metadata?.creationTimestamp) ?? 0,
+    })),
+    ...pods.map(({ snapshot: { owner }, createdMs }) => ({
+      uid: owner?.kind === kind.name && owner.name === name ? owner.uid : undefined,
+      atMs: createdMs,
+    })),
+  ];
+  const uid = object?.metadata?.uid ?? traces.filter((trace) => trace.uid).sort((a, b) => b.atMs - a.atMs)[0]?.uid;
+  const isOwn = (each: RunObject): boolean => uid !== undefined && ownerUid(each) === uid;
+  const foreign = new Set(childObjects.filter((each) => !isOwn(each)).map(({ metadata }) => metadata?.uid));
+  const ownPods = pods.filter(({ snapshot: { owner }, labels }) =>
+    child
+      ? owner?.kind === child.name && !foreign.has(owner.uid) && labels[podLabel ?? ""] === name
+      : owner?.uid === uid && uid !== undefined,
+  );
+  const ownChildren = childObjects.filter(isOwn);
+  const uids = new Set([
+    uid,
+    ...ownChildren.map(({ metadata }) => metadata?.uid),
+    ...ownPods.map(({ snapshot }) => snapshot.owner?.uid),
+  ]);
+  const childReader = await child?.reader?.();
+  return {
+    pods: ownPods,
+    results: results.filter(isOwn),
+    events: [...events, ...childEvents].filter(({ involvedObject }) => uids.has(involvedObject.uid)),
+    children: ownChildren.map((each) => readRun(childReader, each, { nowMs: cluster.api.serverTime }, warnings)),
+  };
+}
+
+/** A pod's earlier namesakes are its step's earlier attempts, if they had the same owner. */
+async function partsOfPod(cluster: ClusterReader, { name, object }: Subject): Promise<Parts> {
+  const pod = object && anyPodOf(object as V1Pod);
+  const stores = KINDS.flatMap((kind) => (!pod || kind.name === pod.snapshot.owner?.kind ? (kind.reports ?? []) : []));
+  const [events, ...results] = await Promise.all([
+    cluster.list(EVENTS, { fieldSelector: `source=${COMPONENT}` }, (event: CoreV1Event) =>
+      event.metadata.annotations?.[EVENT_POD_ANNOTATION] === name ? event : undefined,
+    ),
+    ...stores.map(({ resource, label }) =>
+      cluster.list<RunObject>(resource, { labelSelector: label, metadataOnly: true }),
+    ),
+  ]);
+  const isOwn = (uid: string | undefined): boolean =>
+    !pod || uid === pod.snapshot.uid || uid === pod.snapshot.owner?.uid;
+  return {
+    pods: pod ? [pod] : [],
+    results: results.flat().filter(({ metadata }) => !pod || metadata?.ownerReferences?.some(({ uid }) => isOwn(uid))),
+    events: events.filter(({ involvedObject }) => isOwn(involvedObject.uid)),
+  };
+}
+
+/** The Events of the pods that have not started or have failed. A deleted pod's outlive it. */
+async function podEventsOf(
+  cluster: ClusterReader,
+  { steps }: Run,
+  pods: RunPod[],
+): Promise<Map<string, CoreV1Event[]>> {
+  const names = new Set([
+    ...pods.flatMap(({ snapshot }) =>
+      snapshot.containers.some(({ state }) => state === "waiting") ? snapshot.name : [],
+    ),
+    ...steps.flatMap(({ phase, podName }) => (podName && (phase === "pending" || phase === "failed") ? podName : [])),
+  ]);
+  const all = `involvedObject.kind=Pod,${TELLING_EVENTS}`;
+  const isPlain = [...names].every((name) => OBJECT_NAME.test(name));
+  const selectors =
+    names.size <= MOST_EVENT_LISTS && isPlain ? [...names].map((name) => `${all},involvedObject.name=${name}`) : [all];
+  const keep = (event: CoreV1Event): CoreV1Event | undefined =>
+    names.has(event.involvedObject.name ?? "") && !isOurs(event) ? slim(event) : undefined;
+  // A pod that exits 0 when the kubelet evicts it succeeds, and only an Event may say so.
+  const succeeded = new Set<string | undefined>(
+    pods.flatMap(({ snapshot }) => (snapshot.phase === "Succeeded" ? snapshot.uid : [])),
+  );
+  const lists = await Promise.all([
+    ...selectors.map((fieldSelector) => cluster.list(EVENTS, { fieldSelector }, keep)),
+    succeeded.size > 0
+      ? cluster.list(EVENTS, { fieldSelector: `${all},reason=Evicted` }, (event: CoreV1Event) =>
+          succeeded.has(event.involvedObject.uid) ? event : undefined,
+        )
+      : [],
+  ]);
+  return Map.groupBy(lists.flat(), ({ involvedObject }) => involvedObject.name ?? "");
+}
+
+/** A longer name cannot be a label's value, so all that have the label are listed. */
+export function labelled(label: string | undefined, name: string): string | undefined {
+  return label && (name.length > LONGEST_LABEL ? label : `${label}=${name}`);
 }

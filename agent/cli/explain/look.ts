@@ -1,57 +1,85 @@
+import { SECOND } from "../../base/clock.ts";
 import { UserError } from "../../base/errors.ts";
-import { KINDS } from "../../catalog.ts";
+import { msOf, type RunObject } from "../../base/run.ts";
+import { isTerminal } from "../../core/pod.ts";
+import { EVENTS, PODS } from "../../kube/call.ts";
 import { NO_ANSWER, NOT_FOUND } from "../exit-codes.ts";
-import { type Explanation, explain } from "./explanation.ts";
-import type { Gatherer } from "./gather.ts";
-import { explainNodes, type NodeExplanation, nodesOfConcern } from "./nodes.ts";
+import type { ClusterReader } from "../runs/cluster-reader.ts";
+import { ownerOf } from "../runs/read-run.ts";
+import { type Gathered, gather, labelled, type Subject } from "./gather.ts";
 import type { Target } from "./target.ts";
 
-/** Where findings are kept. The other resources only show that an object exists. */
-const SOURCES = ["pods", "events", ...KINDS.flatMap(({ reports }) => reports?.resource.plural ?? [])];
-
-export interface Answer extends Explanation {
-  nodes: NodeExplanation[];
-  warnings: string[];
+export interface Found extends Gathered {
+  /** What was asked for. For a schedule, `subject` is its latest run. */
+  asked: Subject;
 }
 
-/** Finds the object that a name means, and what has been reported of it. */
-export async function look(gatherer: Gatherer, target: Target): Promise<Answer> {
+/** Finds the run that a name means. One that exists comes before whatever a deleted one has left. */
+export async function look(cluster: ClusterReader, target: Target): Promise<Found> {
   const { kinds, name } = target;
-  const { refusals, namespace } = gatherer;
-  const all = await Promise.all(kinds.map((kind) => gatherer.gather(kind, name)));
-  const candidates = all
-    .map((evidence) => ({ evidence, explanation: explain(evidence, namespace, !refusals.has("pods")) }))
-    .filter(({ evidence, explanation }) => evidence.exists || evidence.pods.length + explanation.pods.length > 0);
-  const chosen = candidates.find(({ explanation }) => explanation.pods.length > 0) ?? candidates[0];
-  const refusal = refusals.get("pods") && refusals.get("events");
-  if (refusal && !chosen?.explanation.pods.length) {
-    const message = `neither pods nor Events can be read in namespace "${namespace}": ${refusal.message}`;
-    throw new UserError(message, NO_ANSWER);
-  }
-  if (!chosen) throw missOf(gatherer, target);
-  const { evidence, explanation } = chosen;
-  const sources = evidence.kind.child ? [...SOURCES, evidence.kind.child.resource.plural] : SOURCES;
-  const namesakes = candidates.map((other) => other.explanation.kind).filter((kind) => kind !== explanation.kind);
-  const warnings = [
-    ...sources.flatMap((source) => refusals.get(source) ?? []).map((why) => `findings may be missing: ${why.message}`),
-    ...namesakes
-      .filter((kind) => kind !== "Pod")
-      .map((kind) => `a ${kind} has this name too; ask for ${kind.toLowerCase()}/${name}`),
-  ];
-  const names = nodesOfConcern(explanation, evidence.pods);
-  const nodes = names.size > 0 ? explainNodes(await gatherer.nodeEvents(), names) : [];
-  return { ...explanation, nodes, warnings };
+  const subjects = await Promise.all(
+    kinds.map(async (kind) => ({ kind, name, object: await cluster.get<RunObject>(kind.resource, name) })),
+  );
+  const [asked, ...namesakes] = subjects.filter(({ object }) => object);
+  if (!asked) return remainsOf(cluster, target, subjects);
+  const gathered = await gather(cluster, asked);
+  const found = { ...(asked.kind.starts ? await latestRunOf(cluster, gathered) : gathered), asked };
+  const others = namesakes.filter(({ kind }) => kind.resource !== PODS).map(({ kind }) => kind.name);
+  found.warnings.push(...others.map((kind) => `a ${kind} has this name too; ask for ${kind.toLowerCase()}/${name}`));
+  return found;
+}
+
+async function remainsOf(cluster: ClusterReader, target: Target, subjects: Subject[]): Promise<Found> {
+  const all = await Promise.all(subjects.filter(({ kind }) => !kind.starts).map((subject) => gather(cluster, subject)));
+  const found = all.find(({ pods, reports, run }) => pods.length + reports.length + run.steps.length > 0);
+  if (found) return { ...found, asked: found.subject };
+  throw missOf(cluster, target);
+}
+
+/** A schedule is as its latest run is, unless that has ended and the next cannot start. */
+async function latestRunOf(cluster: ClusterReader, schedule: Gathered): Promise<Gathered> {
+  const { kind, name, object } = schedule.subject;
+  if (!kind.starts) return schedule;
+  const { resource } = kind.starts.kind;
+  const runs = await cluster.list<RunObject>(resource, {
+    labelSelector: labelled(kind.starts.label, name),
+    metadataOnly: true,
+  });
+  const refusal = cluster.refusals.get(resource.plural);
+  if (refusal)
+    throw new UserError(`the runs of ${kind.name} "${name}" cannot be listed: ${refusal.message}`, NO_ANSWER);
+  const createdMs = ({ metadata }: RunObject): number => msOf(metadata?.creationTimestamp) ?? 0;
+  const [latest] = runs
+    .filter((run) => ownerOf(run, kind.name)?.uid === object?.metadata?.uid)
+    .sort((a, b) => createdMs(b) - createdMs(a));
+  // A history limit of 0 deletes a run that succeeds, and can leave an older one that failed.
+  if (!latest?.metadata?.name || createdMs(latest) < (schedule.run.startedMs ?? 0) - SECOND) return schedule;
+  const subject = { kind: kind.starts.kind, name: latest.metadata.name };
+  const gathered = await gather(cluster, { ...subject, object: await cluster.get<RunObject>(resource, subject.name) });
+  const { cause } = schedule.run;
+  if (cause?.isStuck && gathered.run.phase !== "active" && gathered.pods.every(({ snapshot }) => isTerminal(snapshot)))
+    return schedule;
+  if (!cause || cause.reason === "NotDue") return gathered;
+  return { ...gathered, run: { ...gathered.run, notes: [...(gathered.run.notes ?? []), cause] } };
 }
 
 /** What could not be read may well be there. */
-function missOf({ refusals, namespace }: Gatherer, { kinds, name }: Target): UserError {
+function missOf({ refusals, namespace }: ClusterReader, { kinds, name }: Target): UserError {
+  const blind = refusals.get(PODS.plural) && refusals.get(EVENTS.plural);
+  if (blind)
+    return new UserError(
+      `neither pods nor Events can be read in namespace "${namespace}": ${blind.message}`,
+      NO_ANSWER,
+    );
+  const fault = [...refusals.values()].find(({ status }) => status >= 500);
+  if (fault) return new UserError(`the API server cannot say whether "${name}" exists: ${fault.message}`, NO_ANSWER);
   const what = kinds
     .map((kind) => kind.name)
     .join(", ")
     .replace(/, (\w+)$/, " or $1");
   const unread = refusals.size > 0 ? ` (${[...refusals.keys()].sort().join(", ")} could not be read)` : "";
-  const message = `namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; check -n`;
-  const fault = [...refusals.values()].find(({ status }) => status >= 500);
-  if (!fault) return new UserError(message, NOT_FOUND);
-  return new UserError(`the API server cannot say whether "${name}" exists: ${fault.message}`, NO_ANSWER);
+  return new UserError(
+    `namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; check -n`,
+    NOT_FOUND,
+  );
 }

@@ -1,19 +1,20 @@
-import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import type { CoreV1Event } from "@kubernetes/client-node";
 import { EVENT_KIND_ANNOTATION } from "../../../proto/names.ts";
+import type { RunPod } from "../../base/run.ts";
 import { timeOf } from "../../kube/event-time.ts";
-import { type Cause, causeOf, type Explanation } from "./explanation.ts";
-import { byTime, contentOf } from "./reports.ts";
+import { findingOf, type ReportedFinding, type ReportedPod } from "../runs/reported-pods.ts";
+import { byTime, contentOf } from "../runs/reports.ts";
 
-export interface NodeExplanation extends Cause {
+export interface NodeExplanation extends ReportedFinding {
   name: string;
   time: string;
 }
 
 /** A node's fault is no concern of a pod that runs well on it. */
-export function nodesOfConcern({ pods }: Explanation, live: V1Pod[]): Set<string> {
+export function nodesOfConcern(pods: ReportedPod[], live: RunPod[]): Set<string> {
   return new Set([
     ...pods.flatMap(({ node, findings }) => (node && findings.length > 0 ? node : [])),
-    ...live.flatMap(({ spec, status }) => (spec?.nodeName && status?.phase === "Pending" ? spec.nodeName : [])),
+    ...live.flatMap(({ node, snapshot }) => (node && snapshot.phase === "Pending" ? node : [])),
   ]);
 }
 
@@ -23,6 +24,6 @@ export function explainNodes(events: CoreV1Event[], names: Set<string>): NodeExp
   return [...names].sort().flatMap((name) => {
     const event = latest.get(name);
     if (event?.metadata.annotations?.[EVENT_KIND_ANNOTATION] !== "found") return [];
-    return { name, time: new Date(timeOf(event)).toISOString(), ...causeOf(contentOf(event)) };
+    return { name, time: new Date(timeOf(event)).toISOString(), ...findingOf(contentOf(event)) };
   });
 }

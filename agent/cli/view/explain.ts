@@ -1,73 +1,187 @@
-import { plural, quoted } from "../../base/text.ts";
-import { formatRoughly } from "../../base/units.ts";
-import type { PodExplanation } from "../explain/explanation.ts";
-import type { Answer } from "../explain/look.ts";
+import { plural } from "../../base/text.ts";
+import type { Answer, StepAnswer } from "../explain/answer.ts";
 import type { NodeExplanation } from "../explain/nodes.ts";
-import type { Style, Terminal } from "./terminal.ts";
+import type { CauseAnswer } from "../runs/json.ts";
+import { GONE } from "../runs/match-steps.ts";
+import type { Part, Style, Terminal } from "./terminal.ts";
+import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 
-const MOST_PODS = 5;
 const LABEL_WIDTH = 8;
-const SILENCE =
-  "stepwarden has reported nothing. Events expire, so for a pod that is long gone, run stepwarden timeline on its node.";
+const MOST_CAUSES = 5;
+const MOST_STEPS_OF_A_CAUSE = 5;
+const MOST_RUNNING_STEPS = 20;
 
 type Row = [label: string, style: Style, text: string];
 
+/** The verdict, and then a block for each cause with the one that matters first. */
 export function explainLines(answer: Answer, terminal: Terminal, nowMs: number): string[] {
-  const { kind, name, namespace, podStates, pods, nodes, unscheduled } = answer;
-  const states = Object.entries(podStates).map(([state, count]) => `${count} ${state}`);
-  const now =
-    kind === "Pod"
-      ? (Object.keys(podStates)[0] ?? pods.at(-1)?.state ?? "deleted")
-      : `pods now: ${states.join(", ") || "none"}`;
-  // A wide fan-out often fails for one cause.
-  const groups = Map.groupBy(pods, ({ findings, cleared, action, ended }) =>
-    JSON.stringify([findings, cleared, action, ended]),
-  );
+  const [lead = [], ...others] = causeBlocks(answer, nowMs);
+  const plain = plainRows(answer, nowMs);
   const blocks = [
-    ...[...groups.values()].map((group) => groupRows(group, nowMs)),
-    ...nodes.map((node) => nodeRows(node, nowMs)),
-    ...(unscheduled.length > 0 ? [unscheduledRows(unscheduled)] : []),
-  ];
-  const lay = ([label, style, text]: Row): string[] => terminal.hang([[style, label.padEnd(LABEL_WIDTH)]], text);
+    ...(answer.cause ? [lead, ...others, plain] : [plain, ...others]),
+    answer.notes.map((note): Row => ["Note", "yellow", describeCause(note)]),
+    ...answer.nodes.map((node) => nodeRows(node, nowMs)),
+    historyRows(answer, nowMs),
+  ].filter((rows) => rows.length > 0);
+  const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
+    const head = (rows[index - 1]?.[0] === label ? "" : label).padEnd(LABEL_WIDTH);
+    // The bar keeps a log's line from passing for one of ours.
+    const bar: Part = ["dim", label === "Log" ? "| " : ""];
+    return terminal.hang([[style, head], bar], text);
+  };
   return [
-    ...terminal.hang([], `${kind} ${namespace}/${name} (${now})`, "bold"),
-    ...(pods.length === 0 ? terminal.hang([], SILENCE) : []),
-    ...blocks.flatMap((rows) => ["", ...rows.flatMap(lay)]),
+    headline(answer, terminal, nowMs),
+    ...blocks.flatMap((rows, index) => [...(index > 0 ? [""] : []), ...rows.flatMap(lay)]),
   ];
 }
 
-function groupRows(group: PodExplanation[], nowMs: number): Row[] {
-  const [{ findings, cleared, action, done = action }] = group as [PodExplanation];
-  const fixes = new Set(findings.flatMap(({ fix }) => fix ?? []));
-  const more: Row = ["", "bold", `and ${plural(group.length - MOST_PODS, "earlier pod")}`];
-  const acted: Row = ["Action", "yellow", done ?? "none; it is only reported"];
+function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
+  const { kind, namespace, name, verdict, latestRun, trouble, history } = answer;
+  const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && cause?.reason !== GONE.reason).length;
+  const isWell = verdict === "running" || verdict === "succeeded";
+  const remarks = [
+    isWell && trouble && ", but some of its work was killed",
+    verdict === "succeeded" && !trouble && setbacks > 0 && `, after ${plural(setbacks, "failed attempt")}`,
+    latestRun && ` (its latest run, ${latestRun.kind} ${latestRun.name})`,
+    answer.deleted && " (it has been deleted)",
+  ];
+  const style = isWell && trouble ? "yellow" : VERDICT_STYLES[verdict];
+  return terminal.line(
+    ["bold", `${kind} ${namespace}/${name}: `],
+    [style, verdict],
+    when(answer, nowMs),
+    ...remarks.map((remark) => remark || ""),
+  );
+}
+
+function when({ verdict, since }: Pick<StepAnswer, "verdict" | "since">, nowMs: number): string {
+  const age = ageOf(since, nowMs);
+  return !age ? "" : verdict === "failed" || verdict === "succeeded" ? ` ${age} ago` : ` for ${age}`;
+}
+
+/** A wide fan-out often fails for one cause, so steps that share one are told together. */
+function causeBlocks({ cause, steps, verdict }: Answer, nowMs: number): Row[][] {
+  const lead = cause && describeCause(cause);
+  const keyOf = (step: StepAnswer): string | undefined =>
+    step.excuse === "collateral" ? undefined : step.cause && describeCause(step.cause);
+  const groups = Map.groupBy(steps.filter(keyOf), keyOf);
+  const cutShort = steps.filter(({ excuse, verdict }) => excuse === "collateral" && verdict === "failed");
+  const own = groups.get(lead);
+  groups.delete(lead);
+  const others = [...groups.values()].map((group) => causeRows("Also", group[0]?.cause as CauseAnswer, group, nowMs));
+  const hidden = others.splice(MOST_CAUSES - 1).length;
+  const taken = own && cutShort.length > 0 ? [stepRows(cutShort, MOST_STEPS_OF_A_CAUSE, nowMs)] : [];
   return [
-    ...group.slice(-MOST_PODS).map((pod): Row => ["Pod", "bold", describePod(pod, nowMs)]),
-    ...(group.length > MOST_PODS ? [more] : []),
-    ...findings.map(({ reason, cause }): Row => ["Cause", "red", `${reason}: ${cause}`]),
-    ...cleared.map(({ reason, cause }): Row => ["Healed", "green", `${reason}: ${cause}`]),
-    ...(findings.length > 0 || done ? [acted] : []),
+    cause ? causeRows("Cause", cause, own ?? cutShort, nowMs, VERDICT_STYLES[verdict]) : [],
+    ...others,
+    hidden > 0 ? [["Also", "yellow", `${plural(hidden, "further cause")}; --json has them all`]] : [],
+    ...taken,
+  ];
+}
+
+function causeRows(
+  label: string,
+  cause: CauseAnswer,
+  steps: StepAnswer[],
+  nowMs: number,
+  style: Style = "yellow",
+): Row[] {
+  const [step] = steps;
+  const log = steps.find((each) => each.log)?.log;
+  const fixes = new Set([cause.fix, ...(step?.findings ?? []).map(({ fix }) => fix)].flatMap((fix) => fix ?? []));
+  return [
+    [label, style === "red" ? style : "yellow", describeCause(cause)],
+    ...stepRows(steps, MOST_STEPS_OF_A_CAUSE, nowMs),
+    ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
+    ...(log ?? []).map((line): Row => ["Log", "dim", line]),
+    ...(log?.length === 0 && cause.reason === "ContainerFailed"
+      ? [["Detail", "dim", "Its log is empty."] satisfies Row]
+      : []),
+    ...(step ? findingRows(step) : []),
     ...[...fixes].map((fix): Row => ["Fix", "green", fix]),
   ];
 }
 
-function nodeRows({ name, time, reason, cause, fix }: NodeExplanation, nowMs: number): Row[] {
+function findingRows({ findings, healed, action }: StepAnswer): Row[] {
   return [
-    ["Node", "bold", `${name} (${reported(time, nowMs)})`],
-    ["Cause", "red", `${reason}: ${cause}`],
-    ...(fix ? [["Fix", "green", fix] satisfies Row] : []),
+    ...findings.map((finding): Row => ["Also", "yellow", describeCause(finding)]),
+    ...healed.map((finding): Row => ["Healed", "green", describeCause(finding)]),
+    ...(action ? [["Action", "yellow", action] satisfies Row] : []),
   ];
 }
 
-function unscheduledRows(names: string[]): Row[] {
-  const text = `No node has taken ${quoted(names)} yet, so no agent can see why; kubectl describe pod gives the scheduler's reason.`;
-  return [["Waiting", "yellow", text]];
+/** The steps that have no cause: those that run, and a count of those that are done. */
+function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
+  const plain = steps.filter(({ cause }) => !cause);
+  const remarked = plain.filter((step) => findingRows(step).length > 0).slice(0, MOST_CAUSES);
+  const running = plain.filter((step) => step.verdict === "running" && !remarked.includes(step));
+  const done = steps.filter((step) => step.verdict === "succeeded").length;
+  return [
+    ...remarked.flatMap((step): Row[] => [
+      ...stepRows([step], 1, nowMs),
+      ...findingRows(step),
+      ...step.findings.flatMap(({ fix }): Row[] => (fix ? [["Fix", "green", fix]] : [])),
+    ]),
+    ...stepRows(running, MOST_RUNNING_STEPS, nowMs),
+    ...(done > (verdict === "succeeded" ? 1 : 0) ? [["Done", "green", plural(done, "step")] satisfies Row] : []),
+  ];
 }
 
-function describePod({ name, node, state, time }: PodExplanation, nowMs: number): string {
-  return `${name}${node ? ` on ${node}` : ""} (${state === "unknown" ? "" : `${state}; `}${reported(time, nowMs)})`;
+function stepRows(steps: StepAnswer[], most: number, nowMs: number): Row[] {
+  const lines = steps.slice(0, most).map((step) => describeStep(step, nowMs));
+  if (steps.length > most) lines.push(`and ${steps.length - most} more`);
+  return lines.map((line): Row => ["Step", "bold", line]);
 }
 
-function reported(time: string, nowMs: number): string {
-  return `reported ${formatRoughly(nowMs - Date.parse(time))} ago`;
+function describeStep(step: StepAnswer, nowMs: number): string {
+  const { name, attempt, verdict, excuse, progress, pod, reported } = step;
+  const state = excuse === "collateral" ? "cut short" : verdict;
+  const facts = [pod && pod.name !== name && `pod ${pod.name}`, pod?.node && `on ${pod.node}`]
+    .filter(Boolean)
+    .join(" ");
+  const asides = [
+    facts,
+    pod?.state === "deleted" && "deleted",
+    verdict === "stuck" && reported && `reported ${ageOf(reported, nowMs)} ago`,
+  ].filter(Boolean);
+  return [
+    `${name}${attempt ? `, attempt ${attempt}` : ""}: ${state}${when(step, nowMs)}`,
+    progress && `, ${progress}`,
+    excuse === "tolerated" && verdict === "failed" && ", and the run went on",
+    asides.length > 0 && ` (${asides.join("; ")})`,
+  ]
+    .filter(Boolean)
+    .join("");
+}
+
+function historyRows({ history }: Answer, nowMs: number): Row[] {
+  const told = ({ cause, findings, healed }: StepAnswer): string[] =>
+    cause?.reason === GONE.reason
+      ? [...findings.map(describeCause), ...healed.map((finding) => `${describeCause(finding)} This healed.`)]
+      : [cause ?? [], findings].flat().map(describeCause);
+  const groups = [
+    ...Map.groupBy(
+      history.filter((step) => told(step).length > 0),
+      (step) => told(step).join("\n"),
+    ).values(),
+  ];
+  const rows = groups.slice(-MOST_CAUSES).flatMap((group): Row[] => {
+    const last = group.at(-1) as StepAnswer;
+    return [
+      ...told(last).map((text): Row => ["Earlier", "dim", text]),
+      ...stepRows(group.toReversed(), MOST_STEPS_OF_A_CAUSE, nowMs),
+      ...(last.action ? [["Action", "yellow", last.action] satisfies Row] : []),
+    ];
+  });
+  return groups.length > MOST_CAUSES
+    ? [["Earlier", "dim", `${plural(groups.length - MOST_CAUSES, "older cause")}; --json has them all`], ...rows]
+    : rows;
+}
+
+function nodeRows({ name, time, reason, cause, fix }: NodeExplanation, nowMs: number): Row[] {
+  return [
+    ["Node", "bold", `${name} (reported ${ageOf(time, nowMs)} ago)`],
+    ["Cause", "red", describeCause({ reason, summary: cause })],
+    ...(fix ? [["Fix", "green", fix] satisfies Row] : []),
+  ];
 }

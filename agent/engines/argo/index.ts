@@ -2,6 +2,7 @@ import { ARGO_PROGRESS_ANNOTATION, WORKFLOW_LABEL } from "../../../proto/names.t
 import { type Check, ok, warning } from "../../base/check.ts";
 import type { AwaitedExit } from "../../core/engine.ts";
 import { isEnded, isRunning, withRole } from "../../core/pod.ts";
+import type { Kind } from "../../kube/kinds.ts";
 import type { Engine } from "../engine.ts";
 import { ExecutorTaskResult } from "./api/executor-task-result.ts";
 import { OwnTaskResult } from "./api/own-task-result.ts";
@@ -14,6 +15,15 @@ import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
 import { failsWithoutWait, survivesContainerSetDeletion } from "./version.ts";
+
+const WORKFLOW: Kind = {
+  name: "Workflow",
+  resource: WORKFLOWS,
+  aliases: ["workflow", "wf"],
+  podLabel: ARGO_WORKFLOW_LABEL,
+  reports: { resource: TASK_RESULTS, label: WORKFLOW_LABEL },
+  reader: async () => (await import("./run.ts")).workflows,
+};
 
 export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
   name: "argo",
@@ -50,12 +60,13 @@ export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
     progressStore: (sinks, state) => (state.pod.argo?.nodeId ? new ExecutorTaskResult(sinks, state) : undefined),
   },
   kinds: [
+    WORKFLOW,
     {
-      name: "Workflow",
-      resource: WORKFLOWS,
-      aliases: ["workflow", "wf"],
-      podLabel: ARGO_WORKFLOW_LABEL,
-      reports: { resource: TASK_RESULTS, label: WORKFLOW_LABEL },
+      name: "CronWorkflow",
+      resource: { ...WORKFLOWS, plural: "cronworkflows" },
+      aliases: ["cronworkflow", "cwf", "cronwf"],
+      starts: { kind: WORKFLOW, label: "workflows.argoproj.io/cron-workflow" },
+      reader: async () => (await import("./cron.ts")).cronWorkflows,
     },
   ],
   install: {

@@ -2,6 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Owner } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import type { Choice, Description, Situation } from "../../core/engine.ts";
+import type { Kind } from "../../kube/kinds.ts";
 import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
@@ -9,6 +10,14 @@ import { roleByName } from "../sidecars.ts";
 import { JOBS, jobSource } from "./api/source.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
+
+const JOB: Kind = {
+  name: "Job",
+  resource: JOBS,
+  aliases: ["job"],
+  podLabel: "job-name",
+  reader: async () => (await import("./run.ts")).jobs,
+};
 
 export const job: Engine<"job"> = {
   name: "job",
@@ -30,6 +39,15 @@ export const job: Engine<"job"> = {
   rules: [],
   source: jobSource,
   destinations: POD_ANNOTATIONS,
-  kinds: [{ name: "Job", resource: JOBS, aliases: ["job"], podLabel: "job-name" }],
+  kinds: [
+    JOB,
+    {
+      name: "CronJob",
+      resource: { ...JOBS, plural: "cronjobs" },
+      aliases: ["cronjob", "cj"],
+      starts: { kind: JOB },
+      reader: async () => (await import("./run.ts")).cronJobs,
+    },
+  ],
   install: undefined,
 };

@@ -10,10 +10,10 @@ import {
   POD_REPORT_PREFIX,
 } from "../../../proto/names.ts";
 import type { EventDetails } from "../../../proto/report.ts";
+import type { RunObject, RunPod } from "../../base/run.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
 import { parseEventDetails, parsePodReport } from "../../core/parse-report.ts";
 import { timeOf } from "../../kube/event-time.ts";
-import type { Evidence } from "./gather.ts";
 import { releasedDetails } from "./released-format.ts";
 
 /** What one report, or one series of Events, says of a pod. */
@@ -31,7 +31,7 @@ export interface ReportedState {
   isEnded: boolean;
 }
 
-export function fromReports({ pods, results }: Evidence): ReportedState[] {
+export function fromReports(pods: RunPod[], results: RunObject[]): ReportedState[] {
   const kept = results.flatMap(({ metadata }) =>
     Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) =>
       key.startsWith(POD_REPORT_PREFIX) ? fromReport(text, key.slice(POD_REPORT_PREFIX.length)) : [],
@@ -39,7 +39,7 @@ export function fromReports({ pods, results }: Evidence): ReportedState[] {
   );
   return [
     ...kept,
-    ...pods.flatMap(({ metadata }) => fromReport(metadata?.annotations?.[FINDING_ANNOTATION], metadata?.uid)),
+    ...pods.flatMap(({ annotations, snapshot }) => fromReport(annotations[FINDING_ANNOTATION], snapshot.uid)),
   ];
 }
 
@@ -55,7 +55,7 @@ function fromReport(text: string | undefined, uid: string | undefined): Reported
 }
 
 /** Events are all that is left of a deleted pod whose engine keeps no reports. */
-export function fromEvents({ events }: Evidence): ReportedState[] {
+export function fromEvents(events: CoreV1Event[]): ReportedState[] {
   const byPod = new Map<string, ReportedState>();
   for (const event of events.toSorted(byTime)) {
     const annotations = event.metadata.annotations ?? {};

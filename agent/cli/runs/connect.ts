@@ -1,0 +1,23 @@
+import { systemClock } from "../../base/clock.ts";
+import { UserError } from "../../base/errors.ts";
+import { NAMESPACE_NAME } from "../../base/names.ts";
+import { findAccess } from "../../kube/access.ts";
+import { Api } from "../../kube/api.ts";
+import { ClusterReader } from "./cluster-reader.ts";
+
+export const CLUSTER_FLAGS = {
+  namespace: { short: "n", value: "NAME", help: "the namespace (the context's)" },
+  context: { value: "NAME", help: "the kubeconfig's context (its current one)" },
+  kubeconfig: { value: "FILE", help: "the kubeconfig ($KUBECONFIG, or ~/.kube/config)" },
+} as const;
+
+export async function connect(
+  flags: Partial<Record<keyof typeof CLUSTER_FLAGS, string>>,
+  isEverywhere: boolean = false,
+): Promise<ClusterReader> {
+  const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
+  if (isEverywhere) return new ClusterReader(api, undefined);
+  const namespace = flags.namespace ?? api.access.namespace ?? "default";
+  if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
+  return new ClusterReader(api, namespace);
+}

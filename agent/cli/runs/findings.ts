@@ -1,0 +1,78 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+import type { Config } from "../../../proto/config.ts";
+import type { Cause, RunPod } from "../../base/run.ts";
+import { CATALOG, engineOf, ruleOf } from "../../catalog.ts";
+import { Executors } from "../../core/executors.ts";
+import { mayBeDead } from "../../core/pod.ts";
+import type { AnyRule } from "../../core/rule.ts";
+import type { Symptom } from "../../core/symptom.ts";
+import { eventsFactOf } from "../../sources/events/events-fact.ts";
+
+export interface PodFinding extends Cause {
+  container?: string;
+}
+
+/**
+ * What a finding means for its step. `blocks-start`: the step cannot begin. `blocks`: it cannot go on or end.
+ * `damages`: some of its work was killed, so even a success is in doubt. Any other finding is advice.
+ */
+const EFFECTS: Record<string, "blocks-start" | "blocks" | "damages"> = {
+  SandboxLost: "blocks-start",
+  SandboxFailed: "blocks-start",
+  VolumeStuck: "blocks-start",
+  ImagePullFailed: "blocks-start",
+  ContainerNotStarted: "blocks-start",
+  StartupBlocked: "blocks-start",
+  ExecutorHung: "blocks",
+  SidecarOutlivesStep: "blocks",
+  StuckTerminating: "blocks",
+  ProgressStalled: "blocks",
+  InitContainerOOMKilled: "damages",
+  ContainerOOMKilled: "damages",
+  ProcessOOMKilled: "damages",
+  PodEvicted: "damages",
+  PodDeletedWhileRunning: "damages",
+};
+
+export function effectOf({ reason }: Cause): (typeof EFFECTS)[string] | undefined {
+  return Object.hasOwn(EFFECTS, reason) ? EFFECTS[reason] : undefined;
+}
+
+export function byGravity(a: { reason: string }, b: { reason: string }): number {
+  const gravityOf = (reason: string): number => ruleOf(reason)?.gravity ?? -1;
+  return gravityOf(b.reason) - gravityOf(a.reason);
+}
+
+/** Runs the agent's rules on what the API server shows of a pod. The facts that only its node has are left unread. */
+export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, nowMs: number): PodFinding[] {
+  const { snapshot } = pod;
+  const input = {
+    pod: snapshot,
+    engine: engineOf(snapshot),
+    facts: { events: { value: eventsFactOf(events, nowMs), at: nowMs, since: nowMs } },
+    stoppedAt: mayBeDead(snapshot) ? Math.min(pod.changedMs, nowMs) : undefined,
+    interrupted: snapshot.phase === "Failed" && (!!snapshot.disruption || snapshot.statusReason === "Evicted"),
+  };
+  const node = { executors: new Executors(), serverOffsetMs: 0 };
+  // Only an agent sees progress change. Without that, a sidecar that is still uploading would be taken for a stall.
+  const rules = CATALOG.rules.filter(({ findsStall }) => !findsStall);
+  return rules.flatMap((rule) => {
+    const diagnosis = rule.check(input, node, config);
+    const symptoms = diagnosis === "unknown" ? [] : [diagnosis ?? []].flat();
+    return symptoms
+      .filter((symptom) => isCertain(symptom, rule, pod, nowMs))
+      .map(({ summary, fix, container, aliveAt = 0 }) => ({
+        reason: rule.reason,
+        summary,
+        fix,
+        container,
+        isStuck: aliveAt < nowMs,
+      }));
+  });
+}
+
+/** An error on record counts at once. A state that healthy pods pass through must have lasted the rule's wait. */
+function isCertain({ since, explainsEnd }: Symptom, rule: AnyRule, pod: RunPod, nowMs: number): boolean {
+  if (since === undefined && (explainsEnd || rule.afterMs.report === 0)) return true;
+  return nowMs >= (since ?? pod.changedMs) + rule.afterMs.report;
+}

@@ -1,0 +1,72 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+import { MINUTE, SECOND } from "../../base/clock.ts";
+import type { Run, RunPod, Step } from "../../base/run.ts";
+import { endOfPod, phaseOfPod } from "../../engines/pod-steps.ts";
+import { timeOf } from "../../kube/event-time.ts";
+import type { StepEvidence } from "./assess-step.ts";
+import type { ReportedPod } from "./reported-pods.ts";
+
+export interface RunEvidence {
+  run: Run;
+  /** Absent where the run's own object is deleted or may not be read. */
+  createdMs?: number;
+  pods: RunPod[];
+  /** Oldest first. */
+  reports: ReportedPod[];
+  /** By the pod's name. */
+  podEvents: Map<string, CoreV1Event[]>;
+}
+
+export const GONE = { reason: "PodGone", summary: "its pod has been deleted, and nothing records how it ended." };
+
+/** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
+export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): StepEvidence[] {
+  const unclaimed = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
+  const unread = new Map(reports.map((report) => [report.uid, report]));
+  const join = (step: Step): StepEvidence => {
+    const pod = unclaimed.get(step.podName ?? "");
+    const report = pod ? unread.get(pod.snapshot.uid) : [...unread.values()].findLast((each) => isLastWord(each, step));
+    unclaimed.delete(step.podName ?? "");
+    unread.delete(report?.uid ?? "");
+    const isOwn = (event: CoreV1Event): boolean =>
+      pod ? event.involvedObject.uid === pod.snapshot.uid : timeOf(event) >= (step.startedMs ?? 0) - SECOND;
+    return { step, pod, report, events: (podEvents.get(step.podName ?? "") ?? []).filter(isOwn) };
+  };
+  const known = run.steps.map(join);
+  const unlisted = [...unclaimed.values()].map((pod) => {
+    const { name } = pod.snapshot;
+    const excuse = run.phase === "succeeded" || run.phase === "failed" ? "tolerated" : undefined;
+    return join({
+      name,
+      podName: name,
+      phase: phaseOfPod(pod),
+      startedMs: pod.createdMs,
+      endedMs: endOfPod(pod),
+      excuse,
+    });
+  });
+  const current = [...known, ...unlisted];
+  const gone = [...unread.values()].map((report, index, all): StepEvidence => {
+    const isReplaced = current.length > 0 || index < all.length - 1 || run.phase === "active";
+    const name = current.find(({ step }) => step.podName === report.name)?.step.name ?? report.name;
+    const step: Step = {
+      name,
+      podName: report.name,
+      phase: "failed",
+      endedMs: Date.parse(report.time),
+      cause: GONE,
+      excuse: isReplaced ? "retried" : undefined,
+    };
+    return { step, report, events: [] };
+  });
+  return [...current, ...gone];
+}
+
+/** Whether a deleted pod's report is about this attempt. An evicted pod's replacement may have its name. */
+function isLastWord(report: ReportedPod, step: Step): boolean {
+  if (report.name !== step.podName) return false;
+  if (!report.ended) return true;
+  return (
+    step.phase === "pending" || (step.phase === "failed" && (step.endedMs ?? 0) < Date.parse(report.time) + MINUTE)
+  );
+}

@@ -1,0 +1,35 @@
+import { plural } from "../../base/text.ts";
+import { byCause, type HeldRun, type Survey } from "../stuck/survey.ts";
+import type { Part, Terminal } from "./terminal.ts";
+import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
+
+/** On a terminal each cause heads its runs. In a pipe each line has its cause, so that it can be searched and counted. */
+export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Terminal, nowMs: number): string[] {
+  const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
+  if (runs.length === 0) return terminal.hang([], `No run is waiting or stuck in ${place}; ${unfinished} running.`);
+  // What `stepwarden explain` takes.
+  const targetOf = (run: HeldRun): string =>
+    `${run.kind.toLowerCase()}/${run.name}${namespace === undefined ? ` -n ${run.namespace}` : ""}`;
+  const width = runs.reduce((widest, run) => Math.max(widest, targetOf(run).length), 0);
+  const start = (run: HeldRun): Part[] => [
+    [VERDICT_STYLES[run.verdict], run.verdict.padEnd(7)],
+    ` ${(ageOf(run.since, nowMs) ?? "?").padStart(6)}  `,
+  ];
+  if (terminal.width === Infinity) {
+    return runs.map((run) =>
+      terminal.line(...start(run), `${targetOf(run).padEnd(width)}  ${describeCause(run.cause)}`),
+    );
+  }
+  const lineOf = (run: HeldRun): string => {
+    const step = run.step && run.step !== run.name ? `  step ${run.step}` : "";
+    return terminal.line("  ", ...start(run), step ? targetOf(run).padEnd(width) : targetOf(run), ["dim", step]);
+  };
+  const stuck = runs.filter(({ verdict }) => verdict === "stuck").length;
+  return [
+    ...[...byCause(runs)].flatMap(([cause, group]) => [...terminal.hang([], cause, "bold"), ...group.map(lineOf), ""]),
+    ...terminal.hang(
+      [],
+      `${stuck} stuck and ${runs.length - stuck} waiting, of ${plural(unfinished, "unfinished run")}.`,
+    ),
+  ];
+}
