@@ -44,6 +44,8 @@ rbac:
   # -- Without admission policies, the right to annotate a pod is also the right to end it, so a report-only
   # install goes without. This grants it all the same.
   unguardedPodPatch: false
+  # -- A ClusterRole with what `explain` and `stuck` read, which Kubernetes adds to `view`, `edit` and `admin`.
+  reader: true
 
 admissionPolicies:
   # -- Has the API server confine the agent's token to its own node and its own fields. Skipped before Kubernetes 1.30.

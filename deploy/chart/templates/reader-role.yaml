@@ -1,0 +1,38 @@
+{{- if and .Values.rbac.create .Values.rbac.reader }}
+# What `stepwarden explain` and `stepwarden stuck` read. It is bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "stepwarden.globalName" . }}-reader
+  labels:
+    {{- include "stepwarden.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [get, list]
+  - apiGroups: [argoproj.io]
+    resources: [cronworkflows]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtaskresults]
+    verbs: [list]
+  - apiGroups: [tekton.dev]
+    resources: [pipelineruns, taskruns]
+    verbs: [get, list]
+{{- end }}
