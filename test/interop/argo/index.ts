@@ -7,9 +7,10 @@ import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
 import { shapes } from "./shapes.ts";
+import { verdicts } from "./verdicts.ts";
 
 export const argo: Suite = {
   install: installArgo,
   prepare: admitExecutor,
-  cases: [...containerSets, executorSkew, ...progressCases, ...initOom, ...shapes, progressForms, noHarm],
+  cases: [...containerSets, executorSkew, ...progressCases, ...initOom, ...shapes, progressForms, ...verdicts, noHarm],
 };

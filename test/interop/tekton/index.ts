@@ -2,5 +2,6 @@ import type { Suite } from "../case.ts";
 import { installTekton } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
 import { supersededAttempts } from "./superseded-attempts.ts";
+import { verdicts } from "./verdicts.ts";
 
-export const tekton: Suite = { install: installTekton, cases: [...supersededAttempts, noHarm] };
+export const tekton: Suite = { install: installTekton, cases: [...supersededAttempts, ...verdicts, noHarm] };
