@@ -17,6 +17,7 @@ import { idle } from "./idle.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
+import { stuck } from "./stuck.ts";
 
 /** Each group gets a fresh cluster, so that clearing up after a large section does not disturb the next. */
 const GROUPS: Record<string, Section>[] = [
@@ -27,6 +28,7 @@ const GROUPS: Record<string, Section>[] = [
   { "finished-pods": finishedPods },
   { "full-journal": fullJournal },
   { fleet },
+  { stuck },
 ];
 
 async function runGroup(sections: [string, Section][], show: (figure: Figure) => void, peers: PeerFigures) {
