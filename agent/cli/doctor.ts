@@ -1,14 +1,19 @@
 import { command, JSON_OUTPUT } from "./command.ts";
 import { EXAMINE_FLAGS, examine } from "./doctor/examine.ts";
 import { TROUBLE } from "./exit-codes.ts";
+import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { doctorLines } from "./view/doctor.ts";
 import { print, Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
-  flags: { ...EXAMINE_FLAGS, json: JSON_OUTPUT },
-  notes: "It checks its own mounts and credentials, so run it in the agent's pod.\nExits 1 if a check fails.",
+  flags: { ...EXAMINE_FLAGS, json: JSON_OUTPUT, ...NODE_FLAGS },
+  notes:
+    "It checks its own mounts and credentials, so give --node, or run it in the agent's pod.\nExits 1 if a check fails.",
   async run(flags): Promise<number> {
-    const { checks } = await examine(flags);
+    if (!flags.node) runHere(flags);
+    const { checks } = flags.node
+      ? await (await import("./remote/examine.ts")).examineOn(flags.node, flags)
+      : await examine(flags);
     const ok = checks.every(({ status }) => status !== "fail");
     print(flags.json ? [toJson({ ok, checks }, 2)] : doctorLines(checks, Terminal.of()));
     return ok ? 0 : TROUBLE;

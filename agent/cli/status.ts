@@ -5,6 +5,7 @@ import { plural } from "../base/text.ts";
 import { askAgent } from "./ask-agent.ts";
 import { command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
+import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { statusLines } from "./view/status.ts";
 import { drained, print, Terminal, toJson, warn, write } from "./view/terminal.ts";
 
@@ -17,10 +18,14 @@ export default command({
     "exit-code": { help: "exit 1 if there is a finding, or the agent is degraded" },
     "state-dir": STATE_DIR,
     json: JSON_OUTPUT,
+    ...NODE_FLAGS,
   },
   notes: "Exits 4 if no agent answers.",
   async run(flags): Promise<number> {
-    const ask = (): Promise<NodeStatus> => askAgent(flags["state-dir"]);
+    if (!flags.node) runHere(flags);
+    const ask = flags.node
+      ? await (await import("./remote/status.ts")).askerOf(flags.node, flags)
+      : (): Promise<NodeStatus> => askAgent(flags["state-dir"]);
     const status = await ask();
     if (flags.watch) {
       const isScreen = process.stdout.isTTY && process.env.TERM !== "dumb" && !flags.json;

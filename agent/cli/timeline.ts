@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { JournalRecord } from "../../proto/journal.ts";
 import { UserError } from "../base/errors.ts";
 import { suggest } from "../base/suggest.ts";
@@ -6,8 +6,9 @@ import { type Recording, readRecording } from "../journal/read.ts";
 import { findJournal } from "../journal/sources.ts";
 import { command, STATE_DIR } from "./command.ts";
 import { NOT_FOUND } from "./exit-codes.ts";
+import { lookupFlagIn, NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { parseName, parseSince, type Selection, selector } from "./timeline/select.ts";
-import { type PodName, TimelineBuilder } from "./timeline/timeline-builder.ts";
+import { type PodName, TimelineBuilder, type TimelineEntry } from "./timeline/timeline-builder.ts";
 import { drained, print, Terminal, warn } from "./view/terminal.ts";
 import { entryJson, TimelineView } from "./view/timeline.ts";
 
@@ -16,29 +17,38 @@ const BATCH = 500;
 export default command({
   args: ["[pod | kind]", "[name]"],
   flags: {
-    workflow: { value: "NAME", help: "only the pods of this workflow, task run or job" },
+    workflow: { value: "NAME", help: "only the pods of this workflow, pipeline run, task run or job" },
     namespace: { short: "n", value: "NAME", help: "only the pods in this namespace" },
     since: { value: "WHEN", help: "only from 90m ago, say, or from 2030-01-31T08:00Z" },
     follow: { short: "f", help: "go on printing as things happen" },
-    "state-dir": { ...STATE_DIR, help: "the state folder, or a bundle" },
+    "state-dir": { value: "DIR", help: `the state folder, or a bundle (${STATE_DIR.default})` },
     json: { help: "print one JSON object a line" },
+    ...NODE_FLAGS,
   },
-  notes: "A pod is given as NAME, NAMESPACE/NAME, pod/NAME or a UID.\nExits 3 if the journal knows no such pod.",
+  notes:
+    "A pod is given as NAME, NAMESPACE/NAME, pod/NAME or a UID.\n" +
+    "Away from a node, it finds the nodes of the run or pod, and asks their agents.\n" +
+    "Exits 3 if no journal knows such a pod, and 4 if no agent can be asked.",
   async run(flags, args): Promise<number> {
     const pod = args.length > 0 ? args.join("/") : undefined;
     if (args[0] && /\.(gz|tgz|tar|swj)$|^[./]/.test(args[0])) {
       throw new UserError(`"${args[0]}" is no pod's name; a bundle or a journal goes after --state-dir`);
     }
-    const path = flags["state-dir"];
+    const path = flags["state-dir"] ?? STATE_DIR.default;
     const since = flags.since === undefined ? -Infinity : parseSince(flags.since, Date.now());
     const selection = { pod, workflow: flags.workflow, namespace: flags.namespace };
     const wanted = selector(selection);
     const timeline = new TimelineBuilder(wanted);
     const view = new TimelineView(Terminal.of());
-    const show = (records: JournalRecord[]): void => {
-      const entries = records.flatMap((record) => timeline.tell(record)).filter(({ time }) => time >= since);
+    const showEntries = (entries: TimelineEntry[]): void =>
       print(entries.flatMap((entry) => (flags.json ? entryJson(entry) : view.lines(entry))));
-    };
+    if (flags.node || (!flags["state-dir"] && (lookupFlagIn(flags) || !existsSync(path)))) {
+      const question = { selection, sinceMs: since, follow: flags.follow, stateDir: path };
+      return (await import("./remote/timeline.ts")).tellFromAgents(flags, question, showEntries);
+    }
+    runHere(flags);
+    const show = (records: JournalRecord[]): void =>
+      showEntries(records.flatMap((record) => timeline.tell(record)).filter(({ time }) => time >= since));
     const recording = await readRecording(path);
     warn(recording.warnings);
     if (flags.follow && !statSync(path).isDirectory()) {
@@ -51,6 +61,8 @@ export default command({
       tail?.remember(records);
       await drained();
     }
+    // An empty line tells the other side of --node that the past is complete, and can be merged.
+    if (tail && flags.attached) print([""]);
     if (tail) return following.follow(tail, show);
     if (wanted && !timeline.hasMetWanted)
       throw new UserError(describeMiss(selection, timeline.pods, recording), NOT_FOUND);
@@ -80,7 +92,7 @@ function describeMiss({ pod, workflow, namespace }: Selection, pods: PodName[], 
 /** The nearest name that the journal does know, in a form that selects it. */
 function guessOf(given: string, isOwner: boolean, pods: PodName[]): string | undefined {
   const { name, kind } = parseName(given);
-  const owners = [...new Set(pods.flatMap(({ owner }) => owner?.name ?? []))];
+  const owners = [...new Set(pods.flatMap(({ owner, parent }) => [owner, parent].flatMap((run) => run?.name ?? [])))];
   const ofOwner = isOwner || (kind ?? "Pod") !== "Pod" || owners.includes(name);
   const guess = suggest(name, ofOwner ? owners : pods.flatMap((pod) => pod.name ?? []));
   return guess && ofOwner && !isOwner ? `--workflow ${guess}` : guess;

@@ -30,6 +30,8 @@ clusterTest("the compiled agent, installed by the chart and unprivileged, does i
   await t.waitForEvent(dead, "InitContainerOOMKilled");
   expect(await t.waitForFinding(refused, "SandboxFailed")).toMatchObject({ cause: "invalid-spec" });
   for (const pod of [working, slow]) expect(await t.report(pod)).toBeUndefined();
+  const story = await t.cli(["timeline", dead.metadata.name, "-n", t.namespace]);
+  expect(story).toMatchObject({ code: 0, stderr: "", stdout: expect.stringContaining("evicted the pod") });
 
   const { spec, status } = await system.get(agent);
   expect(status.containerStatuses[0].restartCount).toBe(0);

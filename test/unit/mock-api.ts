@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { issueCertificates, kubeconfig } from "../harness/node/pki.ts";
 
 /** Serves `fetch` over TLS on loopback, and writes a kubeconfig for it into `dir`. */
-export async function serveApi(dir, fetch) {
+export async function serveApi(dir, fetch, websocket) {
   await issueCertificates(dir);
   const tls = { cert: Bun.file(join(dir, "pki/api.crt")), key: Bun.file(join(dir, "pki/api.key")) };
-  const server = Bun.serve({ hostname: "127.0.0.1", port: 0, idleTimeout: 0, tls, fetch });
+  const server = Bun.serve({ hostname: "127.0.0.1", port: 0, idleTimeout: 0, tls, fetch, websocket });
   const path = join(dir, "kubeconfig");
   writeFileSync(path, kubeconfig(dir, { token: "t" }, `https://127.0.0.1:${server.port}`));
   return { kubeconfig: path, port: server.port, stop: () => server.stop(true) };

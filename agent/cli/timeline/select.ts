@@ -28,8 +28,6 @@ export function selector({ pod, workflow, namespace }: Selection): ((pod: PodNam
   if (pod === undefined && !workflow && !namespace) return undefined;
   const [ofPod, ofOwner] = [pod, workflow].map((text) => (text === undefined ? undefined : parseName(text)));
   if (ofPod?.name === "" || ofOwner?.name === "") throw new UserError("the name is empty");
-  const child = [ofPod, ofOwner].map((one) => findKind(one?.kind ?? "")?.child).find(Boolean);
-  if (child) throw new UserError(`the journal knows such a pod by its ${child.name} alone; name that, or use explain`);
   return (one) =>
     (!ofPod || isPod(one, ofPod) || (!!ofPod.kind && isOwner(one, ofPod))) &&
     (!ofOwner || isOwner(one, ofOwner)) &&
@@ -41,8 +39,8 @@ function isPod(one: PodName, { name, prefix, kind }: Name): boolean {
   return isNamed && (!prefix || kind === "Pod" || prefix === one.namespace);
 }
 
-function isOwner({ owner, namespace }: PodName, { name, prefix, kind }: Name): boolean {
-  return owner?.name === name && (!prefix || kind === owner.kind || prefix === namespace);
+function isOwner({ owner, parent, namespace }: PodName, { name, prefix, kind }: Name): boolean {
+  return [owner, parent].some((run) => run?.name === name && (!prefix || kind === run.kind || prefix === namespace));
 }
 
 /** A duration back from now, or a time, as milliseconds since 1970. A time with no zone is in UTC, as the output is. */

@@ -2,7 +2,7 @@ import type { JournalRecord } from "../../../proto/journal.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { CHANNELS, describeChange, describeConclusion, describeFact, describeOutcome } from "./words.ts";
 
-export type PodName = Pick<PodSnapshot, "uid"> & Partial<Pick<PodSnapshot, "name" | "namespace" | "owner">>;
+export type PodName = Pick<PodSnapshot, "uid"> & Partial<Pick<PodSnapshot, "name" | "namespace" | "owner" | "parent">>;
 
 /** One line of a timeline. With no pod, it is about the node or the agent. */
 export interface TimelineEntry {
@@ -10,6 +10,8 @@ export interface TimelineEntry {
   label: string;
   text: string;
   pod?: PodName;
+  /** Set where the timelines of several nodes are merged. */
+  node?: string;
   record: JournalRecord;
 }
 
@@ -21,8 +23,8 @@ interface SeenPod {
   run: number;
 }
 
-export function nameOf({ uid, name, namespace, owner }: PodName): PodName {
-  return { uid, name, namespace, owner };
+export function nameOf({ uid, name, namespace, owner, parent }: PodName): PodName {
+  return { uid, name, namespace, owner, parent };
 }
 
 /** Turns journal records, given in order, into the lines of a timeline. */

@@ -20,8 +20,8 @@ export function titleOf(pod: PodName | undefined): string {
   return pod.name ? `${pod.namespace}/${pod.name} (${pod.uid.slice(0, 8)})` : pod.uid;
 }
 
-export function entryJson({ time, label, text, pod, record }: TimelineEntry): string {
-  return toJson({ time: new Date(time).toISOString(), label, pod, text, record });
+export function entryJson({ time, label, text, pod, node, record }: TimelineEntry): string {
+  return toJson({ time: new Date(time).toISOString(), label, node, pod, text, record });
 }
 
 /** On a terminal, a heading names the pod whenever that changes. In a pipe, every line stands alone. */
@@ -31,10 +31,10 @@ export class TimelineView {
 
   constructor(private readonly terminal: Terminal) {}
 
-  lines({ time, label, text, pod }: TimelineLine): string[] {
+  lines({ time, label, text, pod, node }: TimelineLine): string[] {
     const { terminal } = this;
     const stamp = new Date(time).toISOString();
-    const title = titleOf(pod);
+    const title = node ? `${titleOf(pod)} ${pod ? "on " : ""}${node}` : titleOf(pod);
     if (terminal.width === Infinity) return [terminal.line(`${stamp} ${title} ${label}: ${text}`)];
     const day = `${stamp.slice(0, 10)} UTC`;
     const headings = [

@@ -111,7 +111,7 @@ test("a name is taken as kubectl takes it, and a slip gets the way to put it rig
     fails(3, "did you mean --workflow etl?"),
     fails(2, "the name is empty"),
     fails(2, "goes after --state-dir"),
-    fails(2, "by its TaskRun"),
+    fails(3, 'no pod "pipelinerun/release"'),
     fails(2, "does not exist"),
     fails(4, "--state-dir is a file"),
   ]);

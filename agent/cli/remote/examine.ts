@@ -1,0 +1,37 @@
+import { text } from "node:stream/consumers";
+import type { Check } from "../../base/check.ts";
+import { UserError } from "../../base/errors.ts";
+import type { Values } from "../command.ts";
+import { EXAMINE_FLAGS } from "../doctor/examine.ts";
+import { TROUBLE } from "../exit-codes.ts";
+import { warn } from "../view/terminal.ts";
+import { Agents } from "./agents.ts";
+import { type NodeFlags, toArgs } from "./flags.ts";
+import { parseAnswer, runInAgent } from "./run-in-agent.ts";
+
+type Flags = NodeFlags & Values<typeof EXAMINE_FLAGS>;
+
+/** `doctor` in another node's agent. */
+export async function examineOn(node: string, flags: Flags): Promise<{ checks: Check[] }> {
+  const agents = await Agents.connect(flags);
+  const agent = await agents.on(node);
+  const args = ["doctor", "--json", ...examineArgs(flags)];
+  const { stdout, exitCode } = await runInAgent(agents, agent, args, (line) => warn([line]));
+  const [answer, code] = await Promise.all([text(stdout), exitCode]);
+  if (code > TROUBLE) throw new UserError(`doctor has failed on node "${node}"`, code);
+  return parseAnswer<{ checks: Check[] }>(answer, agent, ({ checks }) => Array.isArray(checks));
+}
+
+/** The archive of another node's agent. It throws at the end unless all of it has come. */
+export async function* bundleOn(node: string, flags: Flags): AsyncGenerator<Buffer> {
+  const agents = await Agents.connect(flags);
+  const args = ["bundle", "--output=-", "--attached", ...examineArgs(flags)];
+  const { stdout, exitCode } = await runInAgent(agents, await agents.on(node), args, (line) => warn([line]));
+  yield* stdout;
+  const code = await exitCode;
+  if (code !== 0) throw new UserError(`bundle has failed on node "${node}"`, code);
+}
+
+function examineArgs(flags: Flags): string[] {
+  return toArgs(Object.fromEntries(Object.entries(flags).filter(([name]) => name in EXAMINE_FLAGS)));
+}
