@@ -20,6 +20,7 @@ export interface Config {
   limits: { evictionsPerStep: number; endsPerMinute: number; nodeWarmupMs: number; restateForMs: number };
   breaker: { pods: number; windowMs: number; cooldownMs: number };
   progress: { enabled: boolean; intervalMs: number; writesPerSecond: number };
+  usage: { enabled: boolean; metrics: boolean };
   journal: { maxBytes: number };
   logLevel: "debug" | "info" | "warn" | "error";
 }

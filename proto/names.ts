@@ -12,6 +12,7 @@ export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";
 
 export const FINDING_ANNOTATION = "stepwarden/finding";
 export const PROGRESS_ANNOTATION = "stepwarden/progress";
+export const USAGE_ANNOTATION = "stepwarden/usage";
 export const ARGO_PROGRESS_ANNOTATION = "workflows.argoproj.io/progress";
 
 export const HOLD_FINALIZER = "stepwarden/hold";
@@ -29,7 +30,9 @@ export const EVENT_POD_UID_ANNOTATION = "stepwarden/pod-uid";
 export const EVENT_KIND_ANNOTATION = "stepwarden/kind";
 /** On our Events: an `EventDetails` in JSON, so that no reader has to take the message apart. */
 export const EVENT_DETAILS_ANNOTATION = "stepwarden/details";
-export type EventKind = "found" | "cleared" | "acted" | "refused";
+export type EventKind = "found" | "cleared" | "acted" | "refused" | "usage";
+/** The reason of the Normal Event on a pod that gives its usage. */
+export const USAGE_REASON = "StepUsage";
 
 /** The `source.component` of our Events, and the field manager of our writes. */
 export const COMPONENT = "stepwarden";

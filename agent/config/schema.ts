@@ -94,6 +94,10 @@ export const configSchema = v.strictObject(
       ),
       {},
     ),
+    usage: v.nullish(
+      v.strictObject({ enabled: v.optional(flag, true), metrics: v.optional(flag, false) }, MAPPING),
+      {},
+    ),
     journal: v.nullish(
       v.strictObject(
         { maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi") },
@@ -135,6 +139,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     },
     breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },
     progress: { enabled: progress.enabled, intervalMs: progress.interval, writesPerSecond: progress.writesPerSecond },
+    usage: file.usage,
     journal: { maxBytes: file.journal.maxSize },
     logLevel: file.logLevel,
   };

@@ -1,0 +1,54 @@
+import type { Owner } from "./snapshot.ts";
+
+/** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
+export interface PodUsage {
+  version: 1;
+  containers: ContainerUsage[];
+  /** The whole pod's, from its own cgroup, which outlives its containers. */
+  pod: Pick<UsageFigures, "peakWithCacheBytes" | "cpuSeconds">;
+  /** Names that every run of this step shares, such as a workflow's name without its random suffix. */
+  template: string;
+  step: string;
+  owner?: Pick<Owner, "kind" | "name" | "uid">;
+  /** The run that the owner is a part of. */
+  parent?: Pick<Owner, "kind" | "name" | "uid">;
+  /** False if the pod failed, or was deleted before it finished, so that it may not have reached its peak. */
+  succeeded: boolean;
+}
+
+/** A figure that is unknown is absent, never zero. */
+export interface UsageFigures {
+  /** Without page cache: processes' memory, and files on memory volumes. This is what a limit must cover. */
+  peakBytes?: number;
+  /** The kernel's own peak. It counts page cache, so a step that copies files peaks at its limit. */
+  peakWithCacheBytes?: number;
+  cpuSeconds?: number;
+  /** The most cores that it used between two samples, which are a second or more apart. */
+  peakCores?: number;
+  /** The share of its time in which its CPU limit held it back, from 0 to 1. */
+  throttledShare?: number;
+  /** From and to disks. What the page cache or the network served is not counted. */
+  readBytes?: number;
+  writtenBytes?: number;
+}
+
+export interface Resources {
+  memoryBytes?: number;
+  cpuCores?: number;
+}
+
+export interface ContainerUsage extends UsageFigures {
+  name: string;
+  /** `main` does the step's work. `helper` and some `init` containers are the engine's own. */
+  role: "init" | "main" | "helper" | "sidecar" | "native-sidecar";
+  /** How long it ran. */
+  seconds?: number;
+  /** How often its cgroup was read. */
+  samples: number;
+  /** The figures that may truly be higher. */
+  lowerBounds?: (keyof UsageFigures)[];
+  /** It lost a process to the OOM killer, so it needed more than `peakBytes`. */
+  oomKilled?: true;
+  requests: Resources;
+  limits: Resources;
+}
