@@ -40,7 +40,7 @@ export type Conclusion =
 export interface Reported {
   kind: "reported";
   uid: string;
-  channel: "event" | "task-result" | "annotation" | "status";
+  channel: "event" | "task-result" | "annotation" | "status" | "usage";
   key: string;
 }
 
@@ -62,4 +62,6 @@ export interface PodMemory {
   reported: string[];
   oomKills?: Facts["oomKills"];
   progress?: string;
+  usageSoFar?: Facts["usageSoFar"];
+  hasReportedUsage?: true;
 }

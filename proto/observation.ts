@@ -1,6 +1,7 @@
 import type { Outcome, Remedy } from "./decision.ts";
 import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
 import type { KubeletEviction, PodSnapshot } from "./snapshot.ts";
+import type { ContainerUsage, PodUsage, UsageFigures } from "./usage.ts";
 
 /** Everything that the rules are told. Given the same observations at the same times, they decide the same. */
 export type Observation =
@@ -40,6 +41,12 @@ export interface Facts {
   earlierEvictions: string[];
   /** By container id. */
   oomKills: Record<string, OomKills>;
+  /** By container id. A restart of the agent goes on from this. */
+  usageSoFar: Record<string, RunUsage>;
+  /** By container id, for the containers that have run for 10 s or more. */
+  pace: Record<string, Pace>;
+  /** The figures that were reported when the step ended. */
+  usage: PodUsage;
   /** Canonical `N/M`. */
   progress: string;
   /** How long ago the progress line last changed without changing `progress`, which is rounded. */
@@ -80,6 +87,40 @@ export interface OomKills {
   rssBytes?: number;
   /** Whose memory ran out. */
   scope?: "container" | "pod" | "node";
+}
+
+/** What one run of a container has used. */
+export interface RunUsage
+  extends Omit<UsageFigures, "throttledShare">,
+    Pick<ContainerUsage, "samples" | "lowerBounds"> {
+  /** The container's name, once the pod's status has shown the id. */
+  name?: string;
+  observedMs: number;
+  throttledMs: number;
+  /** The most memory that it could have held between two samples. */
+  unseenBytes: number;
+  /** Its cgroup is gone. */
+  ended?: true;
+  /** Its memory at its first OOM kill, or else at its end. */
+  memory?: MemoryAtKill;
+}
+
+export interface MemoryAtKill {
+  /** Whose limit it was near, if that can be told. */
+  scope?: OomKills["scope"];
+  heldBytes: number;
+  /** The part of that in files on memory volumes. */
+  volumeBytes: number;
+  grownBytes: number;
+  grownInMs: number;
+}
+
+/** How a container has been running lately. The figures are those from when each state began. */
+export interface Pace {
+  throttled?: { share: number };
+  thrashing?: { heldBytes: number; rereadBytesPerSecond: number };
+  /** `idle`: next to no CPU and no disk I/O. `busy`: clearly more than a proxy at rest. */
+  activity?: "idle" | "busy";
 }
 
 export interface ProgressFault {

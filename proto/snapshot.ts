@@ -26,6 +26,13 @@ export interface ContainerSnapshot {
   image?: string;
   imageVolume?: string;
   memoryLimit?: string;
+  memoryRequest?: string;
+  cpuLimit?: string;
+  cpuRequest?: string;
+  /** The emptyDirs with `medium: Memory` that it mounts. */
+  memoryVolumes?: string[];
+  /** Present once it has ended. The status gives it to the second. */
+  ranMs?: number;
   /** The run before this one, in a container that restarts. */
   previous?: { id?: string; reason?: string; exitCode: number };
   /** What the kubelet waits for before it starts the next container, until this one has started. */
@@ -77,6 +84,8 @@ export interface PodSnapshot {
   parent?: Owner;
   /** What the eviction budget is counted for: the same for every pod that replaces this one. */
   step: string;
+  /** Names that every run of this step shares. Usage is grouped by them. */
+  names?: { template: string; step: string };
   phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
   statusReason?: string;
   restartPolicy: string;

@@ -31,6 +31,8 @@ export interface StepStatus {
   deleting: boolean;
   /** `perSecond` and `leftMs` need two readings. */
   progress?: { done: number; total: number; perSecond?: number; leftMs?: number };
+  /** What its containers use now. Memory is without page cache, and `cores` needs two readings. */
+  usage?: { memoryBytes: number; cores?: number };
   findings: Finding[];
   decision?: Decision;
   /** Until the agent next looks at a waiting decision. */

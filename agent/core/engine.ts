@@ -72,6 +72,8 @@ export interface EngineBehaviour {
   losesTrackOnDeletion?(pod: PodSnapshot): boolean;
   /** Whether the run would hang if the pod were deleted before the engine had seen its containers end. */
   needsHold?(pod: PodSnapshot): boolean;
+  /** Whether the pod is a service for other steps, and so idle by design. */
+  mayIdle?(pod: PodSnapshot): boolean;
   /** Its main containers start together, but work one after another. */
   runsContainersInTurn?: true;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];

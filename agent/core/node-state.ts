@@ -129,6 +129,7 @@ function restore(catalog: Catalog, pod: PodSnapshot, memory: PodMemory | undefin
   }
   state.decision = memory.decision;
   if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
+  if (memory.usageSoFar) state.facts.usageSoFar = { value: memory.usageSoFar, at: now, since: now };
   if (memory.progress && state.tracked.values().some(({ rule }) => rule?.findsStall)) {
     state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
   }

@@ -41,6 +41,7 @@ export class MemoryBuilder {
       case "fact":
         if (pod && entry.name === "progress") pod.progress = entry.value;
         if (pod && entry.name === "oomKills") pod.oomKills = structuredClone(entry.value);
+        if (pod && entry.name === "usageSoFar") pod.usageSoFar = entry.value;
         break;
       case "found":
       case "revised":
@@ -56,7 +57,9 @@ export class MemoryBuilder {
         this.settle(entry, pod, at);
         break;
       case "reported":
-        if (pod) pod.reported = [...pod.reported.filter((key) => key !== entry.key), entry.key].slice(-MAX_REPORTED);
+        if (pod && entry.channel === "usage") noteUsageReported(pod);
+        else if (pod)
+          pod.reported = [...pod.reported.filter((key) => key !== entry.key), entry.key].slice(-MAX_REPORTED);
     }
   }
 
@@ -94,6 +97,12 @@ export class MemoryBuilder {
     if (pod) pod.ending = attempt?.earlier;
     if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.memory, step, uid);
   }
+}
+
+/** A node can keep thousands of finished pods. Only an OOM finding's words still need the figures. */
+function noteUsageReported(pod: PodMemory): void {
+  pod.hasReportedUsage = true;
+  if (pod.findings.length === 0) pod.usageSoFar = undefined;
 }
 
 function noteFinding(pod: PodMemory, { kind, finding }: Exclude<Conclusion, { kind: "decided" }>): void {

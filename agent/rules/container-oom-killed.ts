@@ -1,23 +1,23 @@
 import { isEnded } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
-import { killsIn, shortage, wasOomKilled } from "./shared/oom.ts";
+import { shortage, wasOomKilled } from "./shared/oom.ts";
 
-export const containerOomKilled: Rule<"oomKills"> = {
+export const containerOomKilled: Rule<"oomKills" | "usageSoFar"> = {
   reason: "ContainerOOMKilled",
   gravity: 140,
   defaultAction: "report",
   afterMs: { report: 0 },
-  needs: { oomKills: "watched" },
+  needs: { oomKills: "watched", usageSoFar: "watched" },
   check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {
       const run = isEnded(container) ? container : container.previous;
       if (container.role === "init" || !run || !wasOomKilled(input, run)) return [];
-      const { what, fix } = shortage(input.pod, container, killsIn(input, run.id));
+      const { what, measured, fix } = shortage(input, container, run.id);
       const doubt = run.exitCode === 0 ? ", so its output may be incomplete" : "";
       return {
         container: container.name,
-        summary: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}.`,
+        summary: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}.${measured}`,
         fix,
       };
     });

@@ -1,9 +1,11 @@
 import type { AnyRule } from "../core/rule.ts";
 import { containerNotStarted } from "./container-not-started.ts";
 import { containerOomKilled } from "./container-oom-killed.ts";
+import { cpuThrottled } from "./cpu-throttled.ts";
 import { executorHung } from "./executor-hung.ts";
 import { imagePullFailed } from "./image-pull-failed.ts";
 import { initContainerOomKilled } from "./init-container-oom-killed.ts";
+import { memoryThrashing } from "./memory-thrashing.ts";
 import { podDeletedWhileRunning } from "./pod-deleted-while-running.ts";
 import { podEvicted } from "./pod-evicted.ts";
 import { processOomKilled } from "./process-oom-killed.ts";
@@ -13,6 +15,7 @@ import { sandboxFailed } from "./sandbox-failed.ts";
 import { sandboxLost } from "./sandbox-lost.ts";
 import { sidecarOutlivesStep } from "./sidecar-outlives-step.ts";
 import { startupBlocked } from "./startup-blocked.ts";
+import { stepIdle } from "./step-idle.ts";
 import { stuckTerminating } from "./stuck-terminating.ts";
 import { volumeStuck } from "./volume-stuck.ts";
 
@@ -34,4 +37,7 @@ export const COMMON_RULES: readonly AnyRule[] = [
   progressInvalid,
   podEvicted,
   startupBlocked,
+  memoryThrashing,
+  cpuThrottled,
+  stepIdle,
 ];

@@ -4,26 +4,26 @@ import { isEnded, withRole } from "../core/pod.ts";
 import type { Rule, RuleInput } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
-import { killsIn, oomKilledRun, shortage } from "./shared/oom.ts";
+import { oomKilledRun, shortage } from "./shared/oom.ts";
 
 /** The kubelet stops the sandbox on the reason `OOMKilled`, but fails the pod only on the exit code. */
-export const initContainerOomKilled: Rule<"oomKills" | SignsOfLife> = {
+export const initContainerOomKilled: Rule<"oomKills" | "usageSoFar" | SignsOfLife> = {
   reason: "InitContainerOOMKilled",
   gravity: 180,
   defaultAction: "end",
   afterMs: { report: 0, end: 5 * SECOND },
-  needs: { oomKills: "watched", processes: "watched", events: "watched" },
+  needs: { oomKills: "watched", usageSoFar: "watched", processes: "watched", events: "watched" },
   check(input): Symptom[] {
     const death = deadPodEvidence(input);
     return withRole(input.pod, "init").flatMap((container) => {
       const run = oomKilledRun(input, container);
       if (!run) return [];
-      const { what, fix } = shortage(input.pod, container, killsIn(input, run.id));
+      const { what, measured, fix } = shortage(input, container, run.id);
       const [cause, consequence] = consequenceOf(input, container, typeof death === "object");
       return {
         container: container.name,
         cause,
-        summary: `init container "${container.name}" ${what}${consequence}.`,
+        summary: `init container "${container.name}" ${what}${consequence}.${measured}`,
         fix,
         ...(typeof death === "object" && death),
       };

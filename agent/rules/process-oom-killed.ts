@@ -7,22 +7,22 @@ import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 import { killsIn, shortage } from "./shared/oom.ts";
 
 /** Once the container has ended, `ContainerOOMKilled` takes over. */
-export const processOomKilled: Rule<"oomKills" | ProgressFacts> = {
+export const processOomKilled: Rule<"oomKills" | "usageSoFar" | ProgressFacts> = {
   reason: "ProcessOOMKilled",
   gravity: 60,
   defaultAction: "report",
   afterMs: { report: 0, end: 5 * MINUTE },
-  needs: { oomKills: "watched", progress: "watched", progressLineAgeMs: "watched" },
+  needs: { oomKills: "watched", usageSoFar: "watched", progress: "watched", progressLineAgeMs: "watched" },
   endsWithContainer: true,
   check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {
       const kills = killsIn(input, container.id);
       if (container.role === "init" || !isRunning(container) || !kills) return [];
-      const { what, fix } = shortage(input.pod, container, kills);
+      const { what, measured, fix } = shortage(input, container, container.id);
       const lost = plural(kills.count, "process", "processes");
       return {
         container: container.name,
-        summary: `container "${container.name}" ${what} and lost ${lost} while it ran.`,
+        summary: `container "${container.name}" ${what} and lost ${lost} while it ran.${measured}`,
         fix,
         // A supervisor may have replaced the process; progress since then shows that it did.
         aliveAt: lastProgressAt(input),

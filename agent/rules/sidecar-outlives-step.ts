@@ -5,17 +5,18 @@ import type { Diagnosis, Rule } from "../core/rule.ts";
 import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** While the engine's helper runs it may be uploading outputs, perhaps through that very sidecar. */
-export const sidecarOutlivesStep: Rule<ProgressFacts> = {
+export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
   reason: "SidecarOutlivesStep",
   gravity: 90,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
-  needs: { progress: "watched", progressLineAgeMs: "watched" },
+  needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },
   findsStall: true,
   endsAfterSuccess: true,
   check({ pod, facts }): Diagnosis {
     const sidecars = withRole(pod, "sidecar").filter(isRunning);
     if (!isLive(pod) || pod.paused || sidecars.length === 0 || pod.restartPolicy === "Always") return undefined;
+    if (sidecars.some(({ id = "" }) => facts.pace?.value[id]?.activity === "busy")) return undefined;
     const work = [...withRole(pod, "main"), ...withRole(pod, "helper")];
     if (work.length === 0 || !work.every(pod.restartPolicy === "Never" ? isEnded : hasSucceeded)) return undefined;
     return {

@@ -376,12 +376,13 @@ spec:
       expression: variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
         dyn(object).?source.?component.orValue('') == 'stepwarden' && dyn(object).?reportingComponent.orValue('') in
         ['', 'stepwarden']
-    - message: stepwarden's Events must give one of its findings as their reason
+    - message: stepwarden's Events must give one of its findings as their reason, or StepUsage
       reason: Forbidden
-      expression: dyn(object).?reason.orValue('') in ['ContainerNotStarted', 'ContainerOOMKilled', 'ExecutorHung',
-        'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'NodeUnhealthy', 'PodDeletedWhileRunning',
-        'PodEvicted', 'PodMetadataMissing', 'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed',
-        'SandboxLost', 'SidecarOutlivesStep', 'StartupBlocked', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
+      expression: dyn(object).?reason.orValue('') in ['StepUsage', 'ContainerNotStarted', 'ContainerOOMKilled',
+        'CpuThrottled', 'ExecutorHung', 'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'MemoryThrashing',
+        'NodeUnhealthy', 'PodDeletedWhileRunning', 'PodEvicted', 'PodMetadataMissing', 'ProcessOOMKilled',
+        'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost', 'SidecarOutlivesStep', 'StartupBlocked',
+        'StepIdle', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -520,7 +521,7 @@ spec:
       reason: Forbidden
       expression: >-
         variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
-        variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress',
+        variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage',
         'workflows.argoproj.io/progress']) && object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
         ==
           oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')

@@ -4,6 +4,8 @@ import {
   EVENT_KIND_ANNOTATION,
   FINDING_ANNOTATION,
   POD_REPORT_PREFIX,
+  USAGE_ANNOTATION,
+  USAGE_REASON,
   WORKFLOW_LABEL,
 } from "../../proto/names.ts";
 import type { PodReport } from "../../proto/report.ts";
@@ -55,7 +57,13 @@ export class Reports {
     return eventually(find, { what: `the report of how ${pod.metadata.name} was ended`, ...options });
   }
 
-  /** The agent's Events on an object, by its UID where it has one. `component` picks another source, as `kubelet`. */
+  /** Waits for a finished step's usage, and gives that of one container. */
+  async usageOf(pod: Json, container = "main"): Promise<Json> {
+    const { metadata } = await this.api.waitFor(pod, ({ metadata }) => metadata.annotations?.[USAGE_ANNOTATION]);
+    return JSON.parse(metadata.annotations[USAGE_ANNOTATION]).containers.find(({ name }: Json) => name === container);
+  }
+
+  /** The agent's Events of findings and decisions on an object, by its UID where it has one. `component` picks another source, as `kubelet`. */
   async events(object: Json, component = COMPONENT): Promise<Json[]> {
     const { name, uid, namespace = this.api.namespace } = object.metadata;
     const isNode = object.kind === "Node";
@@ -63,6 +71,7 @@ export class Reports {
     const events = await this.api.in(isNode ? "default" : namespace).list("Event", { fieldSelector });
     return events
       .filter(({ source, reportingComponent }) => (source?.component ?? reportingComponent) === component)
+      .filter(({ reason }) => reason !== USAGE_REASON)
       .filter(({ involvedObject }) => isNode || !uid || involvedObject.uid === uid);
   }
 

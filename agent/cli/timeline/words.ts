@@ -10,6 +10,7 @@ export const CHANNELS: Record<Reported["channel"], string> = {
   "task-result": "in the workflow's task result",
   annotation: "in the pod's annotation",
   status: "in the pod's status message",
+  usage: "",
 };
 
 export function describeConclusion(conclusion: Conclusion): string {

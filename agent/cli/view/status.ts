@@ -1,6 +1,6 @@
 import type { NodeStatus, StepStatus } from "../../../proto/status.ts";
 import { plural } from "../../base/text.ts";
-import { formatDuration, formatRoughly } from "../../base/units.ts";
+import { formatDuration, formatRoughly, formatSize } from "../../base/units.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
 import { type Part, shorten, type Terminal } from "./terminal.ts";
 
@@ -25,12 +25,18 @@ export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
 
 function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
   const barWidth = terminal.width >= 100 ? 20 : terminal.width >= 56 ? 10 : 5;
-  const rows = steps.map((step) => ({ step, name: `${step.namespace}/${step.name}`, figures: figuresOf(step) }));
+  const rows = steps.map((step) => ({
+    step,
+    name: `${step.namespace}/${step.name}`,
+    figures: [...figuresOf(step), ...usageOf(step)],
+  }));
   const widest = (texts: string[]): number => Math.max(...texts.map((text) => text.length));
-  const titles = ["DONE", "RATE", "LEFT"];
+  const titles = ["DONE", "RATE", "LEFT", "MEMORY", "CPU"];
   const widths = titles.map((title, column) => widest([title, ...rows.map((row) => row.figures[column] ?? "")]));
   // A narrow terminal drops the count and the rate, to leave room for the names.
-  const columns = terminal.width < 72 ? [2] : [0, 1, 2];
+  const hasUsage = steps.some(({ usage }) => usage) && terminal.width >= 60;
+  const isNarrow = terminal.width < (hasUsage ? 100 : 72);
+  const columns = [...(isNarrow ? [2] : [0, 1, 2]), ...(hasUsage ? [3, 4] : [])];
   const cells = (figures: string[]): string => columns.map((c) => `  ${figures[c]?.padStart(widths[c] ?? 0)}`).join("");
   const room = terminal.width - PHASE_WIDTH - barWidth - PERCENT_WIDTH - cells(titles).length - 4;
   const nameWidth = Math.min(widest(["POD", ...rows.map((row) => row.name)]), Math.max(NARROWEST_NAME, room));
@@ -40,7 +46,10 @@ function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
   return [
     terminal.line(["dim", header]),
     ...rows.flatMap(({ step, name, figures }) => {
-      const progress = step.progress ? [...bar(step.progress, barWidth), cells(figures)] : [];
+      const progress = [
+        ...(step.progress ? bar(step.progress, barWidth) : [" ".repeat(barWidth + PERCENT_WIDTH)]),
+        cells(figures),
+      ];
       const row = terminal.line(lead(name, step.deleting ? "Deleting" : step.phase), ...progress);
       return [row.trimEnd(), ...troubleLines(step, terminal)];
     }),
@@ -72,6 +81,11 @@ function figuresOf({ progress, phase }: StepStatus): string[] {
     isMoving && perSecond ? rate(perSecond) : "",
     isMoving && leftMs !== undefined ? formatRoughly(leftMs) : "",
   ];
+}
+
+function usageOf({ usage }: StepStatus): string[] {
+  const cpu = usage?.cores === undefined ? "" : `${Math.round(usage.cores * 1000)}m`;
+  return [usage ? formatSize(usage.memoryBytes) : "", cpu];
 }
 
 function compact(count: number): string {

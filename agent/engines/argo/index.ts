@@ -36,6 +36,7 @@ export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
   // A retry strategy gives each attempt a node id of its own, so only `argo retry` reuses that of a failed pod.
   failureEndsStep: true,
+  mayIdle: ({ argo }) => argo?.template === "daemon" || argo?.template === "unknown",
   hasRecordedEnd: ({ argo }) => !!argo?.completed,
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",
   needsHold: ({ argo }) => argo?.template === "containerSet" && !survivesContainerSetDeletion(argo),

@@ -1,13 +1,15 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../../proto/snapshot.ts";
-import { cleanImage } from "../../base/text.ts";
+import { clean, cleanImage } from "../../base/text.ts";
 import type { Description } from "../../core/engine.ts";
+import { templateName } from "../template-name.ts";
 
 const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
 
 interface Template {
+  name?: string;
   daemon?: boolean;
   containerSet?: { containers?: { name?: string }[] };
 }
@@ -24,6 +26,7 @@ export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Descripti
   return {
     traits: {
       step: `argo/${owner.uid}/${nodeId ?? pod.metadata?.name}`,
+      names: { template: templateName(owner.name), step: clean(template?.name ?? stepNameOf(pod), 63) },
       paused: containers.some((c) => ["BEFORE", "AFTER"].some((when) => isSet(envOf(c, `ARGO_DEBUG_PAUSE_${when}`)))),
       argo: {
         nodeId,
@@ -57,12 +60,22 @@ function templateOf(containers: V1Container[]): Template | undefined {
   const carrier = containers.find(({ env }) => env?.some(({ name }) => name === "ARGO_TEMPLATE"));
   if (!carrier) return {};
   try {
-    const { daemon, containerSet }: Template = JSON.parse(envOf(carrier, "ARGO_TEMPLATE") ?? "");
+    const { name, daemon, containerSet }: Template = JSON.parse(envOf(carrier, "ARGO_TEMPLATE") ?? "");
     const members = containerSet?.containers?.map(({ name }) => ({ name }));
-    return { daemon, containerSet: containerSet && { containers: members } };
+    return {
+      name: typeof name === "string" ? name : undefined,
+      daemon,
+      containerSet: containerSet && { containers: members },
+    };
   } catch {
     return undefined;
   }
+}
+
+/** The last part of a node's name, such as `train` in `flow[0].train(3:item)`. */
+function stepNameOf(pod: V1Pod): string {
+  const nodeName = pod.metadata?.annotations?.[`${PREFIX}node-name`] ?? "";
+  return /\.([\w-]+)$/.exec(nodeName.replace(/\(.*?\)/gs, ""))?.[1] ?? "main";
 }
 
 function kindOf(template: Template | undefined): ArgoTraits["template"] {

@@ -7,6 +7,7 @@ import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
+import { templateName } from "../template-name.ts";
 import { JOBS, jobSource } from "./api/source.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
@@ -25,6 +26,7 @@ export const job: Engine<"job"> = {
   describe: (pod: V1Pod, owner: Owner | undefined): Description => ({
     traits: {
       step: `job/${owner?.uid}/${clean(pod.metadata?.annotations?.[COMPLETION_INDEX] ?? "", 12)}`,
+      names: { template: templateName(owner?.name), step: templateName(owner?.name) },
       paused: false,
     },
     roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),

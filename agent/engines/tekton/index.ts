@@ -8,6 +8,7 @@ import type { Kind } from "../../kube/kinds.ts";
 import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
+import { templateName } from "../template-name.ts";
 import { TASK_RUNS, taskRunSource } from "./api/source.ts";
 import { hasRun } from "./attempt.ts";
 import { supersededAttempt } from "./superseded-attempt.ts";
@@ -32,6 +33,7 @@ export const tekton: Engine<"taskRun"> = {
       traits: {
         step: `tekton/${owner?.uid}`,
         parent: pipelineRunOf(pod),
+        names: namesOf(pod, owner),
         paused: !!annotations["tekton.dev/cancel"] || !!pod.spec?.containers.some(hasBreakpoint),
         tekton: { ready: !!annotations["tekton.dev/ready"] },
       },
@@ -103,4 +105,11 @@ function pipelineRunOf({ metadata }: V1Pod): Owner | undefined {
   return name
     ? { apiVersion: TASK_RUNS.apiVersion, kind: "PipelineRun", name: clean(name), uid: clean(uid) }
     : undefined;
+}
+
+/** Tekton labels an embedded pipeline with the name of its run. */
+function namesOf({ metadata }: V1Pod, owner: Owner | undefined): PodSnapshot["names"] {
+  const label = (name: string): string | undefined => metadata?.labels?.[`tekton.dev/${name}`];
+  const template = templateName(label("pipeline") ?? label("pipelineRun") ?? label("task") ?? owner?.name);
+  return { template, step: clean(label("pipelineTask") ?? template) };
 }

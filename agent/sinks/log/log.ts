@@ -47,6 +47,11 @@ export class Log {
     if (this.logger.isLevelEnabled(level)) this.fold(level, fields, message, keyOf(fields, message, sameAs));
   }
 
+  /** For a line that never repeats, and so need not be remembered. */
+  writeOnce(level: Level, fields: object, message: string): void {
+    this.logger[level](fields, message);
+  }
+
   /**
    * Logs a state that comes and goes. The latest line is always printed in the end, even if it is a repeat. Otherwise
    * the log could end at "recovered" while the fault is back.

@@ -4,7 +4,7 @@ const COLOURS: Record<string, InspectColor> = { debug: "gray", info: "cyan", war
 
 /** A log record as one line for a terminal. */
 export function readableLine(record: Record<string, unknown>, colour: boolean): string {
-  const { level, time, msg, node: _node, uid: _uid, namespace, pod, detail, ...rest } = record;
+  const { level, time, msg, node: _node, uid: _uid, usage: _usage, namespace, pod, detail, ...rest } = record;
   const paint = (name: InspectColor | undefined, text: string): string =>
     colour && name ? styleText(name, text, { validateStream: false }) : text;
   const subject = [namespace, pod].filter(Boolean).join("/");

@@ -16,11 +16,15 @@ export interface KillCounters {
 
 /** What the node's cgroup tree says about a pod. */
 export class Cgroups {
+  readonly dir: string;
   readonly layout: "v1" | "v2" | undefined;
   private readonly memory: Hierarchy | undefined;
   private readonly pids: Hierarchy | undefined;
 
+  private onKills: ((uid: string, ids: string[]) => void) | undefined;
+
   constructor(cgroupDir: string, clock: Clock = systemClock) {
+    this.dir = cgroupDir;
     if (existsSync(`${cgroupDir}/cgroup.controllers`)) {
       this.layout = "v2";
       this.memory = new Hierarchy(cgroupDir, clock);
@@ -71,13 +75,13 @@ export class Cgroups {
 
   /** The file that counts all of a pod's OOM kills. Only v2 has one, and only if the containers lie inside the pod. */
   memoryEventsFile(uid: string): string | undefined {
-    const folder = this.layout === "v2" ? this.soleFolder(uid) : undefined;
+    const folder = this.layout === "v2" ? this.podFolder(uid) : undefined;
     return folder && `${folder}/memory.events`;
   }
 
   /** Calls back when a container's cgroup comes or goes. Returns nothing if that cannot be watched. */
   watchContainers(uid: string, onChange: () => void): Cancel | undefined {
-    const folder = this.soleFolder(uid);
+    const folder = this.podFolder(uid);
     if (!folder) return undefined;
     try {
       const watcher = watch(folder, (_event, name) => {
@@ -90,14 +94,24 @@ export class Cgroups {
     }
   }
 
+  /** The pod's cgroup in the memory hierarchy, if its containers lie inside it. */
+  podFolder(uid: string): string | undefined {
+    const [folder, ...others] = this.memory?.foldersOf(uid) ?? [];
+    return folder?.containerId || others.length > 0 ? undefined : folder?.path;
+  }
+
+  /** The listener hears which containers have had an OOM kill before the rules do. */
+  subscribeToKills(listener: (uid: string, ids: string[]) => void): void {
+    this.onKills = listener;
+  }
+
+  announceKills(uid: string, ids: string[]): void {
+    this.onKills?.(uid, ids);
+  }
+
   forget(uid: string): void {
     this.memory?.forget(uid);
     this.pids?.forget(uid);
-  }
-
-  private soleFolder(uid: string): string | undefined {
-    const [folder, ...others] = this.memory?.foldersOf(uid) ?? [];
-    return folder?.containerId || others.length > 0 ? undefined : folder?.path;
   }
 }
 

@@ -49,7 +49,8 @@ export class OomReader implements Reader {
   }
 
   private tell(uid: string, value: Facts["oomKills"]): void {
-    const { sinks, observe } = this.context;
+    const { cgroups, sinks, observe } = this.context;
+    cgroups.announceKills(uid, Object.keys(value));
     const killed = this.killed.get(uid) ?? { fact: new DampedFact(sinks.clock, observe), victims: "" };
     this.killed.set(uid, killed);
     killed.fact.tell({ kind: "fact", uid, name: "oomKills", value });

@@ -1,4 +1,4 @@
-import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { KEEP_ANNOTATION } from "../../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
@@ -87,6 +87,19 @@ function hasDiskLimit({ spec }: V1Pod): boolean {
   );
 }
 
+function memoryVolumesOf({ spec }: V1Pod, { volumeMounts = [] }: V1Container): string[] | undefined {
+  const names = (spec?.volumes ?? [])
+    .filter(({ name, emptyDir }) => emptyDir?.medium === "Memory" && volumeMounts.some((mount) => mount.name === name))
+    .map(({ name }) => name);
+  return names.length > 0 ? names : undefined;
+}
+
+/** A container that never started has no start time, or that of 1970. */
+function ranMsOf(run: V1ContainerStateTerminated | undefined): number | undefined {
+  const [from = 0, to = 0] = [run?.startedAt, run?.finishedAt].map((time) => new Date(time ?? 0).getTime());
+  return from > 0 && to >= from ? to - from : undefined;
+}
+
 function startGateOf(container: V1Container, status: V1ContainerStatus | undefined): ContainerSnapshot["startGate"] {
   if (status?.started) return undefined;
   if (
@@ -117,6 +130,7 @@ function containerOf(
   status: V1ContainerStatus | undefined,
 ): ContainerSnapshot {
   const { waiting, running, terminated } = status?.state ?? {};
+  const { limits, requests } = container.resources ?? {};
   const previous = status?.lastState?.terminated;
   const reason = word(terminated?.reason ?? waiting?.reason);
   const restartsAlone =
@@ -131,7 +145,12 @@ function containerOf(
     exitCode: terminated?.exitCode,
     ...containerObstacle(startErrorOf(status)),
     ...failedPull(pod, container, waiting),
-    memoryLimit: container.resources?.limits?.memory,
+    memoryLimit: limits?.memory,
+    memoryRequest: requests?.memory,
+    cpuLimit: limits?.cpu,
+    cpuRequest: requests?.cpu,
+    memoryVolumes: memoryVolumesOf(pod, container),
+    ranMs: ranMsOf(terminated),
     previous:
       previous &&
       compact({ id: idOf(previous.containerID), reason: word(previous.reason), exitCode: previous.exitCode }),

@@ -16,11 +16,11 @@ validations:
       variables.node != '' && dyn(object).?source.?host.orValue('') == variables.node &&
       dyn(object).?source.?component.orValue('') == 'stepwarden' &&
       dyn(object).?reportingComponent.orValue('') in ['', 'stepwarden']
-  - message: stepwarden's Events must give one of its findings as their reason
+  - message: stepwarden's Events must give one of its findings as their reason, or StepUsage
     reason: Forbidden
     expression: >-
       dyn(object).?reason.orValue('') in
-      ['{{ .Files.Get "files/default-actions.json" | fromJson | keys | sortAlpha | join "', '" }}']
+      ['StepUsage', '{{ .Files.Get "files/default-actions.json" | fromJson | keys | sortAlpha | join "', '" }}']
 {{- end -}}
 
 {{- if (include "stepwarden.features" . | fromJson).policies }}

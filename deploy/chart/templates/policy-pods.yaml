@@ -20,7 +20,7 @@ validations:
     reason: Forbidden
     expression: >-
       variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
-      variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'workflows.argoproj.io/progress']) &&
+      variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage', 'workflows.argoproj.io/progress']) &&
       object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
         oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
   # Any other form can crash Argo's controller.

@@ -24,7 +24,7 @@ describe("InitContainerOOMKilled", () => {
     const rig = new Rig().see(pod("a", argo(), DEAD_BY_OOM));
     expect(rig.findings("a").map((finding) => finding.message)).toEqual([
       'InitContainerOOMKilled: init container "prepare" hit its 32Mi limit and exited 0; ' +
-        "the kubelet will never start this pod. Raise its memory limit.",
+        "the kubelet will never start this pod. Raise its memory limit. Try 64Mi.",
     ]);
     expect(rig.wait(5 * SECOND - 1).verdict("a")).toBe("wait:grace");
     expect(rig.wait(HOUR).acts).toEqual([{ uid: "a", reason: "InitContainerOOMKilled", remedy: "evict", at: 5000 }]);
@@ -168,7 +168,7 @@ describe("OOM kills in other containers", () => {
         container: "main",
         message: expect.stringContaining(words),
         summary: expect.stringContaining(words),
-        fix: "Raise its memory limit.",
+        fix: "Raise its memory limit. Try 128Mi.",
       },
     ]);
     expect(rig.acts).toEqual([]);

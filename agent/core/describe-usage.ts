@@ -1,0 +1,38 @@
+import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
+import { formatSize } from "../base/units.ts";
+
+/** Below this share, a limit has only slowed a container's start. */
+const NOTABLE_THROTTLING = 0.05;
+
+/** A step's usage in one line, main containers first. An engine's helpers are left to the JSON. */
+export function describeUsage({ containers }: PodUsage): string {
+  const shown = containers.filter(({ role, samples }) => role !== "helper" && samples > 0);
+  return shown
+    .toSorted((a, b) => Number(b.role === "main") - Number(a.role === "main"))
+    .map((container) => `"${container.name}" ${describeContainerUsage(container)}`)
+    .join("; ");
+}
+
+export function describeContainerUsage(container: ContainerUsage): string {
+  const { peakBytes, cpuSeconds, seconds, throttledShare = 0, lowerBounds, oomKilled, requests, limits } = container;
+  const atLeast = (name: keyof UsageFigures): string => (lowerBounds?.includes(name) ? "at least " : "");
+  const sizes = [
+    requests.memoryBytes && `request ${formatSize(requests.memoryBytes)}`,
+    limits.memoryBytes && `limit ${formatSize(limits.memoryBytes)}`,
+  ].filter(Boolean);
+  const memory =
+    peakBytes === undefined ? "no memory figure" : `peaked at ${atLeast("peakBytes")}${formatSize(peakBytes)}`;
+  return [
+    `${memory}${sizes.length > 0 ? ` (${sizes.join(", ")})` : ""}`,
+    cpuSeconds !== undefined &&
+      `used ${atLeast("cpuSeconds")}${short(cpuSeconds)} CPU seconds${seconds ? ` in ${short(seconds)}s` : ""}`,
+    throttledShare >= NOTABLE_THROTTLING && `was throttled ${Math.round(throttledShare * 100)}% of the time`,
+    oomKilled && "was OOM-killed",
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+function short(value: number): number {
+  return value >= 10 ? Math.round(value) : Number(value.toPrecision(2));
+}

@@ -1,0 +1,30 @@
+import { MINUTE } from "../base/clock.ts";
+import { formatSize } from "../base/units.ts";
+import type { Diagnosis, Rule } from "../core/rule.ts";
+import { limitToTry } from "./shared/oom.ts";
+import { pacesOf } from "./shared/pace.ts";
+
+/** The kernel kills only when nothing is left to reclaim, so a step can crawl at its limit for good. */
+export const memoryThrashing: Rule<"pace"> = {
+  reason: "MemoryThrashing",
+  gravity: 55,
+  defaultAction: "report",
+  afterMs: { report: MINUTE },
+  needs: { pace: "watched" },
+  endsWithContainer: true,
+  check(input): Diagnosis {
+    const paces = pacesOf(input);
+    if (paces === "unknown") return paces;
+    return paces.flatMap(({ container: { name, memoryLimit = input.pod.memoryLimit }, pace: { thrashing } }) => {
+      if (!thrashing) return [];
+      const { heldBytes, rereadBytesPerSecond } = thrashing;
+      return {
+        container: name,
+        summary:
+          `container "${name}" holds ${formatSize(heldBytes)} of its ${memoryLimit ?? "memory"} limit, which leaves no room for ` +
+          `the files that it uses. It reads ${formatSize(rereadBytesPerSecond)} a second from disk again, and may never be killed.`,
+        fix: `Raise its memory limit.${limitToTry(memoryLimit)}`,
+      };
+    });
+  },
+};

@@ -1,0 +1,137 @@
+import { readFileSync } from "node:fs";
+
+const PAGE_BYTES = 4096;
+const HUGE_PAGE_BYTES = 2 ** 21;
+const DEFAULT_PERIOD_US = 100_000;
+
+/** One cgroup's counters, which include those of the cgroups that were once inside it. */
+export interface Counters {
+  cpuMs: number;
+  /** The length of the periods in which its CPU limit stopped it. */
+  throttledMs: number;
+  /** Memory that cannot be reclaimed: that of processes, and `sharedBytes`. */
+  heldBytes: number;
+  /** Files on tmpfs, and shared memory. */
+  sharedBytes: number;
+  /** All its memory, page cache included. */
+  chargedBytes: number;
+  /** At least as much as its processes have ever allocated. */
+  faultedBytes: number;
+  /** Pages that were evicted and had to be read again. */
+  rereadBytes: number;
+  readBytes: number;
+  /** It includes what is still waiting in the page cache. */
+  writtenBytes: number;
+  /** The kernel's peak of `chargedBytes`. cgroup v2 has it from Linux 5.19. */
+  peakChargedBytes?: number;
+  limitBytes?: number;
+  /** The I/O controller is not enabled for it. */
+  lacksIo?: boolean;
+}
+
+/** Reads a cgroup, given its path in the memory hierarchy. Both return nothing once the cgroup is gone. */
+export interface CounterReader {
+  cpuMs(path: string): number | undefined;
+  all(path: string): Counters | undefined;
+  /** cgroup v1 charges buffered writes to no one, and forgets a removed cgroup's I/O. */
+  hasExactIo: boolean;
+  /** The huge pages that the whole node has allocated, where `faultedBytes` cannot count a cgroup's own. */
+  nodeHugeBytes(): number;
+}
+
+function read(file: string): string | undefined {
+  try {
+    return readFileSync(file, "latin1");
+  } catch {
+    return undefined;
+  }
+}
+
+/** The number in a file of one value. `max` is none. */
+function numberIn(file: string): number | undefined {
+  const value = Number.parseInt(read(file) ?? "", 10);
+  return Number.isNaN(value) ? undefined : value;
+}
+
+/** The value on a `name value` line. */
+function field(text: string | undefined, name: string): number {
+  const at = `\n${text}`.indexOf(`\n${name} `);
+  return at < 0 ? 0 : Number.parseInt(text?.slice(at + name.length + 1, at + name.length + 22) ?? "", 10);
+}
+
+function sumOf(text: string | undefined, pattern: RegExp): number {
+  return [...(text ?? "").matchAll(pattern)].reduce((sum, [, digits]) => sum + Number(digits), 0);
+}
+
+export const V2_COUNTERS: CounterReader = {
+  hasExactIo: true,
+  nodeHugeBytes: () => 0,
+  cpuMs(path) {
+    const cpu = read(`${path}/cpu.stat`);
+    return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
+  },
+  all(path) {
+    const [cpu, stat, io] = [read(`${path}/cpu.stat`), read(`${path}/memory.stat`), read(`${path}/io.stat`)];
+    const [peakChargedBytes, limitBytes] = [numberIn(`${path}/memory.peak`), numberIn(`${path}/memory.max`)];
+    // It is read last, so that a cgroup that is removed meanwhile gives nothing, and not a part.
+    const chargedBytes = numberIn(`${path}/memory.current`);
+    if (cpu === undefined || stat === undefined || chargedBytes === undefined) return undefined;
+    const periods = field(cpu, "nr_throttled");
+    const periodUs = periods > 0 ? Number(read(`${path}/cpu.max`)?.split(" ")[1] ?? DEFAULT_PERIOD_US) : 0;
+    const rereads = ["workingset_refault", "workingset_refault_file", "workingset_refault_anon"];
+    return {
+      ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
+      cpuMs: field(cpu, "usage_usec") / 1000,
+      throttledMs: (periods * periodUs) / 1000,
+      heldBytes: field(stat, "anon") + field(stat, "shmem"),
+      sharedBytes: field(stat, "shmem"),
+      faultedBytes: field(stat, "pgfault") * PAGE_BYTES + field(stat, "thp_fault_alloc") * HUGE_PAGE_BYTES,
+      rereadBytes: rereads.reduce((sum, name) => sum + field(stat, name), 0) * PAGE_BYTES,
+      readBytes: sumOf(io, /rbytes=(\d+)/g),
+      writtenBytes: sumOf(io, /wbytes=(\d+)/g) + field(stat, "file_dirty"),
+    };
+  },
+};
+
+/** A cgroup has the same path in each controller's hierarchy. */
+export function v1Counters(cgroupDir: string): CounterReader {
+  const under = (controller: string, path: string): string =>
+    `${cgroupDir}/${controller}${path.slice(`${cgroupDir}/memory`.length)}`;
+  const cpuMs = (path: string): number | undefined => {
+    const ns = numberIn(`${under("cpuacct", path)}/cpuacct.usage`);
+    return ns === undefined ? undefined : ns / 1e6;
+  };
+  return {
+    hasExactIo: false,
+    nodeHugeBytes: () => field(read("/proc/vmstat"), "thp_fault_alloc") * HUGE_PAGE_BYTES,
+    cpuMs,
+    all(path) {
+      const cpu = under("cpu", path);
+      const [throttling, io] = [
+        read(`${cpu}/cpu.stat`),
+        read(`${under("blkio", path)}/blkio.throttle.io_service_bytes_recursive`),
+      ];
+      const [usedMs, stat] = [cpuMs(path), read(`${path}/memory.stat`)];
+      const [peakChargedBytes, limit] = [
+        numberIn(`${path}/memory.max_usage_in_bytes`),
+        numberIn(`${path}/memory.limit_in_bytes`),
+      ];
+      const chargedBytes = numberIn(`${path}/memory.usage_in_bytes`);
+      if (usedMs === undefined || stat === undefined || chargedBytes === undefined) return undefined;
+      const periods = field(throttling, "nr_throttled");
+      const periodUs = periods > 0 ? (numberIn(`${cpu}/cpu.cfs_period_us`) ?? DEFAULT_PERIOD_US) : 0;
+      const rereads = field(stat, "total_workingset_refault_file") + field(stat, "total_workingset_refault_anon");
+      return {
+        ...{ chargedBytes, peakChargedBytes, limitBytes: limit, lacksIo: io === undefined },
+        cpuMs: usedMs,
+        throttledMs: (periods * periodUs) / 1000,
+        heldBytes: field(stat, "total_rss") + field(stat, "total_shmem"),
+        sharedBytes: field(stat, "total_shmem"),
+        faultedBytes: field(stat, "total_pgfault") * PAGE_BYTES,
+        rereadBytes: (rereads || field(stat, "total_pgmajfault")) * PAGE_BYTES,
+        readBytes: sumOf(io, / Read (\d+)/g),
+        writtenBytes: sumOf(io, / Write (\d+)/g) + field(stat, "total_dirty"),
+      };
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import { expect } from "bun:test";
+import {
+  clusterTest,
+  consistently,
+  container,
+  eventually,
+  isCgroupV2,
+  memoryLimit,
+  untilReleased,
+} from "../../harness/index.ts";
+
+const MiB = 2 ** 20;
+/** `dd` allocates its block, fills it and exits. */
+const burst = (mib) => `dd if=/dev/zero of=/dev/null bs=${mib}M count=1`;
+const hold = (mib, seconds) => `dd if=/dev/zero bs=${mib}M count=1 | sleep ${seconds}`;
+/** The kernel kills it after so much CPU time, however busy the machine is. */
+const spin = (seconds) => `(ulimit -t ${seconds}; while :; do :; done)`;
+const near = (value) => expect.toBeWithin(0.9 * value, 1.1 * value);
+const writesOf = (agent) => agent.calls().filter(({ verb }) => verb === "create" || verb === "patch");
+
+clusterTest("a step of known size is measured within 10%, and is reported once, at its end", async (t) => {
+  const agent = await t.startAgent();
+  const resources = { requests: { memory: "64Mi", cpu: "100m" }, limits: { memory: "512Mi" } };
+  const pod = await t.argoPod({
+    script: `${hold(100, 3)}; ${spin(2)}; ${untilReleased}`,
+    main: { resources },
+    workflow: "etl-x7k2p",
+    step: "load",
+  });
+  await eventually(async () => {
+    const [step] = JSON.parse((await agent.cli(["status", "--json"])).stdout).steps;
+    return step.usage?.memoryBytes > 90 * MiB || step.usage?.cores > 0.1;
+  });
+  expect(writesOf(agent)).toEqual([]);
+  await t.release(pod);
+
+  const usage = await t.usageOf(pod);
+  expect(usage).toMatchObject({
+    peakBytes: near(100 * MiB),
+    peakWithCacheBytes: near(102 * MiB),
+    cpuSeconds: near(2.1),
+    throttledShare: 0,
+    requests: { memoryBytes: 64 * MiB, cpuCores: 0.1 },
+    limits: { memoryBytes: 512 * MiB },
+  });
+  expect(usage.lowerBounds ?? []).not.toContainAnyValues(["peakBytes", "cpuSeconds"]);
+  const [event] = await eventually(async () => {
+    const events = await t.api.list("Event", { fieldSelector: "reason=StepUsage" });
+    return events.length > 0 && events;
+  });
+  expect(event).toMatchObject({
+    type: "Normal",
+    message: expect.stringMatching(/^"main" peaked at 10\dMi \(request 64Mi, limit 512Mi\)/),
+  });
+  expect(JSON.parse(event.metadata.annotations["stepwarden/usage"])).toMatchObject({
+    template: "etl",
+    step: "load",
+    succeeded: true,
+  });
+  await eventually(async () => (await agent.cli(["timeline"])).stdout.includes('its usage: "main" peaked'));
+
+  await agent.stop();
+  await agent.start();
+  await consistently(() => writesOf(agent).length === 2, 3000);
+  expect([agent.logs("usage").length, await t.api.list("WorkflowTaskResult")]).toEqual([1, []]);
+});
+
+clusterTest("a step of one second gets its totals, and a burst of a moment is not missed", async (t) => {
+  await t.startAgent();
+  const [brief, late] = [
+    await t.labelledPod({ script: `${burst(150)}; ${spin(1)}; true` }),
+    await t.argoPod({ script: `sleep 6; ${burst(200)}` }),
+  ];
+  expect(await t.usageOf(brief)).toMatchObject({
+    peakBytes: near(150 * MiB),
+    cpuSeconds: expect.toBeWithin(0.95, 1.5),
+  });
+  expect(await t.usageOf(late)).toMatchObject({ peakBytes: near(200 * MiB) });
+});
+
+clusterTest("page cache is no part of the peak, and each container has its own figures", async (t) => {
+  await t.startAgent();
+  const write = "dd if=/dev/zero of=/scratch/blob bs=1M count=300 conv=fsync; rm /scratch/blob";
+  const pod = await t.labelledPod({ script: `${hold(60, 4)}; ${write}`, init: [container("prepare", hold(120, 2))] });
+  const usage = await t.usageOf(pod);
+  expect(usage.peakBytes).toEqual(near(60 * MiB));
+  expect(usage.peakWithCacheBytes).toBeGreaterThan(150 * MiB);
+  expect(!!usage.lowerBounds?.includes("writtenBytes")).toBe(!isCgroupV2() && usage.writtenBytes !== undefined);
+  expect((await t.usageOf(pod, "prepare")).peakBytes).toEqual(near(120 * MiB));
+});
+
+clusterTest("the figures survive a kill of the agent", async (t) => {
+  const agent = await t.startAgent();
+  const pod = await t.labelledPod({
+    init: [container("prepare", hold(80, 1))],
+    script: `${hold(100, 8)}; ${spin(1)}; touch /scratch/done; ${untilReleased}`,
+  });
+  await eventually(() => Bun.file(`${t.node.emptyDir(pod, "scratch")}/done`).exists());
+  await Bun.sleep(2000);
+  await agent.restart();
+  await t.release(pod);
+  expect(await t.usageOf(pod)).toMatchObject({ peakBytes: near(100 * MiB), cpuSeconds: expect.toBeWithin(0.95, 1.5) });
+  expect((await t.usageOf(pod, "prepare")).peakBytes).toEqual(near(80 * MiB));
+});
+
+clusterTest("with usage.enabled false, a healthy step gets no write", async (t) => {
+  const agent = await t.startAgent({ config: { usage: { enabled: false } } });
+  await t.waitForPhase(await t.labelledPod({ script: "sleep 1", main: memoryLimit("64Mi") }), "Succeeded");
+  await consistently(() => writesOf(agent).length === 0, 3000);
+});
