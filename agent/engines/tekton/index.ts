@@ -99,7 +99,7 @@ export const tekton: Engine<"taskRun"> = {
   },
 };
 
-/** Tekton copies a TaskRun's labels to its pod. Releases before 0.63 have no label for the UID. */
+/** Tekton copies a TaskRun's labels to its pod. Older releases have no label for the UID. */
 function pipelineRunOf({ metadata }: V1Pod): Owner | undefined {
   const { "tekton.dev/pipelineRun": name, "tekton.dev/pipelineRunUID": uid = "" } = metadata?.labels ?? {};
   return name

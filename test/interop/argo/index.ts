@@ -1,6 +1,7 @@
 import type { Suite } from "../case.ts";
 import { containerSets } from "./container-sets.ts";
 import { executorSkew } from "./executor-skew.ts";
+import { findings } from "./findings.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
@@ -12,5 +13,15 @@ import { verdicts } from "./verdicts.ts";
 export const argo: Suite = {
   install: installArgo,
   prepare: admitExecutor,
-  cases: [...containerSets, executorSkew, ...progressCases, ...initOom, ...shapes, progressForms, ...verdicts, noHarm],
+  cases: [
+    ...containerSets,
+    executorSkew,
+    ...progressCases,
+    ...initOom,
+    ...shapes,
+    progressForms,
+    ...verdicts,
+    ...findings,
+    noHarm,
+  ],
 };

@@ -2,6 +2,7 @@ import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, tally, times } from "../case.ts";
+import { warningsOf } from "../steps.ts";
 import { hasInitlessLayout } from "./install.ts";
 import { mix } from "./mix.ts";
 import { nodesOf, phaseOf, settled, submit, submitToSecond, unfinishedNodes } from "./workflows.ts";
@@ -57,6 +58,7 @@ export const noHarm: Case<Json> = {
       .map(({ outputs }) => outputs.parameters[0].value);
     expect(joined.sort()).toEqual(times(COPIES, (index) => `seed${index}++1+`).sort());
     if (withAgent) expect(ours.length).toBeGreaterThanOrEqual(COPIES);
+    expect(await warningsOf(side)).toEqual(withAgent ? ["ProgressInvalid"] : []);
 
     for (const workflow of workflows) await api.delete(workflow);
     await eventually(

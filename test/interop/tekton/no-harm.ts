@@ -1,6 +1,7 @@
 import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { type Case, tally, times } from "../case.ts";
+import { warningsOf } from "../steps.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
 const COPIES = 5;
@@ -37,6 +38,7 @@ export const noHarm: Case<Json> = {
     side.note(`${steps.length} steps; TaskRuns: ${tally(taskRuns.map(reasonOf))}; ${reported.length} pods show 3/3`);
     expect(taskRuns.filter(({ status }) => status.results?.length === 1)).toHaveLength(4 * COPIES);
     expect(reported).toHaveLength(side.withAgent ? COPIES : 0);
+    expect(await warningsOf(side)).toEqual([]);
     return taskRuns.map((taskRun) => ({
       name: taskRun.metadata.name,
       reason: reasonOf(taskRun),

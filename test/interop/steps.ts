@@ -1,0 +1,40 @@
+import { expect } from "bun:test";
+import type { Json } from "../harness/api.ts";
+import { eventually } from "../harness/wait.ts";
+import type { Side } from "./case.ts";
+
+/** A child is OOM-killed, and its parent then exits as a shell does. */
+export const DIES_OF_OOM = "sleep 2; (ulimit -v 400000; tail /dev/zero); sleep 2; exit 137";
+export const IDLE_CONFIG = { rules: { StepIdle: { after: "20s" } } };
+export const WAITS = "sleep 75";
+/** A few percent of a core, which is little work but work. */
+export const TRICKLES = "for i in $(seq 35); do dd if=/dev/zero of=/dev/null bs=1M count=2000; sleep 2; done";
+
+/** The agent's Events of findings and decisions. */
+export async function agentEvents({ api }: Side): Promise<Json[]> {
+  const events = await api.list("Event", { fieldSelector: "source=stepwarden" });
+  return events.filter(({ reason }) => reason !== "StepUsage");
+}
+
+/** The reasons of the Warnings that the agent has given. */
+export async function warningsOf(side: Side) {
+  const warnings = (await agentEvents(side)).filter(({ type }) => type === "Warning");
+  return [...new Set(warnings.map(({ reason }) => reason))].sort();
+}
+
+/** Of the finished runs `waits` and `works`, only the first was idle, although the engine's wrappers poll in both. */
+export async function expectOnlyWaiterIdle(side: Side) {
+  const usageOf = (run: string) => side.pods.all(run)[0].metadata.annotations["stepwarden/usage"];
+  for (const run of ["waits", "works"]) {
+    const { containers } = JSON.parse(await eventually(() => usageOf(run)));
+    const measured = containers.filter(({ seconds }: Json) => seconds > 30);
+    const rate = ({ name, cpuSeconds, seconds }: Json) => `${name} ${((1000 * cpuSeconds) / seconds).toFixed(1)}`;
+    side.note(`${run}, in millicores: ${measured.map(rate).join(", ")}`);
+  }
+  const idle = (await agentEvents(side)).filter(
+    ({ reason, involvedObject }) => reason === "StepIdle" && involvedObject.kind === "Pod",
+  );
+  expect(new Set(idle.map(({ involvedObject }) => involvedObject.name))).toEqual(
+    new Set([side.pods.all("waits")[0].metadata.name]),
+  );
+}
