@@ -13,7 +13,8 @@ const QUIET_MS = 3 * SECOND;
 const HEARTBEAT_MS = 30 * SECOND;
 /** Without CPU time no memory is allocated and no I/O begun, so the other counters are read only after this much. */
 const WORTH_A_SAMPLE_CPU_MS = 100;
-const WORTH_A_READ_CPU_MS = 50;
+/** A core can fill several MiB in a millisecond. */
+const WORTH_A_READ_CPU_MS = 0.2;
 
 /** Reads one pod's cgroups: often while it works, seldom while it is quiet, and at once when a container comes or goes. */
 export class PodSampler {
@@ -67,6 +68,8 @@ export class PodSampler {
       containerIdOf(name) ? { id: containerIdOf(name) as string, name } : [],
     );
     const hasChanged = ids.length !== last?.containers.size || ids.some(({ id }) => !last?.containers.has(id));
+    // The pod is read first, so that its peak holds nothing that its containers' counters lack.
+    let pod = this.reader.all(path);
     const containers = new Map<string, Counters>();
     for (const { id, name } of ids) {
       const known = last?.containers.get(id);
@@ -74,8 +77,7 @@ export class PodSampler {
       if (counters) containers.set(id, counters);
       if (counters && !known) this.youngUntil = now + YOUNG_MS;
     }
-    // The pod is read last, so that it includes all that a container did before it went.
-    const pod = this.reader.all(path);
+    if (containers.size < ids.length) pod = this.reader.all(path);
     if (!pod) return false;
     for (const id of this.readAtCpuMs.keys()) if (!containers.has(id)) this.readAtCpuMs.delete(id);
     this.meter.add({ pod, containers, nodeHugeBytes: this.reader.nodeHugeBytes(), at: now });
