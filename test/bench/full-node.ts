@@ -43,7 +43,7 @@ export const fullNode: Section = async (t, show, peers) => {
     value: peakPerSecond(writes.map(({ time }) => Date.parse(time))),
     unit: "a second",
   });
-  show({ measure: "CPU, 110 busy pods", value: busyCpu, unit: "millicores", target: 25 });
+  show({ measure: "CPU, 110 busy pods", value: busyCpu, unit: "millicores", target: 20 });
   show({ measure: "Peak memory, 110 busy pods", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 75 });
 
   for (const pod of pods) await t.release(pod);
