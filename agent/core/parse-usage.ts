@@ -1,0 +1,52 @@
+import * as v from "valibot";
+import type { PodUsage } from "../../proto/usage.ts";
+
+const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
+/** A figure that makes no sense is unknown. */
+const figure = v.fallback(v.optional(amount), undefined);
+const name = v.pipe(v.string(), v.maxLength(1024));
+const resources = v.optional(v.object({ memoryBytes: v.optional(amount), cpuCores: v.optional(amount) }), {});
+const owner = v.fallback(v.optional(v.object({ kind: name, name, uid: v.optional(name, "") })), undefined);
+const totals = { peakWithCacheBytes: figure, cpuSeconds: figure };
+
+const container = v.object({
+  name,
+  role: v.picklist(["init", "main", "helper", "sidecar", "native-sidecar"]),
+  seconds: figure,
+  samples: v.fallback(amount, 0),
+  ...totals,
+  peakBytes: figure,
+  peakCores: figure,
+  throttledShare: v.fallback(v.optional(v.pipe(amount, v.maxValue(1))), undefined),
+  readBytes: figure,
+  writtenBytes: figure,
+  lowerBounds: v.optional(v.array(v.string())),
+  oomKilled: v.optional(
+    v.pipe(
+      v.boolean(),
+      v.transform((isKilled) => isKilled || undefined),
+    ),
+  ),
+  requests: resources,
+  limits: resources,
+});
+
+const usage = v.object({
+  version: v.literal(1),
+  containers: v.pipe(
+    v.array(v.fallback(v.optional(container), undefined)),
+    v.filterItems((item) => item !== undefined),
+  ),
+  pod: v.fallback(v.object(totals), {}),
+  template: name,
+  step: name,
+  owner,
+  parent: owner,
+  succeeded: v.fallback(v.boolean(), false),
+});
+
+/** Whoever may edit the object may have changed the annotation. A container that does not fit is left out. */
+export function parsePodUsage(json: string | undefined): PodUsage | undefined {
+  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), usage), json);
+  return result.success ? (result.output as PodUsage) : undefined;
+}

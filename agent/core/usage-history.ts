@@ -1,0 +1,113 @@
+import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
+
+/** With this many samples, the highest is taken for the peak. */
+const ENOUGH_SAMPLES = 30;
+/** A run that its CPU limit held back for less of its time than this had only bursts cut short. */
+const THROTTLED_SHARE = 0.25;
+
+/** How each figure of two histories is joined. The agent, the command and its PromQL all follow this. */
+export const MERGES = {
+  runs: "sum",
+  /** Runs that showed all the memory, or all the CPU, that they needed. */
+  memoryRuns: "sum",
+  cpuRuns: "sum",
+  oomKilledRuns: "sum",
+  throttledRuns: "sum",
+  seconds: "sum",
+  cpuSeconds: "sum",
+  /** The most memory that any run was seen to use. */
+  peakBytes: "max",
+  /** None of the `memoryRuns` used more than this. */
+  ceilingBytes: "max",
+  /** The most memory that a run had when it was OOM-killed. */
+  oomBytes: "max",
+  /** The highest of the runs' averages. */
+  meanCores: "max",
+  peakCores: "max",
+  /** The highest CPU limit that throttled a run. */
+  throttledCores: "max",
+  /** Since 1970. */
+  lastRunSeconds: "max",
+  requestBytes: "latest",
+  limitBytes: "latest",
+  requestCores: "latest",
+  limitCores: "latest",
+} as const;
+
+export type Figure = keyof typeof MERGES;
+export const FIGURES = Object.keys(MERGES) as Figure[];
+
+/** The runs of one container of one step, in a form that can be added up. Zero stands for none, or for unknown. */
+export type History = Record<Figure, number>;
+
+/** What the runs of a history have in common. */
+export interface HistoryKey {
+  namespace: string;
+  template: string;
+  step: string;
+  container: string;
+}
+
+export function idOf({ namespace, template, step, container }: HistoryKey): string {
+  return JSON.stringify([namespace, template, step, container]);
+}
+
+export function emptyHistory(): History {
+  return Object.fromEntries(FIGURES.map((figure) => [figure, 0])) as History;
+}
+
+export function historyOf(pod: PodUsage, container: ContainerUsage, timeMs: number): History {
+  const { peakBytes = 0, seconds = 0, cpuSeconds = 0, requests, limits, oomKilled } = container;
+  const isThrottled = (container.throttledShare ?? 0) >= THROTTLED_SHARE;
+  const isWhole = pod.succeeded && !oomKilled && !isThrottled;
+  const kernelPeakBytes = exact(container, "peakWithCacheBytes");
+  // The kernel's peaks count page cache, so they are upper bounds.
+  const ceilingBytes = trusted(container, "peakBytes") ?? kernelPeakBytes ?? podPeakBytes(pod);
+  const hasMemory = isWhole && !!ceilingBytes;
+  const hasCpu = isWhole && container.seconds !== undefined && trusted(container, "cpuSeconds") !== undefined;
+  return {
+    runs: 1,
+    memoryRuns: Number(hasMemory),
+    cpuRuns: Number(hasCpu),
+    oomKilledRuns: Number(!!oomKilled),
+    throttledRuns: Number(isThrottled),
+    seconds,
+    cpuSeconds,
+    peakBytes,
+    ceilingBytes: hasMemory ? Math.max(peakBytes, ceilingBytes) : 0,
+    // A container that its pod's or its node's shortage killed may have been far below its own limit.
+    oomBytes: oomKilled ? Math.max(peakBytes, kernelPeakBytes ?? limits.memoryBytes ?? 0) : 0,
+    // Kubernetes gives a container's times in whole seconds.
+    meanCores: container.seconds === undefined ? 0 : cpuSeconds / Math.max(1, seconds),
+    peakCores: container.peakCores ?? 0,
+    throttledCores: isThrottled ? (limits.cpuCores ?? 0) : 0,
+    lastRunSeconds: timeMs / 1000,
+    requestBytes: requests.memoryBytes ?? 0,
+    limitBytes: limits.memoryBytes ?? 0,
+    requestCores: requests.cpuCores ?? 0,
+    limitCores: limits.cpuCores ?? 0,
+  };
+}
+
+export function merge(a: History, b: History): History {
+  const merged = { ...(a.lastRunSeconds > b.lastRunSeconds ? a : b) };
+  for (const figure of FIGURES) {
+    if (MERGES[figure] === "sum") merged[figure] = a[figure] + b[figure];
+    if (MERGES[figure] === "max") merged[figure] = Math.max(a[figure], b[figure]);
+  }
+  return merged;
+}
+
+/** It bounds each container's peak. One that is below a container's was read before the end, and bounds nothing. */
+function podPeakBytes({ pod, containers }: PodUsage): number | undefined {
+  const bytes = pod.peakWithCacheBytes ?? 0;
+  return containers.every(({ peakWithCacheBytes = 0 }) => peakWithCacheBytes <= bytes) ? bytes : undefined;
+}
+
+function exact(container: ContainerUsage, figure: keyof UsageFigures): number | undefined {
+  return container.lowerBounds?.includes(figure) ? undefined : container[figure];
+}
+
+function trusted(container: ContainerUsage, figure: keyof UsageFigures): number | undefined {
+  return container.samples >= ENOUGH_SAMPLES ? container[figure] : exact(container, figure);
+}
