@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { DECLARATIONS } from "../catalog.ts";
 import { ENGINES } from "../engines/index.ts";
+import { usersContainers } from "../engines/users-containers.ts";
 import { type Access, Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import type { Log } from "../sinks/log/log.ts";
@@ -24,6 +25,10 @@ export async function runAgent(
   await access.credentials();
   await checkAlone(settings.stateDir);
   const metrics = new Metrics(DECLARATIONS, ENGINES);
+  if (settings.config.usage.metrics) {
+    const { UsageMetrics } = await import("../sinks/metrics/usage-metrics.ts");
+    metrics.usage = new UsageMetrics(metrics.registry, clock, usersContainers);
+  }
   const api = new Api(access, clock, (call, status) => metrics.countRequest(call, status));
   const served: Served = {
     isReady: () => isReady && agent.feed.isUp,

@@ -4,13 +4,13 @@ import Gauge from "prom-client/lib/gauge.js";
 import Histogram from "prom-client/lib/histogram.js";
 import Registry from "prom-client/lib/registry.js";
 import { REMEDIES } from "../../../proto/decision.ts";
-import type { PodUsage } from "../../../proto/usage.ts";
 import { VERSION } from "../../base/version.ts";
 import { gravestFirst } from "../../core/findings.ts";
 import { isTerminal } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { RuleDeclaration } from "../../core/rule.ts";
 import type { Call } from "../../kube/call.ts";
+import type { UsageMetrics } from "./usage-metrics.ts";
 
 /** What the gauges show. It is gathered at each scrape, and costs nothing in between. */
 export interface Gauges {
@@ -34,11 +34,11 @@ export function activeReasons(state: PodState): string[] {
 const ALERTED_OUTCOMES = ["done", "forbidden"];
 const LAG_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 5, 10, 20, 30, 60, 300];
 
-/** Every label has a small fixed vocabulary, and none names a pod or a namespace. */
+/** Every label has a small fixed vocabulary, and none names a pod or a namespace, except in `usage`. */
 export class Metrics {
-  private readonly registry = new Registry();
-  /** Present with `usage.metrics`. */
-  usage: { observe(namespace: string, usage: PodUsage): void } | undefined;
+  readonly registry = new Registry();
+  /** Present only with `usage.metrics`. */
+  usage: UsageMetrics | undefined;
   readonly findings = this.counter("stepwarden_findings_total", "Findings raised.", ["reason"]);
   readonly actions = this.counter("stepwarden_actions_total", "Attempts to end a pod.", [
     "reason",

@@ -4,11 +4,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DECLARATIONS } from "../../../agent/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
+import { usersContainers } from "../../../agent/engines/users-containers.ts";
 import { PODS } from "../../../agent/kube/call.ts";
 import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { UsageMetrics } from "../../../agent/sinks/metrics/usage-metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { type Json, lacks, run, tool } from "../../harness/index.ts";
+import { podUsage } from "../advice/runs.ts";
+import { VirtualClock } from "../virtual-clock.ts";
 import { chart } from "./render.ts";
 
 const promTest = test.skipIf(await lacks("promtool"));
@@ -143,6 +147,7 @@ test("every metric and label that the alerts and the dashboard name is one that 
   const metrics = new Metrics(DECLARATIONS, ENGINES);
   metrics.actions.inc({ reason: "SandboxLost", remedy: "fail", outcome: "done" });
   metrics.refusals.inc({ reason: "SandboxLost", code: "kept" });
+  new UsageMetrics(metrics.registry, new VirtualClock(), usersContainers).observe("ci", podUsage());
   metrics.countRequest({ verb: "get", resource: PODS }, 200);
   const text = await metrics.render({
     reasons: [],
