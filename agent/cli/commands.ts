@@ -10,6 +10,7 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Com
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },
+  usage: { summary: "Show what steps used, and what they should request", load: () => import("./usage.ts") },
   timeline: { summary: "Tell what happened to this node's pods, in order", load: () => import("./timeline.ts") },
   doctor: { summary: "Check that the agent has all it needs on this node", load: () => import("./doctor.ts") },
   bundle: { summary: "Write one archive to attach to a bug report", load: () => import("./bundle.ts") },

@@ -46,6 +46,7 @@ function toolsFor(version: string): Tool[] {
     conda("kubernetes-helm", /^v[34]\./, ["bin/helm"], ["version", "--short"]),
     // Up to Debian 12 it comes with the server.
     { ...debian("promtool|prometheus", /version [23]\./, ["usr/bin/promtool"]), optional: true },
+    { ...debian("prometheus", /version [23]\./, ["usr/bin/prometheus"]), optional: true },
     debian("etcd-server", /Version: 3\.[4-9]\./, ["usr/bin/etcd"]),
     debian("containerd", / v?(1\.[67]|2\.\d+)\./, [
       "usr/bin/containerd",
@@ -142,7 +143,7 @@ async function locate(tool: Tool): Promise<string[]> {
   return tool.programs.map((program) => join(root, program));
 }
 
-type HostTool = "helm" | "kubectl" | "promtool";
+type HostTool = "helm" | "kubectl" | "promtool" | "prometheus";
 
 /** The path of a program that tests run on the host. It needs no cluster and no root. */
 export async function tool(name: HostTool): Promise<string> {

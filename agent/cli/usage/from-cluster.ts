@@ -1,0 +1,77 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
+import {
+  COMPONENT,
+  EVENT_POD_ANNOTATION,
+  EVENT_POD_UID_ANNOTATION,
+  USAGE_ANNOTATION,
+  USAGE_REASON,
+} from "../../../proto/names.ts";
+import type { PodUsage } from "../../../proto/usage.ts";
+import { UserError } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
+import { parsePodUsage } from "../../core/parse-usage.ts";
+import { emptyHistory, historyOf, idOf, merge } from "../../core/usage-history.ts";
+import { usersContainers } from "../../engines/users-containers.ts";
+import { EVENTS, PODS } from "../../kube/call.ts";
+import { NO_ANSWER } from "../exit-codes.ts";
+import { findKind } from "../explain/target.ts";
+import type { ClusterReader } from "../runs/cluster-reader.ts";
+import type { KeyedHistory } from "./advice.ts";
+
+type Listed = { metadata?: V1ObjectMeta };
+
+export interface Histories {
+  histories: KeyedHistory[];
+  warnings: string[];
+}
+
+/** Adds up the annotations of finished pods, and the Events of those that are gone. */
+export async function readFromCluster(cluster: ClusterReader, name: string | undefined): Promise<Histories> {
+  const histories = new Map<string, KeyedHistory>();
+  const counted = new Set<string | undefined>();
+  const unreadable = new Set<string | undefined>();
+
+  const add = ({ metadata = {} }: Listed, isEvent: boolean): undefined => {
+    const { namespace = "", annotations = {} } = metadata;
+    const uid = (isEvent && annotations[EVENT_POD_UID_ANNOTATION]) || metadata.uid;
+    if (annotations[USAGE_ANNOTATION] === undefined || counted.has(uid)) return;
+    const usage = parsePodUsage(annotations[USAGE_ANNOTATION]);
+    if (!usage) return void unreadable.add(uid);
+    counted.add(uid);
+    unreadable.delete(uid);
+    if (name !== undefined && !isNamed(usage, isEvent ? annotations[EVENT_POD_ANNOTATION] : metadata.name, name))
+      return;
+    // The run that began last has the present requests. An Event is made when its run ends.
+    const ranSeconds = isEvent ? Math.max(0, ...usage.containers.map(({ seconds = 0 }) => seconds)) : 0;
+    const beganMs = (Date.parse(String(metadata.creationTimestamp)) || 0) - ranSeconds * 1000;
+    for (const container of usersContainers(usage)) {
+      const key = { namespace, template: usage.template, step: usage.step, container: container.name };
+      const earlier = histories.get(idOf(key))?.history ?? emptyHistory();
+      histories.set(idOf(key), { ...key, history: merge(earlier, historyOf(usage, container, Math.max(0, beganMs))) });
+    }
+  };
+  // Pods go first, so that one that is deleted meanwhile is still found by its Event.
+  await cluster.list<Listed, never>(PODS, { metadataOnly: true }, (pod) => add(pod, false));
+  const fieldSelector = `reason=${USAGE_REASON},source=${COMPONENT}`;
+  await cluster.list<Listed, never>(EVENTS, { metadataOnly: true, fieldSelector }, (event) => add(event, true));
+
+  const refusals = [...cluster.refusals.values()].map(({ message }) => message);
+  if (refusals.length === 2 && counted.size === 0) {
+    const hint = cluster.namespace === undefined ? "; try -n" : "";
+    throw new UserError(`neither pods nor Events can be listed: ${refusals[0]}${hint}`, NO_ANSWER);
+  }
+  const warnings = refusals.map((message) => `runs may be missing: ${message}`);
+  if (unreadable.size > 0) {
+    warnings.push(`left out ${plural(unreadable.size, "pod")} whose ${USAGE_ANNOTATION} annotation cannot be read`);
+  }
+  return { histories: [...histories.values()], warnings };
+}
+
+/** A run may also be given as kubectl prints it, `KIND/NAME`. */
+function isNamed({ template, step, owner, parent }: PodUsage, pod: string | undefined, text: string): boolean {
+  const objects = [owner, parent, { kind: "Pod", name: pod }];
+  if ([template, step, ...objects.map((object) => object?.name)].includes(text)) return true;
+  const [word = "", name] = text.split("/");
+  const kind = findKind(word);
+  return !!kind && objects.some((object) => object?.kind === kind.name && object.name === name);
+}

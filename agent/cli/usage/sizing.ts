@@ -1,0 +1,69 @@
+import type { History } from "../../core/usage-history.ts";
+
+const MI = 2 ** 20;
+
+/** In bytes or in cores. */
+export interface Sizes {
+  request: number;
+  limit?: number;
+}
+
+/** Undefined for "not enough data". */
+export function sizeMemory(history: History): Sizes | undefined {
+  const { requestBytes, limitBytes, memoryRuns, oomBytes, ceilingBytes } = history;
+  // The step needs between `least` and `most`. Where the runs cannot tell, the present setting stays.
+  const least = Math.max(history.peakBytes, oomBytes);
+  const most = oomBytes > ceilingBytes ? Infinity : Math.max(least, ceilingBytes);
+  const size = (present: number, factor: number, floorBytes: number): number =>
+    clamp(present || floorBytes, roundBytes(least * factor), roundBytes(Math.max(floorBytes, most * factor)));
+  if (memoryRuns === 0 && oomBytes === 0) return undefined;
+
+  // A request that equals its limit stays equal to it, or the pod would lose its QoS class.
+  const isEqual = requestBytes > 0 && requestBytes === limitBytes;
+  const request = isEqual ? size(requestBytes, 1.5, 128 * MI) : size(requestBytes, 1.2, 32 * MI);
+  const limit = isEqual ? request : Math.max(request, size(limitBytes || Infinity, 2, 128 * MI));
+  const isGuess = most < Infinity && isVague(history) && (requestBytes === 0 || request === requestBytes);
+  return isGuess ? undefined : { request, ...(limit < Infinity && { limit }) };
+}
+
+/** A CPU limit slows a step, so none is added, and only one that must equal its request is lowered. */
+export function sizeCpu(history: History): Sizes | undefined {
+  const { requestCores, limitCores, cpuRuns, meanCores, throttledCores } = history;
+  const isThrottled = isStillThrottled(history);
+  if (cpuRuns === 0 && !isThrottled) return undefined;
+
+  const limit = isThrottled ? roundCores(2 * throttledCores) : limitCores;
+  if (limitCores > 0 && requestCores === limitCores && history.requestBytes === history.limitBytes) {
+    // Whole cores leave room for bursts, and are what the kubelet's static CPU policy pins.
+    const roomy = Math.max(1, Math.ceil(1.5 * Math.max(history.peakCores, meanCores)), 2 * throttledCores);
+    const both = isThrottled ? limit : Math.min(limit, roomy);
+    return { request: both, limit: both };
+  }
+  const request = Math.max(roundCores(1.2 * meanCores), isThrottled ? requestCores : 0);
+  return limit > 0 ? { request: Math.min(request, limit), limit } : { request };
+}
+
+/** True when a run was too short to sample, and the kernel's peak leaves much room above what was seen. */
+function isVague({ peakBytes, ceilingBytes }: History): boolean {
+  return ceilingBytes > 1.25 * peakBytes + 16 * MI;
+}
+
+/** True when a run was throttled under a limit as high as the present one. */
+export function isStillThrottled({ throttledCores, limitCores }: History): boolean {
+  return limitCores > 0 && throttledCores >= limitCores;
+}
+
+function clamp(value: number, lowest: number, highest: number): number {
+  return Math.max(lowest, Math.min(value, highest));
+}
+
+/** Up by at most an eighth, to a size that a person would write: 288Mi, 320Mi, 1.25Gi. */
+function roundBytes(bytes: number): number {
+  const step = Math.max(MI, 2 ** (Math.floor(Math.log2(bytes)) - 3));
+  return bytes === Infinity ? bytes : Math.ceil(bytes / step) * step;
+}
+
+function roundCores(cores: number): number {
+  const stepMillis = cores > 1 ? 100 : 50;
+  return (Math.max(1, Math.ceil(Math.round(cores * 1000) / stepMillis)) * stepMillis) / 1000;
+}
