@@ -8,6 +8,7 @@ import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
 import { shapes } from "./shapes.ts";
+import { sizing } from "./sizing.ts";
 import { verdicts } from "./verdicts.ts";
 
 export const argo: Suite = {
@@ -22,6 +23,7 @@ export const argo: Suite = {
     progressForms,
     ...verdicts,
     ...findings,
+    sizing,
     noHarm,
   ],
 };
