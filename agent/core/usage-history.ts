@@ -17,8 +17,10 @@ export const MERGES = {
   cpuSeconds: "sum",
   /** The most memory that any run was seen to use. */
   peakBytes: "max",
-  /** None of the `memoryRuns` used more than this. */
+  /** As `peakBytes`, but of the `memoryRuns`, and with an upper bound for each that had too few samples. */
   ceilingBytes: "max",
+  /** The most that a run may have used between two samples: the kernel's peak, where its own is a lower bound. */
+  burstBytes: "max",
   /** The most memory that a run had when it was OOM-killed. */
   oomBytes: "max",
   /** The highest of the runs' averages. */
@@ -75,6 +77,7 @@ export function historyOf(pod: PodUsage, container: ContainerUsage, timeMs: numb
     cpuSeconds,
     peakBytes,
     ceilingBytes: hasMemory ? Math.max(peakBytes, ceilingBytes) : 0,
+    burstBytes: exact(container, "peakBytes") === undefined ? (container.peakWithCacheBytes ?? 0) : 0,
     // A container that its pod's or its node's shortage killed may have been far below its own limit.
     oomBytes: oomKilled ? Math.max(peakBytes, kernelPeakBytes ?? limits.memoryBytes ?? 0) : 0,
     // Kubernetes gives a container's times in whole seconds.

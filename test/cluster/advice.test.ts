@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
-import { clusterTest } from "../harness/index.ts";
-import { containerUsage, GI, podUsage } from "../unit/advice/runs.ts";
+import { clusterTest, eventually } from "../harness/index.ts";
+import { containerUsage, GI, MI, podUsage } from "../unit/advice/runs.ts";
 
 const KEY = "stepwarden/usage";
 
@@ -34,8 +34,8 @@ clusterTest("usage counts each run once, from its pod or its Event, with the rig
     Object.fromEntries(JSON.parse((await usage(args, env)).stdout).steps.map(({ step, runs }) => [step, runs]));
   expect(JSON.parse((await usage([])).stdout)).toMatchObject({
     steps: [
-      { step: "build", runs: 1 },
       { step: "load", container: "main", runs: 2, memory: { used: GI, request: 2 * GI } },
+      { step: "build", runs: 1 },
     ],
     warnings: [expect.stringContaining("left out 1 pod")],
   });
@@ -49,7 +49,17 @@ clusterTest("usage counts each run once, from its pod or its Event, with the rig
   expect(await runs([], env)).toEqual({ load: 1, build: 1 });
   await account.deny(["pods"]);
   expect(await runs([], env)).toEqual({ load: 2 });
-  expect((await usage([], env)).stderr).toContain("runs may be missing: pods is forbidden");
+  expect((await usage([], env)).stderr).toMatch(/runs may be missing: .*pods is forbidden/);
   await account.deny(["pods", "events"]);
   expect(await usage([], env)).toMatchObject({ code: 4, stderr: expect.stringContaining("neither pods nor Events") });
+});
+
+clusterTest("an agent exports what a step used only with usage.metrics", async (t) => {
+  const [on, off] = [await t.startAgent({ config: { usage: { metrics: true } } }), await t.startAgent()];
+  const pod = await t.argoPod({ script: "sleep 2", main: { resources: { requests: { memory: "96Mi" } } } });
+  await eventually(async () => (await on.metric("usage_runs_total", { step_namespace: t.namespace })) === 1);
+  expect(await on.metric("usage_memory_request_bytes", { step_container: "main" })).toBe(96 * MI);
+  expect(await on.metrics()).not.toContain(pod.metadata.name);
+  await eventually(() => off.lines.some((line) => line.includes('"msg":"usage"')));
+  expect(await off.metrics()).not.toContain("stepwarden_usage_");
 });

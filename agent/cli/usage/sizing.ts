@@ -20,8 +20,10 @@ export function sizeMemory(history: History): Sizes | undefined {
 
   // A request that equals its limit stays equal to it, or the pod would lose its QoS class.
   const isEqual = requestBytes > 0 && requestBytes === limitBytes;
-  const request = isEqual ? size(requestBytes, 1.5, 128 * MI) : size(requestBytes, 1.2, 32 * MI);
-  const limit = isEqual ? request : Math.max(request, size(limitBytes || Infinity, 2, 128 * MI));
+  // Only a limit kills, so only a limit must cover a burst that no sample saw.
+  const limitFloorBytes = Math.max(128 * MI, 1.5 * history.burstBytes);
+  const request = isEqual ? size(requestBytes, 1.5, limitFloorBytes) : size(requestBytes, 1.2, 32 * MI);
+  const limit = isEqual ? request : Math.max(request, size(limitBytes || Infinity, 2, limitFloorBytes));
   const isGuess = most < Infinity && isVague(history) && (requestBytes === 0 || request === requestBytes);
   return isGuess ? undefined : { request, ...(limit < Infinity && { limit }) };
 }

@@ -28,7 +28,11 @@ export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
   seconds: series("run_seconds_total", "Time that the runs took."),
   cpuSeconds: series("cpu_seconds_total", "CPU time that the runs used."),
   peakBytes: series("memory_peak_bytes", "The most memory that a run was seen to use, without page cache."),
-  ceilingBytes: series("memory_ceiling_bytes", "No measured run used more memory than this."),
+  ceilingBytes: series(
+    "memory_ceiling_bytes",
+    "The highest peak of a measured run, or its upper bound if it was short.",
+  ),
+  burstBytes: series("memory_burst_bytes", "The most memory that a run may have used between two samples."),
   oomBytes: series("memory_oom_bytes", "The most memory that a run had when it was OOM-killed."),
   meanCores: series("cpu_mean_cores", "The highest of the runs' average CPU use."),
   peakCores: series("cpu_peak_cores", "The most CPU that a run used between two samples."),
