@@ -7,14 +7,16 @@ import type { Side } from "./case.ts";
 const MI = 2 ** 20;
 
 /** `dd` keeps its one block in memory for as long as the pipe's reader makes it wait. */
-const hold = (mebibytes: number, seconds: number) =>
-  `dd if=/dev/zero bs=${mebibytes}M count=1 2>/dev/null | (sleep ${seconds}; cat >/dev/null)`;
+const hold = (mebibytes: number, seconds: number) => ({
+  heldBytes: mebibytes * MI,
+  script: `set -o pipefail; dd if=/dev/zero bs=${mebibytes}M count=1 | (sleep ${seconds}; cat >/dev/null)`,
+});
 
 /** Each has far too much memory: one is Burstable, one Guaranteed, and one is over in a second. */
 export const STEPS = {
-  load: { script: hold(150, 8), resources: { requests: { memory: "1Gi", cpu: "300m" }, limits: { memory: "2Gi" } } },
-  train: { script: hold(60, 8), resources: { limits: { memory: "768Mi", cpu: "1" } } },
-  notify: { script: hold(20, 1), resources: { requests: { memory: "512Mi" }, limits: { memory: "1Gi" } } },
+  load: { ...hold(150, 8), resources: { requests: { memory: "1Gi", cpu: "300m" }, limits: { memory: "2Gi" } } },
+  train: { ...hold(60, 8), resources: { limits: { memory: "768Mi", cpu: "1" } } },
+  notify: { ...hold(20, 1), resources: { requests: { memory: "512Mi" }, limits: { memory: "1Gi" } } },
 };
 
 /** Runs the steps with the resources of `resourcesOf`, and resolves to the run's name if all succeeded. */
@@ -41,6 +43,10 @@ export async function sizeAndRunAgain({ cluster, namespace, note }: Side, run: R
   const after = await measure(await run((step) => stepOf(before, step).resources));
   note(`memory requested: ${requested(before) / MI}Mi, then ${requested(after) / MI}Mi`);
   expect(before).toHaveLength(Object.keys(STEPS).length);
+  for (const [name, { heldBytes }] of Object.entries(STEPS)) {
+    const { used, atMost = used } = stepOf(before, name).memory;
+    expect(atMost, `the memory of ${name}`).toBeGreaterThanOrEqual(heldBytes);
+  }
   expect(requested(after)).toBeLessThanOrEqual(requested(before) / 2);
   expect(after.filter(({ oomKilledRuns }) => oomKilledRuns > 0)).toEqual([]);
   const { requests, limits } = stepOf(after, "train").resources;

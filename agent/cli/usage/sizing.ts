@@ -24,7 +24,8 @@ export function sizeMemory(history: History): Sizes | undefined {
   const limitFloorBytes = Math.max(128 * MI, 1.5 * history.burstBytes);
   const request = isEqual ? size(requestBytes, 1.5, limitFloorBytes) : size(requestBytes, 1.2, 32 * MI);
   const limit = isEqual ? request : Math.max(request, size(limitBytes || Infinity, 2, limitFloorBytes));
-  const isGuess = most < Infinity && isVague(history) && (requestBytes === 0 || request === requestBytes);
+  const isUndecided = requestBytes === 0 || (request === requestBytes && request < (isEqual ? 1.5 : 1.2) * most);
+  const isGuess = most < Infinity && isVague(history) && isUndecided;
   return isGuess ? undefined : { request, ...(limit < Infinity && { limit }) };
 }
 

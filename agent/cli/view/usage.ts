@@ -160,9 +160,6 @@ function summaryOf(steps: StepAdvice[]): string {
 
 function formatHours(hours: number): string {
   const size = Math.abs(hours);
-  if (size > 0 && size < 0.005) return "~0";
-  return hours.toLocaleString(
-    "en",
-    size < 10 ? { maximumFractionDigits: size < 1 ? 2 : 1 } : { maximumFractionDigits: 0 },
-  );
+  if (size > 0 && size < 0.0005) return "~0";
+  return hours.toLocaleString("en", { maximumFractionDigits: size < 0.1 ? 3 : size < 1 ? 2 : size < 10 ? 1 : 0 });
 }

@@ -26,6 +26,7 @@ test.each([
   ["a short run, by the kernel's peak", [podUsage(short)], memory(1152, 1920)],
   ["a short run that fills its limit with page cache", [podUsage({ ...short, peakWithCacheBytes: 4 * GI })], undefined],
   ["a short run with much page cache and no request", [podUsage({ ...short, requests: {}, limits: {} })], undefined],
+  ["a short run that was sized so", [podUsage({ ...short, ...both(1408 * MI) })], memory(1408, 1408)],
   ["a short run with no upper bound", [podUsage(unbounded)], undefined],
   ["a short run, by its pod's peak", [podUsage(unbounded, { pod: { peakWithCacheBytes: GI } })], memory(1280, 2048)],
   ["a pod's peak that was read too early", [podUsage(unbounded, { pod: { peakWithCacheBytes: MI } })], undefined],

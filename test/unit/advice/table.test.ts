@@ -32,8 +32,8 @@ test("at 80 columns a name stands above its figures", () => {
       cpu      250m █░░░░░░░░░        2 → 300m    none             20 core-h
 
     release/build (step-clone)  1 run
-      memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi     ~0 GiB-h
-      cpu       50m █░░░░░░░░░        2 → 100m    none             ~0 core-h
+      memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi  0.001 GiB-h
+      cpu       50m █░░░░░░░░░        2 → 100m    none          0.001 core-h
 
     etl/train  2 runs
       memory   ≥1Gi ██████████      1Gi → 1.5Gi    1Gi → 1.5Gi     -1 GiB-h
@@ -61,8 +61,8 @@ test("at 120 columns it stands beside them", () => {
     STEP                          RUNS           USED             REQUEST          LIMIT          FREES
     etl/load                        12  memory  200Mi █░░░░░░░░░      2Gi → 240Mi    4Gi → 416Mi     21 GiB-h
                                         cpu      250m █░░░░░░░░░        2 → 300m    none             20 core-h
-    release/build (step-clone)       1  memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi     ~0 GiB-h
-                                        cpu       50m █░░░░░░░░░        2 → 100m    none             ~0 core-h
+    release/build (step-clone)       1  memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi  0.001 GiB-h
+                                        cpu       50m █░░░░░░░░░        2 → 100m    none          0.001 core-h
     etl/train                        2  memory   ≥1Gi ██████████      1Gi → 1.5Gi    1Gi → 1.5Gi     -1 GiB-h
                                         cpu      250m ███░░░░░░░        1              1
                                         ! OOM-killed in 1 of 2 runs
