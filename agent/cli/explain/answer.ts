@@ -1,5 +1,6 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import { COMPONENT } from "../../../proto/names.ts";
+import type { PodUsage } from "../../../proto/usage.ts";
 import type { Step } from "../../base/run.ts";
 import { KINDS } from "../../catalog.ts";
 import { parseConfig } from "../../config/load.ts";
@@ -13,6 +14,7 @@ import { type ReportedPod, stateOf } from "../runs/reported-pods.ts";
 import { readLogTail } from "./log-tail.ts";
 import { type Found, look } from "./look.ts";
 import { explainNodes, type NodeExplanation, nodesOfConcern } from "./nodes.ts";
+import { readUsage } from "./step-usage.ts";
 import type { Target } from "./target.ts";
 
 /** One for each of the first few causes. */
@@ -33,6 +35,8 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   /** What the agent has done, and when it last reported on the pod. */
   action?: string;
   reported?: string;
+  /** What it used, once it has ended. */
+  usage?: PodUsage;
 }
 
 /** What `explain --json` prints. */
@@ -67,7 +71,9 @@ export async function explain(cluster: ClusterReader, target: Target): Promise<A
   const { asked, subject, pods, reports } = found;
   const assessment = assessRun(found, await parseConfig({}), cluster.api.serverTime);
   const absent = cluster.refusals.has(PODS.plural) ? "unknown" : "deleted";
-  const steps = assessment.steps.map((step) => stepAnswer(step, absent));
+  const usageOf = await readUsage(cluster, subject, [...assessment.steps, ...assessment.history]);
+  const answerOf = (step: AssessedStep): StepAnswer => ({ ...stepAnswer(step, absent), usage: usageOf(step) });
+  const steps = assessment.steps.map(answerOf);
   const [nodes, logWarnings] = await Promise.all([
     nodesOf(cluster, found),
     addLogs(cluster, found, assessment.steps, steps),
@@ -84,7 +90,7 @@ export async function explain(cluster: ClusterReader, target: Target): Promise<A
     latestRun: subject === asked ? undefined : { kind: subject.kind.name, name: subject.name },
     deleted: !subject.object && !cluster.refusals.has(subject.kind.resource.plural),
     steps,
-    history: assessment.history.map((step) => stepAnswer(step, absent)),
+    history: assessment.history.map(answerOf),
     notes: assessment.notes.map(causeAnswer),
     podStates: Object.fromEntries([...states].map(([state, members]) => [state, members.length])),
     unscheduled: (states.get("Pending") ?? []).filter(({ node }) => !node).map(({ snapshot }) => snapshot.name),

@@ -118,7 +118,7 @@ async function partsOfPod(cluster: ClusterReader, { name, object }: Subject): Pr
   const pod = object && anyPodOf(object as V1Pod);
   const stores = KINDS.flatMap((kind) => (!pod || kind.name === pod.snapshot.owner?.kind ? (kind.reports ?? []) : []));
   const [events, ...results] = await Promise.all([
-    cluster.list(EVENTS, { fieldSelector: `source=${COMPONENT}` }, (event: CoreV1Event) =>
+    cluster.list(EVENTS, { fieldSelector: `source=${COMPONENT},${TELLING_EVENTS}` }, (event: CoreV1Event) =>
       event.metadata.annotations?.[EVENT_POD_ANNOTATION] === name ? event : undefined,
     ),
     ...stores.map(({ resource, label }) =>

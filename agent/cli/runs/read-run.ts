@@ -1,12 +1,12 @@
 import type { CoreV1Event, V1OwnerReference } from "@kubernetes/client-node";
-import { COMPONENT } from "../../../proto/names.ts";
+import { COMPONENT, USAGE_REASON } from "../../../proto/names.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Run, RunContext, RunObject, RunReader } from "../../base/run.ts";
 import { clean } from "../../base/text.ts";
 import { stepsOfPods } from "../../engines/pod-steps.ts";
 
 /** Leaves out the Events that every healthy pod has, and that no cause rests on. */
-export const TELLING_EVENTS = "reason!=Scheduled,reason!=Created";
+export const TELLING_EVENTS = `reason!=Scheduled,reason!=Created,reason!=${USAGE_REASON}`;
 
 /** Where the object is absent, or its status is not what its engine would write, the pods speak for the run. */
 export function readRun(

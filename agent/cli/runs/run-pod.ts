@@ -1,5 +1,5 @@
 import type { V1Container, V1Pod, V1PodSpec } from "@kubernetes/client-node";
-import { FINDING_ANNOTATION, WATCH_LABEL } from "../../../proto/names.ts";
+import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../../proto/names.ts";
 import { msOf, type RunPod } from "../../base/run.ts";
 import { snapshotOf } from "../../catalog.ts";
 
@@ -28,7 +28,7 @@ export function runPodOf(pod: V1Pod): RunPod | undefined {
     ...conditions.map(({ lastTransitionTime }) => msOf(lastTransitionTime) ?? 0),
   ];
   const isKept = ([key, value]: [string, string]): boolean =>
-    key === FINDING_ANNOTATION || value.length <= LONGEST_ANNOTATION;
+    key === FINDING_ANNOTATION || key === USAGE_ANNOTATION || value.length <= LONGEST_ANNOTATION;
   return {
     snapshot,
     node: spec?.nodeName,

@@ -1,4 +1,5 @@
 import { plural } from "../../base/text.ts";
+import { describeUsage } from "../../core/describe-usage.ts";
 import type { Answer, StepAnswer } from "../explain/answer.ts";
 import type { NodeExplanation } from "../explain/nodes.ts";
 import type { CauseAnswer } from "../runs/json.ts";
@@ -10,6 +11,7 @@ const LABEL_WIDTH = 8;
 const MOST_CAUSES = 5;
 const MOST_STEPS_OF_A_CAUSE = 5;
 const MOST_RUNNING_STEPS = 20;
+const MOST_USAGES = 10;
 
 type Row = [label: string, style: Style, text: string];
 
@@ -92,6 +94,7 @@ function causeRows(
   return [
     [label, style === "red" ? style : "yellow", describeCause(cause)],
     ...stepRows(steps, MOST_STEPS_OF_A_CAUSE, nowMs),
+    ...(step?.usage ? [["Used", "dim", describeUsage(step.usage)] satisfies Row] : []),
     ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
     ...(log ?? []).map((line): Row => ["Log", "dim", line]),
     ...(log?.length === 0 && cause.reason === "ContainerFailed"
@@ -124,7 +127,15 @@ function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
     ]),
     ...stepRows(running, MOST_RUNNING_STEPS, nowMs),
     ...(done > (verdict === "succeeded" ? 1 : 0) ? [["Done", "green", plural(done, "step")] satisfies Row] : []),
+    ...usageRows(plain),
   ];
+}
+
+function usageRows(steps: StepAnswer[]): Row[] {
+  const lines = steps.flatMap(({ name, usage }) => (usage ? `${name}: ${describeUsage(usage)}` : []));
+  const hidden = lines.splice(MOST_USAGES).length;
+  if (hidden > 0) lines.push(`and ${hidden} more; stepwarden usage adds them up`);
+  return lines.map((line): Row => ["Used", "dim", line]);
 }
 
 function stepRows(steps: StepAnswer[], most: number, nowMs: number): Row[] {
