@@ -57,9 +57,3 @@ export function formatSize(bytes: number): string {
   if (bytes >= 2 ** 30) return `${Number((bytes / 2 ** 30).toFixed(1))}Gi`;
   return bytes >= 2 ** 20 ? `${Math.round(bytes / 2 ** 20)}Mi` : `${Math.round(bytes / 2 ** 10)}Ki`;
 }
-
-/** Reads a CPU quantity as the API server writes it: `250m`, or whole cores. */
-export function parseCores(text: string): number | undefined {
-  const cores = text.endsWith("m") ? Number(text.slice(0, -1)) / 1000 : Number(text);
-  return Number.isFinite(cores) ? cores : undefined;
-}

@@ -1,12 +1,13 @@
 import { EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, USAGE_ANNOTATION, USAGE_REASON } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
+import { MINUTE } from "../base/clock.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { describeUsage } from "../core/describe-usage.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { type Call, patchPod } from "../kube/call.ts";
-import { isTransient } from "../kube/reply.ts";
+import { isForbidden, isTransient, type Reply } from "../kube/reply.ts";
 import { type SinkContext, sendByRoute } from "./context.ts";
-import { ANNOTATION_ROUTE, EVENT_ROUTE, type Route } from "./denials.ts";
+import { EVENT_ROUTE } from "./denials.ts";
 import { DepartedPods } from "./departed.ts";
 import { createEvent } from "./event/create-event.ts";
 import { podFields } from "./log/log.ts";
@@ -15,10 +16,13 @@ import { podFields } from "./log/log.ts";
 const MAX_UNSENT = 1000;
 /** Behind the Events of findings, which have the same priority. */
 const RANK = 2;
+const DENIAL_MS = 10 * MINUTE;
 
 /** Reports each step's usage once: in its annotation, in one Normal Event, in the log and in the metrics. */
 export class UsageWriter {
   private readonly writes = new Set<Reconciler>();
+  /** By namespace. */
+  private readonly deniedUntil = new Map<string, number>();
   private readonly unsent: DepartedPods<Reconciler>;
 
   constructor(private readonly sinks: SinkContext) {
@@ -51,18 +55,11 @@ export class UsageWriter {
       sinks.node,
     );
     const patch = patchPod(state.pod, { metadata: { annotations: { [USAGE_ANNOTATION]: json } } });
-    const owed: [Route, () => Call | undefined][] = [
-      [ANNOTATION_ROUTE, () => (state.gone ? undefined : patch)],
-      [EVENT_ROUTE, () => event],
-    ];
+    const owed = [() => this.annotate(state, patch, write), () => this.announce(namespace, event, write)];
     // Unlike a finding, usage does not wait for a denial to be lifted: every step has some.
     const write: Reconciler = new Reconciler(sinks, async (): Promise<Next> => {
-      for (let first = owed[0]; first; first = owed[0]) {
-        const reply = await sendByRoute(
-          sinks,
-          { route: first[0], namespace, priority: "event", rank: RANK, owner: write },
-          first[1],
-        );
+      for (let send = owed[0]; send; send = owed[0]) {
+        const reply = await send();
         if (!this.writes.has(write)) return "done";
         if (reply?.ok === false && isTransient(reply)) return "retry";
         owed.shift();
@@ -75,6 +72,25 @@ export class UsageWriter {
       write.trigger();
       return write.finished();
     });
+  }
+
+  /** A report-only install may lack the right. The Event has the same figures, so the agent is not degraded by that. */
+  private async annotate(state: PodState, patch: Call, owner: object): Promise<Reply | undefined> {
+    const { queue, clock } = this.sinks;
+    const { namespace } = state.pod;
+    for (const [name, until] of this.deniedUntil) if (until <= clock.now()) this.deniedUntil.delete(name);
+    if (this.deniedUntil.has(namespace)) return undefined;
+    const reply = await queue.submit("event", () => (state.gone ? undefined : patch), RANK, owner);
+    if (reply?.ok === false && isForbidden(reply)) this.deniedUntil.set(namespace, clock.now() + DENIAL_MS);
+    return reply;
+  }
+
+  private announce(namespace: string, event: Call, owner: object): Promise<Reply | undefined> {
+    return sendByRoute(
+      this.sinks,
+      { route: EVENT_ROUTE, namespace, priority: "event", rank: RANK, owner },
+      () => event,
+    );
   }
 
   async settled(): Promise<void> {

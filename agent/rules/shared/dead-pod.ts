@@ -16,10 +16,12 @@ export function deadPodEvidence({
   stoppedAt,
 }: RuleInput<SignsOfLife>): Pick<Symptom, "prognosis" | "evidence" | "recheck" | "aliveAt"> | "unknown" | undefined {
   if (stoppedAt === undefined) return undefined;
-  // An earlier reading says nothing about the pod now. A fact that cannot be read at all does not block the ending.
-  const recheck = (["processes", "events"] as const).filter((name) => (facts[name]?.at ?? -Infinity) >= stoppedAt);
-  const processes = recheck.includes("processes") ? facts.processes?.value : undefined;
-  const events = recheck.includes("events") ? facts.events : undefined;
+  // An earlier reading says nothing about the pod now.
+  const read = (["processes", "events"] as const).filter((name) => (facts[name]?.at ?? -Infinity) >= stoppedAt);
+  const processes = read.includes("processes") ? facts.processes?.value : undefined;
+  const events = read.includes("events") ? facts.events : undefined;
+  // CRI-O runs no pause process, so only Events show a pull. Elsewhere, a fact that cannot be read blocks no ending.
+  const recheck = pod.runtime === "cri-o" && !events ? [...read, "events" as const] : read;
   if (processes === "some" || events?.value.pulling) return undefined;
   const aliveAt = events && events.at - (events.value.activityAgeMs ?? Infinity);
   if (!processesShowSandbox(pod)) return { prognosis: "dead", recheck, aliveAt };

@@ -32,7 +32,8 @@ export function eventsProbe(api: Api, clock: Clock, maySeek: boolean): Probe<"ev
         if (mayBeDead(pod)) return "dead";
         return awaitsSandbox(pod) ? `${facts.processes?.value === "some"}` : undefined;
       },
-      gapMs: (state, reads) => gapMs(state, reads) * reader.costIn(state.pod.namespace),
+      gapMs: (state, reads) =>
+        gapMs(state, reads) * (reads === 0 && mayBeDead(state.pod) ? 1 : reader.costIn(state.pod.namespace)),
     },
     async read(state: PodState): Promise<EventsFact | undefined> {
       const events = await reader.read(state.pod);
@@ -46,7 +47,7 @@ export function eventsProbe(api: Api, clock: Clock, maySeek: boolean): Probe<"ev
 }
 
 /** An evicted pod whose containers exit 0 is Succeeded, and only an Event tells of the eviction. */
-function mayHideEviction({ pod, endedAt }: PodState): boolean {
+export function mayHideEviction({ pod, endedAt }: PodState): boolean {
   return pod.phase === "Succeeded" && endedAt !== undefined && !!(pod.hasDiskLimit || pod.disruption);
 }
 

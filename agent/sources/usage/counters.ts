@@ -7,7 +7,7 @@ const DEFAULT_PERIOD_US = 100_000;
 /** One cgroup's counters, which include those of the cgroups that were once inside it. */
 export interface Counters {
   cpuMs: number;
-  /** The length of the periods in which its CPU limit stopped it. */
+  /** How long its CPU limit stopped it. The kernel adds up each CPU's wait, so the throttled periods' length caps that. */
   throttledMs: number;
   /** Memory that cannot be reclaimed: that of processes, and `sharedBytes`. */
   heldBytes: number;
@@ -82,7 +82,7 @@ export const V2_COUNTERS: CounterReader = {
     return {
       ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
       cpuMs: field(cpu, "usage_usec") / 1000,
-      throttledMs: (periods * periodUs) / 1000,
+      throttledMs: Math.min(periods * periodUs, field(cpu, "throttled_usec")) / 1000,
       heldBytes: field(stat, "anon") + field(stat, "shmem"),
       sharedBytes: field(stat, "shmem"),
       faultedBytes: field(stat, "pgfault") * PAGE_BYTES + field(stat, "thp_fault_alloc") * HUGE_PAGE_BYTES,
@@ -124,7 +124,7 @@ export function v1Counters(cgroupDir: string): CounterReader {
       return {
         ...{ chargedBytes, peakChargedBytes, limitBytes: limit, lacksIo: io === undefined },
         cpuMs: usedMs,
-        throttledMs: (periods * periodUs) / 1000,
+        throttledMs: Math.min(periods * periodUs, field(throttling, "throttled_time") / 1000) / 1000,
         heldBytes: field(stat, "total_rss") + field(stat, "total_shmem"),
         sharedBytes: field(stat, "total_shmem"),
         faultedBytes: field(stat, "total_pgfault") * PAGE_BYTES,

@@ -6,6 +6,8 @@ import { isFarBelow, RunMeter, ZERO } from "./run-meter.ts";
 export const UNSEEN = "unseen";
 /** Less than this of unexplained CPU time is only the skew between two reads. */
 const NOISE_CPU_MS = 20;
+/** More than it takes to start an ordinary sandbox. */
+const SANDBOX_CPU_MS = 200;
 const MAX_ENDED_RUNS = 200;
 const ADDITIVE = [
   "cpuMs",
@@ -67,6 +69,13 @@ export class PodMeter {
     }
     this.last = sample;
     if (gone.length > 0) this.dropOldRuns();
+  }
+
+  /** Whether the named containers' cgroups account for the pod's work. Under Kata or gVisor they do not. */
+  get showsContainers(): boolean {
+    const named = [...this.runs].filter(([id, { usage }]) => usage.name && id !== UNSEEN);
+    const namedMs = named.reduce((sum, [, { usage }]) => sum + (usage.cpuSeconds ?? 0) * 1000, 0);
+    return (this.last?.pod.cpuMs ?? 0) - namedMs <= Math.max(namedMs, SANDBOX_CPU_MS);
   }
 
   /** For when the pod's cgroup has gone unseen, so that the last interval of what still ran is lost. */

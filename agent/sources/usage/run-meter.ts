@@ -98,9 +98,11 @@ export class RunMeter {
   }
 
   private scopeIn(pod: Counters): MemoryAtKill["scope"] {
-    const { peakWithCacheBytes: peak, lowerBounds } = this.usage;
+    const { peakWithCacheBytes: peak, peakBytes = 0, unseenBytes, lowerBounds } = this.usage;
     if (peak === undefined) return undefined;
-    if (peak >= 0.7 * (this.last.counters.limitBytes ?? Infinity)) return "container";
+    // An earlier peak may have been page cache alone.
+    const { chargedBytes, limitBytes = Infinity } = this.last.counters;
+    if (Math.max(peakBytes, unseenBytes, chargedBytes) >= 0.7 * limitBytes) return "container";
     if (lowerBounds?.includes("peakWithCacheBytes")) return undefined;
     return (pod.peakChargedBytes ?? 0) >= 0.95 * (pod.limitBytes ?? Infinity) ? "pod" : "node";
   }

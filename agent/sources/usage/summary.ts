@@ -2,7 +2,7 @@ import type { RunUsage } from "../../../proto/observation.ts";
 import type { ContainerSnapshot, Owner } from "../../../proto/snapshot.ts";
 import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
-import { parseCores, parseSize } from "../../base/units.ts";
+import { parseQuantity, parseSize } from "../../base/units.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
 import { isFarBelow } from "./run-meter.ts";
@@ -10,7 +10,7 @@ import { isFarBelow } from "./run-meter.ts";
 /** The status gives times to the second, which is too coarse for a shorter run. */
 const STATUS_IS_PRECISE_MS = 20 * SECOND;
 
-type Step = Pick<PodState, "pod" | "facts">;
+type Step = Pick<PodState, "pod" | "facts" | "interrupted">;
 
 /** The figures that are reported. Returns nothing if no container's cgroup was ever read. */
 export function summarize(
@@ -40,7 +40,7 @@ export function summarize(
     ...(pod.names ?? { template: pod.name, step: pod.name }),
     owner: brief(pod.owner),
     parent: brief(pod.parent),
-    succeeded: pod.phase === "Succeeded" && !step.facts.events?.value.eviction,
+    succeeded: pod.phase === "Succeeded" && !step.interrupted && !step.facts.events?.value.eviction,
   };
 }
 
@@ -100,7 +100,7 @@ function containerUsage(
 }
 
 function resourcesOf(memory: string | undefined, cpu: string | undefined): Resources {
-  return { memoryBytes: memory ? parseSize(memory) : undefined, cpuCores: cpu ? parseCores(cpu) : undefined };
+  return { memoryBytes: memory ? parseSize(memory) : undefined, cpuCores: cpu ? parseQuantity(cpu) : undefined };
 }
 
 function rounded(value: number | undefined): number | undefined {

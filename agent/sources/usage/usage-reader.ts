@@ -1,11 +1,12 @@
 import type { Facts } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import type { StepStatus } from "../../../proto/status.ts";
-import { Alarm, SECOND } from "../../base/clock.ts";
+import { Alarm, type Cancel, SECOND } from "../../base/clock.ts";
 import { isTerminal } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { UsageWriter } from "../../sinks/usage-writer.ts";
 import { runsOf } from "../cgroups/runs.ts";
+import { mayHideEviction } from "../events/events-probe.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import type { CounterReader } from "./counters.ts";
 import { PodMeter, UNSEEN } from "./pod-meter.ts";
@@ -16,6 +17,7 @@ import { summarize } from "./summary.ts";
 const SAMPLES_PER_SECOND = 24;
 /** A growing peak is journalled at most this often. */
 const JOURNAL_GAP_MS = 5 * SECOND;
+const EVENTS_READ_MS = 3 * SECOND;
 
 interface MeasuredPod {
   state: PodState;
@@ -30,6 +32,8 @@ interface MeasuredPod {
 export class UsageReader implements Reader {
   private readonly measured = new Map<string, MeasuredPod>();
   private readonly finished = new WeakSet<PodState>();
+  /** The reports of ended steps that are about to be made, each with its timer. */
+  private readonly endings = new Map<() => void, Cancel>();
   private readonly writer: UsageWriter;
   private readonly alarm: Alarm;
   private allowance = { samples: SAMPLES_PER_SECOND, at: 0 };
@@ -67,12 +71,14 @@ export class UsageReader implements Reader {
   flush(): Promise<void> {
     this.alarm.set(Infinity);
     for (const measured of this.measured.values()) if (this.sample(measured, true)) this.tellUsage(measured);
+    for (const report of this.endings.keys()) report();
     return this.writer.settled();
   }
 
   stop(): void {
     this.alarm.set(Infinity);
     for (const { sampler } of this.measured.values()) sampler.stop();
+    for (const cancel of this.endings.values()) cancel();
     this.measured.clear();
     this.writer.stop();
   }
@@ -145,10 +151,16 @@ export class UsageReader implements Reader {
     const paces = [...sampler.meter.runs].flatMap(([id, { pace, usage }]) =>
       pace && !usage.ended ? [[id, pace] as const] : [],
     );
-    const pace = Object.fromEntries(paces);
+    const pace = Object.fromEntries(this.isOpaque(measured) ? [] : paces);
     if (!Bun.deepEquals(pace, measured.pace)) observe({ kind: "fact", uid: state.pod.uid, name: "pace", value: pace });
     measured.pace = pace;
     return true;
+  }
+
+  private isOpaque(measured: MeasuredPod): boolean {
+    if (!measured.state.pod.hasRuntimeClass) return false;
+    this.nameRuns(measured);
+    return !measured.sampler.meter.showsContainers;
   }
 
   /** Called before the rules hear of a kill, so that its finding can say at once what held the memory. */
@@ -198,10 +210,17 @@ export class UsageReader implements Reader {
     if (unseen && missed && others.length === 0) unseen.usage.name = missed.name;
     const runs = [...meter.runs.values()].map(({ usage }) => usage);
     const isWhole = isExact || runsOf(state.pod).every(({ id }) => meter.runs.get(id)?.usage.ended);
-    const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo);
-    if (!usage) return;
-    this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
-    this.writer.write(state, usage);
+    if (this.isOpaque(measured)) return;
+    const report = (): void => {
+      this.endings.get(report)?.();
+      this.endings.delete(report);
+      const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo);
+      if (!usage) return;
+      this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
+      this.writer.write(state, usage);
+    };
+    // Other sources may yet learn that it was OOM-killed or evicted, and so did not show all that it needs.
+    this.endings.set(report, this.context.sinks.clock.after(mayHideEviction(state) ? EVENTS_READ_MS : 0, report));
   }
 }
 

@@ -104,6 +104,13 @@ clusterTest("the figures survive a kill of the agent", async (t) => {
   expect((await t.usageOf(pod, "prepare")).peakBytes).toEqual(near(80 * MiB));
 });
 
+clusterTest("without the right to patch pods, the Event has the figures and the agent is not degraded", async (t) => {
+  const agent = await t.startAgent({ deny: ["patch pods"] });
+  await t.labelledPod({ script: "sleep 1" });
+  await eventually(async () => (await t.api.list("Event", { fieldSelector: "reason=StepUsage" })).length === 1);
+  expect((await agent.cli(["status", "--exit-code"])).code).toBe(0);
+});
+
 clusterTest("with usage.enabled false, a healthy step gets no write", async (t) => {
   const agent = await t.startAgent({ config: { usage: { enabled: false } } });
   await t.waitForPhase(await t.labelledPod({ script: "sleep 1", main: memoryLimit("64Mi") }), "Succeeded");

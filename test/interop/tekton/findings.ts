@@ -58,10 +58,11 @@ const failedByAgent: Case = {
   name: "failed-by-agent",
   wave: "faults",
   agentOnly: true,
-  config: { rules: { ProgressStalled: { action: "end", after: "10s" } }, limits: { nodeWarmup: "0s" } },
+  config: { rules: { ProgressStalled: { action: "end" } }, limits: { nodeWarmup: "0s" } },
   async run(side) {
-    const steps = [step("stall", "echo 1/3 >/tekton/results/progress; sleep 9000")];
-    const { status } = await runPipeline(side, { taskSpec: { results: [{ name: "out" }], steps } });
+    const steps = [step("stall", "echo 1/3 >/tekton/results/progress; exec sleep 9000")];
+    const metadata = { annotations: { "stepwarden/stall-after": "10s" } };
+    const { status } = await runPipeline(side, { taskSpec: { metadata, results: [{ name: "out" }], steps } });
     side.note(`the TaskRun says: ${status.conditions[0].message.trim()}`);
     expect(status.conditions[0].status).toBe("False");
     await announcedOnBothRuns(side, "ProgressStalled", "1/3");

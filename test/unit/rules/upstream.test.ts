@@ -41,7 +41,12 @@ describe.each(["cri-o", "containerd"])("on %s, a pod whose status looks dead", (
   test("is not spared for the processes that it had while it ran", () => {
     const rig = new Rig().show(podObject(stopped(runs("prepare"), { runtime })));
     rig.observe({ kind: "fact", uid: "a", name: "processes", value: "some" }).wait(SECOND);
-    expect(rig.show(podObject(shape)).wait(HOUR).remedies).toEqual(["evict"]);
+    expect(rig.show(podObject(shape), { events: eventSource(rig.clock, []) }).wait(HOUR).remedies).toEqual(["evict"]);
+  });
+
+  test("is left, on CRI-O alone, while its Events cannot be read", () => {
+    const rig = new Rig().show(podObject(shape), { processes: "none" }).wait(HOUR);
+    expect(rig.remedies).toEqual(runtime === "cri-o" ? [] : ["evict"]);
   });
 });
 

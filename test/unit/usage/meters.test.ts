@@ -88,6 +88,29 @@ describe("a container's figures", () => {
     expect(figuresOf(meter, UNSEEN)).toMatchObject({ cpuSeconds: 0.4, peakBytes: 50 * MiB });
   });
 
+  test.each([
+    ["in its containers", { main: { cpuMs: 5000 } }, true],
+    ["in its sandbox", { main: {}, sandbox: { cpuMs: 5000 } }, false],
+    ["in a VM", {}, false],
+  ])("a pod whose work is %s", (_, parts, shows) => {
+    const meter = meterOf([[{ cpuMs: 5000 }, parts]]);
+    if (parts.main) meter.runs.get("main").usage.name = "main";
+    expect(meter.showsContainers).toBe(shows);
+  });
+
+  test("an old peak of page cache does not blame the container's limit for the node's shortage", () => {
+    const meter = meterOf([[{ held: 200, cache: 3000 }], [{ held: 200, peak: 3200 }]]);
+    meter.runs.get("main").noteMemory(counters({}));
+    expect(meter.runs.get("main").usage.memory.scope).toBe("node");
+  });
+
+  test("a step that exits 0 when it is deleted has not succeeded", () => {
+    const runs = [{ ...meterOf([[{ held: 1 }]]).runs.get("main").usage, name: "main" }];
+    const told = (interrupted) =>
+      summarize({ pod: pod("a", SUCCEEDED), facts: {}, interrupted }, runs, undefined, true);
+    expect([told(false).succeeded, told(true).succeeded]).toEqual([true, false]);
+  });
+
   test("what cannot be known is absent, not zero", () => {
     const old = { cpuMs: 100, held: 10, peakChargedBytes: undefined, lacksIo: true };
     const figures = JSON.parse(JSON.stringify(figuresOf(meterOf([[old], [old]]))));
@@ -119,6 +142,7 @@ describe("the pace of ten seconds", () => {
     ["a tiny limit", { cpuMs: 50, throttledMs: 9900 }, { activity: "busy", throttled: { share: 0.99 } }],
     ["a burst against the limit", { cpuMs: 1000, throttledMs: 2000 }, { activity: "busy" }],
     ["streaming", { ...rereading, held: 10, cache: 90 }, { activity: "busy" }],
+    ["streaming beside a large heap", { ...rereading, held: 12_500, limit: 16_384 }, { activity: "busy" }],
     ["a full heap", { cpuMs: 3000, held: 95 }, { activity: "busy" }],
     [
       "re-reading beside a full heap",
@@ -129,7 +153,7 @@ describe("the pace of ten seconds", () => {
 
   test("a state near its threshold does not flap, and keeps its first figures", () => {
     const throttled = { share: 0.55 };
-    expect(pace({ throttledMs: 4000 }, { throttled }).throttled).toEqual(throttled);
-    expect(pace({ throttledMs: 4000 }).throttled).toBeUndefined();
+    expect(pace({ throttledMs: 4500 }, { throttled }).throttled).toEqual(throttled);
+    expect(pace({ throttledMs: 4500 }).throttled).toBeUndefined();
   });
 });
