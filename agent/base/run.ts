@@ -91,6 +91,8 @@ export interface RunContext<T = RunObject> {
 export interface RunReader<T extends RunObject = RunObject> {
   read(object: T, context: RunContext<T>): Run;
   isFinished(object: T): boolean;
+  /** Its phase alone, for when `read` throws. */
+  phaseOf?(object: T): Run["phase"];
   /** A label selector that leaves out finished runs, and the pods whose end the controller has recorded. */
   unfinished?: string;
   /** Whether it waits for something that another run holds. */

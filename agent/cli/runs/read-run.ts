@@ -25,7 +25,7 @@ export function readRun(
     );
   }
   const steps = children.length > 0 ? children.flatMap((child) => child.steps) : stepsOfPods(pods, reader?.stepNameOf);
-  return { steps, isPartial: true };
+  return { phase: object && reader?.phaseOf?.(object), steps, isPartial: true };
 }
 
 export function ownerOf({ metadata }: RunObject, kind: string): V1OwnerReference | undefined {

@@ -25,6 +25,7 @@ const LARGEST_STATUS_BYTES = 64 * 2 ** 20;
 export const workflows: RunReader<Workflow> = {
   read: (workflow, context) => readWorkflow(workflow, nodesOf(workflow), context),
   isFinished: ({ status }) => (PHASES[status?.phase ?? ""] ?? "active") !== "active",
+  phaseOf: ({ status }) => PHASES[status?.phase ?? ""],
   unfinished: "workflows.argoproj.io/completed!=true",
   needsPeers: waitsForOthers,
   stepNameOf,

@@ -215,3 +215,16 @@ test("stuck puts runs of one cause together, under it on a terminal and beside i
   expect(piped).toHaveLength(4);
   expect(piped[0]).toBe("stuck      10m  workflow/lost    ControllerSilent: no controller has taken it up.");
 });
+
+test.each([
+  ["Failed", "failed"],
+  ["Running", "running"],
+  ["Succeeded", "succeeded"],
+])(
+  "a %s Workflow whose nodes cannot be read is %s, though the pods that are left succeeded",
+  async (phase, verdict) => {
+    const workflows = [workflow(phase, undefined, { compressedNodes: "AAAA" })];
+    const pods = [pod(meta("etl-1", "Workflow/etl"), "Succeeded", { main: exited(0) })];
+    expect(await ask("etl", { workflows, pods })).toMatchObject({ verdict, trouble: verdict === "failed" });
+  },
+);
