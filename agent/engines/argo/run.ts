@@ -6,7 +6,7 @@ import { formatDuration } from "../../base/units.ts";
 import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import { awaitedLock, lockCause, postponement, waitsForOthers } from "./locks.ts";
-import { stepNameOf, stepsOf } from "./steps.ts";
+import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
 import { isActive, type Nodes, specOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 const PHASES: Record<string, Run["phase"]> = {
@@ -99,7 +99,8 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
     summary: `Argo failed the Workflow: ${quote(message)[0] ?? "it gives no reason"}`,
     fix: "Correct what Argo names, and submit the Workflow again.",
   };
-  return failures.length > 0 ? run : { ...run, cause };
+  const hasOwnError = !!message && !RELAYED.test(message) && !message.includes("(exit code");
+  return failures.some(({ excuse }) => !excuse || !hasOwnError) ? run : { ...run, cause };
 }
 
 /** Argo makes no node for a step that parallelism holds back, so all that shows is that the limit is reached. */

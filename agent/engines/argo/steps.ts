@@ -15,7 +15,7 @@ const PHASES: Record<string, Step["phase"]> = {
   Error: "failed",
 };
 /** What a group says when it merely passes on a failure from within. */
-const RELAYED =
+export const RELAYED =
   /^child '|^No more retries|^Max duration|^Stopped with|^retry exceeded|^template has failed|^retryStrategy/;
 /** What a step that reports no progress has. */
 const NO_PROGRESS = "0/1";

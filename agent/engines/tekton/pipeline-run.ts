@@ -55,7 +55,9 @@ function causeOf({ spec, status }: PipelineRun, steps: Step[]): Cause | undefine
   if (reason === "PipelineRunTimeout")
     return timedOut(`the PipelineRun reached its timeout${limitIn(message)}.`, "its timeouts");
   if (spec?.status) return stopped(`someone stopped the PipelineRun (${spec.status}).`);
-  const isExplained = reason === "Failed" && steps.some(({ phase }) => phase === "failed");
+  const isExplained =
+    reason === "Failed" &&
+    steps.some(({ phase, excuse }) => phase === "failed" && excuse !== "retried" && excuse !== "tolerated");
   return isExplained
     ? undefined
     : (refusalOf(message, "TaskRun or claim") ?? rejection("PipelineRun", reason, message));

@@ -93,3 +93,19 @@ test("a schedule whose latest run is deleted is not judged by an older one", asy
     cause: cause("NotDue", "deleted"),
   });
 });
+
+test("a PipelineRun that a custom task failed is not blamed on an attempt that was retried", async () => {
+  const ended = (status, reason, message?) => ({ conditions: [{ type: "Succeeded", status, reason, message }] });
+  const steps = [{ container: "step-build", terminated: { exitCode: 1 } }];
+  const retriesStatus = [{ ...ended("False", "Failed"), podName: "build-pod", steps }];
+  const answerFor = (last) =>
+    ask("pr/release", {
+      pipelineruns: [{ metadata: meta("release"), status: ended("False", "Failed", "Tasks Completed: 2 (Failed: 1)") }],
+      taskruns: [{ metadata: meta("build", "PipelineRun/release"), status: { ...last, retriesStatus } }],
+    });
+  expect(await answerFor(ended("True", "Succeeded"))).toMatchObject({
+    cause: cause("RunFailed", "Failed: 1"),
+    history: [{ name: "build", attempt: 1 }],
+  });
+  expect((await answerFor(retriesStatus[0])).cause).toMatchObject(cause("ContainerFailed"));
+});

@@ -228,3 +228,18 @@ test.each([
     expect(await ask("etl", { workflows, pods })).toMatchObject({ verdict, trouble: verdict === "failed" });
   },
 );
+
+test("a failure that the Workflow got over is not blamed for an error of the Workflow's own", async () => {
+  const retry = node("a", "Succeeded", { type: "Retry", children: ["etl-a(0)", "etl-a(1)"] });
+  const message = "workflow is longer than maximum allowed size";
+  expect(
+    await answerFor("Error", [retry, failed("a(0)", 1, 10), node("a(1)", "Succeeded")], { message }),
+  ).toMatchObject({
+    cause: cause("RunFailed", message),
+    history: [{ name: "a", attempt: 1 }],
+  });
+  const tolerated = [failed("probe", 1, 10, { children: ["etl-next"] }), node("next", "Succeeded")];
+  expect((await answerFor("Error", tolerated, { message })).cause).toMatchObject(cause("RunFailed", message));
+  const relayed = await answerFor("Failed", tolerated, { message: "child 'etl-probe' failed" });
+  expect(relayed.cause).toMatchObject(cause("ContainerFailed"));
+});
