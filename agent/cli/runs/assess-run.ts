@@ -94,7 +94,8 @@ function unfinished(
     steps.find((each) => each.verdict === verdict && (verdict !== "running" || !each.step.isDaemon));
   const outcomeOf = ({ verdict, sinceMs, cause }: AssessedStep): Outcome => ({ verdict, sinceMs, cause });
   const startedMs = run.startedMs ?? createdMs;
-  const idleSinceMs = lastChangeOf([...steps, ...history]) ?? createdMs;
+  // A run that is retried starts anew, and keeps the steps that succeeded long before.
+  const idleSinceMs = Math.max(lastChangeOf([...steps, ...history]) ?? 0, startedMs ?? 0) || undefined;
   const held = run.cause && { sinceMs: run.cause.sinceMs ?? idleSinceMs, cause: run.cause };
   const [stuck, running, waiting] = [first("stuck"), first("running"), first("waiting")];
   if (stuck) return outcomeOf(stuck);

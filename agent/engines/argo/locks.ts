@@ -11,6 +11,10 @@ export function awaitedLock(message: string = ""): string | undefined {
   return /^Waiting for (\S+) lock/.exec(message)?.[1];
 }
 
+export function isWaitingFor(key: string, workflow: Workflow): boolean {
+  return locksOf(workflow, "waiting").some(({ mutex, semaphore }) => (mutex ?? semaphore) === key);
+}
+
 export function waitsForOthers(workflow: Workflow): boolean {
   return locksOf(workflow, "waiting").length > 0 || !!workflow.status?.message?.includes(POSTPONED);
 }

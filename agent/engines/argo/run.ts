@@ -5,7 +5,7 @@ import { quoted } from "../../base/text.ts";
 import { formatDuration } from "../../base/units.ts";
 import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
 import { stepsOfPods } from "../pod-steps.ts";
-import { awaitedLock, lockCause, postponement, waitsForOthers } from "./locks.ts";
+import { awaitedLock, isWaitingFor, lockCause, postponement, waitsForOthers } from "./locks.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
 import { isActive, type Nodes, specOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
@@ -59,11 +59,10 @@ function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[
   const { message } = workflow.status ?? {};
   if (specOf(workflow).suspend)
     return suspended("the Workflow is suspended, so no further step starts.", "run argo resume");
-  // The rest keep a Workflow from starting at all, and its message can outlive them.
-  if (nodes) return undefined;
+  // The rest keep a Workflow from starting, and its message can outlive them. After argo retry it waits with nodes.
   const lock = awaitedLock(message);
-  if (lock) return lockCause(lock, workflow, peers, message);
-  return postponement(workflow, peers) ?? refusalOf(message, "claim");
+  if (lock && (!nodes || isWaitingFor(lock, workflow))) return lockCause(lock, workflow, peers, message);
+  return nodes ? undefined : (postponement(workflow, peers) ?? refusalOf(message, "claim"));
 }
 
 function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {

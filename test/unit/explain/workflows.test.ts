@@ -137,7 +137,8 @@ test.each([
 });
 
 test("a run that nothing has moved for minutes is stuck on its controller, unless its steps are out of sight", async () => {
-  const after = (second, more?) => answerFor("Running", [node("a", "Succeeded", { finishedAt: at(second) })], more);
+  const after = (second, more?) =>
+    answerFor("Running", [node("a", "Succeeded", { finishedAt: at(second) })], { startedAt: at(-900), ...more });
   expect(await after(80)).toMatchObject({ verdict: "running" });
   expect(await after(-600)).toMatchObject({ verdict: "stuck", cause: cause("ControllerSilent") });
   expect(await after(-600, { offloadNodeStatusVersion: "1" })).toMatchObject({ verdict: "running" });
@@ -242,4 +243,16 @@ test("a failure that the Workflow got over is not blamed for an error of the Wor
   expect((await answerFor("Error", tolerated, { message })).cause).toMatchObject(cause("RunFailed", message));
   const relayed = await answerFor("Failed", tolerated, { message: "child 'etl-probe' failed" });
   expect(relayed.cause).toMatchObject(cause("ContainerFailed"));
+});
+
+test("a Workflow that argo retry has restarted waits for its lock, and its controller is given time", async () => {
+  const done = node("a", "Succeeded", { finishedAt: at(-3600) });
+  const retried = waiter("etl", "ci/now");
+  Object.assign(retried.status, { phase: "Running", startedAt: at(-600), nodes: byId([done]) });
+  expect(await ask("etl", { workflows: [retried, holder] })).toMatchObject({
+    verdict: "waiting",
+    cause: cause("WaitingForLock", '"ci/now"'),
+  });
+  const { message } = retried.status;
+  expect(await answerFor("Running", [done], { startedAt: at(85), message })).toMatchObject({ verdict: "running" });
 });
