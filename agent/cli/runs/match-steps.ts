@@ -17,6 +17,9 @@ export interface RunEvidence {
   podEvents: Map<string, CoreV1Event[]>;
 }
 
+/** A report is stamped by its node, and a step by its controller. */
+const CLOCK_SKEW_MS = 5 * SECOND;
+
 export const GONE = { reason: "PodGone", summary: "its pod has been deleted, and nothing records how it ended." };
 
 /** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
@@ -65,6 +68,8 @@ export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): Step
 /** Whether a deleted pod's report is about this attempt. An evicted pod's replacement may have its name. */
 function isLastWord(report: ReportedPod, step: Step): boolean {
   if (report.name !== step.podName) return false;
+  // `argo retry` starts a step anew under its old pod's name.
+  if (Date.parse(report.time) < (step.startedMs ?? 0) - CLOCK_SKEW_MS) return false;
   if (!report.ended) return true;
   return (
     step.phase === "pending" || (step.phase === "failed" && (step.endedMs ?? 0) < Date.parse(report.time) + MINUTE)

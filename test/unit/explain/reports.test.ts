@@ -175,3 +175,13 @@ test("reports and Events of version 0.1.0, which have only a message, read as th
     },
   ]);
 });
+
+test("the report of a pod from before argo retry is history, though the new pod had its name and is gone", async () => {
+  const answerAt = (second) => {
+    const node = { id: "etl", name: "etl", type: "Pod", phase: "Succeeded", startedAt: at(second) };
+    const workflows = [{ metadata: meta("etl"), status: { phase: "Succeeded", nodes: { etl: node } } }];
+    return explained({ workflows, workflowtaskresults: [result("1", { pod: "etl" })] });
+  };
+  expect(await answerAt(60)).toMatchObject({ trouble: false, history: [{ cause: cause(OOM.reason) }] });
+  expect(await answerAt(-60)).toMatchObject({ trouble: true, cause: cause(OOM.reason), history: [] });
+});
