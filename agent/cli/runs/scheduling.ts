@@ -6,7 +6,9 @@ import { timeOf } from "../../kube/event-time.ts";
 
 /** What another pod's end can put right. */
 const IN_USE =
-  /Insufficient|Too many pods|free ports|anti-affinity|pod affinity|topology spread|max volume count|ReadWriteOncePod/;
+  /Insufficient|Too many pods|free ports|anti-affinity|pod affinity|topology spread|max volume count|ReadWriteOncePod|cannot allocate all claims/;
+/** What no wait puts right. Plugins and other schedulers have words of their own, which may mean anything. */
+const MISFIT = /Insufficient|taint|node affinity|didn't satisfy plugin|volume zone|requested node name/;
 /** Taints and states that a node passes through, as when it is new or is being drained. */
 const PASSING = /node\.(kubernetes|cloudprovider\.kubernetes)\.io\/|were unschedulable|no nodes available/;
 /** Of the cluster autoscaler and of Karpenter. */
@@ -60,6 +62,7 @@ export function schedulingCause(scheduling: NonNullable<RunPod["scheduling"]>, e
   if (PASSING.test(filters) || (IN_USE.test(filters) && !isHopeless)) {
     return { ...cause, fix: "Wait for room, or add a node. Request less only if the step can do with less." };
   }
+  if (!MISFIT.test(filters)) return { ...cause, fix: "If this lasts, look into what the scheduler names." };
   const fix = "No node would fit even if it were empty. Add one that does, or correct what the step asks for.";
   return { ...cause, fix, isStuck: true };
 }

@@ -23,6 +23,15 @@ test.each([
   ["0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector.", "stuck"],
   ["0/1 nodes are available: 1 node(s) had untolerated taint {gpu: true}.", "stuck"],
   ["0/1 nodes are available: 1 node(s) had untolerated taint {node.kubernetes.io/not-ready: }.", "waiting"],
+  ["0/3 nodes are available: 3 node(s) had volume node affinity conflict.", "stuck"],
+  [
+    '0/3 nodes are available: waiting for ephemeral volume controller to create the persistentvolumeclaim "p-v".',
+    "waiting",
+  ],
+  ["0/3 nodes are available: 3 cannot allocate all claims.", "waiting"],
+  ["0/3 nodes are available: 1 node(s) had untolerated taint {a: b}, 2 cannot allocate all claims.", "waiting"],
+  ['running PreBind plugin "VolumeBinding": binding volumes: context deadline exceeded', "waiting"],
+  ["pod group is not ready, 1 Pending, 4 minAvailable", "waiting"],
   ["0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims.", "waiting"],
 ])("the scheduler's %j is %s", async (message, verdict) => {
   expect(await answerFor("Pending", {}, unplaced(message))).toMatchObject({
