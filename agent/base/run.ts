@@ -66,6 +66,8 @@ export interface RunPod {
   changedMs: number;
   /** The status's message, or that of its `DisruptionTarget`. */
   message?: string;
+  /** Since when its node has been not ready. The rest of its status may be no newer than that. */
+  nodeLostMs?: number;
   /** Present until it has a node. */
   scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string };
   containers: Record<string, { startedMs?: number; endedMs?: number; waitingMessage?: string; restarts: number }>;

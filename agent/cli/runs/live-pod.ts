@@ -20,6 +20,15 @@ export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Cause
     return { reason: "Terminating", summary: "its pod is being deleted.", details };
   }
   if (scheduling) return schedulingCause(scheduling, events);
+  if (pod.nodeLostMs) {
+    return {
+      reason: "NodeNotReady",
+      summary: `node "${pod.node}" is not ready, so nothing shows whether its pod still works.`,
+      fix: "Check the node. The step may still be running there, so do not force its pod's deletion until the node is known to be down.",
+      isStuck: nowMs - pod.nodeLostMs > SILENT_NODE_MS,
+      sinceMs: pod.nodeLostMs,
+    };
+  }
   const crash = crashOf(pod);
   if (crash) {
     const { summary, fix } = exitCause(crash, pod);

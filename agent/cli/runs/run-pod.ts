@@ -1,4 +1,4 @@
-import type { V1Container, V1Pod, V1PodSpec } from "@kubernetes/client-node";
+import type { V1Container, V1Pod, V1PodCondition, V1PodSpec } from "@kubernetes/client-node";
 import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../../proto/names.ts";
 import { msOf, type RunPod } from "../../base/run.ts";
 import { snapshotOf } from "../../catalog.ts";
@@ -37,6 +37,7 @@ export function runPodOf(pod: V1Pod): RunPod | undefined {
     createdMs,
     changedMs: Math.max(createdMs, ...changes),
     message: status.message ?? conditions.find(({ type }) => type === "DisruptionTarget")?.message,
+    nodeLostMs: nodeLostMsOf(conditions),
     scheduling: spec && !spec.nodeName ? schedulingOf(pod, spec) : undefined,
     containers: Object.fromEntries(containers),
   };
@@ -46,6 +47,14 @@ export function runPodOf(pod: V1Pod): RunPod | undefined {
 export function anyPodOf(pod: V1Pod): RunPod | undefined {
   const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
   return runPodOf(pod) ?? runPodOf({ ...pod, metadata });
+}
+
+/** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */
+function nodeLostMsOf(conditions: V1PodCondition[]): number | undefined {
+  const [ready, containers] = ["Ready", "ContainersReady"].map((name) => conditions.find(({ type }) => type === name));
+  const isLost =
+    ready?.status === "False" && containers?.status === "True" && ready.reason !== "ReadinessGatesNotReady";
+  return isLost ? msOf(ready.lastTransitionTime) : undefined;
 }
 
 function schedulingOf({ status }: V1Pod, spec: V1PodSpec): RunPod["scheduling"] {

@@ -167,3 +167,25 @@ test("a log's tail is bounded, and has no control characters", () => {
   expect(long).toHaveLength(401);
   expect(marks).toMatch(/^a[ 2J]+b$/);
 });
+
+test("a pod on a node that has stopped reporting is not running, whatever its last status says", async () => {
+  const answerWith = (ready, containersReady, more = {}) => {
+    const conditions = [
+      { type: "Ready", status: ready, lastTransitionTime: at(30), ...more },
+      { type: "ContainersReady", status: containersReady },
+    ];
+    return answerFor("Running", { main: running }, { status: { conditions } });
+  };
+  expect(await answerWith("False", "True")).toMatchObject({
+    verdict: "waiting",
+    since: at(30),
+    cause: cause("NodeNotReady", '"n1"'),
+  });
+  expect(await answerWith("False", "True", { lastTransitionTime: at(-600) })).toMatchObject({ verdict: "stuck" });
+  for (const healthy of [
+    ["True", "True"],
+    ["False", "False"],
+    ["False", "True", { reason: "ReadinessGatesNotReady" }],
+  ])
+    expect(await answerWith(...healthy)).toMatchObject({ verdict: "running", cause: undefined });
+});
