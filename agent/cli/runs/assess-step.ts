@@ -3,7 +3,7 @@ import type { Config } from "../../../proto/config.ts";
 import { PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { SECOND } from "../../base/clock.ts";
 import type { Cause, RunPod, Step } from "../../base/run.ts";
-import { quoted } from "../../base/text.ts";
+import { plural, quoted } from "../../base/text.ts";
 import { formatDuration } from "../../base/units.ts";
 import { isEnded, isRunning, withRole } from "../../core/pod.ts";
 import { quote, timedOut } from "../../engines/causes.ts";
@@ -108,10 +108,24 @@ function progressOf(step: Step, pod: RunPod | undefined): string | undefined {
   if (init) return `in init container "${init.name}"`;
   const written = pod?.annotations[PROGRESS_ANNOTATION]?.match(/^\d+\/\d+$/)?.[0];
   return (
-    [written, step.progress, pod && lingererIn(pod), pod?.snapshot.paused && "set to pause for debugging"]
+    [
+      written,
+      step.progress,
+      pod && restartsIn(pod),
+      pod && lingererIn(pod),
+      pod?.snapshot.paused && "set to pause for debugging",
+    ]
       .filter(Boolean)
       .join(", ") || undefined
   );
+}
+
+/** Between two crashes, a container in a crash loop looks like any other that runs. */
+function restartsIn({ snapshot, containers }: RunPod): string | undefined {
+  const container = withRole(snapshot, "main").find(({ previous }) => previous);
+  if (!container?.previous) return undefined;
+  const times = plural(containers[container.name]?.restarts ?? 0, "time");
+  return `"${container.name}" restarted ${times}, last after exit code ${container.previous.exitCode}`;
 }
 
 function lingererIn({ snapshot }: RunPod): string | undefined {

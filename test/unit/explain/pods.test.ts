@@ -189,3 +189,13 @@ test("a pod on a node that has stopped reporting is not running, whatever its la
   ])
     expect(await answerWith(...healthy)).toMatchObject({ verdict: "running", cause: undefined });
 });
+
+test("a container that the kubelet has restarted says so while it runs", async () => {
+  const progressIn = async (phase, state, restartCount) => {
+    const containerStatuses = [{ name: "main", state, restartCount, lastState: restartCount ? exited(3, 5) : {} }];
+    const more = { spec: { restartPolicy: "OnFailure" }, status: { containerStatuses } };
+    return (await answerFor(phase, { main: state }, more)).steps[0].progress;
+  };
+  expect(await progressIn("Running", running, 4)).toBe('"main" restarted 4 times, last after exit code 3');
+  expect(await progressIn("Running", running, 0)).toBeUndefined();
+});
