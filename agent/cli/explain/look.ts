@@ -71,7 +71,8 @@ function missOf({ refusals, namespace }: ClusterReader, { kinds, name }: Target)
       `neither pods nor Events can be read in namespace "${namespace}": ${blind.message}`,
       NO_ANSWER,
     );
-  const fault = [...refusals.values()].find(({ status }) => status >= 500);
+  const refused = kinds.map(({ resource }) => refusals.get(resource.plural));
+  const fault = refused.every(Boolean) ? refused[0] : [...refusals.values()].find(({ status }) => status >= 500);
   if (fault) return new UserError(`the API server cannot say whether "${name}" exists: ${fault.message}`, NO_ANSWER);
   const what = kinds
     .map((kind) => kind.name)

@@ -109,3 +109,9 @@ test("a PipelineRun that a custom task failed is not blamed on an attempt that w
   });
   expect((await answerFor(retriesStatus[0])).cause).toMatchObject(cause("ContainerFailed"));
 });
+
+test("a run whose kind is given and may not be read is not said to be absent", async () => {
+  await expect(ask("wf/etl", { workflows: 403 })).rejects.toMatchObject({ exitCode: 4 });
+  await expect(ask("pod/etl", { pods: 403 })).rejects.toMatchObject({ exitCode: 4 });
+  await expect(ask("wf/etl", { pods: 403 })).rejects.toMatchObject({ exitCode: 3 });
+});
