@@ -1,7 +1,7 @@
 import type { Config } from "../../../proto/config.ts";
 import { MINUTE } from "../../base/clock.ts";
 import type { Cause, Run } from "../../base/run.ts";
-import { type AssessedStep, assessStep, type Verdict } from "./assess-step.ts";
+import { type AssessedStep, assessStep, restartsIn, type Verdict } from "./assess-step.ts";
 import { GONE, matchSteps, type RunEvidence } from "./match-steps.ts";
 
 export interface Assessment {
@@ -24,6 +24,7 @@ type Outcome = Pick<Assessment, "verdict" | "sinceMs" | "cause">;
 const SILENT_CONTROLLER_MS = 5 * MINUTE;
 const CHECK_CONTROLLER =
   "Check that the engine's controller runs, and that it watches this namespace and this run's labels.";
+const MOST_RESTART_NOTES = 5;
 const ORDER: Verdict[] = ["stuck", "failed", "waiting", "running", "succeeded"];
 
 /** Joins what the engine, the pods, their Events and the agents say of a run into one verdict. */
@@ -51,8 +52,16 @@ export function assessRun(evidence: RunEvidence, config: Config, nowMs: number):
     isTrouble: outcome.verdict === "stuck" || outcome.verdict === "failed" || isDamaged,
     steps,
     history,
-    notes: [...(run.cause && isAlso ? [run.cause] : []), ...(run.notes ?? [])],
+    notes: [...(run.cause && isAlso ? [run.cause] : []), ...(run.notes ?? []), ...restartNotes(steps)],
   };
+}
+
+/** Under restartPolicy OnFailure, a failed attempt leaves no pod of its own to list as history. */
+function restartNotes(steps: AssessedStep[]): Cause[] {
+  const restarts = steps.flatMap(({ verdict, pod }) => (verdict === "succeeded" && pod && restartsIn(pod)) || []);
+  return [...new Set(restarts)]
+    .slice(0, MOST_RESTART_NOTES)
+    .map((text) => ({ reason: "Restarted", summary: `a step succeeded only after container ${text}.` }));
 }
 
 function rankOf({ verdict, step }: AssessedStep, phase: Run["phase"]): number {

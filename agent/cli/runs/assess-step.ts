@@ -121,11 +121,13 @@ function progressOf(step: Step, pod: RunPod | undefined): string | undefined {
 }
 
 /** Between two crashes, a container in a crash loop looks like any other that runs. */
-function restartsIn({ snapshot, containers }: RunPod): string | undefined {
+export function restartsIn({ snapshot, containers }: RunPod): string | undefined {
   const container = withRole(snapshot, "main").find(({ previous }) => previous);
   if (!container?.previous) return undefined;
   const times = plural(containers[container.name]?.restarts ?? 0, "time");
-  return `"${container.name}" restarted ${times}, last after exit code ${container.previous.exitCode}`;
+  const { exitCode, reason } = container.previous;
+  const oom = reason === "OOMKilled" ? ` (${reason})` : "";
+  return `"${container.name}" restarted ${times}, last after exit code ${exitCode}${oom}`;
 }
 
 function lingererIn({ snapshot }: RunPod): string | undefined {

@@ -199,3 +199,20 @@ test("a container that the kubelet has restarted says so while it runs", async (
   expect(await progressIn("Running", running, 4)).toBe('"main" restarted 4 times, last after exit code 3');
   expect(await progressIn("Running", running, 0)).toBeUndefined();
 });
+
+test("a success after restarts in place says so, and is no trouble", async () => {
+  const answerAfter = (restartCount) => {
+    const lastState = restartCount ? exited(137, 5, "OOMKilled") : {};
+    const containerStatuses = [{ name: "main", state: exited(0, 20, "Completed"), restartCount, lastState }];
+    return answerFor(
+      "Succeeded",
+      { main: {} },
+      { spec: { restartPolicy: "OnFailure" }, status: { containerStatuses } },
+    );
+  };
+  expect(await answerAfter(2)).toMatchObject({
+    trouble: false,
+    notes: [cause("Restarted", /2 times.*137 \(OOMKilled/)],
+  });
+  expect((await answerAfter(0)).notes).toEqual([]);
+});
