@@ -47,6 +47,10 @@ export async function gather(cluster: ClusterReader, subject: Subject): Promise<
   const nowMs = cluster.api.serverTime;
   const events = parts.events.filter(({ involvedObject }) => involvedObject.uid === object?.metadata?.uid);
   const run = readRun(reader, object, { pods, children, events, peers, nowMs }, warnings);
+  if (!object && cluster.refusals.has(kind.resource.plural)) {
+    const summary = `the ${kind.name} cannot be read, so this verdict is only that of the pods and reports that are left.`;
+    run.notes = [{ reason: "StatusUnreadable", summary }];
+  }
   const absent = cluster.refusals.has(PODS.plural) ? "unknown" : "deleted";
   const reports = reportedPods({ ...parts, events: parts.events.filter(isOurs) }, absent, nowMs).filter(
     (report) => kind.resource !== PODS || report.name === name,

@@ -115,3 +115,9 @@ test("a run whose kind is given and may not be read is not said to be absent", a
   await expect(ask("pod/etl", { pods: 403 })).rejects.toMatchObject({ exitCode: 4 });
   await expect(ask("wf/etl", { pods: 403 })).rejects.toMatchObject({ exitCode: 3 });
 });
+
+test("a verdict that rests on pods alone says so", async () => {
+  const pods = [pod(meta("etl-1", "Workflow/etl"), "Succeeded", { main: exited(0) })];
+  expect((await ask("etl", { workflows: 403, pods })).notes).toMatchObject([cause("StatusUnreadable", "Workflow")]);
+  expect((await ask("etl", { workflows, pods })).notes).toEqual([]);
+});
