@@ -4,6 +4,7 @@ import type { Run, RunPod, Step } from "../../base/run.ts";
 import { endOfPod, phaseOfPod } from "../../engines/pod-steps.ts";
 import { timeOf } from "../../kube/event-time.ts";
 import type { StepEvidence } from "./assess-step.ts";
+import { effectOf } from "./findings.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 
 export interface RunEvidence {
@@ -50,6 +51,10 @@ export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): Step
   });
   const current = [...known, ...unlisted];
   const gone = [...unread.values()].map((report, index, all): StepEvidence => {
+    if (run.phase === "active" && index === all.length - 1 && isStandingIn(report, current)) {
+      const startedMs = Date.parse(report.time);
+      return { step: { name: report.name, podName: report.name, phase: "pending", startedMs }, report, events: [] };
+    }
     const isReplaced = current.length > 0 || index < all.length - 1 || run.phase === "active";
     const name = current.find(({ step }) => step.podName === report.name)?.step.name ?? report.name;
     const step: Step = {
@@ -63,6 +68,13 @@ export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): Step
     return { step, report, events: [] };
   });
   return [...current, ...gone];
+}
+
+/** A Job names no pod. Where pods may not be read, one that an agent last saw held up is taken to be so still. */
+function isStandingIn({ state, ended, findings }: ReportedPod, current: StepEvidence[]): boolean {
+  const isHeldUp = findings.some(({ reason }) => effectOf({ reason, summary: "" })?.startsWith("blocks"));
+  const isUnseen = current.some(({ step }) => step.phase === "running" && !step.podName);
+  return state === "unknown" && !ended && isHeldUp && isUnseen;
 }
 
 /** Whether a deleted pod's report is about this attempt. An evicted pod's replacement may have its name. */

@@ -32,6 +32,7 @@ export function stepsOf(workflow: Workflow, nodes: Nodes, { pods, peers }: RunCo
     if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) {
       return timedOut("the step ran out of time.", "its timeout or activeDeadlineSeconds");
     }
+    if (node.phase === "Pending" && !podsByNode.has(node.id)) return refusalOf(node.message) ?? startFailureOf(node);
     // A step that ran can itself be refused something, and say so in its termination message.
     return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : refusalOf(node.message);
   };
@@ -69,6 +70,18 @@ export function stepNameOf({ annotations, snapshot }: RunPod): string {
 function hasOwnError({ type, phase, message, children }: WorkflowNode): boolean {
   const isRelay = type === "Container" || (type === "Retry" && !!children) || RELAYED.test(message ?? "");
   return PHASES[phase ?? ""] === "failed" && !!message && !isRelay && (phase === "Error" || !children);
+}
+
+/** Argo copies a waiting container's reason, which is all there is to go by where the pod may not be read. */
+function startFailureOf({ message = "" }: WorkflowNode): Cause | undefined {
+  const known = { details: quote(message), isStuck: true };
+  if (/^(ImagePullBackOff|ErrImage\w+|InvalidImageName)\b/.test(message)) {
+    const fix = "Check its name and tag, the pull secret, and that the node reaches the registry.";
+    return { ...known, reason: "ImagePullFailed", summary: "an image cannot be pulled.", fix };
+  }
+  if (!message.startsWith("CreateContainerConfigError")) return undefined;
+  const fix = "Create what is missing, or correct the step's spec.";
+  return { ...known, reason: "ContainerNotStarted", summary: "a container cannot be created.", fix };
 }
 
 function suspension(workflow: Workflow, node: WorkflowNode): Cause {

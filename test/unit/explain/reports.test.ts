@@ -185,3 +185,17 @@ test("the report of a pod from before argo retry is history, though the new pod 
   expect(await answerAt(60)).toMatchObject({ trouble: false, history: [{ cause: cause(OOM.reason) }] });
   expect(await answerAt(-60)).toMatchObject({ trouble: true, cause: cause(OOM.reason), history: [] });
 });
+
+test("where pods may not be read, a Job's standing finding is not taken for history", async () => {
+  const jobs = [{ metadata: meta("load"), status: { startTime: at(0), active: 1 } }];
+  const about = (version, kind) => ({
+    ...ours(version, kind, "ImagePullFailed: no."),
+    reason: "ImagePullFailed",
+    involvedObject: { kind: "Job", name: "load", uid: "load" },
+  });
+  const events = [about(1, "found")];
+  expect(await ask("load", { jobs, events, pods: 403 })).toMatchObject({ verdict: "stuck", history: [] });
+  expect(await ask("load", { jobs, events })).toMatchObject({ verdict: "running" });
+  events.push(about(2, "cleared"));
+  expect(await ask("load", { jobs, events, pods: 403 })).toMatchObject({ verdict: "running" });
+});

@@ -256,3 +256,12 @@ test("a Workflow that argo retry has restarted waits for its lock, and its contr
   const { message } = retried.status;
   expect(await answerFor("Running", [done], { startedAt: at(85), message })).toMatchObject({ verdict: "running" });
 });
+
+test.each([
+  ['ImagePullBackOff: Back-off pulling image "app:1"', "stuck", "ImagePullFailed"],
+  ['CreateContainerConfigError: secret "db" not found', "stuck", "ContainerNotStarted"],
+  ["PodInitializing", "waiting", "Starting"],
+])("where pods may not be read, Argo's %j is %s", async (message, verdict, reason) => {
+  const workflows = [workflow("Running", [node("a", "Pending", { message })])];
+  expect(await ask("etl", { workflows, pods: 403 })).toMatchObject({ verdict, cause: cause(reason, "", message) });
+});
