@@ -79,7 +79,10 @@ function succeeded({ step, pod }: StepEvidence, findings: PodFinding[]): Outcome
 function unfinished(evidence: StepEvidence, findings: PodFinding[], nowMs: number): Outcome {
   const { step, pod, events } = evidence;
   const isIdle = pod ? !pod.snapshot.containers.some(isRunning) : step.phase === "pending";
-  const blocker = findings.find((finding) => (effectOf(finding) === "damages" ? isIdle : effectOf(finding)));
+  // What a lost node last said of its pod is no evidence of what holds it up now.
+  const blocker = pod?.nodeLostMs
+    ? undefined
+    : findings.find((finding) => (effectOf(finding) === "damages" ? isIdle : effectOf(finding)));
   const unmade =
     step.phase === "pending"
       ? {

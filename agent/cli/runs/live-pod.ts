@@ -14,12 +14,6 @@ const SILENT_NODE_MS = 2 * MINUTE;
 /** Why an unfinished pod in which no rule finds fault is not at work. Returns nothing if it is. */
 export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Cause | undefined {
   const { snapshot, scheduling } = pod;
-  if (snapshot.deletion) {
-    const { finalizers } = snapshot.deletion;
-    const details = finalizers.length > 0 ? [`Its finalizers: ${quoted(finalizers)}`] : [];
-    return { reason: "Terminating", summary: "its pod is being deleted.", details };
-  }
-  if (scheduling) return schedulingCause(scheduling, events);
   if (pod.nodeLostMs) {
     return {
       reason: "NodeNotReady",
@@ -29,6 +23,12 @@ export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Cause
       sinceMs: pod.nodeLostMs,
     };
   }
+  if (snapshot.deletion) {
+    const { finalizers } = snapshot.deletion;
+    const details = finalizers.length > 0 ? [`Its finalizers: ${quoted(finalizers)}`] : [];
+    return { reason: "Terminating", summary: "its pod is being deleted.", details };
+  }
+  if (scheduling) return schedulingCause(scheduling, events);
   const crash = crashOf(pod);
   if (crash) {
     const { summary, fix } = exitCause(crash, pod);

@@ -216,3 +216,16 @@ test("a success after restarts in place says so, and is no trouble", async () =>
   });
   expect((await answerAfter(0)).notes).toEqual([]);
 });
+
+test("a pod that is deleted from a lost node is not blamed on the runtime", async () => {
+  const causeWith = async (containersReady) => {
+    const conditions = [
+      { type: "Ready", status: "False", lastTransitionTime: at(-900) },
+      { type: "ContainersReady", status: containersReady },
+    ];
+    const metadata = meta("p", undefined, { creationTimestamp: at(-999), deletionTimestamp: at(-600) });
+    return (await ask("p", { pods: [pod(metadata, "Running", { main: running }, { status: { conditions } })] })).cause;
+  };
+  expect(await causeWith("True")).toMatchObject(cause("NodeNotReady"));
+  expect(await causeWith("False")).toMatchObject(cause("StuckTerminating"));
+});
