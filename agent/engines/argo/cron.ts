@@ -24,9 +24,13 @@ export const cronWorkflows: RunReader<CronWorkflow> = {
       fix: "Correct what Argo names. The next Workflow starts on schedule.",
       isStuck: true,
     };
+    const ended =
+      status?.phase === "Stopped"
+        ? { reason: "Suspended", summary: "its stopStrategy has ended the schedule, and it starts no run." }
+        : undefined;
     const schedules = spec?.schedules ?? [spec?.schedule ?? ""];
     const cause =
-      refusalOf(error?.message, "Workflow") ?? fault ?? scheduleCause(schedules, !!spec?.suspend, startedMs);
+      refusalOf(error?.message, "Workflow") ?? fault ?? ended ?? scheduleCause(schedules, !!spec?.suspend, startedMs);
     return { phase: "active", startedMs, cause, steps: [] };
   },
 };

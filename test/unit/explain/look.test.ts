@@ -121,3 +121,10 @@ test("a verdict that rests on pods alone says so", async () => {
   expect((await ask("etl", { workflows: 403, pods })).notes).toMatchObject([cause("StatusUnreadable", "Workflow")]);
   expect((await ask("etl", { workflows, pods })).notes).toEqual([]);
 });
+
+test("a CronWorkflow that its stopStrategy has ended is not said to be due later", async () => {
+  const causeIn = async (phase) =>
+    (await ask("cwf/nightly", { cronworkflows: [{ metadata: meta("nightly"), status: { phase } }] })).cause;
+  expect(await causeIn("Stopped")).toMatchObject(cause("Suspended", "stopStrategy"));
+  expect(await causeIn("Active")).toMatchObject(cause("NotDue"));
+});
