@@ -58,7 +58,10 @@ function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: Run
 function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[]): Cause | undefined {
   const { message } = workflow.status ?? {};
   if (specOf(workflow).suspend)
-    return suspended("the Workflow is suspended, so no further step starts.", "run argo resume");
+    return suspended(
+      "the Workflow is suspended, so no further step starts.",
+      "set spec.suspend to false; argo resume would also pass any suspend step that waits for approval",
+    );
   // The rest keep a Workflow from starting, and its message can outlive them. After argo retry it waits with nodes.
   const lock = awaitedLock(message);
   if (lock && (!nodes || isWaitingFor(lock, workflow))) return lockCause(lock, workflow, peers, message);

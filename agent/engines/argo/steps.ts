@@ -90,7 +90,7 @@ function suspension(workflow: Workflow, node: WorkflowNode): Cause {
   return {
     reason: "Suspended",
     summary: "a suspend step waits for someone to resume it.",
-    fix: "Such a step is often an approval. Whoever may give it runs argo resume.",
+    fix: "Such a step is often an approval. Whoever may give it runs argo resume with --node-field-selector; without that, it passes every suspend step that waits.",
   };
 }
 

@@ -265,3 +265,10 @@ test.each([
   const workflows = [workflow("Running", [node("a", "Pending", { message })])];
   expect(await ask("etl", { workflows, pods: 403 })).toMatchObject({ verdict, cause: cause(reason, "", message) });
 });
+
+test("the advice to resume passes no approval by the way", async () => {
+  const paused = await answerFor("Running", undefined, { spec: { suspend: true } });
+  expect(paused.cause.fix).toContain("set spec.suspend to false");
+  const gate = await answerFor("Running", [node("gate", "Running", { type: "Suspend" })]);
+  expect(gate.cause.fix).toContain("argo resume with --node-field-selector");
+});
