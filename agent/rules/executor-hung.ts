@@ -24,7 +24,7 @@ export const executorHung: Rule<"missingExitFiles"> = {
     const busy = othersWait ? undefined : mains.find(isRunning);
     return {
       summary: `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it.`,
-      fix: "Stop or retry the step, and find out what killed the container.",
+      fix: `${busy ? `Once container "${busy.name}" is done, stop` : "Stop"} or retry the step, and find out what killed the container.`,
       evidence: "missingExitFiles",
       ...(busy
         ? { spared: { code: "work-in-progress", why: `container "${busy.name}" may still be at work` } }

@@ -41,8 +41,8 @@ function describe({ cause, name, limit }: KubeletEviction): [why: string, fix: s
       return [
         `because the node was low on ${name}`,
         name === "memory" || name === "ephemeral-storage"
-          ? `Request as much ${name} as the step uses, since pods that exceed their request are evicted first. Then run it again.`
-          : `Find what uses up the node's ${name}. Then run the step again.`,
+          ? `Request as much ${name} as the step uses, since pods that exceed their request are evicted first. Then run it again, if it is safe to repeat.`
+          : `Find what uses up the node's ${name}. Then run the step again, if it is safe to repeat.`,
       ];
     case "rejected":
       return [`before it started, because the node had ${name}`, "Run the step again. If that recurs, check the node."];

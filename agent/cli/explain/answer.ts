@@ -71,7 +71,7 @@ export async function explain(cluster: ClusterReader, target: Target): Promise<A
   const { asked, subject, pods, reports } = found;
   const assessment = assessRun(found, await parseConfig({}), cluster.api.serverTime);
   const absent = cluster.refusals.has(PODS.plural) ? "unknown" : "deleted";
-  const usageOf = await readUsage(cluster, subject, [...assessment.steps, ...assessment.history]);
+  const usageOf = await readUsage(cluster, subject.object, [...assessment.steps, ...assessment.history]);
   const answerOf = (step: AssessedStep): StepAnswer => ({ ...stepAnswer(step, absent), usage: usageOf(step) });
   const steps = assessment.steps.map(answerOf);
   const [nodes, logWarnings] = await Promise.all([

@@ -11,6 +11,7 @@ import type { RunEvidence } from "../runs/match-steps.ts";
 import { isOurs, ownerOf, readRun, slim, TELLING_EVENTS } from "../runs/read-run.ts";
 import { type ReportSources, reportedPods } from "../runs/reported-pods.ts";
 import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
+import { succeededAmong } from "./step-usage.ts";
 
 const LONGEST_LABEL = 63;
 /** The API server reads all of a namespace's Events for each list, however narrow. */
@@ -55,8 +56,9 @@ export async function gather(cluster: ClusterReader, subject: Subject): Promise<
   const reports = reportedPods({ ...parts, events: parts.events.filter(isOurs) }, absent, nowMs).filter(
     (report) => kind.resource !== PODS || report.name === name,
   );
-  const podEvents = await podEventsOf(cluster, run, pods);
-  return { subject, run, createdMs: msOf(object?.metadata?.creationTimestamp), pods, reports, podEvents, warnings };
+  const [podEvents, succeeded] = await Promise.all([podEventsOf(cluster, run, pods), succeededAmong(cluster, reports)]);
+  const createdMs = msOf(object?.metadata?.creationTimestamp);
+  return { subject, run, createdMs, pods, reports, podEvents, succeeded, warnings };
 }
 
 async function partsOfRun(

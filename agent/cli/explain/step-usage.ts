@@ -1,16 +1,19 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import { COMPONENT, USAGE_ANNOTATION, USAGE_REASON } from "../../../proto/names.ts";
 import type { PodUsage } from "../../../proto/usage.ts";
+import type { RunObject } from "../../base/run.ts";
 import { parsePodUsage } from "../../core/parse-usage.ts";
 import { EVENTS } from "../../kube/call.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import type { ClusterReader } from "../runs/cluster-reader.ts";
-import type { Subject } from "./gather.ts";
+import type { ReportedPod } from "../runs/reported-pods.ts";
+
+const fieldSelector = `reason=${USAGE_REASON},source=${COMPONENT}`;
 
 /** Gives what a finished step used: from its pod's annotation, or, once that pod is deleted, from its Event. */
 export async function readUsage(
   cluster: ClusterReader,
-  { object }: Subject,
+  object: RunObject | undefined,
   steps: AssessedStep[],
 ): Promise<(step: AssessedStep) => PodUsage | undefined> {
   const deleted = new Set(
@@ -24,7 +27,14 @@ export async function readUsage(
     const isOwn = [usage?.owner, usage?.parent].some((run) => !object || run?.uid === object.metadata?.uid);
     return usage && isOwn ? [name, usage] : undefined;
   };
-  const fieldSelector = `reason=${USAGE_REASON},source=${COMPONENT}`;
   const remains = new Map(deleted.size > 0 ? await cluster.list(EVENTS, { fieldSelector }, entryOf) : []);
   return ({ pod, step }) => (pod ? parsePodUsage(pod.annotations[USAGE_ANNOTATION]) : remains.get(step.podName ?? ""));
+}
+
+/** A report does not say how its pod ended. Of those that are deleted, the Event of their usage does. */
+export async function succeededAmong(cluster: ClusterReader, reports: ReportedPod[]): Promise<Set<string>> {
+  const uids = new Set(reports.flatMap(({ uid, state }) => (state === "deleted" || state === "unknown" ? uid : [])));
+  const uidOf = ({ involvedObject: { uid = "" }, metadata }: CoreV1Event): string | undefined =>
+    uids.has(uid) && parsePodUsage(metadata.annotations?.[USAGE_ANNOTATION])?.succeeded ? uid : undefined;
+  return new Set(uids.size > 0 ? await cluster.list(EVENTS, { fieldSelector }, uidOf) : []);
 }

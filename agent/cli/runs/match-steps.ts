@@ -14,6 +14,8 @@ export interface RunEvidence {
   pods: RunPod[];
   /** Oldest first. */
   reports: ReportedPod[];
+  /** The UIDs of deleted pods that are known to have succeeded. */
+  succeeded?: Set<string>;
   /** By the pod's name. */
   podEvents: Map<string, CoreV1Event[]>;
 }
@@ -24,7 +26,7 @@ const CLOCK_SKEW_MS = 5 * SECOND;
 export const GONE = { reason: "PodGone", summary: "its pod has been deleted, and nothing records how it ended." };
 
 /** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
-export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): StepEvidence[] {
+export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvidence): StepEvidence[] {
   const unclaimed = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
   const unread = new Map(reports.map((report) => [report.uid, report]));
   const join = (step: Step): StepEvidence => {
@@ -57,14 +59,12 @@ export function matchSteps({ run, pods, reports, podEvents }: RunEvidence): Step
     }
     const isReplaced = current.length > 0 || index < all.length - 1 || run.phase === "active";
     const name = current.find(({ step }) => step.podName === report.name)?.step.name ?? report.name;
-    const step: Step = {
-      name,
-      podName: report.name,
-      phase: "failed",
-      endedMs: Date.parse(report.time),
-      cause: GONE,
-      excuse: isReplaced ? "retried" : undefined,
-    };
+    const ended = { name, podName: report.name, endedMs: Date.parse(report.time) };
+    const hasNamesake = current.some(({ step }) => step.podName === report.name);
+    const step: Step =
+      succeeded?.has(report.uid) && !hasNamesake
+        ? { ...ended, phase: "succeeded" }
+        : { ...ended, phase: "failed", cause: GONE, excuse: isReplaced ? "retried" : undefined };
     return { step, report, events: [] };
   });
   return [...current, ...gone];

@@ -26,3 +26,18 @@ test.each([
   const { steps } = await ask("taskrun/build", { taskruns, events });
   expect(steps.map(({ usage }) => usage?.containers[0].peakBytes)).toEqual([peakBytes]);
 });
+
+test.each([
+  ["ProcessOOMKilled", { verdict: "succeeded", trouble: true }],
+  ["ProgressInvalid", { verdict: "succeeded", trouble: false }],
+])("a Job whose deleted pod succeeded with %s is %j", async (reason, expected) => {
+  const source = { component: "stepwarden" };
+  const ofPod = { "stepwarden/pod": "p", "stepwarden/pod-uid": "p", "stepwarden/kind": "found" };
+  const usage = JSON.stringify({ version: 1, template: "t", step: "s", containers: [main], succeeded: true });
+  const events = [
+    { ...event("Job/load", reason, `${reason}: it happened.`), source, metadata: { annotations: ofPod } },
+    { ...event("Pod/p", "StepUsage", ""), source, metadata: { annotations: { "stepwarden/usage": usage } } },
+  ];
+  const jobs = [{ metadata: meta("load"), spec: {}, status: { conditions: [{ type: "Complete", status: "True" }] } }];
+  for (const objects of [{ jobs, events }, { events }]) expect(await ask("job/load", objects)).toMatchObject(expected);
+});
