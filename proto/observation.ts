@@ -108,6 +108,7 @@ export interface RunUsage
 export interface MemoryAtKill {
   /** Whose limit it was near, if that can be told. */
   scope?: OomKills["scope"];
+  /** Zero if it is unknown. */
   heldBytes: number;
   /** The part of that in files on memory volumes. */
   volumeBytes: number;

@@ -32,7 +32,9 @@ function filesIn(folder: string): string[] {
 async function runOnClusters(files: string[]): Promise<void> {
   const solo = files.filter((file) => file.endsWith(".solo.test.ts"));
   const calm = files.filter((file) => file.endsWith(".calm.test.ts"));
-  const shared = files.filter((file) => !solo.includes(file) && !calm.includes(file));
+  // The kernel logs the details of only ten OOM kills in five seconds, on the whole machine.
+  const last = files.filter((file) => file.endsWith(".last.test.ts"));
+  const shared = files.filter((file) => ![...solo, ...calm, ...last].includes(file));
   console.log(`\nBuilding the agent and starting Kubernetes for ${files.length} files of cluster tests.`);
   await build();
   await buildImage();
@@ -45,6 +47,7 @@ async function runOnClusters(files: string[]): Promise<void> {
     inLanes(solo, process.env.STEPWARDEN_SOLO_CLUSTER ? 1 : lanes.solo, run),
   ]);
   await inLanes(calm, calm.length, run);
+  await inLanes(last, 1, run);
 }
 
 async function main(): Promise<void> {

@@ -29,10 +29,11 @@ clusterTest("healthy pods cost one list and one watch of this node's pods, and g
   await t.labelledPod({ spec: { nodeName: "another-node" } });
   await t.waitForPhase(pod, "Running");
   await counts(agent, 1);
+  // Its usage is written when it ends.
+  const calls = agent.calls().filter(({ resource }) => resource.startsWith("pods"));
   await t.api.delete(pod);
   await counts(agent, 0);
 
-  const calls = agent.calls().filter(({ resource }) => resource.startsWith("pods"));
   expect(calls.map(({ verb }) => verb)).toEqual(["list", "watch"]);
   for (const { uri } of calls) expect(decodeURIComponent(uri)).toContain(`fieldSelector=spec.nodeName=${nodeName}`);
   expect(calls[1].uri).toContain("allowWatchBookmarks=true");

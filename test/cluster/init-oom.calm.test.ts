@@ -32,7 +32,7 @@ for (const version of [defaultVersion, oldestVersion]) {
 
     await t.startAgent();
     await t.api.waitGone(pod, { timeoutMs: goneWithinMs });
-    const message = `${reason}: init container "prepare" hit its 32Mi limit and exited 0; the kubelet will never start this pod. Raise its memory limit.`;
+    const message = `${reason}: init container "prepare" hit its 32Mi limit and exited 0; the kubelet will never start this pod. Raise its memory limit. Try 64Mi.`;
     expect((await t.api.get(ownResultOf(pod))).message).toBe(message);
     for (const object of [pod, ownerOf(pod)]) {
       await eventually(async () => (await t.events(object)).some((event) => event.message.startsWith(message)));

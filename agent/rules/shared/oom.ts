@@ -39,7 +39,7 @@ export function shortage(
   const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
   const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
   const { what, fix } = limitHit(input.pod, container, kills?.scope ?? memory?.scope, memory?.heldBytes);
-  const isInFiles = memory !== undefined && memory.volumeBytes > memory.heldBytes / 2;
+  const isInFiles = !!memory?.heldBytes && memory.volumeBytes > memory.heldBytes / 2;
   return {
     what: what + victim,
     measured: memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "",

@@ -13,6 +13,8 @@ export interface Counters {
   heldBytes: number;
   /** Files on tmpfs, and shared memory. */
   sharedBytes: number;
+  /** Page cache, without `sharedBytes`. */
+  cacheBytes: number;
   /** All its memory, page cache included. */
   chargedBytes: number;
   /** At least as much as its processes have ever allocated. */
@@ -85,6 +87,7 @@ export const V2_COUNTERS: CounterReader = {
       throttledMs: Math.min(periods * periodUs, field(cpu, "throttled_usec")) / 1000,
       heldBytes: field(stat, "anon") + field(stat, "shmem"),
       sharedBytes: field(stat, "shmem"),
+      cacheBytes: field(stat, "file") - field(stat, "shmem"),
       faultedBytes: field(stat, "pgfault") * PAGE_BYTES + field(stat, "thp_fault_alloc") * HUGE_PAGE_BYTES,
       rereadBytes: rereads.reduce((sum, name) => sum + field(stat, name), 0) * PAGE_BYTES,
       readBytes: sumOf(io, /rbytes=(\d+)/g),
@@ -127,6 +130,7 @@ export function v1Counters(cgroupDir: string): CounterReader {
         throttledMs: Math.min(periods * periodUs, field(throttling, "throttled_time") / 1000) / 1000,
         heldBytes: field(stat, "total_rss") + field(stat, "total_shmem"),
         sharedBytes: field(stat, "total_shmem"),
+        cacheBytes: field(stat, "total_cache") - field(stat, "total_shmem"),
         faultedBytes: field(stat, "total_pgfault") * PAGE_BYTES,
         rereadBytes: (rereads || field(stat, "total_pgmajfault")) * PAGE_BYTES,
         readBytes: sumOf(io, / Read (\d+)/g),

@@ -13,6 +13,7 @@ const ADDITIVE = [
   "cpuMs",
   "heldBytes",
   "sharedBytes",
+  "cacheBytes",
   "chargedBytes",
   "faultedBytes",
   "rereadBytes",

@@ -5,7 +5,7 @@ import type { Counters } from "./counters.ts";
 import { PACE_WINDOW_MS, paceOf } from "./pace.ts";
 
 export const ZERO: Counters = {
-  ...{ cpuMs: 0, throttledMs: 0, heldBytes: 0, sharedBytes: 0, chargedBytes: 0 },
+  ...{ cpuMs: 0, throttledMs: 0, heldBytes: 0, sharedBytes: 0, cacheBytes: 0, chargedBytes: 0 },
   ...{ faultedBytes: 0, rereadBytes: 0, readBytes: 0, writtenBytes: 0, peakChargedBytes: 0 },
 };
 
@@ -90,7 +90,8 @@ export class RunMeter {
     const heldBytes = usage.peakBytes ?? 0;
     usage.memory ??= {
       scope: this.scopeIn(pod),
-      heldBytes,
+      // Most of it may have gone unseen, as in a kill from before the agent started.
+      heldBytes: heldBytes < usage.unseenBytes / 2 ? 0 : heldBytes,
       volumeBytes: Math.max(0, last.counters.sharedBytes),
       grownBytes: Math.max(0, heldBytes - from.counters.heldBytes),
       grownInMs: last.at - from.at,
@@ -113,7 +114,7 @@ export class RunMeter {
    */
   private addMemory(before: Counters, now: Counters, hugeBytes: number): void {
     const { usage } = this;
-    const caches = [before, now].map(({ chargedBytes, heldBytes }) => Math.max(0, chargedBytes - heldBytes));
+    const caches = [before, now].map(reclaimableIn);
     const allocated =
       Math.max(0, now.faultedBytes - before.faultedBytes) +
       Math.max(0, now.sharedBytes - before.sharedBytes) +
@@ -129,4 +130,9 @@ export class RunMeter {
     const isAtLimit = peak >= 0.95 * (now.limitBytes ?? Infinity);
     usage.unseenBytes = Math.max(usage.unseenBytes, Math.min(mostHeld, isAtLimit ? peak : peak - Math.min(...caches)));
   }
+}
+
+/** Page cache, and the kernel's memory that goes with it. A process that is exiting is still charged, and is neither. */
+function reclaimableIn({ chargedBytes, heldBytes, cacheBytes }: Counters): number {
+  return Math.max(0, Math.min(chargedBytes - heldBytes, 1.25 * cacheBytes + 2 * 2 ** 20));
 }

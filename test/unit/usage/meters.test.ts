@@ -9,7 +9,13 @@ const MiB = 2 ** 20;
 
 /** Sizes in MiB. Unless it is said otherwise, the cgroup is at its peak, and has allocated only what it holds. */
 function counters({ cpuMs = 0, held = 0, cache = 0, peak = held + cache, faulted = held, limit = 4096, ...more }) {
-  const sizes = { heldBytes: held, chargedBytes: held + cache, peakChargedBytes: peak, faultedBytes: faulted };
+  const sizes = {
+    heldBytes: held,
+    cacheBytes: cache,
+    chargedBytes: held + cache,
+    peakChargedBytes: peak,
+    faultedBytes: faulted,
+  };
   const bytes = Object.entries({ ...sizes, limitBytes: limit }).map(([name, mib]) => [name, mib * MiB]);
   return { ...ZERO, cpuMs, ...Object.fromEntries(bytes), ...more };
 }
@@ -45,6 +51,11 @@ describe("a container's figures", () => {
   test("a burst between two samples is read from the kernel's peak", () => {
     const meter = meterOf([[{ held: 10 }], [{ cpuMs: 300, held: 10, peak: 310, faulted: 310 }]]);
     expect(figuresOf(meter).peakBytes).toBe(310 * MiB);
+  });
+
+  test("memory that an exiting process is still charged for is not taken for cache", () => {
+    const meter = meterOf([[{ held: 1 }], [{ held: 1, peak: 300, faulted: 300, chargedBytes: 290 * MiB }]]);
+    expect(figuresOf(meter).peakBytes).toBe(298 * MiB);
   });
 
   test("cache that came and went between two samples is no burst", () => {

@@ -62,8 +62,9 @@ for (const kernelLog of [false, true]) {
     await t.starve(pod, "main");
     await eventually(async () => (await t.api.logs(pod, "main")).includes("survived"));
     await t.startAgent({ config: { kernelLog } });
-    const who = kernelLog ? "the pod" : "the node or the pod";
-    const message = new RegExp(`with no limit of its own when ${who} ran short of memory${victim}`);
+    const message = new RegExp(
+      `with no limit of its own when the pod ran short of memory${victim}[^.]*\\. Give it[^.]*\\.$`,
+    );
     expect((await t.waitForFinding(pod, (finding) => message.test(finding.message))).reason).toBe("ProcessOOMKilled");
   });
 }
