@@ -1,6 +1,6 @@
 import type { Reason } from "./findings.ts";
 
-export type Action = "off" | "report" | "end";
+export type Action = "off" | "report" | "end" | "raise";
 
 export interface RuleConfig {
   action: Action;
@@ -17,7 +17,13 @@ export interface Config {
   readWorkflows: boolean;
   seekEvents: boolean;
   hold: { enabled: boolean; forMs: number };
-  limits: { evictionsPerStep: number; endsPerMinute: number; nodeWarmupMs: number; restateForMs: number };
+  limits: {
+    evictionsPerStep: number;
+    endsPerMinute: number;
+    nodeWarmupMs: number;
+    restateForMs: number;
+    memoryFactor: number;
+  };
   breaker: { pods: number; windowMs: number; cooldownMs: number };
   progress: { enabled: boolean; intervalMs: number; writesPerSecond: number };
   usage: { enabled: boolean; metrics: boolean };

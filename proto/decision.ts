@@ -1,4 +1,5 @@
 import type { Reason } from "./findings.ts";
+import type { ResizeRefusal } from "./resize.ts";
 
 export const REMEDIES = ["evict", "fail"] as const;
 export type Remedy = (typeof REMEDIES)[number];
@@ -19,7 +20,11 @@ export type RefusalCode =
   | "engine-cannot-take-it"
   | "breaker-open"
   | "disruption-budget"
-  | "forbidden";
+  | "forbidden"
+  | "ceiling"
+  | "would-restart"
+  | "already-resized"
+  | ResizeRefusal;
 
 interface Grounds {
   /** The finding that the decision is about. */
@@ -32,7 +37,9 @@ interface Grounds {
 export type Decision =
   | (Grounds & { verdict: "wait"; code: WaitCode })
   | (Grounds & { verdict: "refuse"; code: RefusalCode; remedy?: Remedy })
-  | (Grounds & { verdict: "act"; remedy: Remedy });
+  | (Grounds & { verdict: "act"; remedy: Remedy })
+  /** `refusal`: the kubelet has refused a larger raise, which this cuts down or takes back. */
+  | (Grounds & { verdict: "resize"; container: string; fromBytes: number; toBytes: number; refusal?: ResizeRefusal });
 
 /**
  * How an attempt to end a pod came out. `abandoned`: the pod or the evidence changed first.

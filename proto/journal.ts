@@ -63,5 +63,6 @@ export interface PodMemory {
   oomKills?: Facts["oomKills"];
   progress?: string;
   usageSoFar?: Facts["usageSoFar"];
+  resizes?: Facts["resizes"];
   hasReportedUsage?: true;
 }

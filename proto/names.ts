@@ -36,3 +36,6 @@ export const USAGE_REASON = "StepUsage";
 
 /** The `source.component` of our Events, and the field manager of our writes. */
 export const COMPONENT = "stepwarden";
+
+/** The most that a container of this pod may be raised to. */
+export const CEILING_ANNOTATION = "stepwarden/memory-ceiling";

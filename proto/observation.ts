@@ -1,5 +1,6 @@
 import type { Outcome, Remedy } from "./decision.ts";
 import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
+import type { NearLimit, Resize } from "./resize.ts";
 import type { KubeletEviction, PodSnapshot } from "./snapshot.ts";
 import type { ContainerUsage, PodUsage, UsageFigures } from "./usage.ts";
 
@@ -45,6 +46,9 @@ export interface Facts {
   usageSoFar: Record<string, RunUsage>;
   /** By container id, for the containers that have run for 10 s or more. */
   pace: Record<string, Pace>;
+  /** Both by container name. */
+  nearLimit: Record<string, NearLimit>;
+  resizes: Record<string, Resize>;
   /** The figures that were reported when the step ended. */
   usage: PodUsage;
   /** Canonical `N/M`. */

@@ -27,6 +27,10 @@ export interface ContainerSnapshot {
   imageVolume?: string;
   memoryLimit?: string;
   memoryRequest?: string;
+  /** The limit in its status, while a resize makes that differ from the spec's. */
+  grantedMemoryLimit?: string;
+  /** Its `resizePolicy` for memory is `RestartContainer`. */
+  restartsOnResize?: true;
   cpuLimit?: string;
   cpuRequest?: string;
   /** The emptyDirs with `medium: Memory` that it mounts. */
@@ -97,6 +101,11 @@ export interface PodSnapshot {
   hasRuntimeClass: boolean;
   /** The limit of the whole pod, from `spec.resources`. */
   memoryLimit?: string;
+  /** In bytes, from its annotation. */
+  memoryCeiling?: number | "invalid";
+  /** The kubelet cannot grant its latest resize. `shortBytes` is how much memory the node lacks. */
+  resizePending?: { reason: "deferred" | "infeasible"; shortBytes?: number };
+  wasResized?: true;
   deadlineSeconds?: number;
   /** `deadline` is in milliseconds since 1970, on the API server's clock. */
   deletion?: { deadline: number; graceSeconds: number; finalizers: string[] };

@@ -49,6 +49,8 @@ export interface ContainerUsage extends UsageFigures {
   lowerBounds?: (keyof UsageFigures)[];
   /** It lost a process to the OOM killer, so it needed more than `peakBytes`. */
   oomKilled?: true;
+  /** The memory limit that the agent raised it to. `requests` and `limits` are as its author declared them. */
+  raisedToBytes?: number;
   requests: Resources;
   limits: Resources;
 }

@@ -2,7 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import type { Remedy } from "../../proto/decision.ts";
 import { EVICTION_LABEL } from "../../proto/names.ts";
 import type { PodState } from "../core/pod-state.ts";
-import { endsPods } from "../core/rule.ts";
+import { endsPods, raisesMemory } from "../core/rule.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import type { Right } from "../kube/rights.ts";
 
@@ -30,8 +30,11 @@ export const REQUESTS: Record<Remedy, (state: PodState, resourceVersion: string 
 };
 
 export function actionRights(config: Config): Right[] {
-  if (!endsPods(config)) return [];
+  const resize: Right = { verbs: ["patch"], resource: PODS, subresource: "resize", lost: "raising a step's memory" };
+  const raising = raisesMemory(config) ? [resize] : [];
+  if (!endsPods(config)) return raising;
   return [
+    ...raising,
     { verbs: ["create"], resource: PODS, subresource: "eviction", vital: true, lost: "evicting a pod" },
     { verbs: ["patch"], resource: PODS, subresource: "status", lost: "the true cause in a failed pod's message" },
   ];

@@ -30,7 +30,9 @@ function rule(declared: RuleDeclaration): Schema<{ action?: Action; after?: numb
   const canEnd = declared.afterMs.end !== undefined;
   const action = canEnd
     ? v.picklist(["off", "report", "end"], "off, report or end")
-    : v.picklist(["off", "report"], "off or report (ending a pod does not mend this finding)");
+    : declared.raisesMemory
+      ? v.picklist(["off", "report", "raise"], "off, report or raise")
+      : v.picklist(["off", "report"], "off or report (ending a pod does not mend this finding)");
   // The breaker has its own section, since it guards the node whether or not it is reported.
   const after: v.ObjectEntries = declared === CATALOG.nodeRule ? {} : { after: v.optional(duration()) };
   return v.nullish(v.strictObject({ action: v.optional(action), ...after }, "a mapping, such as {action: report}"));
@@ -38,6 +40,7 @@ function rule(declared: RuleDeclaration): Schema<{ action?: Action; after?: numb
 
 const flag = v.boolean("true or false");
 const MAPPING = "a mapping of keys to values";
+const FACTOR = "a number from 1 to 64";
 const NAMESPACE = "a namespace's name";
 
 export const configSchema = v.strictObject(
@@ -66,6 +69,7 @@ export const configSchema = v.strictObject(
           evictionsPerStep: v.optional(count(0, 10), 2),
           endsPerMinute: v.optional(count(1, 600), 10),
           nodeWarmup: v.optional(duration(), "5m"),
+          memoryFactor: v.optional(v.pipe(v.number(FACTOR), v.minValue(1, FACTOR), v.maxValue(64, FACTOR)), 4),
           restateFor: v.optional(duration("1s", "1h"), "2m"),
         },
         MAPPING,
@@ -110,7 +114,7 @@ export const configSchema = v.strictObject(
   MAPPING,
 );
 
-/** `after` delays the rule's action, whichever that is. A pod is never ended before it is reported. */
+/** `after` delays the rule's action, but never a raise. A pod is never ended before it is reported. */
 function resolveRule(
   { defaultAction, afterMs }: RuleDeclaration,
   given: { action?: Action; after?: number } | null | undefined,
@@ -135,6 +139,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
       evictionsPerStep: limits.evictionsPerStep,
       endsPerMinute: limits.endsPerMinute,
       nodeWarmupMs: limits.nodeWarmup,
+      memoryFactor: limits.memoryFactor,
       restateForMs: limits.restateFor,
     },
     breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },

@@ -2,6 +2,7 @@ import { deepEquals } from "bun";
 import type { FactName } from "../../proto/observation.ts";
 import { SECOND } from "../base/clock.ts";
 import { type Candidate, type DecisionContext, type DecisionResult, refuse, waitToRead } from "./candidate.ts";
+import { decideToRaise } from "./decide-raise.ts";
 import { gravestFirst } from "./findings.ts";
 import { DELAYS, endsAt, type Guard, PROTECTIONS } from "./guards.ts";
 import { isLive } from "./pod.ts";
@@ -11,12 +12,17 @@ import { settingsOf } from "./rule.ts";
 /** How old a reading may be when a pod is ended on it. */
 const FRESH_MS = 15 * SECOND;
 
-const URGENCY = { act: 0, wait: 1, refuse: 2 };
+const URGENCY = { act: 0, resize: 1, wait: 2, refuse: 3 };
 
-/** Decides what to do about a pod. Returns nothing if none of its findings could be a reason to end it. */
+/** Decides what to do about a pod. Returns nothing if none of its findings could be a reason to end or resize it. */
 export function decide(state: Readonly<PodState>, context: DecisionContext): DecisionResult | undefined {
   if (!isLive(state.pod) || state.gone) return undefined;
   const results = gravestFirst(state).flatMap((tracked) => decideOn(state, tracked, context) ?? []);
+  for (const { reason, rule, symptom } of state.tracked.values()) {
+    if (!rule || !symptom || settingsOf(context.config, rule).action !== "raise") continue;
+    const result = decideToRaise(state, reason, symptom.container, context);
+    if (result) results.push(result);
+  }
   const [first] = results.sort(({ decision: a }, { decision: b }) => URGENCY[a.verdict] - URGENCY[b.verdict]);
   return (
     first && {

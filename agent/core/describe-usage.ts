@@ -19,6 +19,7 @@ export function describeContainerUsage(container: ContainerUsage): string {
   const sizes = [
     requests.memoryBytes && `request ${formatSize(requests.memoryBytes)}`,
     limits.memoryBytes && `limit ${formatSize(limits.memoryBytes)}`,
+    container.raisedToBytes && `raised to ${formatSize(container.raisedToBytes)}`,
   ].filter(Boolean);
   const memory =
     peakBytes === undefined ? "no memory figure" : `peaked at ${atLeast("peakBytes")}${formatSize(peakBytes)}`;

@@ -130,6 +130,14 @@ function restore(catalog: Catalog, pod: PodSnapshot, memory: PodMemory | undefin
   state.decision = memory.decision;
   if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
   if (memory.usageSoFar) state.facts.usageSoFar = { value: memory.usageSoFar, at: now, since: now };
+  if (memory.resizes) {
+    // The pod itself shows whether a request that was under way has arrived.
+    const entries = Object.entries(memory.resizes).map(([name, resize]) => [
+      name,
+      { ...resize, answer: resize.answer ?? "taken" },
+    ]);
+    state.facts.resizes = { value: Object.fromEntries(entries), at: now, since: now };
+  }
   if (memory.progress && state.tracked.values().some(({ rule }) => rule?.findsStall)) {
     state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
   }

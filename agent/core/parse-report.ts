@@ -4,7 +4,9 @@ import type { EventDetails, PodReport } from "../../proto/report.ts";
 
 const text = v.optional(v.string());
 const remedy = v.optional(v.picklist(REMEDIES));
-const decision = v.optional(v.looseObject({ verdict: v.picklist(["act", "wait", "refuse"]), why: v.string(), remedy }));
+const decision = v.optional(
+  v.looseObject({ verdict: v.picklist(["act", "resize", "wait", "refuse"]), why: v.string(), remedy }),
+);
 const wording = { summary: text, fix: text, container: text };
 const finding = v.looseObject({ reason: v.string(), message: v.string(), ...wording });
 const findings = v.pipe(

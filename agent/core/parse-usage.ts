@@ -18,6 +18,7 @@ const container = v.object({
   peakBytes: figure,
   peakCores: figure,
   throttledShare: v.fallback(v.optional(v.pipe(amount, v.maxValue(1))), undefined),
+  raisedToBytes: figure,
   readBytes: figure,
   writtenBytes: figure,
   lowerBounds: v.optional(v.array(v.string())),

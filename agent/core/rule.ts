@@ -14,6 +14,8 @@ export interface RuleDeclaration {
   defaultAction: Action;
   /** The actions that the rule allows, each with its default wait. Leave out `end` if ending the pod mends nothing. */
   afterMs: { report: number; end?: number };
+  /** It allows the action `raise`, which acts on a symptom at once. */
+  raisesMemory?: true;
 }
 
 /** A pod as a rule sees it. It can read only the facts that it has declared. */
@@ -61,4 +63,8 @@ export function settingsOf(config: Config, { reason }: RuleDeclaration): RuleCon
 
 export function endsPods(config: Config): boolean {
   return Object.values(config.rules).some(({ action }) => action === "end");
+}
+
+export function raisesMemory(config: Config): boolean {
+  return Object.values(config.rules).some(({ action }) => action === "raise");
 }

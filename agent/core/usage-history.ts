@@ -13,6 +13,7 @@ export const MERGES = {
   cpuRuns: "sum",
   oomKilledRuns: "sum",
   throttledRuns: "sum",
+  savedRuns: "sum",
   seconds: "sum",
   cpuSeconds: "sum",
   /** The most memory that any run was seen to use. */
@@ -73,6 +74,7 @@ export function historyOf(pod: PodUsage, container: ContainerUsage, timeMs: numb
     cpuRuns: Number(hasCpu),
     oomKilledRuns: Number(!!oomKilled),
     throttledRuns: Number(isThrottled),
+    savedRuns: Number(wasSaved(pod, container)),
     seconds,
     cpuSeconds,
     peakBytes,
@@ -90,6 +92,14 @@ export function historyOf(pod: PodUsage, container: ContainerUsage, timeMs: numb
     requestCores: requests.cpuCores ?? 0,
     limitCores: limits.cpuCores ?? 0,
   };
+}
+
+/** Whether it succeeded after passing its declared limit, which it could do only because that was raised. */
+export function wasSaved(
+  { succeeded }: PodUsage,
+  { raisedToBytes, peakBytes = 0, limits, oomKilled }: ContainerUsage,
+): boolean {
+  return succeeded && !oomKilled && !!raisedToBytes && peakBytes > (limits.memoryBytes ?? Infinity);
 }
 
 export function merge(a: History, b: History): History {

@@ -42,6 +42,7 @@ export class MemoryBuilder {
         if (pod && entry.name === "progress") pod.progress = entry.value;
         if (pod && entry.name === "oomKills") pod.oomKills = structuredClone(entry.value);
         if (pod && entry.name === "usageSoFar") pod.usageSoFar = entry.value;
+        if (pod && entry.name === "resizes") pod.resizes = entry.value;
         break;
       case "found":
       case "revised":

@@ -1,14 +1,14 @@
 import { isEnded } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
-import { shortage, wasOomKilled } from "./shared/oom.ts";
+import { OOM_NEEDS, type OomFacts, shortage, wasOomKilled } from "./shared/oom.ts";
 
-export const containerOomKilled: Rule<"oomKills" | "usageSoFar"> = {
+export const containerOomKilled: Rule<OomFacts> = {
   reason: "ContainerOOMKilled",
   gravity: 140,
   defaultAction: "report",
   afterMs: { report: 0 },
-  needs: { oomKills: "watched", usageSoFar: "watched" },
+  needs: OOM_NEEDS,
   check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {
       const run = isEnded(container) ? container : container.previous;

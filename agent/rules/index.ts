@@ -5,6 +5,7 @@ import { cpuThrottled } from "./cpu-throttled.ts";
 import { executorHung } from "./executor-hung.ts";
 import { imagePullFailed } from "./image-pull-failed.ts";
 import { initContainerOomKilled } from "./init-container-oom-killed.ts";
+import { memoryNearLimit } from "./memory-near-limit.ts";
 import { memoryThrashing } from "./memory-thrashing.ts";
 import { podDeletedWhileRunning } from "./pod-deleted-while-running.ts";
 import { podEvicted } from "./pod-evicted.ts";
@@ -38,6 +39,7 @@ export const COMMON_RULES: readonly AnyRule[] = [
   podEvicted,
   startupBlocked,
   memoryThrashing,
+  memoryNearLimit,
   cpuThrottled,
   stepIdle,
 ];

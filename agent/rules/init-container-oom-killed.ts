@@ -4,15 +4,15 @@ import { isEnded, withRole } from "../core/pod.ts";
 import type { Rule, RuleInput } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
-import { oomKilledRun, shortage } from "./shared/oom.ts";
+import { OOM_NEEDS, type OomFacts, oomKilledRun, shortage } from "./shared/oom.ts";
 
 /** The kubelet stops the sandbox on the reason `OOMKilled`, but fails the pod only on the exit code. */
-export const initContainerOomKilled: Rule<"oomKills" | "usageSoFar" | SignsOfLife> = {
+export const initContainerOomKilled: Rule<OomFacts | SignsOfLife> = {
   reason: "InitContainerOOMKilled",
   gravity: 180,
   defaultAction: "end",
   afterMs: { report: 0, end: 5 * SECOND },
-  needs: { oomKills: "watched", usageSoFar: "watched", processes: "watched", events: "watched" },
+  needs: { ...OOM_NEEDS, processes: "watched", events: "watched" },
   check(input): Symptom[] {
     const death = deadPodEvidence(input);
     return withRole(input.pod, "init").flatMap((container) => {

@@ -4,15 +4,15 @@ import { isLive, isRunning } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
 import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
-import { killsIn, shortage } from "./shared/oom.ts";
+import { killsIn, OOM_NEEDS, type OomFacts, shortage } from "./shared/oom.ts";
 
 /** Once the container has ended, `ContainerOOMKilled` takes over. */
-export const processOomKilled: Rule<"oomKills" | "usageSoFar" | ProgressFacts> = {
+export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
   reason: "ProcessOOMKilled",
   gravity: 60,
   defaultAction: "report",
   afterMs: { report: 0, end: 5 * MINUTE },
-  needs: { oomKills: "watched", usageSoFar: "watched", progress: "watched", progressLineAgeMs: "watched" },
+  needs: { ...OOM_NEEDS, progress: "watched", progressLineAgeMs: "watched" },
   endsWithContainer: true,
   check(input): Symptom[] {
     return input.pod.containers.flatMap((container) => {

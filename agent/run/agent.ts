@@ -1,5 +1,6 @@
 import type { Conclusion, PodMemory } from "../../proto/journal.ts";
 import { FinalizerHold } from "../actions/finalizer-hold.ts";
+import { MemoryRaiser } from "../actions/memory-raiser.ts";
 import { PodEnder } from "../actions/pod-ender.ts";
 import { StatusMessageWriter } from "../actions/status-message-writer.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
@@ -49,6 +50,7 @@ export class Agent {
   private readonly logger: ConclusionLogger;
   private readonly reports: Reports;
   private readonly ender: PodEnder;
+  private readonly raiser: MemoryRaiser;
   private readonly podWriters: (StatusMessageWriter | FinalizerHold)[];
   private readonly collection: Alarm;
 
@@ -96,6 +98,7 @@ export class Agent {
 
     const { evaluator, reports, logger } = this;
     this.ender = new PodEnder({ api, sinks, journal, evaluator, feed, reports, logger, snapshotOf, observe });
+    this.raiser = new MemoryRaiser({ api, sinks, journal, snapshotOf, observe });
     this.podWriters = [
       new StatusMessageWriter(sinks, config.limits.restateForMs, reportedOf),
       new FinalizerHold(sinks, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),
@@ -114,6 +117,7 @@ export class Agent {
   async drain(): Promise<void> {
     await Promise.all([
       this.ender.stop(),
+      this.raiser.settled(),
       ...this.readers.map((reader) => (reader.flush ? reader.flush() : reader.stop())),
     ]);
     await this.reports.settled();
@@ -127,7 +131,11 @@ export class Agent {
   }
 
   private reviewPod(state: PodState, conclusions: readonly Conclusion[]): void {
-    // Findings go first, so that nothing else delays them.
+    // A raise goes first and findings next, so that nothing else delays them.
+    for (const conclusion of conclusions) {
+      if (conclusion.kind === "decided" && conclusion.decision.verdict === "resize")
+        this.raiser.carryOut(state, conclusion.decision);
+    }
     this.reports.review(state, conclusions);
     for (const conclusion of conclusions) this.logger.concluded(conclusion, state.pod);
     for (const reader of this.readers) reader.review(state);

@@ -29,7 +29,7 @@ export class ConclusionLogger {
     const { decision } = conclusion;
     const { why: _, ...facts } = decision;
     if (decision.verdict === "refuse") this.metrics.refusals.inc({ reason: decision.reason, code: decision.code });
-    const isRoutine = decision.verdict !== "act" && (decision.code === "evidence" || decision.code === "report-only");
+    const isRoutine = "code" in decision && (decision.code === "evidence" || decision.code === "report-only");
     this.log.write(
       isRoutine ? "debug" : "info",
       { ...subject, ...facts, detail: describeDecision(decision) },

@@ -4,6 +4,7 @@ import { MINUTE } from "../base/clock.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { describeUsage } from "../core/describe-usage.ts";
 import type { PodState } from "../core/pod-state.ts";
+import { wasSaved } from "../core/usage-history.ts";
 import { type Call, patchPod } from "../kube/call.ts";
 import { isForbidden, isTransient, type Reply } from "../kube/reply.ts";
 import { type SinkContext, sendByRoute } from "./context.ts";
@@ -38,6 +39,7 @@ export class UsageWriter {
     const { namespace, name, uid } = state.pod;
     const [json, text] = [JSON.stringify(usage), describeUsage(usage)];
     sinks.log.writeOnce("info", { ...podFields(state.pod), detail: text, usage }, "usage");
+    if (usage.containers.some((container) => wasSaved(usage, container))) sinks.metrics.saved.inc();
     sinks.metrics.usage?.observe(namespace, usage);
     const event = createEvent(
       {

@@ -71,7 +71,10 @@ function combine(sources: ReportedState[], state: string, nowMs: number): Report
 /** Nothing shows whether the agent that wrote a report still runs, so what it meant to do is never promised. */
 function pendingAction({ action, decision, timeMs }: ReportedState, state: string, nowMs: number): string | undefined {
   if (!decision || decision.verdict === "refuse") return action;
-  const intent = decision.verdict === "wait" ? "waiting" : `about to ${decision.remedy} the pod`;
+  const intent =
+    decision.verdict === "wait"
+      ? "waiting"
+      : `about to ${decision.verdict === "act" ? decision.remedy : "resize"} the pod`;
   if (state === "deleted") return `none on record; the pod was deleted while the agent was ${intent}`;
   return `none so far; the agent was ${intent} when it last reported, ${formatRoughly(nowMs - timeMs)} ago`;
 }

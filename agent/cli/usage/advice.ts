@@ -30,6 +30,8 @@ export interface StepAdvice extends HistoryKey {
   runs: number;
   oomKilledRuns: number;
   throttledRuns: number;
+  /** Those that succeeded after passing their declared memory limit. */
+  savedRuns: number;
   seconds: number;
   memory: ResourceAdvice;
   cpu: ResourceAdvice;
@@ -48,14 +50,14 @@ export function advise(histories: KeyedHistory[]): StepAdvice[] {
 }
 
 function adviseStep({ history, ...key }: KeyedHistory): StepAdvice {
-  const { runs, oomKilledRuns, throttledRuns, seconds } = history;
+  const { runs, oomKilledRuns, throttledRuns, savedRuns, seconds } = history;
   const [memory, cpu] = [adviseMemory(history), adviseCpu(history)];
   const quantities = (which: keyof Sizes): Quantities => {
     const [bytes, cores] = [(memory.suggested ?? memory)[which], (cpu.suggested ?? cpu)[which]];
     return { ...(bytes && { memory: memoryQuantity(bytes) }), ...(cores && { cpu: cpuQuantity(cores) }) };
   };
   const resources = { requests: quantities("request"), limits: quantities("limit") };
-  return { ...key, runs, oomKilledRuns, throttledRuns, seconds, memory, cpu, resources };
+  return { ...key, runs, oomKilledRuns, throttledRuns, savedRuns, seconds, memory, cpu, resources };
 }
 
 function adviseMemory(history: History): ResourceAdvice {

@@ -139,10 +139,11 @@ function namesOf(steps: StepAdvice[], withNamespace: boolean): string[] {
   });
 }
 
-function notesOf({ runs, oomKilledRuns, throttledRuns, memory }: StepAdvice): string[] {
+function notesOf({ runs, oomKilledRuns, throttledRuns, savedRuns, memory }: StepAdvice): string[] {
   const share = (count: number): string => (runs === 1 ? "its only run" : `${count} of ${runs} runs`);
   const isUnexplained = memory.measuredRuns === 0 && oomKilledRuns + throttledRuns === 0;
   return [
+    savedRuns > 0 && `saved by a raise of its memory in ${share(savedRuns)}`,
     oomKilledRuns > 0 && `OOM-killed in ${share(oomKilledRuns)}`,
     throttledRuns > 0 && `throttled by its CPU limit in ${share(throttledRuns)}`,
     memory.atMost && !memory.suggested && "too short to tell its own memory from page cache",

@@ -55,6 +55,7 @@ function gistOf(conclusion: Conclusion): string | undefined {
   if (conclusion.kind !== "decided") return `${conclusion.kind} ${findingKey(conclusion.finding)}`;
   const { decision } = conclusion;
   if (decision.verdict === "wait") return undefined;
+  if (decision.verdict === "resize") return `resize of "${decision.container}" for ${decision.reason}`;
   if (decision.verdict === "act") return `${decision.remedy} for ${decision.reason}`;
   if (decision.remedy) return `would ${decision.remedy} for ${decision.reason}`;
   return `leave despite ${decision.reason} (${decision.code})`;

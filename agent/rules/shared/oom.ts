@@ -1,7 +1,9 @@
 import type { MemoryAtKill, OomKills } from "../../../proto/observation.ts";
+import type { Resize } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { quoted } from "../../base/text.ts";
 import { formatRoughly, formatSize, parseSize } from "../../base/units.ts";
+import { raisedLimit } from "../../core/memory.ts";
 import { hasSucceeded } from "../../core/pod.ts";
 import type { RuleInput } from "../../core/rule.ts";
 
@@ -21,6 +23,10 @@ export function oomKilledRun(input: RuleInput<"oomKills">, container: ContainerS
   return !hasSucceeded(container) && wasOomKilled(input, container.previous) ? container.previous : undefined;
 }
 
+export type OomFacts = "oomKills" | "usageSoFar" | "resizes";
+
+export const OOM_NEEDS = { oomKills: "watched", usageSoFar: "watched", resizes: "watched" } as const;
+
 export interface Shortage {
   /** How memory ran out, in words that follow the container's name. */
   what: string;
@@ -30,7 +36,7 @@ export interface Shortage {
 }
 
 export function shortage(
-  input: RuleInput<"oomKills" | "usageSoFar">,
+  input: RuleInput<OomFacts>,
   container: ContainerSnapshot,
   runId: string | undefined,
 ): Shortage {
@@ -38,7 +44,11 @@ export function shortage(
   const memory = input.facts.usageSoFar?.value[runId ?? ""]?.memory;
   const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
   const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
-  const { what, fix } = limitHit(input.pod, container, kills?.scope ?? memory?.scope, memory?.heldBytes);
+  const scope = kills?.scope ?? memory?.scope;
+  const resize = scope === "node" ? undefined : input.facts.resizes?.value[container.name];
+  const { what, fix } = resize
+    ? raisedLimitHit(container, resize, memory)
+    : limitHit(input.pod, container, scope, memory?.heldBytes);
   const isInFiles = !!memory?.heldBytes && memory.volumeBytes > memory.heldBytes / 2;
   return {
     what: what + victim,
@@ -51,6 +61,25 @@ export function shortage(
 export function limitToTry(limit: string | undefined): string {
   const bytes = parseSize(limit ?? "");
   return bytes ? ` Try ${formatSize(2 * bytes)}.` : "";
+}
+
+/** The status of a container that has ended shows the raised limit, even if the kill came before it took effect. */
+function raisedLimitHit(
+  container: ContainerSnapshot,
+  resize: Resize,
+  memory: MemoryAtKill | undefined,
+): Omit<Shortage, "measured"> {
+  const { declared, fromBytes, toBytes, refusal } = resize;
+  const granted = raisedLimit(container, resize) ?? declared.limitBytes;
+  const wasLate =
+    !refusal && toBytes > fromBytes && (granted < toBytes || (memory?.heldBytes || Infinity) <= fromBytes * 1.05);
+  const limit = formatSize(wasLate ? fromBytes : granted);
+  const own = formatSize(declared.limitBytes);
+  const hit = limit === own ? `hit its ${own} limit` : `was raised from ${own} to ${limit}, still grew to that limit`;
+  return {
+    what: wasLate ? `${hit} before a raise could take effect` : hit,
+    fix: `${limit === own ? "Raise" : "Look for a leak, or raise"} its memory limit.${limitToTry(limit)}`,
+  };
 }
 
 function limitHit(

@@ -46,6 +46,11 @@ export class Metrics {
     "outcome",
   ]);
   readonly refusals = this.counter("stepwarden_refusals_total", "Decisions to leave a pod.", ["reason", "code"]);
+  readonly resizes = this.counter("stepwarden_resizes_total", "Requests to resize a container's memory.", ["outcome"]);
+  readonly saved = this.counter(
+    "stepwarden_steps_saved_total",
+    "Steps that succeeded after passing their declared memory limit.",
+  );
   readonly lag = new Histogram({
     name: "stepwarden_report_lag_seconds",
     help: "From a finding or a change of progress until the API server has it.",
@@ -84,6 +89,7 @@ export class Metrics {
         for (const outcome of ALERTED_OUTCOMES) this.actions.inc({ reason, remedy, outcome }, 0);
       }
     }
+    this.resizes.inc({ outcome: "requested" }, 0);
     for (const kind of ["finding", "progress"]) this.lag.zero({ kind });
   }
 

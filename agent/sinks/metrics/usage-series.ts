@@ -25,6 +25,7 @@ export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
   cpuRuns: series("cpu_measured_runs_total", "Runs that showed all the CPU that they needed."),
   oomKilledRuns: series("oom_killed_runs_total", "Runs that lost a process to the OOM killer."),
   throttledRuns: series("throttled_runs_total", "Runs that were throttled for a quarter of their time or more."),
+  savedRuns: series("saved_runs_total", "Runs that succeeded after passing their declared memory limit."),
   seconds: series("run_seconds_total", "Time that the runs took."),
   cpuSeconds: series("cpu_seconds_total", "CPU time that the runs used."),
   peakBytes: series("memory_peak_bytes", "The most memory that a run was seen to use, without page cache."),

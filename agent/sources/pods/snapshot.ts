@@ -7,6 +7,7 @@ import { kubeletEviction } from "../kubelet-eviction.ts";
 import { containerObstacle } from "../obstacles.ts";
 import { progressSettings } from "../progress/settings.ts";
 import { failedPull } from "./failed-pull.ts";
+import { containerResize, podResize } from "./resize.ts";
 
 /** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
 export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): PodSnapshot | undefined {
@@ -43,6 +44,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     runtime: word(statuses.find(({ containerID }) => containerID)?.containerID?.split("://")[0]),
     hasRuntimeClass: !!spec.runtimeClassName,
     memoryLimit: spec.resources?.limits?.memory,
+    ...podResize(pod),
     deadlineSeconds: spec.activeDeadlineSeconds,
     deletion: metadata.deletionTimestamp && {
       deadline: new Date(metadata.deletionTimestamp).getTime(),
@@ -147,6 +149,7 @@ function containerOf(
     ...failedPull(pod, container, waiting),
     memoryLimit: limits?.memory,
     memoryRequest: requests?.memory,
+    ...containerResize(container, status),
     cpuLimit: limits?.cpu,
     cpuRequest: requests?.cpu,
     memoryVolumes: memoryVolumesOf(pod, container),

@@ -31,9 +31,13 @@ export interface Counters {
   lacksIo?: boolean;
 }
 
-/** Reads a cgroup, given its path in the memory hierarchy. Both return nothing once the cgroup is gone. */
-export interface CounterReader {
-  cpuMs(path: string): number | undefined;
+/** Each reads one file of a cgroup, given its path in the memory hierarchy, and returns nothing once it is gone. */
+export type MemoryReader = Record<
+  "cpuMs" | "chargedBytes" | "heldBytes" | "limitBytes",
+  (path: string) => number | undefined
+>;
+
+export interface CounterReader extends MemoryReader {
   all(path: string): Counters | undefined;
   /** cgroup v1 charges buffered writes to no one, and forgets a removed cgroup's I/O. */
   hasExactIo: boolean;
@@ -61,6 +65,10 @@ function field(text: string | undefined, name: string): number {
   return at < 0 ? 0 : Number.parseInt(text?.slice(at + name.length + 1, at + name.length + 22) ?? "", 10);
 }
 
+function heldIn(stat: string | undefined, anonymous: string, shared: string): number | undefined {
+  return stat === undefined ? undefined : field(stat, anonymous) + field(stat, shared);
+}
+
 function sumOf(text: string | undefined, pattern: RegExp): number {
   return [...(text ?? "").matchAll(pattern)].reduce((sum, [, digits]) => sum + Number(digits), 0);
 }
@@ -68,6 +76,9 @@ function sumOf(text: string | undefined, pattern: RegExp): number {
 export const V2_COUNTERS: CounterReader = {
   hasExactIo: true,
   nodeHugeBytes: () => 0,
+  chargedBytes: (path) => numberIn(`${path}/memory.current`),
+  heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "anon", "shmem"),
+  limitBytes: (path) => numberIn(`${path}/memory.max`),
   cpuMs(path) {
     const cpu = read(`${path}/cpu.stat`);
     return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
@@ -108,6 +119,9 @@ export function v1Counters(cgroupDir: string): CounterReader {
     hasExactIo: false,
     nodeHugeBytes: () => field(read("/proc/vmstat"), "thp_fault_alloc") * HUGE_PAGE_BYTES,
     cpuMs,
+    chargedBytes: (path) => numberIn(`${path}/memory.usage_in_bytes`),
+    heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "total_rss", "total_shmem"),
+    limitBytes: (path) => numberIn(`${path}/memory.limit_in_bytes`),
     all(path) {
       const cpu = under("cpu", path);
       const [throttling, io] = [

@@ -155,10 +155,10 @@ function addLastInterval(run: RunMeter, rest: Counters, before: PodSample, now: 
   const others = [before.pod.chargedBytes - last.chargedBytes, now.pod.chargedBytes - counters.chargedBytes];
   const hasRisen = podPeak !== undefined && podPeak > (before.pod.peakChargedBytes ?? 0);
   const ownPeak = hasRisen ? podPeak - Math.max(...others) - burstsOfOthers(before, now) : 0;
-  const peak = Math.min(
-    last.limitBytes ?? Infinity,
-    Math.max(last.peakChargedBytes ?? 0, ownPeak, counters.chargedBytes),
-  );
+  const estimate = Math.max(last.peakChargedBytes ?? 0, ownPeak, counters.chargedBytes);
+  // A little more than its limit is the skew between reads. Far more means that the limit has been raised since.
+  const { limitBytes = Infinity } = last;
+  const peak = isFarBelow(limitBytes, estimate) ? estimate : Math.min(limitBytes, estimate);
   counters.peakChargedBytes = podPeak === undefined ? undefined : peak;
   run.add(counters, now.at, hugeBytes);
 

@@ -3,6 +3,7 @@ import type { ContainerSnapshot, Owner } from "../../../proto/snapshot.ts";
 import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../base/units.ts";
+import { raisedLimit } from "../../core/memory.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
 import { isFarBelow } from "./run-meter.ts";
@@ -83,6 +84,7 @@ function containerUsage(
   // "At least zero" says nothing.
   for (const name of bounds) figures[name] ||= undefined;
   const lowerBounds = [...bounds].filter((name) => figures[name] !== undefined);
+  const resize = facts.resizes?.value[container.name];
   const wasKilled = [container, container.previous].some(
     (run) => run?.reason === "OOMKilled" || facts.oomKills?.value[run?.id ?? ""],
   );
@@ -94,8 +96,9 @@ function containerUsage(
     samples: sum(valuesOf("samples")) ?? 0,
     ...(lowerBounds.length > 0 && { lowerBounds }),
     ...(wasKilled && { oomKilled: true }),
-    requests: resourcesOf(container.memoryRequest, container.cpuRequest),
-    limits: resourcesOf(container.memoryLimit, container.cpuLimit),
+    raisedToBytes: raisedLimit(container, resize),
+    requests: resourcesOf(resize?.declared.requestBytes.toString() ?? container.memoryRequest, container.cpuRequest),
+    limits: resourcesOf(resize?.declared.limitBytes.toString() ?? container.memoryLimit, container.cpuLimit),
   };
 }
 

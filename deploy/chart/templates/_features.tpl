@@ -7,7 +7,7 @@
   {{- /* Helm reads a bare `off` as false. */ -}}
   {{- if eq (toString $rule.action) "false" }}{{ $_ := set $rule "action" "off" }}{{ end -}}
   {{- /* `after` goes too: it was meant to delay the ending, and would now delay the report. */ -}}
-  {{- if and $.Values.reportOnly (eq ($rule.action | default $default) "end") -}}
+  {{- if and $.Values.reportOnly (has ($rule.action | default $default) (list "end" "raise")) -}}
     {{- $_ := set $rules $reason (dict "action" "report") -}}
   {{- end -}}
 {{- end -}}
@@ -19,9 +19,11 @@
 {{- define "stepwarden.features" -}}
 {{- $config := include "stepwarden.config" . | fromJson -}}
 {{- $ends := false -}}
+{{- $raises := false -}}
 {{- range $reason, $default := .Files.Get "files/default-actions.json" | fromJson -}}
   {{- $rule := get ($config.rules | default dict) $reason | default dict -}}
   {{- if eq ($rule.action | default $default) "end" }}{{ $ends = true }}{{ end -}}
+  {{- if eq ($rule.action | default $default) "raise" }}{{ $raises = true }}{{ end -}}
 {{- end -}}
 {{- $hold := ($config.hold | default dict).enabled | default false -}}
 {{- $policies := and .Values.admissionPolicies.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) -}}
@@ -31,6 +33,7 @@
 {{- end -}}
 {{- toJson (dict
   "ends" $ends
+  "raises" $raises
   "hold" $hold
   "policies" $policies
   "patchPods" $patchPods

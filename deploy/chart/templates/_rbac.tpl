@@ -52,6 +52,11 @@ subjects:
   resources: [workflows]
   verbs: [get]
 {{- end }}
+{{- if .raises }}
+- apiGroups: [""]
+  resources: [pods/resize]
+  verbs: [patch]
+{{- end }}
 {{- if .ends }}
 - apiGroups: [batch]
   resources: [jobs]

@@ -1,0 +1,75 @@
+import type { Resize } from "../../proto/resize.ts";
+import type { ContainerSnapshot } from "../../proto/snapshot.ts";
+import { MINUTE } from "../base/clock.ts";
+import { formatSize } from "../base/units.ts";
+import { raisedLimit } from "../core/memory.ts";
+import { isEnded } from "../core/pod.ts";
+import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
+import { limitToTry, wasOomKilled } from "./shared/oom.ts";
+
+type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
+
+const MI = 2 ** 20;
+/** The room that a limit leaves above the peak. */
+const HEADROOM = 1.5;
+
+export const memoryNearLimit: Rule<Needed> = {
+  reason: "MemoryNearLimit",
+  gravity: 46,
+  defaultAction: "report",
+  afterMs: { report: 2 * MINUTE },
+  raisesMemory: true,
+  needs: { nearLimit: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
+  endsWithContainer: true,
+  check(input): Symptom[] {
+    return input.pod.containers.flatMap((container) => {
+      const { name, memoryLimit } = container;
+      const resize = input.facts.resizes?.value[name];
+      const limitBytes = raisedLimit(container, resize);
+      if (resize && limitBytes) return raised(input, container, resize, limitBytes);
+      // A request that is still pending must be followed up, even after its container has ended.
+      const isPending = resize && container.grantedMemoryLimit;
+      if (!isPending && (isEnded(container) || !input.facts.nearLimit?.value[name])) return [];
+      const limit = resize ? formatSize(resize.declared.limitBytes) : memoryLimit;
+      return {
+        container: name,
+        ...(resize?.refusal && { since: -Infinity }),
+        summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.`,
+        fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(limit)}`,
+      };
+    });
+  },
+};
+
+/** It stands at once and for good, since it is the owner's record of a change to their pod. */
+function raised(
+  input: RuleInput<Needed>,
+  container: ContainerSnapshot,
+  { declared }: Resize,
+  limitBytes: number,
+): Symptom {
+  const { name, id = "" } = container;
+  const told = `container "${name}" was raised from ${formatSize(declared.limitBytes)} to ${formatSize(limitBytes)}`;
+  const { peakBytes, ended } = input.facts.usageSoFar?.value[id] ?? {};
+  const symptom = { container: name, since: -Infinity };
+  if (!isEnded(container) || !ended || !peakBytes || wasOomKilled(input, container)) {
+    return {
+      ...symptom,
+      cause: "raised",
+      summary: `${told}, since it was close to its limit.`,
+      fix: "Give it a higher limit of its own, since a raise needs time and room on the node.",
+    };
+  }
+  const step = 2 ** Math.max(0, Math.floor(Math.log2(peakBytes / MI)) - 1) * MI;
+  const wanted = Math.ceil((peakBytes * HEADROOM) / step) * step;
+  return {
+    ...symptom,
+    cause: peakBytes > declared.limitBytes ? "passed-its-limit" : "stayed-within-its-limit",
+    summary: `${told}, and peaked at ${formatSize(peakBytes)}.`,
+    fix:
+      wanted > declared.limitBytes
+        ? `Set its memory limit to ${formatSize(wanted)}.`
+        : "Its own limit was enough for this run.",
+  };
+}

@@ -1,0 +1,58 @@
+{{- define "stepwarden.resizePolicy" -}}
+matchConstraints:
+  resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [pods/resize]
+variables:
+  - name: node
+    expression: {{ include "stepwarden.cel.node" . }}
+  {{- range $name, $pod := dict "before" "oldObject" "after" "object" }}
+  - name: {{ $name }}
+    expression: dyn({{ $pod }}).spec.containers + dyn({{ $pod }}).spec.?initContainers.orValue([])
+  {{- end }}
+  - name: statuses
+    expression: dyn(oldObject).status.?containerStatuses.orValue([]) + dyn(oldObject).status.?initContainerStatuses.orValue([])
+  # Each container that changes: as it is asked for, as it was, and with what the kubelet has granted it.
+  - name: changes
+    expression: >-
+      variables.after.filter(c, !(c in variables.before)).map(c, [c, variables.before.filter(b, b.name == c.name)[0],
+        (variables.statuses.filter(s, s.name == c.name && s.?resources.?limits.?memory.hasValue()) +
+          variables.before.filter(b, b.name == c.name))[0]])
+validations:
+  - message: stepwarden may resize only pods that it watches, on the node that its token is bound to
+    reason: Forbidden
+    expression: >-
+      variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node &&
+      {{- include "stepwarden.cel.watched" (dict "root" . "pod" "oldObject") | nindent 6 }}
+  - message: stepwarden may resize nothing but the memory of a container that has a limit, and restart nothing
+    reason: Forbidden
+    expression: >-
+      dyn(object).spec.?resources == dyn(oldObject).spec.?resources &&
+      variables.changes.all(c, c[0].?resizePolicy == c[1].?resizePolicy &&
+        !c[0].?resizePolicy.orValue([]).exists(p, p.resourceName == 'memory' && p.restartPolicy == 'RestartContainer') &&
+        ['limits', 'requests'].all(k, c[0].resources[?k].?memory.hasValue() && c[1].resources[?k].?memory.hasValue() &&
+          size(c[0].resources[k]) == size(c[1].resources[k]) &&
+          c[0].resources[k].all(r, r == 'memory' || c[0].resources[k][?r] == c[1].resources[k][?r])))
+  # A raise that the kubelet has not granted may be cut down again, as far as the limit that is in force.
+  - message: stepwarden may not lower a memory limit
+    reason: Forbidden
+    expression: >-
+      variables.changes.all(c, !quantity(c[0].resources.limits.memory).isLessThan(quantity(c[2].resources.limits.memory)))
+  - message: stepwarden must move a memory request by as much as the limit
+    reason: Forbidden
+    expression: >-
+      variables.changes.all(c, quantity(c[0].resources.limits.memory).sub(quantity(c[1].resources.limits.memory))
+        .compareTo(quantity(c[0].resources.requests.memory).sub(quantity(c[1].resources.requests.memory))) == 0)
+{{- end -}}
+
+{{- $on := include "stepwarden.features" . | fromJson }}
+{{- if and $on.policies $on.raises }}
+{{- include "stepwarden.policy" (dict
+  "root" .
+  "account" (include "stepwarden.serviceAccount" .)
+  "name" (print (include "stepwarden.globalName" .) "-resizes")
+  "spec" (include "stepwarden.resizePolicy" .)
+) }}
+{{- end }}
