@@ -10,6 +10,7 @@ const calls: Record<string, [string, ...string[]]> = {
   pods: ["", "get", "list", "watch", "patch"],
   "pods/status": ["", "patch"],
   "pods/eviction": ["", "create"],
+  "pods/resize": ["", "patch"],
   events: ["", "list", "create"],
   resourcequotas: ["", "list"],
   nodes: ["", "get"],

@@ -1,0 +1,144 @@
+import { describe, expect, test } from "bun:test";
+import { refusalOf } from "../../../agent/actions/memory-raiser.ts";
+import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { Climb, isNear } from "../../../agent/sources/headroom/climb.ts";
+import { podResize } from "../../../agent/sources/pods/resize.ts";
+import { HOUR, Rig } from "./rig.ts";
+import { exited, pod, running, working } from "./snapshots.ts";
+
+const MiB = 2 ** 20;
+const RAISE = { rules: { MemoryNearLimit: { action: "raise" } } };
+const declared = { limitBytes: 256 * MiB, requestBytes: 128 * MiB };
+
+const step = (limit = 256, more = {}, ofPod = {}) =>
+  pod("a", working(running("main", "main", { memoryLimit: `${limit}Mi`, ...more })), ofPod);
+const near = (held, limit = 256, rate = 0) => ({
+  nearLimit: { main: { heldBytes: held * MiB, limitBytes: limit * MiB, bytesPerSecond: rate * MiB } },
+});
+const asked = (to, more = {}) => ({
+  resizes: {
+    main: {
+      declared,
+      fromBytes: 256 * MiB,
+      toBytes: to * MiB,
+      heldBytes: 220 * MiB,
+      answer: "taken",
+      failures: 0,
+      ...more,
+    },
+  },
+});
+
+/** The limit that is decided on, in MiB, or else the verdict. */
+function outcome(rig: Rig) {
+  const { decision } = rig.evaluator.node.pods.get("a");
+  return decision?.verdict === "resize" ? decision.toBytes / MiB : rig.verdict("a");
+}
+
+test("by default it is reported once it has lasted, and nothing is decided", () => {
+  const rig = new Rig().see(step(), near(230)).wait(2 * MINUTE - 1);
+  expect(rig.reasons("a")).toEqual([]);
+  expect([rig.wait(HOUR).reasons("a"), outcome(rig)]).toEqual([["MemoryNearLimit"], "none"]);
+});
+
+test.each([
+  ["a slow climb doubles the limit", step(), near(220), 512],
+  ["a fast one gets enough for 2.5 s", step(), near(120, 256, 200), 620],
+  ["a burst gets no more than 2.5 times its limit at first", step(), near(100, 256, 2000), 640],
+  ["a second raise stops at four times the declared limit", step(640), { ...asked(640), ...near(600, 640) }, 1024],
+  ["the ceiling is final", step(1024), { ...asked(1024), ...near(1000, 1024) }, "refuse:ceiling"],
+  ["the annotation lowers the ceiling", step(256, {}, { memoryCeiling: 300 * MiB }), near(220), 300],
+  [
+    "and cannot lift it",
+    step(1024, {}, { memoryCeiling: 2 ** 40 }),
+    { ...asked(1024), ...near(999, 1024) },
+    "refuse:ceiling",
+  ],
+  ["one that cannot be read allows no raise", step(256, {}, { memoryCeiling: "invalid" }), near(220), "refuse:ceiling"],
+  ["a flat process gets no second raise", step(290), { ...asked(290), ...near(235, 290) }, "none"],
+  ["a reading against the old limit counts for nothing", step(512), { ...asked(512), ...near(250) }, "none"],
+  [
+    "nor is one raise made while another is on its way",
+    step(512, { grantedMemoryLimit: "256Mi" }),
+    { ...asked(512), ...near(250) },
+    "none",
+  ],
+  ["a pod's own limit", step(256, {}, { memoryLimit: "1Gi" }), near(220), "refuse:cannot-resize"],
+  ["a pod that someone else has resized", step(256, {}, { wasResized: true }), near(220), "refuse:already-resized"],
+])("%s", (_, snapshot, { resizes, nearLimit }, expected) => {
+  expect(outcome(new Rig(RAISE).see(snapshot, { resizes, nearLimit }))).toBe(expected);
+});
+
+describe("a raise that the kubelet defers", () => {
+  const deferred = (short) =>
+    step(
+      512,
+      { grantedMemoryLimit: "256Mi" },
+      { resizePending: { reason: "deferred", shortBytes: short && short * MiB } },
+    );
+
+  test.each([
+    [100, 412],
+    [250, 256],
+    [900, 256],
+    [undefined, 256],
+  ])("with %p MiB too little is cut to %d, and never below what it has", (short, expected) => {
+    expect(outcome(new Rig(RAISE).see(deferred(short), asked(512)))).toBe(expected);
+  });
+
+  test("and is taken back is tried again after a pause that grows", () => {
+    const rig = new Rig(RAISE).see(step(), { ...asked(256, { refusal: "deferred", failures: 3 }), ...near(220) });
+    expect(outcome(rig.wait(MINUTE - 1))).toBe("refuse:deferred");
+    expect(outcome(rig.wait(1))).toBe(512);
+  });
+});
+
+test("an older cluster is asked once", () => {
+  const refused = asked(512, { answer: "refused", refusal: "cannot-resize", failures: 1 });
+  expect(outcome(new Rig(RAISE).see(step(), { ...refused, ...near(220) }).wait(HOUR))).toBe("refuse:cannot-resize");
+});
+
+test.each([
+  [500, "was raised from 256Mi to 512Mi, still grew to that limit"],
+  [255, "hit its 256Mi limit before a raise could take effect"],
+])("a raised container that is killed with %d MiB %s", (held, words) => {
+  const killed = exited("main", "main", 137, { reason: "OOMKilled", memoryLimit: "512Mi" });
+  const memory = { heldBytes: held * MiB, volumeBytes: 0, grownBytes: 0, grownInMs: SECOND };
+  const rig = new Rig(RAISE).see(pod("a", working(killed)), { usageSoFar: { "id-main": { memory } }, ...asked(512) });
+  expect(rig.findings("a")[0].summary).toContain(words);
+});
+
+test.each([
+  [404, "the server could not find the requested resource", "cannot-resize"],
+  [403, 'cannot patch resource "pods/resize"', "forbidden"],
+  [429, "too many requests", undefined],
+  [409, "the object has been modified", undefined],
+])("the API server's %d %j is %p", (status, message, refusal) => {
+  expect(refusalOf({ ok: false, status, message, causes: [] })).toBe(refusal);
+});
+
+test.each([
+  [
+    "Infeasible",
+    "Node didn't have enough capacity: memory, requested: 900, capacity: 800",
+    2,
+    { reason: "infeasible", shortBytes: 100 },
+  ],
+  ["Deferred", "Node didn't have enough resource: cpu, requested: 9, used: 1, capacity: 8", 2, { reason: "deferred" }],
+  ["Deferred", "of an earlier request", 1, undefined],
+])("the kubelet's %s %j", (reason, message, observedGeneration, expected) => {
+  const conditions = [{ type: "PodResizePending", status: "True", reason, message, observedGeneration }];
+  expect(podResize({ metadata: { generation: 2 }, status: { conditions } }).resizePending).toEqual(expected);
+});
+
+test.each([
+  ["one allocation of 45%", (ms) => (ms < 50 ? 0 : 115), undefined],
+  ["a fast start that stops at 20%", (ms) => Math.min(50, ms), undefined],
+  ["a slow climb", (ms) => ms / 100, 205],
+  ["200 MiB a second", (ms) => ms / 5, 100],
+])("under a limit of 256Mi, %s is first near at the right time", (_, heldAt, expected) => {
+  const climb = new Climb();
+  const times = Array.from({ length: 1000 }, (_, tick) => tick * 25);
+  const first = times.find((ms) => isNear(heldAt(ms) * MiB, 256 * MiB, climb.add(heldAt(ms) * MiB, ms)));
+  expect(first && Math.round(heldAt(first))).toBe(expected);
+});
