@@ -16,6 +16,7 @@ import { churn, scale } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
+import { RAISE_SECTIONS } from "./raise/index.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
 import { stuck } from "./stuck.ts";
 
@@ -29,6 +30,7 @@ const GROUPS: Record<string, Section>[] = [
   { "full-journal": fullJournal },
   { fleet },
   { stuck },
+  RAISE_SECTIONS,
 ];
 
 async function runGroup(sections: [string, Section][], show: (figure: Figure) => void, peers: PeerFigures) {

@@ -18,7 +18,7 @@ import {
 const timeoutMs = 1_200_000;
 const config = {
   namespaces: [],
-  rules: { SandboxLost: { after: "3s" }, ContainerNotStarted: { after: "1s" } },
+  rules: { SandboxLost: { after: "3s" }, ContainerNotStarted: { after: "1s" }, MemoryNearLimit: { action: "raise" } },
   progress: { interval: "1s" },
 };
 
@@ -32,8 +32,9 @@ const patientProbes = {
 /** It fills its one buffer in a single read. Memory that grows slowly makes an emulated node thrash for minutes. */
 export const exhaustMemoryAtOnce = "dd if=/dev/zero of=/dev/null bs=200M count=1";
 
-/** Options that put a pod on the emulated node. */
+/** Options that put a pod on the emulated node. Its memory is not raised, unless its `annotations` are replaced. */
 export const onEmulatedNode = (runtimeClassName = "runc") => ({
+  annotations: { "stepwarden/memory-ceiling": "1Mi" },
   spec: { nodeName: emulatedNodeName, runtimeClassName },
 });
 

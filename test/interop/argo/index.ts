@@ -7,6 +7,7 @@ import { admitExecutor, installArgo } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
+import { raise } from "./raise.ts";
 import { shapes } from "./shapes.ts";
 import { sizing } from "./sizing.ts";
 import { verdicts } from "./verdicts.ts";
@@ -24,6 +25,7 @@ export const argo: Suite = {
     ...verdicts,
     ...findings,
     sizing,
+    raise,
     noHarm,
   ],
 };

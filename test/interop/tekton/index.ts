@@ -2,11 +2,12 @@ import type { Suite } from "../case.ts";
 import { findings } from "./findings.ts";
 import { installTekton } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
+import { raise } from "./raise.ts";
 import { sizing } from "./sizing.ts";
 import { supersededAttempts } from "./superseded-attempts.ts";
 import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
   install: installTekton,
-  cases: [...supersededAttempts, ...verdicts, ...findings, sizing, noHarm],
+  cases: [...supersededAttempts, ...verdicts, ...findings, sizing, raise, noHarm],
 };
