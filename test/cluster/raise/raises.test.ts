@@ -44,7 +44,7 @@ clusterTest("page cache earns no raise, and a flat process gets one", async (t) 
 
 clusterTest("a leak dies at the ceiling of its declared limit, although the agent restarts", async (t) => {
   const agent = await t.startAgent({ config: { ...RAISE.config, limits: { memoryFactor: 2.5 } } });
-  const again = `first=$(limit); ${take(52)}; ${limitChanges(60)}; ${take(30)}; sleep 3; exec tail /dev/zero`;
+  const again = `first=$(limit); ${take(52)}; ${limitChanges}; ${take(30)}; sleep 3; exec tail /dev/zero`;
   const pod = await t.labelledPod({
     script: `${READS_ITS_LIMIT}; ${take(54)}; ${untilReleased}; ${again}`,
     main: sized(),

@@ -1,6 +1,29 @@
 import { expect } from "bun:test";
 import { consistently, eventually } from "../../harness/index.ts";
 
+export const RAISE = { config: { rules: { MemoryNearLimit: { action: "raise" } } } };
+
+/** Holds this much more memory, until the container ends. */
+export const take = (mib: number) => `(dd if=/dev/zero bs=${mib}M count=1 2>/dev/null | sleep 9000) & sleep 1`;
+
+export const READS_ITS_LIMIT =
+  "limit() { cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null; }; first=$(limit)";
+
+/** Waits for the container's own cgroup to get another limit, so that no test rests on the machine's speed. */
+export const limitChanges = 'while [ "$(limit)" = "$first" ]; do sleep 0.2; done';
+
+/** Under a limit of 64Mi it comes close, and then needs `more`. */
+export const outgrows = (more: number) =>
+  `${READS_ITS_LIMIT}; ${take(54)}; ${limitChanges}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
+
+export const sized = (request = "32Mi", more = {}) => ({
+  resources: { requests: { memory: request, cpu: "10m" }, limits: { memory: "64Mi" } },
+  ...more,
+});
+
+export const resizesOf = (agent) => agent.logs("resized the pod").concat(agent.logs("did not resize the pod"));
+export const resourcesOf = async (t, pod) => (await t.api.get(pod)).spec.containers.at(-1).resources;
+
 export async function expectRefusal(t, agent, pod, code, mostRequests) {
   await eventually(() => agent.logs("decided").some((line) => line.verdict === "refuse" && line.code === code));
   await consistently(() => resizesOf(agent).length <= mostRequests, 4000);
