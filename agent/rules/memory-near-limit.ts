@@ -1,6 +1,6 @@
 import type { Resize } from "../../proto/resize.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
-import { MINUTE } from "../base/clock.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
 import { raisedLimit } from "../core/memory.ts";
 import { isEnded } from "../core/pod.ts";
@@ -13,6 +13,11 @@ type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
 const MI = 2 ** 20;
 /** The room that a limit leaves above the peak. */
 const HEADROOM = 1.5;
+/**
+ * A resize is reported this long after its request, whatever the rule's wait. Any sooner, the report's write to the pod
+ * could delay the kubelet's next resize, or make the API server charge that to the quota twice.
+ */
+const AFTER_RESIZE_MS = 3 * SECOND;
 
 export const memoryNearLimit: Rule<Needed> = {
   reason: "MemoryNearLimit",
@@ -22,19 +27,22 @@ export const memoryNearLimit: Rule<Needed> = {
   raisesMemory: true,
   needs: { nearLimit: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
   endsWithContainer: true,
-  check(input): Symptom[] {
+  check(input, _node, config): Symptom[] {
+    const lastResizeAt = input.facts.resizes?.at ?? -Infinity;
+    const since = lastResizeAt + AFTER_RESIZE_MS - (config.rules[memoryNearLimit.reason]?.reportAfterMs ?? 0);
     return input.pod.containers.flatMap((container) => {
       const { name, memoryLimit } = container;
       const resize = input.facts.resizes?.value[name];
       const limitBytes = raisedLimit(container, resize);
-      if (resize && limitBytes) return raised(input, container, resize, limitBytes);
+      if (resize && limitBytes)
+        return { ...raised(input, container, resize, limitBytes), since: isEnded(container) ? -Infinity : since };
       // A request that is still pending must be followed up, even after its container has ended.
       const isPending = resize && container.grantedMemoryLimit;
       if (!isPending && (isEnded(container) || !input.facts.nearLimit?.value[name])) return [];
       const limit = resize ? formatSize(resize.declared.limitBytes) : memoryLimit;
       return {
         container: name,
-        ...(resize?.refusal && { since: -Infinity }),
+        ...(resize?.refusal && { since }),
         summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.`,
         fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(limit)}`,
       };
@@ -42,7 +50,7 @@ export const memoryNearLimit: Rule<Needed> = {
   },
 };
 
-/** It stands at once and for good, since it is the owner's record of a change to their pod. */
+/** It stands for good, since it is the owner's record of a change to their pod. */
 function raised(
   input: RuleInput<Needed>,
   container: ContainerSnapshot,
@@ -52,7 +60,7 @@ function raised(
   const { name, id = "" } = container;
   const told = `container "${name}" was raised from ${formatSize(declared.limitBytes)} to ${formatSize(limitBytes)}`;
   const { peakBytes, ended } = input.facts.usageSoFar?.value[id] ?? {};
-  const symptom = { container: name, since: -Infinity };
+  const symptom = { container: name };
   if (!isEnded(container) || !ended || !peakBytes || wasOomKilled(input, container)) {
     return {
       ...symptom,

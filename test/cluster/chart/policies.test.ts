@@ -232,19 +232,16 @@ clusterTest("with a rule that raises, the agent's token can only raise memory, o
   const agent = await release.asAgent();
   const sizes = (request, limit, cpu = "10m") => ({ requests: { memory: request, cpu }, limits: { memory: limit } });
   const main = { resources: sizes("32Mi", "64Mi") };
-  const resize = (pod, resources, more = {}) =>
-    agent.patch(
-      pod,
-      { spec: { containers: [{ name: "main", resources, ...more }] } },
-      { ...strategic, subresource: "resize" },
-    );
+  const resize = (pod, resources) =>
+    agent.patch(pod, { spec: { containers: [{ name: "main", resources }] } }, { ...strategic, subresource: "resize" });
   const pod = await t.waitForPhase(await t.labelledPod({ main }), "Running");
   const restarts = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
   await denied(resize(pod, sizes("16Mi", "48Mi")), "may not lower");
   await denied(resize(pod, sizes("32Mi", "128Mi")), "by as much as the limit");
   await denied(resize(pod, sizes("96Mi", "128Mi", "20m")), "nothing but the memory");
   await denied(resize(pod, { limits: { cpu: "1" } }), "nothing but the memory");
-  await denied(resize(pod, sizes("96Mi", "128Mi"), restarts), "restart nothing");
+  const fragile = await t.labelledPod({ main: { ...main, ...restarts }, spec: { restartPolicy: "OnFailure" } });
+  await denied(resize(await t.waitForPhase(fragile, "Running"), sizes("96Mi", "128Mi")), "restart nothing");
   const stranger = await t.waitForPhase(await t.labelledPod({ main, ...unwatched }), "Running");
   await denied(resize(stranger, sizes("96Mi", "128Mi")), "only pods that it watches");
   await denied(resize(await t.labelledPod({ main, ...elsewhere(t) }), sizes("96Mi", "128Mi")), "on the node");

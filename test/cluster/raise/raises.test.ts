@@ -1,4 +1,5 @@
 import { expect } from "bun:test";
+import { stepwarden } from "../../harness/agent/agent.ts";
 import { clusterTest, consistently, eventually, forever, statusOf, untilReleased } from "../../harness/index.ts";
 import { limitChanges, outgrows, RAISE, READS_ITS_LIMIT, resizesOf, resourcesOf, sized, take } from "./steps.ts";
 
@@ -14,9 +15,10 @@ clusterTest("a step that outgrows its limit is saved, and its owner is told what
 
   const told = /raised from 64Mi to 128Mi, and peaked at 9\dMi\.\s.*Set its memory limit to 160Mi/s;
   await eventually(async () => (await t.events(pod)).some(({ message }) => told.test(message)));
-  const explained = await agent.cli(["explain", `pod/${pod.metadata.name}`, "-n", t.namespace, "--exit-code"]);
+  const ask = (...args) => t.node.tryRun([...stepwarden, ...args, "-n", t.namespace]);
+  const explained = await ask("explain", `pod/${pod.metadata.name}`, "--exit-code");
   expect(explained).toMatchObject({ code: 0, stdout: expect.stringMatching(told) });
-  expect((await agent.cli(["usage", "-n", t.namespace])).stdout).toContain("saved by a raise of its memory in 1 of 1");
+  expect((await ask("usage")).stdout).toContain("saved by a raise of its memory in 1 of 1");
   expect((await agent.cli(["replay", "--exit-code"])).code).toBe(0);
 });
 

@@ -9,7 +9,7 @@ for (const [code, options, objects, mostRequests] of [
   ["quota", {}, [policy("ResourceQuota", { hard: { "limits.memory": "70Mi" } })], 3],
   ["limit-range", {}, [policy("LimitRange", { limits: [{ type: "Container", max: { memory: "70Mi" } }] })], 3],
   ["init-container", { init: [container("prepare", script, sized())] }, [], 1],
-  ["would-restart", { main: sized("32Mi", restarts) }, [], 0],
+  ["would-restart", { main: sized("32Mi", restarts), spec: { restartPolicy: "OnFailure" } }, [], 0],
   ["ceiling", { annotations: { "stepwarden/memory-ceiling": "64Mi" } }, [], 0],
 ]) {
   clusterTest(`${code} is a named refusal that is not hammered, and changes nothing`, async (t) => {
