@@ -11,8 +11,8 @@ import { limitToTry, wasOomKilled } from "./shared/oom.ts";
 type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
 
 const MI = 2 ** 20;
-/** The room that a limit leaves above the peak. */
-const HEADROOM = 1.5;
+/** A limit over the peak, as `stepwarden usage` has it. */
+const HEADROOM = 2;
 /**
  * A resize is reported this long after its request, whatever the rule's wait. Any sooner, the report's write to the pod
  * could delay the kubelet's next resize, or make the API server charge that to the quota twice.

@@ -13,12 +13,12 @@ clusterTest("a step that outgrows its limit is saved, and its owner is told what
   expect(await resourcesOf(t, pod)).toEqual({ requests: { memory: "96Mi", cpu: "10m" }, limits: { memory: "128Mi" } });
   expect(await t.usageOf(pod)).toMatchObject({ limits: { memoryBytes: 64 * MiB }, raisedToBytes: 128 * MiB });
 
-  const told = /raised from 64Mi to 128Mi, and peaked at 9\dMi\.\s.*Set its memory limit to 160Mi/s;
+  const told = /raised from 64Mi to 128Mi, and peaked at 9\dMi\.\s.*Set its memory limit to 192Mi/s;
   await eventually(async () => (await t.events(pod)).some(({ message }) => told.test(message)));
   const ask = (...args) => t.node.tryRun([...stepwarden, ...args, "-n", t.namespace]);
   const explained = await ask("explain", `pod/${pod.metadata.name}`, "--exit-code");
   expect(explained).toMatchObject({ code: 0, stdout: expect.stringMatching(told) });
-  expect((await ask("usage")).stdout).toContain("saved by a raise of its memory in 1 of 1");
+  expect((await ask("usage")).stdout).toContain("saved by a raise of its memory in its only run");
   expect((await agent.cli(["replay", "--exit-code"])).code).toBe(0);
 });
 
