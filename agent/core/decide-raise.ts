@@ -14,7 +14,7 @@ const MI = 2 ** 20;
 /** A resize that follows another takes up to 2 s, so a raise must last longer than that. */
 const LASTS_SECONDS = 2.5;
 /** No limit is raised beyond this many times what the container has held, or its declared limit if that is more. */
-const MOST_OVERSHOOT = 2.5;
+const MOST_OVERSHOOT = 2.4;
 /** A smaller raise than this share of the limit is not worth the time that it keeps the kubelet busy. */
 const LEAST_SHARE = 1 / 8;
 /** A container must have grown by this much since its last raise to earn another. */

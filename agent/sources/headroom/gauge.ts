@@ -29,12 +29,15 @@ export class Gauge {
   constructor(
     private readonly path: string,
     private readonly reader: MemoryReader,
+    private readonly madeAt: number,
   ) {}
 
   /** `drift` is the sum of all changes in the memory of the node's pods. A container cannot have grown by more. */
   isDue(now: number, drift: number): boolean {
     const sinceMs = now - this.read.at;
     if (sinceMs >= LONGEST_GAP_MS || this.climb.hasRisenLately(now)) return true;
+    // The runtime sets the limit a moment after it has made the cgroup.
+    if (this.limitBytes === Infinity) return now - this.madeAt < LONGEST_GAP_MS;
     // At its limit it can grow by pushing out its page cache, which changes no total.
     if (this.isFull && sinceMs >= FULL_GAP_MS) return true;
     return drift - this.read.drift >= Math.max(MI, (this.limitBytes - this.heldBytes) / 16);

@@ -101,7 +101,7 @@ export class HeadroomReader implements Reader {
     watched.gauges = new Map();
     for (const name of (watched.path && subfolders(watched.path)) || []) {
       const id = containerIdOf(name);
-      if (id) watched.gauges.set(id, before.get(id) ?? new Gauge(`${watched.path}/${name}`, this.reader));
+      if (id) watched.gauges.set(id, before.get(id) ?? new Gauge(`${watched.path}/${name}`, this.reader, now));
     }
     return [...before].some(([id, { near }]) => near && !watched.gauges.has(id));
   }

@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { refusalOf } from "../../../agent/actions/memory-raiser.ts";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
 import { Climb, isNear } from "../../../agent/sources/headroom/climb.ts";
+import { Gauge } from "../../../agent/sources/headroom/gauge.ts";
 import { podResize } from "../../../agent/sources/pods/resize.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { exited, pod, running, working } from "./snapshots.ts";
@@ -43,8 +44,8 @@ test("by default it is reported once it has lasted, and nothing is decided", () 
 
 test.each([
   ["a slow climb doubles the limit", step(), near(220), 512],
-  ["a fast one gets enough for 2.5 s", step(), near(120, 256, 200), 620],
-  ["a burst gets no more than 2.5 times its limit at first", step(), near(100, 256, 2000), 640],
+  ["a fast one gets enough for 2.5 s", step(), near(100, 256, 200), 600],
+  ["a burst gets no more than 2.4 times its limit at first", step(), near(100, 256, 2000), 614],
   ["a second raise stops at four times the declared limit", step(640), { ...asked(640), ...near(600, 640) }, 1024],
   ["the ceiling is final", step(1024), { ...asked(1024), ...near(1000, 1024) }, "refuse:ceiling"],
   ["the annotation lowers the ceiling", step(256, {}, { memoryCeiling: 300 * MiB }), near(220), 300],
@@ -141,4 +142,13 @@ test.each([
   const times = Array.from({ length: 1000 }, (_, tick) => tick * 25);
   const first = times.find((ms) => isNear(heldAt(ms) * MiB, 256 * MiB, climb.add(heldAt(ms) * MiB, ms)));
   expect(first && Math.round(heldAt(first))).toBe(expected);
+});
+
+test("a container that climbs from its first instant is seen in time, though its limit is set late", () => {
+  let ms = 0;
+  const heldBytes = () => (ms / 5) * MiB;
+  const limitBytes = () => (ms < 25 ? undefined : 256 * MiB);
+  const gauge = new Gauge("", { chargedBytes: heldBytes, heldBytes, limitBytes, cpuMs: () => ms }, 0);
+  for (; !gauge.near && ms < 5000; ms += 25) if (gauge.isDue(ms, heldBytes())) gauge.update(ms, heldBytes());
+  expect(gauge.near.heldBytes).toBe(100 * MiB);
 });
