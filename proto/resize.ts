@@ -27,6 +27,10 @@ export interface Resize {
   /** The API server's answer. `taken` does not yet mean that the kubelet has room. */
   answer?: "taken" | "refused" | "unsure";
   refusal?: ResizeRefusal;
-  /** Requests in a row that were refused or got no answer. */
+  /** The latest limits that may have reached the pod's spec. Any other is somebody else's. */
+  askedBytes: number[];
+  /** How often the latest raise has been made smaller. */
+  cuts: number;
+  /** Attempts in a row that gained nothing. */
   failures: number;
 }

@@ -13,6 +13,7 @@ import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
+const KEPT_LIMITS = 8;
 const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed", causes: [] };
 
 type ResizeDecision = Extract<Decision, { verdict: "resize" }>;
@@ -50,26 +51,39 @@ export class MemoryRaiser {
     const earlier = facts.resizes?.value[name];
     const record = (resize: Resize): void =>
       observe({ kind: "fact", uid: pod.uid, name: "resizes", value: { ...facts.resizes?.value, [name]: resize } });
+    const isCut = !!refusal || (earlier?.answer === "refused" && toBytes < earlier.toBytes);
+    const { askedBytes = [], cuts = 0 } = earlier ?? {};
+    const hasGained = !refusal && earlier?.answer === "taken" && fromBytes > earlier.fromBytes;
+    const failures = hasGained ? 0 : (earlier?.failures ?? 0);
+    const { limitBytes } = askedMemory(container);
+    const kept = askedBytes.filter(
+      (bytes, index) => bytes === limitBytes || bytes === fromBytes || index >= askedBytes.length - KEPT_LIMITS,
+    );
     const resize: Resize = {
-      ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal },
+      ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal, failures },
       heldBytes: facts.nearLimit?.value[name]?.heldBytes ?? earlier?.heldBytes ?? 0,
-      failures: (earlier?.failures ?? 0) + (refusal ? 1 : 0),
+      askedBytes: [...new Set([...kept, toBytes])],
+      cuts: isCut ? cuts + 1 : 0,
     };
     // The declared limit must outlive a crash, or the next run would raise from the raised one.
     record(resize);
     journal.flush();
 
-    const reply = await (refusal
-      ? this.cutBack(pod, container, toBytes)
+    const isViewInDoubt =
+      earlier?.answer === "unsure" || (earlier?.answer === "taken" && earlier.toBytes !== limitBytes);
+    const reply = await (refusal || isViewInDoubt
+      ? this.sendIfUnchanged(pod, container, toBytes)
       : this.options.api.send(resizeCall(pod, container, toBytes)));
     const refused = reply.ok ? undefined : refusalOf(reply);
-    if (reply.ok) record({ ...resize, answer: "taken" });
+    if (reply.ok) record({ ...resize, answer: "taken", failures: failures + Number(toBytes === fromBytes) });
+    else if (!refused) record({ ...resize, answer: "unsure", refusal: undefined, failures: failures + 1 });
     else
       record({
         ...resize,
-        answer: refused ? "refused" : "unsure",
+        answer: "refused",
         refusal: refused,
-        failures: (earlier?.failures ?? 0) + 1,
+        askedBytes,
+        failures: failures + Number(!isCut || !!refusal),
       });
     const outcome = reply.ok ? (refusal ?? "requested") : (refused ?? "unsure");
     sinks.metrics.resizes.inc({ outcome });
@@ -84,14 +98,14 @@ export class MemoryRaiser {
     sinks.log.write("warn", fields, reply.ok ? "resized the pod" : "did not resize the pod");
   }
 
-  /** Had the kubelet granted the larger request meanwhile, this would lower a limit. So the pod must not have changed. */
-  private async cutBack(pod: PodSnapshot, container: ContainerSnapshot, toBytes: number): Promise<Reply> {
+  /** Had a larger request been granted meanwhile, this one would lower the limit. */
+  private async sendIfUnchanged(pod: PodSnapshot, container: ContainerSnapshot, toBytes: number): Promise<Reply> {
     const { api, snapshotOf } = this.options;
     const { namespace, name } = pod;
     const live = await api.send<V1Pod>({ verb: "get", resource: PODS, namespace, name, timeoutMs: TIMEOUT_MS });
     if (!live.ok) return live;
     const seen = snapshotOf(live.body);
-    if (!seen?.resizePending || !Bun.deepEquals(seen.containers, pod.containers)) return CHANGED;
+    if (!Bun.deepEquals([seen?.containers, seen?.resizePending], [pod.containers, pod.resizePending])) return CHANGED;
     return api.send(resizeCall(pod, container, toBytes, live.body.metadata?.resourceVersion));
   }
 }

@@ -58,9 +58,10 @@ export function decideToRaise(
   if (resize && !resize.answer) return undefined;
   const c: Candidate = { ...context, state, reason, container, resize, resizedAt: resizes?.at ?? -Infinity };
   const { limitBytes } = askedMemory(container);
-  const isOurs = resize?.toBytes === limitBytes;
-  if (limitBytes > grantedLimit(container)) return isOurs ? answerKubelet(c, resize) : undefined;
-  if (resize?.answer === "taken" && !isOurs && c.now < c.resizedAt + SETTLE_MS) return awaitKubelet(c);
+  const isOurs = !!resize?.askedBytes.includes(limitBytes);
+  if (resize?.answer === "taken" && resize.toBytes !== limitBytes && c.now < c.resizedAt + SETTLE_MS)
+    return awaitKubelet(c);
+  if (limitBytes > grantedLimit(container)) return resize && isOurs ? answerKubelet(c, resize) : undefined;
 
   const near = nearLimit?.value[container.name];
   // A reading against an earlier limit is out of date.
@@ -68,13 +69,21 @@ export function decideToRaise(
   return obstacle(c) ?? raiseFor(c, near);
 }
 
-function obstacle({ state: { pod, facts }, container, reason, node, now }: Candidate): DecisionResult | undefined {
+function obstacle({
+  state: { pod, facts },
+  container,
+  resize,
+  reason,
+  node,
+  now,
+}: Candidate): DecisionResult | undefined {
   if (container.restartsOnResize) return refuse(reason, "would-restart", "its resizePolicy would restart it");
   if (pod.memoryLimit) return refuse(reason, "cannot-resize", "the pod has a memory limit of its own");
   if (pod.memoryCeiling === "invalid")
     return refuse(reason, "ceiling", `its annotation ${CEILING_ANNOTATION} is not a size, such as 8Gi`);
-  if (pod.wasResized && !facts.resizes)
-    return refuse(reason, "already-resized", "it has been resized before, and its declared limit is not on record");
+  const known = resize && [resize.declared.limitBytes, ...resize.askedBytes];
+  if (known ? !known.includes(askedMemory(container).limitBytes) : pod.wasResized && !facts.resizes)
+    return refuse(reason, "already-resized", "it has been resized before, and the agent has no record of that");
   if (now < node.trustedFrom)
     return wait(reason, "stale-view", "the agent's view of the node may be out of date", node.trustedFrom);
   return undefined;
@@ -93,11 +102,11 @@ function raiseFor(c: Candidate, { heldBytes, bytesPerSecond }: NearLimit): Decis
   const wanted = Math.max(2 * limitBytes, heldBytes + bytesPerSecond * LASTS_SECONDS);
   let toBytes = Math.min(ceiling, wholeMi(Math.min(wanted, MOST_OVERSHOOT * Math.max(declaredBytes, heldBytes))));
 
-  if (resize && resize.failures > 0) {
-    const { refusal, failures, answer } = resize;
+  if (resize && (resize.answer !== "taken" || resize.toBytes === resize.fromBytes)) {
+    const { refusal, cuts, answer } = resize;
     const half = wholeMi((limitBytes + resize.toBytes) / 2);
     const mayFit = (refusal === "quota" || refusal === "limit-range") && answer === "refused";
-    if (mayFit && failures <= SMALLER_TRIES && isWorthwhile(limitBytes, half)) toBytes = Math.min(toBytes, half);
+    if (mayFit && cuts < SMALLER_TRIES && isWorthwhile(limitBytes, half)) toBytes = Math.min(toBytes, half);
     else {
       const backoff = backOff(c, resize);
       if (backoff) return backoff;
@@ -129,12 +138,16 @@ function backOff(
 function answerKubelet(c: Candidate, resize: Resize): DecisionResult | undefined {
   const pending = c.state.pod.resizePending;
   if (!pending) return undefined;
-  // Before 1.34 the condition does not say which request it answers.
-  if (resize.failures > 0 && c.now < c.resizedAt + SETTLE_MS) return awaitKubelet(c);
-  const fromBytes = grantedLimit(c.container);
-  const fitting = wholeMi(resize.toBytes - (pending.shortBytes ?? Infinity));
-  const mayFit = resize.failures < SMALLER_TRIES && fitting < resize.toBytes && isWorthwhile(fromBytes, fitting);
-  const why = mayFit ? `the node has no room for ${formatSize(resize.toBytes)}` : REFUSALS[pending.reason];
+  const resizes = Object.values(c.state.facts.resizes?.value ?? {});
+  // The kubelet answers for the whole pod, so each cut awaits its answer to the one before.
+  if (resizes.some(({ answer }) => !answer)) return undefined;
+  if (resizes.some(({ cuts }) => cuts > 0) && c.now < c.resizedAt + SETTLE_MS) return awaitKubelet(c);
+  const backoff = resize.answer === "taken" ? undefined : backOff(c, resize);
+  if (backoff) return backoff;
+  const [fromBytes, { limitBytes }] = [grantedLimit(c.container), askedMemory(c.container)];
+  const fitting = wholeMi(limitBytes - (pending.shortBytes ?? Infinity));
+  const mayFit = resize.cuts < SMALLER_TRIES && fitting < limitBytes && isWorthwhile(fromBytes, fitting);
+  const why = mayFit ? `the node has no room for ${formatSize(limitBytes)}` : REFUSALS[pending.reason];
   return resizeTo(c, mayFit ? fitting : fromBytes, why, pending.reason);
 }
 

@@ -16,5 +16,5 @@ export function grantedLimit(container: ContainerSnapshot): number {
 /** The container's limit if the agent has raised it. */
 export function raisedLimit(container: ContainerSnapshot, resize: Resize | undefined): number | undefined {
   const limitBytes = Math.min(grantedLimit(container), askedMemory(container).limitBytes);
-  return resize && limitBytes > resize.declared.limitBytes ? limitBytes : undefined;
+  return resize?.askedBytes.includes(limitBytes) && limitBytes > resize.declared.limitBytes ? limitBytes : undefined;
 }

@@ -3,8 +3,8 @@ import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
 import { raisedLimit } from "../core/memory.ts";
-import { isEnded } from "../core/pod.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
+import { isEnded, isRunning } from "../core/pod.ts";
+import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
 import { limitToTry, wasOomKilled } from "./shared/oom.ts";
 
@@ -27,18 +27,20 @@ export const memoryNearLimit: Rule<Needed> = {
   raisesMemory: true,
   needs: { nearLimit: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
   endsWithContainer: true,
-  check(input, _node, config): Symptom[] {
-    const lastResizeAt = input.facts.resizes?.at ?? -Infinity;
+  check(input, _node, config): Diagnosis {
+    const { nearLimit, resizes } = input.facts;
+    if (!nearLimit && !resizes && input.pod.containers.some(isRunning)) return "unknown";
+    const lastResizeAt = resizes?.at ?? -Infinity;
     const since = lastResizeAt + AFTER_RESIZE_MS - (config.rules[memoryNearLimit.reason]?.reportAfterMs ?? 0);
     return input.pod.containers.flatMap((container) => {
       const { name, memoryLimit } = container;
-      const resize = input.facts.resizes?.value[name];
+      const resize = resizes?.value[name];
       const limitBytes = raisedLimit(container, resize);
       if (resize && limitBytes)
         return { ...raised(input, container, resize, limitBytes), since: isEnded(container) ? -Infinity : since };
       // A request that is still pending must be followed up, even after its container has ended.
       const isPending = resize && container.grantedMemoryLimit;
-      if (!isPending && (isEnded(container) || !input.facts.nearLimit?.value[name])) return [];
+      if (!isPending && (isEnded(container) || !nearLimit?.value[name])) return [];
       const limit = resize ? formatSize(resize.declared.limitBytes) : memoryLimit;
       return {
         container: name,

@@ -24,7 +24,8 @@ interface WatchedPod {
   listAt: number;
   /** By container id. */
   gauges: Map<string, Gauge>;
-  told: Facts["nearLimit"];
+  /** Absent while a finding from the agent's last run awaits the first reading. */
+  told?: Facts["nearLimit"];
 }
 
 /** Tells the rules which containers are near their memory limit: within milliseconds if the limit may be raised. */
@@ -49,9 +50,10 @@ export class HeadroomReader implements Reader {
     if (gone || isTerminal(pod) || !pod.containers.some(({ memoryLimit }) => memoryLimit)) {
       known?.unwatch?.();
       this.pods.delete(pod.uid);
-    } else if (known) this.tell(known);
-    else {
-      this.pods.set(pod.uid, { state, listAt: 0, gauges: new Map(), told: {} });
+    } else if (known) {
+      if (known.told) this.tell(known);
+    } else {
+      this.pods.set(pod.uid, { state, listAt: 0, gauges: new Map(), told: state.tracked.size > 0 ? undefined : {} });
       this.alarm.by(this.context.sinks.clock.now() + (this.isUrgent ? 0 : REPORTING_TICK_MS));
     }
   }
@@ -73,7 +75,7 @@ export class HeadroomReader implements Reader {
         hasChanged = gauge.update(now, this.drift) || hasChanged;
         isClimbing ||= gauge.climb.hasRisenLately(now);
       }
-      if (hasChanged) this.tell(watched);
+      if (hasChanged || !watched.told) this.tell(watched);
     }
     const gapMs = !this.isUrgent ? REPORTING_TICK_MS : isClimbing ? CLIMBING_TICK_MS : TICK_MS;
     if (this.pods.size > 0) this.alarm.set(now + gapMs);

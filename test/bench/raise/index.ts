@@ -99,8 +99,8 @@ export const RAISE_SECTIONS: Record<string, Section> = {
   "raise-burst": withAgent(
     trial(
       "One burst from 1Gi to 2Gi",
-      range(20).map((index) => climber(1024, 2, Infinity, SETTLED_S + (index % 2) * 2)),
-      2,
+      range(20).map((index) => climber(1024, 2, Infinity, SETTLED_S + index / 20)),
+      1,
       1,
     ),
   ),

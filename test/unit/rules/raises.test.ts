@@ -24,6 +24,8 @@ const asked = (to, more = {}) => ({
       toBytes: to * MiB,
       heldBytes: 220 * MiB,
       answer: "taken",
+      askedBytes: [to * MiB],
+      cuts: 0,
       failures: 0,
       ...more,
     },
@@ -85,6 +87,20 @@ describe("a raise that the kubelet defers", () => {
     [undefined, 256],
   ])("with %p MiB too little is cut to %d, and never below what it has", (short, expected) => {
     expect(outcome(new Rig(RAISE).see(deferred(short), asked(512)))).toBe(expected);
+  });
+
+  test("is cut again if the first cut got no answer", () => {
+    const lost = asked(412, { answer: "unsure", askedBytes: [512 * MiB, 412 * MiB], cuts: 1, failures: 1 });
+    expect(outcome(new Rig(RAISE).see(deferred(100), lost).wait(3 * SECOND))).toBe(412);
+  });
+
+  test("is cut to fit after earlier raises were taken back", () => {
+    expect(outcome(new Rig(RAISE).see(deferred(50), asked(512, { failures: 2 })))).toBe(462);
+  });
+
+  test("and that the API server will not cut is not asked for again", () => {
+    const refused = asked(412, { answer: "refused", refusal: "cannot-resize", askedBytes: [512 * MiB], cuts: 1 });
+    expect(outcome(new Rig(RAISE).see(deferred(100), refused).wait(HOUR))).toBe("refuse:cannot-resize");
   });
 
   test("and is taken back is tried again after a pause that grows", () => {
@@ -151,4 +167,15 @@ test("a container that climbs from its first instant is seen in time, though its
   const gauge = new Gauge("", { chargedBytes: heldBytes, heldBytes, limitBytes, cpuMs: () => ms }, 0);
   for (; !gauge.near && ms < 5000; ms += 25) if (gauge.isDue(ms, heldBytes())) gauge.update(ms, heldBytes());
   expect(gauge.near.heldBytes).toBe(100 * MiB);
+});
+
+test("somebody else's resize is neither claimed nor built on", () => {
+  const refused = asked(512, { answer: "refused", refusal: "quota", askedBytes: [], cuts: 2, failures: 1 });
+  const rig = new Rig(RAISE).see(step(300), { ...refused, ...near(290, 300) }).wait(HOUR);
+  expect([outcome(rig), rig.findings("a")[0].cause]).toEqual(["refuse:already-resized", undefined]);
+});
+
+test("the finding stands through a restart of the agent", () => {
+  const rig = new Rig().see(step(), near(230)).wait(HOUR).restart().see(step(), { nearLimit: undefined });
+  expect(rig.history("a")).toEqual(["found MemoryNearLimit"]);
 });
