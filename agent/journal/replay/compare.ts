@@ -1,5 +1,5 @@
 import type { Conclusion } from "../../../proto/journal.ts";
-import { formatDuration } from "../../base/units.ts";
+import { formatDuration, formatSize } from "../../base/units.ts";
 import { findingKey } from "../../core/pod-state.ts";
 import { NEAR_MS } from "./recorded-run.ts";
 
@@ -55,7 +55,8 @@ function gistOf(conclusion: Conclusion): string | undefined {
   if (conclusion.kind !== "decided") return `${conclusion.kind} ${findingKey(conclusion.finding)}`;
   const { decision } = conclusion;
   if (decision.verdict === "wait") return undefined;
-  if (decision.verdict === "resize") return `resize of "${decision.container}" for ${decision.reason}`;
+  if (decision.verdict === "resize")
+    return `resize of "${decision.container}" to ${formatSize(decision.toBytes)} for ${decision.reason}`;
   if (decision.verdict === "act") return `${decision.remedy} for ${decision.reason}`;
   if (decision.remedy) return `would ${decision.remedy} for ${decision.reason}`;
   return `leave despite ${decision.reason} (${decision.code})`;

@@ -64,7 +64,11 @@ export class Replay {
     const { start } = run;
     const handedOn = previous?.finish();
     const memory = config && previous && handedOn ? carry(handedOn, previous.run.last, start) : start.memory;
-    const own = { ...defaults, ...start.config, rules: { ...defaults.rules, ...start.config.rules } };
+    const [rules, limits] = [
+      { ...defaults.rules, ...start.config.rules },
+      { ...defaults.limits, ...start.config.limits },
+    ];
+    const own = { ...defaults, ...start.config, rules, limits };
     outcome.noteHoles(run);
     return new RunReplay(run, { config: config ?? own, isTrial: !Bun.deepEquals(config ?? own, own), memory, outcome });
   }

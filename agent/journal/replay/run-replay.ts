@@ -1,9 +1,11 @@
 import type { Config } from "../../../proto/config.ts";
+import type { Decision } from "../../../proto/decision.ts";
 import type { JournalRecord, Memory } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
 import { CATALOG } from "../../catalog.ts";
 import { Evaluator } from "../../core/evaluator.ts";
+import { raisesMemory } from "../../core/rule.ts";
 import { MemoryBuilder } from "../memory-builder.ts";
 import { byStamp } from "../order.ts";
 import { AssumedFacts } from "./assumed-facts.ts";
@@ -66,6 +68,8 @@ export class RunReplay {
     this.now = Math.max(this.now, record.at);
     if (isConclusion(record)) this.pass();
     else if (this.isApplicable(record)) this.observe(record, this.now);
+    if (record.kind === "fact" && record.name === "resizes" && !raisesMemory(this.options.config))
+      this.note(record.uid, "The live agent resized the pod here, and what follows shows it with that memory.");
     if (isAct(record)) this.followLiveAct(record.uid, record.seq);
   }
 
@@ -124,6 +128,8 @@ export class RunReplay {
       outcome.steps.push({ ...conclusion, time: this.time });
     }
     for (const conclusion of heard) {
+      if (conclusion.kind === "decided" && conclusion.decision.verdict === "resize")
+        this.followResize(conclusion.uid, conclusion.decision);
       if (conclusion.kind !== "decided" || conclusion.decision.verdict !== "act") continue;
       const { uid, decision } = conclusion;
       if (this.run.actsNear(uid, decision.remedy, this.now)) continue;
@@ -134,6 +140,20 @@ export class RunReplay {
       );
       this.diverge(uid, "ended-in-replay");
     }
+  }
+
+  /** A request that is never answered keeps the rules from deciding on it again. */
+  private followResize(uid: string, { container, fromBytes, toBytes }: Extract<Decision, { verdict: "resize" }>): void {
+    const { config, dryRun } = this.run.start;
+    if (raisesMemory(config) && !dryRun) return;
+    this.note(
+      uid,
+      "The live agent did not resize the pod here, so the recording cannot show what would have come of it.",
+    );
+    const declared = { limitBytes: fromBytes, requestBytes: fromBytes };
+    const resize = { declared, fromBytes, toBytes, heldBytes: 0, askedBytes: [], cuts: 0, failures: 0 };
+    const earlier = this.evaluator.node.pods.get(uid)?.facts.resizes?.value;
+    this.observe({ kind: "fact", uid, name: "resizes", value: { ...earlier, [container]: resize } }, this.now);
   }
 
   private followLiveAct(uid: string, seq: number): void {

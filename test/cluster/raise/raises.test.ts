@@ -24,12 +24,15 @@ clusterTest("a step that outgrows its limit is saved, and its owner is told what
 
 clusterTest("by default, and in a dry run, the same step is only reported, and dies", async (t) => {
   const dry = await t.startAgent({ ...RAISE, args: ["--dry-run"] });
-  await t.startAgent({ config: { rules: { MemoryNearLimit: { after: "1s" } } } });
+  const plain = await t.startAgent({ config: { rules: { MemoryNearLimit: { after: "1s" } } } });
   const pod = await t.labelledPod({ script: `${take(54)}; ${untilReleased}; exec tail /dev/zero`, main: sized() });
   await t.waitForEvent(pod, "MemoryNearLimit");
   await eventually(() => dry.logs("decided").some(({ detail }) => /dry run; it would raise .* to 128Mi/.test(detail)));
   await t.release(pod);
   expect((await t.waitForPhase(pod, "Failed")).metadata.generation).toBe(1);
+  await Bun.write(`${plain.stateDir}/trial.json`, JSON.stringify(RAISE.config));
+  const { stdout } = await plain.cli(["replay", "--config", `${plain.stateDir}/trial.json`]);
+  expect(stdout).toMatch(/raise the memory of "main" from 64Mi to 128Mi.*did not resize the pod/s);
 });
 
 clusterTest("page cache earns no raise, and a flat process gets one", async (t) => {
