@@ -12,6 +12,8 @@ export type PeerFigures = Partial<Record<"firstChangeMs" | "meanAgeMs", Figure["
 export type Section = (t: Scene, show: (figure: Figure) => void, peers: PeerFigures) => Promise<void>;
 
 const PORT = 19753;
+/** As the Dockerfile has it. */
+const IMAGE_ENV = { BUN_JSC_useDFGJIT: "0" };
 
 /** The compiled agent with a pod's credentials and the default configuration. Also gives its time to be ready. */
 export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent) {
@@ -21,7 +23,7 @@ export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent
   await cp(agent.account.tokenFile, join(account, "token"));
   await cp(join(t.cluster.dir, "pki/ca.crt"), join(account, "ca.crt"));
   await writeFile(join(account, "namespace"), t.namespace);
-  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...TUNING };
+  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...IMAGE_ENV, ...TUNING };
   const args = [...(options.args ?? []), "--listen", `127.0.0.1:${PORT}`];
   const started = agent.start({ env, args, config: { namespaces: [], ...options.config } });
   const isReady = async () => (await t.node.fetch(PORT, "/readyz").catch(() => undefined))?.ok;

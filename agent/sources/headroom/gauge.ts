@@ -35,9 +35,9 @@ export class Gauge {
   /** `drift` is the sum of all changes in the memory of the node's pods. A container cannot have grown by more. */
   isDue(now: number, drift: number): boolean {
     const sinceMs = now - this.read.at;
-    if (sinceMs >= LONGEST_GAP_MS || this.climb.hasRisenLately(now)) return true;
     // The runtime sets the limit a moment after it has made the cgroup.
-    if (this.limitBytes === Infinity) return now - this.madeAt < LONGEST_GAP_MS;
+    if (this.limitBytes === Infinity) return this.read.at - this.madeAt < LONGEST_GAP_MS;
+    if (sinceMs >= LONGEST_GAP_MS || this.climb.hasRisenLately(now)) return true;
     // At its limit it can grow by pushing out its page cache, which changes no total.
     if (this.isFull && sinceMs >= FULL_GAP_MS) return true;
     return drift - this.read.drift >= Math.max(MI, (this.limitBytes - this.heldBytes) / 16);
@@ -49,7 +49,8 @@ export class Gauge {
     this.read = { at: now, drift };
     const chargedBytes = reader.chargedBytes(path) ?? 0;
     const cpuMs = this.isFull ? (reader.cpuMs(path) ?? 0) : this.cpuMs;
-    if (!before && Math.abs(chargedBytes - this.chargedBytes) < MI && cpuMs - this.cpuMs < 1) return false;
+    const isUnchanged = Math.abs(chargedBytes - this.chargedBytes) < MI && cpuMs - this.cpuMs < 1;
+    if (isUnchanged && !before && this.limitBytes < Infinity) return false;
     const limitBytes = reader.limitBytes(path) ?? Infinity;
     Object.assign(this, { chargedBytes, cpuMs, limitBytes: limitBytes < NO_LIMIT_BYTES ? limitBytes : Infinity });
     if (this.limitBytes === Infinity) return false;

@@ -9,7 +9,7 @@ import type { PodMeter } from "./pod-meter.ts";
 export const FAST_MS = SECOND / 4;
 /** A container this young may be a short one, which gets few samples. */
 const YOUNG_MS = 3 * SECOND;
-const QUIET_MS = 3 * SECOND;
+const QUIET_MS = 5 * SECOND;
 const HEARTBEAT_MS = 30 * SECOND;
 /** Without CPU time no memory is allocated and no I/O begun, so the other counters are read only after this much. */
 const WORTH_A_SAMPLE_CPU_MS = 100;
