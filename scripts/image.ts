@@ -4,6 +4,8 @@ import { BINARY, build } from "./build.ts";
 import { packImage } from "./image/pack.ts";
 import { ENTRYPOINT, writeRoot } from "./image/root.ts";
 
+/** As in the Dockerfile, which says why. */
+export const IMAGE_ENV: Record<string, string> = { BUN_JSC_useDFGJIT: "0" };
 export const TAG = "stepwarden:dev";
 export const ARCHIVE: string = join(dirname(BINARY), "stepwarden-image.tar");
 
@@ -12,7 +14,8 @@ export async function buildImage(binary: string = BINARY, archive: string = ARCH
   const root = await mkdtemp(`${archive}.root.`);
   try {
     await writeRoot(binary, root);
-    await packImage({ tag: TAG, root, entrypoint: [ENTRYPOINT], command: ["run"] }, archive);
+    const env = Object.entries(IMAGE_ENV).map((pair) => pair.join("="));
+    await packImage({ tag: TAG, root, entrypoint: [ENTRYPOINT], command: ["run"], env }, archive);
   } finally {
     await rm(root, { recursive: true, force: true });
   }

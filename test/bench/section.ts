@@ -1,6 +1,7 @@
 import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { BINARY } from "../../scripts/build.ts";
+import { IMAGE_ENV } from "../../scripts/image.ts";
 import { type Agent, type AgentOptions, type Json, ref, type Scene } from "../harness/index.ts";
 import { linesOf } from "../harness/process.ts";
 import type { Figure } from "./figures.ts";
@@ -12,8 +13,6 @@ export type PeerFigures = Partial<Record<"firstChangeMs" | "meanAgeMs", Figure["
 export type Section = (t: Scene, show: (figure: Figure) => void, peers: PeerFigures) => Promise<void>;
 
 const PORT = 19753;
-/** As the Dockerfile has it. */
-const IMAGE_ENV = { BUN_JSC_useDFGJIT: "0" };
 
 /** The compiled agent with a pod's credentials and the default configuration. Also gives its time to be ready. */
 export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent) {

@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { machine, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { version } from "../../package.json";
+import { IMAGE_ENV } from "../../scripts/image.ts";
 import { debianProgram } from "../harness/node/tools.ts";
 import { run } from "../harness/process.ts";
 import { debianRoot } from "../harness/vm/debian-root.ts";
@@ -55,6 +56,7 @@ test("the Dockerfile builds an image whose agent starts, as any user, with nothi
 
   const { config } = JSON.parse(await buildah("inspect", "--type=image", "stepwarden:test")).OCIv1;
   expect(config).toMatchObject({ Entrypoint: ["/usr/local/bin/stepwarden"], Cmd: ["run"] });
+  expect(config.Env).toEqual(expect.arrayContaining(Object.entries(IMAGE_ENV).map((pair) => pair.join("="))));
   const container = await buildah("from", policy, "--pull-never", "stepwarden:test");
   const programs = new Bun.Glob("**/{bin,sbin}/*").scanSync(await buildah("mount", container));
   expect([...programs]).toEqual(["usr/local/bin/stepwarden"]);
