@@ -13,7 +13,7 @@ RUN bun scripts/build.ts && bun scripts/image/root.ts dist/stepwarden /image
 FROM scratch
 COPY --from=build /image /
 ENV PATH=/usr/local/bin:/usr/bin:/bin
-# The optimising compiler takes 10 MiB on a busy node, and saves no CPU: the agent's time goes into system calls.
+# The optimising compiler takes 10 MiB on a busy node, and saves only 4 millicores.
 ENV BUN_JSC_useDFGJIT=0
 ENTRYPOINT ["/usr/local/bin/stepwarden"]
 CMD ["run"]

@@ -16,6 +16,9 @@ const CLIMBING_TICK_MS = 25;
 const REPORTING_TICK_MS = 10 * SECOND;
 /** How often a pod's containers are listed where they cannot be watched, and its cgroup looked for. */
 const LIST_GAP_MS = SECOND / 2;
+/** While all pods together change by less than this, none is looked at more often than this. */
+const STILL_BYTES = 2 ** 20;
+const STILL_GAP_MS = 200;
 
 interface WatchedPod {
   state: PodState;
@@ -35,6 +38,7 @@ export class HeadroomReader implements Reader {
   /** The cgroup that holds all pods. */
   private root: { path: string; chargedBytes: number } | undefined;
   private drift = 0;
+  private swept = { drift: 0, at: -Infinity };
 
   constructor(
     private readonly context: SourceContext,
@@ -67,6 +71,14 @@ export class HeadroomReader implements Reader {
   private tick(): void {
     const now = this.context.sinks.clock.now();
     this.readDrift();
+    const isStill = this.drift - this.swept.drift < STILL_BYTES && now - this.swept.at < STILL_GAP_MS;
+    const isClimbing = !isStill && this.sweep(now);
+    const gapMs = !this.isUrgent ? REPORTING_TICK_MS : isClimbing ? CLIMBING_TICK_MS : TICK_MS;
+    if (this.pods.size > 0) this.alarm.set(now + gapMs);
+  }
+
+  /** Reads the containers that are due, and returns whether any climbs. */
+  private sweep(now: number): boolean {
     let isClimbing = false;
     for (const watched of this.pods.values()) {
       let hasChanged = now >= watched.listAt && this.list(watched, now);
@@ -77,8 +89,8 @@ export class HeadroomReader implements Reader {
       }
       if (hasChanged || !watched.told) this.tell(watched);
     }
-    const gapMs = !this.isUrgent ? REPORTING_TICK_MS : isClimbing ? CLIMBING_TICK_MS : TICK_MS;
-    if (this.pods.size > 0) this.alarm.set(now + gapMs);
+    this.swept = { drift: this.drift, at: isClimbing ? -Infinity : now };
+    return isClimbing;
   }
 
   private readDrift(): void {
