@@ -61,8 +61,8 @@ priorityClassName: ""
 # -- Sized by docs/performance.md. There is no CPU limit, since throttling would delay findings.
 resources:
   requests:
-    cpu: 15m
-    memory: 72Mi
+    cpu: 20m
+    memory: 80Mi
   limits:
     memory: 256Mi
 

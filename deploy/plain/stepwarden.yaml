@@ -273,8 +273,8 @@ spec:
             limits:
               memory: 256Mi
             requests:
-              cpu: 15m
-              memory: 72Mi
+              cpu: 20m
+              memory: 80Mi
           startupProbe:
             failureThreshold: 60
             httpGet:

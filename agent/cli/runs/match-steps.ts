@@ -70,7 +70,7 @@ export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvid
   return [...current, ...gone];
 }
 
-/** A Job names no pod. Where pods may not be read, one that an agent last saw held up is taken to be so still. */
+/** Some runs name no pod. Where pods may not be read, one that an agent last saw held up is taken to be so still. */
 function isStandingIn({ state, ended, findings }: ReportedPod, current: StepEvidence[]): boolean {
   const isHeldUp = findings.some(({ reason }) => effectOf({ reason, summary: "" })?.startsWith("blocks"));
   const isUnseen = current.some(({ step }) => step.phase === "running" && !step.podName);
@@ -80,7 +80,7 @@ function isStandingIn({ state, ended, findings }: ReportedPod, current: StepEvid
 /** Whether a deleted pod's report is about this attempt. An evicted pod's replacement may have its name. */
 function isLastWord(report: ReportedPod, step: Step): boolean {
   if (report.name !== step.podName) return false;
-  // `argo retry` starts a step anew under its old pod's name.
+  // A manual retry can start a step anew under its old pod's name.
   if (Date.parse(report.time) < (step.startedMs ?? 0) - CLOCK_SKEW_MS) return false;
   if (!report.ended) return true;
   return (
