@@ -35,7 +35,9 @@ export const memoryNearLimit: Rule<Needed> = {
     return input.pod.containers.flatMap((container) => {
       const { name, memoryLimit } = container;
       const resize = resizes?.value[name];
-      const limitBytes = raisedLimit(container, resize);
+      // A status can lag behind a raise, or go back and forth, so one that the kubelet has not refused counts as made.
+      const isOnItsWay = !input.pod.resizePending && !isEnded(container);
+      const limitBytes = raisedLimit(isOnItsWay ? { ...container, grantedMemoryLimit: undefined } : container, resize);
       if (resize && limitBytes)
         return { ...raised(input, container, resize, limitBytes), since: isEnded(container) ? -Infinity : since };
       // A request that is still pending must be followed up, even after its container has ended.

@@ -72,7 +72,7 @@ function raisedLimitHit(
   const { declared, fromBytes, toBytes, refusal } = resize;
   const granted = raisedLimit(container, resize) ?? declared.limitBytes;
   const wasLate =
-    !refusal && toBytes > fromBytes && (granted < toBytes || (memory?.heldBytes || Infinity) <= fromBytes * 1.05);
+    !refusal && toBytes > fromBytes && (granted < toBytes || (memory?.heldBytes || Infinity) <= fromBytes * 1.01);
   const limit = formatSize(wasLate ? fromBytes : granted);
   const own = formatSize(declared.limitBytes);
   const hit = limit === own ? `hit its ${own} limit` : `was raised from ${own} to ${limit}, still grew to that limit`;

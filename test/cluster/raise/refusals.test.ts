@@ -1,5 +1,5 @@
 import { clusterTest, container, forever, ref } from "../../harness/index.ts";
-import { expectRefusal, RAISE, sized, take } from "./steps.ts";
+import { expectRefusal, RAISE, sized, take, UP_TO_128 } from "./steps.ts";
 
 const script = `${take(54)}; ${forever}`;
 const restarts = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
@@ -24,6 +24,6 @@ clusterTest("a quota that has room for a smaller raise gets that", async (t) => 
   const quota = await t.api.create(policy("ResourceQuota", { hard: { "limits.memory": "100Mi" } }));
   await t.api.waitFor(quota, ({ status }) => status.used);
   await t.startAgent(RAISE);
-  const pod = await t.labelledPod({ script, main: sized() });
+  const pod = await t.labelledPod({ script, main: sized(), ...UP_TO_128 });
   await t.waitForFinding(pod, ({ message }) => message.includes("raised from 64Mi to 96Mi"));
 });

@@ -4,7 +4,7 @@ import { consistently, eventually } from "../../harness/index.ts";
 export const RAISE = { config: { rules: { MemoryNearLimit: { action: "raise" } } } };
 
 /** Holds this much more memory, until the container ends. */
-export const take = (mib: number) => `(dd if=/dev/zero bs=${mib}M count=1 2>/dev/null | sleep 9000) & sleep 1`;
+export const take = (mib: number | string) => `(dd if=/dev/zero bs=${mib}M count=1 2>/dev/null | sleep 9000) & sleep 1`;
 
 export const READS_ITS_LIMIT =
   "limit() { cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null; }; first=$(limit)";
@@ -15,6 +15,9 @@ export const limitChanges = 'while [ "$(limit)" = "$first" ]; do sleep 0.2; done
 /** Under a limit of 64Mi it comes close, and then needs `more`. */
 export const outgrows = (more: number) =>
   `${READS_ITS_LIMIT}; ${take(54)}; ${limitChanges}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
+
+/** A first raise is larger where the step was seen to climb, which depends on the machine's load. */
+export const UP_TO_128 = { annotations: { "stepwarden/memory-ceiling": "128Mi" } };
 
 export const sized = (request = "32Mi", more = {}) => ({
   resources: { requests: { memory: request, cpu: "10m" }, limits: { memory: "64Mi" } },
