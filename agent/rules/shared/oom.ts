@@ -71,8 +71,8 @@ function raisedLimitHit(
 ): Omit<Shortage, "measured"> {
   const { declared, fromBytes, toBytes, refusal } = resize;
   const granted = raisedLimit(container, resize) ?? declared.limitBytes;
-  const wasLate =
-    !refusal && toBytes > fromBytes && (granted < toBytes || (memory?.heldBytes || Infinity) <= fromBytes * 1.01);
+  const diedAtOldLimit = toBytes > fromBytes * 1.05 && (memory?.heldBytes || Infinity) <= fromBytes * 1.01;
+  const wasLate = !refusal && toBytes > fromBytes && (granted < toBytes || diedAtOldLimit);
   const limit = formatSize(wasLate ? fromBytes : granted);
   const own = formatSize(declared.limitBytes);
   const hit = limit === own ? `hit its ${own} limit` : `was raised from ${own} to ${limit}, still grew to that limit`;
