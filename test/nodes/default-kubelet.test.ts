@@ -12,7 +12,9 @@ import {
 } from "../harness/index.ts";
 import { exhaustMemoryAtOnce, nodeTest, onEmulatedNode } from "./node-test.ts";
 
-const reasonsOf = (events) => [...new Set(events.map(({ reason }) => reason))];
+/** The agent may or may not see a container come near its limit before the kill. */
+const reasonsOf = (events) =>
+  [...new Set(events.map(({ reason }) => reason))].filter((reason) => reason !== "MemoryNearLimit");
 
 for (const runtime of runtimes) {
   nodeTest(`${runtime}: a child's OOM kill takes its whole container, and no other is blamed`, async (t, { vm }) => {
