@@ -1,32 +1,41 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { formatDuration } from "../../../agent/base/units.ts";
 import { DECLARATIONS } from "../../../agent/catalog.ts";
+import { namesIn, read, sectionOf, tableOf, unionOf } from "../docs/pages.ts";
 
-const read = (path) => readFileSync(join(import.meta.dir, "../../..", path), "utf8");
-const rows = read("docs/findings.md")
-  .split("\n")
-  .map((line) => line.split("|").map((cell) => cell.trim()));
+const PAGE = "docs/findings.md";
+const reasons = DECLARATIONS.map(({ reason }) => reason).sort();
+const when = (ms) => (ms > 0 ? `after ${formatDuration(ms)}` : "at once");
+
+test("the findings page has an entry and an index link for each reason, and for no other", () => {
+  expect(
+    read(PAGE)
+      .match(/(?<=^### ).+/gm)
+      .sort(),
+  ).toEqual(reasons);
+  expect(
+    tableOf(PAGE, "The pod")
+      .flatMap(([, links]) => links.match(/(?<=\[)\w+/g))
+      .sort(),
+  ).toEqual(reasons);
+});
 
 test.each(DECLARATIONS.map((rule) => [rule.reason, rule]))(
-  "the findings page gives the default of %s",
-  (reason, defaults) => {
-    const {
-      defaultAction: action,
-      afterMs: { report: reportAfterMs, end: endAfterMs },
-    } = defaults;
-    const reported = reportAfterMs > 0 ? `Report after ${formatDuration(reportAfterMs)}` : "Report at once";
-    const stated = rows.find((row) => row[1] === `\`${reason}\``)[3].split(",")[0];
-    expect(stated).toBe(action === "end" ? `${reported}; end after ${formatDuration(endAfterMs)}` : reported);
+  "the findings page gives a fix for %s, and what the agent may do",
+  (reason, { defaultAction, afterMs, raisesMemory }) => {
+    const entry = sectionOf(PAGE, reason).replace(/\s+/g, " ");
+    expect(entry).toContain("**Fix:**");
+    expect(entry).toContain(`**The agent** reports it ${when(afterMs.report)}`);
+    const ending = `${defaultAction === "end" ? "By default" : "With `end`"} it ends the pod ${when(afterMs.end)}`;
+    if (afterMs.end === undefined) expect(entry).not.toContain("it ends the pod");
+    else expect(entry).toContain(ending);
+    expect(entry.includes("With `raise`")).toBe(Boolean(raisesMemory));
   },
 );
 
-test("the findings page explains every refusal, wait and sandbox cause", () => {
-  const unions = (read("proto/decision.ts") + read("proto/findings.ts")).match(
-    /type (WaitCode|RefusalCode|SandboxCause) =[^;]+/g,
-  );
-  const words = unions.flatMap((union) => union.match(/(?<=")[a-z-]+(?=")/g));
-  expect(unions).toHaveLength(3);
-  expect(words.filter((word) => !rows.some((row) => row[1] === `\`${word}\``))).toEqual([]);
+test("the manual explains every wait, sandbox cause and refusal, and no other", () => {
+  expect(namesIn(PAGE, "Wait")).toEqual(unionOf("proto/decision.ts", "WaitCode"));
+  expect(namesIn(PAGE, "Cause")).toEqual(unionOf("proto/findings.ts", "SandboxCause"));
+  const refusals = [...unionOf("proto/decision.ts", "RefusalCode"), ...unionOf("proto/resize.ts", "ResizeRefusal")];
+  expect(new Set([...namesIn(PAGE, "Refusal"), ...namesIn("docs/raises.md", "Code")])).toEqual(new Set(refusals));
 });
