@@ -15,7 +15,7 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Com
   doctor: { summary: "Check that the agent has all it needs on this node", load: () => import("./doctor.ts") },
   bundle: { summary: "Write one archive to attach to a bug report", load: () => import("./bundle.ts") },
   replay: { summary: "Run the rules over a recording", load: () => import("./replay.ts") },
-  sweep: { summary: "Release held pods whose agent is gone", load: () => import("./sweep.ts") },
+  sweep: { summary: "Remove the agent's finalizer from pods whose agent is gone", load: () => import("./sweep.ts") },
 };
 
 const SOFTWARE_FAULT = 70;

@@ -18,7 +18,7 @@ function namespacesOf(list: string | undefined): string[] {
 
 export default command({
   flags: {
-    all: { help: "release every hold, also of pods that still run" },
+    all: { help: "remove it from every pod, even one that still runs" },
     after: { value: "DURATION", default: "1m", help: "how long past its deletion deadline a pod is overdue" },
     namespace: { short: "n", value: "A,B", help: "only these namespaces (all)" },
     kubeconfig: { value: "FILE", help: "the kubeconfig ($KUBECONFIG, the pod's account, or ~/.kube/config)" },

@@ -5,7 +5,7 @@ import { isEnded, withRole } from "../core/pod.ts";
 /** For a pod that nothing replaces for free. */
 export function failOrLeave({ prognosis }: Situation): Choice {
   if (prognosis === "may-start")
-    return { refuse: "not-replaced", why: "it may heal, and nothing replaces it for free" };
+    return { refuse: "not-replaced", why: "it could still start, and ending it would fail the step or use up a retry" };
   return { remedy: "fail", why: prognosis === "dead" ? "it can never start" : "its rule says to end it" };
 }
 
@@ -15,7 +15,10 @@ export function evictWithinBudget({ pod, prognosis, evicted, budget }: Situation
     return { remedy: "fail", why: "a main container has run, and an eviction would run it again and lose its logs" };
   }
   if (evicted < budget) {
-    return { remedy: "evict", why: `${engine} replaces it for free (eviction ${evicted + 1} of ${budget})` };
+    return {
+      remedy: "evict",
+      why: `${engine} replaces it without using a retry (eviction ${evicted + 1} of ${budget})`,
+    };
   }
   const spent = `the step's budget of ${plural(budget, "eviction")} is spent`;
   return prognosis === "dead" ? { remedy: "fail", why: spent } : { refuse: "budget-spent", why: spent };

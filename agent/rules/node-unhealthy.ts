@@ -21,6 +21,6 @@ export const nodeUnhealthy: NodeRule = {
   afterMs: { report: 0 },
   describe: (cause, { pods, windowMs, cooldownMs }) => ({
     summary: `${pods} or more pods on this node ${CAUSES[cause] ?? cause} within ${formatDuration(windowMs)}.`,
-    fix: `If other nodes are well, cordon this one and mend it. Until ${formatDuration(cooldownMs)} after the last such failure, no pod that could still start is evicted.`,
+    fix: `If other nodes are healthy, cordon this one and repair it. Until ${formatDuration(cooldownMs)} after the last such failure, no pod that could still start is evicted.`,
   }),
 };

@@ -37,7 +37,7 @@ export const progressInvalid: Rule<"progressFault"> = {
     if (!fault) return undefined;
     const crash = crashesExecutor(fault) ? engine.progressCrash : undefined;
     const what = fault.cause
-      ? `${FAULTS[fault.cause]}, so the last good value stands${crash ? `; it also ${crash.words}` : ""}`
+      ? `${FAULTS[fault.cause]}, so the last good value is kept${crash ? `; it also ${crash.words}` : ""}`
       : `was understood, but it ${crash?.words}`;
     return {
       cause: fault.cause ?? crash?.cause,

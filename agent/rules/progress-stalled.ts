@@ -16,7 +16,7 @@ export const progressStalled: Rule<ProgressFacts | "progressFault"> = {
     if (stallAfterMs === undefined || workingSince === undefined || !pod.progressFile) return undefined;
     if (!isLive(pod) || !config.progress.enabled) return undefined;
     const { progress } = facts;
-    const state = progress ? `has stood at ${progress.value}` : "has not been written";
+    const state = progress ? `has stayed at ${progress.value}` : "has not been written";
     return {
       since: Math.max(workingSince, lastProgressAt({ facts }) ?? -Infinity) + stallAfterMs,
       aliveAt: lastProgressAt({ facts }),

@@ -10,6 +10,6 @@ export function doctorLines(checks: Check[], terminal: Terminal): string[] {
   return checks.flatMap(({ name, status, detail, lost, mend }) => [
     ...terminal.hang([[STYLES[status], status.padEnd(STATUS_WIDTH)], name.padEnd(NAME_WIDTH)], detail),
     ...(lost ? terminal.hang([indent, ["dim", "lost: "]], lost) : []),
-    ...(mend ? terminal.hang([indent, ["dim", "mend: "]], mend) : []),
+    ...(mend ? terminal.hang([indent, ["dim", "fix:  "]], mend) : []),
   ]);
 }

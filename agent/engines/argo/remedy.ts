@@ -14,7 +14,7 @@ export function chooseRemedy(situation: Situation): Choice {
   if (prognosis === "running") return objectionToFailing(pod, traits) ?? failOrLeave(situation);
   if (traits.lingers) {
     const why = "a finalizer would keep it after an eviction, so that Argo would not re-create it";
-    if (prognosis !== "dead") return { refuse: "not-replaced", why: `it may heal, and ${why}` };
+    if (prognosis !== "dead") return { refuse: "not-replaced", why: `it could still start, and ${why}` };
     return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
   }
   // Argo may see such a pod as Failed before it goes.

@@ -61,7 +61,7 @@ export const tekton: Engine<"taskRun"> = {
     const { attempt, retriesLeft } = facts.taskRun.value;
     return attempt === "current" && retriesLeft > 0
       ? { remedy: "fail", why: "its TaskRun has a retry left", evidence: "taskRun" }
-      : { refuse: "not-replaced", why: "it may heal, and its TaskRun shows no retry left for it" };
+      : { refuse: "not-replaced", why: "it could still start, and its TaskRun shows no retry left for it" };
   },
 
   /** Each step waits for the file that the one before it leaves. */

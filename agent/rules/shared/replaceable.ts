@@ -5,7 +5,7 @@ import type { Symptom } from "../../core/symptom.ts";
 /** A pod that cannot start may be replaced only if the fault is the node's and none of its work has begun. */
 export function replaceable({ pod }: RuleInput, isNodeFault: boolean): Pick<Symptom, "prognosis" | "spared"> {
   if (!isNodeFault) {
-    return { spared: { code: "not-the-node", why: "nothing shows that a new pod would fare any better" } };
+    return { spared: { code: "not-the-node", why: "nothing suggests that a new pod would do better" } };
   }
   const busy = pod.containers.find(
     (container) =>

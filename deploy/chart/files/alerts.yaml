@@ -62,7 +62,7 @@ groups:
           severity: warning
         annotations:
           summary: The agent on {{ $labels.node }} is degraded ({{ $labels.part }}).
-          description: "`stepwarden doctor` in its pod says what is lost and how to mend it."
+          description: "`stepwarden doctor` in its pod says what is lost and how to fix it."
       - alert: StepwardenMayNotEndPods
         expr: sum by (node) (increase(stepwarden_actions_total{outcome="forbidden"}[15m])) > 0
         for: 5m

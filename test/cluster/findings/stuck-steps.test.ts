@@ -144,7 +144,7 @@ clusterTest("stalled progress is reported and cleared; with `end` the pod is fai
   await agent.waitForLog(({ msg, reason }) => msg === "cleared" && reason === "ProgressStalled");
 
   await agent.restart({ config: { progress, rules: ending("0s", "ProgressStalled") } });
-  expect((await failedFor(t, stalled, "ProgressStalled")).status.message).toContain("stood at 4/10");
+  expect((await failedFor(t, stalled, "ProgressStalled")).status.message).toContain("stayed at 4/10");
   const exitedWell = ({ status }) => status.containerStatuses.every(({ state }) => state.terminated?.exitCode === 0);
   expect((await t.api.waitFor(stalled, exitedWell)).status.phase).toBe("Failed");
   expect([await wasEnded(t, moving), await wasEnded(t, silent)]).toEqual([false, false]);

@@ -129,7 +129,7 @@ describe("ProgressStalled", () => {
   test("is reported after the pod's own allowance, and cleared by the next change", () => {
     const rig = new Rig().see(pod("a", watched), readable);
     expect(rig.wait(5 * MINUTE - 1).reasons("a")).toEqual([]);
-    expect(rig.wait(1).findings("a")[0].message).toContain("has stood at 3/10 for more than 5m");
+    expect(rig.wait(1).findings("a")[0].message).toContain("has stayed at 3/10 for more than 5m");
     expect([rig.wait(HOUR).tell("a", { progress: "4/10" }).reasons("a"), rig.acts]).toEqual([[], []]);
   });
 
