@@ -1,0 +1,52 @@
+import { expect, test } from "bun:test";
+import { DECLARATIONS } from "../../../agent/catalog.ts";
+import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { cli } from "../journal/cli.ts";
+import { codeIn, filesMatching, namesIn, read, tableOf, unionOf } from "./pages.ts";
+
+const TROUBLESHOOTING = "docs/troubleshooting.md";
+const sourceOf = (...patterns) =>
+  filesMatching(...patterns)
+    .map(read)
+    .join("\n");
+
+test("the manual gives every metric with its labels, and no other", () => {
+  const served = new Metrics(DECLARATIONS, []).registry.getMetricsAsArray();
+  const documented = tableOf(TROUBLESHOOTING, "`stepwarden_…`").flatMap(([names, labels]) =>
+    codeIn(names).map((name) => [`stepwarden_${name}`, codeIn(labels)]),
+  );
+  const standard = codeIn(read(TROUBLESHOOTING).split("\n\n").at(-1)).map((name) => [name, []]);
+  expect(Object.fromEntries([...documented, ...standard])).toEqual(
+    Object.fromEntries(served.map(({ name, labelNames }) => [name, labelNames])),
+  );
+});
+
+test("the manual gives every verdict and cause of `explain`, and no other", () => {
+  expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/cli/runs/assess-step.ts", "Verdict"));
+  const source = sourceOf("agent/{cli,engines}/**/*.ts");
+  const documented = namesIn(TROUBLESHOOTING, "Cause");
+  const notes = ["Restarted", "StatusUnreadable"];
+  const known = [...documented, ...notes, ...DECLARATIONS.map(({ reason }) => reason)];
+  expect(source.match(/(?<=reason: ")[A-Z]\w+/g).filter((reason) => !known.includes(reason))).toEqual([]);
+  expect(documented.filter((reason) => !source.includes(`"${reason}"`))).toEqual([]);
+});
+
+test("the agent logs every message that the manual gives", () => {
+  const source = sourceOf("agent/**/*.ts", "proto/journal.ts");
+  expect(namesIn(TROUBLESHOOTING, "`msg`").filter((message) => !source.includes(`"${message}"`))).toEqual([]);
+});
+
+test("the manual shows every command, and only flags that the command takes", async () => {
+  const manual = sourceOf("README.md", "docs/*.md");
+  const commands = (await cli(["--help"])).stdout.match(/(?<=^ {2})[a-z]+/gm);
+  const check = async (command) => {
+    const uses =
+      manual.match(new RegExp(`(?<=(^|[\`$] ?|kubectl |-- ))stepwarden ${command}\\b[^\`#|\\n]*`, "gm")) ?? [];
+    const taken = (await cli([command, "--help"])).stdout.match(/(?<= )--?[\w-]+/g);
+    const flags = uses.flatMap((use) => use.match(/(?<= )--?\w[\w-]*/g) ?? []);
+    return { command, shown: uses.length > 0, unknown: flags.filter((flag) => !taken.includes(flag)) };
+  };
+  expect(await Promise.all(commands.map(check))).toEqual(
+    commands.map((command) => ({ command, shown: true, unknown: [] })),
+  );
+}, 60_000);
