@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden
 rules:
   - apiGroups:
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-nodes
 rules:
   - apiGroups:
@@ -86,7 +86,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups:
@@ -155,7 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -172,7 +172,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-nodes
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -191,7 +191,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   config.json: "{}"
 ---
@@ -203,7 +203,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: agent
 spec:
   selector:
@@ -221,7 +221,7 @@ spec:
         app.kubernetes.io/component: agent
         app.kubernetes.io/instance: stepwarden
         app.kubernetes.io/name: stepwarden
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
     spec:
@@ -329,7 +329,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 value: 1000000
 preemptionPolicy: Never
 description: Keeps stepwarden on a node under pressure, and never displaces a workload for it.
@@ -342,7 +342,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -350,7 +350,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-events
 spec:
   failurePolicy: Fail
@@ -390,7 +390,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-eviction-form
 spec:
   failurePolicy: Fail
@@ -421,7 +421,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-eviction-target
 spec:
   failurePolicy: Fail
@@ -471,7 +471,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-pods
 spec:
   failurePolicy: Fail
@@ -550,7 +550,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-task-results
 spec:
   failurePolicy: Fail
@@ -608,7 +608,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-events
 spec:
   policyName: stepwarden-events
@@ -621,7 +621,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-eviction-form
 spec:
   policyName: stepwarden-eviction-form
@@ -634,7 +634,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-eviction-target
 spec:
   policyName: stepwarden-eviction-target
@@ -650,7 +650,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-pods
 spec:
   policyName: stepwarden-pods
@@ -663,7 +663,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-task-results
 spec:
   policyName: stepwarden-task-results
