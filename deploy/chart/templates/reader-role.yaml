@@ -1,4 +1,5 @@
-{{- if and .Values.rbac.create .Values.rbac.reader }}
+{{- /* After `helm upgrade --reuse-values` from 0.1.0, rbac.reader is absent. */ -}}
+{{- if and .Values.rbac.create (dig "reader" true .Values.rbac) }}
 # What `stepwarden explain` and `stepwarden stuck` read. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
