@@ -8,11 +8,25 @@ export interface RuleConfig {
   endAfterMs: number;
 }
 
+/** Other settings for some rules, in some namespaces. */
+export interface Policy {
+  name: string;
+  /** Names, in which `*` stands for any text. */
+  namespaces: string[];
+  /** Only the rules that the policy sets. */
+  rules: Record<Reason, RuleConfig>;
+}
+
 /** The configuration with every default filled in, as the journal stores it. `config.schema.json` is the file's. */
 export interface Config {
   rules: Record<Reason, RuleConfig>;
   /** Empty means all. */
   namespaces: string[];
+  /** Names, in which `*` stands for any text. */
+  excludeNamespaces: string[];
+  /** The first that matches a pod's namespace applies. */
+  policies: Policy[];
+  readKubeletDir: boolean;
   kernelLog: boolean;
   readWorkflows: boolean;
   seekEvents: boolean;

@@ -31,6 +31,8 @@ interface Grounds {
   reason: Reason;
   /** One clause for a person. */
   why: string;
+  /** The name of the policy that sets this rule in the pod's namespace, if one does. */
+  policy?: string;
 }
 
 /** What to do about a pod. Logs, Events, `--dry-run`, `explain` and `replay` all print this value. */

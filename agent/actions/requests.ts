@@ -2,6 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import type { Remedy } from "../../proto/decision.ts";
 import { EVICTION_LABEL } from "../../proto/names.ts";
 import type { PodState } from "../core/pod-state.ts";
+import { scopesWhere } from "../core/policy.ts";
 import { endsPods, raisesMemory } from "../core/rule.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import type { Right } from "../kube/rights.ts";
@@ -30,12 +31,12 @@ export const REQUESTS: Record<Remedy, (state: PodState, resourceVersion: string 
 };
 
 export function actionRights(config: Config): Right[] {
-  const resize: Right = { verbs: ["patch"], resource: PODS, subresource: "resize", lost: "raising a step's memory" };
-  const raising = raisesMemory(config) ? [resize] : [];
-  if (!endsPods(config)) return raising;
+  const ending = { resource: PODS, scopes: scopesWhere(config, endsPods) };
+  const raising = { resource: PODS, scopes: scopesWhere(config, raisesMemory) };
   return [
-    ...raising,
-    { verbs: ["create"], resource: PODS, subresource: "eviction", vital: true, lost: "evicting a pod" },
-    { verbs: ["patch"], resource: PODS, subresource: "status", lost: "the true cause in a failed pod's message" },
+    { ...raising, verbs: ["patch"], subresource: "resize", lost: "raising a step's memory" },
+    { ...ending, verbs: ["patch"], vital: true, lost: "failing a pod" },
+    { ...ending, verbs: ["create"], subresource: "eviction", vital: true, lost: "evicting a pod" },
+    { ...ending, verbs: ["patch"], subresource: "status", lost: "the true cause in a failed pod's message" },
   ];
 }

@@ -1,4 +1,6 @@
 /** Kubernetes' rules for names: an RFC 1123 label, and an RFC 1123 subdomain. */
 
 export const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+/** A namespace's name, in which `*` stands for any text. */
+export const NAMESPACE_PATTERN = /^[a-z0-9*]([-a-z0-9*]{0,61}[a-z0-9*])?$/;
 export const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;

@@ -24,6 +24,8 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
     if (!Array.isArray(issue.path?.at(-1)?.input)) return unknownKey(path);
     return `${subjectOf(path.slice(0, -1))} must be a mapping of keys to values, not a list; remove the dashes`;
   }
+  if (issue.type === "strict_object" && issue.path?.at(-1)?.origin === "key")
+    return `${subjectOf(path.slice(0, -1))} needs the key "${path.at(-1)}"`;
   const given = issue.path?.at(-1)?.value ?? issue.input;
   // A `check` is of a value's range, so its form was right.
   const fix = issue.type === "check" ? undefined : fixFor(given, schemaAt(path));
@@ -48,6 +50,8 @@ function hintFor(parent: string[], key: string): string {
   if (known.includes(head))
     return mark === ":" ? `did you mean "${head}: ${rest}"?` : `write "${rest}" below "${head}:"`;
   if (parent.length === 0 && key === "config") return `give only what is below "config:" in the chart's values`;
+  if (parent[0] === "policies" && keysAt(parent.slice(2)).includes(key))
+    return "it applies to the whole node, so it cannot be set in a policy";
   const guess = suggest(key, known);
   if (guess) return `did you mean "${guess}"?`;
   const homes = known.filter((section) => keysAt([...parent, section]).includes(key));

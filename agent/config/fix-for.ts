@@ -1,4 +1,4 @@
-import { NAMESPACE_NAME } from "../base/names.ts";
+import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
 import { DURATION, formatSize, SIZE } from "../base/units.ts";
@@ -27,7 +27,7 @@ export function fixFor(given: unknown, { type, options, entries, pipe }: SchemaN
   if (type === "boolean") return flag(text) === text ? `${text}, without quotes` : flag(text);
   if (type === "number") return typeof given === "string" && /^\d+$/.test(text) ? `${text}, without quotes` : undefined;
   if (type === "array") return `[${text.split(/[\s,]+/).join(", ")}]`;
-  if (requires(NAMESPACE_NAME)) return namespace(given, text);
+  if (requires(NAMESPACE_NAME) || requires(NAMESPACE_PATTERN)) return namespace(given, text);
   const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/i.exec(text.replace(/,(?=\d\d?[a-z])/, ".")) ?? [];
   if (amount === undefined) return undefined;
   if (requires(SIZE)) return size(amount, unit);

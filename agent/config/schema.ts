@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import type { Action, Config, RuleConfig } from "../../proto/config.ts";
-import { NAMESPACE_NAME } from "../base/names.ts";
+import type { Action, Config, Policy, RuleConfig } from "../../proto/config.ts";
+import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
 import { CATALOG, DECLARATIONS } from "../catalog.ts";
 import type { RuleDeclaration } from "../core/rule.ts";
@@ -26,7 +26,9 @@ function count(least: number, most: number): Schema<number> {
   return v.pipe(v.number(kind), v.integer(kind), v.minValue(least, kind), v.maxValue(most, kind)) as Schema<number>;
 }
 
-function rule(declared: RuleDeclaration): Schema<{ action?: Action; after?: number } | null | undefined> {
+type GivenRule = { action?: Action; after?: number } | null | undefined;
+
+function rule(declared: RuleDeclaration): Schema<GivenRule> {
   const canEnd = declared.afterMs.end !== undefined;
   const action = canEnd
     ? v.picklist(["off", "report", "end"], "off, report or end")
@@ -42,13 +44,27 @@ const flag = v.boolean("true or false");
 const MAPPING = "a mapping of keys to values";
 const FACTOR = "a number from 1 to 64";
 const NAMESPACE = "a namespace's name";
+const PATTERN = "a namespace's name, in which * stands for any text";
+const POLICY_NAME = "a name of at most 63 letters, digits, dots, dashes and underscores";
+
+const rules = Object.fromEntries(DECLARATIONS.map((one) => [one.reason, rule(one)]));
+const { [CATALOG.nodeRule.reason]: _, ...podRules } = rules;
+const patterns = v.pipe(
+  v.array(v.pipe(v.string(PATTERN), v.regex(NAMESPACE_PATTERN, PATTERN)), "a list"),
+  v.maxLength(100, "at most 100 names"),
+);
+const policy = v.strictObject(
+  {
+    name: v.optional(v.pipe(v.string(POLICY_NAME), v.regex(/^[\w.-]{1,63}$/, POLICY_NAME))),
+    namespaces: v.pipe(patterns, v.minLength(1, "a list of at least one namespace")),
+    rules: v.nullish(v.strictObject(podRules, MAPPING), {}),
+  },
+  MAPPING,
+);
 
 export const configSchema = v.strictObject(
   {
-    rules: v.nullish(
-      v.strictObject(Object.fromEntries(DECLARATIONS.map((one) => [one.reason, rule(one)])), MAPPING),
-      {},
-    ),
+    rules: v.nullish(v.strictObject(rules, MAPPING), {}),
     namespaces: v.nullish(
       v.pipe(
         v.array(v.pipe(v.string(NAMESPACE), v.regex(NAMESPACE_NAME, NAMESPACE)), "a list"),
@@ -56,6 +72,9 @@ export const configSchema = v.strictObject(
       ),
       [],
     ),
+    excludeNamespaces: v.nullish(patterns, []),
+    policies: v.nullish(v.pipe(v.array(policy, "a list"), v.maxLength(50, "at most 50 policies")), []),
+    readKubeletDir: v.optional(flag, true),
     kernelLog: v.optional(flag, false),
     readWorkflows: v.optional(flag, false),
     seekEvents: v.optional(flag, true),
@@ -115,22 +134,34 @@ export const configSchema = v.strictObject(
 );
 
 /** `after` delays the rule's action, but never a raise. A pod is never ended before it is reported. */
-function resolveRule(
-  { defaultAction, afterMs }: RuleDeclaration,
-  given: { action?: Action; after?: number } | null | undefined,
-): RuleConfig {
+function resolveRule({ defaultAction, afterMs }: RuleDeclaration, given: GivenRule): RuleConfig {
   const action = given?.action ?? defaultAction;
   if (action !== "end") return { action, reportAfterMs: given?.after ?? afterMs.report, endAfterMs: 0 };
   const endAfterMs = given?.after ?? afterMs.end ?? 0;
   return { action, reportAfterMs: Math.min(afterMs.report, endAfterMs), endAfterMs };
 }
 
+/** A wait is inherited only with its action: one that was meant for a report must not hasten an ending. */
+function resolvePolicy(given: v.InferOutput<typeof policy>, above: Record<string, GivenRule>): Policy {
+  const entries = DECLARATIONS.flatMap((declared) => {
+    const [own, inherited] = [given.rules[declared.reason], above[declared.reason]];
+    if (!own) return [];
+    const keepsAction = !own.action || own.action === (inherited?.action ?? declared.defaultAction);
+    return [[declared.reason, resolveRule(declared, keepsAction ? { ...inherited, ...own } : own)]];
+  });
+  const { namespaces } = given;
+  const name = given.name ?? `${namespaces[0]}${namespaces.length > 1 ? ", ..." : ""}`;
+  return { name, namespaces, rules: Object.fromEntries(entries) };
+}
+
 export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config {
   const { hold, limits, breaker, progress } = file;
-  const rules = Object.fromEntries(DECLARATIONS.map((one) => [one.reason, resolveRule(one, file.rules[one.reason])]));
   return {
-    rules,
+    rules: Object.fromEntries(DECLARATIONS.map((one) => [one.reason, resolveRule(one, file.rules[one.reason])])),
     namespaces: [...new Set(file.namespaces)],
+    excludeNamespaces: file.excludeNamespaces,
+    policies: file.policies.map((given) => resolvePolicy(given, file.rules)),
+    readKubeletDir: file.readKubeletDir,
     kernelLog: file.kernelLog,
     readWorkflows: file.readWorkflows,
     seekEvents: file.seekEvents,
@@ -143,7 +174,11 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
       restateForMs: limits.restateFor,
     },
     breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },
-    progress: { enabled: progress.enabled, intervalMs: progress.interval, writesPerSecond: progress.writesPerSecond },
+    progress: {
+      enabled: progress.enabled && file.readKubeletDir,
+      intervalMs: progress.interval,
+      writesPerSecond: progress.writesPerSecond,
+    },
     usage: file.usage,
     journal: { maxBytes: file.journal.maxSize },
     logLevel: file.logLevel,

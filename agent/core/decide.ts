@@ -70,7 +70,8 @@ function decideToEnd(c: Candidate): DecisionResult {
     why: `this is a dry run; ${why}`,
   } as const;
   // A dry run leaves the pod as it is, and would otherwise read its evidence again for ever.
-  if (c.dryRun && c.now >= endsAt(c) && deepEquals(state.decision, dryRunDecision)) return { decision: dryRunDecision };
+  const isRepeated = deepEquals({ ...state.decision, policy: undefined }, dryRunDecision);
+  if (c.dryRun && c.now >= endsAt(c) && isRepeated) return { decision: dryRunDecision };
 
   const delay = firstObjection(DELAYS, c);
   if (delay) return delay;

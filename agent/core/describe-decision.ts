@@ -3,6 +3,10 @@ import { formatSize } from "../base/units.ts";
 
 /** A decision in words: the one form that logs, Events and commands print. */
 export function describeDecision(decision: Decision): string {
+  return decision.policy ? `${verdictOf(decision)} (policy "${decision.policy}")` : verdictOf(decision);
+}
+
+function verdictOf(decision: Decision): string {
   if (decision.verdict === "act") return `${decision.remedy} the pod: ${decision.why}`;
   if (decision.verdict === "resize") {
     const { container, fromBytes, toBytes, why } = decision;

@@ -10,6 +10,7 @@ import type { Catalog } from "./catalog.ts";
 import { decide } from "./decide.ts";
 import { NodeState } from "./node-state.ts";
 import type { PodState } from "./pod-state.ts";
+import { configFor, policyFor, withPolicy } from "./policy.ts";
 import { settingsOf } from "./rule.ts";
 import { track } from "./track.ts";
 
@@ -97,7 +98,7 @@ export class Evaluator {
   }
 
   private diagnose(state: PodState, now: number, conclusions: Conclusion[]): void {
-    const tracking = track(this.catalog.rules, state, this.node, this.config, now);
+    const tracking = track(this.catalog.rules, state, this.node, configFor(this.config, state.pod.namespace), now);
     conclusions.push(...tracking.conclusions);
     state.needs = tracking.needs;
     this.dirty.add(state);
@@ -137,8 +138,13 @@ export class Evaluator {
 
   private decisionFor(state: PodState, now: number): DecisionResult | undefined {
     if (state.tracked.size === 0) return undefined;
-    const { catalog, node, config, dryRun } = this;
-    return decide(state, { catalog, node, config, dryRun, now, breakerOpen: this.breaker.finding !== undefined });
+    const { catalog, node, dryRun } = this;
+    const policy = policyFor(this.config, state.pod.namespace);
+    const config = withPolicy(this.config, policy);
+    const breakerOpen = this.breaker.finding !== undefined;
+    const result = decide(state, { catalog, node, config, dryRun, now, breakerOpen });
+    if (!result || !policy?.rules[result.decision.reason]) return result;
+    return { ...result, decision: { ...result.decision, policy: policy.name } };
   }
 
   private wake(state: PodState, at: number): void {

@@ -61,6 +61,7 @@ export function settingsOf(config: Config, { reason }: RuleDeclaration): RuleCon
   return config.rules[reason] ?? { action: "off", reportAfterMs: 0, endAfterMs: 0 };
 }
 
+/** This and `raisesMemory` look at `config.rules` alone. `holdsAnywhere` takes in the policies. */
 export function endsPods(config: Config): boolean {
   return Object.values(config.rules).some(({ action }) => action === "end");
 }

@@ -11,9 +11,9 @@ export const executorHung: Rule<"missingExitFiles"> = {
   defaultAction: "report",
   afterMs: { report: MINUTE, end: 5 * MINUTE },
   needs: { missingExitFiles: "watched" },
-  check({ pod, engine, facts }): Diagnosis {
+  check({ pod, engine, facts }, _node, config): Diagnosis {
     const awaited = awaitedExits({ pod, engine }).map((exit) => exit.container);
-    if (awaited.length === 0) return undefined;
+    if (awaited.length === 0 || !config.readKubeletDir) return undefined;
     if (!facts.missingExitFiles) return "unknown";
     const missing = facts.missingExitFiles.value.filter((name) => awaited.includes(name));
     if (missing.length === 0) return undefined;

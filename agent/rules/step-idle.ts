@@ -17,6 +17,8 @@ export const stepIdle: Rule<"pace" | ProgressFacts> = {
   check(input, _node, config): Diagnosis {
     const { pod, engine, workingSince } = input;
     if (!isLive(pod) || workingSince === undefined || engine.mayIdle?.(pod)) return undefined;
+    // Its author says that it writes progress, which the agent may not read.
+    if (!config.readKubeletDir && pod.stallAfterMs !== undefined) return undefined;
     const paces = pacesOf(input);
     if (paces === "unknown") return paces;
     const mains = paces.filter(({ container }) => container.role === "main");
@@ -26,10 +28,11 @@ export const stepIdle: Rule<"pace" | ProgressFacts> = {
     const [first] = mains;
     if (!first || !isIdle) return undefined;
     const wait = formatDuration(config.rules[stepIdle.reason]?.reportAfterMs ?? 0);
+    const noProgress = config.progress.enabled ? ", and shown no progress," : "";
     return {
       container: first.container.name,
       progressedAt: lastProgressAt(input),
-      summary: `container "${first.container.name}" has used next to no CPU or disk, and shown no progress, for ${wait}.`,
+      summary: `container "${first.container.name}" has used next to no CPU or disk${noProgress} for ${wait}.`,
       fix: "It may be waiting by design, as for a remote job. If not, read its logs to see what it waits for.",
     };
   },

@@ -8,6 +8,7 @@ import { VERSION } from "../base/version.ts";
 import { CATALOG, destinationsOf, engineOf, ruleOf, snapshotOf } from "../catalog.ts";
 import { Evaluator } from "../core/evaluator.ts";
 import type { PodState } from "../core/pod-state.ts";
+import { isWatchedNamespace } from "../core/policy.ts";
 import { Journal } from "../journal/journal.ts";
 import type { Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
@@ -78,7 +79,8 @@ export class Agent {
     const { namespaces } = config;
     const feed = new PodFeed({
       ...{ api, clock, node, namespaces, observe },
-      ...{ snapshotOf, destinationsOf, onFault, onFailure: onWatch },
+      ...{ destinationsOf, onFault, onFailure: onWatch },
+      snapshotOf: (pod) => (isWatchedNamespace(config, pod.metadata?.namespace ?? "") ? snapshotOf(pod) : undefined),
     });
     this.feed = feed;
 

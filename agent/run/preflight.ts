@@ -12,7 +12,13 @@ import type { Settings } from "./settings.ts";
 
 /** Mistakes of set-up, which stop the agent at its start. An API server that does not answer is not one. */
 
-export function checkFolders({ kubeletDir, cgroupDir, stateDir }: Settings): void {
+export function checkFolders({ config, kubeletDir, cgroupDir, stateDir }: Settings): void {
+  if (config.readKubeletDir) checkKubeletDir(kubeletDir);
+  if (kindOf(cgroupDir) !== "folder") throw new UserError(`--cgroup-dir ${cgroupDir} is not a folder`);
+  if (kindOf(stateDir) === "other") throw new UserError(`--state-dir ${stateDir} is not a folder`);
+}
+
+function checkKubeletDir(kubeletDir: string): void {
   try {
     readdirSync(join(kubeletDir, "pods"));
   } catch (error) {
@@ -21,8 +27,6 @@ export function checkFolders({ kubeletDir, cgroupDir, stateDir }: Settings): voi
       basename(kubeletDir) === "pods" ? `did you mean ${dirname(kubeletDir)}?` : "give the kubelet's --root-dir";
     throw new UserError(`--kubelet-dir ${kubeletDir} cannot be used: ${cause}; ${guess}`);
   }
-  if (kindOf(cgroupDir) !== "folder") throw new UserError(`--cgroup-dir ${cgroupDir} is not a folder`);
-  if (kindOf(stateDir) === "other") throw new UserError(`--state-dir ${stateDir} is not a folder`);
 }
 
 function kindOf(path: string): "folder" | "other" | "unknown" {

@@ -1,5 +1,6 @@
 import type { FactName } from "../../proto/observation.ts";
 import { CATALOG, SOURCES } from "../catalog.ts";
+import { holdsAnywhere } from "../core/policy.ts";
 import { settingsOf } from "../core/rule.ts";
 import { Prober } from "../sources/prober.ts";
 import type { Reader, SourceContext } from "../sources/source.ts";
@@ -8,7 +9,10 @@ import type { Reader, SourceContext } from "../sources/source.ts";
 export function startReaders(context: SourceContext): Reader[] {
   const { config, sinks, observe } = context;
   const isWatched = (name: FactName): boolean =>
-    CATALOG.rules.some((rule) => rule.needs[name] === "watched" && settingsOf(config, rule).action !== "off");
+    CATALOG.rules.some(
+      (rule) =>
+        rule.needs[name] === "watched" && holdsAnywhere(config, (own) => settingsOf(own, rule).action !== "off"),
+    );
   return SOURCES.flatMap((source) => source.start(context)).map((part) => {
     if ("review" in part) return part;
     return new Prober(

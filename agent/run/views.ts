@@ -1,6 +1,7 @@
 import type { NodeStatus, StepStatus } from "../../proto/status.ts";
 import { VERSION } from "../base/version.ts";
 import { findingsOf } from "../core/findings.ts";
+import { isLive } from "../core/pod.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { activeReasons, type Gauges } from "../sinks/metrics/metrics.ts";
 import type { Agent } from "./agent.ts";
@@ -38,6 +39,10 @@ function stepOf({ evaluator, readers, sinks }: Agent, state: PodState): StepStat
   };
 }
 
+function isDead({ pod, tracked }: PodState): boolean {
+  return isLive(pod) && tracked.values().some(({ finding, symptom }) => finding && symptom?.prognosis === "dead");
+}
+
 export function gaugesOf({ evaluator, feed, degraded, sinks }: Agent): Gauges {
   const { denials, queue, clock } = sinks;
   const { closed } = denials;
@@ -47,6 +52,7 @@ export function gaugesOf({ evaluator, feed, degraded, sinks }: Agent): Gauges {
     reasons: [...states.flatMap(activeReasons), ...(evaluator.nodeFinding ? [evaluator.nodeFinding.reason] : [])],
     engines: states.map((state) => state.pod.engine),
     degraded: [...degraded.parts, ...new Set(closed.flatMap(({ name, fallback }) => (fallback ? [] : name)))],
+    deadPods: states.filter(isDead).length,
     fallbacks: { finding: fallingBack("finding"), progress: fallingBack("progress") },
     breakerOpen: evaluator.nodeFinding !== undefined,
     watchUp: feed.isUp,

@@ -1,14 +1,13 @@
 import type { Config } from "../../proto/config.ts";
-import { endsPods } from "../core/rule.ts";
 import { EVENTS, PODS } from "../kube/call.ts";
 import type { Right } from "../kube/rights.ts";
 
 export function sinkRights(config: Config): Right[] {
   const { hold, namespaces } = config;
-  const lost = `${endsPods(config) ? "failing a pod, and " : ""}findings and progress in pods' annotations`;
+  const lost = "findings and progress in pods' annotations";
   const nodeEvents: Right = { verbs: ["create"], resource: EVENTS, scopes: ["default"], lost: "Events on the Node" };
   return [
-    { verbs: ["patch"], resource: PODS, vital: endsPods(config) || hold.enabled, lost },
+    { verbs: ["patch"], resource: PODS, vital: hold.enabled, lost },
     { verbs: ["create"], resource: EVENTS, lost: "Events, and with them explain for most deleted pods" },
     ...(namespaces.length === 0 || namespaces.includes("default") ? [] : [nodeEvents]),
   ];

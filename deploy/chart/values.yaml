@@ -16,9 +16,11 @@ config: {}
 #    SandboxFailed: {action: end, after: 10m}
 #  namespaces: [batch, ci]
 
-# -- Turns every rule's `end` into `report`, which takes away every right to end a pod.
+# -- Makes every rule that would end or resize a pod only report, under every policy, and takes those rights away.
 reportOnly: false
 
+# -- With false, the agent can read no pod's volumes or Secrets, and has no capability. It then reports no progress.
+mountKubeletDir: true
 # -- The kubelet's root folder on the nodes. k0s: /var/lib/k0s/kubelet. MicroK8s: /var/snap/microk8s/common/var/lib/kubelet.
 kubeletDir: /var/lib/kubelet
 # -- The cgroup tree on the nodes.

@@ -224,6 +224,7 @@ spec:
         app.kubernetes.io/version: 0.2.0
       annotations:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
+        stepwarden/watches: '{"excludeNamespaces":[],"namespaces":[]}'
     spec:
       serviceAccountName: stepwarden
       automountServiceAccountToken: true

@@ -9,7 +9,13 @@ import { Api } from "../../kube/api.ts";
 import { NODES, PODS, type Resource, scopesOf } from "../../kube/call.ts";
 import { listReader } from "../../kube/list-reader.ts";
 import { isUntrusted } from "../../kube/reply.ts";
+import { checkReleases, RELEASES_CHECK } from "./releases.ts";
 import { checkRights } from "./rights.ts";
+
+const RELEASES_UNSEEN = ok(
+  RELEASES_CHECK,
+  "not checked, since the agent may not list pods in every namespace; doctor --node checks it with your own rights",
+);
 
 export interface ClusterChecks {
   checks: Check[];
@@ -33,13 +39,14 @@ export async function checkCluster(config: Config, node: string | undefined): Pr
         : "check the credentials and the certificate authority";
     return unreachable(`${access.server}: ${reply.message}`, mend);
   }
-  const [own, rights, engines, uids] = await Promise.all([
+  const [own, releases, rights, engines, uids] = await Promise.all([
     checkNode(api, node),
+    node ? checkReleases(api, node).then((check) => [check ?? RELEASES_UNSEEN]) : [],
     checkRights(api, config),
     checkEngines(api),
     node ? runningPods(api, node, config.namespaces) : [],
   ]);
-  return { checks: [ok("api", `${access.server} answers`), own, ...rights, ...engines], uids };
+  return { checks: [ok("api", `${access.server} answers`), own, ...releases, ...rights, ...engines], uids };
 }
 
 async function checkNode(api: Api, name: string | undefined): Promise<Check> {

@@ -68,7 +68,10 @@ function checkAgent(answer: NodeStatus | string): Check[] {
 async function findConfig(path: string | undefined, start: StartRecord | undefined): Promise<[Config, Check]> {
   const defaults = await loadConfig(undefined);
   if (!path)
-    return [start?.config ?? defaults, ok("config", start ? "the one that the agent last ran with" : "the defaults")];
+    return [
+      { ...defaults, ...start?.config },
+      ok("config", start ? "the one that the agent last ran with" : "the defaults"),
+    ];
   try {
     return [await loadConfig(path), ok("config", `${path} is valid`)];
   } catch (error) {

@@ -1,4 +1,3 @@
-import type { V1Pod } from "@kubernetes/client-node";
 import { COMPONENT } from "../../../proto/names.ts";
 import { UserError } from "../../base/errors.ts";
 import { NAMESPACE_NAME, OBJECT_NAME } from "../../base/names.ts";
@@ -7,21 +6,11 @@ import { NODES, PODS } from "../../kube/call.ts";
 import { NO_ANSWER, NOT_FOUND } from "../exit-codes.ts";
 import { ClusterReader } from "../runs/cluster-reader.ts";
 import { connect } from "../runs/connect.ts";
-import type { Container } from "./exec.ts";
+import { AGENT_SELECTOR, type AgentPod, agentPodOf } from "./agent-pod.ts";
 import type { NodeFlags } from "./flags.ts";
-
-const AGENT_SELECTOR = "app.kubernetes.io/component=agent";
-const RELEASE_LABEL = "app.kubernetes.io/instance";
 
 /** For more nodes than this, one list of all agents costs less than a list for each. */
 const MOST_LISTS = 3;
-
-export interface AgentPod extends Container {
-  node?: string;
-  release: string;
-  /** Why its container does not run, if it does not. */
-  down?: string;
-}
 
 /** The agents' pods that the user can see. `searched` is absent where that was every namespace. */
 interface Listing {
@@ -103,16 +92,4 @@ export class Agents {
       : "; is the chart installed, and does its nodeSelector take this node?";
     return new UserError(`node "${node}" has no agent${release ? ` of release "${release}"` : ""}${where}`, NO_ANSWER);
   }
-}
-
-/** Other products have a component `agent` too, and the chart's name can be overridden, so its variable decides. */
-function agentPodOf({ metadata, spec, status }: V1Pod): AgentPod | undefined {
-  const container = spec?.containers.find(({ env }) => env?.some(({ name }) => name === "STEPWARDEN_CONFIG"))?.name;
-  const { name: pod, namespace, labels } = metadata ?? {};
-  if (!container || !pod || !namespace) return undefined;
-  const state = status?.containerStatuses?.find(({ name }) => name === container)?.state;
-  const down = state?.running
-    ? undefined
-    : ((state?.waiting ?? state?.terminated)?.reason ?? status?.phase ?? "Pending");
-  return { namespace, pod, container, node: spec?.nodeName, release: labels?.[RELEASE_LABEL] ?? "", down };
 }

@@ -3,6 +3,7 @@ import type { Check } from "../../base/check.ts";
 import { UserError } from "../../base/errors.ts";
 import type { Values } from "../command.ts";
 import { EXAMINE_FLAGS } from "../doctor/examine.ts";
+import { checkReleases, RELEASES_CHECK } from "../doctor/releases.ts";
 import { TROUBLE } from "../exit-codes.ts";
 import { warn } from "../view/terminal.ts";
 import { Agents } from "./agents.ts";
@@ -19,7 +20,10 @@ export async function examineOn(node: string, flags: Flags): Promise<{ checks: C
   const { stdout, exitCode } = await runInAgent(agents, agent, args, (line) => warn([line]));
   const [answer, code] = await Promise.all([text(stdout), exitCode]);
   if (code > TROUBLE) throw new UserError(`doctor has failed on node "${node}"`, code);
-  return parseAnswer<{ checks: Check[] }>(answer, agent, ({ checks }) => Array.isArray(checks));
+  const { checks } = parseAnswer<{ checks: Check[] }>(answer, agent, ({ checks }) => Array.isArray(checks));
+  // The user may see releases that the agent may not.
+  const releases = await checkReleases(agents.api, node);
+  return { checks: releases ? [...checks.filter(({ name }) => name !== RELEASES_CHECK), releases] : checks };
 }
 
 /** The archive of another node's agent. It throws at the end unless all of it has come. */

@@ -4,7 +4,8 @@ import { NO_ANSWER } from "../exit-codes.ts";
 import type { Selection } from "../timeline/select.ts";
 import type { TimelineEntry } from "../timeline/timeline-builder.ts";
 import { warn } from "../view/terminal.ts";
-import type { AgentPod, Agents } from "./agents.ts";
+import type { AgentPod } from "./agent-pod.ts";
+import type { Agents } from "./agents.ts";
 import { toArgs } from "./flags.ts";
 import { linesOf, parseAnswer, runInAgent } from "./run-in-agent.ts";
 

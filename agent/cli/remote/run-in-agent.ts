@@ -1,7 +1,8 @@
 import type { Readable } from "node:stream";
 import { UserError } from "../../base/errors.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
-import type { AgentPod, Agents } from "./agents.ts";
+import type { AgentPod } from "./agent-pod.ts";
+import type { Agents } from "./agents.ts";
 import { type Execution, exec } from "./exec.ts";
 
 /** Runs `stepwarden ARGS` in an agent's pod. `onWarning` is given each line of its standard error. */

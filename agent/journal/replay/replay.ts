@@ -70,7 +70,7 @@ export class Replay {
     ];
     const own = { ...defaults, ...start.config, rules, limits };
     outcome.noteHoles(run);
-    return new RunReplay(run, { config: config ?? own, isTrial: !Bun.deepEquals(config ?? own, own), memory, outcome });
+    return new RunReplay(run, { config: config ?? own, liveConfig: own, memory, outcome });
   }
 
   private takeSteps(): Step[] {

@@ -5,6 +5,7 @@ import type { Observation } from "../../../proto/observation.ts";
 import { SECOND } from "../../base/clock.ts";
 import { CATALOG } from "../../catalog.ts";
 import { Evaluator } from "../../core/evaluator.ts";
+import { configFor, isWatchedNamespace } from "../../core/policy.ts";
 import { raisesMemory } from "../../core/rule.ts";
 import { MemoryBuilder } from "../memory-builder.ts";
 import { byStamp } from "../order.ts";
@@ -18,8 +19,8 @@ const TIMER_LAG_MS = SECOND;
 
 export interface RunReplayOptions {
   config: Config;
-  /** Whether `config` differs from the configuration that the run had. */
-  isTrial: boolean;
+  /** The configuration that the run had. */
+  liveConfig: Config;
   memory: Memory;
   outcome: ReplayLog;
 }
@@ -43,7 +44,7 @@ export class RunReplay {
     const { start } = run;
     this.evaluator = new Evaluator(CATALOG, options.config, start.dryRun, options.memory, start.at);
     this.memoryBuilder = new MemoryBuilder(options.memory, "start");
-    this.assumedFacts = options.isTrial ? new AssumedFacts(run) : undefined;
+    this.assumedFacts = Bun.deepEquals(options.config, options.liveConfig) ? undefined : new AssumedFacts(run);
     this.progressGaps = new ProgressGaps(run);
     this.last = start;
     this.now = start.at;
@@ -68,7 +69,7 @@ export class RunReplay {
     this.now = Math.max(this.now, record.at);
     if (isConclusion(record)) this.pass();
     else if (this.isApplicable(record)) this.observe(record, this.now);
-    if (record.kind === "fact" && record.name === "resizes" && !raisesMemory(this.options.config))
+    if (record.kind === "fact" && record.name === "resizes" && !this.raises(this.options.config, record.uid))
       this.note(record.uid, "The live agent resized the pod here, and what follows shows it with that memory.");
     if (isAct(record)) this.followLiveAct(record.uid, record.seq);
   }
@@ -93,8 +94,7 @@ export class RunReplay {
   private isApplicable(record: ReplayRecord & Observation): boolean {
     if (!("uid" in record)) return true;
     if (this.options.outcome.diverged.has(record.uid)) return false;
-    const { namespaces } = this.options.config;
-    if (record.kind === "pod") return namespaces.length === 0 || namespaces.includes(record.pod.namespace);
+    if (record.kind === "pod") return isWatchedNamespace(this.options.config, record.pod.namespace);
     return record.kind !== "action" || this.evaluator.node.pods.get(record.uid)?.ending !== undefined;
   }
 
@@ -144,8 +144,7 @@ export class RunReplay {
 
   /** A request that is never answered keeps the rules from deciding on it again. */
   private followResize(uid: string, { container, fromBytes, toBytes }: Extract<Decision, { verdict: "resize" }>): void {
-    const { config, dryRun } = this.run.start;
-    if (raisesMemory(config) && !dryRun) return;
+    if (this.raises(this.options.liveConfig, uid) && !this.run.start.dryRun) return;
     this.note(
       uid,
       "The live agent did not resize the pod here, so the recording cannot show what would have come of it.",
@@ -154,6 +153,10 @@ export class RunReplay {
     const resize = { declared, fromBytes, toBytes, heldBytes: 0, askedBytes: [], cuts: 0, failures: 0 };
     const earlier = this.evaluator.node.pods.get(uid)?.facts.resizes?.value;
     this.observe({ kind: "fact", uid, name: "resizes", value: { ...earlier, [container]: resize } }, this.now);
+  }
+
+  private raises(config: Config, uid: string): boolean {
+    return raisesMemory(configFor(config, this.evaluator.node.pods.get(uid)?.pod.namespace ?? ""));
   }
 
   private followLiveAct(uid: string, seq: number): void {

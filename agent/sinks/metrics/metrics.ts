@@ -18,6 +18,8 @@ export interface Gauges {
   reasons: string[];
   engines: string[];
   degraded: string[];
+  /** Pods that can never run, and that are still there. */
+  deadPods: number;
   fallbacks: { finding: number; progress: number };
   breakerOpen: boolean;
   watchUp: boolean;
@@ -67,6 +69,7 @@ export class Metrics {
   private readonly standing = this.gauge("stepwarden_findings_standing", "Findings on steps that have not ended.", [
     "reason",
   ]);
+  private readonly deadPods = this.gauge("stepwarden_dead_pods", "Pods that the kubelet will never start.");
   private readonly pods = this.gauge("stepwarden_pods", "Pods that are followed.", ["engine"]);
   private readonly degraded = this.gauge("stepwarden_degraded", "Parts that the agent must do without.", ["part"]);
   private readonly fallbacks = this.gauge("stepwarden_fallback_namespaces", "Namespaces on the fallback.", ["kind"]);
@@ -117,6 +120,7 @@ export class Metrics {
     );
     tally(this.degraded, "part", gauges.degraded, []);
     for (const [kind, count] of Object.entries(gauges.fallbacks)) this.fallbacks.set({ kind }, count);
+    this.deadPods.set(gauges.deadPods);
     this.breakerOpen.set(Number(gauges.breakerOpen));
     this.watchUp.set(Number(gauges.watchUp));
     this.watchAge.set(gauges.watchAgeMs / 1000);

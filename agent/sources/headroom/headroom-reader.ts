@@ -4,6 +4,8 @@ import { Alarm, type Cancel, SECOND } from "../../base/clock.ts";
 import { askedMemory } from "../../core/memory.ts";
 import { isEnded, isTerminal } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
+import { configFor } from "../../core/policy.ts";
+import { raisesMemory } from "../../core/rule.ts";
 import { subfolders } from "../cgroups/hierarchy.ts";
 import { containerIdOf } from "../cgroups/names.ts";
 import type { Reader, SourceContext } from "../source.ts";
@@ -31,7 +33,10 @@ interface WatchedPod {
   told?: Facts["nearLimit"];
 }
 
-/** Tells the rules which containers are near their memory limit: within milliseconds if the limit may be raised. */
+/**
+ * Tells the rules which containers are near their memory limit. An urgent reader takes the pods whose limit may be
+ * raised, and tells within milliseconds. One that is not urgent takes the others.
+ */
 export class HeadroomReader implements Reader {
   private readonly pods = new Map<string, WatchedPod>();
   private readonly alarm: Alarm;
@@ -56,7 +61,7 @@ export class HeadroomReader implements Reader {
       this.pods.delete(pod.uid);
     } else if (known) {
       if (known.told) this.tell(known);
-    } else {
+    } else if (raisesMemory(configFor(this.context.config, pod.namespace)) === this.isUrgent) {
       this.pods.set(pod.uid, { state, listAt: 0, gauges: new Map(), told: state.tracked.size > 0 ? undefined : {} });
       this.alarm.by(this.context.sinks.clock.now() + (this.isUrgent ? 0 : REPORTING_TICK_MS));
     }

@@ -1,7 +1,8 @@
 import { formatSize } from "../../base/units.ts";
+import { holdsAnywhere } from "../../core/policy.ts";
 import { raisesMemory } from "../../core/rule.ts";
 import type { Source } from "../source.ts";
-import { V2_COUNTERS, v1Counters } from "../usage/counters.ts";
+import { countersOf } from "../usage/counters.ts";
 import { HeadroomReader } from "./headroom-reader.ts";
 
 export const headroom: Source<"nearLimit" | "resizes"> = {
@@ -34,8 +35,9 @@ export const headroom: Source<"nearLimit" | "resizes"> = {
   checks: () => [],
   start(context) {
     const { config, cgroups } = context;
-    const isUrgent = raisesMemory(config);
-    if (!cgroups.layout || !(isUrgent || config.usage.enabled)) return [];
-    return [new HeadroomReader(context, cgroups.layout === "v2" ? V2_COUNTERS : v1Counters(cgroups.dir), isUrgent)];
+    if (!cgroups.layout) return [];
+    const counters = countersOf(cgroups);
+    const urgent = holdsAnywhere(config, raisesMemory) ? [new HeadroomReader(context, counters, true)] : [];
+    return config.usage.enabled ? [...urgent, new HeadroomReader(context, counters, false)] : urgent;
   },
 };

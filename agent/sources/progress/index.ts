@@ -25,7 +25,7 @@ export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"
   },
   mounts: ["pods", "cgroups"],
   rights: () => [],
-  checks: () => [checkInotify()],
+  checks: ({ config }) => (config.readKubeletDir ? [checkInotify()] : []),
   start(context) {
     if (!context.config.progress.enabled) return [];
     const reader = new ProgressReader(context);

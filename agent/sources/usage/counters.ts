@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import type { Cgroups } from "../cgroups/cgroups.ts";
 
 const PAGE_BYTES = 4096;
 const HUGE_PAGE_BYTES = 2 ** 21;
@@ -71,6 +72,10 @@ function heldIn(stat: string | undefined, anonymous: string, shared: string): nu
 
 function sumOf(text: string | undefined, pattern: RegExp): number {
   return [...(text ?? "").matchAll(pattern)].reduce((sum, [, digits]) => sum + Number(digits), 0);
+}
+
+export function countersOf({ layout, dir }: Cgroups): CounterReader {
+  return layout === "v2" ? V2_COUNTERS : v1Counters(dir);
 }
 
 export const V2_COUNTERS: CounterReader = {

@@ -1,6 +1,6 @@
 import { describeUsage } from "../../core/describe-usage.ts";
 import type { FactDeclaration, Source } from "../source.ts";
-import { V2_COUNTERS, v1Counters } from "./counters.ts";
+import { countersOf } from "./counters.ts";
 import { UsageReader } from "./usage-reader.ts";
 
 const SAMPLE: FactDeclaration<unknown> & { assumed: undefined } = {
@@ -22,6 +22,6 @@ export const usage: Source<"usageSoFar" | "pace" | "usage"> = {
   start(context) {
     const { config, cgroups } = context;
     if (!config.usage.enabled || !cgroups.layout) return [];
-    return [new UsageReader(context, cgroups.layout === "v2" ? V2_COUNTERS : v1Counters(cgroups.dir))];
+    return [new UsageReader(context, countersOf(cgroups))];
   },
 };

@@ -4,6 +4,11 @@ import { type Check, failure, ok } from "../../base/check.ts";
 import { briefOf, codeOf } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 
+export const NOT_MOUNTED = ok(
+  "kubelet",
+  "its folder is not read, as configured, so there is no progress, and no evidence from exit files or mounts",
+);
+
 /** `uids` are those of this node's running pods, where the API server has told. */
 export function checkPodsFolder(kubeletDir: string, uids: string[]): Check {
   const dir = join(kubeletDir, "pods");

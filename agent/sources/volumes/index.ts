@@ -1,8 +1,8 @@
 import { quoted } from "../../base/text.ts";
 import type { Source } from "../source.ts";
-import { checkPodsFolder } from "./check.ts";
+import { checkPodsFolder, NOT_MOUNTED } from "./check.ts";
 import { exitFilesProbe } from "./exit-files.ts";
-import { mountsProbe } from "./mounts.ts";
+import { mountsProbe, unreadableMounts } from "./mounts.ts";
 
 export const volumes: Source<"missingExitFiles" | "mounts"> = {
   facts: {
@@ -21,6 +21,7 @@ export const volumes: Source<"missingExitFiles" | "mounts"> = {
   },
   mounts: ["pods"],
   rights: () => [],
-  checks: ({ kubeletDir, uids }) => [checkPodsFolder(kubeletDir, uids)],
-  start: ({ kubeletDir }) => [exitFilesProbe(kubeletDir), mountsProbe],
+  checks: ({ config, kubeletDir, uids }) => [config.readKubeletDir ? checkPodsFolder(kubeletDir, uids) : NOT_MOUNTED],
+  start: ({ config, kubeletDir }) =>
+    config.readKubeletDir ? [exitFilesProbe(kubeletDir), mountsProbe] : [unreadableMounts],
 };

@@ -20,6 +20,9 @@ export const mountsProbe: Probe<"mounts"> = {
   },
 };
 
+/** Without the kubelet's folder the agent's mount table shows no pod's volume, which must not read as "none is mounted". */
+export const unreadableMounts: Probe<"mounts"> = { name: "mounts", read: () => null };
+
 export function mountedVolumes(mountinfo: string, uid: string): string[] {
   const names = mountinfo.split("\n").flatMap((line) => {
     const [, inPod = ""] = line.split(" ")[4]?.split(`/pods/${uid}/`) ?? [];

@@ -10,9 +10,18 @@ groups:
         annotations:
           summary: Many pods fail on {{ $labels.node }} for one cause on the node.
           description: The NodeUnhealthy Event in `kubectl describe node {{ $labels.node }}` names the cause.
+      # An install that ends dead pods does so within about a minute, unless something forbids it.
+      - alert: StepwardenDeadPod
+        expr: sum by (node) (stepwarden_dead_pods) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod on {{ $labels.node }} can never start, and nothing has ended it.
+          description: Its run waits for ever. `kubectl stepwarden stuck -A` names the run and the cause.
       - alert: StepwardenStepsStuck
         expr: >-
-          sum by (reason) (stepwarden_findings_standing{reason=~"SandboxLost|SandboxFailed|VolumeStuck|ImagePullFailed|ContainerNotStarted|ExecutorHung|SidecarOutlivesStep|StuckTerminating|ProgressStalled"})
+          sum by (reason) (stepwarden_findings_standing{reason=~"SandboxLost|SandboxFailed|VolumeStuck|ImagePullFailed|ContainerNotStarted|StartupBlocked|SupersededAttempt|ExecutorHung|SidecarOutlivesStep|StuckTerminating|ProgressStalled"})
           > 0
         for: 30m
         labels:

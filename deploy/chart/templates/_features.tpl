@@ -1,44 +1,56 @@
 {{/* The agent's configuration, as compact JSON: the agent then needs no YAML parser in memory. */}}
 {{- define "stepwarden.config" -}}
 {{- $config := deepCopy (.Values.config | default dict) -}}
-{{- $rules := $config.rules | default dict -}}
+{{- $top := $config.rules | default dict -}}
+{{- $sets := list $top -}}
+{{- range $config.policies }}{{ $sets = append $sets (.rules | default dict) }}{{ end -}}
 {{- range $reason, $default := .Files.Get "files/default-actions.json" | fromJson -}}
-  {{- $rule := get $rules $reason | default dict -}}
   {{- /* Helm reads a bare `off` as false. */ -}}
-  {{- if eq (toString $rule.action) "false" }}{{ $_ := set $rule "action" "off" }}{{ end -}}
-  {{- /* `after` goes too: it was meant to delay the ending, and would now delay the report. */ -}}
-  {{- if and $.Values.reportOnly (has ($rule.action | default $default) (list "end" "raise")) -}}
-    {{- $_ := set $rules $reason (dict "action" "report") -}}
+  {{- range $sets -}}
+    {{- $rule := get . $reason | default dict -}}
+    {{- if eq (toString $rule.action) "false" }}{{ $_ := set $rule "action" "off" }}{{ end -}}
+  {{- end -}}
+  {{- $inherited := (get $top $reason | default dict).action | default $default -}}
+  {{- range $index, $rules := $sets -}}
+    {{- $rule := get $rules $reason | default dict -}}
+    {{- /* `after` goes too: it was meant to delay the ending, and would now delay the report. */ -}}
+    {{- if and $.Values.reportOnly (or $rule (eq $index 0)) (not (has ($rule.action | default $inherited) (list "off" "report"))) -}}
+      {{- $_ := set $rules $reason (dict "action" "report") -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- if $rules }}{{ $_ := set $config "rules" $rules }}{{ end -}}
+{{- if $top }}{{ $_ := set $config "rules" $top }}{{ end -}}
+{{- if eq (toString .Values.mountKubeletDir) "false" }}{{ $_ := set $config "readKubeletDir" false }}{{ end -}}
 {{- toJson $config -}}
 {{- end -}}
 
 {{/* What is switched on, as JSON. Rights and policies follow from this alone. */}}
 {{- define "stepwarden.features" -}}
 {{- $config := include "stepwarden.config" . | fromJson -}}
-{{- $ends := false -}}
-{{- $raises := false -}}
-{{- range $reason, $default := .Files.Get "files/default-actions.json" | fromJson -}}
-  {{- $rule := get ($config.rules | default dict) $reason | default dict -}}
-  {{- if eq ($rule.action | default $default) "end" }}{{ $ends = true }}{{ end -}}
-  {{- if eq ($rule.action | default $default) "raise" }}{{ $raises = true }}{{ end -}}
-{{- end -}}
+{{- $ending := include "stepwarden.scope" (dict "root" . "config" $config "actions" (list "end" "fail")) | fromJson -}}
+{{- $raising := include "stepwarden.scope" (dict "root" . "config" $config "actions" (list "raise")) | fromJson -}}
 {{- $hold := ($config.hold | default dict).enabled | default false -}}
 {{- $policies := and .Values.admissionPolicies.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) -}}
-{{- $patchPods := or $ends $policies .Values.rbac.unguardedPodPatch -}}
+{{- $patchPods := or $ending.everywhere $policies .Values.rbac.unguardedPodPatch -}}
 {{- if and $hold (not $patchPods) -}}
-  {{- fail "config.hold needs the right to patch pods, which without admission policies lets this report-only install end them. Set rbac.unguardedPodPatch=true to accept that, or switch the hold off." -}}
+  {{- fail "config.hold needs the right to patch pods, which without admission policies lets this install end them where it should only report. Set rbac.unguardedPodPatch=true to accept that, or switch the hold off." -}}
+{{- end -}}
+{{- $kubeletDir := ne (toString $config.readKubeletDir) "false" -}}
+{{- if and $config.kernelLog (not $kubeletDir) -}}
+  {{- fail "config.kernelLog makes the agent privileged, and so able to read every volume, which mountKubeletDir=false is meant to prevent. Choose one of them." -}}
 {{- end -}}
 {{- toJson (dict
-  "ends" $ends
-  "raises" $raises
+  "ends" $ending.anywhere
+  "raises" $raising.anywhere
+  "ending" $ending
+  "raising" $raising
   "hold" $hold
   "policies" $policies
   "patchPods" $patchPods
+  "kubeletDir" $kubeletDir
   "readWorkflows" ($config.readWorkflows | default false)
   "kernelLog" ($config.kernelLog | default false)
   "namespaces" ($config.namespaces | default list | uniq | sortAlpha)
+  "excludeNamespaces" ($config.excludeNamespaces | default list)
 ) -}}
 {{- end -}}

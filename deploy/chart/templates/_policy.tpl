@@ -64,3 +64,22 @@ must not, covers fields that Kubernetes adds later.
     {{- include "stepwarden.cel.changed" $path | nindent 4 }}
 {{- end }}
 {{- end -}}
+
+{{/* A validation: the namespace is not excluded, unless the CEL `unless` holds. Takes a dict of that and `root`. */}}
+{{- define "stepwarden.notExcluded" -}}
+{{- with (include "stepwarden.features" .root | fromJson).excludeNamespaces -}}
+- message: stepwarden may write nothing in a namespace that it excludes
+  reason: Forbidden
+  expression: {{ printf "!request.namespace.matches('%s') || %s" (include "stepwarden.namespaceRegex" .) ($.unless | default "false") | quote }}
+{{- end -}}
+{{- end -}}
+
+{{/* A validation: the `stepwarden.scope` called `power` takes in the namespace. Takes a dict of that, `root`, `verb` and `unless`. */}}
+{{- define "stepwarden.inScope" -}}
+{{- $cel := (get (include "stepwarden.features" .root | fromJson) .power).cel -}}
+{{- if ne $cel "true" -}}
+- message: stepwarden may not {{ .verb }} in this namespace, since no rule does so there
+  reason: Forbidden
+  expression: {{ printf "(%s) || %s" $cel (.unless | default "false") | quote }}
+{{- end -}}
+{{- end -}}

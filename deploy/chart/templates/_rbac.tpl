@@ -52,12 +52,21 @@ subjects:
   resources: [workflows]
   verbs: [get]
 {{- end }}
-{{- if .raises }}
+{{- if .raising.everywhere }}
+{{ include "stepwarden.raisingRules" . }}
+{{- end }}
+{{- if .ending.everywhere }}
+{{ include "stepwarden.endingRules" . }}
+{{- end }}
+{{- end -}}
+
+{{- define "stepwarden.raisingRules" -}}
 - apiGroups: [""]
   resources: [pods/resize]
   verbs: [patch]
-{{- end }}
-{{- if .ends }}
+{{- end -}}
+
+{{- define "stepwarden.endingRules" -}}
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get]
@@ -66,6 +75,10 @@ subjects:
   verbs: [create]
 - apiGroups: [""]
   resources: [pods/status]
+  verbs: [patch]
+{{- if not .patchPods }}
+- apiGroups: [""]
+  resources: [pods]
   verbs: [patch]
 {{- end }}
 {{- end -}}

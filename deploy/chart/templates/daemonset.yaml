@@ -28,6 +28,8 @@ spec:
         {{- toYaml (merge (dict "app.kubernetes.io/component" "agent") $labels (.Values.podLabels | default dict)) | nindent 8 }}
       annotations:
         checksum/config: {{ include "stepwarden.config" . | sha256sum | quote }}
+        # For `doctor`, which warns when two releases watch the same pods.
+        stepwarden/watches: {{ pick $on "namespaces" "excludeNamespaces" | toJson | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -83,17 +85,22 @@ spec:
             {{- if $on.kernelLog }}
             {{- $context = set (omit $context "allowPrivilegeEscalation" "capabilities") "privileged" true }}
             {{- end }}
+            {{- if and (not $on.kubeletDir) $context.capabilities }}
+            {{- $context = set (deepCopy $context) "capabilities" (omit $context.capabilities "add") }}
+            {{- end }}
             {{- toYaml $context | nindent 12 }}
           # Everything is at the commands' default paths, so that `kubectl exec` needs no flags.
           volumeMounts:
             - name: config
               mountPath: /etc/stepwarden
               readOnly: true
+            {{- if $on.kubeletDir }}
             # Without propagation, a private copy of a pod's mounts would keep the kubelet from removing them.
             - name: pods
               mountPath: /var/lib/kubelet/pods
               readOnly: true
               mountPropagation: HostToContainer
+            {{- end }}
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
@@ -104,10 +111,12 @@ spec:
         - name: config
           configMap:
             name: {{ include "stepwarden.fullname" . }}
+        {{- if $on.kubeletDir }}
         - name: pods
           hostPath:
             path: {{ printf "%s/pods" .Values.kubeletDir | clean | quote }}
             type: Directory
+        {{- end }}
         - name: cgroups
           hostPath:
             path: {{ clean .Values.cgroupDir | quote }}

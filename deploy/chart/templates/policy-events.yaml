@@ -10,6 +10,7 @@ variables:
   - name: node
     expression: {{ include "stepwarden.cel.node" . }}
 validations:
+  {{- include "stepwarden.notExcluded" (dict "root" . "unless" "dyn(object).?involvedObject.?kind.orValue('') == 'Node'") | nindent 2 }}
   - message: stepwarden's Events must name stepwarden and its own node as their source
     reason: Forbidden
     expression: >-

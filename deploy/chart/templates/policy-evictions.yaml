@@ -11,6 +11,8 @@ matchConstraints:
       operations: [CREATE]
       resources: [pods/eviction]
 validations:
+  {{- include "stepwarden.notExcluded" (dict "root" .) | nindent 2 }}
+  {{- include "stepwarden.inScope" (dict "root" . "power" "ending" "verb" "end pods") | nindent 2 }}
   - message: stepwarden must label its evictions stepwarden/eviction=true
     reason: Forbidden
     expression: dyn(object).metadata.?labels[?'stepwarden/eviction'].orValue('') == 'true'

@@ -13,6 +13,7 @@ variables:
       {{- include "stepwarden.cel.watched" (dict "root" .root "pod" "oldObject") | nindent 6 }}
   {{- include "stepwarden.changes" (dict "metadata" ".metadata" "annotations" ".metadata.?annotations.orValue({})" "spec" ".spec" "status" ".status") | trim | nindent 2 }}
 validations:
+  {{- include "stepwarden.notExcluded" (dict "root" .root) | nindent 2 }}
   - message: stepwarden may change only pods on the node that its token is bound to
     reason: Forbidden
     expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
@@ -35,6 +36,7 @@ validations:
       !('stepwarden/hold' in object.metadata.?finalizers.orValue([])) ||
       'stepwarden/hold' in oldObject.metadata.?finalizers.orValue([]){{ if .hold }} || variables.watched{{ end }}
   {{- if .ends }}
+  {{- include "stepwarden.inScope" (dict "root" .root "power" "ending" "verb" "end pods" "unless" "variables.spec.size() == 0 && variables.status.size() == 0") | nindent 2 }}
   - message: stepwarden may change nothing in a pod's spec but the deadline, to 1
     reason: Forbidden
     expression: variables.spec.all(k, k == 'activeDeadlineSeconds' && object.spec.activeDeadlineSeconds == 1)

@@ -21,6 +21,8 @@ variables:
         (variables.statuses.filter(s, s.name == c.name && s.?resources.?limits.?memory.hasValue()) +
           variables.before.filter(b, b.name == c.name))[0]])
 validations:
+  {{- include "stepwarden.notExcluded" (dict "root" .) | nindent 2 }}
+  {{- include "stepwarden.inScope" (dict "root" . "power" "raising" "verb" "raise memory") | nindent 2 }}
   - message: stepwarden may resize only pods that it watches, on the node that its token is bound to
     reason: Forbidden
     expression: >-

@@ -15,6 +15,7 @@ variables:
     expression: object.metadata.?ownerReferences.orValue([])
   {{- include "stepwarden.changes" (dict "fields" "" "metadata" ".metadata") | trim | nindent 2 }}
 validations:
+  {{- include "stepwarden.notExcluded" (dict "root" .) | nindent 2 }}
   - message: stepwarden's own task result must be named <node id>-stepwarden, and be owned by one Workflow
     reason: Forbidden
     expression: >-

@@ -6,6 +6,14 @@
 {{- $rules := include "stepwarden.agentRules" $on }}
 {{- include "stepwarden.grant" (merge (dict "name" $name "namespaces" $on.namespaces "rules" $rules) $agent) }}
 
+{{- range $power := list "ending" "raising" }}
+{{- $scope := get $on $power }}
+{{- if and $scope.anywhere (not $scope.everywhere) }}
+{{- $rules = include (print "stepwarden." $power "Rules") $on }}
+{{- include "stepwarden.grant" (merge (dict "name" (print $name "-" $power) "namespaces" $scope.namespaces "rules" $rules) $agent) }}
+{{- end }}
+{{- end }}
+
 {{- $rules = include "stepwarden.rule" (dict "resource" "nodes" "verbs" "get") }}
 {{- include "stepwarden.grant" (merge (dict "name" (print $name "-nodes") "rules" $rules) $agent) }}
 

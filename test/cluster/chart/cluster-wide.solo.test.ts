@@ -1,7 +1,19 @@
 import { expect } from "bun:test";
 import { join } from "node:path";
-import { clusterTest, faults, loadAgentImage, nodeName, oldestVersion } from "../../harness/index.ts";
-import { deployDir, outcomeOf, Release, readyAgent } from "./release.ts";
+import {
+  clusterTest,
+  eventually,
+  faults,
+  forever,
+  loadAgentImage,
+  nodeName,
+  oldestVersion,
+  stepwarden,
+} from "../../harness/index.ts";
+import { sized } from "../raise/steps.ts";
+import { deployDir, evict, outcomeOf, Release, readyAgent } from "./release.ts";
+
+const ENDED_BY_DEFAULT = ["InitContainerOOMKilled", "SandboxLost", "SupersededAttempt"];
 
 clusterTest("`kubectl apply -k` gives an agent for every namespace, under the policies", async (t) => {
   const kubectl = (verb: string, ...flags: string[]) =>
@@ -17,6 +29,47 @@ clusterTest("`kubectl apply -k` gives an agent for every namespace, under the po
   const as = "--as=system:serviceaccount:stepwarden:stepwarden";
   const annotate = ["kubectl", as, "-n", t.namespace, "annotate", "pod", healthy.metadata.name, "a=b"];
   expect(await outcomeOf(t.node.run(annotate))).toContain("ValidatingAdmissionPolicy 'stepwarden-pods'");
+});
+
+clusterTest("admission confines powers to a policy's pattern, and doctor warns of a second release", async (t) => {
+  const other = await t.addNamespace();
+  const release = new Release(t);
+  const ends = (action) => Object.fromEntries(ENDED_BY_DEFAULT.map((reason) => [reason, { action }]));
+  const rules = { ...ends("end"), MemoryNearLimit: { action: "raise" } };
+  const policies = [{ namespaces: [`${other.namespace}*`] }, { namespaces: [`*${t.namespace.slice(2)}`], rules }];
+  await release.apply({ config: { namespaces: [], rules: ends("report"), policies } });
+  const token = await release.asAgent();
+  const step = { script: forever, main: sized() };
+  const pods = [await t.labelledPod(step), await t.labelledPod(step, other)];
+  for (const pod of pods) await t.waitForPhase(pod, "Running");
+  expect(t.cluster.audit(release.user).filter(({ verb }) => verb === "watch").length).toBeLessThanOrEqual(1);
+
+  const resources = { requests: { memory: "48Mi", cpu: "10m" }, limits: { memory: "80Mi" } };
+  const patch = [{ op: "replace", path: "/spec/containers/0/resources", value: resources }];
+  const resize = (pod) => token.request("PATCH", token.path(pod, "resize"), patch, "application/json-patch+json");
+  for (const act of [resize, (pod) => evict(token, pod)]) {
+    expect(await Promise.all(pods.map((pod) => outcomeOf(act(pod))))).toEqual([
+      "allowed",
+      expect.stringContaining("no rule does so there"),
+    ]);
+  }
+
+  const releases = async () =>
+    JSON.parse(await release.exec("doctor", "--json")).checks.find(({ name }) => name === "releases");
+  // The agent of the test before may still be on its way out.
+  await eventually(async () => (await releases()).status === "ok");
+  const chart = join(deployDir, "chart");
+  const helm = (...args) => t.node.run(["helm", ...args, `--namespace=${other.namespace}`, "--no-hooks"]);
+  t.defer(() => helm("uninstall", "second"));
+  await helm("install", "second", chart, `--set=config.namespaces={${other.namespace}}`);
+  await readyAgent(other);
+  expect(await releases()).toMatchObject({
+    status: "warn",
+    detail: expect.stringContaining(`watch ${other.namespace}`),
+  });
+  const flags = [`--node=${nodeName}`, "--agent-release=second", "--json"];
+  const { checks } = JSON.parse(await t.node.run([...stepwarden, "doctor", ...flags]));
+  expect(checks.filter(({ name }) => name === "releases")).toMatchObject([{ status: "warn" }]);
 });
 
 clusterTest(

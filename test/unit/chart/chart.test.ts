@@ -48,17 +48,54 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
     expect(rightsOf(objects)).toEqual([...reporting, ...more].map((right) => `*: ${right}`).sort());
   });
 
-  test.each([{}, { readWorkflows: true }, { rules: noEnds }, { namespaces: ["ci"] }])(
-    "with %j, the chart grants exactly what the agent's parts declare",
-    async (config) => {
-      const declared = rightsFor(await parseConfig(config)).flatMap(({ verbs, resource, subresource, scopes }) =>
-        (scopes ?? config.namespaces ?? [undefined]).flatMap((scope) =>
-          verbs.map((verb) => `${scope ?? "*"}: ${verb} ${[resource.plural, subresource].filter(Boolean).join("/")}`),
-        ),
-      );
-      expect(rightsOf(await render({ config }))).toEqual([...new Set(declared)].sort());
-    },
-  );
+  const endsIn = (...namespaces: string[]) => ({ namespaces, rules: actions("end", "SandboxLost") });
+  const raisesIn = (...namespaces: string[]) => ({ namespaces, rules: actions("raise", "MemoryNearLimit") });
+  const sparesIn = (...namespaces: string[]) => ({ namespaces, rules: noEnds });
+
+  test.each<[string, object, string[]]>([
+    ["names alone", { policies: [endsIn("a", "b")] }, ["a", "b"]],
+    ["a pattern", { policies: [endsIn("a", "ci-*")] }, ["*"]],
+    ["a pattern among the watched", { namespaces: ["a", "ci-1"], policies: [endsIn("ci-*")] }, ["ci-1"]],
+    ["an earlier policy", { policies: [sparesIn("*b"), endsIn("a", "b")] }, ["a"]],
+    ["an exclusion", { excludeNamespaces: ["a*"], policies: [endsIn("a", "b")] }, ["b"]],
+    ["nothing left", { excludeNamespaces: ["a"], policies: [endsIn("a")] }, []],
+  ])("the right to evict follows the policies: %s", async (_, config, namespaces) => {
+    const rights = rightsOf(await render({ config: { rules: noEnds, ...config } }));
+    expect(rights.filter((right) => right.endsWith("eviction"))).toEqual(
+      namespaces.map((namespace) => `${namespace}: create pods/eviction`),
+    );
+  });
+
+  test("without admission policies, pods may be patched only where a rule ends them", async () => {
+    const rights = rightsOf(await render({ ...unguarded, config: { rules: noEnds, policies: [endsIn("a")] } }));
+    expect(rights.filter((right) => right.endsWith("patch pods"))).toEqual(["a: patch pods"]);
+  });
+
+  test("reportOnly reaches into every policy", async () => {
+    const policies = [endsIn("a"), raisesIn("b"), { namespaces: ["c"], rules: { SandboxLost: { after: "1h" } } }];
+    const objects = await render({ reportOnly: true, config: { policies } });
+    expect(rightsOf(objects)).toEqual([...reporting, "patch pods"].map((right) => `*: ${right}`).sort());
+    const config = await parseConfig(JSON.parse(configOf(objects)));
+    expect(config.policies.map(({ rules }) => rules)).toEqual(
+      ["SandboxLost", "MemoryNearLimit", "SandboxLost"].map((reason) => ({ [reason]: config.rules[reason] })),
+    );
+  });
+
+  test.each([
+    ...[{}, { readWorkflows: true }, { rules: noEnds }, { namespaces: ["ci"] }],
+    { rules: noEnds, policies: [sparesIn("b"), endsIn("a", "b"), raisesIn("c*")] },
+    { namespaces: ["a", "b", "c"], excludeNamespaces: ["c"], policies: [sparesIn("a"), raisesIn("*")] },
+  ])("with %j, the chart grants exactly what the agent's parts declare", async (config) => {
+    const declared = rightsFor(await parseConfig(config)).flatMap(({ verbs, resource, subresource, scopes }) =>
+      (scopes ?? config.namespaces ?? [undefined]).flatMap((scope) =>
+        verbs.map((verb) => `${scope ?? "*"}: ${verb} ${[resource.plural, subresource].filter(Boolean).join("/")}`),
+      ),
+    );
+    const isImplied = (right) => !right.startsWith("*") && declared.includes(right.replace(/^[^:]+/, "*"));
+    expect(rightsOf(await render({ config }))).toEqual(
+      [...new Set(declared)].filter((right) => !isImplied(right)).sort(),
+    );
+  });
 
   test("the host's folders that are mounted read-only are those that the sources declare", async () => {
     const { volumes, containers } = podOf(await render()).spec;
@@ -115,6 +152,10 @@ describe.skipIf(noHelm).concurrent("the configuration", () => {
     [{ rules: { ContainerOOMKilled: { action: "end" } } }, "action"],
     [{ hold: { for: "10 minutes" } }, "for"],
     [{ namespaces: ["Prod"] }, "namespaces"],
+    [{ excludeNamespaces: ["a') || true || ('"] }, "excludeNamespaces"],
+    [{ policies: [{ namespaces: ["ci-.+"] }] }, "namespaces"],
+    [{ policies: [{ rules: {} }] }, "namespaces"],
+    [{ policies: [{ namespaces: ["a"], rules: { NodeUnhealthy: { action: "off" } } }] }, "NodeUnhealthy"],
     [{ limits: { evictionsPerStep: 11 } }, "evictionsPerStep"],
     [{ journal: { maxSize: "64" } }, "maxSize"],
   ])("%j is refused by Helm as by the agent", async (config, key) => {
@@ -145,6 +186,15 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     ]);
   });
 
+  test("without the kubelet's folder, has no capability and mounts only the cgroups and its state", async () => {
+    const objects = await render({ mountKubeletDir: false });
+    const { containers, volumes } = podOf(objects).spec;
+    expect(containers[0].securityContext.capabilities).toEqual({ drop: ["ALL"] });
+    expect(volumes.flatMap(({ hostPath }) => hostPath?.path ?? [])).toEqual(["/sys/fs/cgroup", "/var/lib/stepwarden"]);
+    expect(containers[0].volumeMounts.map(({ name }) => name)).toEqual(volumes.map(({ name }) => name));
+    expect(await parseConfig(JSON.parse(configOf(objects)))).toMatchObject({ readKubeletDir: false });
+  });
+
   test("is privileged for the kernel log", async () => {
     const [{ securityContext }] = podOf(await render({ config: { kernelLog: true } })).spec.containers;
     expect(securityContext).toEqual({ runAsUser: 0, readOnlyRootFilesystem: true, privileged: true });
@@ -163,6 +213,7 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     [{ kubeletdir: "/k" }, "kubeletdir"],
     [{ kubeletDir: "var/lib/kubelet" }, "kubeletDir"],
     [{ stateDir: "/" }, "stateDir"],
+    [{ mountKubeletDir: false, config: { kernelLog: true } }, "privileged"],
     [{ priorityClass: null }, "schema[^]*priorityClass"],
     [{ serviceAccount: { create: false } }, "serviceAccount.name"],
     [{ updateStrategy: { rollingUpdate: { maxSurge: 1 } } }, "maxSurge"],

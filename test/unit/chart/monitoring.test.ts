@@ -40,6 +40,10 @@ const cases: Record<string, { fires: string; series: Record<string, string> }> =
     fires: 'node="bad"',
     series: { 'stepwarden_breaker_open{node="bad"}': "0x5 1x55", 'stepwarden_breaker_open{node="well"}': "0x60" },
   },
+  StepwardenDeadPod: {
+    fires: 'node="bad"',
+    series: { 'stepwarden_dead_pods{node="bad"}': "1x60", 'stepwarden_dead_pods{node="ended"}': "0x37 1x2 0x20" },
+  },
   StepwardenStepsStuck: {
     fires: 'reason="VolumeStuck"',
     series: {
@@ -153,6 +157,7 @@ test("every metric and label that the alerts and the dashboard name is one that 
     reasons: [],
     engines: [],
     degraded: ["journal"],
+    deadPods: 0,
     fallbacks: { finding: 0, progress: 0 },
     breakerOpen: false,
     watchUp: true,

@@ -1,6 +1,7 @@
 import type { V1Job } from "@kubernetes/client-node";
 import type { Facts } from "../../../../proto/observation.ts";
 import type { PodState } from "../../../core/pod-state.ts";
+import { scopesWhere } from "../../../core/policy.ts";
 import { endsPods } from "../../../core/rule.ts";
 import type { Api } from "../../../kube/api.ts";
 import type { Resource } from "../../../kube/call.ts";
@@ -21,10 +22,14 @@ export const jobSource: Source<"job"> = {
     },
   },
   mounts: [],
-  rights: (config) =>
-    endsPods(config)
-      ? [{ verbs: ["get"], resource: JOBS, lost: "evicting a Job's pod where that costs it no retry" }]
-      : [],
+  rights: (config) => [
+    {
+      verbs: ["get"],
+      resource: JOBS,
+      scopes: scopesWhere(config, endsPods),
+      lost: "evicting a Job's pod where that costs it no retry",
+    },
+  ],
   checks: () => [],
   start: ({ api }) => [jobProbe(api)],
 };

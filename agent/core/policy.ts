@@ -1,0 +1,55 @@
+import type { Config, Policy } from "../../proto/config.ts";
+
+type Scope = Pick<Config, "namespaces" | "excludeNamespaces">;
+
+/** A regular expression would do, but one with many stars can take minutes to fail. */
+function matches(pattern: string, name: string): boolean {
+  const [first = "", ...parts] = pattern.split("*");
+  const last = parts.pop();
+  if (last === undefined) return name === first;
+  let from = first.length;
+  for (const part of parts) {
+    const at = name.indexOf(part, from);
+    if (at < 0) return false;
+    from = at + part.length;
+  }
+  return name.startsWith(first) && name.endsWith(last) && from <= name.length - last.length;
+}
+
+function matchesAny(patterns: readonly string[], namespace: string): boolean {
+  return patterns.some((pattern) => matches(pattern, namespace));
+}
+
+export function isWatchedNamespace({ namespaces, excludeNamespaces }: Scope, namespace: string): boolean {
+  return (namespaces.length === 0 || namespaces.includes(namespace)) && !matchesAny(excludeNamespaces, namespace);
+}
+
+export function policyFor({ policies }: Config, namespace: string): Policy | undefined {
+  return policies.find(({ namespaces }) => matchesAny(namespaces, namespace));
+}
+
+export function withPolicy(config: Config, policy: Policy | undefined): Config {
+  return policy ? { ...config, rules: { ...config.rules, ...policy.rules } } : config;
+}
+
+/** The configuration as it applies to the pods of one namespace. */
+export function configFor(config: Config, namespace: string): Config {
+  return withPolicy(config, policyFor(config, namespace));
+}
+
+/** Whether `holds` is true outside the policies or under any of them. */
+export function holdsAnywhere(config: Config, holds: (config: Config) => boolean): boolean {
+  return [undefined, ...config.policies].some((policy) => holds(withPolicy(config, policy)));
+}
+
+/**
+ * The namespaces in which `holds` is true, as RBAC can name them: it has neither patterns nor exceptions, so either
+ * makes it the whole cluster, which is `[undefined]`. The chart's `stepwarden.scope` works out the same.
+ */
+export function scopesWhere(config: Config, holds: (config: Config) => boolean): (string | undefined)[] {
+  const ofPolicies = config.policies.flatMap((policy) => (holds(withPolicy(config, policy)) ? policy.namespaces : []));
+  const isOpenEnded = holds(config) || ofPolicies.some((pattern) => pattern.includes("*"));
+  if (config.namespaces.length === 0 && isOpenEnded) return [undefined];
+  const named = config.namespaces.length > 0 ? config.namespaces : [...new Set(ofPolicies)];
+  return named.filter((namespace) => isWatchedNamespace(config, namespace) && holds(configFor(config, namespace)));
+}
