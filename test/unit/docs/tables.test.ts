@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { DECLARATIONS } from "../../../agent/catalog.ts";
 import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { schemaKeys } from "../contract/surface.ts";
 import { cli } from "../journal/cli.ts";
 import { codeIn, filesMatching, namesIn, read, tableOf, unionOf } from "./pages.ts";
 
@@ -50,3 +51,18 @@ test("the manual shows every command, and only flags that the command takes", as
     commands.map((command) => ({ command, shown: true, unknown: [] })),
   );
 }, 60_000);
+
+test("the chart has every value that the manual's tables and commands set", async () => {
+  const tables = read("docs/install.md").match(/^\| Value \|.*\n(\|.*\n)+/gm);
+  const inTables = tables.flatMap((table) => table.match(/^\|[^|]+/gm).flatMap(codeIn));
+  const settings = sourceOf("README.md", "docs/*.md").match(/(?<=--set(-string)? ['"]?)\S+/g);
+  const inCommands = settings.flatMap((setting) => setting.match(/[\w.]+(?==)/g) ?? []);
+  const named = [...inTables.map((code) => code.split(":")[0]), ...inCommands];
+  const known = await schemaKeys("deploy/chart/values.schema.json");
+  expect(named).toEqual(expect.arrayContaining(["podMonitor.enabled", "image.tag"]));
+  expect(named.filter((key) => !known.includes(key))).toEqual([]);
+});
+
+test("the testing page says how each finding is tested", () => {
+  expect(namesIn("docs/testing.md", "Reason")).toEqual(DECLARATIONS.map(({ reason }) => reason).sort());
+});
