@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
-import { DECLARATIONS } from "../../../agent/catalog.ts";
+import { parse } from "yaml";
+import { DECLARATIONS, rightsFor } from "../../../agent/catalog.ts";
+import { parseConfig } from "../../../agent/config/load.ts";
 import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
 import { schemaKeys } from "../contract/surface.ts";
 import { cli } from "../journal/cli.ts";
@@ -65,4 +67,22 @@ test("the chart has every value that the manual's tables and commands set", asyn
 
 test("the testing page says how each finding is tested", () => {
   expect(namesIn("docs/testing.md", "Reason")).toEqual(DECLARATIONS.map(({ reason }) => reason).sort());
+});
+
+test("the security page gives every right that the agent can need, and no other", async () => {
+  const everything = { readWorkflows: true, hold: { enabled: true }, rules: { MemoryNearLimit: { action: "raise" } } };
+  const needed = rightsFor(await parseConfig(everything)).flatMap(({ verbs, resource, subresource }) =>
+    verbs.map((verb) => `${verb} ${resource.plural}${subresource ? `/${subresource}` : ""}`),
+  );
+  const documented = tableOf("docs/security.md", "Right")
+    .flatMap(([rights]) => rights.split("; ").map((right) => right.split(": ")))
+    .flatMap(([resource, verbs]) => verbs.split(", ").map((verb) => `${verb} ${resource}`));
+  expect(new Set(documented)).toEqual(new Set(needed));
+});
+
+test("every configuration that the manual shows is valid", async () => {
+  const blocks = sourceOf("README.md", "docs/*.md").match(/(?<=^```yaml\n)[^`]+/gm);
+  const configs = blocks.filter((block) => /^(rules|policies|engines):/m.test(block));
+  expect(configs.length).toBeGreaterThan(2);
+  for (const config of configs) await parseConfig(parse(config));
 });
