@@ -2,6 +2,7 @@ import type { Decision } from "../../proto/decision.ts";
 import type { Finding } from "../../proto/findings.ts";
 import { FINDING_ANNOTATION } from "../../proto/names.ts";
 import type { PodReport } from "../../proto/report.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { SECOND } from "../base/clock.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
 import { actOf } from "../core/ending.ts";
@@ -77,11 +78,7 @@ export class ReportWriter {
     const act = actOf(this.state);
     const findings = findingsOf(this.state);
     const report: PodReport = {
-      version: 1,
-      node: this.sinks.node,
-      pod: pod.name,
-      uid: pod.uid,
-      time: new Date(this.sinks.clock.wall()).toISOString(),
+      ...emptyReport(this.sinks, pod),
       reason: findings[0]?.reason,
       message: findings[0]?.message,
       findings,
@@ -135,6 +132,10 @@ export class ReportWriter {
     if (this.foundAt !== undefined) metrics.lag.observe({ kind: "finding" }, (clock.now() - this.foundAt) / SECOND);
     this.foundAt = undefined;
   }
+}
+
+export function emptyReport({ node, clock }: SinkContext, { name, uid }: PodSnapshot): PodReport {
+  return { version: 1, node, pod: name, uid, time: new Date(clock.wall()).toISOString(), findings: [] };
 }
 
 function keyOf(channel: Channel, { report, evictedFor }: StoredReport): string {

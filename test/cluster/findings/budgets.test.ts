@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { clusterTest, container, eventually, faults, slowInit } from "../../harness/index.ts";
+import { clusterTest, container, eventually, faults, slowInit, untilReleased } from "../../harness/index.ts";
 import { failedFor, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const reason = "InitContainerOOMKilled";
@@ -61,4 +61,21 @@ clusterTest("an Argo step's count of evictions survives a move to another node",
     await eventually(async () => (await t.report(pod)).ended === remedy);
     await agent.stop();
   }
+});
+
+clusterTest("a retry gets a fresh budget after the step has failed with no finding", async (t) => {
+  const settings = { config: { ...config, limits: { evictionsPerStep: 1 } } };
+  const step = { workflow: "flow" };
+  const first = await t.startAgent(settings);
+  await t.api.waitGone(await t.argoPod({ ...faults.initOom(), ...step }));
+  const failed = await t.waitForPhase(await t.argoPod({ script: `${untilReleased}; exit 1`, ...step }), "Running");
+  await t.release(failed);
+  await eventually(async () => (await t.report(failed))?.findings.length === 0);
+  await first.stop();
+  await t.api.delete(failed);
+  await t.api.waitGone(failed);
+
+  await t.startAgent(settings);
+  const retried = await t.argoPod({ ...faults.initOom(), ...step });
+  expect(await eventually(async () => (await t.report(retried))?.ended)).toBe("evict");
 });

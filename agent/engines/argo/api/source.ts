@@ -2,6 +2,7 @@ import { plural } from "../../../base/text.ts";
 import type { Right } from "../../../kube/rights.ts";
 import type { Source } from "../../../sources/source.ts";
 import { evictionsProbe } from "./evictions.ts";
+import { FailedSteps } from "./failed-steps.ts";
 import { RESOURCE_QUOTAS, TASK_RESULTS, WORKFLOWS } from "./resources.ts";
 import { wantedLabelsProbe } from "./wanted-labels.ts";
 
@@ -41,8 +42,9 @@ export const argoSource: Source<"evictions" | "earlierEvictions" | "wantedLabels
   mounts: [],
   rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
   checks: () => [],
-  start: ({ api, config, observe }) => [
+  start: ({ api, config, sinks, observe }) => [
     evictionsProbe(api, observe),
+    new FailedSteps(sinks),
     ...(config.readWorkflows ? [wantedLabelsProbe(api)] : []),
   ],
 };
