@@ -1,11 +1,11 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Decision } from "../../proto/decision.ts";
 import type { Observation } from "../../proto/observation.ts";
 import type { Resize, ResizeRefusal } from "../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
 import { SECOND } from "../base/clock.ts";
 import { askedMemory } from "../core/memory.ts";
 import type { PodState } from "../core/pod-state.ts";
+import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
 import type { Api } from "../kube/api.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import { type Failure, isForbidden, isKindMissing, isMismatch, isTransient, type Reply } from "../kube/reply.ts";
@@ -13,10 +13,7 @@ import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
-const KEPT_LIMITS = 8;
 const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed", causes: [] };
-
-type ResizeDecision = Extract<Decision, { verdict: "resize" }>;
 
 export interface MemoryRaiserOptions {
   api: Pick<Api, "send">;
@@ -51,41 +48,17 @@ export class MemoryRaiser {
     const earlier = facts.resizes?.value[name];
     const record = (resize: Resize): void =>
       observe({ kind: "fact", uid: pod.uid, name: "resizes", value: { ...facts.resizes?.value, [name]: resize } });
-    const isCut = !!refusal || (earlier?.answer === "refused" && toBytes < earlier.toBytes);
-    const { askedBytes = [], cuts = 0 } = earlier ?? {};
-    const hasGained = !refusal && earlier?.answer === "taken" && fromBytes > earlier.fromBytes;
-    const failures = hasGained ? 0 : (earlier?.failures ?? 0);
-    const { limitBytes } = askedMemory(container);
-    const kept = askedBytes.filter(
-      (bytes, index) => bytes === limitBytes || bytes === fromBytes || index >= askedBytes.length - KEPT_LIMITS,
-    );
-    const resize: Resize = {
-      ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal, failures },
-      heldBytes: facts.nearLimit?.value[name]?.heldBytes ?? earlier?.heldBytes ?? 0,
-      askedBytes: [...new Set([...kept, toBytes])],
-      cuts: isCut ? cuts + 1 : 0,
-    };
+    const resize = requested(decision, container, earlier, facts.nearLimit?.value[name]?.heldBytes);
     // The declared limit must outlive a crash, or the next run would raise from the raised one.
     record(resize);
     journal.flush();
 
-    const isViewInDoubt =
-      earlier?.answer === "unsure" || (earlier?.answer === "taken" && earlier.toBytes !== limitBytes);
-    const reply = await (refusal || isViewInDoubt
+    const reply = await (mayLower(decision, container, earlier)
       ? this.sendIfUnchanged(pod, container, toBytes)
       : this.options.api.send(resizeCall(pod, container, toBytes)));
-    const refused = reply.ok ? undefined : refusalOf(reply);
-    if (reply.ok) record({ ...resize, answer: "taken", failures: failures + Number(toBytes === fromBytes) });
-    else if (!refused) record({ ...resize, answer: "unsure", refusal: undefined, failures: failures + 1 });
-    else
-      record({
-        ...resize,
-        answer: "refused",
-        refusal: refused,
-        askedBytes,
-        failures: failures + Number(!isCut || !!refusal),
-      });
-    const outcome = reply.ok ? (refusal ?? "requested") : (refused ?? "unsure");
+    const answer = reply.ok ? "taken" : (refusalOf(reply) ?? "unsure");
+    record(answered(resize, answer, earlier));
+    const outcome = answer === "taken" ? (refusal ?? "requested") : answer;
     sinks.metrics.resizes.inc({ outcome });
     const fields = {
       ...podFields(pod),

@@ -35,7 +35,8 @@ const REFUSALS: Record<ResizeRefusal, string> = {
 };
 const FINAL: readonly (ResizeRefusal | undefined)[] = ["init-container", "cannot-resize"];
 
-interface Candidate extends DecisionContext {
+/** One container that might be resized. */
+interface RaiseCandidate extends DecisionContext {
   state: Readonly<PodState>;
   reason: Reason;
   container: ContainerSnapshot;
@@ -56,7 +57,7 @@ export function decideToRaise(
   if (!container || state.pod.deletion) return undefined;
   const resize = resizes?.value[container.name];
   if (resize && !resize.answer) return undefined;
-  const c: Candidate = { ...context, state, reason, container, resize, resizedAt: resizes?.at ?? -Infinity };
+  const c: RaiseCandidate = { ...context, state, reason, container, resize, resizedAt: resizes?.at ?? -Infinity };
   const { limitBytes } = askedMemory(container);
   const isOurs = !!resize?.askedBytes.includes(limitBytes);
   if (resize?.answer === "taken" && resize.toBytes !== limitBytes && c.now < c.resizedAt + SETTLE_MS)
@@ -76,7 +77,7 @@ function obstacle({
   reason,
   node,
   now,
-}: Candidate): DecisionResult | undefined {
+}: RaiseCandidate): DecisionResult | undefined {
   if (container.restartsOnResize) return refuse(reason, "would-restart", "its resizePolicy would restart it");
   if (pod.memoryLimit) return refuse(reason, "cannot-resize", "the pod has a memory limit of its own");
   if (pod.memoryCeiling === "invalid")
@@ -89,7 +90,7 @@ function obstacle({
   return undefined;
 }
 
-function raiseFor(c: Candidate, { heldBytes, bytesPerSecond }: NearLimit): DecisionResult | undefined {
+function raiseFor(c: RaiseCandidate, { heldBytes, bytesPerSecond }: NearLimit): DecisionResult | undefined {
   const { state, container, resize, reason, config } = c;
   const { limitBytes } = askedMemory(container);
   const declaredBytes = resize?.declared.limitBytes ?? limitBytes;
@@ -120,7 +121,7 @@ function raiseFor(c: Candidate, { heldBytes, bytesPerSecond }: NearLimit): Decis
 }
 
 function backOff(
-  { reason, resizedAt, now }: Candidate,
+  { reason, resizedAt, now }: RaiseCandidate,
   { refusal, failures, answer }: Resize,
 ): DecisionResult | undefined {
   if (answer === "unsure" || !refusal) {
@@ -135,7 +136,7 @@ function backOff(
  * A request that the kubelet cannot grant would hold quota and keep other pods off the node. It is cut to the room that
  * the node has, or else taken back. Neither goes below what the container has.
  */
-function answerKubelet(c: Candidate, resize: Resize): DecisionResult | undefined {
+function answerKubelet(c: RaiseCandidate, resize: Resize): DecisionResult | undefined {
   const pending = c.state.pod.resizePending;
   if (!pending) return undefined;
   const resizes = Object.values(c.state.facts.resizes?.value ?? {});
@@ -151,11 +152,11 @@ function answerKubelet(c: Candidate, resize: Resize): DecisionResult | undefined
   return resizeTo(c, mayFit ? fitting : fromBytes, why, pending.reason);
 }
 
-function awaitKubelet({ reason, resizedAt }: Candidate): DecisionResult {
+function awaitKubelet({ reason, resizedAt }: RaiseCandidate): DecisionResult {
   return wait(reason, "evidence", "the kubelet has yet to answer the resize", resizedAt + SETTLE_MS);
 }
 
-function resizeTo(c: Candidate, toBytes: number, why: string, refusal?: ResizeRefusal): DecisionResult {
+function resizeTo(c: RaiseCandidate, toBytes: number, why: string, refusal?: ResizeRefusal): DecisionResult {
   const { state, container, reason, dryRun } = c;
   if (!dryRun) {
     const fromBytes = grantedLimit(container);

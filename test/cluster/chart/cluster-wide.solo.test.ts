@@ -10,7 +10,7 @@ import {
   oldestVersion,
   stepwarden,
 } from "../../harness/index.ts";
-import { sized } from "../raise/steps.ts";
+import { RAISE, sized, take } from "../raise/steps.ts";
 import { deployDir, evict, outcomeOf, Release, readyAgent } from "./release.ts";
 
 const ENDED_BY_DEFAULT = ["InitContainerOOMKilled", "SandboxLost", "SupersededAttempt"];
@@ -76,11 +76,14 @@ clusterTest(
   "on the oldest Kubernetes the chart installs without policies, says so, and works",
   async (t) => {
     const release = new Release(t);
-    const notes = await release.apply({ config: { namespaces: [], hold: { enabled: true } } });
+    const notes = await release.apply({ config: { ...RAISE.config, namespaces: [], hold: { enabled: true } } });
     expect(notes).toContain("No admission policies are installed");
     await release.agent();
     const dead = await t.labelledPod({ ...faults.initOom(), spec: { nodeName } });
+    const growing = await t.labelledPod({ script: `${take(54)}; ${forever}`, main: sized(), spec: { nodeName } });
     await t.waitForPhase(dead, "Failed");
+    await eventually(async () => (await t.report(growing))?.decision?.code === "cannot-resize");
+    expect(t.cluster.audit(release.user).filter(({ resource }) => resource === "pods/resize")).toHaveLength(1);
     await t.api.patch(dead, { metadata: { finalizers: ["stepwarden/hold"] } });
     await release.uninstall();
     expect((await t.api.get(dead)).metadata.finalizers).toBeUndefined();

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { parseSize } from "../../../agent/base/units.ts";
-import { clusterTest, forever, nodeName, ref } from "../../harness/index.ts";
-import { expectRefusal, RAISE, resourcesOf, sized, take } from "./steps.ts";
+import { clusterTest, eventually, forever, nodeName, ref, statusOf } from "../../harness/index.ts";
+import { expectRefusal, RAISE, resourcesOf, shrinkNode, sized, take } from "./steps.ts";
 
 const MiB = 2 ** 20;
 const script = `${take(54)}; ${forever}`;
@@ -21,4 +21,17 @@ clusterTest("on a node that is short of room, a raise is cut to fit, or else tak
   await expectRefusal(t, agent, late, "deferred", 4);
   const { status } = await t.api.get(neighbour);
   expect(status.phase).toBe("Running");
+});
+
+clusterTest("a raise that the whole node could not hold is infeasible, and is taken back", async (t) => {
+  await eventually(async () => (await t.api.request("GET", "/api/v1/pods")).items.length === 0);
+  await shrinkNode(t, 280);
+  const agent = await t.startAgent(RAISE);
+  const resources = { requests: { memory: "256Mi" }, limits: { memory: "256Mi" } };
+  const pod = await t.labelledPod({ script: `${take(215)}; ${forever}`, main: { resources } });
+  await eventually(() =>
+    agent.logs("decided").some(({ verdict, code }) => verdict === "refuse" && code === "infeasible"),
+  );
+  expect(await resourcesOf(t, pod)).toEqual(resources);
+  expect(statusOf(await t.api.get(pod), "main").state).toHaveProperty("running");
 });

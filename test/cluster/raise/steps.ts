@@ -1,5 +1,7 @@
 import { expect } from "bun:test";
-import { consistently, eventually } from "../../harness/index.ts";
+import { join } from "node:path";
+import { parseSize } from "../../../agent/base/units.ts";
+import { consistently, eventually, nodeName, ref } from "../../harness/index.ts";
 
 export const RAISE = { config: { rules: { MemoryNearLimit: { action: "raise" } } } };
 
@@ -37,4 +39,15 @@ export async function expectRefusal(t, agent, pod, code, mostRequests) {
     expect.not.stringMatching("Failed"),
     "MemoryNearLimit",
   ]);
+}
+
+/** Leaves pods only so much memory. The kubelet caps the cgroup of all pods at that. */
+export async function shrinkNode(t, mib: number) {
+  const sizeOf = async (name) => parseSize((await t.api.get(ref("Node", nodeName))).status[name].memory) / 2 ** 20;
+  const file = Bun.file(join(t.cluster.dir, "kubelet.json"));
+  const systemReserved = { memory: `${Math.floor((await sizeOf("capacity")) - mib)}Mi` };
+  await file.write(JSON.stringify({ ...(await file.json()), systemReserved }));
+  await t.cluster.stop("kubelet");
+  await t.cluster.start("kubelet");
+  await eventually(async () => (await sizeOf("allocatable")) < mib + 1);
 }
