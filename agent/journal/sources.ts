@@ -48,8 +48,13 @@ async function inFile(path: string): Promise<JournalFile[]> {
   const whole = readFileSync(path);
   const isGzip = whole[0] === 0x1f && whole[1] === 0x8b;
   if (!isGzip && whole.toString("latin1", 257, 262) !== "ustar") return [{ name: basename(path), read: () => whole }];
+  return inBundle(isGzip ? createGunzip().end(whole) : Readable.from(whole));
+}
+
+/** A function of its own, so that what it returns does not keep the whole archive in memory. */
+async function inBundle(archive: Readable): Promise<JournalFile[]> {
   const sources: JournalFile[] = [];
-  for await (const { name, bytes } of readTar(isGzip ? createGunzip().end(whole) : Readable.from(whole))) {
+  for await (const { name, bytes } of readTar(archive)) {
     if (!isSegmentName(basename(name))) continue;
     // The files are read in any order, and the agent's pod has no room to unpack them, so each is kept compressed.
     const packed = Bun.zstdCompressSync(bytes);
