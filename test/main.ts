@@ -79,6 +79,8 @@ if (isCi && suite.total.skipped > 0)
   suite.add("skipped tests, which CI does not allow", { failed: suite.total.skipped });
 const { passed, failed, skipped } = suite.total;
 const summary = [
+  // A CI log may keep only its end.
+  ...suite.failureOutput,
   ...suite.failures.map((title) => `FAILED: ${title}`),
   ...(skipped > 0 ? [`SKIPPED: ${skipped} tests`] : []),
   `${passed} passed, ${failed} failed`,

@@ -25,6 +25,8 @@ function countsOf(junit: string, exitCode: number): Counts {
 export class Suite {
   readonly total: Counts = { passed: 0, failed: 0, skipped: 0 };
   readonly failures: string[] = [];
+  /** The end of what each failed run has printed, less their passing tests. */
+  readonly failureOutput: string[] = [];
   private readonly running = new Set<Bun.Subprocess>();
   private stopped = false;
 
@@ -45,6 +47,7 @@ export class Suite {
     rmSync(dir, { recursive: true });
     if (this.stopped) return;
     this.print(`\n=== ${title} (${Math.round((performance.now() - start) / 1000)} s)\n${output.trim()}`);
+    if (counts.failed) this.failureOutput.push(`=== ${title}\n${output.replace(/^\(pass\).*\n/gm, "").slice(-2500)}`);
     this.add(title, counts);
   }
 
