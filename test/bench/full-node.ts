@@ -11,7 +11,7 @@ const TURN_S = PODS / 5;
 /** 110 real pods that arrive, each write once a second, and then fall quiet. */
 export const fullNode: Section = async (t, show, peers) => {
   const { agent, pid } = await launch(t);
-  attend(t);
+  const probes = attend(t);
   const pods: object[] = [];
   await inLanes(range(PODS), 6, async (index) => {
     const pod = await t.argoPod({ workflow: "full", step: `s${index}`, script: WRITES_THE_TIME });
@@ -43,14 +43,14 @@ export const fullNode: Section = async (t, show, peers) => {
     value: peakPerSecond(writes.map(({ time }) => Date.parse(time))),
     unit: "a second",
   });
-  show({ measure: "CPU, 110 busy pods", value: busyCpu, unit: "millicores", target: 20 });
-  show({ measure: "Peak memory, 110 busy pods", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 75 });
+  show({ measure: "CPU, 110 busy pods", value: busyCpu, unit: "millicores", target: 15 });
+  show({ measure: "Peak memory, 110 busy pods", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 65 });
 
   for (const pod of pods) await t.release(pod);
   await Bun.sleep(45_000);
   [startedAt, cpu] = [Date.now(), millicores(pid)];
   await Bun.sleep(60_000);
-  show({ measure: "CPU, 110 quiet pods", value: cpu(), unit: "millicores", target: 5 });
+  show({ measure: "CPU, 110 quiet pods", value: cpu(), unit: "millicores", target: 4 });
   show({ measure: "Resident memory, 110 quiet pods", value: memoryMiB(pid), unit: "MiB" });
   show({
     measure: "API calls in a quiet minute, beside the watch",
@@ -64,6 +64,7 @@ export const fullNode: Section = async (t, show, peers) => {
     unit: "watches",
     target: 1,
   });
+  show(probes());
 
   const starts: number[] = [];
   const stops: number[] = [];

@@ -100,7 +100,7 @@ export const churn: Section = async (t, show) => {
     measure: "  memory gained since the start",
     value: end.memory - start.memory,
     unit: "MiB",
-    target: SLACK_MIB,
+    target: 15,
   });
   show({
     measure: "  memory gained since the first tenth",

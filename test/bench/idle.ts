@@ -6,7 +6,7 @@ export const idle: Section = async (t, show) => {
   const npd = await startNpd(t);
   const { agent, pid } = await launch(t);
   await agent.metrics();
-  attend(t);
+  const probes = attend(t);
   await Bun.sleep(10_000);
   const cpu = millicores(pid);
   await Bun.sleep(30_000);
@@ -14,4 +14,5 @@ export const idle: Section = async (t, show) => {
   show({ measure: "Resident memory, idle", value: memoryMiB(pid), unit: "MiB", target: 55, peer });
   show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
   show({ measure: "CPU, idle", value: cpu(), unit: "millicores" });
+  show(probes());
 };

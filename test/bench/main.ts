@@ -16,14 +16,17 @@ import { churn, scale } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
+import { crowded } from "./raise/crowded.ts";
 import { RAISE_SECTIONS } from "./raise/index.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
+import { shortSteps } from "./short-steps.ts";
 import { stuck } from "./stuck.ts";
 
 /** Each group gets a fresh cluster, so that clearing up after a large section does not disturb the next. */
 const GROUPS: Record<string, Section>[] = [
   { argo: argoPeer },
   { idle, "first-change": firstChange, "init-oom": initOom, "child-oom": childOom, "full-node": fullNode },
+  { "short-steps": shortSteps },
   { scale },
   { churn },
   { "finished-pods": finishedPods },
@@ -31,6 +34,7 @@ const GROUPS: Record<string, Section>[] = [
   { fleet },
   { stuck },
   RAISE_SECTIONS,
+  { "raise-crowded": crowded },
 ];
 
 async function runGroup(sections: [string, Section][], show: (figure: Figure) => void, peers: PeerFigures) {

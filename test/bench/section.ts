@@ -2,9 +2,10 @@ import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { BINARY } from "../../scripts/build.ts";
 import { IMAGE_ENV } from "../../scripts/image.ts";
-import { type Agent, type AgentOptions, type Json, ref, type Scene } from "../harness/index.ts";
+import { type Agent, type AgentOptions, type Json, nodeName, ref, type Scene } from "../harness/index.ts";
 import { linesOf } from "../harness/process.ts";
 import type { Figure } from "./figures.ts";
+import { confine } from "./policies.ts";
 import { ageMs } from "./usage.ts";
 
 /** What peers have shown earlier in the run, by measure. */
@@ -14,9 +15,11 @@ export type Section = (t: Scene, show: (figure: Figure) => void, peers: PeerFigu
 
 const PORT = 19753;
 
-/** The compiled agent with a pod's credentials and the default configuration. Also gives its time to be ready. */
+/** The compiled agent with a pod's credentials, under the chart's admission policies. Also gives its time to be ready. */
 export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent) {
   const agent = known ?? (await t.prepareAgent({ ...options, program: [BINARY], ready: false }));
+  const node = options.args?.find((_, index, all) => all[index - 1] === "--node-name") ?? nodeName;
+  if (!known) await confine(t, agent, options.config ?? {}, node);
   const account = t.node.path("/run/secrets/kubernetes.io/serviceaccount");
   await mkdir(account, { recursive: true });
   await cp(agent.account.tokenFile, join(account, "token"));
@@ -36,12 +39,22 @@ export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent
   return { agent, pid, readyMs };
 }
 
-/** Probes and scrapes the agent as often as the chart has that done. */
-export function attend(t: Scene) {
-  for (const [path, periodMs] of Object.entries({ "/readyz": 10_000, "/healthz": 30_000, "/metrics": 30_000 })) {
-    const timer = setInterval(() => t.node.fetch(PORT, path).catch(() => {}), periodMs);
-    t.defer(() => clearInterval(timer));
-  }
+/** Probes and scrapes the agent as often as the chart has that done. Returns a function that stops and says how it went. */
+export function attend(t: Scene): () => Figure {
+  const failures: string[] = [];
+  const probe = async (path: string) => {
+    const response = await t.node.fetch(PORT, path, { signal: AbortSignal.timeout(5000) }).catch(String);
+    if (typeof response === "string" || !response.ok) failures.push(path);
+  };
+  const periods = Object.entries({ "/readyz": 10_000, "/healthz": 30_000, "/metrics": 30_000 });
+  const timers = periods.map(([path, periodMs]) => setInterval(() => probe(path), periodMs));
+  const stop = () => timers.forEach(clearInterval);
+  t.defer(stop);
+  return () => {
+    stop();
+    const measure = ["  failed probes and scrapes", ...new Set(failures)].join(" ");
+    return { measure, value: failures.length, unit: "requests", target: 0 };
+  };
 }
 
 /** Bun's own settings reach the agent, so that they can be tried. */

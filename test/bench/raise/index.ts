@@ -68,7 +68,7 @@ const grid: Section = async (t, show) => {
 
 const quiet: Section = async (t, show) => {
   const { pid } = await launch(t, RAISE);
-  attend(t);
+  const probes = attend(t);
   await inLanes(range(110), 6, async () => {
     await t.waitForContainer(await t.labelledPod({ main: memoryLimit("64Mi") }), "main", "running", PATIENCE);
   });
@@ -76,6 +76,7 @@ const quiet: Section = async (t, show) => {
   const cpu = millicores(pid);
   await Bun.sleep(30_000);
   show({ measure: "CPU, 110 quiet pods, with raise on", value: cpu(), unit: "millicores", target: 15 });
+  show(probes());
 };
 
 const withAgent =

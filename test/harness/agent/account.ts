@@ -73,13 +73,13 @@ export class Account {
     await eventually(async () => (await this.api.create(review)).status.allowed, { what: "the role to hold" });
   }
 
-  /** Puts a new token in the file, as the kubelet does. */
-  async renewToken(): Promise<string> {
+  /** Puts a new token in the file, as the kubelet does. Admission policies want one that is bound to a `node`. */
+  async renewToken(node?: string): Promise<string> {
     const path = this.api.path(ref("ServiceAccount", this.name), "token");
     const request = {
       apiVersion: "authentication.k8s.io/v1",
       kind: "TokenRequest",
-      spec: { expirationSeconds: 86400 },
+      spec: { expirationSeconds: 86400, boundObjectRef: node && { apiVersion: "v1", kind: "Node", name: node } },
     };
     const { status } = await this.api.request("POST", path, request);
     await writeFile(`${this.tokenFile}.new`, status.token);
