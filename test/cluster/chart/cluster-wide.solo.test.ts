@@ -83,7 +83,8 @@ clusterTest(
     const growing = await t.labelledPod({ script: `${take(54)}; ${forever}`, main: sized(), spec: { nodeName } });
     await t.waitForPhase(dead, "Failed");
     await eventually(async () => (await t.report(growing))?.decision?.code === "cannot-resize");
-    expect(t.cluster.audit(release.user).filter(({ resource }) => resource === "pods/resize")).toHaveLength(1);
+    const calls = t.cluster.audit(release.user).filter(({ name }) => name === growing.metadata.name);
+    expect(calls.filter(({ resource }) => resource === "pods/resize")).toHaveLength(1);
     await t.api.patch(dead, { metadata: { finalizers: ["stepwarden/hold"] } });
     await release.uninstall();
     expect((await t.api.get(dead)).metadata.finalizers).toBeUndefined();

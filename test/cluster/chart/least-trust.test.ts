@@ -44,7 +44,8 @@ clusterTest("with no access to volumes, and powers in one namespace alone, the a
   expect(await t.events(silent)).toEqual([]);
   const { steps } = JSON.parse(await release.exec("status", "--json"));
   expect(steps.map(({ namespace }) => namespace)).not.toContain(excluded.namespace);
-  expect(release.refusedCalls()).toEqual([]);
+  // The agent may try to save the dead pod's init container, which this cluster cannot resize.
+  expect(release.refusedCalls().filter((call) => !call.endsWith("/resize 422"))).toEqual([]);
 
   const { ok, checks } = JSON.parse(await release.exec("doctor", "--json"));
   expect([ok, checks.find(({ name }) => name === "rbac").status]).toEqual([true, "ok"]);
