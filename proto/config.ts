@@ -1,6 +1,6 @@
 import type { Reason } from "./findings.ts";
 
-export type Action = "off" | "report" | "end" | "raise";
+export type Action = "off" | "report" | "end" | "fail" | "raise";
 
 export interface RuleConfig {
   action: Action;
@@ -35,6 +35,7 @@ export interface Config {
     evictionsPerStep: number;
     endsPerMinute: number;
     nodeWarmupMs: number;
+    doubtfulWaitMs: number;
     restateForMs: number;
     memoryFactor: number;
   };

@@ -29,12 +29,13 @@ function count(least: number, most: number): Schema<number> {
 type GivenRule = { action?: Action; after?: number } | null | undefined;
 
 function rule(declared: RuleDeclaration): Schema<GivenRule> {
-  const canEnd = declared.afterMs.end !== undefined;
-  const action = canEnd
-    ? v.picklist(["off", "report", "end"], "off, report or end")
-    : declared.raisesMemory
-      ? v.picklist(["off", "report", "raise"], "off, report or raise")
-      : v.picklist(["off", "report"], "off or report (ending a pod does not mend this finding)");
+  const { end, fail } = declared.afterMs;
+  const actions: Action[] = ["off", "report"];
+  if (end !== undefined) actions.push("end");
+  if (fail !== undefined) actions.push("fail");
+  if (declared.raisesMemory) actions.push("raise");
+  const note = actions.length === 2 ? " (ending a pod does not mend this finding)" : "";
+  const action = v.picklist(actions, `${actions.slice(0, -1).join(", ")} or ${actions.at(-1)}${note}`);
   // The breaker has its own section, since it guards the node whether or not it is reported.
   const after: v.ObjectEntries = declared === CATALOG.nodeRule ? {} : { after: v.optional(duration()) };
   return v.nullish(v.strictObject({ action: v.optional(action), ...after }, "a mapping, such as {action: report}"));
@@ -89,6 +90,7 @@ export const configSchema = v.strictObject(
           endsPerMinute: v.optional(count(1, 600), 10),
           nodeWarmup: v.optional(duration(), "5m"),
           memoryFactor: v.optional(v.pipe(v.number(FACTOR), v.minValue(1, FACTOR), v.maxValue(64, FACTOR)), 4),
+          doubtfulWait: v.optional(duration("1s"), "15m"),
           restateFor: v.optional(duration("1s", "1h"), "2m"),
         },
         MAPPING,
@@ -136,8 +138,9 @@ export const configSchema = v.strictObject(
 /** `after` delays the rule's action, but never a raise. A pod is never ended before it is reported. */
 function resolveRule({ defaultAction, afterMs }: RuleDeclaration, given: GivenRule): RuleConfig {
   const action = given?.action ?? defaultAction;
-  if (action !== "end") return { action, reportAfterMs: given?.after ?? afterMs.report, endAfterMs: 0 };
-  const endAfterMs = given?.after ?? afterMs.end ?? 0;
+  if (action !== "end" && action !== "fail")
+    return { action, reportAfterMs: given?.after ?? afterMs.report, endAfterMs: 0 };
+  const endAfterMs = given?.after ?? afterMs[action] ?? 0;
   return { action, reportAfterMs: Math.min(afterMs.report, endAfterMs), endAfterMs };
 }
 
@@ -171,6 +174,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
       endsPerMinute: limits.endsPerMinute,
       nodeWarmupMs: limits.nodeWarmup,
       memoryFactor: limits.memoryFactor,
+      doubtfulWaitMs: limits.doubtfulWait,
       restateForMs: limits.restateFor,
     },
     breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },

@@ -1,8 +1,10 @@
 import { deepEquals } from "bun";
+import type { Remedy } from "../../proto/decision.ts";
 import type { FactName } from "../../proto/observation.ts";
 import { SECOND } from "../base/clock.ts";
 import { type Candidate, type DecisionContext, type DecisionResult, refuse, waitToRead } from "./candidate.ts";
 import { decideToRaise } from "./decide-raise.ts";
+import type { Choice } from "./engine.ts";
 import { gravestFirst } from "./findings.ts";
 import { DELAYS, endsAt, type Guard, PROTECTIONS } from "./guards.ts";
 import { isLive } from "./pod.ts";
@@ -38,6 +40,7 @@ function decideOn(state: Readonly<PodState>, tracked: Tracked, context: Decision
   if (!rule || !finding || !symptom) return undefined;
   const { action, endAfterMs } = settingsOf(context.config, rule);
   const { prognosis, spared } = symptom;
+  if (action === "fail") return decideToFail({ ...context, state, reason, rule, endAfterMs, symptom }, tracked);
   if (action !== "end") {
     return prognosis && refuse(reason, "report-only", `rules.${reason}.action is report`);
   }
@@ -45,19 +48,46 @@ function decideOn(state: Readonly<PodState>, tracked: Tracked, context: Decision
   return decideToEnd({ ...context, state, reason, rule, endAfterMs, symptom, prognosis, prognosisSince });
 }
 
+/**
+ * A certain cause fails the pod after the rule's wait. A doubtful one has it replaced where `end` would, but whatever
+ * could fail the step waits for `limits.doubtfulWait` more.
+ */
+function decideToFail(
+  c: Omit<Candidate, "prognosis" | "prognosisSince">,
+  { prognosisSince, blockedSince, certainSince }: Tracked,
+): DecisionResult | undefined {
+  const { blockage, prognosis } = c.symptom;
+  if (blockedSince === undefined)
+    return blockage?.spared && refuse(c.reason, blockage.spared.code, blockage.spared.why);
+  const blocked = { ...c, symptom: { ...c.symptom, ...blockage }, prognosis: "blocked" } as const;
+  if (certainSince !== undefined) return decideToEnd({ ...blocked, prognosisSince: certainSince });
+
+  const endAfterMs = c.endAfterMs + c.config.limits.doubtfulWaitMs;
+  const doubtful = { ...blocked, endAfterMs, prognosisSince: blockedSince };
+  if (!prognosis || prognosisSince === undefined) return decideToEnd(doubtful);
+  const replaced = { ...c, prognosis, prognosisSince };
+  const choice = choiceFor(replaced);
+  if ("refuse" in choice) return decideToEnd(doubtful);
+  return decideToEnd("remedy" in choice && mayFailStep(c.state, choice.remedy) ? { ...doubtful, prognosis } : replaced);
+}
+
+/** An engine that needs its pods evicted at once can take one that keeps its grace period for failed. */
+function mayFailStep({ pod, engine }: Readonly<PodState>, remedy: Remedy): boolean {
+  return remedy === "fail" || engine.evictsAtOnce?.(pod) === false;
+}
+
+function choiceFor(c: Candidate): Choice {
+  const { pod, facts, engine } = c.state;
+  const budget = c.config.limits.evictionsPerStep;
+  return engine.choose({ pod, facts, prognosis: c.prognosis, evicted: evicted(c), budget });
+}
+
 function decideToEnd(c: Candidate): DecisionResult {
-  const { state, reason, prognosis } = c;
+  const { state, reason } = c;
   const protection = firstObjection(PROTECTIONS, c);
   if (protection) return protection;
 
-  const budget = c.config.limits.evictionsPerStep;
-  const choice = state.engine.choose({
-    pod: state.pod,
-    facts: state.facts,
-    prognosis,
-    evicted: evicted(c),
-    budget,
-  });
+  const choice = choiceFor(c);
   if ("needs" in choice) return waitToRead(c, [choice.needs]);
   if ("refuse" in choice) return refuse(reason, choice.refuse, choice.why);
 

@@ -6,6 +6,7 @@ import { formatDuration } from "../base/units.ts";
 import { recentEnds } from "./budgets.ts";
 import { type Candidate, type DecisionResult, refuse, wait } from "./candidate.ts";
 import { hasSucceeded, withRole } from "./pod.ts";
+import type { Prognosis } from "./symptom.ts";
 
 /** Gives a reason not to end the pod now, or nothing. */
 export type Guard = (c: Candidate) => DecisionResult | undefined;
@@ -28,14 +29,16 @@ export function endsAt({ endAfterMs, symptom, prognosisSince }: Candidate): numb
   return Math.max(prognosisSince, symptom.aliveAt ?? -Infinity) + endAfterMs;
 }
 
-const breaker: Guard = ({ prognosis, breakerOpen, reason }) =>
-  prognosis === "may-start" && breakerOpen
-    ? refuse(
-        reason,
-        "breaker-open",
-        "many pods fail on this node for one cause, so none that could still start is evicted",
-      )
-    : undefined;
+function couldStillStart(prognosis: Prognosis): boolean {
+  return prognosis === "may-start" || prognosis === "blocked";
+}
+
+const breaker: Guard = ({ prognosis, breakerOpen, reason }) => {
+  if (!couldStillStart(prognosis) || !breakerOpen) return undefined;
+  const ended = prognosis === "blocked" ? "failed" : "evicted";
+  const why = `many pods fail on this node for one cause, so none that could still start is ${ended}`;
+  return refuse(reason, "breaker-open", why);
+};
 
 const grace: Guard = (c) => {
   const why = `it is ended once this has lasted ${formatDuration(c.endAfterMs)}`;
@@ -44,7 +47,7 @@ const grace: Guard = (c) => {
 
 const nodeWarmup: Guard = ({ prognosis, node, config, reason, now }) => {
   const warmAt = node.upSince + config.limits.nodeWarmupMs;
-  if (prognosis !== "may-start" || now >= warmAt) return undefined;
+  if (!couldStillStart(prognosis) || now >= warmAt) return undefined;
   return wait(
     reason,
     "node-warming",
@@ -84,8 +87,10 @@ const LOOK_AGAIN_MS = 20 * SECOND;
 /** Needs a new failure: Events of a recovery can be lost, and the status shows none until an image is pulled. */
 const freshFailure: Guard = (c) => {
   const { failedAt, evidence } = c.symptom;
-  if (failedAt === undefined || !evidence || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
+  if (failedAt === undefined || failedAt >= Math.max(endsAt(c), c.now - RECENT_MS)) return undefined;
   const waiting = wait(c.reason, "next-failure", "it may have recovered, so it must be seen to fail once more");
+  // With no fact to read, it is the pod's status that will show the next failure.
+  if (!evidence) return waiting;
   const lookAt = (c.state.facts[evidence]?.at ?? -Infinity) + LOOK_AGAIN_MS;
   return c.now < lookAt ? { ...waiting, wakeAt: lookAt } : { ...waiting, needs: [evidence] };
 };

@@ -6,6 +6,7 @@ import { SECOND } from "../base/clock.ts";
 import { type Budgets, forgetEviction, noteEnd } from "./budgets.ts";
 import type { Catalog } from "./catalog.ts";
 import { Executors } from "./executors.ts";
+import { withFailedStarts } from "./failed-starts.ts";
 import { isEnded, isRunning, isTerminal, mayBeDead, withRole } from "./pod.ts";
 import { findingKey, type PodState } from "./pod-state.ts";
 import type { Reading } from "./readings.ts";
@@ -85,6 +86,7 @@ export class NodeState {
     if (after.length === 0) state.workingSince = undefined;
     if (isTerminal(pod) && !isTerminal(state.pod)) state.endedAt = now;
     state.stoppedAt = mayBeDead(pod) ? (state.stoppedAt ?? now) : undefined;
+    state.failedStarts = withFailedStarts(state.failedStarts, known?.pod, pod, now);
     state.pod = pod;
     state.engine = engine;
     state.gone = false;

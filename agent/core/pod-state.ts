@@ -4,6 +4,7 @@ import type { FactName } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Damper } from "../base/damper.ts";
 import type { EngineBehaviour } from "./engine.ts";
+import type { FailedStart } from "./failed-starts.ts";
 import type { Readings } from "./readings.ts";
 import type { AnyRule } from "./rule.ts";
 import type { Symptom } from "./symptom.ts";
@@ -17,6 +18,9 @@ export interface Tracked {
   symptom?: Symptom;
   since: number;
   prognosisSince?: number;
+  /** Since when it has had a blockage for which the pod could be failed, and since when that has been certain. */
+  blockedSince?: number;
+  certainSince?: number;
   /** Present once it has lasted long enough to report. */
   finding?: Finding;
 }
@@ -42,6 +46,8 @@ export interface PodState {
   endedAt?: number;
   /** When the grace period of its deletion was seen to be shortened. */
   graceCutAt?: number;
+  /** By container, while the pod is Pending. */
+  failedStarts?: Map<string, FailedStart>;
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;
   gone: boolean;

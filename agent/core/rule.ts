@@ -13,7 +13,7 @@ export interface RuleDeclaration {
   gravity: number;
   defaultAction: Action;
   /** The actions that the rule allows, each with its default wait. Leave out `end` if ending the pod mends nothing. */
-  afterMs: { report: number; end?: number };
+  afterMs: { report: number; end?: number; fail?: number };
   /** It allows the action `raise`, which acts on a symptom at once. */
   raisesMemory?: true;
 }
@@ -21,7 +21,10 @@ export interface RuleDeclaration {
 /** A pod as a rule sees it. It can read only the facts that it has declared. */
 export interface RuleInput<Needed extends FactName = never>
   extends Readonly<
-    Pick<PodState, "pod" | "engine" | "workingSince" | "stoppedAt" | "graceCutAt" | "interrupted" | "ending">
+    Pick<
+      PodState,
+      "pod" | "engine" | "workingSince" | "stoppedAt" | "graceCutAt" | "failedStarts" | "interrupted" | "ending"
+    >
   > {
   facts: Pick<Readings, Needed>;
 }
@@ -63,7 +66,7 @@ export function settingsOf(config: Config, { reason }: RuleDeclaration): RuleCon
 
 /** This and `raisesMemory` look at `config.rules` alone. `holdsAnywhere` takes in the policies. */
 export function endsPods(config: Config): boolean {
-  return Object.values(config.rules).some(({ action }) => action === "end");
+  return Object.values(config.rules).some(({ action }) => action === "end" || action === "fail");
 }
 
 export function raisesMemory(config: Config): boolean {

@@ -3,9 +3,10 @@ import type { FactName } from "../../proto/observation.ts";
 
 /**
  * What ending the pod would lose. `dead`: nothing, since it can never run. `may-start`: its chance to start on this
- * node. `running`: the work that it is doing. `superseded`: an attempt that its engine has already replaced.
+ * node. `blocked`: the same, but its rule says to fail it rather than replace it. `running`: the work that it is doing.
+ * `superseded`: an attempt that its engine has already replaced.
  */
-export type Prognosis = "dead" | "may-start" | "running" | "superseded";
+export type Prognosis = "dead" | "may-start" | "blocked" | "running" | "superseded";
 
 /** Both are whole sentences. The summary follows the reason and a colon, so it starts in lower case. */
 export interface Wording {
@@ -21,6 +22,8 @@ export interface Symptom extends Wording, Details {
   prognosis?: Prognosis;
   /** Why the pod is left alone although its rule says `end`. */
   spared?: { code: "not-the-node" | "work-in-progress"; why: string };
+  /** What `action: fail` goes by. */
+  blockage?: Blockage;
   /** When the condition began or will begin, if the evidence says so. Otherwise, when it was first seen. */
   since?: number;
   /** When the pod last showed signs of life, which restarts the wait before it is ended. */
@@ -39,6 +42,12 @@ export interface Symptom extends Wording, Details {
   progressedAt?: number;
   /** The fault is the node's, and counts towards the breaker under this name. */
   nodeCause?: string;
+}
+
+/** Something that keeps a pod from starting. Under `fail`, its other fields take the place of the symptom's. */
+export interface Blockage extends Pick<Symptom, "spared" | "failedAt" | "evidence" | "recheck"> {
+  /** It lasts until someone changes the spec or supplies what is missing. Any other cause may pass by itself. */
+  isCertain: boolean;
 }
 
 export function findingOf(reason: Reason, { summary, fix, cause, container, containers }: Wording & Details): Finding {

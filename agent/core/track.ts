@@ -46,6 +46,7 @@ export function track(
     if (seen.has(key)) continue;
     tracked.symptom = undefined;
     tracked.prognosisSince = undefined;
+    timeBlockage(tracked, now);
     if (tracked.finding && (unknown.has(tracked.rule) || isCauseOfEnd(state, tracked))) continue;
     clear(pass, tracked, tracked.rule?.endsWithContainer || failsAnotherWay(pass, seen));
     state.tracked.delete(key);
@@ -99,12 +100,20 @@ function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
   }
   tracked.since = symptom.since ?? tracked.since;
   tracked.prognosisSince = symptom.prognosis ? Math.max(tracked.prognosisSince ?? now, tracked.since) : undefined;
+  timeBlockage(tracked, now);
   // A restart of the agent also moves `since` ahead, and that is no sign of life.
   const showedLife = tracked.since > now && (symptom.aliveAt ?? -Infinity) >= state.seenAt;
   if (showedLife && !isCauseOfEnd(state, tracked)) clear(pass, tracked);
   const isReady = tracked.finding ? hasEvidence(pass, symptom) : isDue(pass, rule, tracked.since, symptom);
   if (isReady) raise(pass, tracked, symptom);
   return key;
+}
+
+function timeBlockage(tracked: Tracked, now: number): void {
+  const blockage = tracked.symptom?.blockage;
+  const isBlocked = !!blockage && !blockage.spared;
+  tracked.blockedSince = isBlocked ? (tracked.blockedSince ?? now) : undefined;
+  tracked.certainSince = isBlocked && blockage.isCertain ? (tracked.certainSince ?? now) : undefined;
 }
 
 /** A finding from the agent's last run is not reworded until its evidence has been read in this run. */

@@ -6,11 +6,14 @@ import { isEnded, withRole } from "../core/pod.ts";
 export function failOrLeave({ prognosis }: Situation): Choice {
   if (prognosis === "may-start")
     return { refuse: "not-replaced", why: "it could still start, and ending it would fail the step or use up a retry" };
+  if (prognosis === "blocked") return { remedy: "fail", why: "it cannot start, and its rule says to fail it" };
   return { remedy: "fail", why: prognosis === "dead" ? "it can never start" : "its rule says to end it" };
 }
 
 /** For a pod that its engine re-creates at no cost, and without limit. */
-export function evictWithinBudget({ pod, prognosis, evicted, budget }: Situation, engine: string): Choice {
+export function evictWithinBudget(situation: Situation, engine: string): Choice {
+  const { pod, prognosis, evicted, budget } = situation;
+  if (prognosis === "blocked") return failOrLeave(situation);
   if (prognosis === "dead" && withRole(pod, "main").some(isEnded)) {
     return { remedy: "fail", why: "a main container has run, and an eviction would run it again and lose its logs" };
   }

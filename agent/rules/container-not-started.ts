@@ -1,10 +1,10 @@
 import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../core/pod.ts";
-import type { Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Blockage, Symptom } from "../core/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
-import { replaceable } from "./shared/replaceable.ts";
+import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts";
 
 const NEVER_STARTED = "created, never started";
 const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
@@ -13,7 +13,7 @@ export const containerNotStarted: Rule<SignsOfLife> = {
   reason: "ContainerNotStarted",
   gravity: 110,
   defaultAction: "report",
-  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
+  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { processes: "watched", events: "on-request" },
   check(input): Symptom[] {
     if (!isLive(input.pod) || typeof deadPodEvidence(input) === "object") return [];
@@ -33,12 +33,32 @@ export const containerNotStarted: Rule<SignsOfLife> = {
         fix,
         // Every container is created a moment before it starts.
         ...(failure !== NEVER_STARTED && { explainsEnd: true }),
+        blockage: blockageOf(input, failure, container),
         ...replaceable(input, isNodeFault),
         ...(isNodeFault && { nodeCause: "runtime-cannot-start" }),
       };
     });
   },
 };
+
+function blockageOf(input: RuleInput<"events">, failure: string, { obstacleCode }: ContainerSnapshot): Blockage {
+  if (failure === NEVER_STARTED) return failable(input, false);
+  const isCertain =
+    failure === "CreateContainerConfigError"
+      ? isMissingObject(obstacleCode) || obstacleCode === "runs-as-root"
+      : failure === "StartError" && obstacleCode === "bad-command";
+  return { ...failable(input, isCertain), evidence: "events", failedAt: lastFailureAt(input) };
+}
+
+/**
+ * An older kubelet's spam filter can let through each attempt's `Pulled` Event and never its `Failed` one. So an
+ * attempt also counts as failed if the status shows the failure a minute later.
+ */
+function lastFailureAt({ facts: { events } }: RuleInput<"events">): number {
+  if (!events || events.value.pulling) return -Infinity;
+  const { failureAgeMs = Infinity, activityAgeMs = Infinity } = events.value;
+  return events.at - Math.min(failureAgeMs, activityAgeMs >= MINUTE ? activityAgeMs : Infinity);
+}
 
 function failureOf(pod: PodSnapshot, { state, reason, id, previous }: ContainerSnapshot): string | undefined {
   // In a pod that restarts, a bad command alternates between these two reasons.

@@ -1,11 +1,14 @@
 import type { ObstacleCode } from "../../proto/findings.ts";
+import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../core/pod.ts";
-import type { Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
-import { replaceable } from "./shared/replaceable.ts";
+import type { Rule, RuleInput } from "../core/rule.ts";
+import type { Blockage, Symptom } from "../core/symptom.ts";
+import { failable, replaceable } from "./shared/replaceable.ts";
 
 const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
+/** The kubelet finds these without a pull, so it looks again at each sync and never backs off. */
+const WITHOUT_PULL = new Set([...SPEC_FAULTS, "ImageInspectError"]);
 
 const FIXES: Partial<Record<ObstacleCode, string>> = {
   "image-not-found": "Correct its name or tag, or push it.",
@@ -21,13 +24,14 @@ export const imagePullFailed: Rule<"events"> = {
   reason: "ImagePullFailed",
   gravity: 120,
   defaultAction: "report",
-  afterMs: { report: 2 * MINUTE, end: 15 * MINUTE },
+  afterMs: { report: 2 * MINUTE, end: 15 * MINUTE, fail: 15 * MINUTE },
   needs: { events: "on-request" },
   check(input): Symptom[] {
     if (!isLive(input.pod)) return [];
     const { events } = input.facts;
     const failedAt = events ? events.at - (events.value.failureAgeMs ?? Infinity) : undefined;
-    return input.pod.containers.flatMap(({ name, image, imageVolume, reason = "", obstacle, obstacleCode }) => {
+    return input.pod.containers.flatMap((container) => {
+      const { name, image, imageVolume, reason = "", obstacle, obstacleCode } = container;
       if (image === undefined) return [];
       const user = `${imageVolume ? `volume "${imageVolume}" in ` : ""}container "${name}"`;
       const why = SPEC_FAULTS.has(reason) ? ` (${reason})` : obstacle ? `: ${obstacle}` : "";
@@ -44,8 +48,23 @@ export const imagePullFailed: Rule<"events"> = {
         explainsEnd: true,
         failedAt,
         ...(events?.value.pulling && { aliveAt: events.at }),
+        blockage: blockageOf(input, container),
         ...replaceable(input, !SPEC_FAULTS.has(reason) && obstacleCode !== "image-not-found"),
       };
     });
   },
 };
+
+/** An image that was pushed during a back-off shows only at the next pull, so only a pull counts as a failure. */
+function blockageOf(input: RuleInput, { name, reason = "", obstacleCode }: ContainerSnapshot): Blockage {
+  if (WITHOUT_PULL.has(reason)) return failable(input, reason === "InvalidImageName");
+  const pull = input.failedStarts?.get(name);
+  // An older kubelet's back-off message gives no cause.
+  const code = obstacleCode ?? pull?.obstacleCode;
+  return {
+    ...failable(input, code === "image-not-found" || code === "wrong-platform"),
+    failedAt: pull?.at ?? -Infinity,
+    evidence: undefined,
+    recheck: ["events"],
+  };
+}

@@ -2,9 +2,9 @@ import type { SandboxCause } from "../../proto/findings.ts";
 import { MINUTE } from "../base/clock.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
-import { replaceable } from "./shared/replaceable.ts";
+import { failable, replaceable } from "./shared/replaceable.ts";
 
-const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean }> = {
+const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean; isCertain?: true }> = {
   "addresses-exhausted": {
     what: "the node's pod addresses are exhausted",
     fix: "Enlarge the address range or run fewer pods on this node, and look for addresses that no pod holds.",
@@ -34,11 +34,13 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
     what: "the pod's memory limit is too low to start it",
     fix: "Raise the memory limits, and check their units.",
     isNodeFault: false,
+    isCertain: true,
   },
   "invalid-spec": {
     what: "the runtime refuses the pod's spec",
     fix: "Correct the pod's sysctls, security context, host name, hostUsers or runtime class.",
     isNodeFault: false,
+    isCertain: true,
   },
   // The claim stays allocated to this node's devices, so a new pod may well come back here.
   "dynamic-resources": {
@@ -53,14 +55,14 @@ export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
   reason: "SandboxFailed",
   gravity: 150,
   defaultAction: "report",
-  afterMs: { report: 0, end: 10 * MINUTE },
+  afterMs: { report: 0, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched", hitMemoryLimit: "watched" },
   check(input): Diagnosis {
     const failure = currentFailure(input, input.facts.events?.value.sandbox);
     if (typeof failure !== "object") return failure;
     const cause =
       failure.cause === "unknown" && input.facts.hitMemoryLimit?.value ? "memory-limit-too-low" : failure.cause;
-    const { what, fix, isNodeFault } = CAUSES[cause];
+    const { what, fix, isNodeFault, isCertain = false } = CAUSES[cause];
     const limits = [input.pod, ...input.pod.containers].flatMap(({ memoryLimit }) => memoryLimit ?? []);
     const figure = cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {
@@ -70,6 +72,7 @@ export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
       evidence: "events",
       explainsEnd: true,
       failedAt: failure.at,
+      blockage: failable(input, isCertain),
       ...replaceable(input, isNodeFault),
       ...(isNodeFault && { nodeCause: cause }),
     };

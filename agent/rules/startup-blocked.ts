@@ -1,20 +1,28 @@
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { isEnded, isLive } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
+import type { Blockage, Symptom } from "../core/symptom.ts";
+import { failable } from "./shared/replaceable.ts";
+
+/** The kubelet enforces a deadline only once the hook has returned, which is when the pod is well again. */
+const BEHIND_A_HOOK: Blockage = {
+  isCertain: false,
+  spared: { code: "work-in-progress", why: "while a postStart hook runs, the status does not show what has started" },
+};
 
 /** The kubelet waits for a native sidecar's startup probe, and for any postStart hook, with no time limit. */
 export const startupBlocked: Rule<"events"> = {
   reason: "StartupBlocked",
   gravity: 105,
   defaultAction: "report",
-  afterMs: { report: 2 * MINUTE },
+  afterMs: { report: 2 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched" },
-  check({ pod, facts }): Diagnosis {
+  check(input): Diagnosis {
+    const { pod, facts } = input;
     if (!isLive(pod) || pod.paused) return undefined;
     const sidecar = pod.phase === "Pending" && pod.containers.find(hasFailedItsProbe);
-    if (sidecar) return blockedByProbe(sidecar);
+    if (sidecar) return blockedByProbe(input, sidecar);
     const hooked = pod.containers.filter(({ startGate }) => startGate === "postStart");
     if (hooked.length === 0) return undefined;
     if (!facts.events) return "unknown";
@@ -27,6 +35,7 @@ export const startupBlocked: Rule<"events"> = {
       since: at - ageMs,
       evidence: "events",
       explainsEnd: true,
+      blockage: BEHIND_A_HOOK,
       summary:
         `the postStart hook of container "${container}" has not returned. ` +
         "Until it does, the kubelet starts no later container and does not update the pod's status.",
@@ -42,11 +51,13 @@ function hasFailedItsProbe(container: ContainerSnapshot): boolean {
   return container.role === "native-sidecar" && container.startGate === "startupProbe" && !!run && !hasOtherCause;
 }
 
-function blockedByProbe({ name }: ContainerSnapshot): Symptom {
+/** The cause counts as certain: the sidecar has used up the time that its author allows it. */
+function blockedByProbe(input: RuleInput, { name }: ContainerSnapshot): Symptom {
   return {
     cause: "startup-probe",
     container: name,
     explainsEnd: true,
+    blockage: { ...failable(input, true), failedAt: input.failedStarts?.get(name)?.at ?? -Infinity },
     summary: `sidecar "${name}" is restarted without passing its startup probe, so the containers after it cannot start.`,
     fix: "Read the sidecar's logs. Correct what its probe waits for, or raise failureThreshold if it is only slow.",
   };

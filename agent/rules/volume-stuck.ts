@@ -2,7 +2,7 @@ import type { ObstacleCode } from "../../proto/findings.ts";
 import { MINUTE } from "../base/clock.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
-import { replaceable } from "./shared/replaceable.ts";
+import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts";
 
 const CREATE = { fix: "Create it, or correct the pod's reference." };
 const CHECK_DRIVER = "Check the volume and its storage driver.";
@@ -24,7 +24,7 @@ export const volumeStuck: Rule<"events" | "processes"> = {
   reason: "VolumeStuck",
   gravity: 130,
   defaultAction: "report",
-  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
+  afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched" },
   // A new node's storage drivers are not up yet.
   waitsForWarmNode: true,
@@ -40,6 +40,7 @@ export const volumeStuck: Rule<"events" | "processes"> = {
       explainsEnd: true,
       failedAt: failure.at,
       nodeCause: known?.nodeCause,
+      blockage: failable(input, isMissingObject(failure.obstacleCode)),
       ...replaceable(input, known?.isNodeFault ?? false),
     };
   },

@@ -23,7 +23,7 @@ const mistakes = {
   "a config that is missing": [() => ["--config", "/absent.yaml"], /absent\.yaml/],
   "a config with a wrong value": [
     (agent) => replace(agent.configFile, "rules:\n  SandboxFailed: {action: evict}\n"),
-    /rules\.SandboxFailed\.action.*off, report or end/,
+    /rules\.SandboxFailed\.action.*off, report, end or fail/,
   ],
   "a kubelet folder that is missing": [
     () => ["--kubelet-dir", "/var/lib/kublet"],

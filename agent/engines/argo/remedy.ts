@@ -8,6 +8,12 @@ import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "./ver
 export function chooseRemedy(situation: Situation): Choice {
   const { pod, facts, prognosis } = situation;
   const traits = pod.argo as ArgoTraits;
+  if (prognosis === "blocked") {
+    const awaitsSidecar = withRole(pod, "native-sidecar").some(({ startGate }) => startGate);
+    return (
+      objectionToFailing(pod, traits) ?? (awaitsSidecar ? pendingStep(traits, "") : undefined) ?? failOrLeave(situation)
+    );
+  }
   if (prognosis !== "dead" && mayBeDaemon(traits)) {
     return { refuse: "daemon", why: `${daemonSubject(traits)}, and such a step is ended only when it is dead` };
   }
@@ -48,12 +54,14 @@ function objectionToFailing(pod: PodSnapshot, traits: ArgoTraits, preamble: stri
   if (objection) return objection;
   // The kubelet marks `wait` as ended only in a pod that got through its init containers.
   const inits = [...withRole(pod, "init"), ...withRole(pod, "native-sidecar")];
-  if (inits.some(({ state }) => state === "waiting") && failsWithoutWait(traits) !== true) {
-    return cannotTake(
-      `${preamble}Argo before 3.5.6 leaves a step Pending if its pod fails with an init container still to run`,
-    );
-  }
-  return undefined;
+  return inits.some(({ state }) => state === "waiting") ? pendingStep(traits, preamble) : undefined;
+}
+
+function pendingStep(traits: ArgoTraits, preamble: string): Choice | undefined {
+  if (failsWithoutWait(traits) === true) return undefined;
+  return cannotTake(
+    `${preamble}Argo before 3.5.6 leaves a step Pending if its pod fails with an init container still to run`,
+  );
 }
 
 function pendingChildren(traits: ArgoTraits, preamble: string): Choice | undefined {

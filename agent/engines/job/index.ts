@@ -32,7 +32,7 @@ export const job: Engine<"job"> = {
     roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),
   }),
   choose(situation: Situation): Choice {
-    if (situation.prognosis === "running") return failOrLeave(situation);
+    if (situation.prognosis === "running" || situation.prognosis === "blocked") return failOrLeave(situation);
     const policy = situation.facts.job?.value;
     if (!policy) return { needs: "job" };
     const choice = policy.ignoresDisruption ? evictWithinBudget(situation, "its Job") : failOrLeave(situation);

@@ -87,7 +87,7 @@ export class Metrics {
     this.gauge("stepwarden_build_info", "The agent's version.", ["version"]).set({ version: VERSION }, 1);
     // A series that first appears at 1 shows no increase.
     for (const { reason } of rules) this.findings.inc({ reason }, 0);
-    for (const { reason } of rules.filter(({ afterMs }) => afterMs.end !== undefined)) {
+    for (const { reason } of rules.filter(({ afterMs }) => (afterMs.end ?? afterMs.fail) !== undefined)) {
       for (const remedy of REMEDIES) {
         for (const outcome of ALERTED_OUTCOMES) this.actions.inc({ reason, remedy, outcome }, 0);
       }

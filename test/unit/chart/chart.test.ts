@@ -39,6 +39,8 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
     ["reportOnly", { reportOnly: true, config: { rules: actions("end", "VolumeStuck") } }, ["patch pods"]],
     ["no rule that ends", { config: { rules: noEnds } }, ["patch pods"]],
     ["one rule that ends", { config: { rules: { ...noEnds, ...actions("end", "ExecutorHung") } } }, ending],
+    ["one rule that fails", { config: { rules: { ...noEnds, ...actions("fail", "StartupBlocked") } } }, ending],
+    ["reportOnly over fail", { reportOnly: true, config: { rules: actions("fail", "VolumeStuck") } }, ["patch pods"]],
     ["reportOnly without policies", { reportOnly: true, ...unguarded }, []],
     ["reportOnly before 1.30", { reportOnly: true }, [], "1.29.9"],
     ["reportOnly on a vendor's 1.30", { reportOnly: true }, ["patch pods"], "1.30.0-eks-1"],
@@ -82,7 +84,13 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
   });
 
   test.each([
-    ...[{}, { readWorkflows: true }, { rules: noEnds }, { namespaces: ["ci"] }],
+    ...[
+      {},
+      { readWorkflows: true },
+      { rules: noEnds },
+      { rules: { ...noEnds, ...actions("fail", "StartupBlocked") } },
+      { namespaces: ["ci"] },
+    ],
     { rules: noEnds, policies: [sparesIn("b"), endsIn("a", "b"), raisesIn("c*")] },
     { namespaces: ["a", "b", "c"], excludeNamespaces: ["c"], policies: [sparesIn("a"), raisesIn("*")] },
   ])("with %j, the chart grants exactly what the agent's parts declare", async (config) => {

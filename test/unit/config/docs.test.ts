@@ -24,8 +24,10 @@ test("the manual gives every key with its default", () => {
 
 test("the manual gives every rule with its defaults", () => {
   for (const { reason, defaultAction: action, afterMs } of DECLARATIONS) {
-    const ended = afterMs.end === undefined ? "-" : formatDuration(afterMs.end);
-    expect(rows).toContain(`| ${reason} | ${action} | ${formatDuration(afterMs.report)} | ${ended} |`);
+    const waits = [afterMs.report, afterMs.end, afterMs.fail].map((ms) =>
+      ms === undefined ? "-" : formatDuration(ms),
+    );
+    expect(rows).toContain(`| ${reason} | ${action} | ${waits.join(" | ")} |`);
   }
 });
 

@@ -168,3 +168,33 @@ describe("under another configuration", () => {
     expect((await replayOf(dir, {})).acts.map(({ decision }) => decision.remedy)).toEqual(["evict", "evict", "fail"]);
   });
 });
+
+describe("`action: fail`", () => {
+  const FAILS = { rules: { ImagePullFailed: { action: "fail", after: "2m" } }, limits: { nodeWarmup: "0s" } };
+
+  /** A pull fails every five minutes. */
+  function recordBadTag(options = {}) {
+    const dir = folder();
+    const live = new Recorder(dir, options);
+    live.facts.events = { pulling: false };
+    for (const reason of ["ErrImagePull", "ImagePullBackOff", "ErrImagePull", "ImagePullBackOff"]) {
+      const main = { name: "main", role: "main", state: "waiting", image: "app:1", obstacleCode: "image-not-found" };
+      live.see(running("bad", { phase: "Pending", containers: [{ ...main, reason }] }));
+      live.clock.advance(reason === "ErrImagePull" ? 12_000 : 5 * MINUTE);
+    }
+    live.journal.close();
+    return { dir, live };
+  }
+
+  test("is replayed as it was decided", async () => {
+    const { dir, live } = recordBadTag({ config: await parseConfig(FAILS) });
+    const { conclusions, acts } = await replayOf(dir);
+    expect([conclusions, acts.length]).toEqual([live.conclusions, 1]);
+  });
+
+  test("can be tried on a recording that only reported", async () => {
+    const { dir } = recordBadTag();
+    expect((await replayOf(dir)).acts).toEqual([]);
+    expect((await replayOf(dir, FAILS)).acts).toMatchObject([{ decision: { remedy: "fail" } }]);
+  });
+});

@@ -1,4 +1,4 @@
-import { OPT_IN_WAIT_MS, STALL_AFTER_MS } from "./scenarios.ts";
+import { DOUBTFUL_WAIT_MS, NO_SECRET, NOT_FOUND, OPT_IN_WAIT_MS, STALL_AFTER_MS } from "./scenarios.ts";
 
 /**
  * What must be true of every act, judged from the Pod objects and the readings that came before it.
@@ -24,11 +24,63 @@ function isDead({ object, processes }): boolean {
 
 function cannotStart({ object, events }): boolean {
   if (object.status.phase !== "Pending" || statuses(object).some(isAtWork)) return false;
-  const isStuck = ({ state, containerID }) =>
-    state.waiting?.reason === "ImagePullBackOff" || (state.waiting && containerID);
+  const isStuck = ({ state, containerID }) => /ImagePull/.test(state.waiting?.reason) || (state.waiting && containerID);
   const isRefused = events?.volume || events?.sandbox?.cause === "network-plugin";
   return statuses(object).some(isStuck) || (sandboxOf(object) !== "True" && !!isRefused);
 }
+
+const waitingsOf = (object) => statuses(object).flatMap(({ state }) => state.waiting ?? []);
+const lastRunOf = ({ status }) => status.initContainerStatuses[0]?.lastState?.terminated?.containerID;
+
+/** For each reason that takes `fail`: what blocks the pod, and whether that is certain. */
+const BLOCKAGES = {
+  ImagePullFailed: [
+    ({ object }) => waitingsOf(object).some(({ reason }) => /ImagePull/.test(reason)),
+    // A back-off that gives no cause has that of the pull before it.
+    (_, life) =>
+      life
+        .flatMap(({ object }) => waitingsOf(object))
+        .findLast(({ reason, message }) => message && /ImagePull/.test(reason))?.message === NOT_FOUND,
+  ],
+  ContainerNotStarted: [
+    ({ object }) =>
+      statuses(object).some(
+        ({ state, containerID }) => state.waiting && (containerID || /^Create/.test(state.waiting.reason)),
+      ),
+    ({ object }) => waitingsOf(object).some(({ message }) => message === NO_SECRET),
+  ],
+  VolumeStuck: [({ events }) => events?.volume, ({ events }) => events?.volume?.obstacleCode === "missing-secret"],
+  SandboxFailed: [({ events }) => events?.sandbox, ({ events }) => events?.sandbox?.cause === "invalid-spec"],
+  StartupBlocked: [({ object }) => lastRunOf(object), () => true],
+};
+
+/** Tekton's steps run before they are told to begin. */
+function hasBegun({ object, ownerKind }): boolean {
+  const isWithheld = ownerKind === "tekton" && !object.metadata.annotations["tekton.dev/ready"];
+  const inits = object.status.initContainerStatuses.filter(({ name }) => name !== "proxy");
+  return (
+    object.status.phase !== "Pending" ||
+    inits.some(({ state }) => state.running) ||
+    mains(object).some(({ state }) => state.terminated || (state.running && !isWithheld))
+  );
+}
+
+const isUnderFail = ({ reason, scenario }) => scenario.fails.includes(reason);
+/** An Argo pod that is evicted with its grace period can show as Failed. */
+const mayFailStep = ({ remedy, ownerKind, atOnce }) => remedy === "fail" || (ownerKind === "argo" && !atOnce);
+const sinceWhen = (life, holds) => life[life.findLastIndex((known, i) => !holds(known, life.slice(0, i + 1))) + 1]?.at;
+
+/** Under `fail`: which wait applies, and when it was over. */
+export function waitToFail({ reason, life }): { kind: "certain" | "doubtful"; endsAt: number } {
+  const [isBlocked, isCertain] = BLOCKAGES[reason];
+  const isStuck = (known) => isBlocked(known) && !hasBegun(known);
+  const certainSince = sinceWhen(life, (known, before) => isStuck(known) && isCertain(known, before));
+  return certainSince === undefined
+    ? { kind: "doubtful", endsAt: sinceWhen(life, isStuck) + OPT_IN_WAIT_MS + DOUBTFUL_WAIT_MS }
+    : { kind: "certain", endsAt: certainSince + OPT_IN_WAIT_MS };
+}
+
+export const failsFast = (act) => isUnderFail(act) && mayFailStep(act);
 
 const neverBegan = (object) =>
   !object.metadata.annotations["tekton.dev/ready"] && !mains(object).some(({ state }) => state.terminated);
@@ -55,6 +107,7 @@ const GROUNDS = {
   VolumeStuck: [cannotStart],
   ImagePullFailed: [cannotStart],
   ContainerNotStarted: [cannotStart],
+  StartupBlocked: [() => false],
   ExecutorHung: [({ object, missingExitFiles }) => missingExitFiles?.length && !mains(object)[0].state.running],
   SidecarOutlivesStep: [({ object }) => mains(object).every(({ state }) => state.terminated)],
   ProcessOOMKilled: [({ oomKills }) => oomKills],
@@ -65,7 +118,9 @@ const GROUNDS = {
 function lifeOf(uid, past) {
   let known = {};
   return past.flatMap((entry) => {
-    if (entry.kind === "start") known = { object: known.object, ownerKind: known.ownerKind, oomKills: known.oomKills };
+    // The journal gives these back after a restart.
+    const { object, ownerKind, oomKills, progress } = known;
+    if (entry.kind === "start") known = { object, ownerKind, oomKills, progress };
     else if (entry.uid !== uid) return [];
     else if (entry.kind === "object") known = { ...known, object: entry.object, ownerKind: entry.ownerKind };
     else if (entry.kind === "fact") known = { ...known, [entry.name]: entry.value, [`${entry.name}At`]: entry.at };
@@ -107,11 +162,28 @@ export const PROPERTIES = {
   "never ends a pod whose work has succeeded, unless asked to for its sidecar": ({ object, reason, scenario }) =>
     !mains(object).every(exitedWell) || (reason === "SidecarOutlivesStep" && scenario.ends.includes(reason)),
 
-  "never ends a healthy pod, nor an unwell one before its wait is over"({ reason, life, at, taskRunAt, scenario }) {
+  "never ends a healthy pod, nor an unwell one before its wait is over"(act) {
+    const { reason, life, at, taskRunAt, scenario } = act;
+    if (failsFast(act)) return at >= waitToFail(act).endsAt;
     const [holds, defaultMs] = GROUNDS[reason];
-    const waitMs = scenario.ends.includes(reason) ? OPT_IN_WAIT_MS : defaultMs;
+    const waitMs = scenario.ends.includes(reason) || isUnderFail(act) ? OPT_IN_WAIT_MS : defaultMs;
     const unwellSince = life[life.findLastIndex((known) => !holds(known)) + 1]?.at;
     return (reason === "SupersededAttempt" ? taskRunAt : at) - unwellSince >= waitMs;
+  },
+
+  "fails a pod that could still start only under `fail`, or for Tekton to retry it": (act) =>
+    !(act.reason in BLOCKAGES) || act.remedy !== "fail" || isUnderFail(act) || act.taskRun?.retriesLeft > 0,
+
+  "under `fail`, never evicts for a certain cause": (act) =>
+    !isUnderFail(act) || act.remedy === "fail" || waitToFail(act).kind === "doubtful",
+
+  "fails a pod for its image or its sidecar only after an attempt that followed the wait"(act) {
+    const { reason, life } = act;
+    if (!failsFast(act) || !["ImagePullFailed", "StartupBlocked"].includes(reason)) return true;
+    const attemptOf = ({ object }) =>
+      lastRunOf(object) ?? waitingsOf(object).find((waiting) => waiting.reason === "ErrImagePull")?.message;
+    const isNew = (known, i) => attemptOf(known) && (i === 0 || attemptOf(known) !== attemptOf(life[i - 1]));
+    return life.findLast(isNew)?.at >= waitToFail(act).endsAt + 15_000;
   },
 
   "never ends a dead pod that shows a sign of life": ({ reason, processes, processesAt, events, eventsAt, at }) =>
@@ -151,8 +223,8 @@ export const PROPERTIES = {
   "never evicts an Argo pod that a finalizer would keep": ({ remedy, ownerKind, object }) =>
     remedy !== "evict" || ownerKind !== "argo" || !object.metadata.finalizers,
 
-  "moves a pod for its image only just after a pull was seen to fail": ({ reason, events }) =>
-    reason !== "ImagePullFailed" || (!events.pulling && events.failureAgeMs <= 120_000),
+  "moves a pod for its image only just after a pull was seen to fail": (act) =>
+    act.reason !== "ImagePullFailed" || (!act.events.pulling && (failsFast(act) || act.events.failureAgeMs <= 120_000)),
 
   "evicts only a Pending pod that is replaced for free": ({ ownerKind, remedy, object, job }) =>
     remedy !== "evict" ||
@@ -180,7 +252,7 @@ export const PROPERTIES = {
   },
 
   "never moves a pod that may heal while the node is reported unhealthy": ({ reason, past }) =>
-    GROUNDS[reason][0] !== cannotStart || past.findLast((entry) => entry.finding && !entry.uid)?.kind !== "found",
+    !(reason in BLOCKAGES) || past.findLast((entry) => entry.finding && !entry.uid)?.kind !== "found",
 
   "never ends a pod before saying why": ({ reason, uid, past }) =>
     past

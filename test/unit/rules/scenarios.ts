@@ -16,7 +16,15 @@ const MAY_STALL = {
   spec: { volumes: [{ name: "work", emptyDir: {} }] },
 };
 
-/** Each takes the name of the main container, which Tekton's pods have of their own. */
+export const NOT_FOUND = "app:1: not found";
+export const NO_SECRET = 'secret "token" not found';
+const pulled = (name, error, turn) => waits(name, turn % 2 ? "ImagePullBackOff" : "ErrImagePull", error);
+const restarted = (name, turn) => ({
+  ...runs(name, { restartPolicy: "Always", startupProbe: {} }),
+  lastState: { terminated: { exitCode: 137, reason: "Error", containerID: `containerd://run${turn >> 1}` } },
+});
+
+/** Each takes the name of the main container, which Tekton's pods have of their own, and how often the kubelet has synced. */
 const SHAPES = [
   (main) => ({ sandbox: false, init: [ended("prepare", 0, "OOMKilled")], containers: [waits(main)] }),
   (main) => ({ sandbox: false, init: [ended("prepare")], containers: [waits(main)] }),
@@ -32,6 +40,15 @@ const SHAPES = [
   (main) => ({ init: [ended("prepare")], containers: [waits(main)] }),
   (main) => ({ init: [created("prepare")], containers: [waits(main)] }),
   (main) => ({ containers: [waits(main, "ImagePullBackOff")] }),
+  ...[NOT_FOUND, "429 Too Many Requests"].flatMap((error) => [
+    (main, turn) => ({ containers: [pulled(main, error, turn)] }),
+    (main, turn) => ({ containers: [runs("wait"), pulled(main, error, turn)] }),
+    (main, turn) => ({ containers: [runs(main), pulled("step-next", error, turn)] }),
+  ]),
+  ...[NO_SECRET, "failed to sync secret cache: timed out"].map((error) => (main) => ({
+    containers: [waits(main, "CreateContainerConfigError", error)],
+  })),
+  (main, turn) => ({ init: [restarted("proxy", turn)], containers: [waits(main)] }),
   (main) => ({ containers: [runs("wait"), waits(main, "ImagePullBackOff")] }),
   (main) => ({ phase: "Running", containers: [ended(main), runs("istio-proxy")] }),
   (main) => ({ phase: "Running", containers: [ended(main), runs("wait")] }),
@@ -77,7 +94,7 @@ const facts = fc.record({
     sandbox("network-plugin"),
     sandbox("network-plugin", 5 * MINUTE),
     sandbox("invalid-spec"),
-    ...["timeout", "attach-failed", "storage-driver"].map(volume),
+    ...["timeout", "attach-failed", "storage-driver", "missing-secret"].map(volume),
     { pulling: true },
     { pulling: false, failureAgeMs: 5 * MINUTE },
     { pulling: false },
@@ -109,8 +126,11 @@ const waitMs = fc.constantFrom(1, SECOND, 5 * SECOND, 14 * SECOND, 29 * SECOND, 
 const outcome = often("done", "abandoned", "unsure", "disruption-budget", "forbidden", undefined);
 const move = (name, weight, fields = {}) => ({ weight, arbitrary: fc.record({ name: fc.constant(name), ...fields }) });
 
+const FAILABLE = ["ImagePullFailed", "VolumeStuck", "ContainerNotStarted", "SandboxFailed", "StartupBlocked"];
+
 export const scenario = fc.record({
   ends: fc.oneof(fc.constant([]), fc.constant(ENDABLE), fc.subarray(ENDABLE)),
+  fails: fc.oneof(fc.constant([]), fc.constant(FAILABLE), fc.subarray(FAILABLE)),
   limits: fc.record({ evictionsPerStep: fc.constantFrom(0, 1, 1, 2), endsPerMinute: fc.constantFrom(1, 2, 10) }),
   breakerPods: fc.constantFrom(2, 5),
   steps: fc.array(step, { minLength: 3, maxLength: 3 }),
@@ -121,6 +141,7 @@ export const scenario = fc.record({
       move("change", 2, { slot, shape, twist }),
       move("learn", 2, { slot, facts }),
       move("wait", 8, { waitMs }),
+      move("retry", 3, { waitMs }),
       move("view", 2, { fresh: often(true, false, false) }),
       move("outage", 1, { waitMs }),
       move("answer", 1, { outcome }),
@@ -131,13 +152,19 @@ export const scenario = fc.record({
   ),
 });
 
-/** The wait of every rule that a scenario sets to `end`. */
+/** The wait of every rule that a scenario sets to `end` or `fail`. */
 export const OPT_IN_WAIT_MS = MINUTE;
+export const DOUBTFUL_WAIT_MS = 2 * MINUTE;
 
 /** Plays a scenario. Returns all that the rules were told and all that they did, in order. */
-export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
-  const rules = Object.fromEntries(ends.map((reason) => [reason, { action: "end", after: `${OPT_IN_WAIT_MS}ms` }]));
-  const rig = new Rig({ rules, limits, breaker: { pods: breakerPods } });
+export function play({ ends, fails, limits, breakerPods, steps, outcomes, moves }) {
+  const setTo = (action) => (reason) => [reason, { action, after: `${OPT_IN_WAIT_MS}ms` }];
+  const rules = Object.fromEntries([...ends.map(setTo("end")), ...fails.map(setTo("fail"))]);
+  const rig = new Rig({
+    rules,
+    limits: { ...limits, doubtfulWait: `${DOUBTFUL_WAIT_MS}ms` },
+    breaker: { pods: breakerPods },
+  });
   const uids = [];
   let unanswered = [];
   rig.answer = (act) => outcomes[rig.acts.length % outcomes.length] ?? void unanswered.push(act);
@@ -155,11 +182,13 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
   });
 
   // Two slots share each step, as the pods of a parallel Job do.
-  const show = ({ slot, shape, twist }, facts) => {
+  const shown = new Map();
+  const show = ({ slot, shape, twist, turn = 0 }, facts) => {
+    shown.set(slot, { slot, shape, twist, turn });
     const { kind, ignoresDisruption, evictedElsewhere } = steps[slot % 3];
     const owner = (OWNERS[kind] ?? STRANGERS[kind])(`owner-${slot % 3}`);
     const object = podObject(
-      { ...SHAPES[shape](kind === "tekton" ? "step-main" : "main"), ...twist },
+      { ...SHAPES[shape](kind === "tekton" ? "step-main" : "main", turn), ...twist },
       owner,
       uids[slot],
     );
@@ -185,6 +214,12 @@ export function play({ ends, limits, breakerPods, steps, outcomes, moves }) {
       rig.tell(uid, { progressFault: null }).observe({ kind: "fact", uid, name, value });
     }
     if (move.name === "wait") rig.wait(move.waitMs);
+    if (move.name === "retry") {
+      for (const pause of [move.waitMs, 12 * SECOND]) {
+        rig.wait(pause);
+        for (const last of shown.values()) show({ ...last, turn: last.turn + 1 }, {});
+      }
+    }
     if (move.name === "view") rig.view(move.fresh);
     if (move.name === "outage") rig.view(false).wait(move.waitMs).view(true);
     if (move.name === "answer" && move.outcome && unanswered[0]) rig.settle(unanswered.shift(), move.outcome);
