@@ -9,6 +9,7 @@ export { defaultVersion, nodeName, oldestVersion } from "./node/layout.ts";
 export { lacks, tool } from "./node/tools.ts";
 export { run, tryRun } from "./process.ts";
 export { ApiProxy } from "./proxy.ts";
+export { startRegistry } from "./registry.ts";
 export { Scene, statusOf } from "./scene.ts";
 export { EmulatedNode } from "./vm/emulated-node.ts";
 export { emulatedNodeName, runtimes } from "./vm/seed.ts";

@@ -44,6 +44,9 @@ disable_hugetlb_controller = true
 restrict_oom_score_adj = true
 stats_collect_period = 60
 
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = ${JSON.stringify(join(dir, "registries"))}
+
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = ${JSON.stringify(join(dir, "cni/bin"))}
 conf_dir = ${JSON.stringify(join(dir, "cni/conf"))}

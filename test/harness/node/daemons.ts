@@ -22,6 +22,12 @@ const controlLoop = {
   "kube-api-burst": 400,
 };
 
+/** In 1.34 they are beta, and off by default. */
+const mutatingPolicies = {
+  "feature-gates": "MutatingAdmissionPolicy=true",
+  "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
+};
+
 /** Paths are relative to the cluster's folder. */
 export function daemonCommand(daemon: Daemon, version: string): string[] {
   const commands: Record<Daemon, string[]> = {
@@ -64,6 +70,7 @@ export function daemonCommand(daemon: Daemon, version: string): string[] {
         // With it, a watch that names no resourceVersion fails on an etcd before 3.4.31. Older Argo watches that way.
         ...(minorOf(version) >= 32 && { "feature-gates": "WatchList=false" }),
       }),
+      ...(minorOf(version) >= 34 ? flags(mutatingPolicies) : []),
     ],
     "controller-manager": [
       "kube-controller-manager",

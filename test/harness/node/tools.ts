@@ -47,6 +47,7 @@ function toolsFor(version: string): Tool[] {
     // Up to Debian 12 it comes with the server.
     { ...debian("promtool|prometheus", /version [23]\./, ["usr/bin/promtool"]), optional: true },
     { ...debian("prometheus", /version [23]\./, ["usr/bin/prometheus"]), optional: true },
+    { ...debian("docker-registry", / v?[23]\./, ["usr/bin/docker-registry"]), optional: true },
     debian("etcd-server", /Version: 3\.[4-9]\./, ["usr/bin/etcd"]),
     debian("containerd", / v?(1\.[67]|2\.\d+)\./, [
       "usr/bin/containerd",
@@ -143,7 +144,7 @@ async function locate(tool: Tool): Promise<string[]> {
   return tool.programs.map((program) => join(root, program));
 }
 
-type HostTool = "helm" | "kubectl" | "promtool" | "prometheus";
+type HostTool = "helm" | "kubectl" | "promtool" | "prometheus" | "docker-registry";
 
 /** The path of a program that tests run on the host. It needs no cluster and no root. */
 export async function tool(name: HostTool): Promise<string> {
