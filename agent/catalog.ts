@@ -1,13 +1,15 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Config } from "../proto/config.ts";
+import type { EngineDeclaration } from "../proto/engines.ts";
 import type { Reason } from "../proto/findings.ts";
 import type { FactName } from "../proto/observation.ts";
 import type { PodSnapshot } from "../proto/snapshot.ts";
 import { actionRights } from "./actions/requests.ts";
 import type { Catalog } from "./core/catalog.ts";
 import type { AnyRule, RuleDeclaration } from "./core/rule.ts";
+import { declared } from "./engines/declared/index.ts";
 import type { Engine } from "./engines/engine.ts";
-import { ENGINES } from "./engines/index.ts";
+import { ENGINES, enginesWith } from "./engines/index.ts";
 import { labelled } from "./engines/labelled/index.ts";
 import type { Kind } from "./kube/kinds.ts";
 import type { Right } from "./kube/rights.ts";
@@ -44,7 +46,7 @@ export const KINDS: readonly Kind[] = ENGINES.flatMap(({ kinds }) => kinds);
 export const CATALOG: Catalog = { rules: RULES, nodeRule: nodeUnhealthy, engineOf, facts: FACTS };
 
 export function engineOf(pod: PodSnapshot): Engine {
-  return ENGINES.find(({ name }) => name === pod.engine) ?? labelled;
+  return pod.declared ? declared : (ENGINES.find(({ name }) => name === pod.engine) ?? labelled);
 }
 
 export function destinationsOf(pod: PodSnapshot): Destinations {
@@ -55,9 +57,13 @@ export function ruleOf(reason: Reason): AnyRule | undefined {
   return RULES.find((rule) => rule.reason === reason);
 }
 
-export function snapshotOf(pod: V1Pod): PodSnapshot | undefined {
-  return toSnapshot(pod, ENGINES);
+/** Gives the function that reduces a Pod, where these declared engines are watched too. */
+export function snapshotsWith(watched: readonly EngineDeclaration[]): (pod: V1Pod) => PodSnapshot | undefined {
+  const engines = enginesWith(watched);
+  return (pod) => toSnapshot(pod, engines);
 }
+
+export const snapshotOf = snapshotsWith([]);
 
 export function rightsFor(config: Config): Right[] {
   return [...SOURCES.flatMap((source) => source.rights(config)), ...sinkRights(config), ...actionRights(config)];

@@ -1,3 +1,4 @@
+import type { EngineDeclaration } from "./engines.ts";
 import type { Reason } from "./findings.ts";
 
 export type Action = "off" | "report" | "end" | "fail" | "raise";
@@ -26,6 +27,8 @@ export interface Config {
   excludeNamespaces: string[];
   /** The first that matches a pod's namespace applies. */
   policies: Policy[];
+  /** The declared engines that are watched, each in full. */
+  engines: EngineDeclaration[];
   readKubeletDir: boolean;
   kernelLog: boolean;
   readWorkflows: boolean;

@@ -9,6 +9,7 @@ export const EVICTION_LABEL = "stepwarden/eviction";
 export const KEEP_ANNOTATION = "stepwarden/keep";
 export const PROGRESS_FILE_ANNOTATION = "stepwarden/progress-file";
 export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";
+export const MAIN_CONTAINERS_ANNOTATION = "stepwarden/main-containers";
 
 export const FINDING_ANNOTATION = "stepwarden/finding";
 export const PROGRESS_ANNOTATION = "stepwarden/progress";
@@ -30,6 +31,8 @@ export const EVENT_POD_UID_ANNOTATION = "stepwarden/pod-uid";
 export const EVENT_KIND_ANNOTATION = "stepwarden/kind";
 /** On our Events: an `EventDetails` in JSON, so that no reader has to take the message apart. */
 export const EVENT_DETAILS_ANNOTATION = "stepwarden/details";
+/** On our Events about a pod whose labels name its run: a `NamedRun` in JSON, since its engine may soon delete the pod. */
+export const EVENT_RUN_ANNOTATION = "stepwarden/run";
 export type EventKind = "found" | "cleared" | "acted" | "refused" | "usage";
 /** The reason of the Normal Event on a pod that gives its usage. */
 export const USAGE_REASON = "StepUsage";

@@ -1,5 +1,6 @@
 /** What the rules know of a pod. It is journalled, so it holds no environment, argument or free text. */
 
+import type { EngineDeclaration, NamedRun } from "./engines.ts";
 import type { ObstacleCode } from "./findings.ts";
 
 /** Each engine declares its own, such as `argo`. */
@@ -90,6 +91,9 @@ export interface PodSnapshot {
   step: string;
   /** Names that every run of this step shares. Usage is grouped by them. */
   names?: { template: string; step: string };
+  run?: NamedRun;
+  /** Present if its engine is a declared one: what the rules need of that declaration. */
+  declared?: Pick<EngineDeclaration, "remedy" | "mayIdle">;
   phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
   statusReason?: string;
   restartPolicy: string;
@@ -125,6 +129,8 @@ export interface PodSnapshot {
   stallAfterMs?: number;
   /** One of our annotations on the pod cannot be used. */
   badAnnotation?: "progress-file" | "stall-after";
+  /** Its `stepwarden/main-containers` does not fit its containers, so their roles are a guess. */
+  badMainContainers?: true;
   argo?: ArgoTraits;
   /** `ready`: Tekton has told the steps to start. */
   tekton?: { ready: boolean };

@@ -1,3 +1,4 @@
+import type { NamedRun } from "./engines.ts";
 import type { Owner } from "./snapshot.ts";
 
 /** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
@@ -12,6 +13,9 @@ export interface PodUsage {
   owner?: Pick<Owner, "kind" | "name" | "uid">;
   /** The run that the owner is a part of. */
   parent?: Pick<Owner, "kind" | "name" | "uid">;
+  run?: NamedRun;
+  /** With `run`, the container whose exit failed the step. No object keeps that once the pod is deleted. */
+  exit?: { container: string; code: number; reason?: string };
   /** False if the pod failed, or was deleted before it finished, so that it may not have reached its peak. */
   succeeded: boolean;
 }

@@ -1,23 +1,35 @@
 import { KINDS } from "../catalog.ts";
+import { withBuiltIn } from "../engines/index.ts";
 import { command, JSON_OUTPUT } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { explain } from "./explain/answer.ts";
 import { parseTarget } from "./explain/target.ts";
 import { CLUSTER_FLAGS, connect } from "./runs/connect.ts";
+import { ENGINES_FLAG, loadEngines } from "./runs/engines-flag.ts";
 import { explainLines } from "./view/explain.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+
+const ENGINE_NAMES = withBuiltIn([])
+  .map(({ name }) => name)
+  .join(", ");
 
 export default command({
   args: ["<name | kind/name | kind>", "[name]"],
   flags: {
     ...CLUSTER_FLAGS,
+    config: ENGINES_FLAG,
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
     json: JSON_OUTPUT,
   },
-  notes: `The kinds are ${KINDS.map(({ name }) => name.toLowerCase()).join(", ")}.\nExits 3 if nothing has that name, and 4 if the API server will not say.`,
+  notes: [
+    `The kinds are ${KINDS.map(({ name }) => name.toLowerCase()).join(", ")}.`,
+    `An engine may stand for the kind: ${ENGINE_NAMES}.`,
+    "Exits 3 if nothing has that name, and 4 if the API server will not say.",
+  ].join("\n"),
   async run(flags, args): Promise<number> {
-    const target = parseTarget(args);
-    const cluster = await connect(flags);
+    const engines = await loadEngines(flags.config);
+    const target = parseTarget(args, engines);
+    const cluster = await connect(flags, false, engines);
     const answer = await explain(cluster, target);
     warn(answer.warnings);
     print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), cluster.api.serverTime));

@@ -4,13 +4,15 @@ import { clean } from "../base/text.ts";
 import { fixFor, type SchemaNode } from "./fix-for.ts";
 import { configSchema } from "./schema.ts";
 
+/** A union is of a name and a mapping, and only the mapping has keys. */
 function schemaAt(path: string[]): SchemaNode | undefined {
-  let node: SchemaNode | undefined = configSchema as SchemaNode;
+  let node: SchemaNode | undefined = configSchema as unknown as SchemaNode;
   for (const key of path) {
+    if (node?.type === "union") node = node.options?.at(-1) as SchemaNode;
     node = node?.item ?? node?.entries?.[key];
     node = node?.wrapped ?? node;
   }
-  return node;
+  return node?.type === "union" ? Object.assign({}, ...(node.options ?? [])) : node;
 }
 
 const keysAt = (path: string[]): string[] => Object.keys(schemaAt(path)?.entries ?? {});
@@ -18,6 +20,10 @@ const subjectOf = (path: string[]): string => (path.length > 0 ? `"${path.join("
 
 /** Turns what the schema found into a sentence that names the key and suggests the fix. */
 export function explainIssue(issue: BaseIssue<unknown>): string {
+  // A union reports for each of its forms. One that got as far as a key was the form that was meant.
+  const inner = issue.issues?.find((each) => each.path) ?? issue.issues?.[0];
+  if (inner)
+    return explainIssue({ ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as typeof issue.path });
   const path = (issue.path ?? []).map((item) => clean(String(item.key), 60));
   if (issue.type === "strict_object" && issue.expected === "never") {
     // The schema takes a list for a mapping whose keys are numbers.
@@ -26,7 +32,7 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
   }
   if (issue.type === "strict_object" && issue.path?.at(-1)?.origin === "key")
     return `${subjectOf(path.slice(0, -1))} needs the key "${path.at(-1)}"`;
-  const given = issue.path?.at(-1)?.value ?? issue.input;
+  const given = issue.path?.at(-1)?.origin === "key" ? issue.input : (issue.path?.at(-1)?.value ?? issue.input);
   // A `check` is of a value's range, so its form was right.
   const fix = issue.type === "check" ? undefined : fixFor(given, schemaAt(path));
   return `${subjectOf(path)} must be ${issue.message}, not ${shown(given)}${fix ? `; did you mean ${fix}?` : ""}`;

@@ -4,6 +4,7 @@ import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
 import { CATALOG, DECLARATIONS } from "../catalog.ts";
 import type { RuleDeclaration } from "../core/rule.ts";
+import { enginesSchema, resolveEngines } from "./engines.ts";
 
 type Schema<T> = v.GenericSchema<unknown, T>;
 
@@ -75,6 +76,7 @@ export const configSchema = v.strictObject(
     ),
     excludeNamespaces: v.nullish(patterns, []),
     policies: v.nullish(v.pipe(v.array(policy, "a list"), v.maxLength(50, "at most 50 policies")), []),
+    engines: v.nullish(enginesSchema, []),
     readKubeletDir: v.optional(flag, true),
     kernelLog: v.optional(flag, false),
     readWorkflows: v.optional(flag, false),
@@ -164,6 +166,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     namespaces: [...new Set(file.namespaces)],
     excludeNamespaces: file.excludeNamespaces,
     policies: file.policies.map((given) => resolvePolicy(given, file.rules)),
+    engines: resolveEngines(file.engines),
     readKubeletDir: file.readKubeletDir,
     kernelLog: file.kernelLog,
     readWorkflows: file.readWorkflows,

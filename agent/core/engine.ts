@@ -1,5 +1,6 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { RefusalCode, Remedy } from "../../proto/decision.ts";
+import { ANY_VALUE, type EngineDeclaration } from "../../proto/engines.ts";
 import type { FactName } from "../../proto/observation.ts";
 import type { EngineName, Owner, PodSnapshot, Role, VolumePath } from "../../proto/snapshot.ts";
 import { isLive } from "./pod.ts";
@@ -52,8 +53,8 @@ export interface Executor {
 /** What the core and the rules ask of a pod's engine. An optional question that is left out means "no", or "none". */
 export interface EngineBehaviour {
   name: EngineName;
-  /** Its pods have this controller, as `group/Kind`, or this label with the value "true". */
-  matches: { ownerKind: string } | { label: string };
+  /** Its pods have this controller, as `group/Kind`, or this label with the value "true", or one of these sets of labels. */
+  matches: { ownerKind: string } | { label: string } | { labelSets: EngineDeclaration["match"] };
   /** Returns nothing for a pod of this engine that is not a step. */
   describe(pod: V1Pod, owner: Owner | undefined): Description | undefined;
   /** Picks the remedy that this engine survives. */
@@ -83,8 +84,18 @@ export interface EngineBehaviour {
 }
 
 export function claims({ matches }: EngineBehaviour, pod: V1Pod, owner: Owner | undefined): boolean {
+  if ("labelSets" in matches) return hasLabels(pod, matches.labelSets);
   if ("label" in matches) return pod.metadata?.labels?.[matches.label] === "true";
   return owner !== undefined && owner.apiVersion.replace(/\/.*/, "/") + owner.kind === matches.ownerKind;
+}
+
+export function hasLabels({ metadata }: V1Pod, labelSets: EngineDeclaration["match"]): boolean {
+  const labels = metadata?.labels ?? {};
+  return labelSets.some((wanted) =>
+    Object.entries(wanted).every(
+      ([key, value]) => Object.hasOwn(labels, key) && (value === ANY_VALUE || labels[key] === value),
+    ),
+  );
 }
 
 export function awaitedExits({ pod, engine }: { pod: PodSnapshot; engine: EngineBehaviour }): AwaitedExit[] {

@@ -1,4 +1,4 @@
-import { KEEP_ANNOTATION } from "../../proto/names.ts";
+import { KEEP_ANNOTATION, MAIN_CONTAINERS_ANNOTATION } from "../../proto/names.ts";
 import { doubling } from "../base/backoff.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { plural } from "../base/text.ts";
@@ -16,6 +16,15 @@ const kept: Guard = ({ state, reason }) =>
 
 const paused: Guard = ({ state, reason }) =>
   state.pod.paused ? refuse(reason, "paused", "it is paused for debugging, or kept on purpose") : undefined;
+
+const mainUnknown: Guard = ({ state, reason }) =>
+  state.pod.badMainContainers
+    ? refuse(
+        reason,
+        "work-in-progress",
+        `${MAIN_CONTAINERS_ANNOTATION} does not fit its containers, so any may be at work`,
+      )
+    : undefined;
 
 /** Ending such a pod would turn a success into a failure, or run the work twice. */
 const mainSucceeded: Guard = ({ state, reason, rule, prognosis }) => {
@@ -96,7 +105,7 @@ const freshFailure: Guard = (c) => {
 };
 
 /** The guards that say whether this pod may be ended at all. */
-export const PROTECTIONS: readonly Guard[] = [kept, paused, mainSucceeded];
+export const PROTECTIONS: readonly Guard[] = [kept, paused, mainUnknown, mainSucceeded];
 
 /** The guards that say whether it may be ended now. */
 export const DELAYS: readonly Guard[] = [breaker, grace, nodeWarmup, staleView, failedAttempt, rateLimit, freshFailure];

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { NamedRun } from "../../proto/engines.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 
 const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
@@ -7,6 +8,8 @@ const figure = v.fallback(v.optional(amount), undefined);
 const name = v.pipe(v.string(), v.maxLength(1024));
 const resources = v.optional(v.object({ memoryBytes: v.optional(amount), cpuCores: v.optional(amount) }), {});
 const owner = v.fallback(v.optional(v.object({ kind: name, name, uid: v.optional(name, "") })), undefined);
+const run = v.object({ engine: name, name, step: v.optional(name) });
+const exit = v.object({ container: name, code: v.number(), reason: v.optional(name) });
 const totals = { peakWithCacheBytes: figure, cpuSeconds: figure };
 
 const container = v.object({
@@ -43,6 +46,8 @@ const usage = v.object({
   step: name,
   owner,
   parent: owner,
+  run: v.fallback(v.optional(run), undefined),
+  exit: v.fallback(v.optional(exit), undefined),
   succeeded: v.fallback(v.boolean(), false),
 });
 
@@ -50,4 +55,9 @@ const usage = v.object({
 export function parsePodUsage(json: string | undefined): PodUsage | undefined {
   const result = v.safeParse(v.pipe(v.string(), v.parseJson(), usage), json);
   return result.success ? (result.output as PodUsage) : undefined;
+}
+
+export function parseNamedRun(json: string | undefined): NamedRun | undefined {
+  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), run), json);
+  return result.success ? result.output : undefined;
 }

@@ -15,6 +15,8 @@ export interface Engine<Yielded extends FactName = never> extends EngineBehaviou
   source: Source<Yielded> | undefined;
   destinations: Destinations;
   kinds: readonly Kind[];
+  /** Its pods show which containers do the work, so no annotation or declaration overrules `roleOf`. */
+  knowsRoles?: true;
   /** The init containers that it adds to a step's pod. */
   ownInitContainers?: readonly string[];
   /** For `doctor`: the engine's CRDs, its main one first, and the verdict on which of them are served. */

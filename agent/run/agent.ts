@@ -5,7 +5,7 @@ import { PodEnder } from "../actions/pod-ender.ts";
 import { StatusMessageWriter } from "../actions/status-message-writer.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
 import { VERSION } from "../base/version.ts";
-import { CATALOG, destinationsOf, engineOf, ruleOf, snapshotOf } from "../catalog.ts";
+import { CATALOG, destinationsOf, engineOf, ruleOf, snapshotsWith } from "../catalog.ts";
 import { Evaluator } from "../core/evaluator.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { isWatchedNamespace } from "../core/policy.ts";
@@ -62,6 +62,7 @@ export class Agent {
     onWatch: (failure: Failure | undefined) => void,
   ) {
     const { node, config, dryRun, stateDir, kubeletDir, cgroupDir } = settings;
+    const snapshotOf = snapshotsWith(config.engines);
     const onFault = logFaults(log);
     this.degraded = new DegradedParts(log);
     const onDegraded = this.degraded.set.bind(this.degraded);

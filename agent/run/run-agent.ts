@@ -24,7 +24,7 @@ export async function runAgent(
 ): Promise<void> {
   await access.credentials();
   await checkAlone(settings.stateDir);
-  const metrics = new Metrics(DECLARATIONS, ENGINES);
+  const metrics = new Metrics(DECLARATIONS, [...ENGINES, ...settings.config.engines]);
   if (settings.config.usage.metrics) {
     const { UsageMetrics } = await import("../sinks/metrics/usage-metrics.ts");
     metrics.usage = new UsageMetrics(metrics.registry, clock, usersContainers);

@@ -456,9 +456,9 @@ spec:
     - message: stepwarden may end only pods that it watches and that are not kept
       reason: Forbidden
       expression: |-
-        params.metadata.name != request.name || !(!params.metadata.?annotations[?'stepwarden/keep'].or(params.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')) && (params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
-          params.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
-            o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+        params.metadata.name != request.name || !(!params.metadata.?annotations[?'stepwarden/keep'].or(params.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')) && (params.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+          o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']) || (
+          params.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true'))
     - message: stepwarden may skip the grace period only of a Workflow's Pending pod in which nothing runs
       reason: Forbidden
       expression: params.metadata.name != request.name || !dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue() ||
@@ -495,9 +495,9 @@ spec:
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
     - name: watched
       expression: |-
-        (oldObject.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true' ||
-          oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
-            o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']))
+        (oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+          o.apiVersion.split('/')[0] + '/' + o.kind in ['argoproj.io/Workflow', 'tekton.dev/TaskRun', 'batch/Job']) || (
+          oldObject.metadata.?labels[?'stepwarden/watch'].orValue('') == 'true'))
     - name: annotations
       expression: |-
         [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].map(p,

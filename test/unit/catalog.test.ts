@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { DECLARATIONS, SOURCES } from "../../agent/catalog.ts";
+import { declared } from "../../agent/engines/declared/index.ts";
 import { ENGINES } from "../../agent/engines/index.ts";
 
 const agent = join(import.meta.dir, "../../agent");
@@ -16,7 +17,7 @@ test("every rule, source and engine that is written is also listed", async () =>
   const having = (key) => new Set(all.filter((value) => value?.[key] !== undefined));
   expect(having("gravity")).toEqual(new Set(DECLARATIONS));
   expect(having("facts")).toEqual(new Set(SOURCES));
-  expect(having("destinations")).toEqual(new Set(ENGINES));
+  expect(having("destinations")).toEqual(new Set([...ENGINES, declared]));
 });
 
 test("no two rules share a reason or a gravity, and no two sources a fact", () => {

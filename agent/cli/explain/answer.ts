@@ -10,6 +10,7 @@ import type { AssessedStep, Verdict } from "../runs/assess-step.ts";
 import { ClusterReader } from "../runs/cluster-reader.ts";
 import { effectOf } from "../runs/findings.ts";
 import { type CauseAnswer, causeAnswer, timestampOf } from "../runs/json.ts";
+import { partOf } from "../runs/named-kind.ts";
 import { type ReportedPod, stateOf } from "../runs/reported-pods.ts";
 import { readLogTail } from "./log-tail.ts";
 import { type Found, look } from "./look.ts";
@@ -51,6 +52,8 @@ export interface Answer {
   trouble: boolean;
   /** For a schedule, the run that the rest is about. */
   latestRun?: { kind: string; name: string };
+  /** The run of another engine that this object is a part of, as `ENGINE/RUN`. */
+  partOf?: string;
   /** The run's own object is gone, and the answer rests on what it has left. */
   deleted: boolean;
   steps: StepAnswer[];
@@ -88,7 +91,8 @@ export async function explain(cluster: ClusterReader, target: Target): Promise<A
     cause: assessment.cause && causeAnswer(assessment.cause),
     trouble: assessment.isTrouble,
     latestRun: subject === asked ? undefined : { kind: subject.kind.name, name: subject.name },
-    deleted: !subject.object && !cluster.refusals.has(subject.kind.resource.plural),
+    partOf: subject.isNamedRun ? undefined : partOf(pods),
+    deleted: !subject.object && !subject.isNamedRun && !cluster.refusals.has(subject.kind.resource.plural),
     steps,
     history: assessment.history.map(answerOf),
     notes: assessment.notes.map(causeAnswer),

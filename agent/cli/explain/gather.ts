@@ -22,6 +22,8 @@ export interface Subject {
   kind: Kind;
   name: string;
   object?: RunObject;
+  /** It is a `NamedRun`, which never had an object. */
+  isNamedRun?: true;
 }
 
 export interface Gathered extends RunEvidence {
@@ -70,7 +72,7 @@ async function partsOfRun(
   const { child, reports, podLabel } = kind;
   const labelSelector = (object && reader?.podSelector?.(object)) ?? labelled(podLabel, name);
   const [pods, results, childObjects, events, childEvents] = await Promise.all([
-    podLabel ? cluster.list(PODS, { labelSelector }, runPodOf) : [],
+    podLabel ? cluster.list(PODS, { labelSelector }, (pod: V1Pod) => runPodOf(pod, cluster)) : [],
     reports
       ? cluster.list<RunObject>(reports.resource, { labelSelector: labelled(reports.label, name), metadataOnly: true })
       : [],
@@ -121,7 +123,7 @@ async function partsOfRun(
 
 /** A pod's earlier namesakes are its step's earlier attempts, if they had the same owner. */
 async function partsOfPod(cluster: ClusterReader, { name, object }: Subject): Promise<Parts> {
-  const pod = object && anyPodOf(object as V1Pod);
+  const pod = object && anyPodOf(object as V1Pod, cluster);
   const stores = KINDS.flatMap((kind) => (!pod || kind.name === pod.snapshot.owner?.kind ? (kind.reports ?? []) : []));
   const [events, ...results] = await Promise.all([
     cluster.list(EVENTS, { fieldSelector: `source=${COMPONENT},${TELLING_EVENTS}` }, (event: CoreV1Event) =>
@@ -141,7 +143,7 @@ async function partsOfPod(cluster: ClusterReader, { name, object }: Subject): Pr
 }
 
 /** The Events of the pods that have not started or have failed. A deleted pod's outlive it. */
-async function podEventsOf(
+export async function podEventsOf(
   cluster: ClusterReader,
   { steps }: Run,
   pods: RunPod[],

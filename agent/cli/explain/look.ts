@@ -7,6 +7,7 @@ import { NO_ANSWER, NOT_FOUND } from "../exit-codes.ts";
 import type { ClusterReader } from "../runs/cluster-reader.ts";
 import { ownerOf } from "../runs/read-run.ts";
 import { type Gathered, gather, labelled, type Subject } from "./gather.ts";
+import { findNamedRun } from "./named-run.ts";
 import type { Target } from "./target.ts";
 
 export interface Found extends Gathered {
@@ -21,7 +22,10 @@ export async function look(cluster: ClusterReader, target: Target): Promise<Foun
     kinds.map(async (kind) => ({ kind, name, object: await cluster.get<RunObject>(kind.resource, name) })),
   );
   const [asked, ...namesakes] = subjects.filter(({ object }) => object);
-  if (!asked) return remainsOf(cluster, target, subjects);
+  if (!asked) {
+    const named = await findNamedRun(cluster, target);
+    return named ? { ...named, asked: named.subject } : remainsOf(cluster, target, subjects);
+  }
   const gathered = await gather(cluster, asked);
   const found = { ...(asked.kind.starts ? await latestRunOf(cluster, gathered) : gathered), asked };
   const others = namesakes.filter(({ kind }) => kind.resource !== PODS).map(({ kind }) => kind.name);
@@ -64,20 +68,23 @@ async function latestRunOf(cluster: ClusterReader, schedule: Gathered): Promise<
 }
 
 /** What could not be read may well be there. */
-function missOf({ refusals, namespace }: ClusterReader, { kinds, name }: Target): UserError {
+function missOf({ refusals, namespace }: ClusterReader, { kinds, engines, name }: Target): UserError {
   const blind = refusals.get(PODS.plural) && refusals.get(EVENTS.plural);
   if (blind)
     return new UserError(
       `neither pods nor Events can be read in namespace "${namespace}": ${blind.message}`,
       NO_ANSWER,
     );
-  const refused = kinds.map(({ resource }) => refusals.get(resource.plural));
+  const resources = kinds.length > 0 ? kinds.map(({ resource }) => resource) : [PODS];
+  const refused = resources.map(({ plural }) => refusals.get(plural));
   const fault = refused.every(Boolean) ? refused[0] : [...refusals.values()].find(({ status }) => status >= 500);
   if (fault) return new UserError(`the API server cannot say whether "${name}" exists: ${fault.message}`, NO_ANSWER);
-  const what = kinds
-    .map((kind) => kind.name)
-    .join(", ")
-    .replace(/, (\w+)$/, " or $1");
+  const run = engines.length === 1 ? `${engines[0]?.name} run` : "run";
+  const what =
+    kinds
+      .map((kind) => kind.name)
+      .join(", ")
+      .replace(/, (\w+)$/, " or $1") || run;
   const unread = refusals.size > 0 ? ` (${[...refusals.keys()].sort().join(", ")} could not be read)` : "";
   return new UserError(
     `namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; check -n`,

@@ -1,6 +1,8 @@
 import type { Config } from "../../../proto/config.ts";
+import { MAIN_CONTAINERS_ANNOTATION } from "../../../proto/names.ts";
 import { MINUTE } from "../../base/clock.ts";
 import type { Cause, Run } from "../../base/run.ts";
+import { quoted } from "../../base/text.ts";
 import { type AssessedStep, assessStep, restartsIn, type Verdict } from "./assess-step.ts";
 import { GONE, matchSteps, type RunEvidence } from "./match-steps.ts";
 
@@ -52,7 +54,12 @@ export function assessRun(evidence: RunEvidence, config: Config, nowMs: number):
     isTrouble: outcome.verdict === "stuck" || outcome.verdict === "failed" || isDamaged,
     steps,
     history,
-    notes: [...(run.cause && isAlso ? [run.cause] : []), ...(run.notes ?? []), ...restartNotes(steps)],
+    notes: [
+      ...(run.cause && isAlso ? [run.cause] : []),
+      ...(run.notes ?? []),
+      ...restartNotes(steps),
+      ...annotationNotes(steps),
+    ],
   };
 }
 
@@ -62,6 +69,16 @@ function restartNotes(steps: AssessedStep[]): Cause[] {
   return [...new Set(restarts)]
     .slice(0, MOST_RESTART_NOTES)
     .map((text) => ({ reason: "Restarted", summary: `a step succeeded only after container ${text}.` }));
+}
+
+function annotationNotes(steps: AssessedStep[]): Cause[] {
+  const [pod] = steps.flatMap(({ pod }) => (pod?.snapshot.badMainContainers ? pod.snapshot : []));
+  if (!pod) return [];
+  const names = quoted(
+    pod.containers.flatMap(({ name, role }) => (role === "init" || role === "native-sidecar" ? [] : name)),
+  );
+  const summary = `${MAIN_CONTAINERS_ANNOTATION} is ignored, and the agent will not end the pod: it must list some of ${names}.`;
+  return [{ reason: "MainContainersInvalid", summary }];
 }
 
 function rankOf({ verdict, step }: AssessedStep, phase: Run["phase"]): number {

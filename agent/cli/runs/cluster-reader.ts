@@ -1,4 +1,7 @@
+import type { EngineDeclaration } from "../../../proto/engines.ts";
 import { UserError } from "../../base/errors.ts";
+import { snapshotsWith } from "../../catalog.ts";
+import { withBuiltIn } from "../../engines/index.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Call, Resource } from "../../kube/call.ts";
 import { type Failure, isTransient } from "../../kube/reply.ts";
@@ -14,11 +17,16 @@ type ListOptions = Pick<Call, "metadataOnly"> & { labelSelector?: string; fieldS
 export class ClusterReader {
   /** By resource, why it could not be read. */
   readonly refusals = new Map<string, Failure>();
+  /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
+  readonly snapshotOf: ReturnType<typeof snapshotsWith>;
 
   constructor(
     readonly api: Pick<Api, "send" | "access" | "serverTime">,
     readonly namespace: string | undefined,
-  ) {}
+    readonly engines: readonly EngineDeclaration[] = withBuiltIn([]),
+  ) {
+    this.snapshotOf = snapshotsWith(engines);
+  }
 
   get<T>(resource: Resource, name: string): Promise<T | undefined> {
     return this.read<T>({ verb: "get", resource, name });

@@ -1,3 +1,4 @@
+import type { EngineDeclaration } from "../../../proto/engines.ts";
 import { systemClock } from "../../base/clock.ts";
 import { UserError } from "../../base/errors.ts";
 import { NAMESPACE_NAME } from "../../base/names.ts";
@@ -14,10 +15,11 @@ export const CLUSTER_FLAGS = {
 export async function connect(
   flags: Partial<Record<keyof typeof CLUSTER_FLAGS, string>>,
   isEverywhere: boolean = false,
+  engines?: readonly EngineDeclaration[],
 ): Promise<ClusterReader> {
   const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
-  if (isEverywhere) return new ClusterReader(api, undefined);
+  if (isEverywhere) return new ClusterReader(api, undefined, engines);
   const namespace = flags.namespace ?? api.access.namespace ?? "default";
   if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
-  return new ClusterReader(api, namespace);
+  return new ClusterReader(api, namespace, engines);
 }

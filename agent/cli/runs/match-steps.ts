@@ -36,7 +36,8 @@ export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvid
     unread.delete(report?.uid ?? "");
     const isOwn = (event: CoreV1Event): boolean =>
       pod ? event.involvedObject.uid === pod.snapshot.uid : timeOf(event) >= (step.startedMs ?? 0) - SECOND;
-    return { step, pod, report, events: (podEvents.get(step.podName ?? "") ?? []).filter(isOwn) };
+    const name = pod?.snapshot.run?.step ?? step.name;
+    return { step: { ...step, name }, pod, report, events: (podEvents.get(step.podName ?? "") ?? []).filter(isOwn) };
   };
   const known = run.steps.map(join);
   const unlisted = [...unclaimed.values()].map((pod) => {

@@ -1,14 +1,14 @@
 import type { V1Container, V1Pod, V1PodCondition, V1PodSpec } from "@kubernetes/client-node";
 import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../../proto/names.ts";
 import { msOf, type RunPod } from "../../base/run.ts";
-import { snapshotOf } from "../../catalog.ts";
+import type { ClusterReader } from "./cluster-reader.ts";
 
 /** Longer ones are whole documents, such as a copy of the manifest, and a list of pods would hold thousands. */
 const LONGEST_ANNOTATION = 512;
 
 /** Returns nothing for a pod that is not a step. */
-export function runPodOf(pod: V1Pod): RunPod | undefined {
-  const snapshot = snapshotOf(pod);
+export function runPodOf(pod: V1Pod, cluster: ClusterReader): RunPod | undefined {
+  const snapshot = cluster.snapshotOf(pod);
   if (!snapshot) return undefined;
   const { metadata = {}, spec, status = {} } = pod;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
@@ -44,9 +44,9 @@ export function runPodOf(pod: V1Pod): RunPod | undefined {
 }
 
 /** A pod that is asked for by name is explained even if no agent would watch it. */
-export function anyPodOf(pod: V1Pod): RunPod | undefined {
+export function anyPodOf(pod: V1Pod, cluster: ClusterReader): RunPod | undefined {
   const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
-  return runPodOf(pod) ?? runPodOf({ ...pod, metadata });
+  return runPodOf(pod, cluster) ?? runPodOf({ ...pod, metadata }, cluster);
 }
 
 /** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */

@@ -8,6 +8,7 @@ import { NO_ANSWER } from "../exit-codes.ts";
 import { assessRun } from "../runs/assess-run.ts";
 import type { ClusterReader } from "../runs/cluster-reader.ts";
 import { type CauseAnswer, causeAnswer, timestampOf } from "../runs/json.ts";
+import { partOf } from "../runs/named-kind.ts";
 import { isOurs, readRun, slim, TELLING_EVENTS } from "../runs/read-run.ts";
 import { reportedPods } from "../runs/reported-pods.ts";
 import { type UnfinishedRun, unfinishedRuns } from "./unfinished-runs.ts";
@@ -16,6 +17,8 @@ export interface HeldRun {
   kind: string;
   namespace: string;
   name: string;
+  /** The run of another engine that this object is a part of, as `ENGINE/RUN`. */
+  partOf?: string;
   verdict: "stuck" | "waiting";
   since?: string;
   /** Absent where the cause is the whole run's. */
@@ -78,9 +81,8 @@ export async function survey(cluster: ClusterReader): Promise<Survey> {
     const { verdict, sinceMs, cause, steps } = assessRun(evidence, config, nowMs);
     if (!cause || (verdict !== "stuck" && verdict !== "waiting")) return [];
     const step = steps.find((each) => each.cause === cause)?.step.name;
-    return [
-      { kind: kind.name, namespace, name, verdict, since: timestampOf(sinceMs), step, cause: causeAnswer(cause) },
-    ];
+    const names = { kind: kind.name, namespace, name, partOf: KINDS.includes(kind) ? partOf(pods) : undefined };
+    return [{ ...names, verdict, since: timestampOf(sinceMs), step, cause: causeAnswer(cause) }];
   });
   const refusals = [...cluster.refusals.values()].map(({ message }) => `runs or causes may be missing: ${message}`);
   return {

@@ -1,9 +1,11 @@
+import type { V1Pod } from "@kubernetes/client-node";
 import type { Run, RunObject, RunPod, RunReader } from "../../base/run.ts";
 import { KINDS } from "../../catalog.ts";
 import { isTerminal } from "../../core/pod.ts";
 import { PODS } from "../../kube/call.ts";
 import type { Kind } from "../../kube/kinds.ts";
 import type { ClusterReader } from "../runs/cluster-reader.ts";
+import { idOfNamed, kindOfNamed } from "../runs/named-kind.ts";
 import { ownerOf, readRun, slim } from "../runs/read-run.ts";
 import { runPodOf } from "../runs/run-pod.ts";
 
@@ -11,6 +13,7 @@ export interface UnfinishedRun {
   kind: Kind;
   namespace: string;
   name: string;
+  /** For a run with no object, its namespace and name. */
   uid: string;
   reader?: RunReader;
   /** Absent for a lone pod, and where the run's kind may not be listed. */
@@ -42,12 +45,13 @@ export async function unfinishedRuns(cluster: ClusterReader, warnings: string[])
   const labelSelector = [...readers.values()].flatMap((reader) => reader?.unfinished ?? []).join();
   const roots = kinds.filter((kind) => !kinds.some(({ child }) => child === kind));
   const [pods] = await Promise.all([
-    cluster.list(PODS, { labelSelector }, runPodOf),
+    cluster.list(PODS, { labelSelector }, (pod: V1Pod) => runPodOf(pod, cluster)),
     ...roots.map((kind) => list(kind)),
   ]);
   for (const pod of pods) {
-    const run = index.get(pod.snapshot.owner?.uid ?? "") ?? standIn(pod, cluster);
-    if (!run) continue;
+    const found = index.get(pod.snapshot.owner?.uid ?? "") ?? standIn(pod, cluster);
+    if (!found) continue;
+    const run = index.get(found.uid) ?? found;
     run.reader ??= readers.get(run.kind);
     run.pods.push(pod);
     index.set(run.uid, run);
@@ -55,11 +59,16 @@ export async function unfinishedRuns(cluster: ClusterReader, warnings: string[])
   return [...new Set(index.values())];
 }
 
-/** The run of a pod whose owner was not listed: the pod itself, or an owner that the user may not read. */
+/** The run of a pod whose owner was not listed: the one that its labels name, an owner that may not be read, or itself. */
 function standIn({ snapshot }: RunPod, { refusals }: ClusterReader): UnfinishedRun | undefined {
+  const { namespace, run, declared } = snapshot;
+  if (run && declared && !isTerminal(snapshot)) {
+    const uid = `${namespace}/${idOfNamed(run)}`;
+    return { kind: kindOfNamed(run), namespace, name: run.name, uid, pods: [], children: [] };
+  }
   const ownerKind = KINDS.find(({ name, podLabel }) => podLabel && name === snapshot.owner?.kind);
   const kind = ownerKind ?? KINDS.find(({ resource }) => resource === PODS);
   if (!kind || isTerminal(snapshot) || (ownerKind && !refusals.has(ownerKind.resource.plural))) return undefined;
   const { name, uid } = (ownerKind && snapshot.owner) ?? snapshot;
-  return { kind, namespace: snapshot.namespace, name, uid, pods: [], children: [] };
+  return { kind, namespace, name, uid, pods: [], children: [] };
 }

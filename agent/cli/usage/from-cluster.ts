@@ -11,6 +11,7 @@ import { UserError } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 import { parsePodUsage } from "../../core/parse-usage.ts";
 import { emptyHistory, historyOf, idOf, merge } from "../../core/usage-history.ts";
+import { isRunNamed } from "../../engines/declared/run-name.ts";
 import { usersContainers } from "../../engines/users-containers.ts";
 import { EVENTS, PODS } from "../../kube/call.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
@@ -67,11 +68,13 @@ export async function readFromCluster(cluster: ClusterReader, name: string | und
   return { histories: [...histories.values()], warnings };
 }
 
-/** A run may also be given as kubectl prints it, `KIND/NAME`. */
-function isNamed({ template, step, owner, parent }: PodUsage, pod: string | undefined, text: string): boolean {
+/** A run may also be given as kubectl prints it, `KIND/NAME`, or as `ENGINE/RUN`. */
+function isNamed({ template, step, owner, parent, run }: PodUsage, pod: string | undefined, text: string): boolean {
   const objects = [owner, parent, { kind: "Pod", name: pod }];
   if ([template, step, ...objects.map((object) => object?.name)].includes(text)) return true;
   const [word = "", name] = text.split("/");
+  const rest = word === run?.engine ? text.slice(word.length + 1) : text;
+  if (run && (rest === template || isRunNamed(run, rest))) return true;
   const kind = findKind(word);
   return !!kind && objects.some((object) => object?.kind === kind.name && object.name === name);
 }

@@ -45,6 +45,7 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
     isWell && trouble && ", but some of its work was killed",
     verdict === "succeeded" && !trouble && setbacks > 0 && `, after ${plural(setbacks, "failed attempt")}`,
     latestRun && ` (its latest run, ${latestRun.kind} ${latestRun.name})`,
+    answer.partOf && ` (part of ${answer.partOf})`,
     answer.deleted && " (it has been deleted)",
   ];
   const style = isWell && trouble ? "yellow" : VERDICT_STYLES[verdict];

@@ -17,11 +17,15 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
   ];
   if (terminal.width === Infinity) {
     return runs.map((run) =>
-      terminal.line(...start(run), `${targetOf(run).padEnd(width)}  ${describeCause(run.cause)}`),
+      terminal.line(
+        ...start(run),
+        `${targetOf(run).padEnd(width)}  ${describeCause(run.cause)}${run.partOf ? ` (in ${run.partOf})` : ""}`,
+      ),
     );
   }
   const lineOf = (run: HeldRun): string => {
-    const step = run.step && run.step !== run.name ? `  step ${run.step}` : "";
+    const asides = [run.step && run.step !== run.name && `  step ${run.step}`, run.partOf && `  in ${run.partOf}`];
+    const step = asides.filter(Boolean).join("");
     return terminal.line("  ", ...start(run), step ? targetOf(run).padEnd(width) : targetOf(run), ["dim", step]);
   };
   const stuck = runs.filter(({ verdict }) => verdict === "stuck").length;

@@ -54,6 +54,7 @@ export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
   },
   rules: [executorSkew, podMetadataMissing],
   source: argoSource,
+  knowsRoles: true,
   ownInitContainers: ["init"],
   destinations: {
     // Up to Argo 3.5.10 this annotation overrides the task result.

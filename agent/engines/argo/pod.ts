@@ -7,6 +7,8 @@ import { templateName } from "../template-name.ts";
 
 const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
+/** Kubeflow Pipelines 2 runs every task with these few templates, in a node such as `flow.root.train.executor`. */
+const KUBEFLOW_TEMPLATE = /^(retry-)?system-(container-impl|container-driver|dag-driver)/;
 
 interface Template {
   name?: string;
@@ -26,7 +28,7 @@ export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Descripti
   return {
     traits: {
       step: `argo/${owner.uid}/${nodeId ?? pod.metadata?.name}`,
-      names: { template: templateName(owner.name), step: clean(template?.name ?? stepNameOf(pod), 63) },
+      names: { template: templateName(owner.name), step: clean(stepNameOf(pod, template?.name), 63) },
       paused: containers.some((c) => ["BEFORE", "AFTER"].some((when) => isSet(envOf(c, `ARGO_DEBUG_PAUSE_${when}`)))),
       argo: {
         nodeId,
@@ -72,10 +74,12 @@ function templateOf(containers: V1Container[]): Template | undefined {
   }
 }
 
-/** The last part of a node's name, such as `train` in `flow[0].train(3:item)`. */
-function stepNameOf(pod: V1Pod): string {
-  const nodeName = pod.metadata?.annotations?.[`${PREFIX}node-name`] ?? "";
-  return /\.([\w-]+)$/.exec(nodeName.replace(/\(.*?\)/gs, ""))?.[1] ?? "main";
+/** Its template's name, or else the last part of its node's name, such as `train` in `flow[0].train(3:item)`. */
+function stepNameOf(pod: V1Pod, template: string | undefined): string {
+  const isShared = KUBEFLOW_TEMPLATE.test(template ?? "");
+  if (template !== undefined && !isShared) return template;
+  const nodeName = (pod.metadata?.annotations?.[`${PREFIX}node-name`] ?? "").replace(/\(.*?\)/gs, "");
+  return /\.([\w-]+)$/.exec(isShared ? nodeName.replace(/\.executor$/, "") : nodeName)?.[1] ?? "main";
 }
 
 function kindOf(template: Template | undefined): ArgoTraits["template"] {

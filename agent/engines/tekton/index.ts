@@ -78,6 +78,7 @@ export const tekton: Engine<"taskRun"> = {
   runsContainersInTurn: true,
   rules: [supersededAttempt],
   source: taskRunSource,
+  knowsRoles: true,
   ownInitContainers: ["prepare", "place-scripts", "working-dir-initializer"],
   destinations: POD_ANNOTATIONS,
   kinds: [

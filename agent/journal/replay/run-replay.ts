@@ -7,6 +7,7 @@ import { CATALOG } from "../../catalog.ts";
 import { Evaluator } from "../../core/evaluator.ts";
 import { configFor, isWatchedNamespace } from "../../core/policy.ts";
 import { raisesMemory } from "../../core/rule.ts";
+import { redeclared } from "../../engines/declared/index.ts";
 import { MemoryBuilder } from "../memory-builder.ts";
 import { byStamp } from "../order.ts";
 import { AssumedFacts } from "./assumed-facts.ts";
@@ -88,18 +89,23 @@ export class RunReplay {
     // A fresh view would make the rules forget what they remember of the pods that are yet to be shown.
     if (record.kind === "view") this.firstView = record;
     if (!isObservation(record) || record.kind === "action" || record.kind === "view") return;
+    if (record.kind === "pod" && !redeclared(record.pod, this.options.config.engines)) return;
     if (record.kind === "node" || Object.hasOwn(start.memory.pods, record.uid)) this.observe(record, record.at);
   }
 
   private isApplicable(record: ReplayRecord & Observation): boolean {
     if (!("uid" in record)) return true;
     if (this.options.outcome.diverged.has(record.uid)) return false;
-    if (record.kind === "pod") return isWatchedNamespace(this.options.config, record.pod.namespace);
+    const { config } = this.options;
+    if (record.kind === "pod")
+      return isWatchedNamespace(config, record.pod.namespace) && !!redeclared(record.pod, config.engines);
     return record.kind !== "action" || this.evaluator.node.pods.get(record.uid)?.ending !== undefined;
   }
 
   private observe(observation: Observation, at: number): void {
-    for (const shown of this.progressGaps.through(observation)) this.evaluator.observe(shown, at);
+    const pod = observation.kind === "pod" && redeclared(observation.pod, this.options.config.engines);
+    for (const shown of this.progressGaps.through(pod ? { ...observation, pod } : observation))
+      this.evaluator.observe(shown, at);
     this.memoryBuilder.apply(observation, at);
     this.isPassDue = true;
   }

@@ -1,6 +1,11 @@
 import type { Decision } from "../../../proto/decision.ts";
 import type { Finding } from "../../../proto/findings.ts";
-import { EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, type EventKind } from "../../../proto/names.ts";
+import {
+  EVENT_POD_ANNOTATION,
+  EVENT_POD_UID_ANNOTATION,
+  EVENT_RUN_ANNOTATION,
+  type EventKind,
+} from "../../../proto/names.ts";
 import type { Reconciler } from "../../base/reconciler.ts";
 import { describeDecision } from "../../core/describe-decision.ts";
 import { actOf } from "../../core/ending.ts";
@@ -76,7 +81,7 @@ export class PodEvents {
   }
 
   private announce(kind: EventKind, subject: string, text: Pick<EventDraft, "reason" | "message" | "details">): void {
-    const { namespace, name, uid, owner, parent } = this.state.pod;
+    const { namespace, name, uid, owner, parent, run } = this.state.pod;
     const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner, parent };
     for (const [target, about] of Object.entries(targets)) {
       const key = `event:${target}:${kind}/${subject}`;
@@ -89,7 +94,11 @@ export class PodEvents {
         time: this.sinks.clock.wall(),
         about: { ...about, namespace },
         identity: `${uid} ${key}`,
-        annotations: { [EVENT_POD_ANNOTATION]: name, [EVENT_POD_UID_ANNOTATION]: uid },
+        annotations: {
+          [EVENT_POD_ANNOTATION]: name,
+          [EVENT_POD_UID_ANNOTATION]: uid,
+          ...(run && { [EVENT_RUN_ANNOTATION]: JSON.stringify(run) }),
+        },
       };
       this.queue.add(draft, () => this.sinks.record({ kind: "reported", uid, channel: "event", key }));
     }

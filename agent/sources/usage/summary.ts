@@ -1,9 +1,10 @@
 import type { RunUsage } from "../../../proto/observation.ts";
-import type { ContainerSnapshot, Owner } from "../../../proto/snapshot.ts";
+import type { ContainerSnapshot, Owner, PodSnapshot } from "../../../proto/snapshot.ts";
 import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../base/units.ts";
 import { raisedLimit } from "../../core/memory.ts";
+import { hasSucceeded, withRole } from "../../core/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
 import { isFarBelow } from "./run-meter.ts";
@@ -41,8 +42,20 @@ export function summarize(
     ...(pod.names ?? { template: pod.name, step: pod.name }),
     owner: brief(pod.owner),
     parent: brief(pod.parent),
-    succeeded: pod.phase === "Succeeded" && !step.interrupted && !step.facts.events?.value.eviction,
+    ...(pod.run && { run: pod.run, exit: step.interrupted ? undefined : exitOf(pod) }),
+    succeeded: hasDoneItsWork(pod) && !step.interrupted && !step.facts.events?.value.eviction,
   };
+}
+
+/** A declared engine may delete a pod as soon as its main container ends, while a sidecar still keeps it Running. */
+function hasDoneItsWork(pod: PodSnapshot): boolean {
+  const work = [...withRole(pod, "main"), ...withRole(pod, "helper")];
+  return pod.phase === "Succeeded" || (!!pod.declared && work.every(hasSucceeded));
+}
+
+function exitOf({ containers }: PodSnapshot): PodUsage["exit"] {
+  const failed = containers.find(({ id, role, exitCode }) => id && exitCode && (role === "init" || role === "main"));
+  return failed && { container: failed.name, code: failed.exitCode ?? 0, reason: failed.reason };
 }
 
 /** A container that was restarted has several runs. Its peaks are the highest of theirs, and its totals their sums. */

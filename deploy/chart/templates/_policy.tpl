@@ -43,12 +43,37 @@ must not, covers fields that Kubernetes adds later.
   p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
 {{- end -}}
 
-{{/* CEL: whether `pod` is one that the agent may end or hold. Takes a dict of that and `root`. */}}
+{{/*
+CEL: whether the agent may do `act` to `pod`: `resize`, `evict` or `fail` (the default). Takes a dict of those and `root`.
+As in the agent, a pod's controller decides first, then the first of `config.engines` that matches, then our label.
+*/}}
 {{- define "stepwarden.cel.watched" -}}
 {{- $watched := .root.Files.Get "files/watched-pods.json" | fromJson -}}
-({{ range $watched.labels }}{{ $.pod }}.metadata.?labels[?'{{ . }}'].orValue('') == 'true' ||{{ end }}
-  {{ .pod }}.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
-    o.apiVersion.split('/')[0] + '/' + o.kind in ['{{ join "', '" $watched.ownerKinds }}']))
+{{- $shipped := .root.Files.Get "files/engines.json" | fromJson -}}
+{{- $act := .act | default "fail" -}}
+({{ .pod }}.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+  o.apiVersion.split('/')[0] + '/' + o.kind in ['{{ join "', '" $watched.ownerKinds }}']) || (
+{{- range (.root.Values.config | default dict).engines }}
+  {{- $own := ternary (dict "name" .) . (kindIs "string" .) }}
+  {{- $match := $own.match | default (get $shipped $own.name | default dict).match }}
+  {{- if not $match }}{{ fail (printf "config.engines: %q needs the key match, since no such engine is shipped" $own.name) }}{{ end }}
+  {{ include "stepwarden.cel.hasLabels" (dict "pod" $.pod "match" $match) }} ? {{ has $act (list "resize" $own.remedy) }} :
+{{- end }}
+  {{ range $n, $label := $watched.labels }}{{ if $n }} || {{ end }}{{ $.pod }}.metadata.?labels[?'{{ $label }}'].orValue('') == 'true'{{ end }}))
+{{- end -}}
+
+{{/* CEL: whether `pod` has all the labels of one of the sets in `match`. Takes a dict of those. */}}
+{{- define "stepwarden.cel.hasLabels" -}}
+{{- $sets := list -}}
+{{- range .match -}}
+  {{- $terms := list -}}
+  {{- range $key, $value := . -}}
+    {{- $test := ternary "hasValue()" (printf "orValue('') == '%s'" $value) (eq $value "*") -}}
+    {{- $terms = append $terms (printf "%s.metadata.?labels[?'%s'].%s" $.pod $key $test) -}}
+  {{- end -}}
+  {{- $sets = append $sets (join " && " $terms) -}}
+{{- end -}}
+({{ join " || " $sets }})
 {{- end -}}
 
 {{/* CEL: as the agent reads it, an annotation or a label with any value but a denial. */}}

@@ -47,7 +47,7 @@ validations:
     reason: Forbidden
     expression: >-
       params.metadata.name != request.name || !({{ include "stepwarden.cel.kept" "params" }}) &&
-      {{- include "stepwarden.cel.watched" (dict "root" . "pod" "params") | nindent 6 }}
+      {{- include "stepwarden.cel.watched" (dict "root" . "pod" "params" "act" "evict") | nindent 6 }}
   - message: stepwarden may skip the grace period only of a Workflow's Pending pod in which nothing runs
     reason: Forbidden
     expression: >-

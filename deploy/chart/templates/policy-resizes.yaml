@@ -27,7 +27,7 @@ validations:
     reason: Forbidden
     expression: >-
       variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node &&
-      {{- include "stepwarden.cel.watched" (dict "root" . "pod" "oldObject") | nindent 6 }}
+      {{- include "stepwarden.cel.watched" (dict "root" . "pod" "oldObject" "act" "resize") | nindent 6 }}
   - message: stepwarden may resize nothing but the memory of a container that has a limit, and restart nothing
     reason: Forbidden
     expression: >-

@@ -27,7 +27,7 @@ kustomizeTest("Kustomize builds it into the chart's objects and a namespace", as
 
 test("the JSON schemas and the chart's default actions and watched pods follow the agent's own", async () => {
   const files = Object.entries(await derivedFiles());
-  expect(files).toHaveLength(4);
+  expect(files).toHaveLength(5);
   for (const [path, value] of files) expect(await Bun.file(join(root, path)).json(), stale).toEqual(value);
 });
 

@@ -28,7 +28,7 @@ test("the manual gives every verdict and cause of `explain`, and no other", () =
   expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/cli/runs/assess-step.ts", "Verdict"));
   const source = sourceOf("agent/{cli,engines}/**/*.ts");
   const documented = namesIn(TROUBLESHOOTING, "Cause");
-  const notes = ["Restarted", "StatusUnreadable"];
+  const notes = ["Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid"];
   const known = [...documented, ...notes, ...DECLARATIONS.map(({ reason }) => reason)];
   expect(source.match(/(?<=reason: ")[A-Z]\w+/g).filter((reason) => !known.includes(reason))).toEqual([]);
   expect(documented.filter((reason) => !source.includes(`"${reason}"`))).toEqual([]);

@@ -1,0 +1,69 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { EngineDeclaration } from "../../../proto/engines.ts";
+import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
+import { type Description, hasLabels } from "../../core/engine.ts";
+import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import type { Engine } from "../engine.ts";
+import { roleByName } from "../sidecars.ts";
+import { joined, runOf, sharedNames } from "./names.ts";
+import { chooseDeclared } from "./remedy.ts";
+import { withRoles } from "./roles.ts";
+
+/** What all declared engines do. It reads their settings from the snapshot, so a journal needs no declaration. */
+export const declared: Engine = {
+  name: "declared",
+  matches: { labelSets: [] },
+  describe: () => undefined,
+  choose: chooseDeclared,
+  mayIdle: (pod) => !!pod.declared?.mayIdle,
+  rules: [],
+  source: undefined,
+  destinations: POD_ANNOTATIONS,
+  kinds: [],
+  install: undefined,
+};
+
+export function engineFrom(declaration: EngineDeclaration): Engine {
+  const describe = (pod: V1Pod): Description => {
+    const { namespace, name } = pod.metadata ?? {};
+    const run = runOf(pod, declaration);
+    // The index is left out where it can be, since Spark gives a replacement a new one.
+    const step = joined(pod, declaration.step) ?? run.step ?? name;
+    return {
+      traits: {
+        step: `${run.engine}/${namespace}/${run.name}/${step}`,
+        paused: false,
+        declared: traitsOf(declaration),
+      },
+      roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),
+    };
+  };
+  return { ...declared, name: declaration.name, matches: { labelSets: declaration.match }, describe };
+}
+
+/** A recorded pod as these declarations would have it, or nothing if they leave its engine out. It keeps its roles. */
+export function redeclared(pod: PodSnapshot, declarations: readonly EngineDeclaration[]): PodSnapshot | undefined {
+  if (!pod.declared) return pod;
+  const declaration = declarations.find(({ name }) => name === pod.engine);
+  return declaration && { ...pod, declared: traitsOf(declaration) };
+}
+
+function traitsOf({ remedy, mayIdle }: EngineDeclaration): PodSnapshot["declared"] {
+  return { ...(remedy && { remedy }), ...(mayIdle && { mayIdle }) };
+}
+
+/** Adds the names and the main containers that a pod's metadata gives, whichever engine runs the pod. */
+export function withConventions(engine: Engine, declarations: readonly EngineDeclaration[]): Engine {
+  const describe = (pod: V1Pod, owner: Owner | undefined): Description | undefined => {
+    const description = engine.describe(pod, owner);
+    if (!description) return undefined;
+    const declaration = declarations.find(({ match }) => hasLabels(pod, match));
+    const names = declaration && {
+      run: runOf(pod, declaration),
+      names: sharedNames(pod, declaration, description.traits.names),
+    };
+    const named = { ...description, traits: { ...description.traits, ...names } };
+    return engine.knowsRoles ? named : withRoles(named, pod, declaration);
+  };
+  return { ...engine, describe };
+}

@@ -1,0 +1,14 @@
+import type { Choice, Situation } from "../../core/engine.ts";
+import { evictWithinBudget, failOrLeave } from "../choices.ts";
+
+/** Uses the remedy that the declaration calls safe, and never the other. */
+export function chooseDeclared(situation: Situation): Choice {
+  const { engine, declared } = situation.pod;
+  const refusal = (why: string): Choice => ({ refuse: "engine-cannot-take-it", why });
+  if (!declared?.remedy) return refusal(`the configuration names no remedy that is safe for ${engine}`);
+  if (declared.remedy === "fail") return failOrLeave(situation);
+  const mayEvict = situation.prognosis === "dead" || situation.prognosis === "may-start";
+  const choice = mayEvict ? evictWithinBudget(situation, engine) : failOrLeave(situation);
+  if (!("remedy" in choice) || choice.remedy === "evict") return choice;
+  return refusal(`it would have to be failed (${choice.why}), and only eviction is declared safe for ${engine}`);
+}
