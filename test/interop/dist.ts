@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { UserError } from "../../agent/base/errors.ts";
 
-export type EngineName = "argo" | "tekton";
+export type EngineName = "argo" | "tekton" | "airflow";
 
 /** One version of one engine, in a folder that the user has filled. */
 export interface Release {
@@ -14,6 +14,7 @@ export interface Release {
 const LAYOUTS = {
   argo: { variable: "ARGO_DIST", entries: ["workflow-controller", "argoexec", "crds"] },
   tekton: { variable: "TEKTON_DIST", entries: ["controller", "entrypoint", "nop", "config"] },
+  airflow: { variable: "AIRFLOW_DIST", entries: ["bin/python", "bin/airflow"] },
 };
 
 export const labelOf = ({ engine, version }: Release) => `${engine}/${version}`;
@@ -36,7 +37,9 @@ function releasesOf(engine: EngineName, root: string | undefined): Release[] {
 
 /** Oldest first within each engine. */
 export function findReleases(env: Record<string, string | undefined>): Release[] {
-  const releases = [...releasesOf("argo", env.ARGO_DIST), ...releasesOf("tekton", env.TEKTON_DIST)];
+  const releases = Object.entries(LAYOUTS).flatMap(([engine, { variable }]) =>
+    releasesOf(engine as EngineName, env[variable]),
+  );
   if (releases.length > 0) return releases;
   const wanted = Object.values(LAYOUTS).map(({ variable, entries }) => `${variable}/<version>/{${entries.join()}}`);
   throw new UserError(`there is no engine to run: supply ${wanted.join(" or ")}. See docs/compatibility.md`);

@@ -4,6 +4,7 @@ import { parseArgs } from "node:util";
 import { UserError } from "../../agent/base/errors.ts";
 import { Cluster, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
+import { airflow } from "./airflow/index.ts";
 import { argo } from "./argo/index.ts";
 import { type Case, WAVES } from "./case.ts";
 import { findReleases, labelOf, type Release } from "./dist.ts";
@@ -11,7 +12,7 @@ import { type Half, runCase } from "./run-case.ts";
 import { select } from "./select.ts";
 import { tekton } from "./tekton/index.ts";
 
-const SUITES = { argo, tekton };
+const SUITES = { argo, tekton, airflow };
 const HALVES: Half[] = ["without", "with"];
 
 /** Each release gets a cluster of its own, since it brings its own CRDs. Returns the number of failures. */
