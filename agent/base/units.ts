@@ -57,3 +57,8 @@ export function formatSize(bytes: number): string {
   if (bytes >= 2 ** 30) return `${Number((bytes / 2 ** 30).toFixed(1))}Gi`;
   return bytes >= 2 ** 20 ? `${Math.round(bytes / 2 ** 20)}Mi` : `${Math.round(bytes / 2 ** 10)}Ki`;
 }
+
+/** Never less than `bytes`, since it may be copied into a spec. */
+export function memoryQuantity(bytes: number): string {
+  return bytes >= 2 ** 30 && bytes % 2 ** 28 === 0 ? `${bytes / 2 ** 30}Gi` : `${Math.ceil(bytes / 2 ** 20)}Mi`;
+}

@@ -1,8 +1,8 @@
 import type { Resize } from "../../proto/resize.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
-import { formatSize } from "../base/units.ts";
-import { raisedLimit } from "../core/memory.ts";
+import { formatSize, memoryQuantity } from "../base/units.ts";
+import { LIMIT_OVER_PEAK, raisedLimit, roundBytes } from "../core/memory.ts";
 import { isEnded, isRunning } from "../core/pod.ts";
 import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
@@ -10,9 +10,6 @@ import { limitToTry, wasOomKilled } from "./shared/oom.ts";
 
 type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
 
-const MI = 2 ** 20;
-/** A limit over the peak, as `stepwarden usage` has it. */
-const HEADROOM = 2;
 /**
  * A resize is reported this long after its request, whatever the rule's wait. Any sooner, the report's write to the pod
  * could delay the kubelet's next resize, or make the API server charge that to the quota twice.
@@ -73,15 +70,15 @@ function raised(
       fix: "Give it a higher limit of its own, since a raise needs time and room on the node.",
     };
   }
-  const step = 2 ** Math.max(0, Math.floor(Math.log2(peakBytes / MI)) - 1) * MI;
-  const wanted = Math.ceil((peakBytes * HEADROOM) / step) * step;
+  const isEqual = declared.requestBytes === declared.limitBytes;
+  const wanted = roundBytes(peakBytes * LIMIT_OVER_PEAK[isEqual ? "equalToRequest" : "aboveRequest"]);
   return {
     ...symptom,
     cause: peakBytes > declared.limitBytes ? "passed-its-limit" : "stayed-within-its-limit",
     summary: `${told}, and peaked at ${formatSize(peakBytes)}.`,
     fix:
       wanted > declared.limitBytes
-        ? `Set its memory limit to ${formatSize(wanted)}.`
+        ? `Set its memory ${isEqual ? "request and limit" : "limit"} to ${memoryQuantity(wanted)}.`
         : "Its own limit was enough for this run.",
   };
 }

@@ -1,7 +1,7 @@
+import { memoryQuantity } from "../../base/units.ts";
 import type { History, HistoryKey } from "../../core/usage-history.ts";
 import { isStillThrottled, type Sizes, sizeCpu, sizeMemory } from "./sizing.ts";
 
-const MI = 2 ** 20;
 const GI = 2 ** 30;
 /** To rank steps by memory and CPU at once. General-purpose nodes have about this much memory for each core. */
 const GIB_PER_CORE = 4;
@@ -88,11 +88,6 @@ function adviseCpu(history: History): ResourceAdvice {
     suggested,
     freedHours: suggested && (requestCores - suggested.request) * (seconds / 3600),
   };
-}
-
-/** Never less than `bytes`, since it may be copied into a spec. */
-export function memoryQuantity(bytes: number): string {
-  return bytes >= GI && bytes % (GI / 4) === 0 ? `${bytes / GI}Gi` : `${Math.ceil(bytes / MI)}Mi`;
 }
 
 export function cpuQuantity(cores: number): string {

@@ -1,3 +1,4 @@
+import { LIMIT_OVER_PEAK, roundBytes } from "../../core/memory.ts";
 import type { History } from "../../core/usage-history.ts";
 
 const MI = 2 ** 20;
@@ -22,9 +23,12 @@ export function sizeMemory(history: History): Sizes | undefined {
   const isEqual = requestBytes > 0 && requestBytes === limitBytes;
   // Only a limit kills, so only a limit must cover a burst that no sample saw.
   const limitFloorBytes = Math.max(128 * MI, 1.5 * history.burstBytes);
-  const request = isEqual ? size(requestBytes, 1.5, limitFloorBytes) : size(requestBytes, 1.2, 32 * MI);
-  const limit = isEqual ? request : Math.max(request, size(limitBytes || Infinity, 2, limitFloorBytes));
-  const isUndecided = requestBytes === 0 || (request === requestBytes && request < (isEqual ? 1.5 : 1.2) * most);
+  const requestFactor = isEqual ? LIMIT_OVER_PEAK.equalToRequest : 1.2;
+  const request = size(requestBytes, requestFactor, isEqual ? limitFloorBytes : 32 * MI);
+  const limit = isEqual
+    ? request
+    : Math.max(request, size(limitBytes || Infinity, LIMIT_OVER_PEAK.aboveRequest, limitFloorBytes));
+  const isUndecided = requestBytes === 0 || (request === requestBytes && request < requestFactor * most);
   const isGuess = most < Infinity && isVague(history) && isUndecided;
   return isGuess ? undefined : { request, ...(limit < Infinity && { limit }) };
 }
@@ -58,12 +62,6 @@ export function isStillThrottled({ throttledCores, limitCores }: History): boole
 
 function clamp(value: number, lowest: number, highest: number): number {
   return Math.max(lowest, Math.min(value, highest));
-}
-
-/** Up by at most an eighth, to a size that a person would write: 288Mi, 320Mi, 1.25Gi. */
-function roundBytes(bytes: number): number {
-  const step = Math.max(MI, 2 ** (Math.floor(Math.log2(bytes)) - 3));
-  return bytes === Infinity ? bytes : Math.ceil(bytes / step) * step;
 }
 
 function roundCores(cores: number): number {

@@ -1,9 +1,11 @@
 import { describe, expect, test } from "bun:test";
 import { refusalOf } from "../../../agent/actions/memory-raiser.ts";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
+import { sizeMemory } from "../../../agent/cli/usage/sizing.ts";
 import { Climb, isNear } from "../../../agent/sources/headroom/climb.ts";
 import { Gauge } from "../../../agent/sources/headroom/gauge.ts";
 import { podResize } from "../../../agent/sources/pods/resize.ts";
+import { historyOfAll, podUsage } from "../advice/runs.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { exited, pod, running, working } from "./snapshots.ts";
 
@@ -123,6 +125,21 @@ test.each([
   const memory = { heldBytes: held * MiB, volumeBytes: 0, grownBytes: 0, grownInMs: SECOND };
   const rig = new Rig(RAISE).see(pod("a", working(killed)), { usageSoFar: { "id-main": { memory } }, ...asked(512) });
   expect(rig.findings("a")[0].summary).toContain(words);
+});
+
+test.each([
+  [128, 330, "limit to 704Mi", 704],
+  [128, 600, "limit to 1.25Gi", 1280],
+  [256, 330, "request and limit to 512Mi", 512],
+])("with a request of %dMi and a peak of %dMi, the finding and `usage` both say %s", (request, peak, words, limit) => {
+  const [requestBytes, peakBytes] = [request * MiB, peak * MiB];
+  const rig = new Rig(RAISE).see(pod("a", working(exited("main", "main", 0, { memoryLimit: "1Gi" }))), {
+    usageSoFar: { "id-main": { peakBytes, ended: true } },
+    ...asked(1024, { declared: { ...declared, requestBytes } }),
+  });
+  expect(rig.findings("a")[0].fix).toBe(`Set its memory ${words}.`);
+  const sizes = { requests: { memoryBytes: requestBytes }, limits: { memoryBytes: declared.limitBytes } };
+  expect(sizeMemory(historyOfAll(podUsage({ peakBytes, ...sizes }))).limit).toBe(limit * MiB);
 });
 
 test.each([
