@@ -35,7 +35,7 @@ function rule(declared: RuleDeclaration): Schema<GivenRule> {
   if (end !== undefined) actions.push("end");
   if (fail !== undefined) actions.push("fail");
   if (declared.raisesMemory) actions.push("raise");
-  const note = actions.length === 2 ? " (ending a pod does not mend this finding)" : "";
+  const note = actions.length === 2 ? " (ending a pod does not help with this finding)" : "";
   const action = v.picklist(actions, `${actions.slice(0, -1).join(", ")} or ${actions.at(-1)}${note}`);
   // The breaker has its own section, since it guards the node whether or not it is reported.
   const after: v.ObjectEntries = declared === CATALOG.nodeRule ? {} : { after: v.optional(duration()) };

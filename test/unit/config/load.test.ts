@@ -125,7 +125,7 @@ test.each([
   [rule("{after: 10 minutes}"), '"rules.SandboxFailed.after"', "did you mean 10m?"],
   [rule('{after: "1,5h"}'), '"rules.SandboxFailed.after"', "did you mean 1.5h?"],
   [rule("{after: 8d}"), '"rules.SandboxFailed.after"', "between 0s and 7d"],
-  ["rules: {ContainerOOMKilled: {action: end}}", '"rules.ContainerOOMKilled.action"', "does not mend"],
+  ["rules: {ContainerOOMKilled: {action: end}}", '"rules.ContainerOOMKilled.action"', "does not help"],
   ["kernelLog: yes", '"kernelLog"', "did you mean true?"],
   ['kernelLog: "true"', '"kernelLog"', "true, without quotes"],
   ['limits: {endsPerMinute: "10"}', '"limits.endsPerMinute"', "10, without quotes"],

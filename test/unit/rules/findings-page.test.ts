@@ -29,6 +29,7 @@ test.each(DECLARATIONS.map((rule) => [rule.reason, rule]))(
     const ending = `${defaultAction === "end" ? "By default" : "With `end`"} it ends the pod ${when(afterMs.end)}`;
     if (afterMs.end === undefined) expect(entry).not.toContain("it ends the pod");
     else expect(entry).toContain(ending);
+    expect(entry.match(/(?<=it can fail the step )after \w+/)?.[0]).toBe(afterMs.fail && when(afterMs.fail));
     expect(entry.includes("With `raise`")).toBe(Boolean(raisesMemory));
   },
 );
