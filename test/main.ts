@@ -32,7 +32,7 @@ function filesIn(folder: string): string[] {
 async function runOnClusters(files: string[]): Promise<void> {
   const solo = files.filter((file) => file.endsWith(".solo.test.ts"));
   const calm = files.filter((file) => file.endsWith(".calm.test.ts"));
-  // The kernel logs the details of only ten OOM kills in five seconds, on the whole machine.
+  // These need the machine to themselves: to measure, or since the kernel logs only ten OOM kills in five seconds.
   const last = files.filter((file) => file.endsWith(".last.test.ts"));
   const shared = files.filter((file) => ![...solo, ...calm, ...last].includes(file));
   console.log(`\nBuilding the agent and starting Kubernetes for ${files.length} files of cluster tests.`);

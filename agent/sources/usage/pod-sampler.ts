@@ -13,6 +13,7 @@ const QUIET_MS = 5 * SECOND;
 const HEARTBEAT_MS = 30 * SECOND;
 /** Without CPU time no memory is allocated and no I/O begun, so the other counters are read only after this much. */
 const WORTH_A_SAMPLE_CPU_MS = 100;
+const WORTH_A_SAMPLE_BYTES = 2 * 2 ** 20;
 /** A core can fill several MiB in a millisecond. */
 const WORTH_A_READ_CPU_MS = 0.2;
 
@@ -48,12 +49,14 @@ export class PodSampler {
       return false;
     }
     const isYoung = now < this.youngUntil;
-    const isQuiet = cpuMs - this.polledCpuMs < WORTH_A_SAMPLE_CPU_MS / 5;
+    const hasMemoryMoved = this.hasMemoryMoved(cpuMs);
+    const isQuiet = !hasMemoryMoved && cpuMs - this.polledCpuMs < WORTH_A_SAMPLE_CPU_MS / 5;
     this.polledCpuMs = cpuMs;
     this.dueAt = now + (isYoung ? FAST_MS : isQuiet && this.unwatch ? QUIET_MS : SECOND);
     const { last } = this.meter;
     return (
       !last ||
+      hasMemoryMoved ||
       now - last.at >= HEARTBEAT_MS ||
       cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS)
     );
@@ -88,6 +91,14 @@ export class PodSampler {
   stop(): void {
     this.unwatch?.();
     this.unwatch = undefined;
+  }
+
+  /** Tens of MiB can be filled in less CPU time than is worth a sample. */
+  private hasMemoryMoved(cpuMs: number): boolean {
+    const sampled = this.meter.last?.pod;
+    if (!sampled || cpuMs - sampled.cpuMs < WORTH_A_READ_CPU_MS) return false;
+    const movedBytes = Math.abs((this.reader.chargedBytes(this.path as string) ?? 0) - sampled.chargedBytes);
+    return movedBytes >= Math.max(WORTH_A_SAMPLE_BYTES, 0.02 * sampled.heldBytes);
   }
 
   private readContainer(id: string, path: string, known: Counters | undefined): Counters | undefined {

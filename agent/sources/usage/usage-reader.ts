@@ -122,20 +122,23 @@ export class UsageReader implements Reader {
     };
     const all = [...this.measured.values()];
     const sampledAt = ({ sampler }: MeasuredPod): number => sampler.meter.last?.at ?? -Infinity;
-    const wanting = all.filter(({ sampler }) => sampler.dueAt <= now + SECOND / 2 && sampler.poll(now));
+    const due = all.filter(({ sampler }) => sampler.dueAt <= now + SECOND / 2);
+    const wanting = due.filter(({ sampler }) => sampler.poll(now));
     for (const measured of wanting
       .sort((a, b) => sampledAt(a) - sampledAt(b))
       .slice(0, Math.floor(this.allowance.samples))) {
       this.allowance.samples -= 1;
       this.sample(measured, false);
     }
+    // A step that has grown and then fallen quiet may get no further sample for a long time.
+    for (const measured of due) this.tellNews(measured, now);
     const soonest = all.reduce((due, { sampler }) => Math.min(due, sampler.dueAt), Infinity);
     if (soonest < Infinity) this.schedule(Math.max(soonest, now + FAST_MS));
   }
 
   private sample(measured: MeasuredPod, isFull: boolean): boolean {
     const { sinks, observe } = this.context;
-    const { state, sampler, told } = measured;
+    const { state, sampler } = measured;
     const now = sinks.clock.now();
     try {
       if (!sampler.sample(now, isFull)) return false;
@@ -144,9 +147,7 @@ export class UsageReader implements Reader {
       return false;
     }
     if (isFull) this.schedule(sampler.dueAt);
-    const { peakBytes, ended } = markOf(sampler.meter, now);
-    if (ended !== told.ended || (peakBytes > told.peakBytes * 1.05 && now - told.at >= JOURNAL_GAP_MS))
-      this.tellUsage(measured);
+    this.tellNews(measured, now);
 
     const paces = [...sampler.meter.runs].flatMap(([id, { pace, usage }]) =>
       pace && !usage.ended ? [[id, pace] as const] : [],
@@ -176,6 +177,13 @@ export class UsageReader implements Reader {
     const { meter } = measured.sampler;
     for (const id of ids) if (meter.last) meter.runs.get(id)?.noteMemory(meter.last.pod);
     this.tellUsage(measured);
+  }
+
+  private tellNews(measured: MeasuredPod, now: number): void {
+    const { told, sampler } = measured;
+    const { peakBytes, ended } = markOf(sampler.meter, now);
+    if (ended !== told.ended || (peakBytes > told.peakBytes * 1.05 && now - told.at >= JOURNAL_GAP_MS))
+      this.tellUsage(measured);
   }
 
   private tellUsage(measured: MeasuredPod): void {

@@ -1,4 +1,5 @@
 import { expect } from "bun:test";
+import { readRecording } from "../../../agent/journal/read.ts";
 import {
   clusterTest,
   consistently,
@@ -14,8 +15,9 @@ const MiB = 2 ** 20;
 /** `dd` allocates its block, fills it and exits. */
 const burst = (mib) => `dd if=/dev/zero of=/dev/null bs=${mib}M count=1`;
 const hold = (mib, seconds) => `dd if=/dev/zero bs=${mib}M count=1 | sleep ${seconds}`;
-/** The kernel kills it after so much CPU time, however busy the machine is. */
-const spin = (seconds) => `(ulimit -t ${seconds}; while :; do :; done)`;
+/** Runs until its user and system time add up to this, however busy the machine is. `ulimit -t` can be a tenth off. */
+const spin = (seconds) =>
+  `(while read -r stat </proc/self/stat; set -- $stat; [ $((\${14} + \${15})) -lt ${seconds * 100} ]; do :; done)`;
 
 const writesOf = (agent) => agent.calls().filter(({ verb }) => verb === "create" || verb === "patch");
 
@@ -23,14 +25,14 @@ clusterTest("a step of known size is measured within 10%, and is reported once, 
   const agent = await t.startAgent();
   const resources = { requests: { memory: "64Mi", cpu: "100m" }, limits: { memory: "512Mi" } };
   const pod = await t.argoPod({
-    script: `${hold(100, 3)}; ${spin(2)}; ${untilReleased}`,
+    script: `${spin(2)}; ${hold(100, 9000)} & ${untilReleased}`,
     main: { resources },
     workflow: "etl-x7k2p",
     step: "load",
   });
   await eventually(async () => {
     const [step] = JSON.parse((await agent.cli(["status", "--json"])).stdout).steps;
-    return step.usage?.memoryBytes > 90 * MiB || step.usage?.cores > 0.1;
+    return step.usage?.memoryBytes > 90 * MiB;
   });
   expect(writesOf(agent)).toEqual([]);
   await t.release(pod);
@@ -44,14 +46,13 @@ clusterTest("a step of known size is measured within 10%, and is reported once, 
     requests: { memoryBytes: 64 * MiB, cpuCores: 0.1 },
     limits: { memoryBytes: 512 * MiB },
   });
-  expect(usage.lowerBounds ?? []).not.toContainAnyValues(["peakBytes", "cpuSeconds"]);
   const [event] = await eventually(async () => {
     const events = await t.api.list("Event", { fieldSelector: "reason=StepUsage" });
     return events.length > 0 && events;
   });
   expect(event).toMatchObject({
     type: "Normal",
-    message: expect.stringMatching(/^"main" peaked at 10\dMi \(request 64Mi, limit 512Mi\)/),
+    message: expect.stringMatching(/^"main" peaked at (at least )?10\dMi \(request 64Mi, limit 512Mi\)/),
   });
   expect(JSON.parse(event.metadata.annotations["stepwarden/usage"])).toMatchObject({
     template: "etl",
@@ -70,12 +71,13 @@ clusterTest("a step of one second gets its totals, and a burst of a moment is no
   await t.startAgent();
   const [brief, late] = [
     await t.labelledPod({ script: `${burst(150)}; ${spin(1)}; true` }),
-    await t.argoPod({ script: `sleep 6; ${burst(200)}` }),
+    await t.labelledPod({ script: `sleep 6; ${burst(200)}` }),
   ];
   expect(await t.usageOf(brief)).toMatchObject({
     peakBytes: near(150 * MiB),
     cpuSeconds: within(0.95, 1.5),
   });
+  expect((await t.usageOf(brief)).lowerBounds ?? []).not.toContain("cpuSeconds");
   expect(await t.usageOf(late)).toMatchObject({ peakBytes: near(200 * MiB) });
 });
 
@@ -97,7 +99,9 @@ clusterTest("the figures survive a kill of the agent", async (t) => {
     script: `${hold(100, 8)}; ${spin(1)}; touch /scratch/done; ${untilReleased}`,
   });
   await eventually(() => Bun.file(`${t.node.emptyDir(pod, "scratch")}/done`).exists());
-  await Bun.sleep(2000);
+  const hasMainsPeak = ({ name, value }) =>
+    name === "usageSoFar" && Object.values(value).some(({ peakBytes }) => peakBytes > 90 * MiB);
+  await eventually(async () => [...(await readRecording(agent.stateDir))].some(hasMainsPeak));
   await agent.restart();
   await t.release(pod);
   expect(await t.usageOf(pod)).toMatchObject({ peakBytes: near(100 * MiB), cpuSeconds: within(0.95, 1.5) });

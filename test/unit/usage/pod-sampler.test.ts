@@ -1,0 +1,24 @@
+import { expect, test } from "bun:test";
+import { PodMeter } from "../../../agent/sources/usage/pod-meter.ts";
+import { PodSampler } from "../../../agent/sources/usage/pod-sampler.ts";
+import { ZERO } from "../../../agent/sources/usage/run-meter.ts";
+
+const MiB = 2 ** 20;
+
+test.each([
+  ["fills 30 MiB", 30, true],
+  ["only ticks over", 0.1, false],
+])("a pod that %s in 10 ms of CPU time is sampled again only if its memory has moved", (_, mib, isWanted) => {
+  const counters = { ...ZERO, cpuMs: 10, heldBytes: 29 * MiB, chargedBytes: 29 * MiB };
+  const reader = {
+    all: () => ({ ...counters }),
+    cpuMs: () => counters.cpuMs,
+    chargedBytes: () => counters.chargedBytes,
+    nodeHugeBytes: () => 0,
+  };
+  const cgroups = { podFolder: () => "/no/such/cgroup", watchContainers: () => () => {} };
+  const sampler = new PodSampler("a", new PodMeter(undefined), cgroups, reader, () => {}, 0);
+  sampler.sample(0, true);
+  Object.assign(counters, { cpuMs: 20, chargedBytes: (29 + mib) * MiB });
+  expect(sampler.poll(250)).toBe(isWanted);
+});
