@@ -8,6 +8,8 @@ export const UNSEEN = "unseen";
 const NOISE_CPU_MS = 20;
 /** More than it takes to start an ordinary sandbox. */
 const SANDBOX_CPU_MS = 200;
+/** A removed cgroup's last changes can take this long to reach its parent's `memory.stat`. */
+const STATS_LAG_MS = 2000;
 const MAX_ENDED_RUNS = 200;
 const ADDITIVE = [
   "cpuMs",
@@ -36,6 +38,8 @@ export interface PodSample {
 export class PodMeter {
   readonly runs = new Map<string, RunMeter>();
   last: PodSample | undefined;
+  /** The run that ended last, while the pod's counters may still lack some of its page faults. */
+  private unsettled: { run: RunMeter; endedAt: number } | undefined;
 
   /** `earlier` is given for a pod that was already running when the agent started. */
   constructor(private readonly earlier: Facts["usageSoFar"] | undefined) {
@@ -48,6 +52,8 @@ export class PodMeter {
     const hugeBytes = Math.max(0, sample.nodeHugeBytes - before.nodeHugeBytes);
     const gone = [...before.containers.keys()].filter((id) => !sample.containers.has(id));
     const rest = restOf(before, sample);
+    this.unsettled?.run.addLateFaults(rest.faultedBytes);
+    if (this.unsettled && sample.at - this.unsettled.endedAt > STATS_LAG_MS) this.unsettled = undefined;
     for (const [id, counters] of sample.containers) {
       const run = this.runs.get(id) ?? new RunMeter(ZERO, sample.at);
       this.runs.set(id, run);
@@ -65,6 +71,7 @@ export class PodMeter {
       const run = this.runs.get(id) as RunMeter;
       if (gone.length === 1) addLastInterval(run, rest, before, sample, hugeBytes);
       else if (rest.cpuMs > NOISE_CPU_MS) markCutShort(run);
+      if (gone.length === 1) this.unsettled = { run, endedAt: sample.at };
       run.usage.ended = true;
       run.noteMemory(sample.pod);
     }

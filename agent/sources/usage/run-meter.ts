@@ -34,6 +34,8 @@ export class RunMeter {
   private paceFrom: Sample;
   /** Two samples that take turns, so that the first is between one and two windows old. */
   private growthFrom: [Sample, Sample];
+  /** The two bounds on what it held in the latest interval. */
+  private burst = { byFaults: 0, byPeak: 0 };
 
   /** `start` is `ZERO` for a cgroup that has just been made. */
   constructor(
@@ -79,6 +81,13 @@ export class RunMeter {
     if (before.at - this.growthFrom[1].at >= GROWTH_WINDOW_MS) this.growthFrom = [this.growthFrom[1], before];
   }
 
+  /** For page faults of the latest interval that the kernel has counted only since. */
+  addLateFaults(bytes: number): void {
+    const { usage, burst } = this;
+    burst.byFaults += Math.max(0, bytes);
+    usage.peakBytes = Math.max(usage.peakBytes ?? 0, Math.min(burst.byFaults, burst.byPeak));
+  }
+
   markLowerBounds(...names: (keyof UsageFigures)[]): void {
     this.usage.lowerBounds = [...new Set([...(this.usage.lowerBounds ?? []), ...names])];
   }
@@ -122,8 +131,8 @@ export class RunMeter {
     const mostHeld = before.heldBytes + allocated;
     const peak = now.peakChargedBytes ?? Infinity;
     const hasRisen = peak < Infinity && peak > (before.peakChargedBytes ?? 0);
-    const burst = hasRisen ? Math.min(mostHeld, peak - Math.max(...caches)) : 0;
-    usage.peakBytes = Math.max(usage.peakBytes ?? 0, now.heldBytes, burst);
+    this.burst = { byFaults: mostHeld, byPeak: hasRisen ? peak - Math.max(...caches) : 0 };
+    usage.peakBytes = Math.max(usage.peakBytes ?? 0, now.heldBytes, Math.min(mostHeld, this.burst.byPeak));
     if (peak < Infinity) usage.peakWithCacheBytes = Math.max(usage.peakWithCacheBytes ?? 0, peak);
 
     // At the limit, a burst takes the cache's place, and the kernel's peak does not move.

@@ -182,8 +182,8 @@ export class UsageReader implements Reader {
   private tellNews(measured: MeasuredPod, now: number): void {
     const { told, sampler } = measured;
     const { peakBytes, ended } = markOf(sampler.meter, now);
-    if (ended !== told.ended || (peakBytes > told.peakBytes * 1.05 && now - told.at >= JOURNAL_GAP_MS))
-      this.tellUsage(measured);
+    const mayTell = now - told.at >= JOURNAL_GAP_MS || isTerminal(measured.state.pod);
+    if (ended !== told.ended || (peakBytes > told.peakBytes * 1.05 && mayTell)) this.tellUsage(measured);
   }
 
   private tellUsage(measured: MeasuredPod): void {

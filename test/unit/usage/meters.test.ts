@@ -168,3 +168,20 @@ describe("the pace of ten seconds", () => {
     expect(pace({ throttledMs: 4500 }).throttled).toBeUndefined();
   });
 });
+
+test.each([
+  ["are counted once they arrive", 208, 200],
+  ["are not made up where page cache came and went", 108, 100],
+])("the last page faults of a container, which reach its pod's counters late, %s", (_, faulted, peak) => {
+  const inMiB = (cpuMs, held, faults, charged, peakCharged) => ({
+    ...{ ...ZERO, cpuMs, heldBytes: held * MiB, faultedBytes: faults * MiB },
+    ...{ chargedBytes: charged * MiB, peakChargedBytes: peakCharged * MiB },
+  });
+  const meter = new PodMeter(undefined);
+  const add = (at, pod, containers) => meter.add({ pod, containers: new Map(containers), nodeHugeBytes: 0, at });
+  const sandbox = ["sandbox", inMiB(34, 0, 4, 0, 4)];
+  add(0, inMiB(108, 100, 108, 101, 101), [sandbox, ["main", inMiB(74, 100, 104, 101, 101)]]);
+  add(120, inMiB(186, 100, 108, 0, 201), [sandbox]);
+  add(1500, inMiB(187, 0, faulted, 0, 201), []);
+  expect(meter.runs.get("main").usage.peakBytes / MiB).toBeCloseTo(peak, -1);
+});
