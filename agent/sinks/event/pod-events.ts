@@ -17,6 +17,8 @@ import { EventQueue } from "./event-queue.ts";
 
 /** A finding that keeps coming back is announced this many times. */
 const MAX_EPISODES = 3;
+/** Version 0.1.0 gave this finding no cause. That it has one after an upgrade is no reason for a second Event. */
+const RELEASED_WITHOUT_CAUSE = "ImagePullFailed";
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
 export class PodEvents {
@@ -43,8 +45,7 @@ export class PodEvents {
     const act = actOf(this.state);
     for (const finding of findingsOf(this.state)) {
       const { reason, message, summary, fix, container } = finding;
-      const cause = this.sinks.ruleOf(reason)?.announcedOnce ? "" : (finding.cause ?? "");
-      this.announce("found", `${this.episodeOf(finding)}/${cause}`, {
+      this.announce("found", this.subjectOf(finding), {
         reason,
         message,
         details: { summary, fix, container },
@@ -62,6 +63,14 @@ export class PodEvents {
     const where = container ? ` in container "${container}"` : "";
     const message = `${reason}: ${replaced ? `this no longer holds${where}, but the pod fails in another way` : `this has healed${where}`}.`;
     this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container, replaced } });
+  }
+
+  /** A finding is announced again when its cause changes. */
+  private subjectOf(finding: Finding): string {
+    const { reason, cause = "" } = finding;
+    const anyCause = `${this.episodeOf(finding)}/`;
+    const isFromRelease = reason === RELEASED_WITHOUT_CAUSE && this.announced.has(`event:pod:found/${anyCause}`);
+    return isFromRelease || this.sinks.ruleOf(reason)?.announcedOnce ? anyCause : anyCause + cause;
   }
 
   private episodeOf(finding: Finding): string {

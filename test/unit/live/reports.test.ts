@@ -55,6 +55,21 @@ test("a later run sends nothing that the journal says was sent", async () => {
   expect(second.calls).toEqual([]);
 });
 
+test.each([
+  ["ImagePullFailed", "", 0],
+  ["ImagePullFailed", "timeout", 1],
+  ["MemoryNearLimit", "", 1],
+])(
+  "%s, announced by an earlier run with the cause %j, gets %d Events for a new cause",
+  async (reason, cause, count) => {
+    const { clock, calls, reports, state } = rig(undefined, {}, [`event:pod:found/${reason}/main/1/${cause}`]);
+    state.tracked.set(reason, { finding: { reason, message: reason, container: "main", cause: "another" } });
+    reports.review(state, []);
+    await clock.advanceAsync(1000);
+    expect(to(calls, "events")).toHaveLength(count);
+  },
+);
+
 test("what an outage held up is sent after the pod has gone, and given up after ten minutes", async () => {
   for (const [outageMs, delivered] of [
     [120_000, 3],
