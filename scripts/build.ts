@@ -5,8 +5,11 @@ const root = resolve(import.meta.dir, "..");
 
 export const BINARY: string = join(root, "dist/stepwarden");
 
+/** The Bun to embed in an executable for another platform. */
+export type Runtime = Required<Pick<Bun.CompileBuildOptions, "target" | "executablePath">>;
+
 /** Compiles the agent and its commands into one executable. */
-export async function build(binary: string = BINARY): Promise<void> {
+export async function build(binary: string = BINARY, runtime?: Runtime): Promise<void> {
   await mkdir(dirname(binary), { recursive: true });
   // A running executable cannot be overwritten, but it can be replaced.
   const work = await mkdtemp(`${binary}.`);
@@ -15,7 +18,7 @@ export async function build(binary: string = BINARY): Promise<void> {
     await Bun.build({
       entrypoints: [join(root, "agent/main.ts")],
       // A file in whatever folder the command is run from must not change what it does.
-      compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
+      compile: { outfile, autoloadDotenv: false, autoloadBunfig: false, ...runtime },
       bytecode: true,
       minify: { syntax: true, whitespace: true, identifiers: true, keepNames: true },
       // Each dynamic import becomes a chunk of its own, which takes no memory until it is imported.

@@ -2,20 +2,30 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { BINARY, build } from "./build.ts";
 import { packImage } from "./image/pack.ts";
-import { ENTRYPOINT, writeRoot } from "./image/root.ts";
+import { ENTRYPOINT, type Files, writeRoot } from "./image/root.ts";
 
 /** As in the Dockerfile, which says why. */
 export const IMAGE_ENV: Record<string, string> = { BUN_JSC_useDFGJIT: "0" };
 export const TAG = "stepwarden:dev";
 export const ARCHIVE: string = join(dirname(BINARY), "stepwarden-image.tar");
 
-/** Packs a compiled agent as an image, with no container engine. */
-export async function buildImage(binary: string = BINARY, archive: string = ARCHIVE): Promise<void> {
+interface ImageOptions {
+  tag?: string;
+  architecture?: string;
+  libraries?: Files;
+}
+
+/** Packs a compiled agent as an image, with no container engine. By default it is for this machine, with its libraries. */
+export async function buildImage(
+  binary: string = BINARY,
+  archive: string = ARCHIVE,
+  { tag = TAG, architecture, libraries }: ImageOptions = {},
+): Promise<void> {
   const root = await mkdtemp(`${archive}.root.`);
   try {
-    await writeRoot(binary, root);
+    await writeRoot(binary, root, libraries);
     const env = Object.entries(IMAGE_ENV).map((pair) => pair.join("="));
-    await packImage({ tag: TAG, root, entrypoint: [ENTRYPOINT], command: ["run"], env }, archive);
+    await packImage({ tag, root, architecture, entrypoint: [ENTRYPOINT], command: ["run"], env }, archive);
   } finally {
     await rm(root, { recursive: true, force: true });
   }

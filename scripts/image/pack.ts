@@ -8,6 +8,8 @@ export interface Image {
   tag: string;
   /** The folder that becomes the image's whole file system. */
   root: string;
+  /** `amd64` or `arm64`. The default is this machine's. */
+  architecture?: string;
   entrypoint?: string[];
   command?: string[];
   env?: string[];
@@ -20,7 +22,7 @@ export async function packImage(image: Image, archive: string): Promise<void> {
   const names = [...new Bun.Glob("**").scanSync({ cwd: image.root, dot: true, onlyFiles: false })].sort();
   const layer = await buffer(writeTar(names.map((name) => entryOf(image.root, name))));
   const config = {
-    architecture: process.arch === "x64" ? "amd64" : process.arch,
+    architecture: image.architecture ?? (process.arch === "x64" ? "amd64" : process.arch),
     os: "linux",
     config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: [DEFAULT_PATH, ...(image.env ?? [])] },
     rootfs: { type: "layers", diff_ids: [`sha256:${Bun.SHA256.hash(layer, "hex")}`] },

@@ -4,14 +4,21 @@ import { $ } from "bun";
 
 export const ENTRYPOINT = "/usr/local/bin/stepwarden";
 
-/** Fills `root` with the image's files: the executable, and the libraries of this machine that it links to. */
-export async function writeRoot(binary: string, root: string): Promise<void> {
-  const libraries = (await $`ldd ${binary}`.text()).match(/(?<=\s)\/\S+(?= \(0x)/g) ?? [];
-  const copy = async (from: string, to: string): Promise<void> => {
+/** For each path in the image, the file to copy there. */
+export type Files = Record<string, string>;
+
+async function librariesOfThisMachine(binary: string): Promise<Files> {
+  const paths = (await $`ldd ${binary}`.text()).match(/(?<=\s)\/\S+(?= \(0x)/g) ?? [];
+  return Object.fromEntries(paths.map((path) => [path, path]));
+}
+
+/** Fills `root` with the image's files: the executable, and the libraries that it links to. */
+export async function writeRoot(binary: string, root: string, libraries?: Files): Promise<void> {
+  const files = { [ENTRYPOINT]: binary, ...(libraries ?? (await librariesOfThisMachine(binary))) };
+  for (const [to, from] of Object.entries(files)) {
     await mkdir(dirname(join(root, to)), { recursive: true });
     await copyFile(from, join(root, to));
-  };
-  await Promise.all([copy(binary, ENTRYPOINT), ...libraries.map((path) => copy(path, path))]);
+  }
   // The builder's umask must not decide whether a user other than root can run the image.
   await $`chmod -R u=rwX,go=rX ${root}`;
   await mkdir(join(root, "tmp"), { recursive: true });

@@ -1,0 +1,104 @@
+// `npm run test:upgrade`
+import { expect } from "bun:test";
+import { join } from "node:path";
+import { version } from "../../package.json";
+import { EVENT_KIND_ANNOTATION, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION } from "../../proto/names.ts";
+import { deployDir, Release } from "../cluster/chart/release.ts";
+import { clusterTest, type Json, loadAgentImage, ref, type Scene, stepwarden } from "../harness/index.ts";
+import { loadReleased, RELEASED, tagImage } from "./released.ts";
+import { STORIES } from "./upgrade-steps.ts";
+
+let releasedChart: Promise<string>;
+
+const soon = { after: "1s" };
+const valuesFor = (t: Scene) => ({
+  image: { tag: RELEASED.version, pullPolicy: "Never" },
+  readinessProbe: { periodSeconds: 2 },
+  config: {
+    namespaces: [t.namespace],
+    hold: { enabled: true, for: "2s" },
+    rules: {
+      SandboxLost: { after: "3s" },
+      VolumeStuck: soon,
+      ImagePullFailed: soon,
+      ContainerNotStarted: soon,
+      StuckTerminating: { after: "15s" },
+    },
+    limits: { nodeWarmup: "0s" },
+    // So many lost sandboxes would otherwise mark the node as unhealthy.
+    breaker: { pods: 100 },
+  },
+});
+
+/** What each of the agents' Events says, and to whom. */
+async function announcements(t: Scene): Promise<string[]> {
+  const events = await t.api.list("Event", { fieldSelector: "source=stepwarden" });
+  const keys = [EVENT_KIND_ANNOTATION, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION];
+  return events.map(({ reason, involvedObject, metadata }) =>
+    [reason, ...keys.map((key) => metadata.annotations[key]), `on the ${involvedObject.kind}`].join(" "),
+  );
+}
+
+/** Read with today's command, since the released one can cut its output short in a pipe. */
+async function journalOf(t: Scene): Promise<Json[]> {
+  const command = [...stepwarden, "timeline", "--json", `--state-dir=/var/lib/stepwarden-${t.namespace}`];
+  const lines = (await t.node.run(command)).trim().split("\n");
+  return lines.map((line) => JSON.parse(line).record);
+}
+
+const CONCLUSIONS = ["found", "cleared", "decided", "action"];
+
+for (const reusesValues of [false, true]) {
+  const title = `helm upgrade${reusesValues ? " --reuse-values" : ""} from ${RELEASED.version}`;
+  clusterTest(`${title} loses nothing, and reports nothing twice`, async (t) => {
+    releasedChart ??= loadReleased(t.cluster);
+    const release = new Release(t);
+    const helm = (verb, chart, ...flags) =>
+      t.node.run(["helm", verb, release.name, chart, "-n", t.namespace, ...flags]);
+    const values = join(t.dir, "values.json");
+    await Bun.write(values, JSON.stringify(valuesFor(t)));
+    await helm("install", await releasedChart, `--values=${values}`);
+    await loadAgentImage(t.cluster);
+    const oldAgent = await release.agent();
+    expect(await release.exec("--version")).toBe(`stepwarden ${RELEASED.version}\n`);
+    const stories = await Promise.all(STORIES.map((story) => story(t)));
+    const oldJournal = (await journalOf(t)).filter(({ kind }) => CONCLUSIONS.includes(kind));
+    expect(new Set(oldJournal.map(({ kind }) => kind))).toContain("action");
+
+    // The node lacks this tag until the test adds it, as during a slow pull.
+    const tag = t.namespace;
+    const flags = [reusesValues ? "--reuse-values" : `--values=${values}`, `--set=image.tag=${tag}`];
+    await helm("upgrade", join(deployDir, "chart"), ...flags);
+    await t.api.waitGone(oldAgent);
+    const [oldEvents, oldCalls] = [await announcements(t), t.cluster.audit(release.user).length];
+    await Promise.all(stories.map((story) => story.withNoAgent?.()));
+    await tagImage(t.cluster, tag);
+    await release.agent(oldAgent);
+    expect(await release.exec("--version")).toBe(`stepwarden ${version}\n`);
+    await Promise.all(stories.map((story) => story.afterwards?.()));
+    await Promise.all(stories.map((story) => story.atTheEnd?.()));
+
+    const events = await announcements(t);
+    expect(events.filter((event) => oldEvents.includes(event)).sort()).toEqual(oldEvents.sort());
+    const isWithdrawn = (event) => !oldEvents.includes(event) && oldEvents.includes(event.replace("cleared", "found"));
+    expect(events.filter(isWithdrawn)).toEqual([expect.stringMatching(/^VolumeStuck cleared heals /)]);
+    const calls = t.cluster.audit(release.user).slice(oldCalls);
+    // The API server stores an Event that is sent again only once, and answers 409.
+    expect(calls.filter(({ resource, code }) => resource === "events" && code === 409)).toEqual([]);
+    expect(calls.filter(({ resource, code }) => resource === "pods/eviction" && code === 201)).toHaveLength(2);
+    expect(release.refusedCalls()).toEqual([]);
+
+    const journal = await journalOf(t);
+    expect(journal).toEqual(expect.arrayContaining(oldJournal));
+    const starts = journal.filter(({ kind }) => kind === "start");
+    expect(starts.map(({ agentVersion }) => agentVersion)).toEqual([RELEASED.version, version]);
+    const found = journal.filter(({ kind }) => kind === "found").map(({ uid, finding }) => `${finding.reason} ${uid}`);
+    expect(found.filter((one, index) => found.indexOf(one) !== index)).toEqual([]);
+    expect(JSON.parse(await release.exec("replay", "--json")).differences).toEqual([]);
+
+    const explained = await t.cli(["explain", "budget-flow", "-n", t.namespace, "--json"]);
+    expect(JSON.parse(explained.stdout).pods.map(({ state }) => state)).toEqual(["deleted", "deleted", "Failed"]);
+    await release.exec("doctor");
+    await t.api.get(ref("ClusterRole", `${release.name}-${t.namespace}-reader`));
+  });
+}
