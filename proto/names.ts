@@ -16,6 +16,9 @@ export const PROGRESS_ANNOTATION = "stepwarden/progress";
 export const USAGE_ANNOTATION = "stepwarden/usage";
 export const ARGO_PROGRESS_ANNOTATION = "workflows.argoproj.io/progress";
 
+/** On a pod that we fail, followed by its UID: the text that the chart's mutating policy keeps in `status.message`. */
+export const CAUSE_PREFIX = "stepwarden/cause-";
+
 export const HOLD_FINALIZER = "stepwarden/hold";
 
 /** Our own WorkflowTaskResult is named after the node id, with this suffix. */

@@ -68,7 +68,7 @@ export class PodEnder {
     const reply = await sinks.queue.submit("finding", () => {
       const isUnchanged =
         !this.isStopping && Bun.deepEquals(seen, state.pod) && evaluator.stillHolds(state, sinks.clock.now());
-      return isUnchanged ? REQUESTS[remedy](state, live.body.metadata?.resourceVersion) : undefined;
+      return isUnchanged ? REQUESTS[remedy](state, live.body.metadata ?? {}) : undefined;
     });
     if (reply) return reply.ok ? ["done"] : [outcomeOf(reply), reply.message];
     if (!Bun.deepEquals(seen, state.pod) && (state.failedAttempt?.count ?? 0) >= 2) feed.reconnect();

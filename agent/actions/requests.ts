@@ -1,15 +1,20 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { Config } from "../../proto/config.ts";
 import type { Remedy } from "../../proto/decision.ts";
-import { EVICTION_LABEL } from "../../proto/names.ts";
+import { CAUSE_PREFIX, EVICTION_LABEL } from "../../proto/names.ts";
+import { causeOf } from "../core/ending.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { scopesWhere } from "../core/policy.ts";
 import { endsPods, raisesMemory } from "../core/rule.ts";
 import { type Call, PODS, patchPod } from "../kube/call.ts";
 import type { Right } from "../kube/rights.ts";
 
-/** The request for each remedy. The API server refuses it if the pod has changed since `resourceVersion`. */
-export const REQUESTS: Record<Remedy, (state: PodState, resourceVersion: string | undefined) => Call> = {
-  evict: ({ pod, engine }, resourceVersion) => ({
+/** The API server's limit on all of an object's annotations. */
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+
+/** The request for each remedy. The API server refuses it if the pod has changed since `live` was read. */
+export const REQUESTS: Record<Remedy, (state: PodState, live: V1ObjectMeta) => Call> = {
+  evict: ({ pod, engine }, { resourceVersion }) => ({
     verb: "create",
     resource: PODS,
     namespace: pod.namespace,
@@ -26,9 +31,21 @@ export const REQUESTS: Record<Remedy, (state: PodState, resourceVersion: string 
       },
     },
   }),
-  fail: ({ pod }, resourceVersion) =>
-    patchPod(pod, { metadata: { resourceVersion }, spec: { activeDeadlineSeconds: 1 } }),
+  fail: (state, live) =>
+    patchPod(state.pod, {
+      metadata: { resourceVersion: live.resourceVersion, annotations: causeAnnotation(state, live) },
+      spec: { activeDeadlineSeconds: 1 },
+    }),
 };
+
+/** It goes with the deadline, so that it is there before the kubelet fails the pod. It must never make that patch fail. */
+function causeAnnotation(state: PodState, live: V1ObjectMeta): Record<string, string> | undefined {
+  const cause = causeOf(state);
+  if (cause === undefined || state.engine.dropsCause?.(state.pod)) return undefined;
+  const added = { [CAUSE_PREFIX + state.pod.uid]: cause };
+  const all = Object.entries({ ...live.annotations, ...added });
+  return Buffer.byteLength(all.flat().join("")) <= MAX_ANNOTATION_BYTES ? added : undefined;
+}
 
 export function actionRights(config: Config): Right[] {
   const ending = { resource: PODS, scopes: scopesWhere(config, endsPods) };

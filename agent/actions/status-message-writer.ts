@@ -1,5 +1,6 @@
+import { CAUSE_PREFIX } from "../../proto/names.ts";
 import { type Next, Reconciler } from "../base/reconciler.ts";
-import { findingsOf } from "../core/findings.ts";
+import { causeOf } from "../core/ending.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { patchPod } from "../kube/call.ts";
 import { isTransient } from "../kube/reply.ts";
@@ -13,6 +14,7 @@ const LEAST_GAP_MS = 100;
 /**
  * Puts the true cause in the `status.message` of a pod that we have failed, once the kubelet has failed it too. The
  * kubelet restores its own text every 10 s, so ours is restated for a while, or until the engine has read it.
+ * Then the annotation for the mutating policy is removed, or the kubelet would go on trying for as long as the pod exists.
  */
 export class StatusMessageWriter {
   private readonly reconcilers = new Map<PodState, Reconciler>();
@@ -39,11 +41,16 @@ export class StatusMessageWriter {
   private begin(state: PodState): Reconciler {
     const { clock, queue, log, writtenFieldsOf, record } = this.sinks;
     const { uid } = state.pod;
-    const message = findingsOf(state).find(({ reason }) => reason === state.ending?.reason)?.message;
+    const message = causeOf(state);
     let until: number | undefined;
     let notBefore = -Infinity;
     const reconciler: Reconciler = new Reconciler(this.sinks, async (): Promise<Next> => {
       if (message === undefined || state.engine.hasRecordedEnd?.(state.pod) || clock.now() >= (until ?? Infinity)) {
+        if (writtenFieldsOf(uid)?.hasCause) {
+          const removal = patchPod(state.pod, { metadata: { annotations: { [CAUSE_PREFIX + uid]: null } } });
+          const reply = await queue.submit("finding", () => removal);
+          if (reply?.ok === false && isTransient(reply)) return "retry";
+        }
         record({ kind: "reported", uid, channel: "status", key: FINISHED });
         reconciler.stop();
         return "done";

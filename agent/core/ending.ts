@@ -13,6 +13,11 @@ export function showsEffect(state: PodState): boolean {
   return (gone || !!pod.deletion) && findingsOf(state).some(({ reason }) => reason === ending.reason);
 }
 
+/** The message of the finding that the pod is ended for. */
+export function causeOf(state: PodState): string | undefined {
+  return findingsOf(state).find(({ reason }) => reason === state.ending?.reason)?.message;
+}
+
 /** If the agent has ended the pod, the decision that it acted on. */
 export function actOf(state: PodState): Act | undefined {
   const { ending, decision } = state;

@@ -1,9 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { FINDING_ANNOTATION, HOLD_FINALIZER } from "../../proto/names.ts";
+import { CAUSE_PREFIX, FINDING_ANNOTATION, HOLD_FINALIZER } from "../../proto/names.ts";
 
 /** The current values of the pod's fields that the agent writes. No rule sees them, and they are never journalled. */
 export interface WrittenFields {
   hasFinding: boolean;
+  hasCause: boolean;
   progress?: string;
   held: boolean;
   /** A hash of `status.message`, since the text may quote the workload. */
@@ -16,6 +17,7 @@ export function writtenFieldsOf({ metadata, status }: V1Pod, progressAnnotation:
   const annotations = metadata?.annotations ?? {};
   return {
     hasFinding: FINDING_ANNOTATION in annotations,
+    hasCause: CAUSE_PREFIX + metadata?.uid in annotations,
     progress: annotations[progressAnnotation]?.slice(0, LONGEST_PROGRESS),
     held: !!metadata?.finalizers?.includes(HOLD_FINALIZER),
     messageHash: status?.message === undefined ? undefined : Bun.hash.crc32(status.message),

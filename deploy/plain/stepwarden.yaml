@@ -523,8 +523,9 @@ spec:
       expression: >-
         variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
         variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage',
-        'workflows.argoproj.io/progress']) && object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
-        ==
+        'workflows.argoproj.io/progress'] ||
+          k == 'stepwarden/cause-' + oldObject.metadata.uid && variables.watched && object.spec.?activeDeadlineSeconds.orValue(0) == 1) &&
+        object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
           oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
     - message: stepwarden may write progress only as N/M
       reason: Forbidden

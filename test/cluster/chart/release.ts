@@ -3,7 +3,10 @@ import { join, resolve } from "node:path";
 import { type Api, eventually, type Json, loadAgentImage, ref, type Scene } from "../../harness/index.ts";
 
 export const deployDir = resolve(import.meta.dir, "../../../deploy");
-const POLICY_KINDS = ["validatingadmissionpolicy", "validatingadmissionpolicybinding"];
+const POLICY_KINDS = ["validating", "mutating"].flatMap((kind) => [
+  `${kind}admissionpolicy`,
+  `${kind}admissionpolicybinding`,
+]);
 
 /** The chart, installed in the test's namespace and watching only that unless the values say otherwise. */
 export class Release {

@@ -1,6 +1,7 @@
 import type { Suite } from "../case.ts";
 import { containerSets } from "./container-sets.ts";
 import { executorSkew } from "./executor-skew.ts";
+import { failCases } from "./fail.ts";
 import { findings } from "./findings.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
@@ -24,6 +25,7 @@ export const argo: Suite = {
     progressForms,
     ...verdicts,
     ...findings,
+    ...failCases,
     sizing,
     raise,
     noHarm,

@@ -11,7 +11,7 @@ const REQUEUE_MS = 10_000;
 const UNTHROTTLED = { endsPerMinute: 600 };
 
 /** Spread over one requeue, so that the controller looks at each pod at another point of its life. */
-async function submitSample(side: Side, count: number, template: object) {
+export async function submitSample(side: Side, count: number, template: object) {
   for (const index of times(count, (i) => i)) {
     await submit(side, `dead-${index}`, oneStep({ container: shell("true"), ...template }));
     await Bun.sleep(REQUEUE_MS / SAMPLE);
@@ -22,7 +22,7 @@ async function submitSample(side: Side, count: number, template: object) {
  * The controller reads a workflow 10 s after a change. A lone step's own changes set that clock, so it is always
  * read at the same point of an eviction. In a real workflow other steps set it, as these touches do.
  */
-function keepBusy({ api }: Side, count: number) {
+export function keepBusy({ api }: Side, count: number) {
   const touch = (index: number) =>
     api.patch(
       { kind: "Workflow", metadata: { name: `dead-${index}` } },
@@ -33,7 +33,7 @@ function keepBusy({ api }: Side, count: number) {
 }
 
 /** Failed, and still open to the controller's reading. */
-const isUnread = ({ metadata, status }: Json) =>
+export const isUnread = ({ metadata, status }: Json) =>
   status.phase === "Failed" && metadata.labels["workflows.argoproj.io/completed"] !== "true";
 
 const totalMs = ({ pods }: Side, check: (pod: Json) => unknown) =>

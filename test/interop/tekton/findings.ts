@@ -1,5 +1,6 @@
 import { expect } from "bun:test";
 import { type Json, ref } from "../../harness/api.ts";
+import { cause, Explainer } from "../../harness/explainer.ts";
 import { eventually } from "../../harness/wait.ts";
 import type { Case, Side } from "../case.ts";
 import { agentEvents, expectOnlyWaiterIdle, IDLE_CONFIG, TRICKLES, WAITS } from "../steps.ts";
@@ -69,6 +70,26 @@ const failedByAgent: Case = {
   },
 };
 
+const failFast: Case = {
+  name: "fail-fast",
+  wave: "faults",
+  agentOnly: true,
+  config: { rules: { VolumeStuck: { action: "fail", after: "20s" } }, limits: { nodeWarmup: "0s" } },
+  async run(side) {
+    const steps = [{ ...step("read", "true"), volumeMounts: [{ name: "token", mountPath: "/token" }] }];
+    const mounting = (secretName: string) => ({ steps, volumes: [{ name: "token", secret: { secretName } }] });
+    await submit(side, "with-late-secret", mounting("late"));
+    await eventually(async () => (await side.api.list("Event", { fieldSelector: "reason=FailedMount" })).length > 0);
+    await side.api.create(ref("Secret", "late"));
+    const { status } = await runPipeline(side, { taskSpec: mounting("absent") });
+    side.note(`the TaskRun says: ${status.conditions[0].message.trim()}`);
+    expect((await finished(side)).map(reasonOf)).toEqual(["Failed", "Succeeded"]);
+    await announcedOnBothRuns(side, "VolumeStuck", 'Secret "absent" does not exist');
+    const explain = new Explainer(side.cluster.node, side.namespace);
+    await explain.says("release", { verdict: "failed", cause: cause("VolumeStuck", 'Secret "absent"') });
+  },
+};
+
 const idle: Case = {
   name: "idle",
   wave: "timed",
@@ -82,4 +103,4 @@ const idle: Case = {
   },
 };
 
-export const findings = [timedOut, lastAttempt, failedByAgent, idle];
+export const findings = [timedOut, lastAttempt, failedByAgent, failFast, idle];

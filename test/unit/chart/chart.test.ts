@@ -260,3 +260,19 @@ helmTest("an install that goes without annotations on purpose raises no alert fo
   const rules = ofKind(await render(values), "PrometheusRule")[0].spec.groups.flatMap((group: Json) => group.rules);
   expect(rules.find(({ alert }: Json) => alert === "StepwardenDegraded").expr).toContain('part!~"api|annotation"');
 });
+
+describe.skipIf(noHelm).concurrent("the policy that keeps a failed pod's cause", () => {
+  test.each<[string[], string[], object]>([
+    [[], [], {}],
+    [["v1beta1"], ["v1beta1"], {}],
+    [["v1"], ["v1beta1", "v1"], {}],
+    [[], ["v1"], { reportOnly: true }],
+    [[], ["v1"], { admissionPolicies: { enabled: false } }],
+  ])("is installed as %j where the cluster offers %j, with %j", async (installed, offered, values) => {
+    const group = "admissionregistration.k8s.io";
+    const flags = offered.map((version) => `--api-versions=${group}/${version}/MutatingAdmissionPolicy`);
+    expect(ofKind(await render(values, ...flags), "MutatingAdmissionPolicy")).toMatchObject(
+      installed.map((version) => ({ apiVersion: `${group}/${version}`, spec: { failurePolicy: "Ignore" } })),
+    );
+  });
+});

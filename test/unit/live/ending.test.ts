@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { OWNERS, podObject, runs } from "../rules/objects.ts";
+import { OWNERS, podObject, runs, template, waits } from "../rules/objects.ts";
 import { refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
@@ -77,3 +77,39 @@ test("a pod is not evicted before our task result counts that, unless it cannot 
   expect(before.filter(({ body }) => body?.metadata.annotations?.["stepwarden/evicted-a"]).length).toBeGreaterThan(1);
   expect(node.calls.filter(isEviction)).toHaveLength(1);
 });
+
+async function failed(shape = DEAD, owner = OWNERS.labelled()) {
+  const node = await liveAgent(undefined, { limits: { evictionsPerStep: 0 } });
+  await node.put(podObject(shape, owner));
+  await node.clock.advanceAsync(6000);
+  return { node, annotations: node.calls.find(({ body }) => body?.spec).body.metadata.annotations };
+}
+
+test("a failed pod gets its cause with its deadline, until the message need no longer be kept", async () => {
+  const { node, annotations } = await failed();
+  expect(annotations).toEqual({ "stepwarden/cause-a": expect.stringMatching(/^InitContainerOOMKilled: /) });
+  const removals = () => node.calls.filter(({ body }) => body?.metadata?.annotations?.["stepwarden/cause-a"] === null);
+  await node.put(podObject({ ...DEAD, phase: "Failed", annotations }, OWNERS.labelled()));
+  await node.clock.advanceAsync(110_000);
+  expect(removals()).toHaveLength(0);
+  await node.clock.advanceAsync(600_000);
+  expect(removals()).toHaveLength(1);
+});
+
+test("a pod with no room for another annotation is failed without one", async () => {
+  const { annotations } = await failed({ ...DEAD, annotations: { full: "x".repeat(256 * 1024 - 50) } });
+  expect(annotations).toBeUndefined();
+});
+
+test.each([
+  ["v3.5.1", false],
+  ["v3.7.2", true],
+])(
+  "under Argo %s, whose early versions drop a cause that comes too soon, the pod is annotated: %p",
+  async (tag, is) => {
+    const wait = waits("wait", "PodInitializing", undefined, { image: `argoexec:${tag}` });
+    const main = waits("main", "PodInitializing", undefined, template({}));
+    const { annotations } = await failed({ ...DEAD, containers: [wait, main] }, OWNERS.argo("wf"));
+    expect(annotations !== undefined).toBe(is);
+  },
+);

@@ -173,6 +173,15 @@ describe("each engine", () => {
     expect(acts(pulls(rigWith("end"), UNREACHABLE, more))).toEqual(["evict on the short wait"]);
   });
 
+  test.each([
+    ["refuse:engine-cannot-take-it", undefined],
+    ["refuse:engine-cannot-take-it", "evict"],
+    ["fail", "fail"],
+  ])("a declared engine has the last word: %s with the remedy %p", (verdict, remedy) => {
+    const traits = { engine: "airflow", declared: { remedy } };
+    expect(pulls(rigWith(), NOT_FOUND, { traits }).verdict("a")).toBe(verdict);
+  });
+
   const INITS = { ...NO_SANDBOX, init: [waits("init")] };
   test.each([
     ["refuse:daemon", { template: "daemon", ...executor("v3.6.9") }],
