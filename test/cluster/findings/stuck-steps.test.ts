@@ -139,7 +139,9 @@ clusterTest("stalled progress is reported and cleared; with `end` the pod is fai
   for (const pod of [stalled, moving]) {
     await t.api.waitFor(pod, ({ metadata }) => /^\d+\/\d+$/.test(metadata.annotations[PROGRESS_ANNOTATION]));
   }
-  await t.waitForFinding(stalled, ({ message }) => /^ProgressStalled: .*stood at 3\/10 for more than 8s/.test(message));
+  await t.waitForFinding(stalled, ({ message }) =>
+    /^ProgressStalled: .*stayed at 3\/10 for more than 8s/.test(message),
+  );
   await t.writeProgress(stalled, "4/10");
   await agent.waitForLog(({ msg, reason }) => msg === "cleared" && reason === "ProgressStalled");
 
