@@ -1,5 +1,7 @@
 import type { Memory } from "../../proto/journal.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
+import type { EngineBehaviour } from "./engine.ts";
 
 /** At ten evictions a minute this is 100 minutes of the worst case, and months of the usual one. */
 const MAX_STEPS = 1000;
@@ -19,6 +21,11 @@ export function forgetEviction(budgets: Budgets, step: string, uid: string): voi
   const uids = budgets.evictions[step]?.filter((evicted) => evicted !== uid) ?? [];
   if (uids.length > 0) budgets.evictions[step] = uids;
   else delete budgets.evictions[step];
+}
+
+/** Once a step has failed for good, any later pod of it is a manual retry. An evicted pod can show as Failed too. */
+export function renewIfFailed(budgets: Budgets, pod: PodSnapshot, { failureEndsStep }: EngineBehaviour): void {
+  if (failureEndsStep && pod.phase === "Failed" && !pod.deletion) delete budgets.evictions[pod.step];
 }
 
 export function recentEnds(budgets: Budgets, now: number): number[] {

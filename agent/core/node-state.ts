@@ -3,7 +3,7 @@ import type { Memory, PodMemory } from "../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { SECOND } from "../base/clock.ts";
-import { type Budgets, forgetEviction, noteEnd } from "./budgets.ts";
+import { type Budgets, forgetEviction, noteEnd, renewIfFailed } from "./budgets.ts";
 import type { Catalog } from "./catalog.ts";
 import { Executors } from "./executors.ts";
 import { withFailedStarts } from "./failed-starts.ts";
@@ -87,6 +87,7 @@ export class NodeState {
     if (isTerminal(pod) && !isTerminal(state.pod)) state.endedAt = now;
     state.stoppedAt = mayBeDead(pod) ? (state.stoppedAt ?? now) : undefined;
     state.failedStarts = withFailedStarts(state.failedStarts, known?.pod, pod, now);
+    renewIfFailed(this.budgets, pod, engine);
     state.pod = pod;
     state.engine = engine;
     state.gone = false;

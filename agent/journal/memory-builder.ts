@@ -1,7 +1,8 @@
 import type { Decision } from "../../proto/decision.ts";
 import type { Conclusion, Entry, Memory, PodMemory } from "../../proto/journal.ts";
 import type { Observation } from "../../proto/observation.ts";
-import { forgetEviction, noteEnd, noteEviction } from "../core/budgets.ts";
+import { engineOf } from "../catalog.ts";
+import { forgetEviction, noteEnd, noteEviction, renewIfFailed } from "../core/budgets.ts";
 import { findingKey } from "../core/pod-state.ts";
 
 const MAX_REPORTED = 64;
@@ -31,6 +32,7 @@ export class MemoryBuilder {
         if (pod) pod.step = entry.pod.step;
         else pods[entry.uid] = { step: entry.pod.step, findings: [], reported: [] };
         this.unseen.delete(entry.uid);
+        renewIfFailed(this.memory, entry.pod, engineOf(entry.pod));
         break;
       case "gone":
         delete pods[entry.uid];

@@ -9,6 +9,7 @@ import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
 import { raise } from "./raise.ts";
+import { retry } from "./retry.ts";
 import { shapes } from "./shapes.ts";
 import { sizing } from "./sizing.ts";
 import { verdicts } from "./verdicts.ts";
@@ -21,6 +22,7 @@ export const argo: Suite = {
     executorSkew,
     ...progressCases,
     ...initOom,
+    retry,
     ...shapes,
     progressForms,
     ...verdicts,

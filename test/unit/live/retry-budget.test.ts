@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { evictionsIn } from "../../../agent/engines/argo/api/evictions.ts";
-import { podObject } from "../rules/objects.ts";
+import { ended, podObject } from "../rules/objects.ts";
 import { refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
@@ -39,4 +39,26 @@ test("with no task result, the node's own count starts anew once the agent has f
   }
   const remedies = node.lines.filter(({ msg }) => msg === "ended the pod").map(({ remedy }) => remedy);
   expect(remedies).toEqual(["evict", "evict", "fail", "evict", "evict", "fail"]);
+});
+
+test.each([
+  ["fails by itself starts a fresh budget", {}, ["evict", "evict", "evict"]],
+  [
+    "shows as Failed while it is deleted does not",
+    { deletionTimestamp: "2030-01-01T00:00:00Z" },
+    ["evict", "evict", "fail"],
+  ],
+])("with no task result, a pod that %s", async (_, metadata, remedies) => {
+  const node = await liveAgent(({ resource }) =>
+    resource.plural === "workflowtaskresults" ? refusal(403) : undefined,
+  );
+  for (const uid of ["a", "b", "c", "d"]) {
+    const pod = podObject(uid === "c" ? { phase: "Failed", containers: [ended("main", 1)] } : DEAD, undefined, uid);
+    if (uid === "c") Object.assign(pod.metadata, metadata);
+    await node.put(pod);
+    await node.clock.advanceAsync(30_000);
+    await node.remove(pod);
+    if (uid === "c") await node.restart();
+  }
+  expect(node.lines.filter(({ msg }) => msg === "ended the pod").map(({ remedy }) => remedy)).toEqual(remedies);
 });
