@@ -7,7 +7,7 @@ import { container, type PodOptions, podTemplate } from "../../harness/workloads
 import type { Side } from "../case.ts";
 import type { Release } from "../dist.ts";
 
-const LONGEST_RUN_MS = 10 * 60_000;
+const LONGEST_RUN_MS = 4 * 60_000;
 
 const homeOf = (cluster: Cluster, name: string) => join(cluster.dir, "airflow", name);
 
@@ -43,6 +43,7 @@ export async function runDag({ cluster, namespace, release }: Side, tasks: objec
   await cp(join(import.meta.dir, "dag.py"), dag);
   const TASKS = JSON.stringify(tasks.map((each) => ({ namespace, ...each })));
   const options = { env: { ...settingsOf(home), TASKS, OUTCOME: outcome }, cwd: home, timeoutMs: LONGEST_RUN_MS };
-  await cluster.node.run([join(release.dir, "bin/python"), dag], options);
+  const { code, stdout, stderr } = await cluster.node.tryRun([join(release.dir, "bin/python"), dag], options);
+  if (code !== 0) throw new Error(`Airflow exited ${code}:\n${stdout.slice(-1400)}\n${stderr.slice(-1400)}`);
   return Bun.file(outcome).json();
 }

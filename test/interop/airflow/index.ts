@@ -18,7 +18,7 @@ const verdictsOf = ({ steps }: Json) => Object.fromEntries(steps.map(({ name, ve
 const noHarm: Case = {
   name: "no-harm",
   wave: "bulk",
-  config: { ...LISTED, progress: { interval: "1s" } },
+  config: { ...LISTED, progress: { interval: "1s" }, rules: { SidecarOutlivesStep: { after: "10s" } } },
   async run(side) {
     const extract = {
       script: "echo 3/4 >/scratch/progress; sleep 6; echo '{\"rows\": 7}' >/airflow/xcom/return.json",
@@ -27,7 +27,8 @@ const noHarm: Case = {
     const outcome = await runDag(side, [
       task("extract", extract, { do_xcom_push: true }),
       task("load", { script: "sleep 4" }, { expand: { arguments: [["a"], ["b"]] } }),
-      task("ship", { script: "sleep 4", sidecars: [container("logshipper")] }),
+      // Airflow waits for the whole pod, so a sidecar that never ended would hang the task.
+      task("ship", { script: "sleep 4", sidecars: [container("logshipper", "sleep 25")] }),
       task("check", { script: "sleep 4; exit 3" }),
     ]);
     side.note(JSON.stringify(statesOf(outcome)));
@@ -41,6 +42,8 @@ const noHarm: Case = {
 
     const pod = side.pods.all().find(({ metadata }) => metadata.labels.task_id === "extract");
     expect(pod.metadata.annotations["stepwarden/progress"]).toBe("3/4");
+    const lingering = (await side.api.list("Event")).filter(({ reason }: Json) => reason === "SidecarOutlivesStep");
+    expect(lingering.map(({ message }: Json) => message)).toContainEqual(expect.stringContaining('"logshipper"'));
     await eventually(() => side.pods.present().length === 0);
     const steps = Array(5).fill({ usage: { template: "etl" } });
     const answer = await userOf(side).says(outcome.runId, { cause: cause("ContainerFailed", "exited 3"), steps });
