@@ -188,3 +188,14 @@ test("replay decides as the agent did, and tries a remedy or a shorter list", as
   expect(await decided({ engines: [{ ...own, remedy: "fail" }] })).toEqual(["fail", true]);
   expect(await decided({})).toEqual([undefined, true]);
 });
+
+test.each([
+  [undefined, []],
+  ["evict", []],
+  ["fail", ["fail"]],
+])("with the remedy %s, `action: fail` gets a pod with an invalid image %j", async (remedy, remedies) => {
+  const pod = samplePod(AIRFLOW, { phase: "Pending", containers: [waits("base", "InvalidImageName")] });
+  const rig = new Rig({ rules: { ImagePullFailed: { action: "fail" } } });
+  rig.see(await seenWith([{ name: "airflow", remedy }], pod), { events: { pulling: false, failureAgeMs: 0 } }).wait(HOUR);
+  expect([rig.reasons("a"), rig.remedies]).toEqual([["ImagePullFailed"], remedies]);
+});
