@@ -8,7 +8,7 @@ import { templateName } from "../template-name.ts";
 const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
 /** Kubeflow Pipelines 2 runs every task with these few templates, in a node such as `flow.root.train.executor`. */
-const KUBEFLOW_TEMPLATE = /^(retry-)?system-(container-impl|container-driver|dag-driver)/;
+const KUBEFLOW_TEMPLATE = /(^|-)system-(container-impl|container-driver|dag-driver)/;
 
 interface Template {
   name?: string;
