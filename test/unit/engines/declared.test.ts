@@ -196,6 +196,8 @@ test.each([
 ])("with the remedy %s, `action: fail` gets a pod with an invalid image %j", async (remedy, remedies) => {
   const pod = samplePod(AIRFLOW, { phase: "Pending", containers: [waits("base", "InvalidImageName")] });
   const rig = new Rig({ rules: { ImagePullFailed: { action: "fail" } } });
-  rig.see(await seenWith([{ name: "airflow", remedy }], pod), { events: { pulling: false, failureAgeMs: 0 } }).wait(HOUR);
+  rig
+    .see(await seenWith([{ name: "airflow", remedy }], pod), { events: { pulling: false, failureAgeMs: 0 } })
+    .wait(HOUR);
   expect([rig.reasons("a"), rig.remedies]).toEqual([["ImagePullFailed"], remedies]);
 });
