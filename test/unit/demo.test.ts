@@ -2,6 +2,8 @@ import { expect, test } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { PICTURE, pictureOf } from "../demo/picture.ts";
+import { readTranscript } from "../demo/recording.ts";
 
 test("where the cluster cannot run, the demo says what it needs and replays its recording", async () => {
   const empty = mkdtempSync(join(tmpdir(), "stepwarden-demo-"));
@@ -12,10 +14,21 @@ test("where the cluster cannot run, the demo says what it needs and replays its 
     expect(await demo.exited).toBe(0);
     expect(output).toMatch(/the test cluster needs (root|Linux|these programs on PATH: bash)/);
     expect(output).toContain("Replaying a recording");
-    expect(output).toMatch(/etl-load.*InitContainerOOMKilled: init container "prepare" hit its 32Mi limit/);
-    expect(output).toMatch(/render-draw.*SandboxFailed: /);
-    expect(output).toContain("2 pods to end. The live agent decided the same.");
+    expect(output).not.toContain("\x1b");
+    const [recorded, replayed] = output.split("$ stepwarden replay");
+    expect(recorded).toMatch(/\$ stepwarden stuck.*3 stuck.*\$ stepwarden explain.*\$ stepwarden usage/s);
+    expect(replayed).toMatch(/index-.*raise the memory of "main" from 128Mi/);
+    expect(replayed).toMatch(/twin-.*ContainerOOMKilled: /);
+    expect(replayed).toMatch(/backup-.*SandboxLost: /);
+    expect(replayed).toContain("1 pod to end. The live agent decided the same.");
   } finally {
     rmSync(empty, { recursive: true });
   }
 }, 60_000);
+
+test("the README's picture is drawn from the recording", async () => {
+  const picture = await Bun.file(PICTURE).text();
+  expect(picture, "run `bun test/demo/picture.ts`").toBe(pictureOf(await readTranscript()));
+  for (const words of ["stepwarden stuck", "OOMKilled", "REQUEST"]) expect(picture).toContain(words);
+  expect(await Bun.file(resolve(import.meta.dir, "../../README.md")).text()).toContain("(docs/demo.svg)");
+});
