@@ -29,6 +29,7 @@ export const shortSteps: Section = async (t, show) => {
     steps.push({ name: pod.metadata.name, bytes: mib * MiB, measured: (await t.usageOf(pod)).peakBytes });
   });
   await Bun.sleep(5000);
+  clearInterval(timer);
   await Promise.all(scrapes);
 
   const misses = (peakOf) => steps.filter((step) => !(Math.abs(peakOf(step) / step.bytes - 1) <= 0.1)).length;
