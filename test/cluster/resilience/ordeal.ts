@@ -15,6 +15,7 @@ import {
   slowInit,
   untilReleased,
 } from "../../harness/index.ts";
+import { outgrows, RAISE, sized, UP_TO_128 } from "../raise/steps.ts";
 
 export interface Stage {
   t: Scene;
@@ -45,7 +46,11 @@ const isUntouched = ({ metadata, spec }: Json) => !metadata.deletionTimestamp &&
 export function ordeal(fault: Fault, long = false): void {
   const body = async (t: Scene) => {
     const proxy = fault.proxied ? await ApiProxy.start(t) : new ApiProxy();
-    const agent = await t.prepareAgent({ ...fault.agent, server: proxy.url || undefined });
+    const config = {
+      ...fault.agent?.config,
+      rules: { ...fault.agent?.config?.rules, ...(long && RAISE.config.rules) },
+    };
+    const agent = await t.prepareAgent({ ...fault.agent, config, server: proxy.url || undefined });
     await fault.before?.(t, agent);
     await agent.start();
     const gatedOom = container("prepare", `${untilReleased}; ${exhaustMemory}; sleep 2`, memoryLimit("32Mi"));
@@ -58,8 +63,12 @@ export function ordeal(fault: Fault, long = false): void {
     await t.executorResult(brief).catch((error) => expect(fault.before && error.status).toBe(404));
     for (const pod of [doomed, slow]) await t.waitForContainer(pod, "prepare", "running", PATIENCE);
     for (const pod of [busy, brief]) await t.waitForContainer(pod, "main", "running", PATIENCE);
+    // The soak also has a step that needs a raise while the fault lasts, and waits for it.
+    const needsRaise = { script: `${untilReleased}; ${outgrows(40)}`, main: sized(), ...UP_TO_128 };
+    const growing = long ? [await t.waitForPhase(await t.labelledPod(needsRaise), "Running", PATIENCE)] : [];
 
     const provoke = async () => {
+      for (const pod of growing) await t.release(pod);
       await Promise.all([t.release(doomed), t.release(brief), t.writeProgress(busy, "1/3\n2/3")]);
     };
     await fault.run({ t, agent, proxy, long, provoke });
@@ -81,6 +90,10 @@ export function ordeal(fault: Fault, long = false): void {
     await t.waitForPhase(slow, "Running", PATIENCE);
     await t.waitForPhase(brief, "Succeeded", PATIENCE);
     for (const pod of [slow, busy, brief]) expect(isUntouched(await t.api.get(pod))).toBe(true);
+    for (const pod of growing) {
+      await t.waitForPhase(pod, "Succeeded", { timeoutMs: 600_000 });
+      expect(await t.usageOf(pod)).toMatchObject({ limits: { memoryBytes: 2 ** 26 }, raisedToBytes: 2 ** 27 });
+    }
     const evictions = agent.calls().filter(({ resource }) => resource === "pods/eviction");
     expect([...new Set(evictions.map(({ name }) => name))]).toEqual([doomed.metadata.name]);
   };
