@@ -4,6 +4,7 @@ import type { Cluster } from "../../harness/cluster.ts";
 import { images } from "../../harness/workloads/images.ts";
 import type { Release } from "../dist.ts";
 import { installCrds, loadProgram, readObjects, startController } from "../install.ts";
+import { throughLaggingProxy } from "./lagging-cache.ts";
 
 const HOME = "tekton-pipelines";
 
@@ -22,5 +23,5 @@ export async function installTekton(cluster: Cluster, { dir, version }: Release)
     ...[`-shell-image=${images.busybox}`, `-shell-image-win=${images.busybox}`],
   ];
   const env = { SYSTEM_NAMESPACE: HOME, METRICS_DOMAIN: "tekton.dev/pipeline", KUBERNETES_MIN_VERSION: "v1.28.0" };
-  return [startController(cluster, "tekton", command, env)];
+  return [startController(cluster, "tekton", command, { ...env, KUBECONFIG: await throughLaggingProxy(cluster) })];
 }

@@ -2,11 +2,13 @@ import { expect } from "bun:test";
 import { type Json, ref } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, type Side, tally, times } from "../case.ts";
+import { taskRunWatch } from "./lagging-cache.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
 const SAMPLE = 50;
 /** The agent's periodic read of a TaskRun, its second read 30 s later, and time to spare. */
 const ENDING_MS = 240_000;
+const CACHE_LAG_MS = 500;
 const WORK = { steps: [step("work", "true")] };
 
 /** Returns the TaskRuns' names once the kubelet has taken on the first pod of each. */
@@ -24,8 +26,10 @@ const replaced = ({ pods }: Side, names: string[]) =>
 async function evictPending(side: Side, secretName: string) {
   const steps = [{ ...step("work", "true"), volumeMounts: [{ name: "gate", mountPath: "/gate" }] }];
   const names = await submitSample(side, secretName, { steps, volumes: [{ name: "gate", secret: { secretName } }] });
+  // A duplicate needs the controller to learn of the pod's deletion before it sees its own record of the failure.
+  taskRunWatch.lagMs = CACHE_LAG_MS;
   await Promise.all(names.map((name) => side.api.evict(side.pods.all(name)[0])));
-  await replaced(side, names);
+  await replaced(side, names).finally(() => Object.assign(taskRunWatch, { lagMs: 0 }));
   await Bun.sleep(10_000);
   const duplicates = await strays(side);
   await side.api.create(ref("Secret", secretName));
