@@ -60,7 +60,8 @@ export interface Facts {
 
 /** The failures that a pod's Events show and that no later Event undoes. `ageMs` is that of the latest. */
 export interface EventsFact {
-  sandbox?: { cause: SandboxCause; detail: string; ageMs: number };
+  /** `dependsOnNode`: the runtime refuses the spec, but may take it on another node, or once this one is set up. */
+  sandbox?: { cause: SandboxCause; detail: string; ageMs: number; dependsOnNode?: true };
   volume?: { name?: string; obstacle: string; obstacleCode: ObstacleCode; ageMs: number };
   eviction?: KubeletEviction;
   /** The container that the kubelet has started last, if it has done nothing for the pod since. */

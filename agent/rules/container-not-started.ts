@@ -52,10 +52,11 @@ function blockageOf(input: RuleInput<"events">, failure: string, { obstacleCode 
 
 /**
  * An older kubelet's spam filter can let through each attempt's `Pulled` Event and never its `Failed` one. So an
- * attempt also counts as failed if the status shows the failure a minute later.
+ * attempt also counts as failed if the status shows the failure a minute later. One that has started a container never
+ * counts: a postStart hook can keep the old failure in the status for as long as it runs.
  */
 function lastFailureAt({ facts: { events } }: RuleInput<"events">): number {
-  if (!events || events.value.pulling) return -Infinity;
+  if (!events || events.value.pulling || events.value.lastStarted) return -Infinity;
   const { failureAgeMs = Infinity, activityAgeMs = Infinity } = events.value;
   return events.at - Math.min(failureAgeMs, activityAgeMs >= MINUTE ? activityAgeMs : Infinity);
 }

@@ -12,6 +12,7 @@ const WITHOUT_PULL = new Set([...SPEC_FAULTS, "ImageInspectError"]);
 
 const FIXES: Partial<Record<ObstacleCode, string>> = {
   "image-not-found": "Correct its name or tag, or push it.",
+  "missing-layer": "Remove the image from this node. If other nodes fail too, push it again.",
   "wrong-platform": "Build it for this platform, or select nodes that it is built for.",
   unauthorized: "Check its name, and the pod's imagePullSecrets.",
   "rate-limited": "Pull with credentials, or through a mirror.",

@@ -1,10 +1,15 @@
 import type { SandboxCause } from "../../proto/findings.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
+import { parseQuantity } from "../base/units.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
 import { failable, replaceable } from "./shared/replaceable.ts";
 
-const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean; isCertain?: true }> = {
+/** A sandbox starts in less than this, so with a higher limit it may be the node that lacks memory. */
+const TINY_LIMIT_BYTES = 16 * 2 ** 20;
+
+const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean }> = {
   "addresses-exhausted": {
     what: "the node's pod addresses are exhausted",
     fix: "Enlarge the address range or run fewer pods on this node, and look for addresses that no pod holds.",
@@ -34,13 +39,11 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
     what: "the pod's memory limit is too low to start it",
     fix: "Raise the memory limits, and check their units.",
     isNodeFault: false,
-    isCertain: true,
   },
   "invalid-spec": {
     what: "the runtime refuses the pod's spec",
     fix: "Correct the pod's sysctls, security context, host name, hostUsers or runtime class.",
     isNodeFault: false,
-    isCertain: true,
   },
   // The claim stays allocated to this node's devices, so a new pod may well come back here.
   "dynamic-resources": {
@@ -62,7 +65,10 @@ export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
     if (typeof failure !== "object") return failure;
     const cause =
       failure.cause === "unknown" && input.facts.hitMemoryLimit?.value ? "memory-limit-too-low" : failure.cause;
-    const { what, fix, isNodeFault, isCertain = false } = CAUSES[cause];
+    const { what, fix, isNodeFault } = CAUSES[cause];
+    const isCertain =
+      (cause === "invalid-spec" && !failure.dependsOnNode) ||
+      (cause === "memory-limit-too-low" && hasTinyLimit(input.pod));
     const limits = [input.pod, ...input.pod.containers].flatMap(({ memoryLimit }) => memoryLimit ?? []);
     const figure = cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {
@@ -78,3 +84,9 @@ export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
     };
   },
 };
+
+/** The sandbox is under the pod's limit, and there is none if one container has none. */
+function hasTinyLimit(pod: PodSnapshot): boolean {
+  const limited = pod.memoryLimit ? [pod] : pod.containers;
+  return limited.every(({ memoryLimit = "" }) => (parseQuantity(memoryLimit) || Infinity) <= TINY_LIMIT_BYTES);
+}

@@ -50,7 +50,13 @@ const CONTAINER: KnownError[] = [
   [/error mounting|failed to mount|\bmount `/, "mount-failed", "a mount fails"],
   [/no space left/i, "disk-full", "the node's disk is full"],
   [/permission denied|is not executable|is not a regular file/i, "permission-denied", "permission is denied"],
-  [/no such file or directory|not a directory/i, "bad-command", "its command or working folder does not exist"],
+  // `fork/exec` is how Go reports one of the node's own programs, such as a hook.
+  [
+    /(?<!fork\/)\b(exec|executable|chdir)\b.{0,600}(no such file or directory|not a directory)/i,
+    "bad-command",
+    "its command or working folder does not exist",
+  ],
+  [/no such file or directory|not a directory/i, "missing-file", "the container runtime cannot find a file"],
   [/deadline exceeded|timed out|timing out/i, "timeout", "the container runtime timed out"],
 ];
 
@@ -74,11 +80,10 @@ const PULL: KnownError[] = [
   ],
   [/toomanyrequests|429 Too Many Requests|rate limit/i, "rate-limited", "the registry limits the rate of pulls"],
   [
-    /unauthorized|403 Forbidden|access denied|authorization failed|authentication required|: denied/i,
+    /unauthorized|403 Forbidden|access denied|authorization failed|authentication required|: denied|failed to authorize.{0,600}404 Not Found/i,
     "unauthorized",
     "the registry denies access, or has no such repository",
   ],
-  [/: not found|code = NotFound|(manifest|name) unknown|404 Not Found/i, "image-not-found", "not found"],
   [/x509: /, "untrusted-certificate", "the registry's certificate is not trusted"],
   [/no space left/i, "disk-full", "the node's disk is full"],
   [/no such host|server misbehaving/, "registry-unreachable", "the registry's name does not resolve"],
@@ -87,6 +92,14 @@ const PULL: KnownError[] = [
     "registry-unreachable",
     "the registry does not answer",
   ],
+  // containerd also says "not found" of what its own store has lost.
+  [
+    /(content (digest|descriptor)|(extract|apply) layer|(parent|extraction) snapshot|commit on ref|failed to copy:|reading blob| lease) .*not found/i,
+    "missing-layer",
+    "one of its layers is missing on this node or in the registry",
+  ],
+  // This comes last because CRI-O lists every mirror's error, and the one that did not answer may have the image.
+  [/: not found|code = NotFound|(manifest|name) unknown|404 Not Found/i, "image-not-found", "not found"],
 ];
 
 function reword(known: readonly KnownError[], message: string): Obstacle | undefined {

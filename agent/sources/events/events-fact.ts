@@ -18,6 +18,8 @@ const SANDBOX_CAUSES: [RegExp, SandboxCause][] = [
     /(setup|set up|create|add) (pod )?network|network ?plugin|network is not ready|\bCNI\b|plugin type=/i,
     "network-plugin",
   ],
+  // The node has run out of something. These errors name memory, seccomp or a host name, but the pod is not at fault.
+  [/(mkdir|fork\/exec) \S+: cannot allocate memory|errno 524|no space left/i, "unknown"],
   [
     /OOM-killed|memory limit (could be |\d+ )?too low|\bOOM\b|cannot allocate memory|unable to set memory limit|read init-p: connection reset|Minimum memory limit/i,
     "memory-limit-too-low",
@@ -28,6 +30,9 @@ const SANDBOX_CAUSES: [RegExp, SandboxCause][] = [
   ],
   [/DeadlineExceeded|deadline exceeded|timed out|timeout/i, "runtime-timeout"],
 ];
+
+/** Other refusals of a spec can pass: a runtime handler or a seccomp profile is often installed after the node joins. */
+const INVALID_ON_ANY_NODE = /(sysctl|\/proc\/sys\/|sethostname).{0,300}invalid argument|FQDN .{0,300}too long/i;
 
 const DEVICE_FAILURE = "FailedPrepareDynamicResources";
 const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady", DEVICE_FAILURE];
@@ -110,10 +115,10 @@ function volumeOf({ message }: CoreV1Event): string | undefined {
 }
 
 /** The cause is at the end of such an error. Ids are removed, or each attempt would look like a new failure. */
-function sandboxFailureOf({ reason, message = "" }: CoreV1Event): { cause: SandboxCause; detail: string } {
+function sandboxFailureOf({ reason, message = "" }: CoreV1Event): Omit<NonNullable<EventsFact["sandbox"]>, "ageMs"> {
   const text = message.slice(0, 4000);
   // The pod's own name could match one of the patterns.
-  const nameless = text.replace(/\bpod \\?"[^"]*"/g, "pod");
+  const nameless = text.replace(/\bpod \\?"[^"]*"|\bk8s_[\w.-]+/g, "pod");
   const matched = SANDBOX_CAUSES.find(([pattern]) => pattern.test(nameless))?.[1] ?? "unknown";
   const cause = reason === DEVICE_FAILURE ? "dynamic-resources" : matched;
   const gist = text
@@ -125,5 +130,7 @@ function sandboxFailureOf({ reason, message = "" }: CoreV1Event): { cause: Sandb
     .replace(/^failed to setup network for sandbox: /, "")
     .replace(/cni-[0-9a-f-]{36}/g, "...");
   const line = cleanError(gist, 4000);
-  return { cause, detail: line.length > 200 ? `...${line.slice(-197).toWellFormed()}` : line };
+  const detail = line.length > 200 ? `...${line.slice(-197).toWellFormed()}` : line;
+  const dependsOnNode = cause === "invalid-spec" && !INVALID_ON_ANY_NODE.test(nameless);
+  return { cause, detail, ...(dependsOnNode && { dependsOnNode }) };
 }

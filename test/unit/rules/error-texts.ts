@@ -28,6 +28,14 @@ export const SANDBOX = {
   crunOom: sandbox("container create failed: OOM: the memory limit could be too low"),
   sysctl: runc("error during container init: write /proc/sys/net/ipv4/ip_local_port_range: invalid argument"),
   runtimeClass: sandbox('failed to get sandbox runtime: no runtime for "gvisor" is configured'),
+  leakedCgroups:
+    "unable to ensure pod container exists: mkdir /sys/fs/cgroup/memory/kubepods/poda: cannot allocate memory",
+  fullJit: runc("unable to init seccomp: error loading seccomp filter into kernel: errno 524"),
+  fullDisk: sandbox('failed to write hostname to "/var/lib/containerd/sandboxes/a/hostname": no space left on device'),
+  noProfile: sandbox('cannot load seccomp profile "/var/lib/kubelet/seccomp/a.json": no such file or directory'),
+  podsOwnName: sandbox('error creating pod sandbox with name "k8s_tune-sysctl_ci_a_0": invalid argument'),
+  longName:
+    "Failed to create pod sandbox: failed to construct FQDN from pod hostname and cluster domain, FQDN a.b is too long",
   novel: sandbox("the flux capacitor is cold"),
 };
 
@@ -45,6 +53,21 @@ export const VOLUME = {
   slow: "Unable to attach or mount volumes: unmounted volumes=[data], unattached volumes=[data]: timed out waiting for the condition",
   withOptions:
     'MountVolume.SetUp failed for volume "share" : mount failed: -t cifs -o username=ci,pass=hunter2 //nas/x',
+};
+
+const pull = (text) => `rpc error: code = NotFound desc = failed to pull and unpack image "app:1": ${text}`;
+
+/** Each says "not found", of an image that exists. */
+export const PULL = {
+  lostContent: pull(`failed to extract layer sha256:${ID}: content digest sha256:${ID}: not found`),
+  lostSnapshot: pull(
+    `failed to prepare extraction snapshot "a": parent snapshot sha256:${ID} does not exist: not found`,
+  ),
+  lostLease: pull('failed commit on ref "layer-a": commit failed: lease "b": not found'),
+  lateBlob: pull(`failed to copy: could not fetch content descriptor sha256:${ID} from remote: not found`),
+  noToken: "failed to authorize: failed to fetch anonymous token: unexpected status: 404 Not Found",
+  onlyTheMirror:
+    "(Mirrors also failed: [m.example/app:1: manifest unknown]): app:1: dial tcp 10.0.0.1:443: i/o timeout",
 };
 
 export const CONTAINER = {

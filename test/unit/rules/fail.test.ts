@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
 import { snapshotOf } from "../../../agent/catalog.ts";
-import { SANDBOX, VOLUME } from "./error-texts.ts";
-import { created, ended, event, eventSource, OWNERS, podObject, runs, waits } from "./objects.ts";
+import { PULL, SANDBOX, VOLUME } from "./error-texts.ts";
+import { created, ended, event, eventSource, limited, OWNERS, podObject, runs, waits } from "./objects.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { argo, CURRENT, executor, job, QUIET, tekton } from "./snapshots.ts";
 
@@ -53,6 +53,17 @@ const sandbox = (rig, message, more) => fails(rig, NO_SANDBOX, "FailedCreatePodS
 const waiting = (reason) => (rig, message, more) =>
   fails(rig, { containers: [waits("main", reason, message)] }, "Failed", message, more);
 const config = waiting("CreateContainerConfigError");
+const sandboxWith =
+  (...limits) =>
+  (rig, message) => {
+    const containers = limits.map((limit, n) => waits(`c${n}`, "ContainerCreating", undefined, limited(limit)));
+    return fails(rig, { sandbox: false, containers }, "FailedCreatePodSandBox", message);
+  };
+const startError = (rig, message) => {
+  const lastState = { terminated: { reason: "StartError", exitCode: 128, message } };
+  const shape = { init: [{ ...waits("prepare", "CrashLoopBackOff"), lastState }], containers: [waits("main")] };
+  return fails(rig, { ...shape, spec: { restartPolicy: "OnFailure" } }, "Failed", message);
+};
 const NO_SECRET = 'secret "token" not found';
 const UNSYNCED = "failed to sync secret cache: timed out waiting for the condition";
 
@@ -61,6 +72,8 @@ describe("a certain cause is failed on the short wait, and a doubtful one on the
     ["short", "not found", pulls, NOT_FOUND],
     ["short", "no image for the platform", pulls, "no match for platform in manifest: not found"],
     ["short", "an invalid name", waiting("InvalidImageName"), "invalid reference format"],
+    ["short", "a tag that looks like another cause", pulls, NOT_FOUND.replaceAll("app:1", "lease:snapshot")],
+    ...Object.entries(PULL).map(([name, message]) => ["long", name, pulls, message]),
     ["long", "a timeout", pulls, UNREACHABLE],
     ["long", "a rate limit", pulls, "429 Too Many Requests"],
     ["long", "denied access", pulls, "pull access denied"],
@@ -76,12 +89,29 @@ describe("a certain cause is failed on the short wait, and a doubtful one on the
     ["long", "a variable's unsynced cache", config, UNSYNCED],
     ["long", "a runtime that misses a file", waiting("CreateContainerError"), "no such file or directory"],
     ["short", "a bad sysctl", sandbox, SANDBOX.sysctl],
-    ["short", "a tiny memory limit", sandbox, SANDBOX.newRuncOom],
+    ["short", "a host name that is too long", sandbox, SANDBOX.longName],
+    ["short", "a tiny memory limit", sandboxWith("100k"), SANDBOX.newRuncOom],
+    ["long", "an OOM kill under an ample limit", sandboxWith("1Gi"), SANDBOX.newRuncOom],
+    ["long", "an OOM kill where the pod has no limit", sandboxWith("100k", undefined), SANDBOX.oldRuncOom],
+    ...["runtimeClass", "noProfile", "leakedCgroups", "fullJit", "fullDisk", "podsOwnName"].map((name) => [
+      "long",
+      name,
+      sandbox,
+      SANDBOX[name],
+    ]),
+    ["short", "a missing command", startError, 'exec: "/app": stat /app: no such file or directory'],
+    ["short", "a missing working folder", startError, 'chdir to cwd ("/w") failed: no such file or directory'],
+    ["long", "a node's missing hook", startError, "error running hook #0: fork/exec /bin/h: no such file or directory"],
+    ["long", "a lost namespace", startError, "namespace path: lstat /proc/7/ns/ipc: no such file or directory"],
     ["long", "exhausted addresses", sandbox, SANDBOX.awsAddresses],
     ["long", "a sandbox error that is new to us", sandbox, SANDBOX.novel],
   ])("%s: %s", (wait, _, cause, message) => {
     expect(acts(cause(rigWith(), message).wait(HOUR))).toEqual([`fail on the ${wait} wait`]);
     for (const other of [new Rig(), rigWith("end")]) expect(cause(other, message).wait(HOUR).acts).toEqual([]);
+  });
+
+  test.each(["leakedCgroups", "fullJit", "fullDisk", "podsOwnName"])("the pod is not blamed for %s", (name) => {
+    expect(sandbox(new Rig(), SANDBOX[name]).wait(MINUTE).findings("a")).toMatchObject([{ cause: "unknown" }]);
   });
 
   test("long: a container that the runtime never starts", () => {
@@ -138,6 +168,7 @@ describe("what arrives during the wait wins", () => {
 
   test.each([
     [[], "the next pull waits in a queue", event("Pulling", "", 121 * SECOND)],
+    [[], "it has started, behind a hook", { ...event("Started", "", 121 * SECOND), container: "main" }],
     [["fail"], "only its pulls pass the spam filter", event("Pulled", "", 0, HOUR, 5 * MINUTE)],
   ])("a container's Secret: %j if %s", (remedies, _, later) => {
     const rig = rigWith();
