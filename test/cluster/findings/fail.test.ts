@@ -35,13 +35,14 @@ clusterTest(
   "a tag that does not exist fails its step; one that arrives, or a registry that is down, does not",
   async (t) => {
     const { host, push } = await startRegistry(t);
-    await t.startAgent(failing("ImagePullFailed", "10s"));
     const down = await t.labelledPod(faults.missingImage());
     await waitsWith(t, down, /ImagePull/);
     const late = await t.labelledPod(faults.missingImage(`${host}/app:late`));
     const absent = await t.argoPod(faults.missingImage(`${host}/app:absent`));
     await waitsWith(t, late, /ImagePull/);
     await push(`${host}/app:late`);
+    // Until the back-off is over, the status still says that the image is not found.
+    await t.startAgent(failing("ImagePullFailed", "10s"));
 
     await failedWith(
       t,
