@@ -3,7 +3,7 @@ import { plural } from "../base/text.ts";
 import { isLive, isRunning } from "../core/pod.ts";
 import type { Rule } from "../core/rule.ts";
 import type { Symptom } from "../core/symptom.ts";
-import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
+import { endableUnlessProgressing, lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 import { killsIn, OOM_NEEDS, type OomFacts, shortage } from "./shared/oom.ts";
 
 /** Once the container has ended, `ContainerOOMKilled` takes over. */
@@ -14,7 +14,7 @@ export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
   afterMs: { report: 0, end: 5 * MINUTE },
   needs: { ...OOM_NEEDS, progress: "watched", progressLineAgeMs: "watched" },
   endsWithContainer: true,
-  check(input): Symptom[] {
+  check(input, _node, config): Symptom[] {
     return input.pod.containers.flatMap((container) => {
       const kills = killsIn(input, container.id);
       if (container.role === "init" || !isRunning(container) || !kills) return [];
@@ -26,7 +26,7 @@ export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
         fix,
         // A supervisor may have replaced the process; progress since then shows that it did.
         aliveAt: lastProgressAt(input),
-        ...(isLive(input.pod) && container.role === "main" && { prognosis: "running" }),
+        ...(isLive(input.pod) && container.role === "main" && endableUnlessProgressing(input.pod, config)),
       };
     });
   },

@@ -2,7 +2,7 @@ import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
 import { hasSucceeded, isEnded, isLive, isRunning, withRole } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
-import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
+import { endableUnlessProgressing, lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** While the engine's helper runs it may be uploading outputs, perhaps through that very sidecar. */
 export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
@@ -13,14 +13,14 @@ export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
   needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },
   findsStall: true,
   endsAfterSuccess: true,
-  check({ pod, facts }): Diagnosis {
+  check({ pod, facts }, _node, config): Diagnosis {
     const sidecars = withRole(pod, "sidecar").filter(isRunning);
     if (!isLive(pod) || pod.paused || sidecars.length === 0 || pod.restartPolicy === "Always") return undefined;
     if (sidecars.some(({ id = "" }) => facts.pace?.value[id]?.activity === "busy")) return undefined;
     const work = [...withRole(pod, "main"), ...withRole(pod, "helper")];
     if (work.length === 0 || !work.every(pod.restartPolicy === "Never" ? isEnded : hasSucceeded)) return undefined;
     return {
-      prognosis: "running",
+      ...endableUnlessProgressing(pod, config),
       summary: `the step's work has ended, but sidecar ${quoted(sidecars.map((sidecar) => sidecar.name))} keeps the pod running.`,
       progressedAt: lastProgressAt({ facts }),
       fix:

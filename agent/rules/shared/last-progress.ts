@@ -1,4 +1,7 @@
+import type { Config } from "../../../proto/config.ts";
+import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import type { RuleInput } from "../../core/rule.ts";
+import type { Symptom } from "../../core/symptom.ts";
 
 export type ProgressFacts = "progress" | "progressLineAgeMs";
 
@@ -7,4 +10,10 @@ export function lastProgressAt({
   facts: { progress, progressLineAgeMs: line },
 }: Pick<RuleInput<ProgressFacts>, "facts">): number | undefined {
   return progress && Math.max(progress.since, line ? line.at - line.value : -Infinity);
+}
+
+/** For a running pod that new progress would save from being ended. A file that cannot be read may hold some. */
+export function endableUnlessProgressing(pod: PodSnapshot, config: Config): Pick<Symptom, "prognosis" | "spared"> {
+  if (config.readKubeletDir || !pod.progressFile) return { prognosis: "running" };
+  return { spared: { code: "work-in-progress", why: "it may be making progress, which this install cannot read" } };
 }

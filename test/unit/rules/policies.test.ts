@@ -115,6 +115,21 @@ describe("without the kubelet's folder, missing evidence is no fault", () => {
     expect([read, unread]).toEqual([["found ExecutorHung"], []]);
   });
 
+  test.each([
+    ["ProcessOOMKilled", [running("main", "main")]],
+    ["SidecarOutlivesStep", [exited("main", "main", 0), running("upload", "sidecar")]],
+  ])("%s ends no step that may be making progress", (reason, containers) => {
+    const verdicts = (traits) =>
+      both((rig) => {
+        const oomKills = reason === "ProcessOOMKilled" ? { [containers[0].id]: { count: 1 } } : {};
+        rig.see(pod("a", working(...containers), traits), { oomKills, progressFault: null }).wait(HOUR);
+        return [...rig.reasons("a"), rig.verdict("a")].join(" ");
+      });
+    const [ended, spared] = [`${reason} fail`, `${reason} refuse:work-in-progress`];
+    expect(verdicts({ progressFile: { volume: "scratch", path: ["progress"] } })).toEqual([ended, spared]);
+    expect(verdicts({})).toEqual([ended, ended]);
+  });
+
   test("the runtime is not blamed for a pod that a mount may hold", () => {
     const rig = new Rig({ readKubeletDir: false });
     rig.see(pod("a", SUCCEEDED, deleting(rig.clock.wall())), { mounts: unreadableMounts.read });
