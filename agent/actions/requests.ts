@@ -41,7 +41,9 @@ export const REQUESTS: Record<Remedy, (state: PodState, live: V1ObjectMeta) => C
 /** It goes with the deadline, so that it is there before the kubelet fails the pod. It must never make that patch fail. */
 function causeAnnotation(state: PodState, live: V1ObjectMeta): Record<string, string> | undefined {
   const cause = causeOf(state);
-  if (cause === undefined || state.engine.dropsCause?.(state.pod)) return undefined;
+  // An admission policy, such as that of an earlier chart, may allow the deadline and deny the annotation.
+  const wasDenied = state.failedAttempt?.outcome === "forbidden";
+  if (cause === undefined || wasDenied || state.engine.dropsCause?.(state.pod)) return undefined;
   const added = { [CAUSE_PREFIX + state.pod.uid]: cause };
   const all = Object.entries({ ...live.annotations, ...added });
   return Buffer.byteLength(all.flat().join("")) <= MAX_ANNOTATION_BYTES ? added : undefined;

@@ -96,6 +96,13 @@ test("a failed pod gets its cause with its deadline, until the message need no l
   expect(removals()).toHaveLength(1);
 });
 
+test("a pod is failed without the annotation where admission denies that", async () => {
+  const node = await liveAgent(({ body }) => (body?.spec && body.metadata.annotations ? refusal(403) : undefined));
+  await node.put(podObject(DEAD, OWNERS.labelled()));
+  await node.clock.advanceAsync(60_000);
+  expect(node.lines.filter(({ msg }) => msg === "ended the pod")).toHaveLength(1);
+});
+
 test("a pod with no room for another annotation is failed without one", async () => {
   const { annotations } = await failed({ ...DEAD, annotations: { full: "x".repeat(256 * 1024 - 50) } });
   expect(annotations).toBeUndefined();
