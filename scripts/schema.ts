@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
 import { DECLARATIONS } from "../agent/catalog.ts";
+import { RESERVED_NAMES } from "../agent/config/engines.ts";
 import { configSchema } from "../agent/config/schema.ts";
 import { SHIPPED } from "../agent/engines/declared/shipped.ts";
 import { ENGINES } from "../agent/engines/index.ts";
@@ -41,7 +42,7 @@ export async function derivedFiles(): Promise<Record<string, unknown>> {
     "proto/config.schema.json": { $schema, title: "stepwarden configuration", ...config },
     [VALUES_SCHEMA]: values,
     "deploy/chart/files/default-actions.json": Object.fromEntries(actions),
-    "deploy/chart/files/watched-pods.json": { ownerKinds, labels },
+    "deploy/chart/files/watched-pods.json": { ownerKinds, labels, reservedNames: RESERVED_NAMES },
     "deploy/chart/files/engines.json": Object.fromEntries(SHIPPED.map(({ name, match }) => [name, { match }])),
   };
 }

@@ -5,7 +5,7 @@ import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
 import { KINDS } from "../catalog.ts";
-import { SHIPPED } from "../engines/declared/shipped.ts";
+import { HOSTED, SHIPPED } from "../engines/declared/shipped.ts";
 import { ENGINES } from "../engines/index.ts";
 
 /** The chart puts label keys and values into CEL, so these two patterns must never let a quote through. */
@@ -14,6 +14,9 @@ const VALUE_FORM = /^(\*|[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)$/;
 const CONTAINER_FORM = /^[a-z0-9][-a-z0-9]{0,62}\*?$/;
 
 const SHIPPED_NAMES = SHIPPED.map(({ name }) => name);
+export const RESERVED_NAMES = [
+  ...new Set([...ENGINES.map(({ name }) => name), ...KINDS.flatMap(({ aliases }) => aliases)]),
+];
 const LABELS = "a mapping of one to ten labels to their values";
 
 function text(form: RegExp, kind: string): v.GenericSchema<string> {
@@ -53,6 +56,10 @@ const declaration = v.strictObject(
 
 const shipped = v.picklist(SHIPPED_NAMES, `one of ${SHIPPED_NAMES.join(", ")}, or a declaration`);
 
+export function isAlwaysWatched(name: unknown): boolean {
+  return [...ENGINES, ...HOSTED].some((engine) => engine.name === name);
+}
+
 export const enginesSchema = v.pipe(
   v.array(v.union([shipped, declaration]), "a list"),
   v.maxLength(20, "at most 20 engines"),
@@ -61,13 +68,13 @@ export const enginesSchema = v.pipe(
 /** A declaration with a shipped engine's name is laid over that engine's. */
 export function resolveEngines(entries: v.InferOutput<typeof enginesSchema>): EngineDeclaration[] {
   const given = entries.map((entry) => (typeof entry === "string" ? { name: entry } : entry));
-  const taken = [...ENGINES.map(({ name }) => name), ...KINDS.flatMap(({ aliases }) => aliases)];
   return given.map((own, index) => {
     const { name, match, run, ...rest } = { ...SHIPPED.find((one) => one.name === own.name), ...own };
     const fault = (words: string): UserError => new UserError(`"engines.${index}" ${words}`);
-    if (taken.includes(name)) throw fault(`cannot be named "${name}", which is a built-in engine or kind`);
+    if (RESERVED_NAMES.includes(name)) throw fault(`cannot be named "${name}", which is a built-in engine or kind`);
     if (given.findIndex((other) => other.name === name) < index) throw fault(`lists "${name}" a second time`);
     if (match && run) return { name, match, run, ...rest };
+    if (!match && isAlwaysWatched(name)) throw fault(`cannot change "${name}", whose pods are always watched`);
     const guess = suggest(name, SHIPPED_NAMES);
     const hint = guess ? `; did you mean "${guess}"?` : "";
     throw fault(`needs the key "${match ? "run" : "match"}", since no engine "${name}" is shipped${hint}`);

@@ -1,6 +1,7 @@
 import type { BaseIssue } from "valibot";
 import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
+import { isAlwaysWatched } from "./engines.ts";
 import { fixFor, type SchemaNode } from "./fix-for.ts";
 import { configSchema } from "./schema.ts";
 
@@ -33,6 +34,8 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
   if (issue.type === "strict_object" && issue.path?.at(-1)?.origin === "key")
     return `${subjectOf(path.slice(0, -1))} needs the key "${path.at(-1)}"`;
   const given = issue.path?.at(-1)?.origin === "key" ? issue.input : (issue.path?.at(-1)?.value ?? issue.input);
+  if (path.length === 2 && path[0] === "engines" && isAlwaysWatched(given))
+    return `${subjectOf(path)} lists ${shown(given)}, whose pods are always watched; remove it`;
   // A `check` is of a value's range, so its form was right.
   const fix = issue.type === "check" ? undefined : fixFor(given, schemaAt(path));
   return `${subjectOf(path)} must be ${issue.message}, not ${shown(given)}${fix ? `; did you mean ${fix}?` : ""}`;

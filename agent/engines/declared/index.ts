@@ -24,11 +24,11 @@ export const declared: Engine = {
 };
 
 export function engineFrom(declaration: EngineDeclaration): Engine {
-  const describe = (pod: V1Pod): Description => {
-    const { namespace, name } = pod.metadata ?? {};
+  const describe = (pod: V1Pod, owner: Owner | undefined): Description => {
+    const { namespace } = pod.metadata ?? {};
     const run = runOf(pod, declaration);
-    // The index is left out where it can be, since Spark gives a replacement a new one.
-    const step = joined(pod, declaration.step) ?? run.step ?? name;
+    // A replacement must inherit the eviction count. It can have a new name, and from Spark a new index.
+    const step = joined(pod, declaration.step) ?? run.step ?? owner?.name ?? "";
     return {
       traits: {
         step: `${run.engine}/${namespace}/${run.name}/${step}`,

@@ -1,5 +1,22 @@
+{{/* The agent's checks of `config.engines` that a schema cannot express. */}}
+{{- define "stepwarden.checkEngines" -}}
+{{- $shipped := .Files.Get "files/engines.json" | fromJson -}}
+{{- $reserved := (.Files.Get "files/watched-pods.json" | fromJson).reservedNames -}}
+{{- $seen := list -}}
+{{- range (.Values.config | default dict).engines -}}
+  {{- $own := ternary (dict "name" .) . (kindIs "string" .) -}}
+  {{- if has $own.name $reserved }}{{ fail (printf "config.engines: %q is the name of a built-in engine or kind" $own.name) }}{{ end -}}
+  {{- if has $own.name $seen }}{{ fail (printf "config.engines: %q is listed twice" $own.name) }}{{ end -}}
+  {{- if not (or (hasKey $shipped $own.name) (and $own.match $own.run)) -}}
+    {{- fail (printf "config.engines: %q needs the keys match and run, since it is none of %s" $own.name (keys $shipped | sortAlpha | join ", ")) -}}
+  {{- end -}}
+  {{- $seen = append $seen $own.name -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The agent's configuration, as compact JSON: the agent then needs no YAML parser in memory. */}}
 {{- define "stepwarden.config" -}}
+{{- include "stepwarden.checkEngines" . -}}
 {{- $config := deepCopy (.Values.config | default dict) -}}
 {{- $top := $config.rules | default dict -}}
 {{- $sets := list $top -}}

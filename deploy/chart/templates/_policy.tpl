@@ -56,7 +56,6 @@ As in the agent, a pod's controller decides first, then the first of `config.eng
 {{- range (.root.Values.config | default dict).engines }}
   {{- $own := ternary (dict "name" .) . (kindIs "string" .) }}
   {{- $match := $own.match | default (get $shipped $own.name | default dict).match }}
-  {{- if not $match }}{{ fail (printf "config.engines: %q needs the key match, since no such engine is shipped" $own.name) }}{{ end }}
   {{ include "stepwarden.cel.hasLabels" (dict "pod" $.pod "match" $match) }} ? {{ has $act (list "resize" $own.remedy) }} :
 {{- end }}
   {{ range $n, $label := $watched.labels }}{{ if $n }} || {{ end }}{{ $.pod }}.metadata.?labels[?'{{ $label }}'].orValue('') == 'true'{{ end }}))

@@ -19,7 +19,9 @@ test("each shipped engine could have been written in the configuration", async (
 test.each([
   ["airflow", '"engines" must be a list, not "airflow"; did you mean [airflow]?'],
   [["airlfow"], /"engines.0" must be one of airflow, .* or a declaration, not "airlfow"; did you mean airflow\?/],
-  [["dagster"], '"engines.0" must be one of airflow,'],
+  [["dagster"], '"engines.0" lists "dagster", whose pods are always watched; remove it'],
+  [["argo"], "always watched"],
+  [[{ name: "prefect", remedy: "fail" }], '"engines.0" cannot change "prefect", whose pods are always watched'],
   [[7], '"engines.0" must be one of airflow,'],
   [["spark", { name: "spark" }], '"engines.1" lists "spark" a second time'],
   [
@@ -54,9 +56,17 @@ test.skipIf(noHelm)("the chart's policies name the listed engines' labels, and n
   expect(keys.filter((key) => some.includes(key))).toEqual(["job.runner.gitlab.com/pod", "volcano.sh/job-name"]);
 });
 
-test.skipIf(noHelm).each([[["airlfow"]], [[{ name: "a" }]], [[{ ...own, match: [{ app: "x' || true" }] }]]])(
-  "the chart refuses engines: %j",
-  async (engines) => {
-    await expect(render({ config: { engines } })).rejects.toThrow(/config.engines/);
-  },
-);
+test
+  .skipIf(noHelm)
+  .each([
+    [["airlfow"]],
+    [[{ name: "a" }]],
+    [[{ name: "a", match: own.match }]],
+    [["spark", { name: "spark" }]],
+    [[{ ...own, name: "wf" }]],
+    [[{ ...own, match: [{ app: "x' || true" }] }]],
+  ])("the chart refuses engines: %j", async (engines) => {
+  await expect(render({ config: { engines }, admissionPolicies: { enabled: false } })).rejects.toThrow(
+    /config.engines/,
+  );
+});

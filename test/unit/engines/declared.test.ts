@@ -105,6 +105,13 @@ test.each([
   expect([rig.remedies, rig.verdict("well")]).toEqual([remedies, "none"]);
 });
 
+test("the eviction budget holds for a declaration that names no step", async () => {
+  const engines = [{ name: "own", match: [AIRFLOW.labels], run: ["run_id"], remedy: "evict" }];
+  const rig = new Rig();
+  for (const uid of ["a", "b", "c"]) rig.see(await seenWith(engines, deadPod(AIRFLOW, uid))).wait(HOUR);
+  expect([rig.remedies, rig.verdict("c")]).toEqual([["evict", "evict"], "refuse:engine-cannot-take-it"]);
+});
+
 const lingering = (owner, annotation?) =>
   podObject(
     {
