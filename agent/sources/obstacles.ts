@@ -56,7 +56,7 @@ const CONTAINER: KnownError[] = [
     "bad-command",
     "its command or working folder does not exist",
   ],
-  [/no such file or directory|not a directory/i, "missing-file", "the container runtime cannot find a file"],
+  [/no such file or directory|not a directory/i, "missing-file", "a file or folder that it needs is missing"],
   [/deadline exceeded|timed out|timing out/i, "timeout", "the container runtime timed out"],
 ];
 
