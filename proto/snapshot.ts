@@ -30,6 +30,8 @@ export interface ContainerSnapshot {
   memoryRequest?: string;
   /** The limit in its status, while a resize makes that differ from the spec's. */
   grantedMemoryLimit?: string;
+  /** Beside `grantedMemoryLimit`: the kubelet has set the spec's memory aside, so the new limit may be in force already. */
+  isResizeAllocated?: true;
   /** Its `resizePolicy` for memory is `RestartContainer`. */
   restartsOnResize?: true;
   cpuLimit?: string;

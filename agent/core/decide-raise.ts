@@ -9,6 +9,7 @@ import { type DecisionContext, type DecisionResult, refuse, wait } from "./candi
 import { askedMemory, grantedLimit, raisedLimit } from "./memory.ts";
 import { isEnded } from "./pod.ts";
 import type { PodState } from "./pod-state.ts";
+import type { ResizeDecision } from "./resize-record.ts";
 
 const MI = 2 ** 20;
 /** A resize that follows another takes up to 2 s, so a raise must last longer than that. */
@@ -33,6 +34,7 @@ const REFUSALS: Record<ResizeRefusal, string> = {
   "cannot-resize": "this cluster cannot resize the pod in place",
   forbidden: "the API server does not let the agent resize it",
 };
+const TOO_LARGE: readonly (ResizeRefusal | undefined)[] = ["quota", "limit-range", "infeasible"];
 const FINAL: readonly (ResizeRefusal | undefined)[] = ["init-container", "cannot-resize"];
 
 /** One container that might be resized. */
@@ -60,8 +62,11 @@ export function decideToRaise(
   const c: RaiseCandidate = { ...context, state, reason, container, resize, resizedAt: resizes?.at ?? -Infinity };
   const { limitBytes } = askedMemory(container);
   const isOurs = !!resize?.askedBytes.includes(limitBytes);
-  if (resize?.answer === "taken" && resize.toBytes !== limitBytes && c.now < c.resizedAt + SETTLE_MS)
-    return awaitKubelet(c);
+  if (resize?.answer === "taken" && resize.toBytes !== limitBytes) {
+    // A webhook or a controller may undo every request, so each that leaves no trace is awaited for longer.
+    const settleMs = doubling(resize.failures + 1, SETTLE_MS, 10 * MINUTE);
+    if (c.now < c.resizedAt + settleMs) return awaitKubelet(c, settleMs);
+  }
   if (limitBytes > grantedLimit(container)) return resize && isOurs ? answerKubelet(c, resize) : undefined;
 
   const near = nearLimit?.value[container.name];
@@ -106,7 +111,7 @@ function raiseFor(c: RaiseCandidate, { heldBytes, bytesPerSecond }: NearLimit): 
   if (resize && (resize.answer !== "taken" || resize.toBytes === resize.fromBytes)) {
     const { refusal, cuts, answer } = resize;
     const half = wholeMi((limitBytes + resize.toBytes) / 2);
-    const mayFit = (refusal === "quota" || refusal === "limit-range") && answer === "refused";
+    const mayFit = TOO_LARGE.includes(refusal) && answer === "refused";
     if (mayFit && cuts < SMALLER_TRIES && isWorthwhile(limitBytes, half)) toBytes = Math.min(toBytes, half);
     else {
       const backoff = backOff(c, resize);
@@ -117,7 +122,11 @@ function raiseFor(c: RaiseCandidate, { heldBytes, bytesPerSecond }: NearLimit): 
     resize?.answer === "taken" && resize.toBytes > resize.fromBytes && heldBytes < resize.heldBytes * LEAST_GROWTH;
   if (hasStayedFlat && raisedLimit(container, resize)) return undefined;
   if (toBytes < ceiling && !isWorthwhile(limitBytes, toBytes)) return undefined;
-  return resizeTo(c, toBytes, `it is close to its limit of ${formatSize(limitBytes)}`);
+  return resizeTo(c, {
+    fromBytes: grantedLimit(container),
+    toBytes,
+    why: `it is close to its limit of ${formatSize(limitBytes)}`,
+  });
 }
 
 function backOff(
@@ -138,47 +147,40 @@ function backOff(
  */
 function answerKubelet(c: RaiseCandidate, resize: Resize): DecisionResult | undefined {
   const pending = c.state.pod.resizePending;
-  if (!pending) return undefined;
+  // The condition is the whole pod's, and may be about another container.
+  if (!pending || c.container.isResizeAllocated) return undefined;
+  // A status can go back to an earlier limit for a moment.
+  const fromBytes = Math.max(grantedLimit(c.container), resize.fromBytes);
+  const { limitBytes } = askedMemory(c.container);
+  if (limitBytes <= fromBytes) return undefined;
   const resizes = Object.values(c.state.facts.resizes?.value ?? {});
   // The kubelet answers for the whole pod, so each cut awaits its answer to the one before.
   if (resizes.some(({ answer }) => !answer)) return undefined;
   if (resizes.some(({ cuts }) => cuts > 0) && c.now < c.resizedAt + SETTLE_MS) return awaitKubelet(c);
   const backoff = resize.answer === "taken" ? undefined : backOff(c, resize);
   if (backoff) return backoff;
-  const [fromBytes, { limitBytes }] = [grantedLimit(c.container), askedMemory(c.container)];
   const fitting = wholeMi(limitBytes - (pending.shortBytes ?? Infinity));
   const mayFit = resize.cuts < SMALLER_TRIES && fitting < limitBytes && isWorthwhile(fromBytes, fitting);
   const why = mayFit ? `the node has no room for ${formatSize(limitBytes)}` : REFUSALS[pending.reason];
-  return resizeTo(c, mayFit ? fitting : fromBytes, why, pending.reason);
+  return resizeTo(c, { fromBytes, toBytes: mayFit ? fitting : fromBytes, why, refusal: pending.reason });
 }
 
-function awaitKubelet({ reason, resizedAt }: RaiseCandidate): DecisionResult {
-  return wait(reason, "evidence", "the kubelet has yet to answer the resize", resizedAt + SETTLE_MS);
+function awaitKubelet({ reason, resizedAt }: RaiseCandidate, settleMs: number = SETTLE_MS): DecisionResult {
+  return wait(reason, "evidence", "the kubelet has yet to answer the resize", resizedAt + settleMs);
 }
 
-function resizeTo(c: RaiseCandidate, toBytes: number, why: string, refusal?: ResizeRefusal): DecisionResult {
-  const { state, container, reason, dryRun } = c;
-  if (!dryRun) {
-    const fromBytes = grantedLimit(container);
-    return {
-      decision: {
-        verdict: "resize",
-        reason,
-        container: container.name,
-        fromBytes,
-        toBytes,
-        why,
-        ...(refusal && { refusal }),
-      },
-    };
-  }
+function resizeTo(
+  { state, container, reason, dryRun }: RaiseCandidate,
+  change: Pick<ResizeDecision, "fromBytes" | "toBytes" | "why" | "refusal">,
+): DecisionResult {
+  if (!dryRun) return { decision: { verdict: "resize", reason, container: container.name, ...change } };
   // Only the first is told: the limit stays, so every later reading would ask for another size.
   const { decision } = state;
   if (decision?.verdict === "refuse" && decision.reason === reason && decision.code === "dry-run") return { decision };
   return refuse(
     reason,
     "dry-run",
-    `this is a dry run; it would raise the memory of "${container.name}" to ${formatSize(toBytes)}, since ${why}`,
+    `this is a dry run; it would raise the memory of "${container.name}" to ${formatSize(change.toBytes)}, since ${change.why}`,
   );
 }
 

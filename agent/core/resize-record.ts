@@ -28,7 +28,7 @@ export function requested(
     heldBytes: heldBytes ?? earlier?.heldBytes ?? 0,
     askedBytes: [...new Set([...kept, toBytes])],
     cuts: isCut ? cuts + 1 : 0,
-    failures: hasGained ? 0 : failures,
+    failures: hasGained ? 0 : failures + Number(isUnseen(earlier, container)),
   };
 }
 
@@ -48,6 +48,10 @@ export function mayLower(
   container: ContainerSnapshot,
   earlier: Resize | undefined,
 ): boolean {
-  if (refusal || earlier?.answer === "unsure") return true;
-  return earlier?.answer === "taken" && earlier.toBytes !== askedMemory(container).limitBytes;
+  return !!refusal || earlier?.answer === "unsure" || isUnseen(earlier, container);
+}
+
+/** Whether the API server took the request, and the snapshot does not show it. */
+function isUnseen(resize: Resize | undefined, container: ContainerSnapshot): boolean {
+  return resize?.answer === "taken" && resize.toBytes !== askedMemory(container).limitBytes;
 }

@@ -29,13 +29,16 @@ export function podResize({
 export function containerResize(
   { resources, resizePolicy }: V1Container,
   status: V1ContainerStatus | undefined,
-): Pick<ContainerSnapshot, "grantedMemoryLimit" | "restartsOnResize"> {
+): Pick<ContainerSnapshot, "grantedMemoryLimit" | "isResizeAllocated" | "restartsOnResize"> {
   const [granted, asked] = [status?.resources?.limits?.memory, resources?.limits?.memory];
   // The status of a running container gives the runtime's figure, in another unit or rounded to a page.
   const differs = granted && asked && Math.abs((parseSize(granted) ?? 0) - (parseSize(asked) ?? 0)) >= 2 ** 16;
+  const allocatedBytes = parseSize(status?.allocatedResources?.memory ?? "");
+  const isAllocated = allocatedBytes !== undefined && allocatedBytes === parseSize(resources?.requests?.memory ?? "");
   const policy = resizePolicy?.find(({ resourceName }) => resourceName === "memory");
   return {
     grantedMemoryLimit: differs ? granted : undefined,
+    isResizeAllocated: (differs && isAllocated) || undefined,
     restartsOnResize: policy?.restartPolicy === "RestartContainer" || undefined,
   };
 }

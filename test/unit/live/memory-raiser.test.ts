@@ -1,7 +1,10 @@
 import { expect, test } from "bun:test";
 import { MemoryRaiser } from "../../../agent/actions/memory-raiser.ts";
+import { MINUTE } from "../../../agent/base/clock.ts";
+import { podObject, runs } from "../rules/objects.ts";
 import { pod, running, working } from "../rules/snapshots.ts";
 import { ok, refusal } from "./fake-sinks.ts";
+import { liveAgents } from "./live-agent.ts";
 
 const MiB = 2 ** 20;
 const step = (limit) => pod("a", working(running("main", "main", { memoryLimit: `${limit}Mi` })));
@@ -26,13 +29,13 @@ function raiser() {
     snapshotOf: () => step(server.limit),
     observe: ({ value }) => Object.assign(state.facts, { resizes: { value } }),
   });
-  const raise = async (to, reply = ok({})) => {
+  const raise = async (to, reply = ok({}), more = {}) => {
     server.reply = reply;
-    subject.carryOut(state, { verdict: "resize", container: "main", fromBytes: 256 * MiB, toBytes: to * MiB });
+    subject.carryOut(state, { verdict: "resize", container: "main", fromBytes: 256 * MiB, toBytes: to * MiB, ...more });
     await subject.settled();
     return state.facts.resizes.value.main;
   };
-  return { server, raise };
+  return { state, server, raise };
 }
 
 test("the declared limit is in the journal before the first request is sent", async () => {
@@ -57,4 +60,73 @@ test("a refusal and its smaller tries are one failure, and none of their limits 
   for (const to of [512, 384]) await raise(to, QUOTA);
   expect(await raise(320, QUOTA)).toMatchObject({ refusal: "quota", cuts: 2, failures: 1, askedBytes: [] });
   expect(await raise(512, QUOTA)).toMatchObject({ cuts: 0, failures: 2 });
+});
+
+test("a second raise keeps the declared limit", async () => {
+  const { state, raise } = raiser();
+  await raise(512);
+  state.pod = step(512);
+  expect((await raise(1024)).declared.limitBytes).toBe(256 * MiB);
+});
+
+test("a raise that the watch has yet to show is not replaced by a smaller one", async () => {
+  const { server, raise } = raiser();
+  await raise(600);
+  server.limit = 600;
+  await raise(512);
+  expect(server.patches).toHaveLength(1);
+});
+
+test.each([
+  ["is sent for the very pod that was read", 256, [["256Mi", "7"]]],
+  ["is not sent once the pod has changed", 512, []],
+])("a cut %s", async (_, limit, patches) => {
+  const { server, raise } = raiser();
+  server.limit = limit;
+  await raise(256, ok({}), { refusal: "deferred" });
+  expect(server.patches).toEqual(patches);
+});
+
+test("a cut is not sent once the kubelet has stopped deferring the raise", async () => {
+  const { state, server, raise } = raiser();
+  state.pod = { ...state.pod, resizePending: { reason: "deferred" } };
+  await raise(256, ok({}), { refusal: "deferred" });
+  expect(server.patches).toEqual([]);
+});
+
+test("each raise that is taken back is a failure, so that the pause before the next grows", async () => {
+  const { raise } = raiser();
+  await raise(256, ok({}), { refusal: "deferred" });
+  expect((await raise(256, ok({}), { refusal: "deferred" })).failures).toBe(2);
+});
+
+const liveAgent = liveAgents();
+
+/** The requests that the whole agent makes in ten minutes, for a step that stays near its limit. */
+async function resizesWhenAnswered(reply) {
+  const config = { rules: { MemoryNearLimit: { action: "raise" } } };
+  const node = await liveAgent(({ subresource }) => (subresource === "resize" ? reply : undefined), config);
+  const resources = { requests: { memory: "128Mi", cpu: "1" }, limits: { memory: "256Mi", cpu: "2" } };
+  await node.put(podObject({ phase: "Running", containers: [runs("main", { resources })] }));
+  await node.clock.advanceAsync(0);
+  const value = { main: { heldBytes: 220 * MiB, limitBytes: 256 * MiB, bytesPerSecond: 0 } };
+  node.agent().loop.observe({ kind: "fact", uid: "a", name: "nearLimit", value });
+  await node.clock.advanceAsync(10 * MINUTE);
+  return node.calls.filter(({ subresource }) => subresource === "resize");
+}
+
+test.each([
+  ["is taken, and changes nothing", ok({}), 8],
+  ["gets no answer", refusal(0), 28],
+  ["exceeds a quota", QUOTA, 18],
+  ["is forbidden", refusal(403), 6],
+])("a request that %s is repeated ever more rarely", async (_, reply, most) => {
+  const { length } = await resizesWhenAnswered(reply);
+  expect(length).toBeWithin(2, most + 1);
+});
+
+test("a request names memory alone, and moves the request by as much as the limit", async () => {
+  const [{ body }] = await resizesWhenAnswered(refusal(403));
+  const resources = { requests: { memory: "384Mi" }, limits: { memory: "512Mi" } };
+  expect(body).toEqual({ metadata: { uid: "a" }, spec: { containers: [{ name: "main", resources }] } });
 });

@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
 import { sizeMemory } from "../../../agent/cli/usage/sizing.ts";
 import { Climb, isNear } from "../../../agent/sources/headroom/climb.ts";
 import { Gauge } from "../../../agent/sources/headroom/gauge.ts";
-import { podResize } from "../../../agent/sources/pods/resize.ts";
+import { containerResize, podResize } from "../../../agent/sources/pods/resize.ts";
 import { historyOfAll, podUsage } from "../advice/runs.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { exited, pod, running, working } from "./snapshots.ts";
@@ -68,6 +68,16 @@ test.each([
     { ...asked(512), ...near(250) },
     "none",
   ],
+  ["nor before the API server has answered", step(), { ...asked(512, { answer: undefined }), ...near(250) }, "none"],
+  ["nor before the watch shows the last", step(), { ...asked(512), ...near(250) }, "wait:evidence"],
+  ["a raise that would be a cut is not made", step(900), { ...asked(900), ...near(300, 900, 900) }, "none"],
+  ["a container that a resize would restart", step(256, { restartsOnResize: true }), near(220), "refuse:would-restart"],
+  [
+    "somebody else's deferred resize is not cut",
+    step(700, { grantedMemoryLimit: "512Mi" }, { resizePending: { reason: "deferred" } }),
+    asked(700, { askedBytes: [512 * MiB] }),
+    "none",
+  ],
   ["a pod's own limit", step(256, {}, { memoryLimit: "1Gi" }), near(220), "refuse:cannot-resize"],
   ["a pod that someone else has resized", step(256, {}, { wasResized: true }), near(220), "refuse:already-resized"],
 ])("%s", (_, snapshot, { resizes, nearLimit }, expected) => {
@@ -91,6 +101,41 @@ describe("a raise that the kubelet defers", () => {
     expect(outcome(new Rig(RAISE).see(deferred(short), asked(512)))).toBe(expected);
   });
 
+  test.each([
+    ["1024Mi", 512],
+    ["512Mi", "none"],
+  ])("with %s in the spec is not cut below an earlier raise, though the status goes back", (memoryLimit, expected) => {
+    const limit = Number.parseInt(memoryLimit, 10);
+    const flapped = step(limit, { grantedMemoryLimit: "256Mi" }, { resizePending: { reason: "deferred" } });
+    expect(outcome(new Rig(RAISE).see(flapped, asked(limit, { fromBytes: 512 * MiB })))).toBe(expected);
+  });
+
+  test.each([
+    ["128Mi", 256],
+    ["384Mi", "none"],
+  ])("is another container's if the kubelet has allocated this one's request: at %s, %p", (memory, expected) => {
+    const read = containerResize(
+      { resources: { requests: { memory: "384Mi" }, limits: { memory: "512Mi" } } },
+      { resources: { limits: { memory: "256Mi" } }, allocatedResources: { memory } },
+    );
+    const snapshot = step(512, read, { resizePending: { reason: "deferred" } });
+    expect(outcome(new Rig(RAISE).see(snapshot, asked(512)))).toBe(expected);
+  });
+
+  test("is not cut twice before the kubelet can have answered", () => {
+    const rig = new Rig(RAISE).see(deferred(50), asked(512, { cuts: 1 }));
+    expect([outcome(rig), outcome(rig.wait(3 * SECOND))]).toEqual(["wait:evidence", 462]);
+  });
+
+  test("is not cut while another container's request has no answer", () => {
+    const resizes = { ...asked(512).resizes, other: asked(512, { answer: undefined }).resizes.main };
+    expect(outcome(new Rig(RAISE).see(deferred(50), { resizes }))).toBe("none");
+  });
+
+  test("is taken back after two cuts", () => {
+    expect(outcome(new Rig(RAISE).see(deferred(50), asked(512, { cuts: 2 })).wait(3 * SECOND))).toBe(256);
+  });
+
   test("is cut again if the first cut got no answer", () => {
     const lost = asked(412, { answer: "unsure", askedBytes: [512 * MiB, 412 * MiB], cuts: 1, failures: 1 });
     expect(outcome(new Rig(RAISE).see(deferred(100), lost).wait(3 * SECOND))).toBe(412);
@@ -110,6 +155,38 @@ describe("a raise that the kubelet defers", () => {
     expect(outcome(rig.wait(MINUTE - 1))).toBe("refuse:deferred");
     expect(outcome(rig.wait(1))).toBe(512);
   });
+});
+
+test.each([
+  ["quota", 0, 384],
+  ["limit-range", 1, 384],
+  ["infeasible", 0, 384],
+  ["quota", 2, "refuse:quota"],
+  ["forbidden", 0, "refuse:forbidden"],
+])("after the API server's refusal for %s and %d smaller tries: %p", (refusal, cuts, expected) => {
+  const refused = asked(512, { answer: "refused", refusal, cuts, askedBytes: [], failures: 1 });
+  expect(outcome(new Rig(RAISE).see(step(), { ...refused, ...near(220) }))).toBe(expected);
+});
+
+test("nothing is raised on a view that may be out of date", () => {
+  expect(outcome(new Rig(RAISE).view(false).see(step(), near(220)))).toBe("wait:stale-view");
+});
+
+test("a dry run decides on no resize", () => {
+  expect(outcome(new Rig(RAISE, { dryRun: true }).see(step(), near(220)))).toBe("refuse:dry-run");
+});
+
+test("the declared limit outlives a restart of the agent", () => {
+  const rig = new Rig(RAISE).see(step(1024), asked(1024)).restart();
+  expect(outcome(rig.tell("a", near(1000, 1024)))).toBe("refuse:ceiling");
+});
+
+test("a resizePolicy and an earlier resize are read from the pod", () => {
+  const restarts = (resourceName) =>
+    containerResize({ resizePolicy: [{ resourceName, restartPolicy: "RestartContainer" }] }).restartsOnResize;
+  const wasResized = (subresource) => podResize({ metadata: { managedFields: [{ subresource }] } }).wasResized;
+  expect([restarts("memory"), restarts("cpu")]).toEqual([true, undefined]);
+  expect([wasResized("resize"), wasResized("status")]).toEqual([true, undefined]);
 });
 
 test("an older cluster is asked once", () => {
