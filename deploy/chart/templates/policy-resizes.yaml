@@ -42,11 +42,13 @@ validations:
     reason: Forbidden
     expression: >-
       variables.changes.all(c, !quantity(c[0].resources.limits.memory).isLessThan(quantity(c[2].resources.limits.memory)))
+  # A size such as 1.1Gi has a fraction of a byte, which the agent rounds up.
   - message: stepwarden must move a memory request by as much as the limit
     reason: Forbidden
     expression: >-
-      variables.changes.all(c, quantity(c[0].resources.limits.memory).sub(quantity(c[1].resources.limits.memory))
-        .compareTo(quantity(c[0].resources.requests.memory).sub(quantity(c[1].resources.requests.memory))) == 0)
+      variables.changes.map(c, quantity(c[0].resources.limits.memory).sub(quantity(c[1].resources.limits.memory))
+        .sub(quantity(c[0].resources.requests.memory).sub(quantity(c[1].resources.requests.memory))))
+        .all(gap, gap.isGreaterThan(quantity('-1')) && gap.isLessThan(quantity('1')))
 {{- end -}}
 
 {{- $on := include "stepwarden.features" . | fromJson }}

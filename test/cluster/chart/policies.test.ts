@@ -246,6 +246,10 @@ clusterTest("with a rule that raises, the agent's token can only raise memory, o
   await denied(resize(stranger, sizes("96Mi", "128Mi")), "only pods that it watches");
   await denied(resize(await t.labelledPod({ main, ...elsewhere(t) }), sizes("96Mi", "128Mi")), "on the node");
   await allowed(resize(pod, sizes("96Mi", "128Mi")));
+  // 0.1Gi is 107374182.4 bytes.
+  const odd = await t.labelledPod({ main: { resources: sizes("32Mi", "0.1Gi") } });
+  const request = String((32 + 204) * 2 ** 20 - 107374183);
+  await allowed(resize(await t.waitForPhase(odd, "Running"), sizes(request, "204Mi")));
 
   await release.apply({ config, reportOnly: true });
   await eventually(async () => rbac.test(await outcomeOf(resize(pod, sizes("96Mi", "128Mi")))));
