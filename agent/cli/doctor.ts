@@ -3,7 +3,7 @@ import { EXAMINE_FLAGS, examine } from "./doctor/examine.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { doctorLines } from "./view/doctor.ts";
-import { print, Terminal, toJson } from "./view/terminal.ts";
+import { finishWithoutReader, print, Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
   flags: { ...EXAMINE_FLAGS, json: JSON_OUTPUT, ...NODE_FLAGS },
@@ -15,6 +15,7 @@ export default command({
       ? await (await import("./remote/examine.ts")).examineOn(flags.node, flags)
       : await examine(flags);
     const ok = checks.every(({ status }) => status !== "fail");
+    finishWithoutReader();
     print(flags.json ? [toJson({ ok, checks }, 2)] : doctorLines(checks, Terminal.of()));
     return ok ? 0 : TROUBLE;
   },

@@ -7,7 +7,7 @@ import { parseTarget } from "./explain/target.ts";
 import { CLUSTER_FLAGS, connect } from "./runs/connect.ts";
 import { ENGINES_FLAG, loadEngines } from "./runs/engines-flag.ts";
 import { explainLines } from "./view/explain.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 
 const ENGINE_NAMES = withBuiltIn([])
   .map(({ name }) => name)
@@ -32,6 +32,7 @@ export default command({
     const cluster = await connect(flags, false, engines);
     const answer = await explain(cluster, target);
     warn(answer.warnings);
+    if (flags["exit-code"]) finishWithoutReader();
     print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), cluster.api.serverTime));
     return flags["exit-code"] && answer.trouble ? TROUBLE : 0;
   },

@@ -4,7 +4,7 @@ import { Replay } from "../journal/replay/replay.ts";
 import { CONFIG, command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { replayJson, replayLines } from "./view/replay.ts";
-import { printEach, Terminal, warn } from "./view/terminal.ts";
+import { finishWithoutReader, printEach, Terminal, warn } from "./view/terminal.ts";
 
 export default command({
   args: ["[journal or bundle]"],
@@ -20,6 +20,7 @@ export default command({
     const recording = await readRecording(path ?? flags["state-dir"]);
     warn(recording.warnings);
     const replay = new Replay(recording, await loadConfig(undefined), config);
+    if (flags["exit-code"]) finishWithoutReader();
     await printEach(flags.json ? replayJson(replay) : replayLines(replay, Terminal.of()));
     return flags["exit-code"] && replay.differences().length > 0 ? TROUBLE : 0;
   },

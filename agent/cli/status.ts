@@ -7,7 +7,7 @@ import { command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { statusLines } from "./view/status.ts";
-import { drained, print, Terminal, toJson, warn, write } from "./view/terminal.ts";
+import { drained, finishWithoutReader, print, Terminal, toJson, warn, write } from "./view/terminal.ts";
 
 const ENTER_SCREEN = "\x1b[?1049h\x1b[?25l";
 const LEAVE_SCREEN = "\x1b[?25h\x1b[?1049l";
@@ -31,6 +31,7 @@ export default command({
       const isScreen = process.stdout.isTTY && process.env.TERM !== "dumb" && !flags.json;
       return watch(status, ask, isScreen ? screen() : stream(flags.json));
     }
+    if (flags["exit-code"]) finishWithoutReader();
     print(flags.json ? [toJson(status, 2)] : statusLines(status, Terminal.of()));
     return flags["exit-code"] && isTroubled(status) ? TROUBLE : 0;
   },

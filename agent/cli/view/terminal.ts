@@ -79,10 +79,20 @@ export async function printEach(lines: Iterable<string>): Promise<void> {
 }
 
 let lastWrite: Promise<void> = Promise.resolve();
+let mustFinish = false;
+let isReaderGone = false;
+
+/** For a command whose exit code is its answer: if its reader leaves, it goes on without printing. */
+export function finishWithoutReader(): void {
+  mustFinish = true;
+}
 
 export function write(text: string): void {
+  if (isReaderGone) return;
   if (!process.stdout.listeners("error").includes(leave)) process.stdout.on("error", leave);
-  lastWrite = new Promise((resolve) => process.stdout.write(text, (error) => (error ? leave(error) : resolve())));
+  lastWrite = new Promise((resolve) =>
+    process.stdout.write(text, (error) => resolve(error ? leave(error) : undefined)),
+  );
 }
 
 /** Resolves once all that was printed has left the process. What a slow reader has not taken piles up in memory. */
@@ -96,7 +106,9 @@ export function warn(warnings: string[]): void {
 
 /** A reader such as `head` closes the pipe once it has had enough. Any other fault has lost output. */
 function leave(error: unknown): void {
-  if (codeOf(error) === "EPIPE") process.exit(0);
+  isReaderGone ||= codeOf(error) === "EPIPE";
+  if (isReaderGone && mustFinish) return;
+  if (isReaderGone) process.exit(0);
   warn([`standard output cannot be written (${briefOf(error)})`]);
   process.exit(2);
 }

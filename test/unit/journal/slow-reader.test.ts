@@ -12,7 +12,7 @@ for (let n = 0; n < 600; n++) live.evictDeadPod(crypto.randomUUID(), { step: cry
 live.journal.close();
 
 const steps = Array.from({ length: 1000 }, (_, n) => ({ ...running(`step-${n}`.padEnd(60, "x")), findings: [] }));
-const status = { version: 1, agentVersion: "0.1.0", node: "node-1", watching: true, degraded: [], steps };
+const status = { version: 1, agentVersion: "0.1.0", node: "node-1", watching: false, degraded: [], steps };
 const agent = Bun.serve({ unix: join(dir, STATUS_SOCKET), fetch: () => Response.json(status) });
 afterAll(() => agent.stop(true));
 
@@ -48,5 +48,18 @@ test("a slow reader gets a whole bundle", async () => {
 test.each(["timeline", "replay", "status"])(
   "%s ends quietly when its reader has had enough",
   async (command) => expect((await throughPipe([command, "--json"], "head -c 1; sleep 1")).code).toBe(0),
+  60_000,
+);
+
+const trial = join(dir, "trial.json");
+await Bun.write(trial, JSON.stringify({ limits: { evictionsPerStep: 0 } }));
+
+test.each([
+  ["status --exit-code", 1],
+  [`replay --exit-code --config ${trial}`, 1],
+  [`doctor --kubelet-dir ${dir}/absent --cgroup-dir ${dir}`, 1],
+])(
+  "a reader that has left does not change the exit code, case %#",
+  async (command, code) => expect((await throughPipe([...command.split(" "), "--json"], "true")).code).toBe(code),
   60_000,
 );
