@@ -1,6 +1,7 @@
 import type { KubeletEviction } from "../../proto/snapshot.ts";
 import { isTerminal } from "../core/pod.ts";
 import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Symptom } from "../core/symptom.ts";
 
 const WRITE_LESS = "or have the step write less. Run unchanged, it will be evicted again.";
 
@@ -15,16 +16,19 @@ export const podEvicted: Rule<"events"> = {
     if (!isTerminal(pod)) return undefined;
     const eviction = pod.eviction ?? facts.events?.value.eviction;
     if (!eviction) return facts.events ? undefined : "unknown";
-    const [why, fix] = describe(eviction);
-    const doubt =
-      pod.phase === "Succeeded" ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
-    return {
-      cause: eviction.cause,
-      summary: `the kubelet evicted the pod ${why}${doubt}.`,
-      fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
-    };
+    return evictionSymptom(eviction, pod.phase === "Succeeded");
   },
 };
+
+export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean): Symptom {
+  const [why, fix] = describe(eviction);
+  const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
+  return {
+    cause: eviction.cause,
+    summary: `the kubelet evicted the pod ${why}${doubt}.`,
+    fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
+  };
+}
 
 function describe({ cause, name, limit }: KubeletEviction): [why: string, fix: string] {
   switch (cause) {

@@ -161,14 +161,15 @@ export async function podEventsOf(
   const keep = (event: CoreV1Event): CoreV1Event | undefined =>
     names.has(event.involvedObject.name ?? "") && !isOurs(event) ? slim(event) : undefined;
   // A pod that exits 0 when the kubelet evicts it succeeds, and only an Event may say so.
-  const succeeded = new Set<string | undefined>(
-    pods.flatMap(({ snapshot }) => (snapshot.phase === "Succeeded" ? snapshot.uid : [])),
-  );
+  const succeeded = new Set<string | undefined>([
+    ...pods.flatMap(({ snapshot }) => (snapshot.phase === "Succeeded" ? snapshot.name : [])),
+    ...steps.flatMap(({ phase, podName }) => (podName && phase === "succeeded" ? podName : [])),
+  ]);
   const lists = await Promise.all([
     ...selectors.map((fieldSelector) => cluster.list(EVENTS, { fieldSelector }, keep)),
     succeeded.size > 0
       ? cluster.list(EVENTS, { fieldSelector: `${all},reason=Evicted` }, (event: CoreV1Event) =>
-          succeeded.has(event.involvedObject.uid) ? event : undefined,
+          succeeded.has(event.involvedObject.name) ? event : undefined,
         )
       : [],
   ]);

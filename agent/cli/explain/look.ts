@@ -50,8 +50,13 @@ async function latestRunOf(cluster: ClusterReader, schedule: Gathered): Promise<
     metadataOnly: true,
   });
   const refusal = cluster.refusals.get(resource.plural);
-  if (refusal)
-    throw new UserError(`the runs of ${kind.name} "${name}" cannot be listed: ${refusal.message}`, NO_ANSWER);
+  const { cause } = schedule.run;
+  if (refusal) {
+    const unlisted = `the runs of ${kind.name} "${name}" cannot be listed: ${refusal.message}`;
+    // That it is not due says nothing of its latest run, and would read as an all-clear.
+    if (!cause || cause.reason === "NotDue") throw new UserError(unlisted, NO_ANSWER);
+    return { ...schedule, warnings: [...schedule.warnings, unlisted] };
+  }
   const createdMs = ({ metadata }: RunObject): number => msOf(metadata?.creationTimestamp) ?? 0;
   const [latest] = runs
     .filter((run) => ownerOf(run, kind.name)?.uid === object?.metadata?.uid)
@@ -60,7 +65,6 @@ async function latestRunOf(cluster: ClusterReader, schedule: Gathered): Promise<
   if (!latest?.metadata?.name || createdMs(latest) < (schedule.run.startedMs ?? 0) - SECOND) return schedule;
   const subject = { kind: kind.starts.kind, name: latest.metadata.name };
   const gathered = await gather(cluster, { ...subject, object: await cluster.get<RunObject>(resource, subject.name) });
-  const { cause } = schedule.run;
   if (cause?.isStuck && gathered.run.phase !== "active" && gathered.pods.every(({ snapshot }) => isTerminal(snapshot)))
     return schedule;
   if (!cause || cause.reason === "NotDue") return gathered;

@@ -9,7 +9,7 @@ import { isEnded, isRunning, withRole } from "../../core/pod.ts";
 import { quote, timedOut } from "../../engines/causes.ts";
 import { endOfPod, phaseOfPod } from "../../engines/pod-steps.ts";
 import { type Exit, exitCause, firstExit } from "./exits.ts";
-import { byGravity, checkRules, effectOf, type PodFinding } from "./findings.ts";
+import { byGravity, checkDeletedPod, checkRules, effectOf, type PodFinding } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 
@@ -54,7 +54,8 @@ export function assessStep(evidence: StepEvidence, config: Config, nowMs: number
   // The agent's finding says more than the same rule can from here, such as which process the kernel killed.
   const isNews = ({ reason, container }: PodFinding): boolean =>
     !standing.some((known) => known.reason === reason && (known.container ?? container) === container);
-  const findings = [...standing, ...(pod ? checkRules(pod, events, config, nowMs) : []).filter(isNews)].sort(byGravity);
+  const checked = pod ? checkRules(pod, events, config, nowMs) : checkDeletedPod(step, events, nowMs);
+  const findings = [...standing, ...checked.filter(isNews)].sort(byGravity);
   const outcome = { pending: unfinished, running: unfinished, failed, succeeded }[phase](evidence, findings, nowMs);
   const others = findings.filter(({ summary }) => summary !== outcome.cause?.summary);
   return { ...evidence, ...outcome, findings: others, outdated };

@@ -1,12 +1,18 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import type { Config } from "../../../proto/config.ts";
-import type { Cause, RunPod } from "../../base/run.ts";
+import { MINUTE } from "../../base/clock.ts";
+import type { Cause, RunPod, Step } from "../../base/run.ts";
 import { CATALOG, engineOf, ruleOf } from "../../catalog.ts";
 import { Executors } from "../../core/executors.ts";
 import { mayBeDead } from "../../core/pod.ts";
 import type { AnyRule } from "../../core/rule.ts";
 import type { Symptom } from "../../core/symptom.ts";
+import { timeOf } from "../../kube/event-time.ts";
+import { evictionSymptom, podEvicted } from "../../rules/pod-evicted.ts";
 import { eventsFactOf } from "../../sources/events/events-fact.ts";
+
+/** The kubelet gives a pod that it evicts little time to stop. */
+const EVICTION_ENDS_STEP_MS = 2 * MINUTE;
 
 export interface PodFinding extends Cause {
   container?: string;
@@ -69,6 +75,17 @@ export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, n
         isStuck: aliveAt < nowMs,
       }));
   });
+}
+
+/** What Events still show of a deleted pod. They are found by its name, which an earlier pod of the step may have had. */
+export function checkDeletedPod({ phase, endedMs }: Step, events: CoreV1Event[], nowMs: number): PodFinding[] {
+  if (endedMs === undefined || (phase !== "succeeded" && phase !== "failed")) return [];
+  const last = events.filter((event) => Math.abs(endedMs - timeOf(event)) <= EVICTION_ENDS_STEP_MS);
+  const { eviction } = eventsFactOf(last, nowMs);
+  // A pod that never started has done no part of the work, and others than the kubelet send `Evicted` too.
+  if (!eviction || eviction.cause === "rejected" || eviction.cause === "unknown") return [];
+  const { summary, fix } = evictionSymptom(eviction, phase === "succeeded");
+  return [{ reason: podEvicted.reason, summary, fix }];
 }
 
 /** An error on record counts at once. A state that healthy pods pass through must have lasted the rule's wait. */

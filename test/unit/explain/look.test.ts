@@ -128,3 +128,12 @@ test("a CronWorkflow that its stopStrategy has ended is not said to be due later
   expect(await causeIn("Stopped")).toMatchObject(cause("Suspended", "stopStrategy"));
   expect(await causeIn("Active")).toMatchObject(cause("NotDue"));
 });
+
+test("a schedule whose runs may not be listed answers if it is suspended, and not if it is merely not due", async () => {
+  const cronjobs = (suspend) => [{ metadata: meta("nightly"), spec: { schedule: "@daily", suspend } }];
+  expect(await ask("cronjob/nightly", { jobs: 403, cronjobs: cronjobs(true) })).toMatchObject({
+    cause: cause("Suspended"),
+    warnings: [expect.stringContaining("cannot be listed")],
+  });
+  await expect(ask("cronjob/nightly", { jobs: 403, cronjobs: cronjobs(false) })).rejects.toMatchObject({ exitCode: 4 });
+});

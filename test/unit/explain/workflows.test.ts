@@ -272,3 +272,18 @@ test("the advice to resume passes no approval by the way", async () => {
   const gate = await answerFor("Running", [node("gate", "Running", { type: "Suspend" })]);
   expect(gate.cause.fix).toContain("argo resume with --node-field-selector");
 });
+
+const OVER_LIMIT = 'Usage of EmptyDir volume "work" exceeds the limit "10Mi".';
+
+test.each([
+  ["as it ended", "Succeeded", OVER_LIMIT, 25, "PodEvicted"],
+  ["as it failed", "Failed", OVER_LIMIT, 25, "PodEvicted"],
+  ["long before it ended", "Succeeded", OVER_LIMIT, -600, undefined],
+  ["before it started", "Succeeded", "The node had condition: [DiskPressure].", 25, undefined],
+])("a step whose pod is deleted, with an Event of an eviction %s", async (_, phase, message, second, reason) => {
+  const { cause, trouble } = await ask("etl", {
+    workflows: [workflow(phase, [node("1", phase, { startedAt: at(-900), finishedAt: at(30) })])],
+    events: [event("Pod/etl-work-1", "Evicted", message, second)],
+  });
+  expect([cause?.reason, trouble]).toEqual([reason, !!reason]);
+});
