@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { evictionsIn } from "../../../agent/engines/argo/api/evictions.ts";
 import { ended, podObject } from "../rules/objects.ts";
-import { refusal } from "./fake-sinks.ts";
+import { ok, refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();
@@ -61,4 +61,29 @@ test.each([
     if (uid === "c") await node.restart();
   }
   expect(node.lines.filter(({ msg }) => msg === "ended the pod").map(({ remedy }) => remedy)).toEqual(remedies);
+});
+
+test("the agent's own evictions never renew the budget, though each pod meets an agent with no journal", async () => {
+  const metadata = { annotations: {} };
+  const results = ({ verb, resource, body }) => {
+    if (resource.plural !== "workflowtaskresults") return undefined;
+    if (verb === "create" && metadata.name) return refusal(409);
+    if (verb !== "create" && !metadata.name) return refusal(404);
+    const annotations = Object.entries({ ...metadata.annotations, ...body?.metadata.annotations });
+    Object.assign(metadata, body?.metadata, { annotations: Object.fromEntries(annotations.filter(([, v]) => v)) });
+    return ok({ metadata: structuredClone(metadata) });
+  };
+  const remedies = [];
+  for (const [day, uid] of ["a", "b", "c", "d"].entries()) {
+    const node = await liveAgent(results);
+    await node.clock.advanceAsync(day * 60_000);
+    const pod = podObject(DEAD, undefined, uid);
+    await node.put(pod);
+    await node.clock.advanceAsync(30_000);
+    const deletionTimestamp = "2030-01-01T00:00:00Z";
+    await node.remove({ ...pod, metadata: { ...pod.metadata, deletionTimestamp }, status: { phase: "Failed" } });
+    await node.clock.advanceAsync(5000);
+    remedies.push(...node.lines.filter(({ msg }) => msg === "ended the pod").map(({ remedy }) => remedy));
+  }
+  expect(remedies).toEqual(["evict", "evict", "fail", "evict"]);
 });

@@ -31,7 +31,8 @@ export function evictionsProbe(api: Api, observe: (observation: FactObservation)
 
 /**
  * `argo retry` reuses a step's node id. But a step has one pod at a time, so another pod that has a report and was not
- * evicted must have ended the step, and the evictions before it belong to an earlier run.
+ * evicted has ended the step, and the evictions before it belong to an earlier run. A Pending pod that someone else
+ * deletes counts too, since nothing tells that from `argo terminate`. The agent's own evictions never renew a budget.
  */
 export function evictionsIn(
   annotations: Record<string, string>,

@@ -28,7 +28,10 @@ export const argoSource: Source<"evictions" | "earlierEvictions" | "wantedLabels
     },
     earlierEvictions: {
       origin: "the step's earlier evictions",
-      describe: (uids) => (uids.length > 0 ? "its step has been retried, so its eviction budget is fresh" : ""),
+      describe: (uids) =>
+        uids.length > 0
+          ? "an earlier pod of its step failed or was deleted by someone else, so its eviction budget is fresh"
+          : "",
       retention: () => "evidence",
       assumed: undefined,
     },
