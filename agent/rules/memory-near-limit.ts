@@ -60,7 +60,9 @@ function raised(
 ): Symptom {
   const { name, id = "" } = container;
   const told = `container "${name}" was raised from ${formatSize(declared.limitBytes)} to ${formatSize(limitBytes)}`;
-  const { peakBytes, ended } = input.facts.usageSoFar?.value[id] ?? {};
+  const runs = input.facts.usageSoFar?.value ?? {};
+  // A run that ended before its cgroup was sampled is known by its name alone.
+  const { peakBytes, ended } = runs[id] ?? Object.values(runs).findLast((run) => run.name === name) ?? {};
   const symptom = { container: name };
   if (!isEnded(container) || !ended || !peakBytes || wasOomKilled(input, container)) {
     return {

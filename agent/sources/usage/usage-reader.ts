@@ -215,7 +215,10 @@ export class UsageReader implements Reader {
     this.nameRuns(measured);
     const [missed, ...others] = state.pod.containers.filter(({ id }) => id && !meter.runs.has(id));
     const unseen = meter.runs.get(UNSEEN);
-    if (unseen && missed && others.length === 0) unseen.usage.name = missed.name;
+    if (unseen && missed && others.length === 0) {
+      unseen.usage.name = missed.name;
+      this.tellUsage(measured);
+    }
     const runs = [...meter.runs.values()].map(({ usage }) => usage);
     const isWhole = isExact || runsOf(state.pod).every(({ id }) => meter.runs.get(id)?.usage.ended);
     if (this.isOpaque(measured)) return;
