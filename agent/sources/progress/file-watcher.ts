@@ -12,6 +12,7 @@ export class FileWatcher {
   /** The code with which inotify last refused a watch. */
   refusal: string | undefined;
   private watchers: FSWatcher[] = [];
+  private wasThere = false;
   private wakes = 0;
   private countedSince = -Infinity;
 
@@ -31,27 +32,38 @@ export class FileWatcher {
   armAndRead(): FileState {
     this.disarm();
     if (this.isOverBudget()) return readTail(this.podsDir, this.names);
+    // While the file is there, the folders above its volume need no watch, and each watch has a cost.
+    const file = this.wasThere ? this.armFrom(VOLUME_DEPTH) : undefined;
+    if (file?.kind === "file") return file;
+    this.disarm();
+    return this.armFrom(0);
+  }
+
+  disarm(): void {
+    for (const watcher of this.watchers) watcher.close();
+    this.watchers = [];
+  }
+
+  private armFrom(firstDepth: number): FileState {
     this.refusal = undefined;
     const depths: number[] = [];
     let failed = false;
     const file = readTail(this.podsDir, this.names, (handle, next, depth) => {
+      if (depth < firstDepth) return;
       failed ||= !this.watchFolder(handle, next, depth);
       depths.push(depth);
     });
     if (failed || file.kind === "error") this.disarm();
-    this.watchers = this.watchers.filter((watcher, depth) => {
+    this.watchers = this.watchers.filter((watcher, index) => {
+      const depth = firstDepth + index;
       // A mount over the volume raises no event, but the kubelet then writes in the pod's folder to start a container.
       const isNeeded =
         depth >= VOLUME_DEPTH || depth === depths.at(-1) || (depth === POD_DEPTH && file.kind !== "file");
       if (!isNeeded) watcher.close();
       return isNeeded;
     });
+    this.wasThere = file.kind === "file";
     return file;
-  }
-
-  disarm(): void {
-    for (const watcher of this.watchers) watcher.close();
-    this.watchers = [];
   }
 
   private watchFolder(handle: string, next: string, depth: number): boolean {
