@@ -62,8 +62,10 @@ function numberIn(file: string): number | undefined {
 
 /** The value on a `name value` line. */
 function field(text: string | undefined, name: string): number {
-  const at = `\n${text}`.indexOf(`\n${name} `);
-  return at < 0 ? 0 : Number.parseInt(text?.slice(at + name.length + 1, at + name.length + 22) ?? "", 10);
+  if (text === undefined) return 0;
+  const at = text.startsWith(`${name} `) ? 0 : text.indexOf(`\n${name} `);
+  const from = text.indexOf(" ", at) + 1;
+  return at < 0 ? 0 : Number.parseInt(text.slice(from, from + 21), 10);
 }
 
 function heldIn(stat: string | undefined, anonymous: string, shared: string): number | undefined {

@@ -1,5 +1,5 @@
 import { doubling } from "../../base/backoff.ts";
-import { type Cancel, SECOND } from "../../base/clock.ts";
+import { type Cancel, MINUTE, SECOND } from "../../base/clock.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { subfolders } from "../cgroups/hierarchy.ts";
 import { containerIdOf } from "../cgroups/names.ts";
@@ -10,7 +10,9 @@ export const FAST_MS = SECOND / 4;
 /** A container this young may be a short one, which gets few samples. */
 const YOUNG_MS = 3 * SECOND;
 const QUIET_MS = 5 * SECOND;
+/** A pod is sampled this often even if it does nothing, and less often once its containers have run for a minute. */
 const HEARTBEAT_MS = 30 * SECOND;
+const SETTLED_HEARTBEAT_MS = MINUTE;
 /** Without CPU time no memory is allocated and no I/O begun, so the other counters are read only after this much. */
 const WORTH_A_SAMPLE_CPU_MS = 100;
 const WORTH_A_SAMPLE_BYTES = 2 * 2 ** 20;
@@ -26,6 +28,8 @@ export class PodSampler {
   private unwatch: Cancel | undefined;
   private youngUntil = -Infinity;
   private polledCpuMs = 0;
+  /** The latest sample came after the latest poll, and may have fallen within an allocation. */
+  private isSampleNew = false;
   /** By container id, its CPU time when all its counters were last read. */
   private readonly readAtCpuMs = new Map<string, number>();
 
@@ -49,7 +53,8 @@ export class PodSampler {
       return false;
     }
     const isYoung = now < this.youngUntil;
-    const hasMemoryMoved = this.hasMemoryMoved(cpuMs);
+    const hasMemoryMoved = (isYoung || this.isSampleNew) && this.hasMemoryMoved(cpuMs);
+    this.isSampleNew = false;
     const isQuiet = !hasMemoryMoved && cpuMs - this.polledCpuMs < WORTH_A_SAMPLE_CPU_MS / 5;
     this.polledCpuMs = cpuMs;
     this.dueAt = now + (isYoung ? FAST_MS : isQuiet && this.unwatch ? QUIET_MS : SECOND);
@@ -57,7 +62,7 @@ export class PodSampler {
     return (
       !last ||
       hasMemoryMoved ||
-      now - last.at >= HEARTBEAT_MS ||
+      now - last.at >= (now - this.youngUntil < MINUTE ? HEARTBEAT_MS : SETTLED_HEARTBEAT_MS) ||
       cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS)
     );
   }
@@ -84,6 +89,7 @@ export class PodSampler {
     if (!pod) return false;
     for (const id of this.readAtCpuMs.keys()) if (!containers.has(id)) this.readAtCpuMs.delete(id);
     this.meter.add({ pod, containers, nodeHugeBytes: this.reader.nodeHugeBytes(), at: now });
+    this.isSampleNew = true;
     if (now < this.youngUntil) this.dueAt = Math.min(this.dueAt, now + FAST_MS);
     return true;
   }
