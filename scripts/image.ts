@@ -5,7 +5,11 @@ import { packImage } from "./image/pack.ts";
 import { ENTRYPOINT, type Files, writeRoot } from "./image/root.ts";
 
 /** As in the Dockerfile, which says why. */
-export const IMAGE_ENV: Record<string, string> = { BUN_JSC_useDFGJIT: "0" };
+export const IMAGE_ENV: Record<string, string> = {
+  BUN_JSC_useDFGJIT: "0",
+  BUN_JSC_thresholdForJITAfterWarmUp: "100000",
+  BUN_JSC_thresholdForJITSoon: "100000",
+};
 export const TAG = "stepwarden:dev";
 export const ARCHIVE: string = join(dirname(BINARY), "stepwarden-image.tar");
 

@@ -13,7 +13,10 @@ RUN bun scripts/build.ts && bun scripts/image/root.ts dist/stepwarden /image
 FROM scratch
 COPY --from=build /image /
 ENV PATH=/usr/local/bin:/usr/bin:/bin
-# The optimising compiler takes 10 MiB on a busy node, and saves only 4 millicores.
+# The agent mostly waits, so compiled code takes more memory than it saves time. These switch off the optimising
+# compiler, and leave the other one only the code that runs very often.
 ENV BUN_JSC_useDFGJIT=0
+ENV BUN_JSC_thresholdForJITAfterWarmUp=100000
+ENV BUN_JSC_thresholdForJITSoon=100000
 ENTRYPOINT ["/usr/local/bin/stepwarden"]
 CMD ["run"]
