@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { IMAGE_ENV } from "../../scripts/image.ts";
 
 /** What a process costs, as the kernel counts it. */
 
@@ -46,11 +47,11 @@ export function millicores(...pids: (number | string)[]): () => number {
 }
 
 /**
- * Runs a command to its end, with a reader that is slow to begin, and gives its peak memory. That is polled, since
- * `getrusage` would count the parent's peak too.
+ * Runs a command as in the agent's pod, with a reader that is slow to begin, and gives its peak memory. That is polled,
+ * since `getrusage` would count the parent's peak too.
  */
 export async function commandPeakMiB(command: string[], home: string): Promise<number> {
-  const child = Bun.spawn(command, { env: { HOME: home } });
+  const child = Bun.spawn(command, { env: { HOME: home, ...IMAGE_ENV } });
   let peak = Number.NaN;
   const timer = setInterval(() => {
     if (existsSync(`/proc/${child.pid}`)) peak = memoryMiB(child.pid, "VmHWM") || peak;
