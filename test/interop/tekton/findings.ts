@@ -3,6 +3,7 @@ import { type Json, ref } from "../../harness/api.ts";
 import { cause, Explainer } from "../../harness/explainer.ts";
 import { eventually } from "../../harness/wait.ts";
 import type { Case, Side } from "../case.ts";
+import { isAtLeast } from "../dist.ts";
 import { agentEvents, expectOnlyWaiterIdle, IDLE_CONFIG, TRICKLES, WAITS } from "../steps.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
@@ -83,7 +84,8 @@ const failFast: Case = {
     await side.api.create(ref("Secret", "late"));
     const { status } = await runPipeline(side, { taskSpec: mounting("absent") });
     side.note(`the TaskRun says: ${status.conditions[0].message.trim()}`);
-    expect((await finished(side)).map(reasonOf)).toEqual(["Failed", "Succeeded"]);
+    const failed = isAtLeast(side.release, "1.12.0") ? "InitContainerFailed" : "Failed";
+    expect((await finished(side)).map(reasonOf)).toEqual([failed, "Succeeded"]);
     await announcedOnBothRuns(side, "VolumeStuck", 'Secret "absent" does not exist');
     const explain = new Explainer(side.cluster.node, side.namespace);
     await explain.says("release", { verdict: "failed", cause: cause("VolumeStuck", 'Secret "absent"') });
