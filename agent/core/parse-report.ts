@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { REMEDIES } from "../../proto/decision.ts";
 import type { EventDetails, PodReport } from "../../proto/report.ts";
+import { parseAnnotation } from "../base/annotation.ts";
 
 const text = v.optional(v.string());
 const remedy = v.optional(v.picklist(REMEDIES));
@@ -16,16 +17,12 @@ const findings = v.pipe(
 const names = { node: v.string(), pod: v.string(), uid: v.string(), time: v.string() };
 const report = v.object({ version: v.literal(1), ...names, findings, cleared: findings, decision, ended: remedy });
 
-/** Whoever may edit the object may have changed the annotation, so one that does not fit gives nothing. */
-function parse(schema: v.GenericSchema, json: string | undefined): unknown {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), schema), json);
-  return result.success ? result.output : undefined;
-}
-
 export function parsePodReport(json: string | undefined): PodReport | undefined {
-  return parse(report, json) as PodReport | undefined;
+  return parseAnnotation(report, json) as PodReport | undefined;
 }
 
 export function parseEventDetails(json: string | undefined): EventDetails | undefined {
-  return parse(v.object({ ...wording, decision, replaced: v.optional(v.boolean()) }), json) as EventDetails | undefined;
+  return parseAnnotation(v.object({ ...wording, decision, replaced: v.optional(v.boolean()) }), json) as
+    | EventDetails
+    | undefined;
 }

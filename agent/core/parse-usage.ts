@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { NamedRun } from "../../proto/engines.ts";
 import type { PodUsage } from "../../proto/usage.ts";
+import { parseAnnotation } from "../base/annotation.ts";
 
 const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
 /** A figure that makes no sense is unknown. */
@@ -51,13 +52,11 @@ const usage = v.object({
   succeeded: v.fallback(v.boolean(), false),
 });
 
-/** Whoever may edit the object may have changed the annotation. A container that does not fit is left out. */
+/** A container that does not fit is left out. */
 export function parsePodUsage(json: string | undefined): PodUsage | undefined {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), usage), json);
-  return result.success ? (result.output as PodUsage) : undefined;
+  return parseAnnotation(usage, json) as PodUsage | undefined;
 }
 
 export function parseNamedRun(json: string | undefined): NamedRun | undefined {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), run), json);
-  return result.success ? result.output : undefined;
+  return parseAnnotation(run, json);
 }

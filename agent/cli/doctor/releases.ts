@@ -1,5 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
+import { parseAnnotation } from "../../base/annotation.ts";
 import { type Check, ok, warning } from "../../base/check.ts";
 import { clean } from "../../base/text.ts";
 import { isWatchedNamespace } from "../../core/policy.ts";
@@ -12,7 +13,7 @@ export const RELEASES_CHECK = "releases";
 const WATCHES_ANNOTATION = "stepwarden/watches";
 
 const names = v.array(v.string());
-const scope = v.pipe(v.string(), v.parseJson(), v.object({ namespaces: names, excludeNamespaces: names }));
+const scope = v.object({ namespaces: names, excludeNamespaces: names });
 
 interface Release {
   name: string;
@@ -40,8 +41,8 @@ export async function checkReleases(api: Pick<Api, "send">, node: string): Promi
 function releaseOf(pod: V1Pod): Release[] {
   const agent = agentPodOf(pod);
   if (!agent || pod.metadata?.deletionTimestamp) return [];
-  const parsed = v.safeParse(scope, pod.metadata?.annotations?.[WATCHES_ANNOTATION]);
-  return [{ name: `${agent.namespace}/${agent.release}`, watches: parsed.success ? parsed.output : undefined }];
+  const watches = parseAnnotation(scope, pod.metadata?.annotations?.[WATCHES_ANNOTATION]);
+  return [{ name: `${agent.namespace}/${agent.release}`, watches }];
 }
 
 function overlap({ name, watches: ours }: Release, { name: otherName, watches: theirs }: Release): string[] {
