@@ -33,8 +33,8 @@ export async function checkReleases(api: Pick<Api, "send">, node: string): Promi
   return warning(
     RELEASES_CHECK,
     clean(overlaps.join("; "), 500),
-    "the limits: each release reports, ends and raises by its own rules and budgets",
-    "keep one release and give it `policies`, or part them with `namespaces` and `excludeNamespaces`",
+    "one set of rules and budgets for those pods: each release reports on them and acts on them by itself",
+    "keep one release and give it `policies`, or give each its own namespaces with `namespaces` and `excludeNamespaces`",
   );
 }
 
