@@ -229,11 +229,12 @@ clusterTest("with a rule that raises, the agent's token can only raise memory, o
   const release = new Release(t);
   const config = { rules: { MemoryNearLimit: { action: "raise" } } };
   await release.apply({ config });
+  const raising = await release.agent();
   const agent = await release.asAgent();
   const sizes = (request, limit, cpu = "10m") => ({ requests: { memory: request, cpu }, limits: { memory: limit } });
   const main = { resources: sizes("32Mi", "64Mi") };
-  const resize = (pod, resources) =>
-    agent.patch(pod, { spec: { containers: [{ name: "main", resources }] } }, { ...strategic, subresource: "resize" });
+  const resize = (pod, resources, api = agent) =>
+    api.patch(pod, { spec: { containers: [{ name: "main", resources }] } }, { ...strategic, subresource: "resize" });
   const pod = await t.waitForPhase(await t.labelledPod({ main }), "Running");
   const restarts = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
   await denied(resize(pod, sizes("16Mi", "48Mi")), "may not lower");
@@ -252,5 +253,6 @@ clusterTest("with a rule that raises, the agent's token can only raise memory, o
   await allowed(resize(await t.waitForPhase(odd, "Running"), sizes(request, "204Mi")));
 
   await release.apply({ config, reportOnly: true });
-  await eventually(async () => rbac.test(await outcomeOf(resize(pod, sizes("96Mi", "128Mi")))));
+  const reporting = await release.asAgent(raising);
+  await denied(resize(pod, sizes("160Mi", "192Mi"), reporting), rbac);
 });

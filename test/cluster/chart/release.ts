@@ -49,9 +49,12 @@ export class Release {
     return this.t.node.run([...kubectl, "--", "stepwarden", ...args]);
   }
 
-  /** The API as the agent's pod reaches it, with the token that the kubelet gave to that pod. */
-  async asAgent(): Promise<Api> {
-    const { metadata, spec } = await this.agent();
+  /**
+   * The API as the agent's pod reaches it, with the token that the kubelet gave to that pod.
+   * The token ends with the pod, so after an upgrade ask again, with the old pod as `not`.
+   */
+  async asAgent(not?: Json): Promise<Api> {
+    const { metadata, spec } = await this.agent(not);
     const volume = spec.volumes.find(({ projected }: Json) => projected).name;
     const path = `/var/lib/kubelet/pods/${metadata.uid}/volumes/kubernetes.io~projected/${volume}/token`;
     return this.t.api.as(await readFile(this.t.node.path(path), "utf8"));
