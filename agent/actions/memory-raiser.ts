@@ -13,6 +13,7 @@ import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
+const CONFLICT_RETRIES = 3;
 const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed", causes: [] };
 
 export interface MemoryRaiserOptions {
@@ -72,14 +73,21 @@ export class MemoryRaiser {
   }
 
   /** Had a larger request been granted meanwhile, this one would lower the limit. */
-  private async sendIfUnchanged(pod: PodSnapshot, container: ContainerSnapshot, toBytes: number): Promise<Reply> {
+  private async sendIfUnchanged(
+    pod: PodSnapshot,
+    container: ContainerSnapshot,
+    toBytes: number,
+    retries: number = CONFLICT_RETRIES,
+  ): Promise<Reply> {
     const { api, snapshotOf } = this.options;
     const { namespace, name } = pod;
     const live = await api.send<V1Pod>({ verb: "get", resource: PODS, namespace, name, timeoutMs: TIMEOUT_MS });
     if (!live.ok) return live;
     const seen = snapshotOf(live.body);
     if (!Bun.deepEquals([seen?.containers, seen?.resizePending], [pod.containers, pod.resizePending])) return CHANGED;
-    return api.send(resizeCall(pod, container, toBytes, live.body.metadata?.resourceVersion));
+    const reply = await api.send(resizeCall(pod, container, toBytes, live.body.metadata?.resourceVersion));
+    // Our own report of this very decision may annotate the pod in between, and would do so at each later attempt too.
+    return reply.status === 409 && retries > 0 ? this.sendIfUnchanged(pod, container, toBytes, retries - 1) : reply;
   }
 }
 

@@ -13,11 +13,11 @@ const QUOTA = { ...refusal(403), message: "exceeded quota: team" };
 /** A pod that the watch shows at 256Mi. `server.limit` is what the API server has. */
 function raiser() {
   const state = { pod: step(256), facts: {} };
-  const server = { limit: 256, reply: ok({}), patches: [], journalled: [] };
+  const server = { limit: 256, reply: ok({}), conflicts: 0, patches: [], journalled: [] };
   const send = async ({ verb, body }) => {
     if (verb === "get") return ok({ metadata: { resourceVersion: "7" } });
     server.patches.push([body.spec.containers[0].resources.limits.memory, body.metadata.resourceVersion]);
-    return server.reply;
+    return server.conflicts-- > 0 ? refusal(409) : server.reply;
   };
   const subject = new MemoryRaiser({
     api: { send },
@@ -53,6 +53,16 @@ test.each([
   server.limit = limit;
   await raise(512);
   expect(server.patches.slice(1)).toEqual(patches);
+});
+
+test.each([
+  [1, "taken", 2],
+  [Infinity, "unsure", 4],
+])("a request that meets %d other writes to the pod is %s, after %d tries", async (conflicts, answer, tries) => {
+  const { server, raise } = raiser();
+  await raise(600, refusal(0));
+  Object.assign(server, { conflicts, patches: [] });
+  expect([(await raise(512)).answer, server.patches.length]).toEqual([answer, tries]);
 });
 
 test("a refusal and its smaller tries are one failure, and none of their limits counts as ours", async () => {
