@@ -7,8 +7,8 @@ import type { PodState } from "../core/pod-state.ts";
 import { wasSaved } from "../core/usage-history.ts";
 import { type Call, patchPod } from "../kube/call.ts";
 import { isForbidden, isTransient, type Reply } from "../kube/reply.ts";
-import { type SinkContext, sendByRoute } from "./context.ts";
-import { EVENT_ROUTE } from "./denials.ts";
+import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from "./context.ts";
+import { EVENT_ROUTE, isDenial } from "./denials.ts";
 import { DepartedPods } from "./departed.ts";
 import { createEvent } from "./event/create-event.ts";
 import { podFields } from "./log/log.ts";
@@ -57,13 +57,26 @@ export class UsageWriter {
       sinks.node,
     );
     const patch = patchPod(state.pod, { metadata: { annotations: { [USAGE_ANNOTATION]: json } } });
-    const owed = [() => this.annotate(state, patch, write), () => this.announce(namespace, event, write)];
-    // Unlike a finding, usage does not wait for a denial to be lifted: every step has some.
+    const options: WriteOptions = { route: EVENT_ROUTE, namespace, priority: "event", rank: RANK };
+    const annotate = () => this.annotate(state, patch, write);
+    const announce = () => sendByRoute(sinks, { ...options, owner: write }, () => event);
+    const annotateAfterAll = () => {
+      this.deniedUntil.delete(namespace);
+      return annotate();
+    };
+    let owed = [annotate, announce];
+    let isStored = false;
     const write: Reconciler = new Reconciler(sinks, async (): Promise<Next> => {
       for (let send = owed[0]; send; send = owed[0]) {
         const reply = await send();
         if (!this.writes.has(write)) return "done";
         if (reply?.ok === false && isTransient(reply)) return "retry";
+        isStored ||= reply?.ok === true;
+        // Every step has usage, so it waits for a denial to be lifted only if it would otherwise be lost.
+        if (send === announce && !isStored && reply?.ok === false && isDenial(reply)) {
+          owed = [announce, annotateAfterAll];
+          return nextAttempt(sinks, options, reply);
+        }
         owed.shift();
       }
       sinks.record({ kind: "reported", uid, channel: "usage", key: "usage" });
@@ -85,14 +98,6 @@ export class UsageWriter {
     const reply = await queue.submit("event", () => (state.gone ? undefined : patch), RANK, owner);
     if (reply?.ok === false && isForbidden(reply)) this.deniedUntil.set(namespace, clock.now() + DENIAL_MS);
     return reply;
-  }
-
-  private announce(namespace: string, event: Call, owner: object): Promise<Reply | undefined> {
-    return sendByRoute(
-      this.sinks,
-      { route: EVENT_ROUTE, namespace, priority: "event", rank: RANK, owner },
-      () => event,
-    );
   }
 
   async settled(): Promise<void> {
