@@ -9,10 +9,10 @@ import type { PodMeter } from "./pod-meter.ts";
 export const FAST_MS = SECOND / 4;
 /** A container this young may be a short one, which gets few samples. */
 const YOUNG_MS = 3 * SECOND;
-const QUIET_MS = 5 * SECOND;
-/** A pod is sampled this often even if it does nothing, and less often once its containers have run for a minute. */
-const HEARTBEAT_MS = 30 * SECOND;
-const SETTLED_HEARTBEAT_MS = MINUTE;
+/** How often a quiet pod is polled, and how often it is sampled even if it does nothing. */
+const QUIET = { pollMs: 5 * SECOND, heartbeatMs: 30 * SECOND };
+/** The same once its containers have run for a minute. */
+const SETTLED = { pollMs: 10 * SECOND, heartbeatMs: MINUTE };
 /** Without CPU time no memory is allocated and no I/O begun, so the other counters are read only after this much. */
 const WORTH_A_SAMPLE_CPU_MS = 100;
 const WORTH_A_SAMPLE_BYTES = 2 * 2 ** 20;
@@ -49,7 +49,7 @@ export class PodSampler {
     const cpuMs = this.find() && this.reader.cpuMs(this.path as string);
     if (typeof cpuMs !== "number") {
       this.searches += 1;
-      this.dueAt = now + doubling(Math.ceil(this.searches / 4), FAST_MS, HEARTBEAT_MS);
+      this.dueAt = now + doubling(Math.ceil(this.searches / 4), FAST_MS, QUIET.heartbeatMs);
       return false;
     }
     const isYoung = now < this.youngUntil;
@@ -57,12 +57,15 @@ export class PodSampler {
     this.isSampleNew = false;
     const isQuiet = !hasMemoryMoved && cpuMs - this.polledCpuMs < WORTH_A_SAMPLE_CPU_MS / 5;
     this.polledCpuMs = cpuMs;
-    this.dueAt = now + (isYoung ? FAST_MS : isQuiet && this.unwatch ? QUIET_MS : SECOND);
+    const { pollMs, heartbeatMs } = now - this.youngUntil < MINUTE ? QUIET : SETTLED;
+    // A wake-up costs as much as many reads, so all quiet pods are polled at the same moments.
+    const quietDueAt = Math.ceil((now + SECOND) / pollMs) * pollMs;
+    this.dueAt = isYoung ? now + FAST_MS : isQuiet && this.unwatch ? quietDueAt : now + SECOND;
     const { last } = this.meter;
     return (
       !last ||
       hasMemoryMoved ||
-      now - last.at >= (now - this.youngUntil < MINUTE ? HEARTBEAT_MS : SETTLED_HEARTBEAT_MS) ||
+      now - last.at >= heartbeatMs ||
       cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS)
     );
   }

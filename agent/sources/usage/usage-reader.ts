@@ -23,8 +23,8 @@ interface MeasuredPod {
   state: PodState;
   pod?: PodSnapshot;
   sampler: PodSampler;
-  /** What `usageSoFar` last said: when, the sum of the peaks, and how many runs had ended. */
-  told: { at: number; peakBytes: number; ended: number };
+  /** What `usageSoFar` last said: when, the sum of the peaks, and how often a run had begun or ended. */
+  told: { at: number; peakBytes: number; changes: number };
   pace: Facts["pace"];
 }
 
@@ -94,7 +94,7 @@ export class UsageReader implements Reader {
     const meter = new PodMeter(usageSoFar ?? (runsOf(pod).length > 0 ? {} : undefined));
     const onChange = (): void => void this.sample(measured, true);
     const sampler = new PodSampler(pod.uid, meter, cgroups, this.counters, onChange, sinks.clock.now());
-    const measured: MeasuredPod = { state, sampler, told: { at: -Infinity, peakBytes: 0, ended: 0 }, pace: {} };
+    const measured: MeasuredPod = { state, sampler, told: { at: -Infinity, peakBytes: 0, changes: 0 }, pace: {} };
     this.measured.set(pod.uid, measured);
     this.schedule(sampler.dueAt);
     return measured;
@@ -181,9 +181,9 @@ export class UsageReader implements Reader {
 
   private tellNews(measured: MeasuredPod, now: number): void {
     const { told, sampler } = measured;
-    const { peakBytes, ended } = markOf(sampler.meter, now);
+    const { peakBytes, changes } = markOf(sampler.meter, now);
     const mayTell = now - told.at >= JOURNAL_GAP_MS || isTerminal(measured.state.pod);
-    if (ended !== told.ended || (peakBytes > told.peakBytes * 1.05 && mayTell)) this.tellUsage(measured);
+    if (changes !== told.changes || (peakBytes > told.peakBytes * 1.05 && mayTell)) this.tellUsage(measured);
   }
 
   private tellUsage(measured: MeasuredPod): void {
@@ -240,6 +240,6 @@ function markOf({ runs }: PodMeter, at: number): MeasuredPod["told"] {
   return {
     at,
     peakBytes: usages.reduce((sum, { peakBytes = 0 }) => sum + peakBytes, 0),
-    ended: usages.filter(({ ended }) => ended).length,
+    changes: usages.length + usages.filter(({ ended }) => ended).length,
   };
 }

@@ -22,3 +22,18 @@ test.each([
   Object.assign(counters, { cpuMs: 20, chargedBytes: (29 + mib) * MiB });
   expect(sampler.poll(250)).toBe(isWanted);
 });
+
+test("quiet pods are polled together, whenever they came, and one that begins to work is polled every second", () => {
+  const counters = { ...ZERO };
+  const reader = { all: () => ({ ...counters }), cpuMs: () => counters.cpuMs, nodeHugeBytes: () => 0 };
+  const cgroups = { podFolder: () => "/no/such/cgroup", watchContainers: () => () => {} };
+  const samplers = [60_000, 62_500, 69_000, 69_700].map((now) => {
+    const sampler = new PodSampler("a", new PodMeter(undefined), cgroups, reader, () => {}, now);
+    sampler.poll(now);
+    return sampler;
+  });
+  expect(samplers.map(({ dueAt }) => dueAt)).toEqual([70_000, 70_000, 70_000, 80_000]);
+  counters.cpuMs = 500;
+  samplers[0].poll(70_000);
+  expect(samplers[0].dueAt).toBe(71_000);
+});
