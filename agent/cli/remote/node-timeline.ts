@@ -44,6 +44,11 @@ export class NodeTimeline {
     this.last = { time: question.sinceMs, count: 0 };
   }
 
+  /** Whether any attempt has brought an entry. */
+  get hasAnswered(): boolean {
+    return this.last.count > 0;
+  }
+
   /** Whether to ask it again at this check. A node that keeps failing is asked ever less often. */
   isDue(): boolean {
     return !this.isConnected && ++this.skippedChecks >= Math.min(this.failures, MOST_SKIPPED_CHECKS);

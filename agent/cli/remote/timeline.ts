@@ -39,8 +39,10 @@ export async function tellFromAgents(
 
   await ask(nodes);
   const codes = [...parts.values()].map(({ exitCode }) => exitCode);
+  const willResume = question.follow && parts.values().some(({ hasAnswered }) => hasAnswered);
   // A node that could not be asked may well know what the others do not.
-  if (codes.length > 0 && !codes.includes(0)) return codes.find((code) => code !== NOT_FOUND) ?? NOT_FOUND;
+  if (codes.length > 0 && !codes.includes(0) && !willResume)
+    return codes.find((code) => code !== NOT_FOUND) ?? NOT_FOUND;
   while (question.follow) {
     await Bun.sleep(RECHECK_MS);
     const known = new Set([...parts.keys(), ...(await current().catch(() => []))]);

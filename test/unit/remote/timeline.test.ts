@@ -6,7 +6,7 @@ import { mergeByTime } from "../../../agent/cli/remote/merge.ts";
 import { linesOf } from "../../harness/process.ts";
 import { cli, spawnCli } from "../journal/cli.ts";
 import { Recorder, running, scratchFolders } from "../journal/recorder.ts";
-import { agentOn, agentPod, mockCluster } from "./mock-cluster.ts";
+import { agentOn, agentPod, mockCluster, send } from "./mock-cluster.ts";
 
 setDefaultTimeout(60_000);
 const folder = scratchFolders();
@@ -133,5 +133,23 @@ describe.skipIf(!Bun.which("openssl"))("across nodes", () => {
     await readUntil(() => isGone("second") && isGone("load-it"));
     const local = Bun.JSONL.parse((await cli(["timeline", "--state-dir", live.dir, "wf/etl", "--json"])).stdout);
     expect(lines.filter(({ node }) => node === "a")).toEqual(local.map((line) => ({ ...line, node: "a" })));
+  });
+
+  test("--follow resumes a node that is lost before it has told all of its past", async () => {
+    const { stdout } = await cli(["timeline", "--state-dir", a.dir, "--json"]);
+    const past = stdout.trimEnd().split("\n");
+    const attempts = [
+      (socket) => {
+        send(socket, 1, `${past[0]}\n`);
+        socket.close();
+      },
+      agentOn(a.dir),
+    ];
+    const serve = (socket) => attempts.shift()(socket);
+    using cluster = await mockCluster(folder(), { objects: { pods: agents }, execs: { "stepwarden-a": serve } });
+    await using child = spawnCli(["timeline", "--node", "a", "--follow", "--json", "--kubeconfig", cluster.kubeconfig]);
+    const lines = [];
+    for await (const line of linesOf(child.stdout)) if (lines.push(JSON.parse(line)) === past.length) break;
+    expect(lines).toEqual(past.map((line) => JSON.parse(line)));
   });
 });
