@@ -34,6 +34,6 @@ clusterTest("the commands of the getting-started page work as written, and print
   const { code, stdout, stderr } = await t.node.tryRun(shell(script), options);
   expect(code, stdout + stderr).toBe(0);
   // The other lines hold random names and measurements, or rest on reports that may still be on their way.
-  const shown = blocksOf("text").flatMap((sample) => sample.match(/^(Job|Cause|Also|Fix) .*/gm));
+  const shown = blocksOf("text").flatMap((sample) => sample.match(/^(Job|Cause|Finding|Fix) .*/gm));
   expect(masked(stdout).split("\n")).toEqual(expect.arrayContaining(shown.map(masked)));
 });

@@ -25,8 +25,9 @@ clusterTest("after an eviction, kill -9 and a restart, timeline and explain tell
   await agent.restart();
 
   const story = (await agent.cli(["timeline", nameOf(pod)])).stdout;
+  // A busy kubelet may never report that the init container runs.
   expect(story).toMatch(
-    /owned by Workflow "etl".*"prepare" runs.*found: InitContainerOOMKilled.*32Mi.*reported: .*decided: evict the pod.*gone: /s,
+    /owned by Workflow "etl".*"prepare" (runs|exited).*found: InitContainerOOMKilled.*32Mi.*reported: .*decided: evict the pod.*gone: /s,
   );
   expect(story).toContain('"prepare" exited 0 (OOMKilled)');
   expect(story).toContain("acted: evicted the pod");

@@ -106,9 +106,9 @@ function causeRows(
   ];
 }
 
-function findingRows({ findings, healed, action }: StepAnswer): Row[] {
+function findingRows({ cause, findings, healed, action }: StepAnswer): Row[] {
   return [
-    ...findings.map((finding): Row => ["Also", "yellow", describeCause(finding)]),
+    ...findings.map((finding): Row => [cause ? "Also" : "Finding", "yellow", describeCause(finding)]),
     ...healed.map((finding): Row => ["Healed", "green", describeCause(finding)]),
     ...(action ? [["Action", "yellow", action] satisfies Row] : []),
   ];

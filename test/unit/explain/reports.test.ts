@@ -199,3 +199,9 @@ test("where pods may not be read, a Job's standing finding is not taken for hist
   events.push(about(2, "cleared"));
   expect(await ask("load", { jobs, events, pods: 403 })).toMatchObject({ verdict: "running" });
 });
+
+test("a finding on a step that nothing holds up is shown as a finding, not as a further cause", async () => {
+  const findings = [{ reason: "MemoryNearLimit", message: "MemoryNearLimit: it was raised." }];
+  const lines = await shown({ pods: [annotated("1", report("1", { findings }), "Running", running)] });
+  expect(lines.filter((line) => line.includes("MemoryNearLimit"))).toEqual(["Finding MemoryNearLimit: it was raised."]);
+});
