@@ -9,6 +9,7 @@ import { buildImage } from "./image.ts";
 import { packageChart } from "./release/chart.ts";
 import { type Download, krewManifest } from "./release/krew.ts";
 import { fetchLibc } from "./release/libc.ts";
+import { notices } from "./release/notices.ts";
 import { fetchRuntime, PLATFORMS, type Platform } from "./release/platforms.ts";
 import { removeSignature } from "./release/signature.ts";
 
@@ -50,11 +51,14 @@ async function buildFor(platform: Platform, { image, url }: Options, out: string
   await build(binary, await fetchRuntime(platform, dir));
   if (os === "darwin" && arch === "amd64") await removeSignature(binary);
   await copyFile(join(ROOT, "LICENSE"), join(dir, "LICENSE"));
+  await Bun.write(join(dir, "NOTICES"), await notices(ROOT));
   const name = `stepwarden-${version}-${os}-${arch}.tar.gz`;
   const anonymous = ["--owner=0", "--group=0", "--numeric-owner", "--mode=u=rwX,go=rX"];
-  await $`tar -czf ${join(out, name)} ${anonymous} -C ${dir} stepwarden LICENSE`.quiet();
+  await $`tar -czf ${join(out, name)} ${anonymous} -C ${dir} stepwarden LICENSE NOTICES`.quiet();
   if (os === "linux") {
-    const options = { tag: `${image}:${version}`, architecture: arch, libraries: await fetchLibc(arch, dir) };
+    const licences = ["LICENSE", "NOTICES"].map((file) => [`/usr/share/doc/stepwarden/${file}`, join(dir, file)]);
+    const libraries = { ...(await fetchLibc(arch, dir)), ...Object.fromEntries(licences) };
+    const options = { tag: `${image}:${version}`, architecture: arch, libraries };
     await buildImage(binary, join(out, `stepwarden-image-${version}-${arch}.tar`), options);
   }
   return { os, arch, uri: url ? `${url}/${name}` : name, sha256: await sha256Of(join(out, name)) };

@@ -24,7 +24,8 @@ jobs:
         run: |
           version=$(node --print 'require("./package.json").version')
           [ "$GITHUB_REF_NAME" = "v$version" ] || { echo "::error::package.json has version $version"; exit 1; }
-          [ -n "$IMAGE" ] || { echo "::error::Set the repository variable IMAGE_REPOSITORY"; exit 1; }
+          echo "$IMAGE" | grep -Eq '^[^/]*[.:][^/]*/.' ||
+            { echo "::error::Set the variable IMAGE_REPOSITORY, with the registry's host"; exit 1; }
       - uses: azure/setup-helm@v4
       - run: npm run lint && npm run typecheck
       - run: npm run release -- --image="$IMAGE" --url="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
@@ -50,6 +51,13 @@ jobs:
         with:
           name: release
       - run: tar -xzf stepwarden-*-${{ matrix.platform }}.tar.gz && ./stepwarden --version
+      - name: Start the image
+        if: runner.os == 'Linux'
+        env:
+          PLATFORM: ${{ matrix.platform }}
+        run: |
+          docker load --input stepwarden-image-*-"${PLATFORM#linux-}".tar
+          docker run --rm "$IMAGE:${GITHUB_REF_NAME#v}" --version
 
   # Only this job sees the credentials, and it runs none of the project's code or dependencies.
   publish:
@@ -78,4 +86,6 @@ jobs:
       - name: Create the GitHub release
         env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release create "$GITHUB_REF_NAME" ./* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+        run: >-
+          gh release create "$GITHUB_REF_NAME" ./* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+          --prerelease=${{ contains(github.ref_name, '-') }}

@@ -25,6 +25,8 @@ export async function packImage(image: Image, archive: string): Promise<void> {
     architecture: image.architecture ?? (process.arch === "x64" ? "amd64" : process.arch),
     os: "linux",
     config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: [DEFAULT_PATH, ...(image.env ?? [])] },
+    // Some registries refuse an image with no history.
+    history: [{ created: new Date(0), created_by: "stepwarden" }],
     rootfs: { type: "layers", diff_ids: [`sha256:${Bun.SHA256.hash(layer, "hex")}`] },
   };
   const manifest = [{ Config: "config.json", RepoTags: [image.tag], Layers: ["layer"] }];

@@ -49,7 +49,7 @@ test.each(platforms)(
     const file = uri.split("/").at(-1);
     expect(await Bun.file(join(RELEASE, "SHA256SUMS")).text()).toContain(`${sha256}  ${file}\n`);
     const files = await unpack(file);
-    expect(readdirSync(files).sort()).toEqual(["LICENSE", bin]);
+    expect(readdirSync(files).sort()).toEqual(["LICENSE", "NOTICES", bin]);
     const header = (await Bun.file(join(files, bin)).slice(0, 20).bytes()).toHex();
     expect([header.slice(0, 8), header.slice(2 * offset, 2 * offset + cpu.length)]).toEqual([magic, cpu]);
   },

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { resolve } from "node:path";
+import { notices } from "../../scripts/release/notices.ts";
 
 /** With nothing on PATH, so that no case starts a build. */
 function refusalOf(...args) {
@@ -22,4 +23,11 @@ test.each([
 test("with good flags, the release script names the programs that it lacks", () => {
   const flags = ["--image=localhost:5000/my-team/stepwarden", "--url=https://example.com/v1/"];
   expect(refusalOf(...flags)).toMatch(/on PATH: .*helm/);
+});
+
+test("the notices hold the licences of direct and indirect dependencies, and of no development tool", async () => {
+  const text = await notices(resolve(import.meta.dir, "../.."));
+  expect(text).toMatch(/^pino [\d.]+ \(MIT\)\n\n.*MIT License/m);
+  expect(text).toMatch(/^sonic-boom [\d.]+ \(MIT\)$/m);
+  expect(text).not.toContain("@biomejs");
 });
