@@ -18,8 +18,8 @@ export interface Side {
   note(text: string): void;
 }
 
-/** The cases of a wave run at once, so those that time something keep clear of those that load the node. */
-export const WAVES = ["timed", "faults", "bulk", "alone"] as const;
+/** The cases of a wave run at once, so those that race or time something keep clear of those that load the node. */
+export const WAVES = ["races", "timed", "faults", "bulk", "alone"] as const;
 
 export interface Case<Seen = unknown> {
   name: string;

@@ -4,6 +4,7 @@ import { parseArgs } from "node:util";
 import { UserError } from "../../agent/base/errors.ts";
 import { Cluster, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
+import { inLanes } from "../harness/suite.ts";
 import { airflow } from "./airflow/index.ts";
 import { argo } from "./argo/index.ts";
 import { type Case, WAVES } from "./case.ts";
@@ -13,6 +14,8 @@ import { select } from "./select.ts";
 import { tekton } from "./tekton/index.ts";
 
 const SUITES = { argo, tekton, airflow };
+/** More faults at once would make the API server of a small machine take seconds for each call. */
+const AT_ONCE = { faults: 6, alone: 1 };
 const HALVES: Half[] = ["without", "with"];
 
 /** Each release gets a cluster of its own, since it brings its own CRDs. Returns the number of failures. */
@@ -31,12 +34,10 @@ async function runRelease(release: Release, others: Release[], cases: Case[], ha
     const stage = { cluster, suite, release, others, halves, evidenceDir };
     const passes: boolean[] = [];
     for (const wave of WAVES) {
-      const runs: Promise<boolean>[] = [];
-      for (const each of cases.filter((candidate) => candidate.wave === wave)) {
-        runs.push(runCase(stage, each));
-        if (wave === "alone") await runs.at(-1);
-      }
-      passes.push(...(await Promise.all(runs)));
+      const members = cases.filter((each) => each.wave === wave);
+      await inLanes(members, AT_ONCE[wave] ?? members.length, async (each) => {
+        passes.push(await runCase(stage, each));
+      });
     }
     const failures = passes.filter((passed) => !passed).length;
     if (failures > 0) await saveLogs().then(() => console.log(`The objects and logs are in ${evidenceDir}`));

@@ -6,9 +6,10 @@ import type { Side } from "./case.ts";
 /** A child is OOM-killed, and its parent then exits as a shell does. */
 export const DIES_OF_OOM = "sleep 2; (ulimit -v 400000; tail /dev/zero); sleep 2; exit 137";
 export const IDLE_CONFIG = { rules: { StepIdle: { after: "20s" } } };
-export const WAITS = "sleep 75";
+/** A quiet step is sampled every 30 s, and its first interval holds the work of starting. */
+export const WAITS = "sleep 130";
 /** A few percent of a core, which is little work but work. */
-export const TRICKLES = "for i in $(seq 35); do dd if=/dev/zero of=/dev/null bs=1M count=2000; sleep 2; done";
+export const TRICKLES = "for i in $(seq 55); do dd if=/dev/zero of=/dev/null bs=1M count=2000; sleep 2; done";
 
 /** The agent's Events of findings and decisions. */
 export async function agentEvents({ api }: Side): Promise<Json[]> {

@@ -56,7 +56,7 @@ const deleted: Case = {
 /** Held, such a pod would be seen as Failed, and its children would stay Pending. */
 const neverStarted: Case = {
   name: "set-never-started",
-  wave: "timed",
+  wave: "races",
   config: { hold },
   async run(side) {
     const initContainers = [shell("trap 'exit 143' TERM; sleep 25 & wait", { name: "slow" })];
@@ -97,7 +97,7 @@ const stalled: Case = {
 /** Without the agent the case fails the pod itself, to show what the agent must not do. */
 const exitsWell: Case = {
   name: "set-failed-exits-0",
-  wave: "timed",
+  wave: "races",
   config: endsStalled,
   async run(side) {
     const containers = [shell(stall(0), { name: "main" })];

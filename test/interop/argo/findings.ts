@@ -6,7 +6,7 @@ import { oneStep, phaseOf, settled, shell, submit } from "./workflows.ts";
 
 const mainKilled: Case = {
   name: "main-oom",
-  wave: "faults",
+  wave: "races",
   agentOnly: true,
   async run(side) {
     const container = shell(DIES_OF_OOM, { resources: { limits: { memory: "192Mi" } } });

@@ -6,7 +6,7 @@ import { nodesOf, oneStep, phaseOf, settled, shell, submit } from "./workflows.t
 
 export const raise: Case = {
   name: "raise",
-  wave: "timed",
+  wave: "races",
   ...RAISE,
   async run(side) {
     const container = shell(climbsAndGives("/tmp/out"), { resources: side.withAgent ? SIZES : ENOUGH });

@@ -7,7 +7,7 @@ import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
 export const raise: Case = {
   name: "raise",
-  wave: "timed",
+  wave: "races",
   ...RAISE,
   async run(side) {
     const grow = {
