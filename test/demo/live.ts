@@ -79,7 +79,7 @@ export class LiveDemo {
     const image = join(t.dir, "image.tar");
     await buildImage(this.binary, image);
     await t.cluster.loadImage(image);
-    screen.command("helm install stepwarden deploy/chart -n stepwarden --create-namespace -f -");
+    screen.command("helm install stepwarden deploy/chart -n stepwarden --create-namespace -f values.yaml");
     const helm = ["helm", "install", "stepwarden", chart, "-n", "stepwarden", "--create-namespace", "-f", "-"];
     await t.node.run(helm, { input: JSON.stringify({ config, readinessProbe: { periodSeconds: 1 } }) });
     const api = t.api.in("stepwarden");

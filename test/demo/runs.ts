@@ -26,7 +26,7 @@ const outgrowsItsLimit = { script: growing(32, 5), main: sized("96Mi", "50m", "1
 export const troubled = (registry: string): Run[] => [
   { name: "deploy", about: "Names an image tag that was never pushed.", ...faults.missingImage(`${registry}/app:v9`) },
   { name: "report", about: "Mounts a Secret that does not exist.", ...faults.missingSecret("smtp") },
-  { name: "backfill", about: "Requests 9000Gi of memory, for 9000Mi.", main: sized("9000Gi", "50m", "9000Gi") },
+  { name: "backfill", about: "Requests 9000Gi of memory, a typo for 9000Mi.", main: sized("9000Gi", "50m", "9000Gi") },
   {
     name: "migrate",
     about: "Has a bug.",
