@@ -3,6 +3,7 @@ import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Command } from "./command.ts";
+import { SOFTWARE_FAULT } from "./exit-codes.ts";
 
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
 const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
@@ -17,8 +18,6 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Com
   replay: { summary: "Run the rules over a recording", load: () => import("./replay.ts") },
   sweep: { summary: "Remove the agent's finalizer from pods whose agent is gone", load: () => import("./sweep.ts") },
 };
-
-const SOFTWARE_FAULT = 70;
 
 /** Runs a command line, and resolves to its exit code. */
 export async function dispatch(argv: string[]): Promise<number> {

@@ -1,5 +1,5 @@
 image:
-  # -- The image that `npm run image` builds. Push it to your registry and name it here.
+  # -- The agent's image, in a repository that your nodes can pull from.
   repository: stepwarden
   tag: dev
   # -- A `sha256:...` digest, which is used instead of the tag.
