@@ -27,7 +27,7 @@ export interface Start {
   node: string;
   config: Config;
   dryRun: boolean;
-  memory: Memory;
+  memory: Checkpoint;
 }
 
 /** What the core concluded from the observations. A finding with no `uid` is the node's. */
@@ -45,16 +45,16 @@ export interface Reported {
 }
 
 /** What one run of the agent passes on to the next. */
-export interface Memory {
+export interface Checkpoint {
   /** UIDs of evicted pods, by step. */
   evictions: Record<string, string[]>;
   /** When pods were ended in the last minute, on the clock of the record that holds this. */
   ends: number[];
   nodeFinding?: Finding;
-  pods: Record<string, PodMemory>;
+  pods: Record<string, PodCheckpoint>;
 }
 
-export interface PodMemory {
+export interface PodCheckpoint {
   step?: string;
   findings: Finding[];
   decision?: Decision;

@@ -43,7 +43,7 @@ export interface Facts {
   /** By container id. */
   oomKills: Record<string, OomKills>;
   /** By container id. A restart of the agent goes on from this. */
-  usageSoFar: Record<string, RunUsage>;
+  usageSoFar: Record<string, ContainerRunUsage>;
   /** By container id, for the containers that have run for 10 s or more. */
   pace: Record<string, Pace>;
   /** Both by container name. */
@@ -95,7 +95,7 @@ export interface OomKills {
 }
 
 /** What one run of a container has used. */
-export interface RunUsage
+export interface ContainerRunUsage
   extends Omit<UsageFigures, "throttledShare">,
     Pick<ContainerUsage, "samples" | "lowerBounds"> {
   /** The container's name, once the pod's status has shown the id. */

@@ -9,7 +9,7 @@ export interface PodReport {
   uid: string;
   /** When this was written, in RFC 3339. */
   time: string;
-  /** Those of the gravest finding; absent once all have healed. */
+  /** Those of the most severe finding; absent once all have healed. */
   reason?: Reason;
   message?: string;
   findings: Finding[];

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
-import { DECLARATIONS } from "../agent/catalog.ts";
 import { RESERVED_NAMES } from "../agent/config/engines.ts";
 import { configSchema } from "../agent/config/schema.ts";
+import { DECLARATIONS } from "../agent/engines/catalog.ts";
 import { SHIPPED } from "../agent/engines/declared/shipped.ts";
 import { ENGINES } from "../agent/engines/index.ts";
 

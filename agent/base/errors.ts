@@ -1,8 +1,20 @@
 /** An error that the user can fix. It is printed as one message, with no stack trace. */
-export class UserError extends Error {
+export class UserError extends Error {}
+
+/** What was asked for does not exist. */
+export class NotFoundError extends UserError {}
+
+/** A server or an agent cannot be reached, or will not say. */
+export class NoAnswerError extends UserError {}
+
+/** The API server refuses what the program cannot work without. */
+export class RefusedError extends UserError {}
+
+/** A command that was run in an agent's pod has failed. */
+export class RemoteCommandError extends UserError {
   constructor(
     message: string,
-    readonly exitCode: number = 2,
+    readonly exitCode: number,
   ) {
     super(message);
   }

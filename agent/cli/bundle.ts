@@ -7,9 +7,10 @@ import { briefOf, codeOf, messageOf, UserError } from "../base/errors.ts";
 import { readTar, writeTar } from "../base/tar.ts";
 import { formatSize } from "../base/units.ts";
 import { VERSION } from "../base/version.ts";
-import { findSources, type JournalFile } from "../journal/sources.ts";
-import { command, JSON_OUTPUT, type Values } from "./command.ts";
-import { EXAMINE_FLAGS, type Examination, examine } from "./doctor/examine.ts";
+import { type Examination, examine } from "../node/doctor/examine.ts";
+import { findSources, type JournalFile } from "../node/journal/sources.ts";
+import { command, type Values } from "./command.ts";
+import { EXAMINE_FLAGS, JSON_OUTPUT } from "./flags.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 

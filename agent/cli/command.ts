@@ -33,12 +33,6 @@ export interface Definition<F extends Flags> {
 
 export type Command = (name: string, summary: string, argv: string[]) => Promise<number>;
 
-export const STATE_DIR = { value: "DIR", default: "/var/lib/stepwarden", help: "the folder of the journal" } as const;
-export const KUBELET_DIR = { value: "DIR", default: "/var/lib/kubelet", help: "the kubelet's root folder" } as const;
-export const CGROUP_DIR = { value: "DIR", default: "/sys/fs/cgroup", help: "the root of the cgroup tree" } as const;
-export const CONFIG = { value: "FILE", help: "the configuration, in YAML or JSON" } as const;
-export const JSON_OUTPUT = { help: "print JSON" } as const;
-
 const HELP: Flag = { short: "h", help: "print this help" };
 
 export function command<const F extends Flags>(definition: Definition<F>): Command {

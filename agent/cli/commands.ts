@@ -3,7 +3,7 @@ import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Command } from "./command.ts";
-import { SOFTWARE_FAULT } from "./exit-codes.ts";
+import { exitCodeFor } from "./exit-codes.ts";
 
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
 const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
@@ -25,9 +25,8 @@ export async function dispatch(argv: string[]): Promise<number> {
     return await execute(argv);
   } catch (error) {
     console.error(`stepwarden: ${clean(messageOf(error), 2000)}`);
-    if (error instanceof UserError) return error.exitCode;
-    console.error((error as Error).stack);
-    return SOFTWARE_FAULT;
+    if (!(error instanceof UserError)) console.error((error as Error).stack);
+    return exitCodeFor(error);
   }
 }
 

@@ -1,6 +1,7 @@
-import { command, JSON_OUTPUT } from "./command.ts";
-import { EXAMINE_FLAGS, examine } from "./doctor/examine.ts";
+import { examine } from "../node/doctor/examine.ts";
+import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
+import { EXAMINE_FLAGS, JSON_OUTPUT } from "./flags.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { doctorLines } from "./view/doctor.ts";
 import { finishWithoutReader, print, Terminal, toJson } from "./view/terminal.ts";

@@ -1,11 +1,11 @@
-import { KINDS } from "../catalog.ts";
+import { connect } from "../cluster/connect.ts";
+import { explain } from "../cluster/explain/answer.ts";
+import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
-import { command, JSON_OUTPUT } from "./command.ts";
+import { parseTarget } from "../runs/target.ts";
+import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
-import { explain } from "./explain/answer.ts";
-import { parseTarget } from "./explain/target.ts";
-import { CLUSTER_FLAGS, connect } from "./runs/connect.ts";
-import { ENGINES_FLAG, loadEngines } from "./runs/engines-flag.ts";
+import { CLUSTER_FLAGS, ENGINES_FLAG, JSON_OUTPUT, loadEngines } from "./flags.ts";
 import { explainLines } from "./view/explain.ts";
 import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 

@@ -1,8 +1,9 @@
 import { loadConfig } from "../config/load.ts";
-import { readRecording } from "../journal/read.ts";
-import { Replay } from "../journal/replay/replay.ts";
-import { CONFIG, command, JSON_OUTPUT, STATE_DIR } from "./command.ts";
+import { readRecording } from "../node/journal/read.ts";
+import { Replay } from "../node/journal/replay/replay.ts";
+import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
+import { CONFIG, JSON_OUTPUT, STATE_DIR } from "./flags.ts";
 import { replayJson, replayLines } from "./view/replay.ts";
 import { finishWithoutReader, printEach, Terminal, warn } from "./view/terminal.ts";
 

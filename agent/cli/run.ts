@@ -5,11 +5,12 @@ import { OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { loadConfig } from "../config/load.ts";
 import { findAccess } from "../kube/access.ts";
-import { checkFolders } from "../run/preflight.ts";
-import { runAgent } from "../run/run-agent.ts";
-import type { Settings } from "../run/settings.ts";
-import { Log, standardOutput } from "../sinks/log/log.ts";
-import { CGROUP_DIR, CONFIG, command, KUBELET_DIR, STATE_DIR } from "./command.ts";
+import { checkFolders } from "../node/preflight.ts";
+import { runAgent } from "../node/run-agent.ts";
+import type { Settings } from "../node/settings.ts";
+import { Log, standardOutput } from "../node/sinks/log/log.ts";
+import { command } from "./command.ts";
+import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR } from "./flags.ts";
 
 export default command({
   flags: {

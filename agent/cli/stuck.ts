@@ -1,8 +1,8 @@
 import { UserError } from "../base/errors.ts";
-import { command, JSON_OUTPUT } from "./command.ts";
-import { CLUSTER_FLAGS, connect } from "./runs/connect.ts";
-import { ENGINES_FLAG, loadEngines } from "./runs/engines-flag.ts";
-import { survey } from "./stuck/survey.ts";
+import { connect } from "../cluster/connect.ts";
+import { survey } from "../cluster/stuck/survey.ts";
+import { command } from "./command.ts";
+import { CLUSTER_FLAGS, ENGINES_FLAG, JSON_OUTPUT, loadEngines } from "./flags.ts";
 import { stuckLines } from "./view/stuck.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 

@@ -1,5 +1,4 @@
 import { HOLD_FINALIZER } from "../../proto/names.ts";
-import { sweep } from "../actions/sweep.ts";
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
@@ -7,7 +6,9 @@ import { clean, plural } from "../base/text.ts";
 import { parseDuration } from "../base/units.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
-import { command, JSON_OUTPUT } from "./command.ts";
+import { sweep } from "../node/actions/sweep.ts";
+import { command } from "./command.ts";
+import { JSON_OUTPUT } from "./flags.ts";
 
 function namespacesOf(list: string | undefined): string[] {
   const names = list?.split(",").map((name) => name.trim()) ?? [];

@@ -1,14 +1,16 @@
 import { existsSync, statSync } from "node:fs";
 import type { JournalRecord } from "../../proto/journal.ts";
-import { UserError } from "../base/errors.ts";
+import { NotFoundError, UserError } from "../base/errors.ts";
 import { suggest } from "../base/suggest.ts";
-import { type Recording, readRecording } from "../journal/read.ts";
-import { findJournal } from "../journal/sources.ts";
-import { command, STATE_DIR } from "./command.ts";
-import { NOT_FOUND } from "./exit-codes.ts";
+import { type Recording, readRecording } from "../node/journal/read.ts";
+import { findJournal } from "../node/journal/sources.ts";
+import { TimelineBuilder, type TimelineEntry } from "../node/journal/timeline/timeline-builder.ts";
+import type { PodName } from "../runs/selection.ts";
+import { parseName, type Selection, selector } from "../runs/selection.ts";
+import { command } from "./command.ts";
+import { STATE_DIR } from "./flags.ts";
 import { lookupFlagIn, NODE_FLAGS, runHere } from "./remote/flags.ts";
-import { parseName, parseSince, type Selection, selector } from "./timeline/select.ts";
-import { type PodName, TimelineBuilder, type TimelineEntry } from "./timeline/timeline-builder.ts";
+import { parseSince } from "./since.ts";
 import { drained, print, Terminal, warn } from "./view/terminal.ts";
 import { entryJson, TimelineView } from "./view/timeline.ts";
 
@@ -44,17 +46,17 @@ export default command({
       print(entries.flatMap((entry) => (flags.json ? entryJson(entry) : view.lines(entry))));
     if (flags.node || (!flags["state-dir"] && (lookupFlagIn(flags) || !existsSync(path)))) {
       const question = { selection, sinceMs: since, follow: flags.follow, stateDir: path };
-      return (await import("./remote/timeline.ts")).tellFromAgents(flags, question, showEntries);
+      return (await import("./remote/timeline.ts")).printFromAgents(flags, question, showEntries);
     }
     runHere(flags);
     const show = (records: JournalRecord[]): void =>
-      showEntries(records.flatMap((record) => timeline.tell(record)).filter(({ time }) => time >= since));
+      showEntries(records.flatMap((record) => timeline.entriesFor(record)).filter(({ time }) => time >= since));
     const recording = await readRecording(path);
     warn(recording.warnings);
     if (flags.follow && !statSync(path).isDirectory()) {
       throw new UserError(`--follow needs a state folder, and ${path} is a file`);
     }
-    const following = flags.follow ? await import("../journal/follow.ts") : undefined;
+    const following = flags.follow ? await import("../node/journal/follow.ts") : undefined;
     const tail = following && new following.JournalFollower(findJournal(path), recording.ends);
     for (const records of batchesOf(recording)) {
       show(records);
@@ -64,8 +66,7 @@ export default command({
     // An empty line tells the other side of --node that the past is complete, and can be merged.
     if (tail && flags.attached) print([""]);
     if (tail) return following.follow(tail, show);
-    if (wanted && !timeline.hasMetWanted)
-      throw new UserError(describeMiss(selection, timeline.pods, recording), NOT_FOUND);
+    if (wanted && !timeline.hasMetWanted) throw new NotFoundError(describeMiss(selection, timeline.pods, recording));
     return 0;
   },
 });

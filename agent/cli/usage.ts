@@ -1,14 +1,14 @@
-import { UserError } from "../base/errors.ts";
+import { NotFoundError, UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { formatDuration, parseDuration } from "../base/units.ts";
-import { command, JSON_OUTPUT } from "./command.ts";
-import { NOT_FOUND } from "./exit-codes.ts";
-import { CLUSTER_FLAGS, connect } from "./runs/connect.ts";
-import { advise } from "./usage/advice.ts";
-import { type Histories, readFromCluster } from "./usage/from-cluster.ts";
-import { readFromPrometheus } from "./usage/from-prometheus.ts";
-import { Prometheus, TOKEN_VARIABLE } from "./usage/prometheus.ts";
+import { connect } from "../cluster/connect.ts";
+import { readFromCluster, type UsageReading } from "../cluster/usage/from-cluster.ts";
+import { readFromPrometheus } from "../cluster/usage/from-prometheus.ts";
+import { Prometheus, TOKEN_VARIABLE } from "../cluster/usage/prometheus.ts";
+import { advise } from "../sizing/advice.ts";
+import { command } from "./command.ts";
+import { CLUSTER_FLAGS, JSON_OUTPUT } from "./flags.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
 
@@ -33,7 +33,7 @@ export default command({
     const isEverywhere = flags["all-namespaces"];
     if (isEverywhere && flags.namespace !== undefined) throw new UserError("give -n or -A, not both");
     let namespace = flags.namespace;
-    let found: Histories;
+    let found: UsageReading;
     let whyNone: string;
     if (flags.prometheus === undefined) {
       if (flags.since !== undefined) throw new UserError("--since needs --prometheus");
@@ -53,13 +53,13 @@ export default command({
       whyNone = `Prometheus was asked for templates and steps of the last ${formatDuration(sinceMs)}, which it has only with usage.metrics on`;
     }
 
-    const { histories, warnings } = found;
+    const { allTotals, warnings } = found;
     const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
     warn(warnings);
-    if (name !== undefined && histories.length === 0) {
-      throw new UserError(`nothing named "${clean(name)}" was measured in ${place}; ${whyNone}`, NOT_FOUND);
+    if (name !== undefined && allTotals.length === 0) {
+      throw new NotFoundError(`nothing named "${clean(name)}" was measured in ${place}; ${whyNone}`);
     }
-    const steps = advise(histories);
+    const steps = advise(allTotals);
     const terminal = Terminal.of();
     if (flags.json) print([toJson({ namespace, steps, warnings }, 2)]);
     else if (steps.length === 0) print(terminal.hang([], `No step was measured in ${place}; ${whyNone}.`));

@@ -4,7 +4,7 @@ import type { EngineDeclaration } from "../../proto/engines.ts";
 import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
-import { KINDS } from "../catalog.ts";
+import { KINDS } from "../engines/catalog.ts";
 import { HOSTED, SHIPPED } from "../engines/declared/shipped.ts";
 import { ENGINES } from "../engines/index.ts";
 

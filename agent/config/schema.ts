@@ -2,8 +2,9 @@ import * as v from "valibot";
 import type { Action, Config, Policy, RuleConfig } from "../../proto/config.ts";
 import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
-import { CATALOG, DECLARATIONS } from "../catalog.ts";
-import type { RuleDeclaration } from "../core/rule.ts";
+import { DECLARATIONS } from "../engines/catalog.ts";
+import type { RuleDeclaration } from "../model/rule.ts";
+import { nodeUnhealthy } from "../rules/node-unhealthy.ts";
 import { enginesSchema, resolveEngines } from "./engines.ts";
 
 type Schema<T> = v.GenericSchema<unknown, T>;
@@ -38,7 +39,7 @@ function rule(declared: RuleDeclaration): Schema<GivenRule> {
   const note = actions.length === 2 ? " (ending a pod does not help with this finding)" : "";
   const action = v.picklist(actions, `${actions.slice(0, -1).join(", ")} or ${actions.at(-1)}${note}`);
   // The breaker has its own section, since it guards the node whether or not it is reported.
-  const after: v.ObjectEntries = declared === CATALOG.nodeRule ? {} : { after: v.optional(duration()) };
+  const after: v.ObjectEntries = declared === nodeUnhealthy ? {} : { after: v.optional(duration()) };
   return v.nullish(v.strictObject({ action: v.optional(action), ...after }, "a mapping, such as {action: report}"));
 }
 
@@ -50,7 +51,7 @@ const PATTERN = "a namespace's name, in which * stands for any text";
 const POLICY_NAME = "a name of at most 63 letters, digits, dots, dashes and underscores";
 
 const rules = Object.fromEntries(DECLARATIONS.map((one) => [one.reason, rule(one)]));
-const { [CATALOG.nodeRule.reason]: _, ...podRules } = rules;
+const { [nodeUnhealthy.reason]: _, ...podRules } = rules;
 const patterns = v.pipe(
   v.array(v.pipe(v.string(PATTERN), v.regex(NAMESPACE_PATTERN, PATTERN)), "a list"),
   v.maxLength(100, "at most 100 names"),

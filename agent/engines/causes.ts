@@ -1,6 +1,6 @@
-import type { Cause } from "../base/run.ts";
 import { cleanError } from "../base/text.ts";
 import { parseQuantity } from "../base/units.ts";
+import type { Cause } from "../model/run.ts";
 
 /** Causes that every engine has. */
 
@@ -38,7 +38,7 @@ export function retryBackoff(sinceMs: number | undefined): Cause {
 }
 
 /** Reads the API server's refusal to create an object, which engines pass on inside words of their own. */
-export function refusalOf(message: string | undefined, what: string = "pod"): Cause | undefined {
+export function readRefusal(message: string | undefined, what: string = "pod"): Cause | undefined {
   if (!message || !(REFUSED.test(message) || QUOTA.test(message))) return undefined;
   const details = quote(message);
   const [, quota, requested = "", limited = ""] = QUOTA.exec(message) ?? [];

@@ -1,6 +1,6 @@
 import { plural } from "../base/text.ts";
-import type { Choice, Situation } from "../core/engine.ts";
-import { isEnded, withRole } from "../core/pod.ts";
+import type { Choice, Situation } from "../model/engine.ts";
+import { isEnded, withRole } from "../model/pod.ts";
 
 /** For a pod that nothing replaces for free. */
 export function failOrLeave({ prognosis }: Situation): Choice {

@@ -1,5 +1,5 @@
-import type { RunPod, Step } from "../base/run.ts";
-import { isTerminal } from "../core/pod.ts";
+import { isTerminal } from "../model/pod.ts";
+import type { RunPod, Step } from "../model/run.ts";
 
 const PHASES = {
   Pending: "pending",

@@ -1,5 +1,5 @@
-import type { Cause } from "../base/run.ts";
 import { quoted } from "../base/text.ts";
+import type { Cause } from "../model/run.ts";
 
 /** What to say of a schedule that has no run to show. */
 export function scheduleCause(schedules: string[], isSuspended: boolean, lastStartMs: number | undefined): Cause {

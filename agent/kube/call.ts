@@ -1,11 +1,4 @@
-export interface Resource {
-  apiVersion: string;
-  plural: string;
-}
-
-export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
-export const NODES: Resource = { apiVersion: "v1", plural: "nodes" };
-export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
+import { PODS, type Resource } from "../base/resources.ts";
 
 /** One request to the API server. */
 export interface Call {

@@ -2,8 +2,9 @@ import type { V1Pod, V1Status } from "@kubernetes/client-node";
 import { doubling, jitter } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND, sleep } from "../base/clock.ts";
 import { lineSplitter } from "../base/lines.ts";
+import { PODS } from "../base/resources.ts";
 import { type Api, noAnswer } from "./api.ts";
-import { type Call, PODS } from "./call.ts";
+import type { Call } from "./call.ts";
 import { listReader } from "./list-reader.ts";
 import { type Failure, failureOf } from "./reply.ts";
 

@@ -1,4 +1,5 @@
-import type { Call, Resource } from "./call.ts";
+import type { Resource } from "../base/resources.ts";
+import type { Call } from "./call.ts";
 
 /** An RBAC permission that a part of the agent needs. `doctor` checks it, and a test holds the chart to it. */
 export interface Right {

@@ -1,8 +1,8 @@
 import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
-import { isLive } from "../core/pod.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
-import type { Blockage, Symptom } from "../core/symptom.ts";
+import { isLive } from "../model/pod.ts";
+import type { Rule, RuleInput } from "../model/rule.ts";
+import type { Blockage, Symptom } from "../model/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts";
 
@@ -11,7 +11,7 @@ const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", 
 
 export const containerNotStarted: Rule<SignsOfLife> = {
   reason: "ContainerNotStarted",
-  gravity: 110,
+  severity: 110,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { processes: "watched", events: "on-request" },

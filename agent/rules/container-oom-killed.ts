@@ -1,11 +1,11 @@
-import { isEnded } from "../core/pod.ts";
-import type { Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import { isEnded } from "../model/pod.ts";
+import type { Rule } from "../model/rule.ts";
+import type { Symptom } from "../model/symptom.ts";
 import { OOM_NEEDS, type OomFacts, shortage, wasOomKilled } from "./shared/oom.ts";
 
 export const containerOomKilled: Rule<OomFacts> = {
   reason: "ContainerOOMKilled",
-  gravity: 140,
+  severity: 140,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: OOM_NEEDS,

@@ -1,10 +1,10 @@
 import { MINUTE } from "../base/clock.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { pacesOf } from "./shared/pace.ts";
 
 export const cpuThrottled: Rule<"pace"> = {
   reason: "CpuThrottled",
-  gravity: 44,
+  severity: 44,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   needs: { pace: "watched" },

@@ -1,13 +1,13 @@
 import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
-import { awaitedExits } from "../core/engine.ts";
-import { hasSucceeded, isRunning, withRole } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import { awaitedExits } from "../model/engine.ts";
+import { hasSucceeded, isRunning, withRole } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 
 /** With the exit file in place, a helper that still runs is saving outputs, and may take as long as it needs. */
 export const executorHung: Rule<"missingExitFiles"> = {
   reason: "ExecutorHung",
-  gravity: 100,
+  severity: 100,
   defaultAction: "report",
   afterMs: { report: MINUTE, end: 5 * MINUTE },
   needs: { missingExitFiles: "watched" },

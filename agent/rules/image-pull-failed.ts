@@ -1,9 +1,9 @@
 import type { ObstacleCode } from "../../proto/findings.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
-import { isLive } from "../core/pod.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
-import type { Blockage, Symptom } from "../core/symptom.ts";
+import { isLive } from "../model/pod.ts";
+import type { Rule, RuleInput } from "../model/rule.ts";
+import type { Blockage, Symptom } from "../model/symptom.ts";
 import { failable, replaceable } from "./shared/replaceable.ts";
 
 const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
@@ -23,7 +23,7 @@ const FIXES: Partial<Record<ObstacleCode, string>> = {
 
 export const imagePullFailed: Rule<"events"> = {
   reason: "ImagePullFailed",
-  gravity: 120,
+  severity: 120,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 15 * MINUTE, fail: 15 * MINUTE },
   needs: { events: "on-request" },

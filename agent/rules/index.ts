@@ -1,4 +1,4 @@
-import type { AnyRule } from "../core/rule.ts";
+import type { AnyRule } from "../model/rule.ts";
 import { containerNotStarted } from "./container-not-started.ts";
 import { containerOomKilled } from "./container-oom-killed.ts";
 import { cpuThrottled } from "./cpu-throttled.ts";

@@ -1,15 +1,15 @@
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { SECOND } from "../base/clock.ts";
-import { isEnded, withRole } from "../core/pod.ts";
-import type { Rule, RuleInput } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import { isEnded, withRole } from "../model/pod.ts";
+import type { Rule, RuleInput } from "../model/rule.ts";
+import type { Symptom } from "../model/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { OOM_NEEDS, type OomFacts, oomKilledRun, shortage } from "./shared/oom.ts";
 
 /** The kubelet stops the sandbox on the reason `OOMKilled`, but fails the pod only on the exit code. */
 export const initContainerOomKilled: Rule<OomFacts | SignsOfLife> = {
   reason: "InitContainerOOMKilled",
-  gravity: 180,
+  severity: 180,
   defaultAction: "end",
   afterMs: { report: 0, end: 5 * SECOND },
   needs: { ...OOM_NEEDS, processes: "watched", events: "watched" },

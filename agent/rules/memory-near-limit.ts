@@ -2,10 +2,10 @@ import type { Resize } from "../../proto/resize.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { formatSize, memoryQuantity } from "../base/units.ts";
-import { LIMIT_OVER_PEAK, raisedLimit, roundBytes } from "../core/memory.ts";
-import { isEnded, isRunning } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import { LIMIT_OVER_PEAK, raisedLimit, roundBytes } from "../model/memory.ts";
+import { isEnded, isRunning } from "../model/pod.ts";
+import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
+import type { Symptom } from "../model/symptom.ts";
 import { limitToTry, wasOomKilled } from "./shared/oom.ts";
 
 type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
@@ -18,7 +18,7 @@ const AFTER_RESIZE_MS = 3 * SECOND;
 
 export const memoryNearLimit: Rule<Needed> = {
   reason: "MemoryNearLimit",
-  gravity: 46,
+  severity: 46,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   raisesMemory: true,

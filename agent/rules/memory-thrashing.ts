@@ -1,13 +1,13 @@
 import { MINUTE } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { limitToTry } from "./shared/oom.ts";
 import { pacesOf } from "./shared/pace.ts";
 
 /** The kernel kills only when nothing is left to reclaim, so a step can crawl at its limit for good. */
 export const memoryThrashing: Rule<"pace"> = {
   reason: "MemoryThrashing",
-  gravity: 55,
+  severity: 55,
   defaultAction: "report",
   afterMs: { report: MINUTE },
   needs: { pace: "watched" },

@@ -1,5 +1,5 @@
 import { formatDuration } from "../base/units.ts";
-import type { NodeRule } from "../core/rule.ts";
+import type { NodeRule } from "../model/rule.ts";
 
 /** By the `nodeCause` that other rules give their symptoms. */
 const CAUSES: Record<string, string> = {
@@ -16,7 +16,7 @@ const CAUSES: Record<string, string> = {
 
 export const nodeUnhealthy: NodeRule = {
   reason: "NodeUnhealthy",
-  gravity: 10,
+  severity: 10,
   defaultAction: "report",
   afterMs: { report: 0 },
   describe: (cause, { pods, windowMs, cooldownMs }) => ({

@@ -1,12 +1,12 @@
 import type { ContainerOutcome } from "../../proto/findings.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 
 const MAX_LISTED = 10;
 
 export const podDeletedWhileRunning: Rule = {
   reason: "PodDeletedWhileRunning",
-  gravity: 70,
+  severity: 70,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: {},

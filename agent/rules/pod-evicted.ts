@@ -1,14 +1,14 @@
 import type { KubeletEviction } from "../../proto/snapshot.ts";
-import { isTerminal } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import { isTerminal } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
+import type { Symptom } from "../model/symptom.ts";
 
 const WRITE_LESS = "or have the step write less. Run unchanged, it will be evicted again.";
 
 /** The kubelet's own evictions. One through the Eviction API is `PodDeletedWhileRunning`. */
 export const podEvicted: Rule<"events"> = {
   reason: "PodEvicted",
-  gravity: 145,
+  severity: 145,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { events: "watched" },

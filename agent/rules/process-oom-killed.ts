@@ -1,15 +1,15 @@
 import { MINUTE } from "../base/clock.ts";
 import { plural } from "../base/text.ts";
-import { isLive, isRunning } from "../core/pod.ts";
-import type { Rule } from "../core/rule.ts";
-import type { Symptom } from "../core/symptom.ts";
+import { isLive, isRunning } from "../model/pod.ts";
+import type { Rule } from "../model/rule.ts";
+import type { Symptom } from "../model/symptom.ts";
 import { endableUnlessProgressing, lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 import { killsIn, OOM_NEEDS, type OomFacts, shortage } from "./shared/oom.ts";
 
 /** Once the container has ended, `ContainerOOMKilled` takes over. */
 export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
   reason: "ProcessOOMKilled",
-  gravity: 60,
+  severity: 60,
   defaultAction: "report",
   afterMs: { report: 0, end: 5 * MINUTE },
   needs: { ...OOM_NEEDS, progress: "watched", progressLineAgeMs: "watched" },

@@ -1,6 +1,6 @@
 import { PROGRESS_FILE_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../proto/names.ts";
 import { crashesExecutor, type ProgressFault } from "../../proto/observation.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 
 const FAULTS: Record<NonNullable<ProgressFault["cause"]>, string> = {
   "bare-number": "holds a number with no total",
@@ -25,7 +25,7 @@ const BAD_ANNOTATIONS = {
 
 export const progressInvalid: Rule<"progressFault"> = {
   reason: "ProgressInvalid",
-  gravity: 40,
+  severity: 40,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { progressFault: "watched" },

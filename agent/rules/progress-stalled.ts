@@ -1,12 +1,12 @@
 import { formatDuration } from "../base/units.ts";
-import { isLive } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import { isLive } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** It applies only to pods whose author has set `stepwarden/stall-after`. */
 export const progressStalled: Rule<ProgressFacts | "progressFault"> = {
   reason: "ProgressStalled",
-  gravity: 50,
+  severity: 50,
   defaultAction: "report",
   afterMs: { report: 0, end: 0 },
   needs: { progress: "watched", progressLineAgeMs: "watched", progressFault: "watched" },

@@ -2,7 +2,7 @@ import type { SandboxCause } from "../../proto/findings.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { parseQuantity } from "../base/units.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
 import { failable, replaceable } from "./shared/replaceable.ts";
 
@@ -56,7 +56,7 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
 
 export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
   reason: "SandboxFailed",
-  gravity: 150,
+  severity: 150,
   defaultAction: "report",
   afterMs: { report: 0, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched", hitMemoryLimit: "watched" },

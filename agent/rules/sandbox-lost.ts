@@ -1,12 +1,12 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
-import { withRole } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import { withRole } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
 import { oomKilledRun } from "./shared/oom.ts";
 
 export const sandboxLost: Rule<"oomKills" | SignsOfLife> = {
   reason: "SandboxLost",
-  gravity: 170,
+  severity: 170,
   defaultAction: "end",
   afterMs: { report: 3 * SECOND, end: MINUTE },
   needs: { oomKills: "watched", processes: "watched", events: "watched" },

@@ -1,13 +1,13 @@
 import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
-import { hasSucceeded, isEnded, isLive, isRunning, withRole } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import { hasSucceeded, isEnded, isLive, isRunning, withRole } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { endableUnlessProgressing, lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 
 /** While the engine's helper runs it may be uploading outputs, perhaps through that very sidecar. */
 export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
   reason: "SidecarOutlivesStep",
-  gravity: 90,
+  severity: 90,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
   needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },

@@ -1,8 +1,8 @@
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
-import { isEnded, isLive } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
-import type { Blockage, Symptom } from "../core/symptom.ts";
+import { isEnded, isLive } from "../model/pod.ts";
+import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
+import type { Blockage, Symptom } from "../model/symptom.ts";
 import { failable } from "./shared/replaceable.ts";
 
 /** The kubelet enforces a deadline only once the hook has returned, which is when the pod is well again. */
@@ -14,7 +14,7 @@ const BEHIND_A_HOOK: Blockage = {
 /** The kubelet waits for a native sidecar's startup probe, and for any postStart hook, with no time limit. */
 export const startupBlocked: Rule<"events"> = {
   reason: "StartupBlocked",
-  gravity: 105,
+  severity: 105,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched" },

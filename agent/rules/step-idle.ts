@@ -1,14 +1,14 @@
 import { MINUTE } from "../base/clock.ts";
 import { formatDuration } from "../base/units.ts";
-import { isLive } from "../core/pod.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import { isLive } from "../model/pod.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 import { pacesOf } from "./shared/pace.ts";
 
 /** Main containers may wait for each other, so a step is idle only while all of them are. */
 export const stepIdle: Rule<"pace" | ProgressFacts> = {
   reason: "StepIdle",
-  gravity: 42,
+  severity: 42,
   defaultAction: "report",
   afterMs: { report: 15 * MINUTE },
   needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },

@@ -1,13 +1,13 @@
 import { HOLD_FINALIZER } from "../../proto/names.ts";
 import { MINUTE } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
-import { isRunning } from "../core/pod.ts";
-import type { Diagnosis, Rule, RuleInput } from "../core/rule.ts";
+import { isRunning } from "../model/pod.ts";
+import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 
 /** `deletionTimestamp` is the deadline, so a pod within a long grace period is not late. */
 export const stuckTerminating: Rule<"mounts"> = {
   reason: "StuckTerminating",
-  gravity: 80,
+  severity: 80,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   needs: { mounts: "watched" },

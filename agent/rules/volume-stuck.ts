@@ -1,6 +1,6 @@
 import type { ObstacleCode } from "../../proto/findings.ts";
 import { MINUTE } from "../base/clock.ts";
-import type { Diagnosis, Rule } from "../core/rule.ts";
+import type { Diagnosis, Rule } from "../model/rule.ts";
 import { currentFailure } from "./shared/current-failure.ts";
 import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts";
 
@@ -22,7 +22,7 @@ const OBSTACLES: Partial<Record<ObstacleCode, { fix: string; isNodeFault?: true;
 
 export const volumeStuck: Rule<"events" | "processes"> = {
   reason: "VolumeStuck",
-  gravity: 130,
+  severity: 130,
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched" },

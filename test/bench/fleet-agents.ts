@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { systemClock as clock } from "../../agent/base/clock.ts";
 import { loadConfig } from "../../agent/config/load.ts";
 import { findAccess } from "../../agent/kube/access.ts";
-import { runAgent } from "../../agent/run/run-agent.ts";
-import { Log } from "../../agent/sinks/log/log.ts";
+import { runAgent } from "../../agent/node/run-agent.ts";
+import { Log } from "../../agent/node/sinks/log/log.ts";
 
 const [dir = "", ...nodes] = process.argv.slice(2);
 const [access, config] = await Promise.all([findAccess(), loadConfig(undefined)]);

@@ -1,5 +1,5 @@
 import { systemClock } from "../../agent/base/clock.ts";
-import { KernelLog } from "../../agent/sources/kernel/kernel-log.ts";
+import { KernelLog } from "../../agent/node/sources/kernel/kernel-log.ts";
 import { POD_REPORT_PREFIX } from "../../proto/names.ts";
 import {
   container,

@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { createEvent } from "../../agent/sinks/event/create-event.ts";
+import { createEvent } from "../../agent/node/sinks/event/create-event.ts";
 import { clusterTest, eventually, faults } from "../harness/index.ts";
 
 const REASON = "InitContainerOOMKilled";

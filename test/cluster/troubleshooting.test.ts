@@ -2,8 +2,8 @@ import { expect } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { readRecording } from "../../agent/journal/read.ts";
-import { isConclusion } from "../../agent/journal/replay/recorded-run.ts";
+import { readRecording } from "../../agent/node/journal/read.ts";
+import { isConclusion } from "../../agent/node/journal/replay/agent-lifetime.ts";
 import { clusterTest, container, eventually, faults, forever, nodeName, ownerOf, slowInit } from "../harness/index.ts";
 
 const REASON = "InitContainerOOMKilled";

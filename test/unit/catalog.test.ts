@@ -1,29 +1,32 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { DECLARATIONS, SOURCES } from "../../agent/catalog.ts";
+import { DECLARATIONS } from "../../agent/engines/catalog.ts";
 import { declared } from "../../agent/engines/declared/index.ts";
 import { ENGINES } from "../../agent/engines/index.ts";
+import { SOURCES } from "../../agent/node/catalog.ts";
+import { NODE_ENGINES } from "../../agent/node/engines/index.ts";
 
 const agent = join(import.meta.dir, "../../agent");
 
-async function exportsOf(pattern) {
-  const files = [...new Bun.Glob(pattern).scanSync(agent)];
+async function exportsOf(folders) {
+  const files = folders.flatMap((folder) => [...new Bun.Glob(`${folder}/**/*.ts`).scanSync(agent)]);
   const modules = await Promise.all(files.map((file) => import(join(agent, file))));
   return modules.flatMap((module) => Object.values(module));
 }
 
 test("every rule, source and engine that is written is also listed", async () => {
-  const all = await exportsOf("{rules,sources,engines}/**/*.ts");
+  const all = await exportsOf(["rules", "engines", "node/sources", "node/engines"]);
   const having = (key) => new Set(all.filter((value) => value?.[key] !== undefined));
-  expect(having("gravity")).toEqual(new Set(DECLARATIONS));
-  expect(having("facts")).toEqual(new Set(SOURCES));
-  expect(having("destinations")).toEqual(new Set([...ENGINES, declared]));
+  expect(having("severity")).toEqual(new Set(DECLARATIONS));
+  expect(new Set([...having("facts"), ...NODE_ENGINES.map(({ source }) => source)])).toEqual(new Set(SOURCES));
+  expect(having("kinds")).toEqual(new Set([...ENGINES, declared]));
+  expect(having("source")).toEqual(new Set(NODE_ENGINES));
 });
 
-test("no two rules share a reason or a gravity, and no two sources a fact", () => {
+test("no two rules share a reason or a severity, and no two sources a fact", () => {
   const lists = [
     DECLARATIONS.map(({ reason }) => reason),
-    DECLARATIONS.map(({ gravity }) => gravity),
+    DECLARATIONS.map(({ severity }) => severity),
     SOURCES.flatMap(({ facts }) => Object.keys(facts)),
     ENGINES.map(({ name }) => name),
   ];

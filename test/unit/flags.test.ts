@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { command } from "../../agent/cli/command.ts";
+import { exitCodeFor } from "../../agent/cli/exit-codes.ts";
 
 async function parse(...argv) {
   let seen: unknown;
@@ -39,5 +40,6 @@ test.each([
   [["a", "-n"], "needs a value"],
   [["a", "-n", "--json"], "needs a value"],
 ])("%j is refused with exit code 2", async (argv, cause) => {
-  await expect(parse(...argv)).rejects.toMatchObject({ exitCode: 2, message: expect.stringContaining(cause) });
+  const error = await parse(...argv).catch((thrown) => thrown);
+  expect([exitCodeFor(error), error.message]).toEqual([2, expect.stringContaining(cause)]);
 });

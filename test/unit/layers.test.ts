@@ -2,14 +2,25 @@ import { expect, test } from "bun:test";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { DECLARATIONS, KINDS } from "../../agent/catalog.ts";
+import { DECLARATIONS, KINDS } from "../../agent/engines/catalog.ts";
 import { ENGINES } from "../../agent/engines/index.ts";
 
 const root = resolve(import.meta.dir, "../..");
 const read = (file) => readFileSync(join(root, file), "utf8");
-const layers = [...read("docs/architecture.md").matchAll(/^\| `((?:agent|proto)\/[a-z/.]*)` \|/gm)].map(
-  ([, path]) => path,
-);
+/** Each may import only from those before it. */
+const layers = [
+  "proto/",
+  ...["base", "model", "sizing", "rules", "engines", "runs", "config", "kube", "cluster"].map(
+    (name) => `agent/${name}/`,
+  ),
+  ...["core", "sinks", "sources", "actions", "engines"].map((name) => `agent/node/${name}/`),
+  "agent/node/catalog.ts",
+  "agent/node/journal/",
+  "agent/node/",
+  "agent/cli/",
+  "agent/main.ts",
+];
+const PURE = ["model", "sizing", "rules", "engines", "runs", "node/core"];
 const layerOf = (file) => layers.findIndex((path) => file.startsWith(path));
 const sources = ["proto/**/*.ts", "agent/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
 const importsOf = (file) =>
@@ -22,7 +33,7 @@ const matches = (files, pattern) =>
         ?.map((word) => `${file}: ${word}`) ?? [],
   );
 
-test("every folder of the source is in the architecture's table", () => {
+test("every file of the source is in a layer", () => {
   expect(sources.length).toBeGreaterThan(100);
   expect(sources.filter((file) => layerOf(file) < 0)).toEqual([]);
 });
@@ -36,8 +47,18 @@ test("no folder imports from one below it", () => {
   expect(upward).toEqual([]);
 });
 
+test("no files import each other in a circle, even for their types", () => {
+  const left = new Map(sources.map((file) => [file, importsOf(file)]));
+  for (let size = 0; size !== left.size; ) {
+    size = left.size;
+    for (const [file, targets] of left) if (!targets.some((target) => left.has(target))) left.delete(file);
+  }
+  const imported = new Set([...left.values()].flat());
+  expect([...left.keys()].filter((file) => imported.has(file))).toEqual([]);
+});
+
 test("the core names no rule", () => {
-  const core = sources.filter((file) => file.startsWith("agent/core/"));
+  const core = sources.filter((file) => file.startsWith("agent/node/core/"));
   const reasons = new RegExp(DECLARATIONS.map(({ reason }) => reason).join("|"), "gi");
   expect(core.length).toBeGreaterThan(10);
   expect(matches(core, reasons)).toEqual([]);
@@ -50,18 +71,16 @@ test("no file outside engines/ names an engine or its kinds", () => {
   const spellings = names.flatMap((name) => [`\\b${name}`, name[0].toUpperCase() + name.slice(1), name.toUpperCase()]);
   const pattern = new RegExp([...spellings, ...kinds.map((kind) => `\\b${kind}s?\\b`), '"job"'].join("|"), "g");
   const [inside, outside] = [true, false].map((isIn) =>
-    sources.filter((file) => file.startsWith("agent/") && file.startsWith("agent/engines/") === isIn),
+    sources.filter((file) => file.startsWith("agent/") && /^agent\/(node\/)?engines\//.test(file) === isIn),
   );
   expect(matches(inside, pattern).length).toBeGreaterThan(50);
   expect(matches(outside, pattern)).toEqual([]);
 });
 
 test("what decides imports nothing that does I/O, and draws no random number", () => {
-  // An engine's index.ts joins its pure files to its api/ folder.
-  const pure = sources.filter(
-    (file) => /^agent\/(core|rules|engines)\//.test(file) && !/engines\/(.*\/api\/|.*index|engine\.ts)/.test(file),
-  );
-  const impure = (target) => /^agent\/(kube|sinks|sources|actions)\/|\/api\//.test(target);
+  const isPure = (file) => PURE.some((folder) => file.startsWith(`agent/${folder}/`));
+  const pure = sources.filter(isPure);
+  const impure = (target) => !isPure(target) && !/^(proto|agent\/base)\//.test(target);
   expect(pure.length).toBeGreaterThan(30);
   expect(
     pure.flatMap((file) =>
@@ -88,7 +107,7 @@ test("Biome refuses I/O, clocks and timers in the folders that decide, and nowhe
   const dir = mkdtempSync(join(tmpdir(), "stepwarden-purity-"));
   try {
     cpSync(join(root, "biome.json"), join(dir, "biome.json"));
-    const files = ["core", "rules", "engines", "sources"].flatMap((folder) => {
+    const files = [...PURE, "node/sources"].flatMap((folder) => {
       mkdirSync(join(dir, "agent", folder), { recursive: true });
       return impure.map((text, n) => {
         writeFileSync(join(dir, `agent/${folder}/${n}.ts`), text);

@@ -1,14 +1,14 @@
 import { text } from "node:stream/consumers";
 import type { Check } from "../../base/check.ts";
-import { UserError } from "../../base/errors.ts";
+import { RemoteCommandError } from "../../base/errors.ts";
+import { Agents } from "../../cluster/agents/agents.ts";
+import { checkReleases, RELEASES_CHECK } from "../../cluster/agents/releases.ts";
+import { parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import type { Values } from "../command.ts";
-import { EXAMINE_FLAGS } from "../doctor/examine.ts";
-import { checkReleases, RELEASES_CHECK } from "../doctor/releases.ts";
 import { TROUBLE } from "../exit-codes.ts";
+import { EXAMINE_FLAGS } from "../flags.ts";
 import { warn } from "../view/terminal.ts";
-import { Agents } from "./agents.ts";
 import { type NodeFlags, toArgs } from "./flags.ts";
-import { parseAnswer, runInAgent } from "./run-in-agent.ts";
 
 type Flags = NodeFlags & Values<typeof EXAMINE_FLAGS>;
 
@@ -19,7 +19,7 @@ export async function examineOn(node: string, flags: Flags): Promise<{ checks: C
   const args = ["doctor", "--json", ...examineArgs(flags)];
   const { stdout, exitCode } = await runInAgent(agents, agent, args, (line) => warn([line]));
   const [answer, code] = await Promise.all([text(stdout), exitCode]);
-  if (code > TROUBLE) throw new UserError(`doctor has failed on node "${node}"`, code);
+  if (code > TROUBLE) throw new RemoteCommandError(`doctor has failed on node "${node}"`, code);
   const { checks } = parseAnswer<{ checks: Check[] }>(answer, agent, ({ checks }) => Array.isArray(checks));
   // The user may see releases that the agent may not.
   const releases = await checkReleases(agents.api, node);
@@ -33,7 +33,7 @@ export async function* bundleOn(node: string, flags: Flags): AsyncGenerator<Buff
   const { stdout, exitCode } = await runInAgent(agents, await agents.on(node), args, (line) => warn([line]));
   yield* stdout;
   const code = await exitCode;
-  if (code !== 0) throw new UserError(`bundle has failed on node "${node}"`, code);
+  if (code !== 0) throw new RemoteCommandError(`bundle has failed on node "${node}"`, code);
 }
 
 function examineArgs(flags: Flags): string[] {

@@ -1,6 +1,6 @@
 import { UserError } from "../../base/errors.ts";
 import type { Values } from "../command.ts";
-import { CLUSTER_FLAGS } from "../runs/connect.ts";
+import { CLUSTER_FLAGS } from "../flags.ts";
 
 /** What it takes to find an agent from outside its pod. */
 const LOOKUP_FLAGS = {

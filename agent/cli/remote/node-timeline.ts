@@ -1,13 +1,13 @@
 import { MINUTE } from "../../base/clock.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
-import { NO_ANSWER } from "../exit-codes.ts";
-import type { Selection } from "../timeline/select.ts";
-import type { TimelineEntry } from "../timeline/timeline-builder.ts";
+import type { AgentPod } from "../../cluster/agents/agent-pod.ts";
+import type { Agents } from "../../cluster/agents/agents.ts";
+import { linesOf, parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
+import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
+import type { Selection } from "../../runs/selection.ts";
+import { exitCodeFor, NO_ANSWER } from "../exit-codes.ts";
 import { warn } from "../view/terminal.ts";
-import type { AgentPod } from "./agent-pod.ts";
-import type { Agents } from "./agents.ts";
 import { toArgs } from "./flags.ts";
-import { linesOf, parseAnswer, runInAgent } from "./run-in-agent.ts";
 
 /** The other nodes' lines are held back until each node has sent its first. */
 const FIRST_LINE_MS = MINUTE;
@@ -99,7 +99,7 @@ export class NodeTimeline {
       this.exitCode = await exitCode;
     } catch (error) {
       this.warn(messageOf(error));
-      this.exitCode = error instanceof UserError ? error.exitCode : NO_ANSWER;
+      this.exitCode = error instanceof UserError ? exitCodeFor(error) : NO_ANSWER;
     } finally {
       this.isConnected = false;
       this.failures++;

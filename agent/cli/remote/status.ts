@@ -1,11 +1,11 @@
 import { text } from "node:stream/consumers";
 import type { NodeStatus } from "../../../proto/status.ts";
 import { SECOND } from "../../base/clock.ts";
-import { UserError } from "../../base/errors.ts";
+import { NoAnswerError, RemoteCommandError } from "../../base/errors.ts";
+import { Agents } from "../../cluster/agents/agents.ts";
+import { linesOf, parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
-import { Agents } from "./agents.ts";
 import { type NodeFlags, toArgs } from "./flags.ts";
-import { linesOf, parseAnswer, runInAgent } from "./run-in-agent.ts";
 
 const RECONNECT_MS = 3 * SECOND;
 
@@ -26,7 +26,7 @@ async function askOnce(agents: Agents, node: string, args: string[]): Promise<No
   const errors: string[] = [];
   const { stdout, exitCode } = await runInAgent(agents, agent, args, (line) => errors.push(line));
   const [answer, code] = await Promise.all([text(stdout), exitCode]);
-  if (code !== 0) throw new UserError(errors.join("; "), code);
+  if (code !== 0) throw new RemoteCommandError(errors.join("; "), code);
   return parseAnswer(answer, agent, isStatus);
 }
 
@@ -42,14 +42,14 @@ async function watching(agents: Agents, node: string, args: string[]): Promise<A
     let said = `the agent on node "${node}" has stopped`;
     const { stdout, exitCode } = await runInAgent(agents, agent, args, (line) => {
       said = line;
-      fail(new UserError(line, NO_ANSWER));
+      fail(new NoAnswerError(line));
     });
     for await (const line of linesOf(stdout)) {
       latest = async () => parseAnswer(line, agent, isStatus);
       first.resolve();
     }
     const code = await exitCode;
-    throw new UserError(said, code || NO_ANSWER);
+    throw new RemoteCommandError(said, code || NO_ANSWER);
   };
   void (async (): Promise<never> => {
     for (;;) {

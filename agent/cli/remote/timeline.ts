@@ -1,19 +1,19 @@
 import { SECOND } from "../../base/clock.ts";
-import { messageOf, UserError } from "../../base/errors.ts";
+import { messageOf, NotFoundError, UserError } from "../../base/errors.ts";
+import { Agents } from "../../cluster/agents/agents.ts";
+import { findNodes, type Placement } from "../../cluster/agents/find-nodes.ts";
+import { mergeByTime } from "../../cluster/agents/merge.ts";
+import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
 import { NOT_FOUND } from "../exit-codes.ts";
-import type { TimelineEntry } from "../timeline/timeline-builder.ts";
 import { drained, warn } from "../view/terminal.ts";
-import { Agents } from "./agents.ts";
-import { findNodes, type Placement } from "./find-nodes.ts";
 import { lookupFlagIn, type NodeFlags } from "./flags.ts";
-import { mergeByTime } from "./merge.ts";
 import { NodeTimeline, type Question } from "./node-timeline.ts";
 
 /** How often `--follow` looks for new nodes, and tries those again that it has lost. */
 const RECHECK_MS = 5 * SECOND;
 
 /** Tells the timeline of `--node`, or of every node that the selected pods have been on. Resolves to the exit code. */
-export async function tellFromAgents(
+export async function printFromAgents(
   flags: NodeFlags,
   question: Question,
   show: (entries: TimelineEntry[]) => void,
@@ -25,7 +25,7 @@ export async function tellFromAgents(
     parts.set(node, part);
     return part;
   };
-  const tell = async (entries: AsyncIterable<TimelineEntry>): Promise<void> => {
+  const showAll = async (entries: AsyncIterable<TimelineEntry>): Promise<void> => {
     for await (const entry of entries) {
       show([entry]);
       await drained();
@@ -33,8 +33,8 @@ export async function tellFromAgents(
   };
   const ask = async (names: string[]): Promise<void> => {
     const asked = names.map(partOf);
-    await tell(mergeByTime(agents.onEach(names).flatMap((agent, index) => asked[index]?.past(agent) ?? [])));
-    for (const part of asked) void tell(part.next());
+    await showAll(mergeByTime(agents.onEach(names).flatMap((agent, index) => asked[index]?.past(agent) ?? [])));
+    for (const part of asked) void showAll(part.next());
   };
 
   await ask(nodes);
@@ -63,5 +63,5 @@ async function locate(flags: NodeFlags, question: Question): Promise<Omit<Placem
   const placement = await findNodes(agents.api, selection);
   warn(placement.warnings);
   if (placement.nodes.length > 0 || follow) return { agents, ...placement };
-  throw new UserError(`no node has taken a pod of ${placement.selection.pod} yet; explain says why`, NOT_FOUND);
+  throw new NotFoundError(`no node has taken a pod of ${placement.selection.pod} yet; explain says why`);
 }

@@ -1,9 +1,9 @@
 import { plural } from "../../base/text.ts";
-import { describeUsage } from "../../core/describe-usage.ts";
-import type { Answer, StepAnswer } from "../explain/answer.ts";
-import type { NodeExplanation } from "../explain/nodes.ts";
-import type { CauseAnswer } from "../runs/json.ts";
-import { GONE } from "../runs/match-steps.ts";
+import type { Answer, StepAnswer } from "../../cluster/explain/answer.ts";
+import { describeUsage } from "../../model/describe-usage.ts";
+import type { CauseAnswer } from "../../runs/json.ts";
+import { GONE } from "../../runs/match-steps.ts";
+import type { NodeExplanation } from "../../runs/nodes.ts";
 import type { Part, Style, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 

@@ -1,8 +1,9 @@
 import { plural } from "../../base/text.ts";
-import type { Replay } from "../../journal/replay/replay.ts";
-import type { Step } from "../../journal/replay/replay-log.ts";
-import { nameOf, type PodName } from "../timeline/timeline-builder.ts";
-import { describeConclusion } from "../timeline/words.ts";
+import type { Replay } from "../../node/journal/replay/replay.ts";
+import type { ReplayEntry } from "../../node/journal/replay/replay-log.ts";
+import { nameOf } from "../../node/journal/timeline/timeline-builder.ts";
+import { describeConclusion } from "../../node/journal/timeline/words.ts";
+import type { PodName } from "../../runs/selection.ts";
 import { type Terminal, toJson } from "./terminal.ts";
 import { TimelineView, titleOf } from "./timeline.ts";
 
@@ -12,8 +13,8 @@ function podOf({ pods }: Replay, uid: string | undefined): PodName | undefined {
 
 /** The lines of one JSON object. `matches` comes last, since it is known only then. */
 export function* replayJson(replay: Replay): Generator<string> {
-  const notes: Step[] = [];
-  const described = (step: Step): object => ({
+  const notes: ReplayEntry[] = [];
+  const described = (step: ReplayEntry): object => ({
     ...step,
     time: new Date(step.time).toISOString(),
     pod: podOf(replay, step.uid),
@@ -37,12 +38,12 @@ export function* replayJson(replay: Replay): Generator<string> {
 
 function* jsonList(key: string, items: Iterable<object>): Generator<string> {
   // Each line waits for the next item, which decides whether it ends in a comma.
-  let held: string | undefined;
+  let buffered: string | undefined;
   for (const item of items) {
-    yield held === undefined ? `  "${key}": [` : `${held},`;
-    held = toJson(item, 2).replace(/^/gm, "    ");
+    yield buffered === undefined ? `  "${key}": [` : `${buffered},`;
+    buffered = toJson(item, 2).replace(/^/gm, "    ");
   }
-  yield held === undefined ? `  "${key}": [],` : `${held}\n  ],`;
+  yield buffered === undefined ? `  "${key}": [],` : `${buffered}\n  ],`;
 }
 
 export function* replayLines(replay: Replay, terminal: Terminal): Generator<string> {

@@ -1,7 +1,7 @@
 import type { NodeStatus, StepStatus } from "../../../proto/status.ts";
 import { plural } from "../../base/text.ts";
 import { formatDuration, formatRoughly, formatSize } from "../../base/units.ts";
-import { describeDecision } from "../../core/describe-decision.ts";
+import { describeDecision } from "../../model/describe-decision.ts";
 import { type Part, shorten, type Terminal } from "./terminal.ts";
 
 type Progress = NonNullable<StepStatus["progress"]>;

@@ -1,5 +1,5 @@
 import { plural } from "../../base/text.ts";
-import { byCause, type HeldRun, type Survey } from "../stuck/survey.ts";
+import { type BlockedRun, byCause, type Survey } from "../../cluster/stuck/survey.ts";
 import type { Part, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 
@@ -8,10 +8,10 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
   const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
   if (runs.length === 0) return terminal.hang([], `No run is waiting or stuck in ${place}; ${unfinished} running.`);
   // What `stepwarden explain` takes.
-  const targetOf = (run: HeldRun): string =>
+  const targetOf = (run: BlockedRun): string =>
     `${run.kind.toLowerCase()}/${run.name}${namespace === undefined ? ` -n ${run.namespace}` : ""}`;
   const width = runs.reduce((widest, run) => Math.max(widest, targetOf(run).length), 0);
-  const start = (run: HeldRun): Part[] => [
+  const start = (run: BlockedRun): Part[] => [
     [VERDICT_STYLES[run.verdict], run.verdict.padEnd(7)],
     ` ${(ageOf(run.since, nowMs) ?? "?").padStart(6)}  `,
   ];
@@ -23,7 +23,7 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
       ),
     );
   }
-  const lineOf = (run: HeldRun): string => {
+  const lineOf = (run: BlockedRun): string => {
     const asides = [run.step && run.step !== run.name && `  step ${run.step}`, run.partOf && `  in ${run.partOf}`];
     const step = asides.filter(Boolean).join("");
     return terminal.line("  ", ...start(run), step ? targetOf(run).padEnd(width) : targetOf(run), ["dim", step]);

@@ -1,4 +1,5 @@
-import type { PodName, TimelineEntry } from "../timeline/timeline-builder.ts";
+import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
+import type { PodName } from "../../runs/selection.ts";
 import { type Style, type Terminal, toJson } from "./terminal.ts";
 
 const LABEL_WIDTH = 9;

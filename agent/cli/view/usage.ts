@@ -1,6 +1,6 @@
 import { plural } from "../../base/text.ts";
 import { formatSize, memoryQuantity } from "../../base/units.ts";
-import { cpuQuantity, type ResourceAdvice, type StepAdvice } from "../usage/advice.ts";
+import { cpuQuantity, type ResourceAdvice, type StepAdvice } from "../../sizing/advice.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
 
 const GAP = "  ";

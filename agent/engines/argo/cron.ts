@@ -1,5 +1,6 @@
-import { msOf, type Run, type RunObject, type RunReader } from "../../base/run.ts";
-import { quote, refusalOf } from "../causes.ts";
+import { msOf } from "../../base/time.ts";
+import type { Run, RunObject, RunReader } from "../../model/run.ts";
+import { quote, readRefusal } from "../causes.ts";
 import { scheduleCause } from "../schedule.ts";
 
 interface CronWorkflow extends RunObject {
@@ -30,7 +31,7 @@ export const cronWorkflows: RunReader<CronWorkflow> = {
         : undefined;
     const schedules = spec?.schedules ?? [spec?.schedule ?? ""];
     const cause =
-      refusalOf(error?.message, "Workflow") ?? fault ?? ended ?? scheduleCause(schedules, !!spec?.suspend, startedMs);
+      readRefusal(error?.message, "Workflow") ?? fault ?? ended ?? scheduleCause(schedules, !!spec?.suspend, startedMs);
     return { phase: "active", startedMs, cause, steps: [] };
   },
 };

@@ -1,10 +1,10 @@
-import type { FirstUse } from "../../core/executors.ts";
-import type { Diagnosis, Rule } from "../../core/rule.ts";
+import type { FirstUse } from "../../model/executors.ts";
+import type { Diagnosis, Rule } from "../../model/rule.ts";
 
 /** Only the first pod with each different executor is reported, or a large workflow would get hundreds of findings. */
 export const executorSkew: Rule = {
   reason: "ExecutorSkew",
-  gravity: 30,
+  severity: 30,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: {},

@@ -1,19 +1,14 @@
-import { ARGO_PROGRESS_ANNOTATION, WORKFLOW_LABEL } from "../../../proto/names.ts";
-import { type Check, ok, warning } from "../../base/check.ts";
-import type { AwaitedExit } from "../../core/engine.ts";
-import { isEnded, isRunning, withRole } from "../../core/pod.ts";
-import type { Kind } from "../../kube/kinds.ts";
+import { WORKFLOW_LABEL } from "../../../proto/names.ts";
+import type { AwaitedExit } from "../../model/engine.ts";
+import type { Kind } from "../../model/kinds.ts";
+import { isEnded, isRunning, withRole } from "../../model/pod.ts";
 import type { Engine } from "../engine.ts";
-import { ExecutorTaskResult } from "./api/executor-task-result.ts";
-import { OwnTaskResult } from "./api/own-task-result.ts";
-import { TASK_RESULTS, WORKFLOWS } from "./api/resources.ts";
-import { argoSource } from "./api/source.ts";
-import { ARGO_WORKFLOW_LABEL } from "./api/task-results.ts";
 import { executorSkew } from "./executor-skew.ts";
 import { describeArgoPod } from "./pod.ts";
 import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
+import { ARGO_WORKFLOW_LABEL, TASK_RESULTS, WORKFLOWS } from "./resources.ts";
 import { failsWithoutWait, survivesContainerSetDeletion } from "./version.ts";
 
 const WORKFLOW: Kind = {
@@ -25,7 +20,7 @@ const WORKFLOW: Kind = {
   reader: async () => (await import("./run.ts")).workflows,
 };
 
-export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
+export const argo: Engine = {
   name: "argo",
   matches: { ownerKind: "argoproj.io/Workflow" },
   describe: describeArgoPod,
@@ -53,15 +48,8 @@ export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
     isIn: ({ progressFile }, tail) => !!progressFile?.readByArgo && isFatalToArgo(tail),
   },
   rules: [executorSkew, podMetadataMissing],
-  source: argoSource,
   knowsRoles: true,
   ownInitContainers: ["init"],
-  destinations: {
-    // Up to Argo 3.5.10 this annotation overrides the task result.
-    progressAnnotation: ARGO_PROGRESS_ANNOTATION,
-    reportStore: (sinks, state) => (state.pod.argo?.nodeId ? new OwnTaskResult(sinks, state) : undefined),
-    progressStore: (sinks, state) => (state.pod.argo?.nodeId ? new ExecutorTaskResult(sinks, state) : undefined),
-  },
   kinds: [
     WORKFLOW,
     {
@@ -72,18 +60,4 @@ export const argo: Engine<"evictions" | "earlierEvictions" | "wantedLabels"> = {
       reader: async () => (await import("./cron.ts")).cronWorkflows,
     },
   ],
-  install: {
-    resources: [WORKFLOWS, TASK_RESULTS],
-    check([workflows, results]): Check {
-      if (!workflows || results)
-        return ok("argo", workflows ? "Workflows and their task results are served" : "not installed");
-      const lost = "findings that outlive their pod; annotations are used instead";
-      return warning(
-        "argo",
-        "the WorkflowTaskResult CRD is missing",
-        lost,
-        "install the CRDs of Argo Workflows 3.3 or later",
-      );
-    },
-  },
 };

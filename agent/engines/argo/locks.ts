@@ -1,5 +1,5 @@
-import type { Cause } from "../../base/run.ts";
 import { quoted } from "../../base/text.ts";
+import type { Cause } from "../../model/run.ts";
 import { quote } from "../causes.ts";
 import type { Lock, Workflow } from "./workflow.ts";
 

@@ -1,9 +1,9 @@
 import { quoted } from "../../base/text.ts";
-import type { Diagnosis, Rule } from "../../core/rule.ts";
+import type { Diagnosis, Rule } from "../../model/rule.ts";
 
 export const podMetadataMissing: Rule<"wantedLabels"> = {
   reason: "PodMetadataMissing",
-  gravity: 20,
+  severity: 20,
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { wantedLabels: "watched" },

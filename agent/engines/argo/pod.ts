@@ -2,7 +2,7 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../../proto/snapshot.ts";
 import { clean, cleanImage } from "../../base/text.ts";
-import type { Description } from "../../core/engine.ts";
+import type { Description } from "../../model/engine.ts";
 import { templateName } from "../template-name.ts";
 
 const PREFIX = "workflows.argoproj.io/";

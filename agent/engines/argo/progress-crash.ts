@@ -1,4 +1,4 @@
-import type { FileTail } from "../../core/engine.ts";
+import type { FileTail } from "../../model/engine.ts";
 
 /** What Go's `strings.TrimSpace` removes. Unlike JavaScript's `trim`, it leaves a byte order mark. */
 const GO_SPACE = /\p{White_Space}/u;

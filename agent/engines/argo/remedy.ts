@@ -1,6 +1,6 @@
 import type { ArgoTraits, PodSnapshot } from "../../../proto/snapshot.ts";
-import type { Choice, Situation } from "../../core/engine.ts";
-import { hasSucceeded, isRunning, withRole } from "../../core/pod.ts";
+import type { Choice, Situation } from "../../model/engine.ts";
+import { hasSucceeded, isRunning, withRole } from "../../model/pod.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "./version.ts";
 
@@ -10,18 +10,16 @@ export function chooseRemedy(situation: Situation): Choice {
   const traits = pod.argo as ArgoTraits;
   if (prognosis === "blocked") {
     const awaitsSidecar = withRole(pod, "native-sidecar").some(({ startGate }) => startGate);
-    return (
-      objectionToFailing(pod, traits) ?? (awaitsSidecar ? pendingStep(traits, "") : undefined) ?? failOrLeave(situation)
-    );
+    return whyNotFail(pod, traits) ?? (awaitsSidecar ? pendingStep(traits, "") : undefined) ?? failOrLeave(situation);
   }
   if (prognosis !== "dead" && mayBeDaemon(traits)) {
     return { refuse: "daemon", why: `${daemonSubject(traits)}, and such a step is ended only when it is dead` };
   }
-  if (prognosis === "running") return objectionToFailing(pod, traits) ?? failOrLeave(situation);
+  if (prognosis === "running") return whyNotFail(pod, traits) ?? failOrLeave(situation);
   if (traits.lingers) {
     const why = "a finalizer would keep it after an eviction, so that Argo would not re-create it";
     if (prognosis !== "dead") return { refuse: "not-replaced", why: `it could still start, and ${why}` };
-    return objectionToFailing(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
+    return whyNotFail(pod, traits, `${why}, and `) ?? { remedy: "fail", why };
   }
   // Argo may see such a pod as Failed before it goes.
   const objection = isPendingAndIdle(pod)
@@ -31,7 +29,7 @@ export function chooseRemedy(situation: Situation): Choice {
   if (!facts.evictions) return { needs: "evictions" };
   const choice: Choice = { ...evictWithinBudget(situation, "Argo"), evidence: "evictions" };
   if (!("remedy" in choice) || choice.remedy === "evict") return choice;
-  return objectionToFailing(pod, traits, `${choice.why}, and `) ?? choice;
+  return whyNotFail(pod, traits, `${choice.why}, and `) ?? choice;
 }
 
 export function isPendingAndIdle(pod: PodSnapshot): boolean {
@@ -39,7 +37,7 @@ export function isPendingAndIdle(pod: PodSnapshot): boolean {
 }
 
 /** A failed pod that Argo does not record as a failed step is worse than a stuck one: nothing can re-create it. */
-function objectionToFailing(pod: PodSnapshot, traits: ArgoTraits, preamble: string = ""): Choice | undefined {
+function whyNotFail(pod: PodSnapshot, traits: ArgoTraits, preamble: string = ""): Choice | undefined {
   if (mayBeDaemon(traits) && !failsDaemons(traits)) {
     const why = `${preamble}${daemonSubject(traits)}, and Argo before 3.7 counts a failed daemon as a success`;
     return { refuse: "daemon", why };

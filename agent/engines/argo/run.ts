@@ -1,9 +1,10 @@
 import { SECOND } from "../../base/clock.ts";
 import { decompressText } from "../../base/decompress.ts";
-import { type Cause, msOf, type Run, type RunContext, type RunPod, type RunReader, type Step } from "../../base/run.ts";
 import { quoted } from "../../base/text.ts";
+import { msOf } from "../../base/time.ts";
 import { formatDuration } from "../../base/units.ts";
-import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
+import type { Cause, Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
+import { quote, readRefusal, stopped, suspended, timedOut } from "../causes.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import { awaitedLock, isWaitingFor, lockCause, postponement, waitsForOthers } from "./locks.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
@@ -65,7 +66,7 @@ function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[
   // The rest keep a Workflow from starting, and its message can outlive them. After argo retry it waits with nodes.
   const lock = awaitedLock(message);
   if (lock && (!nodes || isWaitingFor(lock, workflow))) return lockCause(lock, workflow, peers, message);
-  return nodes ? undefined : (postponement(workflow, peers) ?? refusalOf(message, "claim"));
+  return nodes ? undefined : (postponement(workflow, peers) ?? readRefusal(message, "claim"));
 }
 
 function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
@@ -96,7 +97,7 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
     return cutShort(timedOut(summary, "its activeDeadlineSeconds"), isLate);
   }
   const message = workflow.status?.message;
-  const cause = refusalOf(message, "claim") ?? {
+  const cause = readRefusal(message, "claim") ?? {
     reason: "RunFailed",
     summary: `Argo failed the Workflow: ${quote(message)[0] ?? "it gives no reason"}`,
     fix: "Correct what Argo names, and submit the Workflow again.",

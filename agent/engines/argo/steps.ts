@@ -1,6 +1,7 @@
 import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
-import { type Cause, msOf, type RunContext, type RunPod, type Step } from "../../base/run.ts";
-import { quote, refusalOf, retryBackoff, timedOut } from "../causes.ts";
+import { msOf } from "../../base/time.ts";
+import type { Cause, RunContext, RunPod, Step } from "../../model/run.ts";
+import { quote, readRefusal, retryBackoff, timedOut } from "../causes.ts";
 import { Graph } from "./graph.ts";
 import { lockCause } from "./locks.ts";
 import { isActive, type Nodes, templateNameOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
@@ -32,9 +33,9 @@ export function stepsOf(workflow: Workflow, nodes: Nodes, { pods, peers }: RunCo
     if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) {
       return timedOut("the step ran out of time.", "its timeout or activeDeadlineSeconds");
     }
-    if (node.phase === "Pending" && !podsByNode.has(node.id)) return refusalOf(node.message) ?? startFailureOf(node);
+    if (node.phase === "Pending" && !podsByNode.has(node.id)) return readRefusal(node.message) ?? startFailureOf(node);
     // A step that ran can itself be refused something, and say so in its termination message.
-    return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : refusalOf(node.message);
+    return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : readRefusal(node.message);
   };
   return Object.values(nodes).flatMap((node): Step[] => {
     const phase = PHASES[node.phase ?? "Pending"];

@@ -1,4 +1,4 @@
-import type { RunObject } from "../../base/run.ts";
+import type { RunObject } from "../../model/run.ts";
 
 /** The parts of a Workflow that say how it stands. A "node" here is one of its graph, not a machine. */
 

@@ -1,8 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../../proto/engines.ts";
 import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
-import { type Description, hasLabels } from "../../core/engine.ts";
-import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import { type Description, hasLabels } from "../../model/engine.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
 import { joined, runOf, sharedNames } from "./names.ts";
@@ -17,10 +16,7 @@ export const declared: Engine = {
   choose: chooseDeclared,
   mayIdle: (pod) => !!pod.declared?.mayIdle,
   rules: [],
-  source: undefined,
-  destinations: POD_ANNOTATIONS,
   kinds: [],
-  install: undefined,
 };
 
 export function engineFrom(declaration: EngineDeclaration): Engine {

@@ -1,4 +1,4 @@
-import type { Choice, Situation } from "../../core/engine.ts";
+import type { Choice, Situation } from "../../model/engine.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 
 /** Uses the remedy that the declaration calls safe, and never the other. */

@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../../proto/engines.ts";
 import { MAIN_CONTAINERS_ANNOTATION } from "../../../proto/names.ts";
-import type { Description } from "../../core/engine.ts";
+import type { Description } from "../../model/engine.ts";
 import { readKey } from "./names.ts";
 
 /** Takes the main containers from the pod's annotation, or else from its engine's convention. */

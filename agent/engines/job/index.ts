@@ -1,14 +1,13 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Owner } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
-import type { Choice, Description, Situation } from "../../core/engine.ts";
-import type { Kind } from "../../kube/kinds.ts";
-import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import type { Choice, Description, Situation } from "../../model/engine.ts";
+import type { Kind } from "../../model/kinds.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
 import { templateName } from "../template-name.ts";
-import { JOBS, jobSource } from "./api/source.ts";
+import { JOBS } from "./resources.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
 
@@ -20,7 +19,7 @@ const JOB: Kind = {
   reader: async () => (await import("./run.ts")).jobs,
 };
 
-export const job: Engine<"job"> = {
+export const job: Engine = {
   name: "job",
   matches: { ownerKind: "batch/Job" },
   describe: (pod: V1Pod, owner: Owner | undefined): Description => ({
@@ -39,8 +38,6 @@ export const job: Engine<"job"> = {
     return { ...choice, evidence: "job" };
   },
   rules: [],
-  source: jobSource,
-  destinations: POD_ANNOTATIONS,
   kinds: [
     JOB,
     {
@@ -51,5 +48,4 @@ export const job: Engine<"job"> = {
       reader: async () => (await import("./run.ts")).cronJobs,
     },
   ],
-  install: undefined,
 };

@@ -1,9 +1,10 @@
 import type { CoreV1Event, V1CronJob, V1Job, V1JobCondition } from "@kubernetes/client-node";
 import { SECOND } from "../../base/clock.ts";
-import { type Cause, msOf, type Run, type RunContext, type RunPod, type RunReader, type Step } from "../../base/run.ts";
+import { msOf } from "../../base/time.ts";
 import { formatDuration } from "../../base/units.ts";
-import { isTerminal } from "../../core/pod.ts";
-import { quote, refusalOf, retryBackoff, suspended, timedOut } from "../causes.ts";
+import { isTerminal } from "../../model/pod.ts";
+import type { Cause, Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
+import { quote, readRefusal, retryBackoff, suspended, timedOut } from "../causes.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import { scheduleCause } from "../schedule.ts";
 
@@ -119,7 +120,7 @@ function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: n
     .at(-1);
   if (latest?.reason !== "FailedCreate" || (msOf(latest.lastTimestamp) ?? 0) < lastCreatedMs) return undefined;
   const unknown = { reason: "AdmissionRefused", summary: `no ${what} can be created.`, details: quote(latest.message) };
-  return refusalOf(latest.message, what) ?? unknown;
+  return readRefusal(latest.message, what) ?? unknown;
 }
 
 function backoffOf({ status }: V1Job, pods: RunPod[], steps: Step[]): Cause | undefined {

@@ -1,6 +1,5 @@
 import { WATCH_LABEL } from "../../../proto/names.ts";
-import { PODS } from "../../kube/call.ts";
-import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import { PODS } from "../../base/resources.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
@@ -20,8 +19,5 @@ export const labelled: Engine = {
   }),
   choose: failOrLeave,
   rules: [],
-  source: undefined,
-  destinations: POD_ANNOTATIONS,
   kinds: [{ name: "Pod", resource: PODS, aliases: ["pod", "po"] }],
-  install: undefined,
 };

@@ -1,7 +1,7 @@
 import type { TaskRunFact } from "../../../proto/observation.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
-import { isEnded, withRole } from "../../core/pod.ts";
+import { isEnded, withRole } from "../../model/pod.ts";
 
 export interface TaskRun {
   metadata?: { uid?: string; deletionTimestamp?: string };

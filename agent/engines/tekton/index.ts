@@ -1,16 +1,14 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
-import { ok, warning } from "../../base/check.ts";
 import { clean } from "../../base/text.ts";
-import type { AwaitedExit, Choice, Description, Situation } from "../../core/engine.ts";
-import { isEnded, isRunning, withRole } from "../../core/pod.ts";
-import type { Kind } from "../../kube/kinds.ts";
-import { POD_ANNOTATIONS } from "../../sinks/destinations.ts";
+import type { AwaitedExit, Choice, Description, Situation } from "../../model/engine.ts";
+import type { Kind } from "../../model/kinds.ts";
+import { isEnded, isRunning, withRole } from "../../model/pod.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { templateName } from "../template-name.ts";
-import { TASK_RUNS, taskRunSource } from "./api/source.ts";
 import { hasRun } from "./attempt.ts";
+import { TASK_RUNS } from "./resources.ts";
 import { supersededAttempt } from "./superseded-attempt.ts";
 
 const BREAKPOINTS = ["-breakpoint_on_failure", "-debug_before_step"];
@@ -22,7 +20,7 @@ const TASK_RUN: Kind = {
   podLabel: "tekton.dev/taskRun",
 };
 
-export const tekton: Engine<"taskRun"> = {
+export const tekton: Engine = {
   name: "tekton",
   matches: { ownerKind: "tekton.dev/TaskRun" },
 
@@ -77,10 +75,8 @@ export const tekton: Engine<"taskRun"> = {
   withholdsStart: ({ tekton }) => tekton?.ready === false,
   runsContainersInTurn: true,
   rules: [supersededAttempt],
-  source: taskRunSource,
   knowsRoles: true,
   ownInitContainers: ["prepare", "place-scripts", "working-dir-initializer"],
-  destinations: POD_ANNOTATIONS,
   kinds: [
     {
       name: "PipelineRun",
@@ -92,13 +88,6 @@ export const tekton: Engine<"taskRun"> = {
     },
     TASK_RUN,
   ],
-  install: {
-    resources: [TASK_RUNS, { ...TASK_RUNS, apiVersion: "tekton.dev/v1beta1" }],
-    check: ([current, old]) =>
-      old && !current
-        ? warning("tekton", "TaskRuns are not served as tekton.dev/v1", "SupersededAttempt", "upgrade Tekton Pipelines")
-        : ok("tekton", current ? "TaskRuns are served" : "not installed"),
-  },
 };
 
 /** Tekton copies a TaskRun's labels to its pod. Older releases have no label for the UID. */

@@ -1,5 +1,5 @@
-import type { Cause, Run, RunContext, RunObject, RunReader, Step } from "../../base/run.ts";
-import { refusalOf, stopped, suspended, timedOut } from "../causes.ts";
+import type { Cause, Run, RunContext, RunObject, RunReader, Step } from "../../model/run.ts";
+import { readRefusal, stopped, suspended, timedOut } from "../causes.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import {
   type Condition,
@@ -51,7 +51,7 @@ function causeOf({ spec, status }: PipelineRun, steps: Step[]): Cause | undefine
   if (spec?.status === "PipelineRunPending")
     return suspended("the PipelineRun was created as pending.", "clear its spec.status");
   if (reason.startsWith("Resolving")) return resolving(message);
-  if (outcome !== "False") return refusalOf(message, "claim");
+  if (outcome !== "False") return readRefusal(message, "claim");
   if (reason === "PipelineRunTimeout")
     return timedOut(`the PipelineRun reached its timeout${limitIn(message)}.`, "its timeouts");
   if (spec?.status) return stopped(`someone stopped the PipelineRun (${spec.status}).`);
@@ -60,5 +60,5 @@ function causeOf({ spec, status }: PipelineRun, steps: Step[]): Cause | undefine
     steps.some(({ phase, excuse }) => phase === "failed" && excuse !== "retried" && excuse !== "tolerated");
   return isExplained
     ? undefined
-    : (refusalOf(message, "TaskRun or claim") ?? rejection("PipelineRun", reason, message));
+    : (readRefusal(message, "TaskRun or claim") ?? rejection("PipelineRun", reason, message));
 }

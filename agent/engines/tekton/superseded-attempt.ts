@@ -1,13 +1,13 @@
 import { MINUTE, SECOND } from "../../base/clock.ts";
-import { isLive } from "../../core/pod.ts";
-import type { Diagnosis, Rule } from "../../core/rule.ts";
+import { isLive } from "../../model/pod.ts";
+import type { Diagnosis, Rule } from "../../model/rule.ts";
 
 /** A pod is created before the status that names it is written, and a status can roll back to adopt it. */
 const UNRECORDED_PATIENCE_MS = 3 * MINUTE;
 
 export const supersededAttempt: Rule<"taskRun"> = {
   reason: "SupersededAttempt",
-  gravity: 160,
+  severity: 160,
   defaultAction: "end",
   afterMs: { report: 0, end: 30 * SECOND },
   needs: { taskRun: "watched" },

@@ -1,5 +1,6 @@
-import { type Cause, msOf, type Run, type RunObject, type RunPod, type RunReader, type Step } from "../../base/run.ts";
-import { quote, refusalOf, stopped, suspended, timedOut } from "../causes.ts";
+import { msOf } from "../../base/time.ts";
+import type { Cause, Run, RunObject, RunPod, RunReader, Step } from "../../model/run.ts";
+import { quote, readRefusal, stopped, suspended, timedOut } from "../causes.ts";
 
 export interface Condition {
   type?: string;
@@ -128,7 +129,7 @@ function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState |
   if (reason.startsWith("Resolving")) return resolving(message);
   if (attempt.podName)
     return message.includes("failed to start") ? startFailureOf(attempt, reason, message) : undefined;
-  return refusalOf(message) ?? (status === "False" ? rejection("TaskRun", reason, message) : undefined);
+  return readRefusal(message) ?? (status === "False" ? rejection("TaskRun", reason, message) : undefined);
 }
 
 /** Tekton deletes a pod that cannot start, so its own message is all that is left of the kubelet's. */

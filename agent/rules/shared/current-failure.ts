@@ -1,6 +1,6 @@
 import { MINUTE } from "../../base/clock.ts";
-import { awaitsSandbox } from "../../core/pod.ts";
-import type { RuleInput } from "../../core/rule.ts";
+import { awaitsSandbox } from "../../model/pod.ts";
+import type { RuleInput } from "../../model/rule.ts";
 
 /** After a burst, the kubelet's spam filter lets one Event through in five minutes, and a mount is tried every two. */
 const LONGEST_SILENCE_MS = 8 * MINUTE;

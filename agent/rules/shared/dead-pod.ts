@@ -1,6 +1,6 @@
-import { processesShowSandbox } from "../../core/pod.ts";
-import type { RuleInput } from "../../core/rule.ts";
-import type { Symptom } from "../../core/symptom.ts";
+import { processesShowSandbox } from "../../model/pod.ts";
+import type { RuleInput } from "../../model/rule.ts";
+import type { Symptom } from "../../model/symptom.ts";
 
 export type SignsOfLife = "processes" | "events";
 

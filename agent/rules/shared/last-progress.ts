@@ -1,7 +1,7 @@
 import type { Config } from "../../../proto/config.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
-import type { RuleInput } from "../../core/rule.ts";
-import type { Symptom } from "../../core/symptom.ts";
+import type { RuleInput } from "../../model/rule.ts";
+import type { Symptom } from "../../model/symptom.ts";
 
 export type ProgressFacts = "progress" | "progressLineAgeMs";
 

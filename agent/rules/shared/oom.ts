@@ -3,9 +3,9 @@ import type { Resize } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { quoted } from "../../base/text.ts";
 import { formatRoughly, formatSize, parseSize } from "../../base/units.ts";
-import { raisedLimit } from "../../core/memory.ts";
-import { hasSucceeded } from "../../core/pod.ts";
-import type { RuleInput } from "../../core/rule.ts";
+import { raisedLimit } from "../../model/memory.ts";
+import { hasSucceeded } from "../../model/pod.ts";
+import type { RuleInput } from "../../model/rule.ts";
 
 /** The kills that the kernel counted in one run of a container. */
 export function killsIn({ facts }: RuleInput<"oomKills">, id: string | undefined): OomKills | undefined {

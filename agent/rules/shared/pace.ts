@@ -1,7 +1,7 @@
 import type { Pace } from "../../../proto/observation.ts";
 import type { ContainerSnapshot } from "../../../proto/snapshot.ts";
-import { isRunning } from "../../core/pod.ts";
-import type { RuleInput } from "../../core/rule.ts";
+import { isRunning } from "../../model/pod.ts";
+import type { RuleInput } from "../../model/rule.ts";
 
 /** Each running container with its pace, or `unknown` while the agent has yet to measure one. */
 export function pacesOf({

@@ -1,8 +1,8 @@
 import type { ObstacleCode } from "../../../proto/findings.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
-import { isEnded, isRunning } from "../../core/pod.ts";
-import type { RuleInput } from "../../core/rule.ts";
-import type { Blockage, Symptom } from "../../core/symptom.ts";
+import { isEnded, isRunning } from "../../model/pod.ts";
+import type { RuleInput } from "../../model/rule.ts";
+import type { Blockage, Symptom } from "../../model/symptom.ts";
 
 /** A pod that cannot start may be replaced only if the fault is the node's and none of its work has begun. */
 export function replaceable({ pod }: RuleInput, isNodeFault: boolean): Pick<Symptom, "prognosis" | "spared"> {

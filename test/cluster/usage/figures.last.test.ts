@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { readRecording } from "../../../agent/journal/read.ts";
+import { readRecording } from "../../../agent/node/journal/read.ts";
 import {
   clusterTest,
   consistently,

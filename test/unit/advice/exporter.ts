@@ -1,6 +1,6 @@
 import Registry from "prom-client/lib/registry.js";
 import { usersContainers } from "../../../agent/engines/users-containers.ts";
-import { UsageMetrics } from "../../../agent/sinks/metrics/usage-metrics.ts";
+import { UsageMetrics } from "../../../agent/node/sinks/metrics/usage-metrics.ts";
 
 /** The usage series of one run of one agent. */
 export function exporter(clock) {

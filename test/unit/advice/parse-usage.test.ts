@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { parsePodUsage } from "../../../agent/core/parse-usage.ts";
+import { parsePodUsage } from "../../../agent/model/parse-usage.ts";
 import { containerUsage, podUsage } from "./runs.ts";
 
 const parse = (value) => parsePodUsage(JSON.stringify(value));

@@ -3,15 +3,15 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { systemClock } from "../../../agent/base/clock.ts";
-import { advise } from "../../../agent/cli/usage/advice.ts";
-import { Prometheus } from "../../../agent/cli/usage/prometheus.ts";
+import { Prometheus } from "../../../agent/cluster/usage/prometheus.ts";
+import { advise } from "../../../agent/sizing/advice.ts";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { eventually, lacks, run, tool } from "../../harness/index.ts";
 import { linesOf } from "../../harness/process.ts";
 import { cli } from "../journal/cli.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 import { exporter } from "./exporter.ts";
-import { GI, historyOfAll, MI, podUsage } from "./runs.ts";
+import { GI, MI, podUsage, totalsOfAll } from "./runs.ts";
 
 const HOUR = 3_600_000;
 const DAYS = 21;
@@ -99,12 +99,12 @@ describe.skipIf((await lacks("prometheus")) || (await lacks("promtool")))("with 
 
   test("weeks of series from restarting agents give the same advice as the runs themselves", async () => {
     const groups = Map.groupBy(ended, ({ usage }) => usage.step);
-    const histories = [...groups].map(([step, runs]) => ({
+    const allTotals = [...groups].map(([step, runs]) => ({
       ...{ namespace: runs[0].namespace, template: "etl", step, container: "main" },
-      history: historyOfAll(...runs.map(({ usage }) => usage)),
+      totals: totalsOfAll(...runs.map(({ usage }) => usage)),
     }));
     const rows = await steps("etl", "-A", "--since", "30d");
-    expect(rows).toEqual(advise(histories));
+    expect(rows).toEqual(advise(allTotals));
     const runs = Object.fromEntries(rows.map(({ step, runs }) => [step, runs]));
     expect(runs).toEqual({ hourly: DAYS * 24, nightly: DAYS, bad1: 5, bad2: 5 });
     expect(rows.find(({ step }) => step === "nightly").memory).toMatchObject({ request: GI, used: 120 * MI });

@@ -1,4 +1,4 @@
-import { emptyHistory, historyOf, merge } from "../../../agent/core/usage-history.ts";
+import { emptyTotals, merge, toTotals } from "../../../agent/sizing/totals.ts";
 
 export const MI = 2 ** 20;
 export const GI = 2 ** 30;
@@ -30,5 +30,5 @@ export const podUsage = (container = {}, fields = {}) => ({
 });
 
 /** The history of the pods' first containers. The last pod is the latest. */
-export const historyOfAll = (...pods) =>
-  pods.map((pod, index) => historyOf(pod, pod.containers[0], 1000 * (index + 1))).reduce(merge, emptyHistory());
+export const totalsOfAll = (...pods) =>
+  pods.map((pod, index) => toTotals(pod, pod.containers[0], 1000 * (index + 1))).reduce(merge, emptyTotals());

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { advise } from "../../../agent/cli/usage/advice.ts";
-import { sizeCpu, sizeMemory } from "../../../agent/cli/usage/sizing.ts";
-import { GI, historyOfAll, MI, podUsage } from "./runs.ts";
+import { advise } from "../../../agent/sizing/advice.ts";
+import { sizeCpu, sizeMemory } from "../../../agent/sizing/formula.ts";
+import { GI, MI, podUsage, totalsOfAll } from "./runs.ts";
 
 const memory = (request, limit) => ({ request: request * MI, limit: limit && limit * MI });
 const both = (memoryBytes, cpuCores) => ({ requests: { memoryBytes, cpuCores }, limits: { memoryBytes, cpuCores } });
@@ -43,7 +43,7 @@ test.each([
   ["a step that its node's OOM killer took", [podUsage({ oomKilled: true }, failed)], memory(2048, 4096)],
   ["an OOM kill with no limit", [podUsage({ ...killed, requests: {}, limits: {} }, failed)], memory(160, undefined)],
 ])("memory of %s", (_, pods, expected) => {
-  expect(sizeMemory(historyOfAll(...pods))).toEqual(expected);
+  expect(sizeMemory(totalsOfAll(...pods))).toEqual(expected);
 });
 
 test.each([
@@ -62,11 +62,11 @@ test.each([
   ["a short run whose end was missed", [podUsage({ samples: 2, lowerBounds: ["cpuSeconds"] })], undefined],
   ["a run of unknown length", [podUsage({ seconds: undefined })], undefined],
 ])("CPU of %s", (_, pods, expected) => {
-  expect(sizeCpu(historyOfAll(...pods))).toEqual(expected);
+  expect(sizeCpu(totalsOfAll(...pods))).toEqual(expected);
 });
 
 test("advice is against the latest run's requests, and the largest saving comes first", () => {
-  const step = (name, ...pods) => ({ namespace: "ci", template: "t", step: name, history: historyOfAll(...pods) });
+  const step = (name, ...pods) => ({ namespace: "ci", template: "t", step: name, totals: totalsOfAll(...pods) });
   const sized = { requests: { memoryBytes: 240 * MI, cpuCores: 0.3 }, limits: { memoryBytes: 416 * MI } };
   const rows = advise([
     step("unknown", podUsage({}, failed)),
@@ -107,7 +107,7 @@ const forAll = (check) =>
 
 test("a suggestion is a valid spec that covers every run, keeps the QoS class and adds no CPU limit", () => {
   forAll((resources, runs) => {
-    const history = historyOfAll(...runs.map((run) => podOf(run, resources)));
+    const history = totalsOfAll(...runs.map((run) => podOf(run, resources)));
     const [bytes, cores] = [sizeMemory(history), sizeCpu(history)];
     const { requests, limits } = resources;
     for (const sizes of [bytes, cores].filter(Boolean)) {
@@ -131,8 +131,8 @@ test("a failed, OOM-killed or throttled run lowers nothing", () => {
       [sizeCpu, "cpuCores"],
     ]) {
       const present = { request: resources.requests[unit] ?? 0, limit: resources.limits[unit] };
-      const before = size(historyOfAll(...pods));
-      const after = size(historyOfAll(...pods, podOf(extra, resources)));
+      const before = size(totalsOfAll(...pods));
+      const after = size(totalsOfAll(...pods, podOf(extra, resources)));
       if (!after) continue;
       expect(after.request).toBeGreaterThanOrEqual((before ?? present).request);
       expect(after.limit ?? Infinity).toBeGreaterThanOrEqual((before ?? present).limit ?? 0);

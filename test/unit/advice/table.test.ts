@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { advise } from "../../../agent/cli/usage/advice.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { usageLines } from "../../../agent/cli/view/usage.ts";
-import { GI, historyOfAll, MI, podUsage } from "./runs.ts";
+import { advise } from "../../../agent/sizing/advice.ts";
+import { GI, MI, podUsage, totalsOfAll } from "./runs.ts";
 
 const both = (memoryBytes, cpuCores) => ({ requests: { memoryBytes, cpuCores }, limits: { memoryBytes, cpuCores } });
 const step = (template, name, container, ...pods) => ({
@@ -10,7 +10,7 @@ const step = (template, name, container, ...pods) => ({
   template,
   step: name,
   container,
-  history: historyOfAll(...pods),
+  totals: totalsOfAll(...pods),
 });
 const killed = podUsage({ oomKilled: true, peakWithCacheBytes: GI, ...both(GI, 1) }, { succeeded: false });
 const short = { seconds: 2, samples: 1, cpuSeconds: 0.1, lowerBounds: ["peakBytes"], peakBytes: MI };

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { MINUTE } from "../../../agent/base/clock.ts";
-import { MOST_BATCHES } from "../../../agent/sinks/metrics/usage-metrics.ts";
+import { MOST_BATCHES } from "../../../agent/node/sinks/metrics/usage-metrics.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 import { exporter } from "./exporter.ts";
 import { containerUsage, GI, podUsage } from "./runs.ts";

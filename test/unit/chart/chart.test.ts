@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { rightsFor, SOURCES } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
+import { rightsFor, SOURCES } from "../../../agent/node/catalog.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import type { Json } from "../../harness/index.ts";

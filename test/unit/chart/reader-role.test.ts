@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { KINDS } from "../../../agent/catalog.ts";
+import { KINDS } from "../../../agent/engines/catalog.ts";
 import { noHelm, ofKind, render } from "./render.ts";
 
 const readerOf = (objects) => ofKind(objects, "ClusterRole").find(({ metadata }) => metadata.name.endsWith("-reader"));

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { sweep } from "../../../agent/actions/sweep.ts";
 import { systemClock } from "../../../agent/base/clock.ts";
 import { failureOf } from "../../../agent/kube/reply.ts";
+import { sweep } from "../../../agent/node/actions/sweep.ts";
 import { type Json, stepwarden, tryRun } from "../../harness/index.ts";
 
 const serverTime = Date.parse("2020-01-01T12:00:00Z");

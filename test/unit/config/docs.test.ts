@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { formatDuration } from "../../../agent/base/units.ts";
-import { DECLARATIONS } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
+import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import schema from "../../../proto/config.schema.json";
 import { type Json, stepwarden } from "../../harness/index.ts";
 import { codeIn, tableOf } from "../docs/pages.ts";

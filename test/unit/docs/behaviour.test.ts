@@ -2,7 +2,7 @@
 import { expect, test } from "bun:test";
 import * as exitCodes from "../../../agent/cli/exit-codes.ts";
 import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "../../../agent/engines/argo/version.ts";
-import { isNear } from "../../../agent/sources/headroom/climb.ts";
+import { isNear } from "../../../agent/node/sources/headroom/climb.ts";
 import { ending, HOUR, Rig } from "../rules/rig.ts";
 import {
   argo,
@@ -20,7 +20,7 @@ import { namesIn, read, tableOf } from "./pages.ts";
 
 test("the exit codes", () => {
   const documented = tableOf("docs/troubleshooting.md", "Exit code").map(([code]) => Number(code));
-  expect(new Set(documented)).toEqual(new Set([0, 2, ...Object.values(exitCodes)]));
+  expect(new Set(documented)).toEqual(new Set([0, ...Object.values(exitCodes).filter(Number.isInteger)]));
 });
 
 test("the figures in the usage annotation", () => {

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { advise } from "../../../agent/cli/usage/advice.ts";
 import { statusLines } from "../../../agent/cli/view/status.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { usageLines } from "../../../agent/cli/view/usage.ts";
-import { GI, historyOfAll, MI, podUsage } from "../advice/runs.ts";
+import { advise } from "../../../agent/sizing/advice.ts";
+import { GI, MI, podUsage, totalsOfAll } from "../advice/runs.ts";
 import { read } from "./pages.ts";
 
 const terminal = new Terminal(80, false);
@@ -15,7 +15,7 @@ test("the sample of `usage` is what it prints for such runs", () => {
   const sizes = { requests: { memoryBytes: GI, cpuCores: 1 }, limits: { memoryBytes: GI, cpuCores: 1 } };
   const killed = podUsage({ ...sizes, oomKilled: true, peakWithCacheBytes: GI }, { succeeded: false });
   const steps = Object.entries({ load: Array(12).fill(podUsage()), train: [podUsage(sizes), killed] }).map(
-    ([step, pods]) => ({ namespace: "ci", template: "etl", step, container: "main", history: historyOfAll(...pods) }),
+    ([step, pods]) => ({ namespace: "ci", template: "etl", step, container: "main", totals: totalsOfAll(...pods) }),
   );
   const printed = usageLines(advise(steps), terminal, false).join("\n");
   expect(sampleOf("docs/usage.md", "stepwarden usage -n ci")).toBe(printed);

@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { parse } from "yaml";
-import { DECLARATIONS, rightsFor } from "../../../agent/catalog.ts";
 import { parseConfig } from "../../../agent/config/load.ts";
-import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
+import { rightsFor } from "../../../agent/node/catalog.ts";
+import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { schemaKeys } from "../contract/surface.ts";
 import { cli } from "../journal/cli.ts";
 import { codeIn, filesMatching, namesIn, read, tableOf, unionOf } from "./pages.ts";
@@ -25,8 +26,8 @@ test("the manual gives every metric with its labels, and no other", () => {
 });
 
 test("the manual gives every verdict and cause of `explain`, and no other", () => {
-  expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/cli/runs/assess-step.ts", "Verdict"));
-  const source = sourceOf("agent/{cli,engines}/**/*.ts");
+  expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/runs/assess-step.ts", "Verdict"));
+  const source = sourceOf("agent/{runs,cluster,engines}/**/*.ts");
   const documented = namesIn(TROUBLESHOOTING, "Cause");
   const notes = ["Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid"];
   const known = [...documented, ...notes, ...DECLARATIONS.map(({ reason }) => reason)];

@@ -1,10 +1,11 @@
 import { expect, test } from "bun:test";
-import { explain } from "../../../agent/cli/explain/answer.ts";
-import { parseTarget } from "../../../agent/cli/explain/target.ts";
-import { ClusterReader } from "../../../agent/cli/runs/cluster-reader.ts";
-import { survey } from "../../../agent/cli/stuck/survey.ts";
-import { readFromCluster } from "../../../agent/cli/usage/from-cluster.ts";
+import { NoAnswerError, NotFoundError } from "../../../agent/base/errors.ts";
+import { ClusterReader } from "../../../agent/cluster/cluster-reader.ts";
+import { explain } from "../../../agent/cluster/explain/answer.ts";
+import { survey } from "../../../agent/cluster/stuck/survey.ts";
+import { readFromCluster } from "../../../agent/cluster/usage/from-cluster.ts";
 import { withBuiltIn } from "../../../agent/engines/index.ts";
+import { parseTarget } from "../../../agent/runs/target.ts";
 import { podUsage } from "../advice/runs.ts";
 import { ask, at, cause, clusterOf, event, exited, meta, pod, running, show, waiting } from "../explain/objects.ts";
 import { AIRFLOW_RUN_ID, AIRFLOW_RUN_LABEL, HOSTED_SAMPLES, ownerIn, SAMPLES } from "./samples.ts";
@@ -80,8 +81,8 @@ test("a name that fits several runs means the latest, and one that fits none is 
   const warnings = [`that name also fits "airflow/${RUN}"`];
   expect(await ask("etl", objects)).toMatchObject({ name: "etl/later", verdict: "running", warnings });
   for (const text of ["et", "flyte/etl", "Other_Run"])
-    await expect(ask(text, objects)).rejects.toMatchObject({ exitCode: 3 });
-  await expect(ask("airflow/etl", { pods: 403 })).rejects.toMatchObject({ exitCode: 4 });
+    await expect(ask(text, objects)).rejects.toBeInstanceOf(NotFoundError);
+  await expect(ask("airflow/etl", { pods: 403 })).rejects.toBeInstanceOf(NoAnswerError);
   expect(() => parseTarget(["airlfow/etl"])).toThrow("did you mean airflow?");
 });
 
@@ -119,7 +120,7 @@ test("a pod that was deleted while it ran is not taken for a failure", async () 
 test("usage takes a run's name", async () => {
   const events = [used("p1", "extract", {}), used("p2", "load", { run: { ...runOf("load"), name: "etl/other" } })];
   const stepsIn = async (name) =>
-    (await readFromCluster(clusterOf({ events }), name)).histories.map(({ step }) => step);
+    (await readFromCluster(clusterOf({ events }), name)).allTotals.map(({ step }) => step);
   for (const name of [AIRFLOW_RUN_ID, `airflow/${RUN}`]) expect(await stepsIn(name)).toEqual(["extract"]);
   expect([await stepsIn("airflow/etl"), await stepsIn("flyte/etl")]).toEqual([["extract", "load"], []]);
 });

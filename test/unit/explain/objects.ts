@@ -1,8 +1,8 @@
-import { explain } from "../../../agent/cli/explain/answer.ts";
-import { parseTarget } from "../../../agent/cli/explain/target.ts";
-import { ClusterReader } from "../../../agent/cli/runs/cluster-reader.ts";
 import { explainLines } from "../../../agent/cli/view/explain.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
+import { ClusterReader } from "../../../agent/cluster/cluster-reader.ts";
+import { explain } from "../../../agent/cluster/explain/answer.ts";
+import { parseTarget } from "../../../agent/runs/target.ts";
 
 export { cause } from "../../harness/explainer.ts";
 

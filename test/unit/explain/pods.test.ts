@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { tailOf } from "../../../agent/cli/explain/log-tail.ts";
-import { refusalOf } from "../../../agent/engines/causes.ts";
+import { tailOf } from "../../../agent/cluster/explain/log-tail.ts";
+import { readRefusal } from "../../../agent/engines/causes.ts";
 import { ask, at, cause, event, exited, meta, pod, running, waiting } from "./objects.ts";
 
 const answerFor = (phase, states, more?, events = []) =>
@@ -149,17 +149,17 @@ test.each([
   ["pods=1", "pods=0", true],
 ])("a request of %s under a quota of %s can never fit: %p", (requested, limited, isStuck) => {
   const message = `pods "p" is forbidden: exceeded quota: team, requested: ${requested}, used: ${limited}, limited: ${limited}`;
-  expect(refusalOf(message).isStuck).toBe(isStuck);
+  expect(readRefusal(message).isStuck).toBe(isStuck);
 });
 
 test("a webhook's refusal names the webhook and not the pod, so that its runs are listed together", () => {
-  const { summary } = refusalOf(
+  const { summary } = readRefusal(
     'Error creating: admission webhook "policy.example.com" denied the request: no latest tags',
   );
   expect(summary).toBe(
     'no pod can be created: admission webhook "policy.example.com" denied the request: no latest tags.',
   );
-  expect(refusalOf("Error (exit code 1)")).toBeUndefined();
+  expect(readRefusal("Error (exit code 1)")).toBeUndefined();
 });
 
 test("a log's tail is bounded, and has no control characters", () => {

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { brotliCompressSync, gzipSync, zstdCompressSync } from "node:zlib";
-import { survey } from "../../../agent/cli/stuck/survey.ts";
 import { stuckLines } from "../../../agent/cli/view/stuck.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
+import { survey } from "../../../agent/cluster/stuck/survey.ts";
 import { ask, at, cause, clusterOf, event, exited, meta, NOW_MS, pod, running, show } from "./objects.ts";
 
 const node = (name, phase, more = {}) => ({

@@ -1,11 +1,11 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { checkEngines } from "../../../agent/cli/doctor/cluster-checks.ts";
-import { checkCgroups } from "../../../agent/sources/cgroups/check.ts";
-import { checkKernelLog } from "../../../agent/sources/kernel/index.ts";
-import { checkInotify } from "../../../agent/sources/progress/check.ts";
-import { checkPodsFolder } from "../../../agent/sources/volumes/check.ts";
+import { checkEngines } from "../../../agent/node/doctor/cluster-checks.ts";
+import { checkCgroups } from "../../../agent/node/sources/cgroups/check.ts";
+import { checkKernelLog } from "../../../agent/node/sources/kernel/index.ts";
+import { checkInotify } from "../../../agent/node/sources/progress/check.ts";
+import { checkPodsFolder } from "../../../agent/node/sources/volumes/check.ts";
 import { ok, refusal } from "../live/fake-sinks.ts";
 import { cli } from "./cli.ts";
 import { Recorder, scratchFolders } from "./recorder.ts";

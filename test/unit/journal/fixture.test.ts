@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { TimelineBuilder } from "../../../agent/cli/timeline/timeline-builder.ts";
-import { readRecording } from "../../../agent/journal/read.ts";
+import { readRecording } from "../../../agent/node/journal/read.ts";
+import { TimelineBuilder } from "../../../agent/node/journal/timeline/timeline-builder.ts";
 import { DEFAULTS, Recorder, scratchFolders } from "./recorder.ts";
 import { replay } from "./replayed.ts";
 
@@ -23,7 +23,9 @@ test("every record of version 1 is read", () => {
 
 test("its timeline is told", () => {
   const timeline = new TimelineBuilder(({ name }) => name === EVICTED);
-  const story = [...recording].flatMap((record) => timeline.tell(record)).map(({ label, text }) => `${label}: ${text}`);
+  const story = [...recording]
+    .flatMap((record) => timeline.entriesFor(record))
+    .map(({ label, text }) => `${label}: ${text}`);
   expect(story.join("\n")).toMatch(/killed or crashed.*found: InitContainerOOMKilled.*acted: evicted the pod.*gone: /s);
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { decodeFrames, encodeFrame } from "../../../agent/journal/frame.ts";
+import { decodeFrames, encodeFrame } from "../../../agent/node/journal/frame.ts";
 
 const SEEDED = { seed: 5, numRuns: 500 };
 

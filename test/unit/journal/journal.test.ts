@@ -2,8 +2,8 @@ import { describe, expect, test } from "bun:test";
 import { cpSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { decodeFrames } from "../../../agent/journal/frame.ts";
-import { readRecording } from "../../../agent/journal/read.ts";
+import { decodeFrames } from "../../../agent/node/journal/frame.ts";
+import { readRecording } from "../../../agent/node/journal/read.ts";
 import { DEFAULTS, dead, journalBytes, journalFiles, Recorder, running, scratchFolders } from "./recorder.ts";
 
 const folder = scratchFolders();

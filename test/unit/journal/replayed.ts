@@ -1,4 +1,4 @@
-import { Replay } from "../../../agent/journal/replay/replay.ts";
+import { Replay } from "../../../agent/node/journal/replay/replay.ts";
 
 /** A whole replay, held in memory. */
 export function replay(recording, defaults, config) {

@@ -1,8 +1,9 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { appendFileSync, closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseSince, selector } from "../../../agent/cli/timeline/select.ts";
-import { JournalFollower } from "../../../agent/journal/follow.ts";
+import { parseSince } from "../../../agent/cli/since.ts";
+import { JournalFollower } from "../../../agent/node/journal/follow.ts";
+import { selector } from "../../../agent/runs/selection.ts";
 import { cli, onTerminal, spawnCli } from "./cli.ts";
 import { DEFAULTS, dead, journalFiles, Recorder, running, scratchFolders } from "./recorder.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { upgraded } from "../../../agent/journal/upgrade.ts";
-import { volumeObstacle } from "../../../agent/sources/obstacles.ts";
+import { volumeObstacle } from "../../../agent/model/snapshot/obstacles.ts";
+import { upgraded } from "../../../agent/node/journal/upgrade.ts";
 
 /** The kubelet's error, and the words that version 0.1.0 stored for it. */
 test.each([

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { engineOf } from "../../../agent/catalog.ts";
+import { engineOf } from "../../../agent/engines/catalog.ts";
 import { PodWatch } from "../../../agent/kube/pod-watch.ts";
-import { Cgroups } from "../../../agent/sources/cgroups/cgroups.ts";
-import { ProgressReader } from "../../../agent/sources/progress/progress-reader.ts";
+import { Cgroups } from "../../../agent/node/sources/cgroups/cgroups.ts";
+import { ProgressReader } from "../../../agent/node/sources/progress/progress-reader.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
 import { podObject, runs } from "../rules/objects.ts";
 import { ARGO, fakeSinks, ok, stateOf } from "./fake-sinks.ts";

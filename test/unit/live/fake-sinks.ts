@@ -1,13 +1,14 @@
-import { DECLARATIONS, destinationsOf, engineOf, ruleOf } from "../../../agent/catalog.ts";
-import type { PodState } from "../../../agent/core/pod-state.ts";
+import { DECLARATIONS, engineOf, ruleOf } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
 import type { Call } from "../../../agent/kube/call.ts";
 import { failureOf, type Reply } from "../../../agent/kube/reply.ts";
 import { WriteQueue } from "../../../agent/kube/write-queue.ts";
-import type { SinkContext } from "../../../agent/sinks/context.ts";
-import { Denials } from "../../../agent/sinks/denials.ts";
-import { Log } from "../../../agent/sinks/log/log.ts";
-import { Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { destinationsOf } from "../../../agent/node/catalog.ts";
+import type { PodState } from "../../../agent/node/core/pod-state.ts";
+import type { SinkContext } from "../../../agent/node/sinks/context.ts";
+import { Denials } from "../../../agent/node/sinks/denials.ts";
+import { Log } from "../../../agent/node/sinks/log/log.ts";
+import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 
 export const ok = (body: unknown = {}): Reply => ({ ok: true, status: 200, body });

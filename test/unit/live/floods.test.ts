@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readRecording } from "../../../agent/journal/read.ts";
+import { readRecording } from "../../../agent/node/journal/read.ts";
 import { OWNERS, podObject, runs, waits } from "../rules/objects.ts";
 import { liveAgents } from "./live-agent.ts";
 

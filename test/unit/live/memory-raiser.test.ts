@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { MemoryRaiser } from "../../../agent/actions/memory-raiser.ts";
 import { MINUTE } from "../../../agent/base/clock.ts";
+import { MemoryRaiser } from "../../../agent/node/actions/memory-raiser.ts";
 import { podObject, runs } from "../rules/objects.ts";
 import { pod, running, working } from "../rules/snapshots.ts";
 import { ok, refusal } from "./fake-sinks.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { DECLARATIONS, ruleOf } from "../../../agent/catalog.ts";
+import { DECLARATIONS, ruleOf } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
-import { activeReasons, Metrics } from "../../../agent/sinks/metrics/metrics.ts";
+import { activeReasons, Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { stateOf } from "./fake-sinks.ts";
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 import { OWNERS, podObject, runs, template, waits } from "../rules/objects.ts";
 import { ok, refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";

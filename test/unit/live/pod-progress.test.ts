@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { ProgressSender } from "../../../agent/sinks/progress/progress-sender.ts";
-import { ProgressRate } from "../../../agent/sources/progress/rate.ts";
+import { ProgressSender } from "../../../agent/node/sinks/progress/progress-sender.ts";
+import { ProgressRate } from "../../../agent/node/sources/progress/rate.ts";
 import { ARGO, fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
 function step(sinks, name, pod) {

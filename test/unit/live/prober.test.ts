@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { wantedLabelsProbe } from "../../../agent/engines/argo/api/wanted-labels.ts";
-import { eventsProbe } from "../../../agent/sources/events/events-probe.ts";
-import { Prober } from "../../../agent/sources/prober.ts";
-import { mountedVolumes } from "../../../agent/sources/volumes/mounts.ts";
+import { wantedLabelsProbe } from "../../../agent/node/engines/argo/wanted-labels.ts";
+import { eventsProbe } from "../../../agent/node/sources/events/events-probe.ts";
+import { Prober } from "../../../agent/node/sources/prober.ts";
+import { mountedVolumes } from "../../../agent/node/sources/volumes/mounts.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 import { ARGO, ok, refusal, stateOf } from "./fake-sinks.ts";
 

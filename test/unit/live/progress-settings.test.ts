@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 
 const volumes = [
   { name: "out", emptyDir: {} },

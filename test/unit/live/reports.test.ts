@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { patchOwnTaskResult } from "../../../agent/engines/argo/api/own-task-result-calls.ts";
-import { EventQueue } from "../../../agent/sinks/event/event-queue.ts";
-import { Reports } from "../../../agent/sinks/reports.ts";
+import { patchOwnTaskResult } from "../../../agent/node/engines/argo/own-task-result-calls.ts";
+import { EventQueue } from "../../../agent/node/sinks/event/event-queue.ts";
+import { Reports } from "../../../agent/node/sinks/reports.ts";
 import { ARGO, fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
 const finding = { reason: "VolumeStuck", message: "VolumeStuck: it is stuck." };

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { evictionsIn } from "../../../agent/engines/argo/api/evictions.ts";
+import { evictionsIn } from "../../../agent/node/engines/argo/evictions.ts";
 import { ended, podObject } from "../rules/objects.ts";
 import { ok, refusal } from "./fake-sinks.ts";
 import { DEAD, liveAgents } from "./live-agent.ts";

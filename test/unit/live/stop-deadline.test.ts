@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseConfig } from "../../../agent/config/load.ts";
-import { runAgent } from "../../../agent/run/run-agent.ts";
+import { runAgent } from "../../../agent/node/run-agent.ts";
 import { podObject } from "../rules/objects.ts";
 import { fakeSinks } from "./fake-sinks.ts";
 import { DEAD } from "./live-agent.ts";

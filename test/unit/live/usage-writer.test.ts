@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { MINUTE } from "../../../agent/base/clock.ts";
-import { UsageWriter } from "../../../agent/sinks/usage-writer.ts";
+import { UsageWriter } from "../../../agent/node/sinks/usage-writer.ts";
 import { fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
 const USAGE = { version: 1, containers: [], pod: {}, template: "etl", step: "load", succeeded: true };

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { Reconciler } from "../../../agent/base/reconciler.ts";
-import { PODS } from "../../../agent/kube/call.ts";
+import { PODS } from "../../../agent/base/resources.ts";
 import { fakeSinks, ok, refusal } from "./fake-sinks.ts";
 
 const named = (name) => () => ({ verb: "patch", resource: PODS, name });

@@ -4,14 +4,17 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { systemClock } from "../../../agent/base/clock.ts";
-import { Agents } from "../../../agent/cli/remote/agents.ts";
-import { exec } from "../../../agent/cli/remote/exec.ts";
+import { exitCodeFor } from "../../../agent/cli/exit-codes.ts";
+import { Agents } from "../../../agent/cluster/agents/agents.ts";
+import { exec } from "../../../agent/cluster/agents/exec.ts";
 import { findAccess } from "../../../agent/kube/access.ts";
 import { Api } from "../../../agent/kube/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { cli, onTerminal, spawnCli } from "../journal/cli.ts";
 import { scratchFolders } from "../journal/recorder.ts";
 import { agentPod, exit, mockCluster, send } from "./mock-cluster.ts";
+
+const withExitCode = (error) => Promise.reject({ exitCode: exitCodeFor(error), message: error.message });
 
 setDefaultTimeout(30_000);
 const folder = scratchFolders();
@@ -58,7 +61,7 @@ describe.skipIf(!Bun.which("openssl"))("finding the agent", () => {
     });
     const outcome = await new Agents(await apiOf(cluster), flags).on("a").then(
       ({ namespace, pod }) => `${namespace}/${pod}`,
-      ({ exitCode, message }) => `${exitCode} ${message}`,
+      (error) => `${exitCodeFor(error)} ${error.message}`,
     );
     expect(outcome).toMatch(new RegExp(expected));
   });
@@ -66,7 +69,7 @@ describe.skipIf(!Bun.which("openssl"))("finding the agent", () => {
   test("of many nodes, each has its own outcome", async () => {
     using cluster = await mockCluster(folder(), { objects: { pods: [usual, canary, agentPod("b"), agentPod("c")] } });
     const found = new Agents(await apiOf(cluster), {}).onEach(["a", "b", "c", "gone"]);
-    expect(await Promise.allSettled(found)).toMatchObject([
+    expect(await Promise.allSettled(found.map((one) => one.catch(withExitCode)))).toMatchObject([
       { reason: { exitCode: 2 } },
       { value: { pod: "stepwarden-b" } },
       { value: { pod: "stepwarden-c" } },
@@ -90,7 +93,7 @@ describe.skipIf(!Bun.which("openssl"))("exec", () => {
   ])("one that %s is an error", async (_, serve, text) => {
     using cluster = await oneAgent(serve);
     const { exitCode } = await exec(await apiOf(cluster), TARGET, ["x"]);
-    expect(await exitCode.catch((error) => error)).toMatchObject({
+    expect(await exitCode.catch(withExitCode).catch((error) => error)).toMatchObject({
       exitCode: 4,
       message: expect.stringContaining(text),
     });

@@ -1,8 +1,8 @@
 import { describe, expect, setDefaultTimeout, test } from "bun:test";
 import { existsSync } from "node:fs";
 import * as fc from "fast-check";
-import { STATE_DIR } from "../../../agent/cli/command.ts";
-import { mergeByTime } from "../../../agent/cli/remote/merge.ts";
+import { STATE_DIR } from "../../../agent/cli/flags.ts";
+import { mergeByTime } from "../../../agent/cluster/agents/merge.ts";
 import { linesOf } from "../../harness/process.ts";
 import { cli, spawnCli } from "../journal/cli.ts";
 import { Recorder, running, scratchFolders } from "../journal/recorder.ts";

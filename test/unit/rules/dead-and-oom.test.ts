@@ -205,7 +205,7 @@ describe("OOM kills in other containers", () => {
     expect([rig.wait(HOUR).reasons("a"), rig.acts]).toEqual([["ProcessOOMKilled"], []]);
   });
 
-  test("findings on one pod stand side by side, gravest first", () => {
+  test("findings on one pod stand side by side, most severe first", () => {
     const state = working(
       running("b", "main"),
       running("c", "main"),

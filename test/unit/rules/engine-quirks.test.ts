@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { engineOf, snapshotOf } from "../../../agent/catalog.ts";
+import { engineOf, snapshotOf } from "../../../agent/engines/catalog.ts";
 import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import { OWNERS } from "./objects.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
 import { SANDBOX, VOLUME } from "./error-texts.ts";
 import { created, ended, event, eventSource, idOf, OWNERS, podObject, runs, waits } from "./objects.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 import { PULL, SANDBOX, VOLUME } from "./error-texts.ts";
 import { created, ended, event, eventSource, limited, OWNERS, podObject, runs, waits } from "./objects.ts";
 import { HOUR, Rig } from "./rig.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { formatDuration } from "../../../agent/base/units.ts";
-import { DECLARATIONS } from "../../../agent/catalog.ts";
+import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import { namesIn, read, sectionOf, tableOf, unionOf } from "../docs/pages.ts";
 
 const PAGE = "docs/findings.md";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 import { CONTAINER, NETWORK_NOT_READY, SANDBOX, VOLUME } from "./error-texts.ts";
 import { ended, event, eventSource, idOf, OWNERS, podObject, runs, STRANGERS, template, waits } from "./objects.ts";
 import { ENDS_ALL, HOUR, Rig } from "./rig.ts";

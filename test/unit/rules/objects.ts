@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { SECOND } from "../../../agent/base/clock.ts";
-import { eventsFactOf } from "../../../agent/sources/events/events-fact.ts";
+import { eventsFactOf } from "../../../agent/model/snapshot/events-fact.ts";
 import type { VirtualClock } from "../virtual-clock.ts";
 
 /** Made-up Pods and Events, as the API server sends them. */

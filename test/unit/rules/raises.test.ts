@@ -1,10 +1,10 @@
 import { describe, expect, test } from "bun:test";
-import { refusalOf } from "../../../agent/actions/memory-raiser.ts";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { sizeMemory } from "../../../agent/cli/usage/sizing.ts";
-import { Climb, isNear } from "../../../agent/sources/headroom/climb.ts";
-import { Gauge } from "../../../agent/sources/headroom/gauge.ts";
-import { containerResize, podResize } from "../../../agent/sources/pods/resize.ts";
+import { containerResize, podResize } from "../../../agent/model/snapshot/resize.ts";
+import { classifyRefusal } from "../../../agent/node/actions/memory-raiser.ts";
+import { Climb, isNear } from "../../../agent/node/sources/headroom/climb.ts";
+import { Gauge } from "../../../agent/node/sources/headroom/gauge.ts";
+import { sizeMemory } from "../../../agent/sizing/formula.ts";
 import { historyOfAll, podUsage } from "../advice/runs.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { exited, pod, running, working } from "./snapshots.ts";
@@ -225,7 +225,7 @@ test.each([
   [429, "too many requests", undefined],
   [409, "the object has been modified", undefined],
 ])("the API server's %d %j is %p", (status, message, refusal) => {
-  expect(refusalOf({ ok: false, status, message, causes: [] })).toBe(refusal);
+  expect(classifyRefusal({ ok: false, status, message, causes: [] })).toBe(refusal);
 });
 
 test.each([

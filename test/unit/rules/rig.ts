@@ -1,12 +1,13 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { CATALOG, DECLARATIONS, engineOf, snapshotOf } from "../../../agent/catalog.ts";
 import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
-import { Evaluator } from "../../../agent/core/evaluator.ts";
-import { findingsOf } from "../../../agent/core/findings.ts";
-import { emptyMemory, MemoryBuilder } from "../../../agent/journal/memory-builder.ts";
-import type { Memory } from "../../../proto/journal.ts";
+import { DECLARATIONS, engineOf, snapshotOf } from "../../../agent/engines/catalog.ts";
+import { CATALOG } from "../../../agent/node/catalog.ts";
+import { Evaluator } from "../../../agent/node/core/evaluator.ts";
+import { findingsOf } from "../../../agent/node/core/findings.ts";
+import { CheckpointBuilder, emptyMemory } from "../../../agent/node/journal/checkpoint-builder.ts";
+import type { Checkpoint } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { VirtualClock } from "../virtual-clock.ts";
@@ -34,7 +35,7 @@ export class Rig {
   evaluator: Evaluator;
   /** How the API server answers an act. With `undefined` the act stays under way. */
   answer = (_act) => "done";
-  private journal: MemoryBuilder;
+  private journal: CheckpointBuilder;
   private readonly config;
   private readonly pods = new Map<string, PodSnapshot>();
   private readonly sources = new Map<string, Map<string, () => unknown>>();
@@ -141,10 +142,10 @@ export class Rig {
     return this.acts.map((act) => act.remedy);
   }
 
-  private start(memory: Memory): void {
+  private start(memory: Checkpoint): void {
     const now = this.clock.now();
     this.log.push({ kind: "start", at: now });
-    this.journal = new MemoryBuilder(memory, "start");
+    this.journal = new CheckpointBuilder(memory, "start");
     this.evaluator = new Evaluator(CATALOG, this.config, this.options.dryRun ?? false, memory, now);
     const pods = [...this.pods.values()].map((pod) => ({ kind: "pod", uid: pod.uid, pod }));
     this.observe({ kind: "node", ageMs: (this.options.nodeAgeMs ?? HOUR) + now }, ...pods).view(true);

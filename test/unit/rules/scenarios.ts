@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { snapshotOf } from "../../../agent/catalog.ts";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
 import { attemptOf } from "../../../agent/engines/tekton/attempt.ts";
 import { created, ended, idOf, OWNERS, podObject, runs, STRANGERS, waits } from "./objects.ts";
 import { ENDABLE, Rig } from "./rig.ts";

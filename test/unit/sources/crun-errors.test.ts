@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { eventsFactOf } from "../../../agent/sources/events/events-fact.ts";
-import { containerObstacle } from "../../../agent/sources/obstacles.ts";
+import { eventsFactOf } from "../../../agent/model/snapshot/events-fact.ts";
+import { containerObstacle } from "../../../agent/model/snapshot/obstacles.ts";
 
 const crun = (text) =>
   `failed to create containerd task: failed to create shim task: OCI runtime create failed: ${text}`;

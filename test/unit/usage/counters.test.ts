@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { V2_COUNTERS } from "../../../agent/sources/usage/counters.ts";
+import { V2_COUNTERS } from "../../../agent/node/sources/usage/counters.ts";
 
 test.each([
   ["one thread that loses 5 ms of each period", 500_000, 500],

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
-import { paceOf } from "../../../agent/sources/usage/pace.ts";
-import { PodMeter, UNSEEN } from "../../../agent/sources/usage/pod-meter.ts";
-import { ZERO } from "../../../agent/sources/usage/run-meter.ts";
-import { summarize } from "../../../agent/sources/usage/summary.ts";
+import { paceOf } from "../../../agent/node/sources/usage/pace.ts";
+import { PodMeter, UNSEEN } from "../../../agent/node/sources/usage/pod-meter.ts";
+import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
+import { summarize } from "../../../agent/node/sources/usage/summary.ts";
 import { exited, pod, SUCCEEDED } from "../rules/snapshots.ts";
 
 const MiB = 2 ** 20;

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { PodMeter } from "../../../agent/sources/usage/pod-meter.ts";
-import { PodSampler } from "../../../agent/sources/usage/pod-sampler.ts";
-import { ZERO } from "../../../agent/sources/usage/run-meter.ts";
+import { PodMeter } from "../../../agent/node/sources/usage/pod-meter.ts";
+import { PodSampler } from "../../../agent/node/sources/usage/pod-sampler.ts";
+import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
 
 const MiB = 2 ** 20;
 

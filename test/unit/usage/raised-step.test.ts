@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { ZERO } from "../../../agent/sources/usage/run-meter.ts";
-import { UsageReader } from "../../../agent/sources/usage/usage-reader.ts";
+import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
+import { UsageReader } from "../../../agent/node/sources/usage/usage-reader.ts";
 import { fakeSinks } from "../live/fake-sinks.ts";
 import { Rig } from "../rules/rig.ts";
 import { exited, pod, waiting, working } from "../rules/snapshots.ts";

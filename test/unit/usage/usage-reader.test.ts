@@ -2,8 +2,8 @@ import { expect, onTestFinished, test } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ZERO } from "../../../agent/sources/usage/run-meter.ts";
-import { UsageReader } from "../../../agent/sources/usage/usage-reader.ts";
+import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
+import { UsageReader } from "../../../agent/node/sources/usage/usage-reader.ts";
 import { fakeSinks, stateOf } from "../live/fake-sinks.ts";
 
 test("each new container is journalled at once, so that a killed agent's successor knows of it", () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { mkdirSync, rmSync } from "node:fs";
-import { Cgroups } from "../../../../agent/sources/cgroups/cgroups.ts";
-import { containersAround } from "../../../../agent/sources/cgroups/names.ts";
+import { Cgroups } from "../../../../agent/node/sources/cgroups/cgroups.ts";
+import { containersAround } from "../../../../agent/node/sources/cgroups/names.ts";
 import { VirtualClock } from "../../virtual-clock.ts";
 import { FakeTree, longId, OTHER_UID, scratch, shortId, UID } from "../fake-node.ts";
 import { cgroupfs, layouts } from "./layouts.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { Cgroups } from "../../../../agent/sources/cgroups/cgroups.ts";
-import { OomWatcher } from "../../../../agent/sources/cgroups/oom-watcher.ts";
+import { Cgroups } from "../../../../agent/node/sources/cgroups/cgroups.ts";
+import { OomWatcher } from "../../../../agent/node/sources/cgroups/oom-watcher.ts";
 import type { Facts } from "../../../../proto/observation.ts";
 import { VirtualClock } from "../../virtual-clock.ts";
 import { FakeTree, put, type scratch, UID } from "../fake-node.ts";

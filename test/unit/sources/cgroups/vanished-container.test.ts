@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { PodKills } from "../../../../agent/sources/cgroups/pod-kills.ts";
+import { PodKills } from "../../../../agent/node/sources/cgroups/pod-kills.ts";
 import { ended, podWith, running, scratch, shortId, waiting } from "../fake-node.ts";
 import { OomNode } from "./oom-node.ts";
 

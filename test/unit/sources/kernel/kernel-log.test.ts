@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { KernelLog } from "../../../../agent/sources/kernel/kernel-log.ts";
+import { KernelLog } from "../../../../agent/node/sources/kernel/kernel-log.ts";
 import { eventually } from "../../../harness/wait.ts";
 import { VirtualClock } from "../../virtual-clock.ts";
 import { scratch } from "../fake-node.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { OomLines } from "../../../../agent/sources/kernel/oom-lines.ts";
+import { OomLines } from "../../../../agent/node/sources/kernel/oom-lines.ts";
 import { invoked, killed, RSS_BYTES, SIZES, summary } from "./lines.ts";
 
 const cgroup = "/kubepods/pod1/victim";

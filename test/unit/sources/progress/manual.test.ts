@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
-import { parseProgress } from "../../../../agent/sources/progress/parse.ts";
+import { parseProgress } from "../../../../agent/node/sources/progress/parse.ts";
 
 const page = readFileSync(new URL("../../../../docs/progress.md", import.meta.url), "utf8");
 const parse = (line: string) => parseProgress({ bytes: Buffer.from(`${line}\n`), cut: false });

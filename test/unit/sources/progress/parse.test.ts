@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { isFatalToArgo } from "../../../../agent/engines/argo/progress-crash.ts";
-import { parseProgress } from "../../../../agent/sources/progress/parse.ts";
+import { parseProgress } from "../../../../agent/node/sources/progress/parse.ts";
 
 const tail = (content: string | Uint8Array, cut = false) => ({ bytes: Buffer.from(content), cut });
 const little = (text: string) => Buffer.from(text, "utf16le");

@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { argo } from "../../../../agent/engines/argo/index.ts";
-import { Cgroups } from "../../../../agent/sources/cgroups/cgroups.ts";
-import { ProgressFiles } from "../../../../agent/sources/progress/progress-files.ts";
-import type { ProgressSample } from "../../../../agent/sources/progress/sampler.ts";
+import { Cgroups } from "../../../../agent/node/sources/cgroups/cgroups.ts";
+import { ProgressFiles } from "../../../../agent/node/sources/progress/progress-files.ts";
+import type { ProgressSample } from "../../../../agent/node/sources/progress/sampler.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { eventually } from "../../../harness/wait.ts";
 import { VirtualClock } from "../../virtual-clock.ts";

@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import { execFileSync } from "node:child_process";
 import { appendFileSync, mkdirSync, renameSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { parseProgress } from "../../../../agent/sources/progress/parse.ts";
-import { namesOf, readTail } from "../../../../agent/sources/volumes/volume-file.ts";
+import { parseProgress } from "../../../../agent/node/sources/progress/parse.ts";
+import { namesOf, readTail } from "../../../../agent/node/sources/volumes/volume-file.ts";
 import { held, put, scratch, UID } from "../fake-node.ts";
 
 const { folder } = scratch();

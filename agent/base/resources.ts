@@ -1,0 +1,9 @@
+/** A type of object that the API server serves. */
+export interface Resource {
+  apiVersion: string;
+  plural: string;
+}
+
+export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
+export const NODES: Resource = { apiVersion: "v1", plural: "nodes" };
+export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };

@@ -1,0 +1,22 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+
+/** When the Event last occurred. core/v1 and events.k8s.io/v1 record that in different fields. */
+export function timeOf(event: CoreV1Event | undefined): number {
+  const time =
+    event?.series?.lastObservedTime ?? event?.lastTimestamp ?? event?.eventTime ?? event?.metadata.creationTimestamp;
+  return time ? new Date(time).getTime() : -Infinity;
+}
+
+/** Reads a timestamp of the API, which the client's types call a `Date` and the wire makes a string. */
+export function msOf(time: string | Date | null | undefined): number | undefined {
+  return Date.parse(String(time)) || undefined;
+}
+
+/** RFC 3339, for milliseconds since 1970. */
+export function formatTime(ms: number): string {
+  return new Date(ms).toISOString();
+}
+
+export function timestampOf(ms: number | undefined): string | undefined {
+  return ms ? formatTime(ms) : undefined;
+}

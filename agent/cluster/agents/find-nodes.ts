@@ -1,0 +1,135 @@
+import type { CoreV1Event, V1ObjectMeta, V1OwnerReference, V1Pod } from "@kubernetes/client-node";
+import { COMPONENT, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, POD_REPORT_PREFIX } from "../../../proto/names.ts";
+import type { Owner } from "../../../proto/snapshot.ts";
+import { NoAnswerError, NotFoundError, UserError } from "../../base/errors.ts";
+import { NAMESPACE_NAME, OBJECT_NAME } from "../../base/names.ts";
+import { EVENTS, PODS } from "../../base/resources.ts";
+import { clean } from "../../base/text.ts";
+import { KINDS, snapshotOf } from "../../engines/catalog.ts";
+import type { Kind } from "../../model/kinds.ts";
+import { parsePodReport } from "../../model/parse-report.ts";
+import type { PodName } from "../../runs/selection.ts";
+import { parseName, type Selection, selector } from "../../runs/selection.ts";
+import { ClusterReader } from "../cluster-reader.ts";
+
+const LONGEST_LABEL = 63;
+
+/** A pod that the API server knows or has a trace of. It has no node until it is scheduled. */
+interface Trace extends PodName {
+  node?: string;
+}
+
+export interface Placement {
+  /** What to ask the agents for: the user's selection, with its kind and namespace spelled out. */
+  selection: Selection;
+  nodes: string[];
+  warnings: string[];
+  /** The nodes that its pods are on now. */
+  current(): Promise<string[]>;
+}
+
+/** Finds the nodes that a run or a pod has been on, from its pods, the agents' reports and Events. */
+export async function findNodes(api: ClusterReader["api"], given: Selection): Promise<Placement> {
+  const { kinds, name, namespace } = targetOf(given, api.access.namespace);
+  const cluster = new ClusterReader(api, namespace);
+  const select = (kind: Kind): Selection => ({
+    workflow: given.pod === undefined ? undefined : given.workflow,
+    pod: `${kind.name}/${name}`,
+    namespace,
+  });
+  const among = (traces: Trace[], kind: Kind): Trace[] =>
+    traces.filter((trace) => selector({ pod: select(kind).pod })?.(trace));
+  const lists = [...kinds.map((kind) => podsOf(cluster, kind, name)), ...remainsOf(cluster, kinds, name)];
+  let traces = (await Promise.all(lists)).flat();
+  // No selector finds a pod by its UID, or a run whose pods lack the usual label.
+  if (!kinds.some((kind) => among(traces, kind).length > 0)) traces = await cluster.list(PODS, {}, traceOfPod);
+  const [kind, ...others] = kinds.filter((each) => among(traces, each).length > 0);
+  if (!kind) throw missOf(cluster, name);
+  const namesakes = others.filter((other) => other.resource !== PODS && other !== kind.child);
+  return {
+    selection: select(kind),
+    nodes: nodesOf(among(traces, kind)),
+    warnings: [
+      ...[...cluster.refusals.values()].map(({ message }) => `nodes may be missing: ${message}`),
+      ...namesakes.map((other) => `a ${other.name} has this name too; ask for ${other.name.toLowerCase()}/${name}`),
+    ],
+    current: async () => nodesOf(among(await podsOf(cluster, kind, name), kind)),
+  };
+}
+
+function targetOf(given: Selection, usual: string = "default"): { kinds: Kind[]; name: string; namespace: string } {
+  const { name, prefix, kind } = parseName(given.pod ?? given.workflow ?? "");
+  const namespace = (kind ? undefined : prefix) ?? given.namespace ?? usual;
+  if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${clean(namespace)}" is not a namespace's name`);
+  if (namespace !== (given.namespace ?? namespace)) {
+    throw new UserError(`two namespaces are given: "${namespace}" and "${clean(given.namespace ?? "")}"`);
+  }
+  if (!OBJECT_NAME.test(name)) throw new UserError(`"${clean(name)}" is not the name of a Kubernetes object`);
+  const isMeant = (each: Kind): boolean => (kind ? each.name === kind : !!given.pod || each.resource !== PODS);
+  const kinds = KINDS.filter((each) => isMeant(each) && (each.podLabel || each.resource === PODS));
+  if (kinds.length === 0) throw new UserError(`a ${kind} has no pods of its own; name one of its runs`);
+  return { kinds, name, namespace };
+}
+
+function podsOf(cluster: ClusterReader, { podLabel }: Kind, name: string): Promise<Trace[]> {
+  const narrow = podLabel ? { labelSelector: labelled(podLabel, name) } : { fieldSelector: `metadata.name=${name}` };
+  return cluster.list(PODS, narrow, traceOfPod);
+}
+
+/** What outlives a pod: our reports and Events, and the Events of its kubelet. */
+function remainsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise<Trace[]>[] {
+  const mayBePod = kinds.some(({ resource }) => resource === PODS);
+  const stores = (mayBePod ? KINDS : kinds).flatMap(({ reports }) => reports ?? []);
+  const eventSelectors = [
+    `source=${COMPONENT}`,
+    ...(mayBePod ? [`source=kubelet,involvedObject.kind=Pod,involvedObject.name=${name}`] : []),
+  ];
+  return [
+    ...stores.map(async ({ resource, label }) => {
+      const labelSelector = mayBePod ? label : labelled(label, name);
+      return (await cluster.list(resource, { labelSelector, metadataOnly: true }, tracesOfReports)).flat();
+    }),
+    ...eventSelectors.map((fieldSelector) => cluster.list(EVENTS, { fieldSelector }, traceOfEvent)),
+  ];
+}
+
+function traceOfPod(pod: V1Pod): Trace {
+  const { uid = "", name } = pod.metadata ?? {};
+  const { owner, parent } = snapshotOf(pod) ?? { owner: pod.metadata?.ownerReferences?.[0] };
+  return { uid, name, owner, parent, node: pod.spec?.nodeName };
+}
+
+function tracesOfReports({ metadata }: { metadata?: V1ObjectMeta }): Trace[] {
+  const owner: V1OwnerReference | undefined = metadata?.ownerReferences?.[0];
+  return Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) => {
+    const report = key.startsWith(POD_REPORT_PREFIX) ? parsePodReport(text) : undefined;
+    return report ? { uid: report.uid, name: report.pod, owner, node: report.node } : [];
+  });
+}
+
+/** Ours are about a pod, its owner or its owner's run, and each names the pod in annotations. */
+function traceOfEvent({ metadata: { annotations = {} }, involvedObject, source }: CoreV1Event): Trace {
+  const isPod = involvedObject.kind === "Pod";
+  return {
+    uid: (isPod ? involvedObject.uid : annotations[EVENT_POD_UID_ANNOTATION]) ?? "",
+    name: isPod ? involvedObject.name : annotations[EVENT_POD_ANNOTATION],
+    owner: isPod ? undefined : (involvedObject as Owner),
+    node: source?.host,
+  };
+}
+
+/** Anyone who may write an Event or an annotation chooses these names. */
+function nodesOf(traces: Trace[]): string[] {
+  return [...new Set(traces.flatMap(({ node }) => (node && OBJECT_NAME.test(node) ? node : [])))].sort();
+}
+
+function labelled(label: string, name: string): string {
+  return name.length > LONGEST_LABEL ? label : `${label}=${name}`;
+}
+
+function missOf({ refusals, namespace }: ClusterReader, name: string): UserError {
+  const [refusal] = refusals.values();
+  const way = "name its node with --node";
+  if (refusal) return new NoAnswerError(`the nodes of "${name}" cannot be found: ${refusal.message}; ${way}`);
+  return new NotFoundError(`namespace "${namespace}" has no pod, report or Event of "${name}"; check -n, or ${way}`);
+}

@@ -1,0 +1,70 @@
+import type { EngineDeclaration } from "../../proto/engines.ts";
+import { NoAnswerError } from "../base/errors.ts";
+import type { Resource } from "../base/resources.ts";
+import { snapshotsWith } from "../engines/catalog.ts";
+import { withBuiltIn } from "../engines/index.ts";
+import type { Api } from "../kube/api.ts";
+import type { Call } from "../kube/call.ts";
+import { type Failure, isTransient } from "../kube/reply.ts";
+
+const PAGE = "500";
+/** The server's own resources. A fault of any other may be that of one engine's webhook. */
+const CORE = "v1";
+
+type ListOptions = Pick<Call, "metadataOnly"> & { labelSelector?: string; fieldSelector?: string };
+
+/** Reads what the user may read, in one namespace or in all, and notes the rest. */
+export class ClusterReader {
+  /** By resource, why it could not be read. */
+  readonly refusals = new Map<string, Failure>();
+  /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
+  readonly snapshotOf: ReturnType<typeof snapshotsWith>;
+
+  constructor(
+    readonly api: Pick<Api, "send" | "access" | "serverTime">,
+    readonly namespace: string | undefined,
+    readonly engines: readonly EngineDeclaration[] = withBuiltIn([]),
+  ) {
+    this.snapshotOf = snapshotsWith(engines);
+  }
+
+  get<T>(resource: Resource, name: string): Promise<T | undefined> {
+    return this.read<T>({ verb: "get", resource, name });
+  }
+
+  /** `keep` reduces each object as its page arrives, so that a long list is never in memory whole. */
+  async list<T, Kept = T>(
+    resource: Resource,
+    { metadataOnly, labelSelector = "", fieldSelector = "" }: ListOptions,
+    keep: (item: T) => Kept | undefined = (item) => item as unknown as Kept,
+  ): Promise<Kept[]> {
+    const kept: Kept[] = [];
+    let next = "";
+    do {
+      const query = { labelSelector, fieldSelector, limit: PAGE, continue: next };
+      const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
+        verb: "list",
+        resource,
+        query,
+        metadataOnly,
+      });
+      for (const item of page?.items ?? []) {
+        const reduced = keep(item);
+        if (reduced !== undefined) kept.push(reduced);
+      }
+      next = page?.metadata?.continue ?? "";
+    } while (next);
+    return kept;
+  }
+
+  private async read<T>(call: Call): Promise<T | undefined> {
+    const reply = await this.api.send<T>({ ...call, namespace: this.namespace });
+    if (reply.ok) return reply.body;
+    if (isTransient(reply) && (reply.status < 500 || call.resource.apiVersion === CORE)) {
+      const what = reply.status === 401 ? "does not accept the credentials" : "does not answer";
+      throw new NoAnswerError(`the API server at ${this.api.access.server} ${what}: ${reply.message}`);
+    }
+    if (reply.status !== 404) this.refusals.set(call.resource.plural, reply);
+    return undefined;
+  }
+}

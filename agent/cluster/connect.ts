@@ -1,0 +1,21 @@
+import type { EngineDeclaration } from "../../proto/engines.ts";
+import { systemClock } from "../base/clock.ts";
+import { UserError } from "../base/errors.ts";
+import { NAMESPACE_NAME } from "../base/names.ts";
+import { findAccess } from "../kube/access.ts";
+import { Api } from "../kube/api.ts";
+import { ClusterReader } from "./cluster-reader.ts";
+
+export type ConnectOptions = Partial<Record<"namespace" | "context" | "kubeconfig", string>>;
+
+export async function connect(
+  flags: ConnectOptions,
+  isEverywhere: boolean = false,
+  engines?: readonly EngineDeclaration[],
+): Promise<ClusterReader> {
+  const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
+  if (isEverywhere) return new ClusterReader(api, undefined, engines);
+  const namespace = flags.namespace ?? api.access.namespace ?? "default";
+  if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
+  return new ClusterReader(api, namespace, engines);
+}

@@ -1,0 +1,69 @@
+import * as v from "valibot";
+import { NoAnswerError, UserError } from "../../base/errors.ts";
+import { cleanError } from "../../base/text.ts";
+import { noAnswer } from "../../kube/api.ts";
+
+export const TOKEN_VARIABLE = "STEPWARDEN_PROMETHEUS_TOKEN";
+/** A little over Prometheus' own limit for a query, whose error says more. */
+const TIMEOUT_MS = 130_000;
+
+const sample = v.object({ metric: v.record(v.string(), v.string()), value: v.tuple([v.number(), v.string()]) });
+const success = v.object({
+  data: v.object({ result: v.array(sample) }),
+  warnings: v.optional(v.array(v.string()), []),
+});
+const failure = v.object({ error: v.string() });
+
+export type Sample = v.InferOutput<typeof sample>;
+
+/** Instant queries to the HTTP API of Prometheus, or of a server that is compatible with it. */
+export class Prometheus {
+  /** The server's own, such as that a part of its storage did not answer. */
+  readonly warnings = new Set<string>();
+  private readonly url: URL;
+  private readonly headers: Record<string, string>;
+
+  constructor(address: string, token: string | undefined) {
+    const url = URL.parse(address);
+    if (!url || !["http:", "https:"].includes(url.protocol)) {
+      throw new UserError(`--prometheus takes a URL such as http://localhost:9090, not "${cleanError(address, 80)}"`);
+    }
+    if (url.username || url.password) {
+      throw new UserError(`--prometheus takes no user or password; put a bearer token in ${TOKEN_VARIABLE}`);
+    }
+    const bearer = token?.trim();
+    if (bearer && !/^[!-~]+$/.test(bearer)) {
+      throw new UserError(`${TOKEN_VARIABLE} must hold the token alone, in ASCII and with no space or line break`);
+    }
+    url.pathname = `${url.pathname.replace(/\/$/, "")}/api/v1/query`;
+    this.url = url;
+    this.headers = bearer ? { authorization: `Bearer ${bearer}` } : {};
+  }
+
+  /** `timeSeconds` is the server's present time unless it is given. */
+  async query(query: string, timeSeconds?: number): Promise<Sample[]> {
+    const url = new URL(this.url);
+    url.searchParams.set("query", query);
+    if (timeSeconds !== undefined) url.searchParams.set("time", String(timeSeconds));
+    const response = await fetch(url, {
+      headers: this.headers,
+      tls: { rejectUnauthorized: true },
+      redirect: "manual",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    }).catch((error) => this.fail(`does not answer: ${noAnswer(error).message}`));
+    const body: unknown = await response.json().catch(() => undefined);
+    const answer = v.safeParse(success, body);
+    if (response.ok && answer.success) {
+      for (const warning of answer.output.warnings) this.warnings.add(`Prometheus warns: ${cleanError(warning)}`);
+      return answer.output.data.result;
+    }
+    const { status } = response;
+    if (status === 401 || status === 403) this.fail(`refuses access (${status}); check ${TOKEN_VARIABLE}`);
+    if (v.is(failure, body)) this.fail(`could not run a query: ${cleanError(body.error)}`);
+    return this.fail(`gave no query result (status ${status}); is this the URL of its API, without /api/v1?`);
+  }
+
+  private fail(what: string): never {
+    throw new NoAnswerError(`Prometheus at ${this.url.origin} ${what}`);
+  }
+}

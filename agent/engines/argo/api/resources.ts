@@ -1,5 +1,0 @@
-import type { Resource } from "../../../kube/call.ts";
-
-export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
-export const TASK_RESULTS: Resource = { ...WORKFLOWS, plural: "workflowtaskresults" };
-export const RESOURCE_QUOTAS: Resource = { apiVersion: "v1", plural: "resourcequotas" };

@@ -1,0 +1,3 @@
+import type { Resource } from "../../base/resources.ts";
+
+export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };

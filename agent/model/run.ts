@@ -1,0 +1,108 @@
+import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+
+/** A run as `explain` and `stuck` see it, whatever its engine. Times are milliseconds since 1970. */
+
+export interface Cause {
+  reason: string;
+  /** What is the matter. It names no run or pod, so that those with one cause have one summary. */
+  summary: string;
+  /** The evidence, such as the scheduler's own words. */
+  details?: string[];
+  fix?: string;
+  /** It will not pass until someone changes something. */
+  isStuck?: boolean;
+  sinceMs?: number;
+}
+
+/** One attempt at one step. */
+export interface Step {
+  name: string;
+  phase: "pending" | "running" | "succeeded" | "failed";
+  /** Counted from 1, where the step has been tried more than once. */
+  attempt?: number;
+  podName?: string;
+  startedMs?: number;
+  endedMs?: number;
+  /** The engine's reason for a wait or a failure, where it knows better than the pod. */
+  cause?: Cause;
+  /** The engine's own words, for a failure that nothing else explains. */
+  message?: string;
+  /** How it failed, for when the pod is gone. */
+  exit?: { container: string; code: number; reason?: string };
+  progress?: string;
+  /**
+   * Why its failure is not the run's. `retried`: another attempt follows. `tolerated`: the run goes on without it.
+   * `collateral`: it was cut short when the run was stopped.
+   */
+  excuse?: "retried" | "tolerated" | "collateral";
+  /** It serves other steps, so that it runs is no sign of work. */
+  isDaemon?: boolean;
+}
+
+export interface Run {
+  /** Absent while no controller has written a status. */
+  phase?: "active" | "succeeded" | "failed";
+  /** For a schedule, when it last started a run. */
+  startedMs?: number;
+  endedMs?: number;
+  /** What holds up or has ended the run as a whole. */
+  cause?: Cause;
+  steps: Step[];
+  /** It may have steps that cannot be seen. */
+  isPartial?: boolean;
+  /** What is worth knowing and is not the cause, such as a limit that keeps further steps from starting. */
+  notes?: Cause[];
+}
+
+/** What is kept of a Pod, which is many times larger. */
+export interface RunPod {
+  snapshot: PodSnapshot;
+  node?: string;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  createdMs: number;
+  /** When a container last started or ended, or a condition last changed. */
+  changedMs: number;
+  /** The status's message, or that of its `DisruptionTarget`. */
+  message?: string;
+  /** Since when its node has been not ready. The rest of its status may be no newer than that. */
+  nodeLostMs?: number;
+  /** Present until it has a node. */
+  scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string };
+  containers: Record<string, { startedMs?: number; endedMs?: number; waitingMessage?: string; restarts: number }>;
+}
+
+export interface RunObject {
+  metadata?: V1ObjectMeta;
+}
+
+/** What else has been read for a run. Whatever the user may not read is empty. */
+export interface RunContext<T = RunObject> {
+  pods: RunPod[];
+  /** Its runs of the kind's `child`. */
+  children: Run[];
+  /** The Events of the run's own object. */
+  events: CoreV1Event[];
+  /** Other unfinished runs of its kind, where `needsPeers` asks for them. */
+  peers: T[];
+  nowMs: number;
+}
+
+/** Reads the status of one kind of object. Its methods may throw on a malformed one. */
+export interface RunReader<T extends RunObject = RunObject> {
+  read(object: T, context: RunContext<T>): Run;
+  isFinished(object: T): boolean;
+  /** Its phase alone, for when `read` throws. */
+  phaseOf?(object: T): Run["phase"];
+  /** A label selector that leaves out finished runs, and the pods whose end the controller has recorded. */
+  unfinished?: string;
+  /** Whether it waits for something that another run holds. */
+  needsPeers?(object: T): boolean;
+  /** The label selector of its pods, where the kind's `podLabel` may not hold. */
+  podSelector?(object: T): string | undefined;
+  /** The step that a pod is an attempt at, for when the run's own status cannot be read. */
+  stepNameOf?(pod: RunPod): string;
+  /** Matches the lines that the engine's wrapper adds to a step's log. */
+  logNoise?: RegExp;
+}

@@ -1,0 +1,121 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Observation } from "../../../proto/observation.ts";
+import type { Resize, ResizeRefusal } from "../../../proto/resize.ts";
+import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
+import { SECOND } from "../../base/clock.ts";
+import { PODS } from "../../base/resources.ts";
+import type { Api } from "../../kube/api.ts";
+import { type Call, patchPod } from "../../kube/call.ts";
+import { type Failure, isForbidden, isKindMissing, isMismatch, isTransient, type Reply } from "../../kube/reply.ts";
+import { askedMemory } from "../../model/memory.ts";
+import type { PodState } from "../core/pod-state.ts";
+import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
+import type { SinkContext } from "../sinks/context.ts";
+import { podFields } from "../sinks/log/log.ts";
+
+const TIMEOUT_MS = 3 * SECOND;
+const CONFLICT_RETRIES = 3;
+const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed", causes: [] };
+
+export interface MemoryRaiserOptions {
+  api: Pick<Api, "send">;
+  sinks: Pick<SinkContext, "log" | "metrics" | "onFault">;
+  journal: { flush(): void };
+  snapshotOf(pod: V1Pod): PodSnapshot | undefined;
+  observe(observation: Observation): void;
+}
+
+/** Carries out decisions to resize. A step may have milliseconds left, so these wait in no queue and for no report. */
+export class MemoryRaiser {
+  private readonly underWay = new Set<Promise<void>>();
+
+  constructor(private readonly options: MemoryRaiserOptions) {}
+
+  carryOut(state: PodState, decision: ResizeDecision): void {
+    const attempt: Promise<void> = this.attempt(state, decision)
+      .catch((error: unknown) => this.options.sinks.onFault(error, state.pod))
+      .finally(() => this.underWay.delete(attempt));
+    this.underWay.add(attempt);
+  }
+
+  async settled(): Promise<void> {
+    await Promise.all(this.underWay);
+  }
+
+  private async attempt(state: PodState, decision: ResizeDecision): Promise<void> {
+    const { sinks, journal, observe } = this.options;
+    const { container: name, fromBytes, toBytes, refusal } = decision;
+    const { pod, facts } = state;
+    const container = pod.containers.find((each) => each.name === name) as ContainerSnapshot;
+    const earlier = facts.resizes?.value[name];
+    const record = (resize: Resize): void =>
+      observe({ kind: "fact", uid: pod.uid, name: "resizes", value: { ...facts.resizes?.value, [name]: resize } });
+    const resize = requested(decision, container, earlier, facts.nearLimit?.value[name]?.heldBytes);
+    // The declared limit must outlive a crash, or the next run would raise from the raised one.
+    record(resize);
+    journal.flush();
+
+    const reply = await (mayLower(decision, container, earlier)
+      ? this.sendIfUnchanged(pod, container, toBytes)
+      : this.options.api.send(resizeCall(pod, container, toBytes)));
+    const answer = reply.ok ? "taken" : (classifyRefusal(reply) ?? "unsure");
+    record(answered(resize, answer, earlier));
+    const outcome = answer === "taken" ? (refusal ?? "requested") : answer;
+    sinks.metrics.resizes.inc({ outcome });
+    const fields = {
+      ...podFields(pod),
+      container: name,
+      fromBytes,
+      toBytes,
+      outcome,
+      detail: reply.ok ? undefined : reply.message,
+    };
+    sinks.log.write("warn", fields, reply.ok ? "resized the pod" : "did not resize the pod");
+  }
+
+  /** Had a larger request been granted meanwhile, this one would lower the limit. */
+  private async sendIfUnchanged(
+    pod: PodSnapshot,
+    container: ContainerSnapshot,
+    toBytes: number,
+    retries: number = CONFLICT_RETRIES,
+  ): Promise<Reply> {
+    const { api, snapshotOf } = this.options;
+    const { namespace, name } = pod;
+    const live = await api.send<V1Pod>({ verb: "get", resource: PODS, namespace, name, timeoutMs: TIMEOUT_MS });
+    if (!live.ok) return live;
+    const seen = snapshotOf(live.body);
+    if (!Bun.deepEquals([seen?.containers, seen?.resizePending], [pod.containers, pod.resizePending])) return CHANGED;
+    const reply = await api.send(resizeCall(pod, container, toBytes, live.body.metadata?.resourceVersion));
+    // Our own report of this very decision may annotate the pod in between, and would do so at each later attempt too.
+    return reply.status === 409 && retries > 0 ? this.sendIfUnchanged(pod, container, toBytes, retries - 1) : reply;
+  }
+}
+
+/** The request moves by as much as the limit: the kubelet checks only requests against the node. */
+function resizeCall(pod: PodSnapshot, container: ContainerSnapshot, toBytes: number, resourceVersion?: string): Call {
+  const { limitBytes, requestBytes } = askedMemory(container);
+  const resources = {
+    limits: { memory: quantity(toBytes) },
+    requests: { memory: quantity(requestBytes + toBytes - limitBytes) },
+  };
+  const list = container.role === "init" || container.role === "native-sidecar" ? "initContainers" : "containers";
+  const patch = { metadata: { resourceVersion }, spec: { [list]: [{ name: container.name, resources }] } };
+  return { ...patchPod(pod, patch), subresource: "resize", strategic: true, timeoutMs: TIMEOUT_MS };
+}
+
+function quantity(bytes: number): string {
+  return bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20}Mi` : String(bytes);
+}
+
+/** Nothing for a failure that the same request may not meet again. */
+export function classifyRefusal(failure: Failure): ResizeRefusal | undefined {
+  const { message } = failure;
+  if (isKindMissing(failure)) return "cannot-resize";
+  if (isTransient(failure) || isMismatch(failure)) return undefined;
+  if (/(exceeded|failed) quota/.test(message)) return "quota";
+  if (/(maximum|minimum) \w+ usage per|limit to request ratio/.test(message)) return "limit-range";
+  if (/enough allocatable/i.test(message)) return "infeasible";
+  if (/init ?containers/i.test(message)) return "init-container";
+  return isForbidden(failure) ? "forbidden" : "cannot-resize";
+}

@@ -1,0 +1,59 @@
+import { readFileSync } from "node:fs";
+import type { Checkpoint, JournalRecord } from "../../../proto/journal.ts";
+import type { Clock } from "../../base/clock.ts";
+import { recentEnds } from "../core/budgets.ts";
+import { CheckpointBuilder, emptyMemory } from "./checkpoint-builder.ts";
+import { decodeFrames } from "./frame.ts";
+import { isStart, merge, type StartRecord } from "./order.ts";
+import { LANES, type LaneName, listSegments, segmentPath } from "./segments.ts";
+
+export interface Restored {
+  memory: Checkpoint;
+  lastRun: number;
+}
+
+/** Rebuilds what the agent's last run knew. Files that cannot be read are skipped. */
+export function restore(dir: string, clock: Clock): Restored {
+  const records = merge(LANES.flatMap((lane) => readTail(dir, lane)));
+  const last = records.at(-1);
+  if (!last) return { memory: emptyMemory(), lastRun: 0 };
+  const memory = foldAll(records);
+  // Only the wall clock spans two runs. If it has been set back, no time has passed.
+  const lastAt = clock.now() - Math.max(0, clock.wall() - last.time);
+  memory.ends = memory.ends.map((at) => at - last.at + lastAt);
+  memory.ends = recentEnds(memory, clock.now());
+  return { memory, lastRun: last.run };
+}
+
+/** How the last run was set up. */
+export function lastStart(dir: string): StartRecord | undefined {
+  return merge(readTail(dir, "notable")).findLast(isStart);
+}
+
+/** Starts at the last checkpoint, or with empty memory if none is left. */
+function foldAll(records: JournalRecord[]): Checkpoint {
+  let memoryBuilder = new CheckpointBuilder(emptyMemory(), "checkpoint");
+  for (const record of records.slice(Math.max(0, records.findLastIndex(isStart)))) {
+    if (isStart(record)) memoryBuilder = new CheckpointBuilder(record.memory, record.kind);
+    else memoryBuilder.apply(record, record.at);
+  }
+  return memoryBuilder.memory;
+}
+
+/** A lane's files, back to the last one that has a whole checkpoint. */
+function readTail(dir: string, lane: LaneName): JournalRecord[] {
+  let records: JournalRecord[] = [];
+  for (const number of orNone(() => listSegments(dir, lane)).reverse()) {
+    records = records.concat(orNone(() => decodeFrames(readFileSync(segmentPath(dir, lane, number))).records));
+    if (records.some(isStart)) break;
+  }
+  return records;
+}
+
+function orNone<T>(read: () => T[]): T[] {
+  try {
+    return read();
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,78 @@
+import { type Clock, SECOND, within } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
+import { DECLARATIONS } from "../engines/catalog.ts";
+import { ENGINES } from "../engines/index.ts";
+import { usersContainers } from "../engines/users-containers.ts";
+import { type Access, Api } from "../kube/api.ts";
+import type { Failure } from "../kube/reply.ts";
+import { Agent } from "./agent.ts";
+import { nodeAgeMs, setUpFault } from "./preflight.ts";
+import { checkAlone, type Listener, listen, listenLocally, type Served } from "./serve.ts";
+import type { Settings } from "./settings.ts";
+import type { Log } from "./sinks/log/log.ts";
+import { Metrics } from "./sinks/metrics/metrics.ts";
+import { gaugesOf, statusOf } from "./views.ts";
+
+const DRAIN_MS = 3.5 * SECOND;
+
+/** Runs the agent until the signal aborts. It rejects if the set-up is wrong. */
+export async function runAgent(
+  settings: Settings,
+  { access, clock, log }: { access: Access; clock: Clock; log: Log },
+  signal: AbortSignal,
+): Promise<void> {
+  await access.credentials();
+  await checkAlone(settings.stateDir);
+  const metrics = new Metrics(DECLARATIONS, [...ENGINES, ...settings.config.engines]);
+  if (settings.config.usage.metrics) {
+    const { UsageMetrics } = await import("./sinks/metrics/usage-metrics.ts");
+    metrics.usage = new UsageMetrics(metrics.registry, clock, usersContainers);
+  }
+  const api = new Api(access, clock, (call, status) => metrics.countRequest(call, status));
+  const served: Served = {
+    isReady: () => isReady && agent.feed.isUp,
+    status: () => statusOf(agent),
+    metrics: async () =>
+      new Response(await metrics.render(gaugesOf(agent)), { headers: { "content-type": metrics.contentType } }),
+  };
+  const listeners: Listener[] = [listen(settings.listen, served)];
+  const end = Promise.withResolvers<void>();
+  let hasWatched = false;
+  let isReady = false;
+
+  const begin = async (): Promise<void> => {
+    agent.noteNodeAge(await nodeAgeMs(api, settings.node));
+    isReady = true;
+  };
+  const onWatch = (failure: Failure | undefined): void => {
+    const fault = failure && !hasWatched ? setUpFault(api, failure) : undefined;
+    if (fault) end.reject(fault);
+    else agent.degraded.set("api", failure && `no pod is ended while the watch is down: ${failure.message}`);
+    if (!failure && !hasWatched) begin().catch(end.reject);
+    hasWatched ||= !failure;
+  };
+
+  const { dryRun } = settings;
+  log.write("info", { version: VERSION, listen: listeners[0]?.address, server: access.server, dryRun }, "started");
+  const collectGarbage = (): void => void Bun.gc(true);
+  const agent: Agent = new Agent(settings, { api, clock, log, metrics, collectGarbage }, onWatch);
+  try {
+    listeners.push(listenLocally(settings.stateDir, served));
+  } catch (error) {
+    agent.degraded.set("status-socket", `stepwarden status cannot reach the agent: ${messageOf(error)}`);
+  }
+  const watching = new AbortController();
+  agent.feed.run(watching.signal).catch(end.reject);
+  if (signal.aborted) end.resolve();
+  signal.addEventListener("abort", () => end.resolve());
+  try {
+    await end.promise;
+    const isFlushed = await within(clock, DRAIN_MS, agent.drain());
+    log.write("info", { flushed: isFlushed }, "stopped");
+  } finally {
+    watching.abort();
+    agent.close();
+    for (const listener of listeners) listener.stop();
+  }
+}

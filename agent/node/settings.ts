@@ -1,0 +1,15 @@
+import type { Config } from "../../proto/config.ts";
+
+export const DEFAULT_KUBELET_DIR = "/var/lib/kubelet";
+export const DEFAULT_CGROUP_DIR = "/sys/fs/cgroup";
+
+/** The flags and the configuration of `stepwarden run`. */
+export interface Settings {
+  node: string;
+  kubeletDir: string;
+  cgroupDir: string;
+  stateDir: string;
+  listen: string;
+  dryRun: boolean;
+  config: Config;
+}

@@ -1,0 +1,115 @@
+import type { Decision } from "../../../../proto/decision.ts";
+import type { Finding } from "../../../../proto/findings.ts";
+import {
+  EVENT_POD_ANNOTATION,
+  EVENT_POD_UID_ANNOTATION,
+  EVENT_RUN_ANNOTATION,
+  type EventKind,
+} from "../../../../proto/names.ts";
+import type { Reconciler } from "../../../base/reconciler.ts";
+import { describeDecision } from "../../../model/describe-decision.ts";
+import { actOf } from "../../core/ending.ts";
+import { findingsOf } from "../../core/findings.ts";
+import { findingKey, type PodState } from "../../core/pod-state.ts";
+import type { SinkContext } from "../context.ts";
+import type { EventDraft } from "./create-event.ts";
+import { EventQueue } from "./event-queue.ts";
+
+/** A finding that keeps coming back is announced this many times. */
+const MAX_EPISODES = 3;
+/** Version 0.1.0 gave this finding no cause. That it has one after an upgrade is no reason for a second Event. */
+const RELEASED_WITHOUT_CAUSE = "ImagePullFailed";
+
+/** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
+export class PodEvents {
+  private readonly queue: EventQueue;
+  /** Sent or on their way, by the journal's `reported` key. */
+  private readonly announced: Set<string>;
+
+  constructor(
+    private readonly sinks: SinkContext,
+    private readonly state: PodState,
+    reported: readonly string[],
+  ) {
+    this.queue = new EventQueue(sinks);
+    this.announced = new Set(reported);
+  }
+
+  get reconciler(): Reconciler {
+    return this.queue.reconciler;
+  }
+
+  /** Works from the pod's state, not from changes, so that Events that a crash left unsent are sent after it. */
+  review(): void {
+    const { decision } = this.state;
+    const act = actOf(this.state);
+    for (const finding of findingsOf(this.state)) {
+      const { reason, message, summary, fix, container } = finding;
+      this.announce("found", this.subjectOf(finding), {
+        reason,
+        message,
+        details: { summary, fix, container },
+      });
+    }
+    if (decision?.verdict === "refuse" && decision.code !== "report-only")
+      this.announceDecision("refused", decision.code, decision);
+    if (act) this.announceDecision("acted", act.remedy, act);
+  }
+
+  noteCleared(finding: Finding, replaced?: boolean): void {
+    const { reason, container } = finding;
+    const rule = this.sinks.ruleOf(reason);
+    if (rule?.announcedOnce || rule?.endsWithContainer) return;
+    const where = container ? ` in container "${container}"` : "";
+    const message = `${reason}: ${replaced ? `this no longer holds${where}, but the pod fails in another way` : `this has healed${where}`}.`;
+    this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container, replaced } });
+  }
+
+  /** A finding is announced again when its cause changes. */
+  private subjectOf(finding: Finding): string {
+    const { reason, cause = "" } = finding;
+    const anyCause = `${this.episodeOf(finding)}/`;
+    const isFromRelease = reason === RELEASED_WITHOUT_CAUSE && this.announced.has(`event:pod:found/${anyCause}`);
+    return isFromRelease || this.sinks.ruleOf(reason)?.announcedOnce ? anyCause : anyCause + cause;
+  }
+
+  private episodeOf(finding: Finding): string {
+    const name = (episode: number): string => `${findingKey(finding)}/${episode}`;
+    let episode = 1;
+    while (episode < MAX_EPISODES && this.announced.has(`event:pod:cleared/${name(episode)}`)) episode += 1;
+    return name(episode);
+  }
+
+  private announceDecision(kind: EventKind, code: string, decision: Decision): void {
+    const { reason } = decision;
+    this.announce(kind, `${reason}/${code}`, {
+      reason,
+      message: `${reason}: ${describeDecision(decision)}`,
+      details: { decision },
+    });
+  }
+
+  private announce(kind: EventKind, subject: string, text: Pick<EventDraft, "reason" | "message" | "details">): void {
+    const { namespace, name, uid, owner, parent, run } = this.state.pod;
+    const targets = { pod: { apiVersion: "v1", kind: "Pod", name, uid }, owner, parent };
+    for (const [target, about] of Object.entries(targets)) {
+      const key = `event:${target}:${kind}/${subject}`;
+      if (!about || this.announced.has(key)) continue;
+      this.announced.add(key);
+      const draft = {
+        ...text,
+        kind,
+        message: target === "pod" ? text.message : `${text.message} (pod ${name})`,
+        time: this.sinks.clock.wall(),
+        about: { ...about, namespace },
+        identity: `${uid} ${key}`,
+        annotations: {
+          [EVENT_POD_ANNOTATION]: name,
+          [EVENT_POD_UID_ANNOTATION]: uid,
+          ...(run && { [EVENT_RUN_ANNOTATION]: JSON.stringify(run) }),
+        },
+      };
+      this.queue.add(draft, () => this.sinks.record({ kind: "reported", uid, channel: "event", key }));
+    }
+  }
+}

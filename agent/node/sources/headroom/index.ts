@@ -1,0 +1,43 @@
+import { formatSize } from "../../../base/units.ts";
+import { holdsAnywhere } from "../../../model/policy.ts";
+import { raisesMemory } from "../../../model/rule.ts";
+import type { Source } from "../source.ts";
+import { countersOf } from "../usage/counters.ts";
+import { HeadroomReader } from "./headroom-reader.ts";
+
+export const headroom: Source<"nearLimit" | "resizes"> = {
+  facts: {
+    nearLimit: {
+      origin: "the pod's cgroup",
+      describe: (value) =>
+        Object.entries(value)
+          .map(([name, near]) => `"${name}" holds ${formatSize(near.heldBytes)} of ${formatSize(near.limitBytes)}`)
+          .join("; "),
+      retention: () => "sample",
+      assumed: undefined,
+    },
+    resizes: {
+      origin: "the agent's own requests",
+      describe: (value) =>
+        Object.entries(value)
+          .flatMap(([name, { answer, toBytes, refusal }]) =>
+            answer
+              ? `the limit of ${formatSize(toBytes)} for "${name}" was ${answer === "unsure" ? "not answered" : answer}${answer === "refused" ? ` (${refusal})` : ""}`
+              : [],
+          )
+          .join("; "),
+      retention: () => "trouble",
+      assumed: undefined,
+    },
+  },
+  mounts: ["cgroups"],
+  rights: () => [],
+  checks: () => [],
+  start(context) {
+    const { config, cgroups } = context;
+    if (!cgroups.layout) return [];
+    const counters = countersOf(cgroups);
+    const urgent = holdsAnywhere(config, raisesMemory) ? [new HeadroomReader(context, counters, true)] : [];
+    return config.usage.enabled ? [...urgent, new HeadroomReader(context, counters, false)] : urgent;
+  },
+};

@@ -1,0 +1,124 @@
+import type { ContainerRunUsage } from "../../../../proto/observation.ts";
+import type { ContainerSnapshot, Owner, PodSnapshot } from "../../../../proto/snapshot.ts";
+import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../../proto/usage.ts";
+import { SECOND } from "../../../base/clock.ts";
+import { parseQuantity, parseSize } from "../../../base/units.ts";
+import { raisedLimit } from "../../../model/memory.ts";
+import { hasSucceeded, withRole } from "../../../model/pod.ts";
+import type { PodState } from "../../core/pod-state.ts";
+import type { Counters } from "./counters.ts";
+import { isFarBelow } from "./run-meter.ts";
+
+/** The status gives times to the second, which is too coarse for a shorter run. */
+const STATUS_IS_PRECISE_MS = 20 * SECOND;
+
+type EndedPod = Pick<PodState, "pod" | "facts" | "interrupted">;
+
+/** The figures that are reported. Returns nothing if no container's cgroup was ever read. */
+export function summarize(
+  step: EndedPod,
+  runs: ContainerRunUsage[],
+  totals: Counters | undefined,
+  hasExactIo: boolean,
+): PodUsage | undefined {
+  const { pod } = step;
+  const containers = pod.containers
+    .filter(({ id }) => id)
+    .map((container) =>
+      containerUsage(
+        step,
+        container,
+        runs.filter(({ name }) => name === container.name),
+        hasExactIo,
+      ),
+    );
+  if (containers.every(({ samples }) => samples === 0)) return undefined;
+  const brief = (owner: Owner | undefined): PodUsage["owner"] =>
+    owner && { kind: owner.kind, name: owner.name, uid: owner.uid };
+  return {
+    version: 1,
+    containers,
+    pod: { peakWithCacheBytes: totals?.peakChargedBytes, cpuSeconds: rounded(totals && totals.cpuMs / SECOND) },
+    ...(pod.names ?? { template: pod.name, step: pod.name }),
+    owner: brief(pod.owner),
+    parent: brief(pod.parent),
+    ...(pod.run && { run: pod.run, exit: step.interrupted ? undefined : exitOf(pod) }),
+    succeeded: hasDoneItsWork(pod) && !step.interrupted && !step.facts.events?.value.eviction,
+  };
+}
+
+/** A declared engine may delete a pod as soon as its main container ends, while a sidecar still keeps it Running. */
+function hasDoneItsWork(pod: PodSnapshot): boolean {
+  const work = [...withRole(pod, "main"), ...withRole(pod, "helper")];
+  return pod.phase === "Succeeded" || (!!pod.declared && work.every(hasSucceeded));
+}
+
+function exitOf({ containers }: PodSnapshot): PodUsage["exit"] {
+  const failed = containers.find(({ id, role, exitCode }) => id && exitCode && (role === "init" || role === "main"));
+  return failed && { container: failed.name, code: failed.exitCode ?? 0, reason: failed.reason };
+}
+
+/** A container that was restarted has several runs. Its peaks are the highest of theirs, and its totals their sums. */
+function containerUsage(
+  { facts }: EndedPod,
+  container: ContainerSnapshot,
+  runs: ContainerRunUsage[],
+  hasExactIo: boolean,
+): ContainerUsage {
+  const valuesOf = (
+    name: Exclude<keyof UsageFigures, "throttledShare"> | "observedMs" | "throttledMs" | "samples" | "unseenBytes",
+  ): number[] => runs.flatMap((run) => run[name] ?? []);
+  const highest = (values: number[]): number | undefined => (values.length > 0 ? Math.max(...values) : undefined);
+  const sum = (values: number[]): number | undefined =>
+    values.length > 0 ? values.reduce((a, b) => a + b) : undefined;
+
+  const observedMs = sum(valuesOf("observedMs")) ?? 0;
+  const isStatusBetter =
+    container.ranMs !== undefined &&
+    !container.previous &&
+    (container.ranMs >= STATUS_IS_PRECISE_MS || observedMs === 0);
+  const seconds = ((isStatusBetter ? container.ranMs : observedMs) ?? 0) / SECOND || undefined;
+  const cpuSeconds = sum(valuesOf("cpuSeconds"));
+  const figures: UsageFigures = {
+    peakBytes: highest(valuesOf("peakBytes")) || undefined,
+    peakWithCacheBytes: highest(valuesOf("peakWithCacheBytes")) || undefined,
+    cpuSeconds: rounded(cpuSeconds),
+    peakCores: rounded(
+      highest([...valuesOf("peakCores"), ...(cpuSeconds && seconds ? [cpuSeconds / Math.max(1, seconds)] : [])]),
+    ),
+    throttledShare: observedMs > 0 ? rounded(Math.min(1, (sum(valuesOf("throttledMs")) ?? 0) / observedMs)) : undefined,
+    readBytes: sum(valuesOf("readBytes")),
+    writtenBytes: sum(valuesOf("writtenBytes")),
+  };
+
+  const bounds = new Set(runs.flatMap(({ lowerBounds = [] }) => lowerBounds));
+  if (isFarBelow(figures.peakBytes ?? 0, highest(valuesOf("unseenBytes")) ?? 0)) bounds.add("peakBytes");
+  if (!hasExactIo) bounds.add("readBytes").add("writtenBytes");
+  // "At least zero" says nothing.
+  for (const name of bounds) figures[name] ||= undefined;
+  const lowerBounds = [...bounds].filter((name) => figures[name] !== undefined);
+  const resize = facts.resizes?.value[container.name];
+  const wasKilled = [container, container.previous].some(
+    (run) => run?.reason === "OOMKilled" || facts.oomKills?.value[run?.id ?? ""],
+  );
+  return {
+    name: container.name,
+    role: container.role,
+    ...figures,
+    seconds: rounded(seconds),
+    samples: sum(valuesOf("samples")) ?? 0,
+    ...(lowerBounds.length > 0 && { lowerBounds }),
+    ...(wasKilled && { oomKilled: true }),
+    raisedToBytes: raisedLimit(container, resize),
+    requests: resourcesOf(resize?.declared.requestBytes.toString() ?? container.memoryRequest, container.cpuRequest),
+    limits: resourcesOf(resize?.declared.limitBytes.toString() ?? container.memoryLimit, container.cpuLimit),
+  };
+}
+
+function resourcesOf(memory: string | undefined, cpu: string | undefined): Resources {
+  return { memoryBytes: memory ? parseSize(memory) : undefined, cpuCores: cpu ? parseQuantity(cpu) : undefined };
+}
+
+function rounded(value: number | undefined): number | undefined {
+  return value === undefined ? undefined : Number(value.toFixed(3));
+}

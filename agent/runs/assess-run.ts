@@ -1,0 +1,153 @@
+import type { Config } from "../../proto/config.ts";
+import { MAIN_CONTAINERS_ANNOTATION } from "../../proto/names.ts";
+import { MINUTE } from "../base/clock.ts";
+import { quoted } from "../base/text.ts";
+import type { Cause, Run } from "../model/run.ts";
+import { type AssessedStep, assessStep, restartsIn, type Verdict } from "./assess-step.ts";
+import { GONE, matchSteps, type RunEvidence } from "./match-steps.ts";
+
+export interface Assessment {
+  verdict: Verdict;
+  sinceMs?: number;
+  /** The one that matters. A run that is well has none. */
+  cause?: Cause;
+  /** Stuck, failed, or with work that was killed in a step that counts. */
+  isTrouble: boolean;
+  /** The attempts that count, with the one that has the cause first. */
+  steps: AssessedStep[];
+  /** Attempts that were replaced, and failures that the run went on without. */
+  history: AssessedStep[];
+  notes: Cause[];
+}
+
+type Outcome = Pick<Assessment, "verdict" | "sinceMs" | "cause">;
+
+/** A controller that is up looks at a run within seconds of a change, and a busy one within a minute or so. */
+const SILENT_CONTROLLER_MS = 5 * MINUTE;
+const CHECK_CONTROLLER =
+  "Check that the engine's controller runs, and that it watches this namespace and this run's labels.";
+const MOST_RESTART_NOTES = 5;
+const ORDER: Verdict[] = ["stuck", "failed", "waiting", "running", "succeeded"];
+
+/** Joins what the engine, the pods, their Events and the agents say of a run into one verdict. */
+export function assessRun(evidence: RunEvidence, config: Config, nowMs: number): Assessment {
+  const { run } = evidence;
+  const all = matchSteps(evidence).map((each) => assessStep(each, config, nowMs));
+  const phase = run.phase ?? phaseBySteps(all);
+  const isPast = ({ step, verdict }: AssessedStep): boolean =>
+    step.excuse === "retried" ||
+    step.excuse === "tolerated" ||
+    (phase === "succeeded" && verdict !== "succeeded" && !step.isDaemon && step.phase === "failed");
+  const byTime = (a: AssessedStep, b: AssessedStep): number => (a.sinceMs ?? nowMs) - (b.sinceMs ?? nowMs);
+  const history = all.filter(isPast).sort(byTime);
+  const steps = all.filter((each) => !isPast(each)).sort((a, b) => rankOf(a, phase) - rankOf(b, phase) || byTime(a, b));
+  if (phase === "failed" && !run.cause && !steps.some(({ verdict }) => verdict === "failed")) {
+    // Its failure was taken for one that the run survives, and the run has failed all the same.
+    const index = history.findLastIndex(({ verdict }) => verdict === "failed");
+    if (index >= 0) steps.unshift(...history.splice(index, 1));
+  }
+  const outcome = phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps);
+  const isAlso = run.cause?.summary !== outcome.cause?.summary && run.cause?.reason !== GONE.reason;
+  const isDamaged = steps.some(({ verdict, cause }) => cause && (verdict === "running" || verdict === "succeeded"));
+  return {
+    ...outcome,
+    isTrouble: outcome.verdict === "stuck" || outcome.verdict === "failed" || isDamaged,
+    steps,
+    history,
+    notes: [
+      ...(run.cause && isAlso ? [run.cause] : []),
+      ...(run.notes ?? []),
+      ...restartNotes(steps),
+      ...annotationNotes(steps),
+    ],
+  };
+}
+
+/** Under restartPolicy OnFailure, a failed attempt leaves no pod of its own to list as history. */
+function restartNotes(steps: AssessedStep[]): Cause[] {
+  const restarts = steps.flatMap(({ verdict, pod }) => (verdict === "succeeded" && pod && restartsIn(pod)) || []);
+  return [...new Set(restarts)]
+    .slice(0, MOST_RESTART_NOTES)
+    .map((text) => ({ reason: "Restarted", summary: `a step succeeded only after container ${text}.` }));
+}
+
+function annotationNotes(steps: AssessedStep[]): Cause[] {
+  const [pod] = steps.flatMap(({ pod }) => (pod?.snapshot.badMainContainers ? pod.snapshot : []));
+  if (!pod) return [];
+  const names = quoted(
+    pod.containers.flatMap(({ name, role }) => (role === "init" || role === "native-sidecar" ? [] : name)),
+  );
+  const summary = `${MAIN_CONTAINERS_ANNOTATION} is ignored, and the agent will not end the pod: it must list some of ${names}.`;
+  return [{ reason: "MainContainersInvalid", summary }];
+}
+
+function rankOf({ verdict, step }: AssessedStep, phase: Run["phase"]): number {
+  if (phase === "failed" && verdict === "failed") return step.excuse ? -1 : -2;
+  return ORDER.indexOf(verdict);
+}
+
+/** For a run that has no status to read. */
+function phaseBySteps(all: AssessedStep[]): NonNullable<Run["phase"]> {
+  const verdicts = all.filter(({ step }) => !step.excuse).map(({ verdict }) => verdict);
+  if (verdicts.length === 0 || verdicts.some((verdict) => verdict !== "failed" && verdict !== "succeeded"))
+    return "active";
+  return verdicts.includes("failed") ? "failed" : "succeeded";
+}
+
+function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep[]): Outcome {
+  const sinceMs = run.endedMs ?? lastChangeOf(steps);
+  if (verdict === "succeeded")
+    return { verdict, sinceMs, cause: steps.find((each) => each.verdict === verdict && each.cause)?.cause };
+  const first = steps.find((each) => each.verdict === verdict);
+  if (run.cause && first?.step.excuse === "collateral") {
+    return {
+      verdict,
+      sinceMs,
+      cause: run.cause.reason === "TimedOut" ? { ...run.cause, ...first.obstacle } : run.cause,
+    };
+  }
+  const unknown = { reason: "RunFailed", summary: "it failed, and nothing is left to say why." };
+  return { verdict, sinceMs, cause: first?.cause ?? run.cause ?? unknown };
+}
+
+function unfinished(
+  { run, createdMs }: RunEvidence,
+  steps: AssessedStep[],
+  history: AssessedStep[],
+  nowMs: number,
+): Outcome {
+  const first = (verdict: Verdict): AssessedStep | undefined =>
+    steps.find((each) => each.verdict === verdict && (verdict !== "running" || !each.step.isDaemon));
+  const outcomeOf = ({ verdict, sinceMs, cause }: AssessedStep): Outcome => ({ verdict, sinceMs, cause });
+  const startedMs = run.startedMs ?? createdMs;
+  // A run that is retried starts anew, and keeps the steps that succeeded long before.
+  const idleSinceMs = Math.max(lastChangeOf([...steps, ...history]) ?? 0, startedMs ?? 0) || undefined;
+  const blocked = run.cause && { sinceMs: run.cause.sinceMs ?? idleSinceMs, cause: run.cause };
+  const [stuck, running, waiting] = [first("stuck"), first("running"), first("waiting")];
+  if (stuck) return outcomeOf(stuck);
+  if (blocked?.cause.isStuck) return { verdict: "stuck", ...blocked };
+  const cause = steps.find((each) => each.cause && each.verdict !== "waiting")?.cause;
+  if (running) return { verdict: "running", sinceMs: startedMs ?? running.sinceMs, cause };
+  if (blocked) return { verdict: "waiting", ...blocked };
+  if (waiting) return outcomeOf(waiting);
+  if (!run.isPartial && nowMs - (idleSinceMs ?? nowMs) > SILENT_CONTROLLER_MS) {
+    const summary = run.phase
+      ? "no step is under way, and its controller has neither started one nor ended the run."
+      : "no controller has taken it up.";
+    return {
+      verdict: "stuck",
+      sinceMs: idleSinceMs,
+      cause: { reason: "ControllerSilent", summary, fix: CHECK_CONTROLLER },
+    };
+  }
+  if (run.isPartial || steps.length + history.length > 0) return { verdict: "running", sinceMs: startedMs, cause };
+  return {
+    verdict: "waiting",
+    sinceMs: createdMs,
+    cause: { reason: "NotStarted", summary: "its controller has started no step yet." },
+  };
+}
+
+function lastChangeOf(steps: AssessedStep[]): number | undefined {
+  return steps.reduce((latest, { sinceMs = 0 }) => Math.max(latest, sinceMs), 0) || undefined;
+}

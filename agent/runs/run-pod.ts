@@ -1,0 +1,101 @@
+import type { V1Container, V1Pod, V1PodCondition, V1PodSpec } from "@kubernetes/client-node";
+import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../proto/names.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import { msOf } from "../base/time.ts";
+
+type Snapshots = { snapshotOf(pod: V1Pod): PodSnapshot | undefined };
+
+import type { RunPod } from "../model/run.ts";
+
+/** Longer ones are whole documents, such as a copy of the manifest, and a list of pods would hold thousands. */
+const LONGEST_ANNOTATION = 512;
+
+/** Returns nothing for a pod that is not a step. */
+export function runPodOf(pod: V1Pod, cluster: Snapshots): RunPod | undefined {
+  const snapshot = cluster.snapshotOf(pod);
+  if (!snapshot) return undefined;
+  const { metadata = {}, spec, status = {} } = pod;
+  const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  const containers = statuses.map(({ name, state, restartCount }): [string, RunPod["containers"][string]] => [
+    name,
+    {
+      startedMs: msOf((state?.running ?? state?.terminated)?.startedAt),
+      endedMs: msOf(state?.terminated?.finishedAt),
+      waitingMessage: state?.waiting?.message,
+      restarts: restartCount,
+    },
+  ]);
+  const conditions = status.conditions ?? [];
+  const createdMs = msOf(metadata.creationTimestamp) ?? 0;
+  const changes = [
+    ...containers.map(([, { startedMs, endedMs }]) => endedMs ?? startedMs ?? 0),
+    ...conditions.map(({ lastTransitionTime }) => msOf(lastTransitionTime) ?? 0),
+  ];
+  const isKept = ([key, value]: [string, string]): boolean =>
+    key === FINDING_ANNOTATION || key === USAGE_ANNOTATION || value.length <= LONGEST_ANNOTATION;
+  return {
+    snapshot,
+    node: spec?.nodeName,
+    labels: metadata.labels ?? {},
+    annotations: Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(isKept)),
+    createdMs,
+    changedMs: Math.max(createdMs, ...changes),
+    message: status.message ?? conditions.find(({ type }) => type === "DisruptionTarget")?.message,
+    nodeLostMs: nodeLostMsOf(conditions),
+    scheduling: spec && !spec.nodeName ? schedulingOf(pod, spec) : undefined,
+    containers: Object.fromEntries(containers),
+  };
+}
+
+/** A pod that is asked for by name is explained even if no agent would watch it. */
+export function anyPodOf(pod: V1Pod, cluster: Snapshots): RunPod | undefined {
+  const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
+  return runPodOf(pod, cluster) ?? runPodOf({ ...pod, metadata }, cluster);
+}
+
+/** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */
+function nodeLostMsOf(conditions: V1PodCondition[]): number | undefined {
+  const [ready, containers] = ["Ready", "ContainersReady"].map((name) => conditions.find(({ type }) => type === name));
+  const isLost =
+    ready?.status === "False" && containers?.status === "True" && ready.reason !== "ReadinessGatesNotReady";
+  return isLost ? msOf(ready.lastTransitionTime) : undefined;
+}
+
+function schedulingOf({ status }: V1Pod, spec: V1PodSpec): RunPod["scheduling"] {
+  return {
+    gates: (spec.schedulingGates ?? []).map(({ name }) => name),
+    refusal: status?.conditions?.find((condition) => condition.type === "PodScheduled" && condition.status === "False")
+      ?.message,
+    isNominated: !!status?.nominatedNodeName,
+    demands: demandsOf(spec),
+  };
+}
+
+/** What the scheduler must find room for. */
+function demandsOf(spec: V1PodSpec): string {
+  const pairs = (values: object = {}): string =>
+    Object.entries(values)
+      .map(([key, value]) => `${key}=${value}`)
+      .join(", ");
+  const requests = ({ name, resources }: V1Container): string =>
+    pairs(resources?.requests) && `${pairs(resources?.requests)} for "${name}"`;
+  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  const affinity = terms
+    .map(({ matchExpressions = [] }) =>
+      matchExpressions.map((each) => [each.key, each.operator, each.values?.join()].join(" ").trim()).join(" and "),
+    )
+    .join(", or ");
+  const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
+  const claims = (spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
+  return [
+    pairs(spec.resources?.requests),
+    ...[...spec.containers, ...(spec.initContainers ?? [])].map(requests),
+    pairs(spec.nodeSelector) && `a node with ${pairs(spec.nodeSelector)}`,
+    affinity && `a node where ${affinity}`,
+    podAffinity?.requiredDuringSchedulingIgnoredDuringExecution && "a place beside certain other pods",
+    podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution && "a place apart from certain other pods",
+    ...claims.map((claim) => `claim "${claim}"`),
+  ]
+    .filter(Boolean)
+    .join("; ");
+}

@@ -1,0 +1,46 @@
+import type { Figure, TotalsKey } from "./totals.ts";
+
+/** A PodMonitor sets `namespace` and `container` to the agent's own, and would rename labels of ours by those names. */
+export const KEY_LABELS: Record<keyof TotalsKey, string> = {
+  namespace: "step_namespace",
+  template: "template",
+  step: "step",
+  container: "step_container",
+};
+
+/**
+ * A random id, shared by the runs that one agent adds up from zero. Under one id a series never resets, so its highest
+ * value is its exact total. `increase` would miss each series' first run, which for a nightly step is its only one.
+ */
+export const BATCH_LABEL = "batch";
+
+const series = (name: string, help: string): { name: string; help: string } => ({
+  name: `stepwarden_usage_${name}`,
+  help,
+});
+
+export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
+  runs: series("runs_total", "Runs of a step's container."),
+  memoryRuns: series("memory_measured_runs_total", "Runs that showed all the memory that they needed."),
+  cpuRuns: series("cpu_measured_runs_total", "Runs that showed all the CPU that they needed."),
+  oomKilledRuns: series("oom_killed_runs_total", "Runs that lost a process to the OOM killer."),
+  throttledRuns: series("throttled_runs_total", "Runs that were throttled for a quarter of their time or more."),
+  savedRuns: series("saved_runs_total", "Runs that succeeded after passing their declared memory limit."),
+  seconds: series("run_seconds_total", "Time that the runs took."),
+  cpuSeconds: series("cpu_seconds_total", "CPU time that the runs used."),
+  peakBytes: series("memory_peak_bytes", "The most memory that a run was seen to use, without page cache."),
+  ceilingBytes: series(
+    "memory_ceiling_bytes",
+    "The highest peak of a measured run, or its upper bound if it was short.",
+  ),
+  burstBytes: series("memory_burst_bytes", "The most memory that a run may have used between two samples."),
+  oomBytes: series("memory_oom_bytes", "The most memory that a run had when it was OOM-killed."),
+  meanCores: series("cpu_mean_cores", "The highest of the runs' average CPU use."),
+  peakCores: series("cpu_peak_cores", "The most CPU that a run used between two samples."),
+  throttledCores: series("cpu_throttled_limit_cores", "The highest CPU limit that throttled a run."),
+  lastRunSeconds: series("last_run_timestamp_seconds", "When the latest run ended."),
+  requestBytes: series("memory_request_bytes", "The latest run's memory request, or 0."),
+  limitBytes: series("memory_limit_bytes", "The latest run's memory limit, or 0."),
+  requestCores: series("cpu_request_cores", "The latest run's CPU request, or 0."),
+  limitCores: series("cpu_limit_cores", "The latest run's CPU limit, or 0."),
+};
