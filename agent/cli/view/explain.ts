@@ -4,6 +4,7 @@ import { describeUsage } from "../../model/describe-usage.ts";
 import type { CauseAnswer } from "../../runs/json.ts";
 import { GONE } from "../../runs/match-steps.ts";
 import type { NodeExplanation } from "../../runs/nodes.ts";
+import { pad } from "./table.ts";
 import type { Part, Style, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 
@@ -26,10 +27,10 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
     historyRows(answer, nowMs),
   ].filter((rows) => rows.length > 0);
   const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
-    const head = (rows[index - 1]?.[0] === label ? "" : label).padEnd(LABEL_WIDTH);
+    const head = pad([[style, rows[index - 1]?.[0] === label ? "" : label]], { width: LABEL_WIDTH });
     // The bar keeps a log's line from passing for one of ours.
     const bar: Part = ["dim", label === "Log" ? "| " : ""];
-    return terminal.hang([[style, head], bar], text);
+    return terminal.hang([...head, bar], text);
   };
   return [
     headline(answer, terminal, nowMs),

@@ -2,6 +2,7 @@ import type { NodeStatus, StepStatus } from "../../../proto/status.ts";
 import { plural } from "../../base/text.ts";
 import { formatDuration, formatRoughly, formatSize } from "../../base/units.ts";
 import { describeDecision } from "../../model/describe-decision.ts";
+import { type Column, GAP, pad, type Row, Table } from "./table.ts";
 import { type Part, shorten, type Terminal } from "./terminal.ts";
 
 type Progress = NonNullable<StepStatus["progress"]>;
@@ -25,34 +26,31 @@ export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
 
 function tableLines(steps: StepStatus[], terminal: Terminal): string[] {
   const barWidth = terminal.width >= 100 ? 20 : terminal.width >= 56 ? 10 : 5;
-  const rows = steps.map((step) => ({
-    step,
-    name: `${step.namespace}/${step.name}`,
-    figures: [...figuresOf(step), ...usageOf(step)],
-  }));
-  const widest = (texts: string[]): number => Math.max(...texts.map((text) => text.length));
-  const titles = ["DONE", "RATE", "LEFT", "MEMORY", "CPU"];
-  const widths = titles.map((title, column) => widest([title, ...rows.map((row) => row.figures[column] ?? "")]));
   // A narrow terminal drops the count and the rate, to leave room for the names.
   const hasUsage = steps.some(({ usage }) => usage) && terminal.width >= 60;
   const isNarrow = terminal.width < (hasUsage ? 100 : 72);
-  const columns = [...(isNarrow ? [2] : [0, 1, 2]), ...(hasUsage ? [3, 4] : [])];
-  const cells = (figures: string[]): string => columns.map((c) => `  ${figures[c]?.padStart(widths[c] ?? 0)}`).join("");
-  const room = terminal.width - PHASE_WIDTH - barWidth - PERCENT_WIDTH - cells(titles).length - 4;
-  const nameWidth = Math.min(widest(["POD", ...rows.map((row) => row.name)]), Math.max(NARROWEST_NAME, room));
-  const lead = (name: string, phase: string): string =>
-    `${shorten(name, nameWidth).padEnd(nameWidth)}  ${phase.padEnd(PHASE_WIDTH)}  `;
-  const header = `${lead("POD", "PHASE")}${"PROGRESS".padEnd(barWidth + PERCENT_WIDTH)}${cells(titles)}`;
+  const figures = [...(isNarrow ? [] : ["DONE", "RATE"]), "LEFT", ...(hasUsage ? ["MEMORY", "CPU"] : [])];
+  const columns: Record<string, Column> = {
+    phase: { title: "PHASE", width: PHASE_WIDTH },
+    progress: { title: "PROGRESS", width: barWidth + PERCENT_WIDTH },
+    ...Object.fromEntries(figures.map((title) => [title, { title, isRight: true }])),
+  };
+  const cells = (step: StepStatus, nameWidth: number): Row<string> => ({
+    name: shorten(`${step.namespace}/${step.name}`, nameWidth),
+    phase: step.deleting ? "Deleting" : step.phase,
+    progress: step.progress ? bar(step.progress, barWidth) : "",
+    ...figuresOf(step),
+    ...usageOf(step),
+  });
+  const rows = (nameWidth: number): Row<string>[] => steps.map((step) => cells(step, nameWidth));
+  const room = Math.max(NARROWEST_NAME, terminal.width - GAP.length - new Table(columns, rows(Infinity)).width);
+  const table = new Table<string>({ name: { title: "POD" }, ...columns }, rows(room));
   return [
-    terminal.line(["dim", header]),
-    ...rows.flatMap(({ step, name, figures }) => {
-      const progress = [
-        ...(step.progress ? bar(step.progress, barWidth) : [" ".repeat(barWidth + PERCENT_WIDTH)]),
-        cells(figures),
-      ];
-      const row = terminal.line(lead(name, step.deleting ? "Deleting" : step.phase), ...progress);
-      return [row.trimEnd(), ...troubleLines(step, terminal)];
-    }),
+    terminal.line(["dim", table.header]),
+    ...steps.flatMap((step) => [
+      terminal.line(...table.row(cells(step, room))).trimEnd(),
+      ...troubleLines(step, terminal),
+    ]),
   ];
 }
 
@@ -68,24 +66,27 @@ function bar({ done, total }: Progress, width: number): Part[] {
   const share = total > 0 ? Math.min(1, Math.max(0, done / total)) : 0;
   const filled = Math.floor(share * width);
   // Dividing first would show 29/100 as 28%.
-  const percent = `${share < 1 ? Math.floor((done * 100) / total) || 0 : 100}%`.padStart(PERCENT_WIDTH);
-  return [["green", "█".repeat(filled)], ["dim", "░".repeat(width - filled)], percent];
+  const percent = pad(`${share < 1 ? Math.floor((done * 100) / total) || 0 : 100}%`, {
+    width: PERCENT_WIDTH,
+    isRight: true,
+  });
+  return [["green", "█".repeat(filled)], ["dim", "░".repeat(width - filled)], ...percent];
 }
 
-function figuresOf({ progress, phase }: StepStatus): string[] {
-  if (!progress) return ["", "", ""];
+function figuresOf({ progress, phase }: StepStatus): Row<string> {
+  if (!progress) return { DONE: "", RATE: "", LEFT: "" };
   const { done, total, perSecond, leftMs } = progress;
   const isMoving = phase === "Running" && done < total;
-  return [
-    `${compact(done)}/${compact(total)}`,
-    isMoving && perSecond ? rate(perSecond) : "",
-    isMoving && leftMs !== undefined ? formatRoughly(leftMs) : "",
-  ];
+  return {
+    DONE: `${compact(done)}/${compact(total)}`,
+    RATE: isMoving && perSecond ? rate(perSecond) : "",
+    LEFT: isMoving && leftMs !== undefined ? formatRoughly(leftMs) : "",
+  };
 }
 
-function usageOf({ usage }: StepStatus): string[] {
+function usageOf({ usage }: StepStatus): Row<string> {
   const cpu = usage?.cores === undefined ? "" : `${Math.round(usage.cores * 1000)}m`;
-  return [usage ? formatSize(usage.memoryBytes) : "", cpu];
+  return { MEMORY: usage ? formatSize(usage.memoryBytes) : "", CPU: cpu };
 }
 
 function compact(count: number): string {

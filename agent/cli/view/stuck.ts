@@ -1,5 +1,6 @@
 import { plural } from "../../base/text.ts";
 import { type BlockedRun, byCause, type Survey } from "../../cluster/stuck/survey.ts";
+import { Table } from "./table.ts";
 import type { Part, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 
@@ -10,23 +11,25 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
   // What `stepwarden explain` takes.
   const targetOf = (run: BlockedRun): string =>
     `${run.kind.toLowerCase()}/${run.name}${namespace === undefined ? ` -n ${run.namespace}` : ""}`;
-  const width = runs.reduce((widest, run) => Math.max(widest, targetOf(run).length), 0);
-  const start = (run: BlockedRun): Part[] => [
-    [VERDICT_STYLES[run.verdict], run.verdict.padEnd(7)],
-    ` ${(ageOf(run.since, nowMs) ?? "?").padStart(6)}  `,
-  ];
+  const table = new Table(
+    { verdict: { width: 7 }, age: { width: 6, isRight: true, gap: " " }, target: {} },
+    runs.map((run) => ({ target: targetOf(run) })),
+  );
+  const start = (run: BlockedRun): Part[] =>
+    table.row({
+      verdict: [[VERDICT_STYLES[run.verdict], run.verdict]],
+      age: ageOf(run.since, nowMs) ?? "?",
+      target: targetOf(run),
+    });
   if (terminal.width === Infinity) {
     return runs.map((run) =>
-      terminal.line(
-        ...start(run),
-        `${targetOf(run).padEnd(width)}  ${describeCause(run.cause)}${run.partOf ? ` (in ${run.partOf})` : ""}`,
-      ),
+      terminal.line(...start(run), `  ${describeCause(run.cause)}${run.partOf ? ` (in ${run.partOf})` : ""}`),
     );
   }
   const lineOf = (run: BlockedRun): string => {
     const asides = [run.step && run.step !== run.name && `  step ${run.step}`, run.partOf && `  in ${run.partOf}`];
     const step = asides.filter(Boolean).join("");
-    return terminal.line("  ", ...start(run), step ? targetOf(run).padEnd(width) : targetOf(run), ["dim", step]);
+    return terminal.line("  ", ...start(run), ["dim", step]).trimEnd();
   };
   const stuck = runs.filter(({ verdict }) => verdict === "stuck").length;
   return [

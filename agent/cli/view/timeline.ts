@@ -1,5 +1,6 @@
 import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
 import type { PodName } from "../../runs/selection.ts";
+import { pad } from "./table.ts";
 import { type Style, type Terminal, toJson } from "./terminal.ts";
 
 const LABEL_WIDTH = 9;
@@ -45,15 +46,7 @@ export class TimelineView {
     this.day = day;
     this.title = title;
     const clock = `  ${stamp.slice(11, 19)} `;
-    return [
-      ...headings,
-      ...terminal.hang(
-        [
-          ["dim", clock],
-          [STYLES[label], label.padEnd(LABEL_WIDTH)],
-        ],
-        text,
-      ),
-    ];
+    const head = pad([[STYLES[label], label]], { width: LABEL_WIDTH });
+    return [...headings, ...terminal.hang([["dim", clock], ...head], text)];
   }
 }

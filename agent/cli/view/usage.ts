@@ -1,9 +1,9 @@
 import { plural } from "../../base/text.ts";
 import { formatSize, memoryQuantity } from "../../base/units.ts";
 import { cpuQuantity, type ResourceAdvice, type StepAdvice } from "../../sizing/advice.ts";
+import { GAP, type Row, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
 
-const GAP = "  ";
 const BAR_WIDTH = 10;
 const NARROWEST_BAR = 3;
 const ARROW = " → ";
@@ -20,21 +20,40 @@ const RESOURCES = {
 type Resource = keyof typeof RESOURCES;
 const BOTH: Resource[] = ["memory", "cpu"];
 
-const TITLES = { used: "USED", request: "REQUEST", newRequest: "", limit: "LIMIT", newLimit: "", freed: "FREES" };
-type Cells = Record<keyof typeof TITLES, string>;
+const FIGURES = {
+  resource: {},
+  used: { title: "USED", isRight: true, gap: " " },
+  bar: { gap: " " },
+  request: { title: "REQUEST", isRight: true },
+  newRequest: { gap: "" },
+  limit: { title: "LIMIT", isRight: true },
+  newLimit: { gap: "" },
+  freed: { title: "FREES", isRight: true },
+};
+type Cells = Row<keyof typeof FIGURES>;
 
 /** Two lines for each container. Its name stands to their left where that fits, and otherwise above them. */
 export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespace: boolean): string[] {
-  const room = terminal.width - GAP.length - new Figures(steps, 0).width;
-  const table = new Figures(steps, Math.min(BAR_WIDTH, Math.max(NARROWEST_BAR, room)));
+  const cells = steps.flatMap((step) => BOTH.map((resource) => cellsOf(resource, step[resource], 0)));
+  const unitWidth = Math.max(" core-h".length, NO_ADVICE.length - new Table({ freed: FIGURES.freed }, cells).width);
+  const room = terminal.width - GAP.length - new Table(FIGURES, cells).width - unitWidth;
+  const barWidth = Math.min(BAR_WIDTH, Math.max(NARROWEST_BAR, room));
+  const table = new Table({ ...FIGURES, bar: { ...FIGURES.bar, width: barWidth } }, cells);
+  const figures = (resource: Resource, advice: ResourceAdvice): Part[] => {
+    const row = table.row(cellsOf(resource, advice, barWidth));
+    if (!advice.suggested) return [...row, GAP, ["dim", NO_ADVICE]];
+    return advice.freedHours ? [...row, ["dim", ` ${RESOURCES[resource].unit}`]] : row;
+  };
   const names = namesOf(steps, withNamespace);
-  const nameWidth = names.reduce((widest, name) => Math.max(widest, Bun.stringWidth(name)), "STEP".length);
-  const runsWidth = steps.reduce((widest, { runs }) => Math.max(widest, String(runs).length), "RUNS".length);
-  const isBeside = nameWidth + runsWidth + 2 * GAP.length + table.width <= terminal.width;
-  const lead = (name: string, runs: string): Part[] =>
-    isBeside
-      ? [["bold", name], " ".repeat(nameWidth - Bun.stringWidth(name)), GAP, runs.padStart(runsWidth), GAP]
-      : [GAP];
+  const left = new Table(
+    { name: { title: "STEP" }, runs: { title: "RUNS", isRight: true } },
+    steps.map(({ runs }, index) => ({ name: names[index], runs: String(runs) })),
+  );
+  const isBeside = left.width + GAP.length + table.width + unitWidth <= terminal.width;
+  const lead = (name: string, runs: string): Part[] => [
+    ...(isBeside ? left.row({ name: [["bold", name]], runs }) : []),
+    GAP,
+  ];
   const line = (...parts: Part[]): string => terminal.line(...parts).trimEnd();
 
   const rows = steps.flatMap((step, index) => {
@@ -45,81 +64,37 @@ export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespac
     const start = (resource: Resource): Part[] => (isNamed(resource) ? lead(name, String(step.runs)) : lead("", ""));
     return [
       ...(isBeside ? [] : [...(index > 0 ? [""] : []), heading]),
-      ...BOTH.map((resource) => line(...start(resource), ...table.row(resource, step[resource]))),
+      ...BOTH.map((resource) => line(...start(resource), ...figures(resource, step[resource]))),
       ...notesOf(step).flatMap((note) => terminal.hang([...start("cpu"), ["yellow", "! "]], note)),
     ];
   });
-  const header = `${isBeside ? `${"STEP".padEnd(nameWidth)}${GAP}${"RUNS".padStart(runsWidth)}` : ""}${GAP}${table.header}`;
+  const header = `${isBeside ? left.header : ""}${GAP}${table.header}`;
   return [line(["dim", header]), ...rows, "", ...terminal.hang([], summaryOf(steps))];
 }
 
-/** The columns from the resource's name on. */
-class Figures {
-  readonly header: string;
-  readonly width: number;
-  private readonly widths: Record<keyof Cells, number>;
-
-  constructor(
-    steps: StepAdvice[],
-    private readonly barWidth: number,
-  ) {
-    const rows = [TITLES, ...steps.flatMap((step) => BOTH.map((resource) => cellsOf(resource, step[resource])))];
-    const widest = (column: string): number =>
-      rows.reduce((n, row) => Math.max(n, row[column as keyof Cells].length), 0);
-    this.widths = Object.fromEntries(Object.keys(TITLES).map((column) => [column, widest(column)])) as never;
-    const parts = [this.columns("", TITLES, [" ".repeat(barWidth)]), GAP, TITLES.freed.padStart(this.widths.freed)];
-    this.header = parts
-      .flat()
-      .map((part) => (typeof part === "string" ? part : part[1]))
-      .join("");
-    this.width = this.header.length + Math.max(" core-h".length, NO_ADVICE.length - this.widths.freed);
-  }
-
-  row(resource: Resource, advice: ResourceAdvice): Part[] {
-    const cells = cellsOf(resource, advice);
-    const freed: Part[] = cells.freed
-      ? [cells.freed.padStart(this.widths.freed), ["dim", ` ${RESOURCES[resource].unit}`]]
-      : [];
-    const end: Part[] = advice.suggested ? freed : [["dim", NO_ADVICE]];
-    return [...this.columns(resource, cells, bar(advice, this.barWidth), advice), GAP, ...end];
-  }
-
-  private columns(resource: string, cells: Cells, bar: Part[], advice?: ResourceAdvice): Part[] {
-    const { widths } = this;
-    const change = (which: "request" | "limit", column: "newRequest" | "newLimit"): Part[] => {
-      const isRaised = (advice?.suggested?.[which] ?? 0) > (advice?.[which] ?? 0);
-      const padding = " ".repeat(widths[column] - cells[column].length);
-      return [GAP, cells[which].padStart(widths[which]), [isRaised ? "yellow" : "green", cells[column]], padding];
-    };
-    return [
-      `${resource.padEnd("memory".length)} ${cells.used.padStart(widths.used)} `,
-      ...bar,
-      ...change("request", "newRequest"),
-      ...change("limit", "newLimit"),
-    ];
-  }
-}
-
-function cellsOf(resource: Resource, advice: ResourceAdvice): Cells {
+function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): Cells {
   const { used, isLowerBound, atMost, request, limit, suggested, freedHours } = advice;
   const { rough, exact } = RESOURCES[resource];
   const quantity = (amount: number | undefined): string => (amount ? exact(amount) : "none");
-  const change = (from?: number, to?: number): string => (suggested && from !== to ? ARROW + quantity(to) : "");
+  const change = (from?: number, to?: number): Part[] =>
+    suggested && from !== to ? [[(to ?? 0) > (from ?? 0) ? "yellow" : "green", ARROW + quantity(to)]] : [];
   const seen = used ? `${isLowerBound ? "≥" : ""}${rough(used)}` : "?";
   return {
+    resource,
     used: atMost ? `≤${rough(atMost)}` : seen,
+    bar: bar(advice, barWidth),
     request: quantity(request),
     newRequest: change(request, suggested?.request),
     limit: quantity(limit),
     newLimit: change(limit, suggested?.limit),
-    freed: freedHours ? formatHours(freedHours) : "",
+    freed: suggested && freedHours ? formatHours(freedHours) : undefined,
   };
 }
 
 /** How much of the request was used. */
 function bar(advice: ResourceAdvice, width: number): Part[] {
   const { request, atMost: used = advice.used } = advice;
-  if (!used || !request) return [" ".repeat(width)];
+  if (!used || !request) return [];
   const filled = Math.min(width, Math.max(1, Math.round((used / request) * width)));
   const style: Style = used > request ? "red" : "cyan";
   return [
