@@ -2,7 +2,6 @@ import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js"
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
-import { parseJson } from "./json.ts";
 import { configSchema, resolveConfig } from "./schema.ts";
 
 const MAX_BYTES = 64 * 1024;
@@ -28,11 +27,21 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
     const file = Bun.file(path).slice(0, MAX_BYTES + 1);
     const bytes = await file.bytes();
     if (bytes.length > MAX_BYTES) throw new UserError("the file is larger than 64 KiB");
+    const text = decodeByBom(bytes);
     // The chart writes JSON, which keeps the YAML parser, and its 2 MiB, out of every node's agent.
-    const parse = path.endsWith(".json") ? parseJson : (await import("./yaml.ts")).parseYaml;
-    // Neither parser takes a bare CR for a line ending, or a no-break space for a space.
-    return await parseConfig(parse(decodeByBom(bytes).replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ")));
+    return await parseConfig(parsePlainJson(text) ?? (await import("./yaml.ts")).parseYaml(text));
   } catch (error) {
     throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
+  }
+}
+
+/** Only an object that is written back as it came, since `JSON.parse` silently drops a key that appears twice. */
+function parsePlainJson(text: string): unknown {
+  const squeeze = (json: string): string => json.replace(/\s/g, "");
+  try {
+    const value = JSON.parse(text);
+    return !Array.isArray(value) && squeeze(JSON.stringify(value)) === squeeze(text) ? value : undefined;
+  } catch {
+    return undefined;
   }
 }

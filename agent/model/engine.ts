@@ -42,6 +42,8 @@ export interface FileTail {
   bytes: Uint8Array;
   /** The file goes on before these bytes. */
   cut: boolean;
+  /** The first bytes of a file that is cut, for its byte order mark. */
+  head?: Uint8Array;
 }
 
 /** The program that an engine adds to each pod to run the step. */

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { UserError } from "../../../agent/base/errors.ts";
 import { loadConfig } from "../../../agent/config/load.ts";
+import { parseYaml } from "../../../agent/config/yaml.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "stepwarden-config-"));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -180,16 +181,22 @@ describe("a .json file", () => {
   });
 
   test.each([
-    ['{"logLevel":"warn", "logLevel" :"info"}', 'a key appears twice, so "logLevel"'],
+    ['{"logLevel":"warn", "logLevel" :"info"}', '"logLevel" :"info"}): Map keys must be unique'],
+    [`{"namespaces":[${'"ci",'.repeat(30)}"ci"],"hold":{},"hold":{}}`, '"hold":{}}): Map keys must be unique'],
+    ['{"logLevel":"warn","log\\u004cevel":"info"}', "Map keys must be unique"],
     ['{"logLevel":"a\\":"}', '"logLevel" must be'],
-    ['{rules: {SandboxLost: {action: "off"}}, rules: {}}', "a key appears twice"],
-    ['{"logLevel": "warn"', "not valid JSON"],
+    ['{rules: {SandboxLost: {action: "off"}}, rules: {}}', "Map keys must be unique"],
+    ['{"logLevel": "warn"', "line 1"],
     ["[".repeat(9) + "]".repeat(9), "more than 8 levels"],
     ["[".repeat(30_000) + "]".repeat(30_000), "more than 8 levels"],
     ["{}".padEnd(65_537), "larger than 64 KiB"],
   ])("is refused: %#", async (text, cause) => {
     expect(await refusal(text, "json")).toContain(cause);
   });
+});
+
+test.each(['"warn:\u00a0x"', "'warn,\u00a0x'", "warn\u00a0x"])("the no-break space in the value %s stays", (value) => {
+  expect(parseYaml(`a:\n\u00a0\u00a0b:\u00a0${value}\u00a0# note`)).toEqual({ a: { b: value.replace(/["']/g, "") } });
 });
 
 test("a path that is no file is named", async () => {

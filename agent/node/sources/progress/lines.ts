@@ -1,3 +1,4 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import type { FileTail } from "../../../model/engine.ts";
 
 export interface TailLine {
@@ -10,16 +11,14 @@ export interface TailLine {
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: progress bars move the cursor and set colours
 const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
-/** Progress is ASCII. In UTF-16 it has a NUL beside each character, and a byte order mark that decodes as U+FFFD. */
-const WIDE_TEXT = /(?:[^\0]\0){3,}|(?:\0[^\0]){3,}/g;
-// Any other NUL ends a C string, or was left by a writer that kept its offset after a truncation.
+// A NUL ends a C string, or was left by a writer that kept its offset after a truncation.
 const BREAKS = /[\r\n\0]/;
 
 /** The lines that hold anything, trimmed, the last one first. */
-export function lastLines({ bytes, cut }: FileTail): TailLine[] {
+export function lastLines({ bytes, cut, head = bytes }: FileTail): TailLine[] {
   // Decoding as a stream leaves out a character that is only half written.
-  const text = new TextDecoder().decode(bytes, { stream: true }).replace(WIDE_TEXT, (run) => run.replaceAll("\0", ""));
-  const parts = text.replaceAll("\ufffd", " ").replace(TERMINAL_CODES, "").split(BREAKS);
+  const text = new TextDecoder(getBOMEncoding(head) ?? "utf-8").decode(bytes, { stream: true });
+  const parts = text.replace(TERMINAL_CODES, "").split(BREAKS);
   return parts
     .map((part, index) => ({ text: part.trim(), ended: index < parts.length - 1, cut: cut && index === 0 }))
     .filter((line) => line.text)

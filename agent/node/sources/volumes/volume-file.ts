@@ -56,13 +56,17 @@ function tailOf(handle: string, size: number): FileState {
   // Without O_NONBLOCK, a lease that the workload holds on its file would stall the open.
   const fd = openSync(handle, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const offset = Math.max(0, size - TAIL_BYTES);
+    // An even offset keeps the two bytes of a UTF-16 character together.
+    const offset = Math.max(0, size + (size % 2) - TAIL_BYTES);
     const buffer = new Uint8Array(TAIL_BYTES);
     const length = readSync(fd, buffer, 0, TAIL_BYTES, offset);
     // A full buffer that stops short of the file's end may stop in the middle of a number.
     const hasGrown = length === TAIL_BYTES && fstatSync(fd).size > offset + length;
     const bytes = buffer.slice(0, hasGrown ? Math.max(buffer.lastIndexOf(0x0a), buffer.lastIndexOf(0x0d)) + 1 : length);
-    return { kind: "file", bytes, cut: offset > 0 };
+    if (offset === 0) return { kind: "file", bytes, cut: false };
+    const head = new Uint8Array(2);
+    readSync(fd, head, 0, head.length, 0);
+    return { kind: "file", bytes, cut: true, head };
   } finally {
     closeSync(fd);
   }

@@ -56,12 +56,13 @@ describe.each([
   ["little-endian", little],
   ["big-endian", big],
 ])("UTF-16, %s", (_name, encode) => {
-  test.each(["\ufeff3/10\r\n", "3/10", "1/10\r\n3/10\r\n", BAR])("%j", (text) => {
-    expect(parse(encode(text))).toEqual(["3/10", undefined]);
+  test.each(["3/10\r\n", "3/10", "1/10\r\n3/10\r\n", "1/10\n\ufeff3/10\n", BAR])("%j", (text) => {
+    expect(parse(encode(`\ufeff${text}`))).toEqual(["3/10", undefined]);
+    expect(parse(encode(text))).toEqual([undefined, expect.any(String)]);
   });
 
   test("the last good value stands before half a character", () => {
-    expect(parseProgress(tail(encode("3/10\r\n4").subarray(0, -1))).progress).toBe("3/10");
+    expect(parseProgress(tail(encode("\ufeff3/10\r\n4").subarray(0, -1))).progress).toBe("3/10");
   });
 });
 
@@ -84,6 +85,7 @@ test.each([
   ["50% on 2030/1/2", "unreadable"],
   ["at 0% of 0/0 files", "unreadable"],
   ["1,000/2,000", "unreadable"],
+  [["1", "2", "3", "/9"].join("\0"), "unreadable"],
   ["NaN/10", "unreadable"],
   ["0x3/0x10", "unreadable"],
 ])("%j is %s", (content, cause) => {

@@ -81,14 +81,17 @@ test("of a 20 GiB file, only the last 4 KiB are read", () => {
   const { pods, file, read } = volume();
   put(file, "1/9\n");
   truncateSync(file, 20 * 2 ** 30);
-  appendFileSync(file, "\n7/9\n");
+  appendFileSync(file, "\n7/9\r\n");
   expect(read()).toBe("7/9");
   expect(readTail(pods, names)).toHaveProperty("bytes.length", 4096);
 });
 
 test.each(["", "4"])("a long UTF-16 file is read, with %j at its end", (stray) => {
-  const { file, read } = volume();
-  put(file, Buffer.from(`\ufeff${"1/9\r\n".repeat(2000)}3/9\r\n`, "utf16le"));
-  appendFileSync(file, stray);
-  expect(read()).toBe("3/9");
+  const little = Buffer.from(`\ufeff${"1/9\r\n".repeat(2000)}3/9\r\n`, "utf16le");
+  for (const content of [little, Buffer.from(little).swap16()]) {
+    const { file, read } = volume();
+    put(file, content);
+    appendFileSync(file, stray);
+    expect(read()).toBe("3/9");
+  }
 });
