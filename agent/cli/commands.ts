@@ -1,12 +1,11 @@
+import { parseArgs } from "node:util";
 import { messageOf, UserError } from "../base/errors.ts";
-import { suggest } from "../base/suggest.ts";
 import { clean } from "../base/text.ts";
-import { VERSION } from "../base/version.ts";
-import type { Command } from "./command.ts";
+import { type Commands, type Flags, type Given, withDefaults } from "./command.ts";
 import { exitCodeFor } from "./exit-codes.ts";
 
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
-const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Command }> }> = {
+const COMMANDS: Commands = {
   run: { summary: "Run the agent on this node", load: () => import("./run.ts") },
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
@@ -22,7 +21,10 @@ const COMMANDS: Record<string, { summary: string; load(): Promise<{ default: Com
 /** Runs a command line, and resolves to its exit code. */
 export async function dispatch(argv: string[]): Promise<number> {
   try {
-    return await execute(argv);
+    const agent = argv[0] === "run" ? (await import("./run.ts")).default : undefined;
+    const given = agent && plainFlags(agent.flags, argv.slice(1));
+    if (given) return await agent.run(withDefaults(agent.flags, given), []);
+    return await (await import("./parser.ts")).execute(COMMANDS, argv);
   } catch (error) {
     console.error(`stepwarden: ${clean(messageOf(error), 2000)}`);
     if (!(error instanceof UserError)) console.error((error as Error).stack);
@@ -30,31 +32,16 @@ export async function dispatch(argv: string[]): Promise<number> {
   }
 }
 
-async function execute([name, ...rest]: string[]): Promise<number> {
-  if (name === "help" && rest[0]) return execute([rest[0], "--help"]);
-  if (name === undefined || ["help", "--help", "-h"].includes(name)) {
-    console[name ? "log" : "error"](overview());
-    return name ? 0 : 2;
+/** Commander would add 3 MiB to every agent, so `run` loads it only for help, a mistake or an unusual form. */
+function plainFlags(flags: Flags, args: string[]): Given | undefined {
+  const types = Object.entries(flags).map(([name, { value }]) => [name, { type: value ? "string" : "boolean" }]);
+  try {
+    const { tokens } = parseArgs({ args, options: Object.fromEntries(types), tokens: true });
+    const given: Given = tokens
+      .filter((token) => token.kind === "option")
+      .map(({ name, value }) => [name, value ?? true]);
+    return given.some(([, value]) => value === "") ? undefined : given;
+  } catch {
+    return undefined;
   }
-  if (["version", "--version", "-v"].includes(name)) {
-    console.log(`stepwarden ${VERSION}`);
-    return 0;
-  }
-  const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
-  if (entry) return (await entry.load()).default(name, entry.summary, rest);
-  if (name.startsWith("-")) throw new UserError(`a command must come before ${clean(name, 60)}; see stepwarden --help`);
-  const guess = suggest(name, Object.keys(COMMANDS));
-  const hint = guess ? `did you mean "${guess}"?` : "see stepwarden --help";
-  throw new UserError(`unknown command "${clean(name, 60)}"; ${hint}`);
-}
-
-function overview(): string {
-  return [
-    "stepwarden says why a workflow step is stuck, and ends pods that can never finish.",
-    "usage: stepwarden <command> [flags]",
-    Object.entries(COMMANDS)
-      .map(([name, { summary }]) => `  ${name.padEnd(9)} ${summary}`)
-      .join("\n"),
-    "Each command takes --help. stepwarden --version prints the version.",
-  ].join("\n\n");
 }

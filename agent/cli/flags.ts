@@ -1,6 +1,4 @@
 import type { EngineDeclaration } from "../../proto/engines.ts";
-import { loadConfig } from "../config/load.ts";
-import { withBuiltIn } from "../engines/index.ts";
 import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR } from "../node/settings.ts";
 
 export const STATE_DIR = { value: "DIR", default: "/var/lib/stepwarden", help: "the folder of the journal" } as const;
@@ -15,6 +13,14 @@ export const CLUSTER_FLAGS = {
   kubeconfig: { value: "FILE", help: "the kubeconfig ($KUBECONFIG, or ~/.kube/config)" },
 } as const;
 
+/** These may also stand before a command that takes them. */
+export const GLOBAL_FLAGS = {
+  ...CLUSTER_FLAGS,
+  "all-namespaces": { short: "A", help: "look in every namespace" },
+  config: CONFIG,
+  json: JSON_OUTPUT,
+} as const;
+
 export const EXAMINE_FLAGS = {
   "node-name": { value: "NAME", help: "this node's name ($NODE_NAME, or the agent's)" },
   "kubelet-dir": { value: "DIR", help: `${KUBELET_DIR.help} (the agent's)` },
@@ -26,5 +32,9 @@ export const EXAMINE_FLAGS = {
 export const ENGINES_FLAG = { ...CONFIG, help: "a configuration whose `engines` declares an engine of your own" };
 
 export async function loadEngines(path: string | undefined): Promise<EngineDeclaration[]> {
+  const [{ loadConfig }, { withBuiltIn }] = await Promise.all([
+    import("../config/load.ts"),
+    import("../engines/index.ts"),
+  ]);
   return withBuiltIn((await loadConfig(path)).engines);
 }
