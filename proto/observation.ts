@@ -104,6 +104,10 @@ export interface ContainerRunUsage
   throttledMs: number;
   /** The most memory that it could have held between two samples. */
   unseenBytes: number;
+  /** The most that ended containers had left in the pod's memory volumes while it ran. */
+  leftBytes?: number;
+  /** Its memory limit once left it no room for the files that it uses. */
+  thrashed?: true;
   /** Its cgroup is gone. */
   ended?: true;
   /** Its memory at its first OOM kill, or else at its end. */

@@ -2,11 +2,13 @@ import type { Resize } from "../../proto/resize.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { formatSize, memoryQuantity } from "../base/units.ts";
-import { LIMIT_OVER_PEAK, raisedLimit, roundBytes } from "../model/memory.ts";
+import { raisedLimit } from "../model/memory.ts";
 import { isEnded, isRunning } from "../model/pod.ts";
 import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
-import { limitToTry, wasOomKilled } from "./shared/oom.ts";
+import { findMemoryNeed } from "../sizing/need.ts";
+import { limitToSet } from "../sizing/shortage.ts";
+import { atLimit, limitToTry, wasOomKilled } from "./shared/oom.ts";
 
 type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
 
@@ -45,7 +47,7 @@ export const memoryNearLimit: Rule<Needed> = {
         container: name,
         ...(resize?.refusal && { since }),
         summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.`,
-        fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(limit)}`,
+        fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(atLimit(limit))}`,
       };
     });
   },
@@ -62,7 +64,9 @@ function raised(
   const told = `container "${name}" was raised from ${formatSize(declared.limitBytes)} to ${formatSize(limitBytes)}`;
   const runs = input.facts.usageSoFar?.value ?? {};
   // A run that ended before its cgroup was sampled is known by its name alone.
-  const { peakBytes, ended } = runs[id] ?? Object.values(runs).findLast((run) => run.name === name) ?? {};
+  const { ended } = runs[id] ?? Object.values(runs).findLast((run) => run.name === name) ?? {};
+  const need = findMemoryNeed(input, container);
+  const { peakBytes } = need;
   const symptom = { container: name };
   if (!isEnded(container) || !ended || !peakBytes || wasOomKilled(input, container)) {
     return {
@@ -73,7 +77,7 @@ function raised(
     };
   }
   const isEqual = declared.requestBytes === declared.limitBytes;
-  const wanted = roundBytes(peakBytes * LIMIT_OVER_PEAK[isEqual ? "equalToRequest" : "aboveRequest"]);
+  const wanted = limitToSet(need) ?? 0;
   return {
     ...symptom,
     cause: peakBytes > declared.limitBytes ? "passed-its-limit" : "stayed-within-its-limit",

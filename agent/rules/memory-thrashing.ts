@@ -1,7 +1,7 @@
 import { MINUTE } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
-import { limitToTry } from "./shared/oom.ts";
+import { atLimit, limitToTry } from "./shared/oom.ts";
 import { pacesOf } from "./shared/pace.ts";
 
 /** The kernel kills only when nothing is left to reclaim, so a step can crawl at its limit for good. */
@@ -23,7 +23,7 @@ export const memoryThrashing: Rule<"pace"> = {
         summary:
           `container "${name}" holds ${formatSize(heldBytes)} of its ${memoryLimit ?? "memory"} limit, which leaves no room for ` +
           `the files that it uses. It reads ${formatSize(rereadBytesPerSecond)} a second from disk again, and may never be killed.`,
-        fix: `Raise its memory limit.${limitToTry(memoryLimit)}`,
+        fix: `Raise its memory limit.${limitToTry(atLimit(memoryLimit))}`,
       };
     });
   },

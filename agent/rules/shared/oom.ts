@@ -2,10 +2,13 @@ import type { MemoryAtKill, OomKills } from "../../../proto/observation.ts";
 import type { Resize } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { quoted } from "../../base/text.ts";
-import { formatRoughly, formatSize, parseSize } from "../../base/units.ts";
-import { raisedLimit } from "../../model/memory.ts";
+import { formatRoughly, formatSize, memoryQuantity, parseSize } from "../../base/units.ts";
+import { askedMemory } from "../../model/memory.ts";
 import { hasSucceeded } from "../../model/pod.ts";
 import type { RuleInput } from "../../model/rule.ts";
+import { bytesLeftFor, findKillScope, findMemoryNeed, limitAtKill } from "../../sizing/need.ts";
+import { podTotal } from "../../sizing/pod-total.ts";
+import { limitToSet, type MemoryNeed, requestToSet } from "../../sizing/shortage.ts";
 
 /** The kills that the kernel counted in one run of a container. */
 export function killsIn({ facts }: RuleInput<"oomKills">, id: string | undefined): OomKills | undefined {
@@ -35,50 +38,57 @@ export interface Shortage {
   fix: string;
 }
 
-export function shortage(
-  input: RuleInput<OomFacts>,
-  container: ContainerSnapshot,
-  runId: string | undefined,
-): Shortage {
+export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapshot, runId: string = ""): Shortage {
   const kills = killsIn(input, runId);
-  const memory = input.facts.usageSoFar?.value[runId ?? ""]?.memory;
+  const run = input.facts.usageSoFar?.value[runId];
+  const memory = run?.memory;
   const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
   const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
-  const scope = kills?.scope ?? memory?.scope;
+  const scope = findKillScope(input, runId);
+  const need = findMemoryNeed(input, container);
   const resize = scope === "node" ? undefined : input.facts.resizes?.value[container.name];
   const { what, fix } = resize
-    ? raisedLimitHit(container, resize, memory)
-    : limitHit(input.pod, container, scope, memory?.heldBytes);
+    ? raisedLimitHit(container, resize, memory, need)
+    : limitHit(input.pod, container, scope, { ...need, peakBytes: need.peakBytes || (memory?.heldBytes ?? 0) });
   const isInFiles = !!memory?.heldBytes && memory.volumeBytes > memory.heldBytes / 2;
+  const leftBytes = bytesLeftFor(container, run);
+  const volumes = [...new Set(input.pod.containers.flatMap(({ memoryVolumes = [] }) => memoryVolumes))];
+  const left = ` Files that an earlier container left in ${describePlace(volumes)} held ${formatSize(leftBytes)}.`;
+  const onDisk = " Or keep those files on disk, since a memory volume counts against the limit.";
   return {
     what: what + victim,
-    measured: memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "",
-    fix: isInFiles ? `${fix} Or keep those files on disk, since a memory volume counts against the limit.` : fix,
+    measured: (memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "") + (leftBytes > 0 ? left : ""),
+    fix: isInFiles || leftBytes > 0 ? fix + onDisk : fix,
   };
 }
 
-/** What it needed is unknown, since it was stopped. Doubling finds that in few tries. */
-export function limitToTry(limit: string | undefined): string {
-  const bytes = parseSize(limit ?? "");
-  return bytes ? ` Try ${formatSize(2 * bytes)}.` : "";
+/** A sentence with a space before it, or nothing if the limit is enough. */
+export function limitToTry(need: MemoryNeed): string {
+  return sizeToTry(limitToSet(need));
 }
 
-/** The status of a container that has ended shows the raised limit, even if the kill came before it took effect. */
+/** The need of a step that is known only to have reached this limit. */
+export function atLimit(limit: string | undefined): MemoryNeed {
+  const limitBytes = parseSize(limit ?? "") ?? 0;
+  return { requestBytes: 0, limitBytes, peakBytes: 0, hitBytes: limitBytes };
+}
+
+function sizeToTry(bytes: number | undefined): string {
+  return bytes ? ` Try ${memoryQuantity(bytes)}.` : "";
+}
+
 function raisedLimitHit(
   container: ContainerSnapshot,
   resize: Resize,
   memory: MemoryAtKill | undefined,
+  need: MemoryNeed,
 ): Omit<Shortage, "measured"> {
-  const { declared, fromBytes, toBytes, refusal } = resize;
-  const granted = raisedLimit(container, resize) ?? declared.limitBytes;
-  const diedAtOldLimit = toBytes > fromBytes * 1.05 && (memory?.heldBytes || Infinity) <= fromBytes * 1.01;
-  const wasLate = !refusal && toBytes > fromBytes && (granted < toBytes || diedAtOldLimit);
-  const limit = formatSize(wasLate ? fromBytes : granted);
-  const own = formatSize(declared.limitBytes);
+  const { bytes, wasRaiseLate } = limitAtKill(container, resize, memory);
+  const [limit, own] = [formatSize(bytes), formatSize(resize.declared.limitBytes)];
   const hit = limit === own ? `hit its ${own} limit` : `was raised from ${own} to ${limit}, still grew to that limit`;
   return {
-    what: wasLate ? `${hit} before a raise could take effect` : hit,
-    fix: `${limit === own ? "Raise" : "Look for a leak, or raise"} its memory limit.${limitToTry(limit)}`,
+    what: wasRaiseLate ? `${hit} before a raise could take effect` : hit,
+    fix: `${limit === own ? "Raise" : "Look for a leak, or raise"} its memory limit.${limitToTry(need)}`,
   };
 }
 
@@ -86,36 +96,50 @@ function limitHit(
   pod: PodSnapshot,
   container: ContainerSnapshot,
   scope: OomKills["scope"],
-  heldBytes: number | undefined,
+  need: MemoryNeed,
 ): Omit<Shortage, "measured"> {
   const limit = container.memoryLimit;
   // A container with no limit of its own is held to the pod's.
   if (pod.memoryLimit && (scope === "pod" || (!limit && scope !== "node"))) {
     return {
       what: `hit the pod's ${pod.memoryLimit} limit`,
-      fix: `Raise the pod's memory limit, in spec.resources.${limitToTry(pod.memoryLimit)}`,
+      fix: `Raise the pod's memory limit, in spec.resources.${limitToTry(atLimit(pod.memoryLimit))}`,
     };
   }
   if (limit && pod.memoryLimit && scope !== "node") {
     const what = scope ? `hit its ${limit} limit` : `hit its ${limit} limit or the pod's ${pod.memoryLimit}`;
-    return { what, fix: `Raise its memory limit, and the pod's in spec.resources by as much.${limitToTry(limit)}` };
+    return { what, fix: `Raise its memory limit, and the pod's in spec.resources by as much.${limitToTry(need)}` };
   }
-  if (limit && scope !== "node")
-    return { what: `hit its ${limit} limit`, fix: `Raise its memory limit.${limitToTry(limit)}` };
+  if (limit && scope !== "node") {
+    const podBytes = scope === "pod" ? impliedPodLimit(pod) : 0;
+    const what = podBytes > 0 ? `hit the pod's ${formatSize(podBytes)} limit` : `hit its ${limit} limit`;
+    return { what, fix: `Raise its memory limit.${limitToTry(need)}` };
+  }
   const who = scope ? { node: "the node", pod: "the pod", container: "it" }[scope] : "the node or the pod";
   const despite = limit ? `below its ${limit} limit` : "with no limit of its own";
-  const request = Math.min(2 * (heldBytes ?? 0), parseSize(limit ?? "") ?? Infinity);
   return {
     what: `was OOM-killed ${despite} when ${who} ran short of memory`,
-    fix: `Give it a memory request that covers what it uses.${request > 0 ? ` Try ${formatSize(request)}.` : ""}`,
+    fix: `Give it a memory request that covers what it uses.${sizeToTry(requestToSet(need))}`,
   };
+}
+
+/** The limit that the kubelet gives a pod's cgroup from those of its containers. Zero if one of them has none. */
+function impliedPodLimit({ containers }: PodSnapshot): number {
+  const limits = containers.map((container) => ({
+    amount: askedMemory(container).limitBytes,
+    isInit: container.role === "init",
+  }));
+  return limits.every(({ amount }) => amount > 0) ? podTotal(limits) : 0;
+}
+
+function describePlace(memoryVolumes: string[] = []): string {
+  return memoryVolumes.length > 0 ? `memory volume ${quoted(memoryVolumes)}` : "/dev/shm or other shared memory";
 }
 
 function describeMemory({ memoryVolumes }: ContainerSnapshot, memory: MemoryAtKill, isInFiles: boolean): string {
   const { heldBytes, volumeBytes, grownBytes, grownInMs } = memory;
-  const place = memoryVolumes ? `memory volume ${quoted(memoryVolumes)}` : "/dev/shm or other shared memory";
   const holder = isInFiles
-    ? `Files in ${place} held ${formatSize(volumeBytes)}`
+    ? `Files in ${describePlace(memoryVolumes)} held ${formatSize(volumeBytes)}`
     : `Its processes held ${formatSize(heldBytes - volumeBytes)}`;
   const growth = grownBytes < heldBytes / 100 ? "was hardly growing" : `grew by ${formatSize(grownBytes)}`;
   return ` ${holder}, and its memory ${growth} in the last ${formatRoughly(grownInMs)}.`;

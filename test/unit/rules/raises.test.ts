@@ -5,7 +5,7 @@ import { classifyRefusal } from "../../../agent/node/actions/memory-raiser.ts";
 import { Climb, isNear } from "../../../agent/node/sources/headroom/climb.ts";
 import { Gauge } from "../../../agent/node/sources/headroom/gauge.ts";
 import { sizeMemory } from "../../../agent/sizing/formula.ts";
-import { historyOfAll, podUsage } from "../advice/runs.ts";
+import { podUsage, totalsOfAll } from "../advice/runs.ts";
 import { HOUR, Rig } from "./rig.ts";
 import { exited, pod, running, working } from "./snapshots.ts";
 
@@ -216,7 +216,7 @@ test.each([
   });
   expect(rig.findings("a")[0].fix).toBe(`Set its memory ${words}.`);
   const sizes = { requests: { memoryBytes: requestBytes }, limits: { memoryBytes: declared.limitBytes } };
-  expect(sizeMemory(historyOfAll(podUsage({ peakBytes, ...sizes }))).limit).toBe(limit * MiB);
+  expect(sizeMemory(totalsOfAll(podUsage({ peakBytes, ...sizes }))).limit).toBe(limit * MiB);
 });
 
 test.each([

@@ -1,0 +1,31 @@
+import { LIMIT_OVER_PEAK, roundBytes } from "../model/memory.ts";
+
+/** The one source of the sizes that findings, `explain` and `usage` give to a step that ran short of memory. */
+
+/** A peak at this share of its limit has nearly hit it. */
+export const NEAR_SHARE = 0.8;
+/** A peak that is this little above a limit may be only the skew between two reads. */
+const SKEW = 1.1;
+
+/** Zero stands for none. */
+export interface MemoryNeed {
+  /** As its author declared them. */
+  requestBytes: number;
+  limitBytes: number;
+  peakBytes: number;
+  /** The highest limit that it was killed or thrashed at. After a raise, that is above `limitBytes`. */
+  hitBytes: number;
+}
+
+/** Nothing if its limit is enough. A step that was stopped may need any amount, and doubling finds that in few tries. */
+export function limitToSet({ requestBytes, limitBytes, peakBytes, hitBytes }: MemoryNeed): number | undefined {
+  if (limitBytes === 0 || (hitBytes < limitBytes && peakBytes < NEAR_SHARE * limitBytes)) return undefined;
+  const reachedBytes = Math.max(limitBytes, hitBytes);
+  const factor = LIMIT_OVER_PEAK[requestBytes === limitBytes ? "equalToRequest" : "aboveRequest"];
+  return Math.max(2 * reachedBytes, peakBytes > SKEW * reachedBytes ? roundBytes(factor * peakBytes) : 0);
+}
+
+/** For a step that was killed below its limit, when its node ran short. Zero if its peak is unknown. */
+export function requestToSet({ limitBytes, peakBytes }: Pick<MemoryNeed, "limitBytes" | "peakBytes">): number {
+  return Math.min(roundBytes(2 * peakBytes), limitBytes || Infinity);
+}
