@@ -1,18 +1,42 @@
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
 import { messageOf, UserError } from "../base/errors.ts";
 import type { Access } from "./api.ts";
+import type { Identity } from "./impersonation.ts";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-type AccessOptions = { kubeconfig?: string; context?: string };
+/** kubectl's flags of the same names. */
+export interface AccessOptions {
+  kubeconfig?: string;
+  context?: string;
+  as?: string;
+  "as-group"?: string[];
+}
 
 /** A kubeconfig that is asked for by name comes first, then the pod's service account, then `~/.kube/config`. */
 export async function findAccess(options: AccessOptions = {}, env: NodeJS.ProcessEnv = process.env): Promise<Access> {
-  const paths = options.kubeconfig ?? env.KUBECONFIG;
+  const { access, identity } = await findOwnAccess(options, env);
+  if (!identity && !options.as && !options["as-group"]?.length) return access;
+  const { impersonate } = await import("./impersonation.ts");
+  const groups = options["as-group"]?.length ? options["as-group"] : identity?.["as-groups"];
+  return impersonate(access, { ...identity, as: options.as || identity?.as, "as-groups": groups });
+}
+
+async function findOwnAccess(
+  { kubeconfig, context }: AccessOptions,
+  env: NodeJS.ProcessEnv,
+): Promise<{ access: Access; identity?: Identity }> {
+  const named = kubeconfig || env.KUBECONFIG;
   const host = env.KUBERNETES_SERVICE_HOST;
-  if (host && !paths && !options.context) return inCluster(host, env.KUBERNETES_SERVICE_PORT ?? "443");
-  const { fromKubeconfig } = await import("./kubeconfig.ts");
-  return fromKubeconfig(paths, options.context);
+  if (host && !named && !context) return { access: inCluster(host, env.KUBERNETES_SERVICE_PORT ?? "443") };
+  // As in kubectl, only the variable is a list.
+  const paths = kubeconfig ? [kubeconfig] : (named || join(homedir(), ".kube/config")).split(delimiter);
+  const found = await (await import("./kubeconfig.ts")).fromKubeconfig(paths, context);
+  if (found) return found;
+  const cause = named ? `the kubeconfig ${named} does not exist` : "this is no pod, and there is no ~/.kube/config";
+  throw new UserError(`no credentials: ${cause}; point KUBECONFIG at a kubeconfig`);
 }
 
 /** Reads the service account's files directly, since loading the Kubernetes client would cost every agent memory. */

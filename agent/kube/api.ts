@@ -17,6 +17,15 @@ export interface Credentials {
   tls: Pick<Bun.TLSOptions, "ca" | "cert" | "key" | "serverName">;
 }
 
+export interface ApiRequest extends Credentials {
+  method: string;
+  body?: string;
+  proxy?: { url: string; respectNoProxy: false };
+  redirect: "error";
+  signal: AbortSignal;
+  tls: Credentials["tls"] & { rejectUnauthorized: true };
+}
+
 /** Where the API server is, and how to authenticate to it. */
 export interface Access {
   server: string;
@@ -24,6 +33,10 @@ export interface Access {
   namespace?: string;
   /** The URL of an HTTP proxy. Without it, `HTTPS_PROXY` and `NO_PROXY` apply. */
   proxy?: string;
+  /** Whether the credentials come from a plugin, which may keep files of its own. */
+  runsPlugin?: boolean;
+  /** Takes the place of Bun's `fetch` where a header must be repeated, as for several impersonated groups. */
+  fetch?(url: string, request: ApiRequest): Promise<Response>;
   /** Reads the credentials again on each call, since tokens rotate. `wasRefused` follows a 401. */
   credentials(wasRefused?: boolean): Promise<Credentials>;
 }
@@ -83,7 +96,7 @@ export class Api {
   private async fetch(call: Call, { headers, tls }: Credentials, signal: AbortSignal): Promise<Reply<Response>> {
     const { server, proxy } = this.access;
     const patchType = call.strategic ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
-    const response = await fetch(server + pathOf(call), {
+    const response = await (this.access.fetch ?? fetch)(server + pathOf(call), {
       method: METHODS[call.verb],
       headers: {
         ...headers,
@@ -94,7 +107,7 @@ export class Api {
       },
       body: JSON.stringify(call.body),
       tls: { ...tls, rejectUnauthorized: true },
-      proxy: proxy && { url: proxy, respectNoProxy: false },
+      proxy: proxy ? { url: proxy, respectNoProxy: false } : undefined,
       redirect: "error",
       signal,
     });

@@ -1,17 +1,7 @@
 import { isatty } from "node:tty";
 import * as v from "valibot";
 import { briefOf } from "../base/errors.ts";
-
-/** A kubeconfig user's `exec`. */
-export interface ExecConfig {
-  apiVersion?: string;
-  command: string;
-  args?: string[] | null;
-  env?: { name: string; value: string }[] | null;
-  installHint?: string;
-  provideClusterInfo?: boolean;
-  interactiveMode?: "Never" | "IfAvailable" | "Always";
-}
+import type { ExecConfig } from "./kubeconfig-files.ts";
 
 const text = v.nullish(v.string());
 const status = v.object({ token: text, clientCertificateData: text, clientKeyData: text, expirationTimestamp: text });

@@ -1,68 +1,81 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
-import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
-import type { Cluster } from "@kubernetes/client-node";
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf, UserError } from "../base/errors.ts";
 import { cleanError, quoted } from "../base/text.ts";
 import type { Access, Credentials } from "./api.ts";
 import { type ExecCredential, ExecPlugin } from "./exec-plugin.ts";
+import type { Identity } from "./impersonation.ts";
+import { type KubeCluster, type KubeUser, mergeFiles } from "./kubeconfig-files.ts";
 
 const EXEC_EXTENSION = "client.authentication.k8s.io/exec";
 
-/** The fields that the Kubernetes client drops. */
-interface RawKubeconfig {
-  users?: { name: string; user?: { tokenFile?: string } }[];
-  clusters?: { name: string; cluster?: { extensions?: { name: string; extension: unknown }[] } }[];
-}
-
-export async function fromKubeconfig(paths: string | undefined, contextName: string | undefined): Promise<Access> {
-  const files = (paths || join(homedir(), ".kube/config")).split(delimiter).filter((file) => existsSync(file));
-  if (files.length === 0) {
-    const cause = paths ? `the kubeconfig ${paths} does not exist` : "this is no pod, and there is no ~/.kube/config";
-    throw new UserError(`no credentials: ${cause}; point KUBECONFIG at a kubeconfig`);
-  }
-  const config = merge(files);
-  const name = contextName ?? config.currentContext;
-  const context = config.getContextObject(name);
-  const source = `the kubeconfig ${files.join(delimiter)}`;
+/** The access that a context gives, and whom its user impersonates. Undefined if none of the files exists. */
+export async function fromKubeconfig(
+  paths: string[],
+  contextName: string | undefined,
+): Promise<{ access: Access; identity: Identity } | undefined> {
+  const { files, clusters, users, contexts, "current-context": current } = mergeFiles(paths);
+  if (files.length === 0) return undefined;
+  const source = `the kubeconfig ${files.join(", ")}`;
+  const name = contextName || current;
+  const context = contexts.find((entry) => entry.name === name)?.context;
   if (!context) {
-    const known = quoted(config.contexts.map((other) => other.name)) || "none";
+    const known = quoted([...new Set(contexts.map((other) => other.name))]) || "none";
     throw new UserError(`${source} has no ${name ? `context "${name}"` : "current context"}; its contexts: ${known}`);
   }
-  config.setCurrentContext(name);
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new UserError(`${source} has no server for context "${name}"`);
-  const { protocol, username, password } = URL.parse(cluster.server) ?? {};
-  if (protocol !== "https:") throw new UserError(`${source} must give the server of "${name}" as https://HOST[:PORT]`);
-  if (username || password)
-    throw new UserError(`${source} has credentials in the server's address; give them as a user`);
-  if (cluster.skipTLSVerify) {
-    throw new UserError(`${source} sets insecure-skip-tls-verify, which is refused; give certificate-authority`);
-  }
-  const tokenFile = tokenFileOf(files, context.user);
-  const user = config.getCurrentUser();
-  // As in kubectl, a token takes the plugin's place.
-  const plugin = user?.exec && !user.token && !tokenFile && new ExecPlugin(user.exec, () => describe(cluster, files));
-  // The client would run the plugin too.
-  config.users = config.users.map((other) => ({ ...other, exec: undefined }));
-  return {
+  const cluster = clusters.find((entry) => entry.name === context.cluster)?.cluster;
+  if (!cluster?.server) throw new UserError(`${source} has no server for context "${name}"`);
+  const user = users.find((entry) => entry.name === context.user)?.user ?? {};
+  const fault = whyUnsafe(cluster, name) ?? whyAmbiguous(cluster, user);
+  if (fault) throw new UserError(`${source} ${fault}`);
+  // As in kubectl, any other credential takes the plugin's place.
+  const hasOwn = user.token || user.tokenFile || user.username || user["client-key"] || user["client-key-data"];
+  const plugin = user.exec && !hasOwn ? new ExecPlugin(user.exec, () => describe(cluster)) : undefined;
+  const access: Access = {
     server: cluster.server.replace(/\/$/, ""),
-    namespace: context.namespace,
-    proxy: await proxyOf(cluster, source),
+    namespace: context.namespace || undefined,
+    proxy: await proxyOf(cluster["proxy-url"], cluster.server, source),
+    runsPlugin: !!(plugin || user["auth-provider"]),
     async credentials(wasRefused: boolean = false): Promise<Credentials> {
       try {
-        return await credentialsOf(config, tokenFile, plugin ? await plugin.credential(wasRefused) : {});
+        return await readCredentials(cluster, user, (await plugin?.credential(wasRefused)) ?? {});
       } catch (error) {
         throw new UserError(`the credentials in ${source} cannot be read: ${cleanError(messageOf(error))}`);
       }
     },
   };
+  return { access, identity: user };
 }
 
-async function proxyOf({ proxyUrl, server }: Cluster, source: string): Promise<string | undefined> {
+function whyUnsafe(cluster: KubeCluster, context: string): string | undefined {
+  const { protocol, username, password } = URL.parse(cluster.server ?? "") ?? {};
+  if (protocol !== "https:") return `must give the server of "${context}" as https://HOST[:PORT]`;
+  if (username || password) return "has credentials in the server's address; give them as a user";
+  if (!cluster["insecure-skip-tls-verify"]) return undefined;
+  return "sets insecure-skip-tls-verify, which is refused; give certificate-authority";
+}
+
+/** kubectl refuses these too. */
+function whyAmbiguous(cluster: KubeCluster, user: KubeUser): string | undefined {
+  const fields = { ...cluster, ...user };
+  const rivals: (keyof typeof fields)[][] = [
+    ["certificate-authority", "certificate-authority-data"],
+    ["client-certificate", "client-certificate-data"],
+    ["client-key", "client-key-data"],
+    ["token", "username"],
+    ["tokenFile", "username"],
+    ["exec", "auth-provider"],
+  ];
+  const both = rivals.find((pair) => pair.every((key) => fields[key]));
+  return both && `gives both ${both.join(" and ")}; remove one`;
+}
+
+async function proxyOf(
+  proxyUrl: KubeCluster["proxy-url"],
+  server: string,
+  source: string,
+): Promise<string | undefined> {
   if (!proxyUrl) return undefined;
   const url = URL.parse(proxyUrl);
   if (url?.protocol === "http:" || url?.protocol === "https:") return url.href;
@@ -72,82 +85,65 @@ async function proxyOf({ proxyUrl, server }: Cluster, source: string): Promise<s
 }
 
 /** The cluster, in the form in which a credential plugin is told of it. */
-function describe(cluster: Cluster, files: string[]): object {
-  const raw = files.flatMap((file) => rawOf(file).clusters ?? []).find(({ name }) => name === cluster.name);
+function describe(cluster: KubeCluster): object {
   return {
     server: cluster.server,
-    "tls-server-name": cluster.tlsServerName,
-    "certificate-authority-data": authorityOf(cluster)?.toString("base64"),
-    "proxy-url": cluster.proxyUrl,
-    config: raw?.cluster?.extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension ?? null,
+    "tls-server-name": cluster["tls-server-name"] || undefined,
+    "certificate-authority-data": readAuthority(cluster)?.toString("base64"),
+    "proxy-url": cluster["proxy-url"] || undefined,
+    config: cluster.extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension ?? null,
   };
 }
 
-function rawOf(file: string): RawKubeconfig {
-  return (Bun.YAML.parse(readFileSync(file, "utf8")) ?? {}) as RawKubeconfig;
+function readAuthority(cluster: KubeCluster): Buffer | undefined {
+  return readPem(cluster["certificate-authority"], cluster["certificate-authority-data"]);
 }
 
-function authorityOf({ caFile, caData }: Partial<Cluster>): Buffer | undefined {
-  return caFile ? readFileSync(caFile) : caData ? Buffer.from(caData, "base64") : undefined;
+function readPem(file?: string | null, base64?: string | null): Buffer | undefined {
+  return file ? readFileSync(file) : base64 ? Buffer.from(base64, "base64") : undefined;
 }
 
-/** As in kubectl, the first file that defines a name wins. The client's own merge refuses a name that repeats. */
-function merge(files: string[]): KubeConfig {
-  const parts = files.map((file) => {
-    const part = new KubeConfig();
-    try {
-      part.loadFromFile(file, { onInvalidEntry: "filter" });
-    } catch (error) {
-      // The rest of a YAML error quotes the file, keys and all.
-      const cause = cleanError(messageOf(error).split("\n")[0] ?? "");
-      throw new UserError(`the kubeconfig ${file} cannot be read: ${cause}`);
-    }
-    // As in kubectl, a plugin's path is relative to its kubeconfig, and a bare name is looked up on PATH.
-    for (const { exec } of part.users) {
-      if (/[/\\]/.test(exec?.command ?? "")) exec.command = resolve(dirname(file), exec.command);
-    }
-    return part;
-  });
-  const config = new KubeConfig();
-  config.loadFromOptions({
-    clusters: parts.flatMap((part) => part.clusters),
-    users: parts.flatMap((part) => part.users),
-    contexts: parts.flatMap((part) => part.contexts),
-    currentContext: parts.find((part) => part.currentContext)?.currentContext ?? "",
-  });
-  return config;
-}
-
-function tokenFileOf(files: string[], userName: string): string | undefined {
-  for (const file of files) {
-    if (!readFileSync(file, "utf8").includes("tokenFile")) continue;
-    const path = rawOf(file).users?.find(({ name }) => name === userName)?.user?.tokenFile;
-    if (path) return resolve(dirname(file), path);
-  }
-  return undefined;
-}
-
-/** The Kubernetes client's requests fail TLS verification on Bun, so it is used only to load credentials. */
-async function credentialsOf(
-  config: KubeConfig,
-  tokenFile: string | undefined,
-  issued: ExecCredential,
-): Promise<Credentials> {
-  const options: RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
-  const given = Object.entries(options.headers ?? {});
-  const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), String(value).trim()]));
-  const token = tokenFile ? readFileSync(tokenFile, "utf8") : issued.token;
-  if (token) headers.authorization = `Bearer ${token.trim()}`;
-  const cluster = config.getCurrentCluster();
+async function readCredentials(cluster: KubeCluster, user: KubeUser, issued: ExecCredential): Promise<Credentials> {
+  const authorization = await authorize(user, issued);
+  const headers: Record<string, string> = authorization ? { authorization } : {};
   const tls = {
-    // The client skips the certificate authority where a context has no user.
-    ca: authorityOf(cluster ?? {})?.toString(),
-    cert: issued.clientCertificateData || options.cert?.toString(),
-    key: issued.clientKeyData || options.key?.toString(),
+    ca: readAuthority(cluster)?.toString(),
+    cert:
+      issued.clientCertificateData || readPem(user["client-certificate"], user["client-certificate-data"])?.toString(),
+    key: issued.clientKeyData || readPem(user["client-key"], user["client-key-data"])?.toString(),
   };
   validateCredentials(headers, tls);
-  return { headers, tls: { ...tls, serverName: cluster?.tlsServerName } };
+  return { headers, tls: { ...tls, serverName: cluster["tls-server-name"] || undefined } };
+}
+
+async function authorize(user: KubeUser, issued: ExecCredential): Promise<string | undefined> {
+  const token = readToken(user) || issued.token;
+  if (token) return `Bearer ${token.trim()}`;
+  if (user.username) return `Basic ${Buffer.from(`${user.username}:${user.password ?? ""}`).toString("base64")}`;
+  return user["auth-provider"] ? askProvider(user["auth-provider"]) : undefined;
+}
+
+/** As in kubectl, the file comes first, and `token` stands in while it cannot be read. */
+function readToken({ token, tokenFile }: KubeUser): KubeUser["token"] {
+  try {
+    return (tokenFile && readFileSync(tokenFile, "utf8").trim()) || token;
+  } catch (error) {
+    if (token) return token;
+    throw error;
+  }
+}
+
+/** The Kubernetes client renews an `auth-provider`'s token, such as OIDC's, and keeps the new one in that object. */
+async function askProvider(authProvider: object): Promise<string | undefined> {
+  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    { name: "", server: "https://unused.invalid", skipTLSVerify: false },
+    { name: "user", authProvider },
+  );
+  const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+  await config.applyToHTTPSOptions(options);
+  return options.headers.Authorization?.trim();
 }
 
 /** `fetch` reports malformed credentials like a network error, so the agent would retry them forever. */

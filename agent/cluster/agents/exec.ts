@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import type { V1Status } from "@kubernetes/client-node";
 import { COMPONENT } from "../../../proto/names.ts";
 import { SECOND } from "../../base/clock.ts";
-import { NoAnswerError } from "../../base/errors.ts";
+import { NoAnswerError, UserError } from "../../base/errors.ts";
 import { PODS } from "../../base/resources.ts";
 import { cleanError } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
@@ -65,6 +65,8 @@ export async function exec(api: Client, target: Container, command: string[], ch
 }
 
 async function openSocket({ access }: Client, path: string): Promise<Bun.WebSocket> {
+  // Bun's WebSocket cannot repeat a header.
+  if (access.fetch) throw new UserError("an agent cannot be reached while impersonating several groups; name only one");
   const { headers, tls } = await access.credentials();
   const { env } = process;
   const { proxy } = access;

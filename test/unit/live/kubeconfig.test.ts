@@ -53,6 +53,12 @@ test("a broken kubeconfig is named, and not quoted", async () => {
   expect(error.message).not.toContain("hunter2");
 });
 
+test("nor is a value of the wrong type", async () => {
+  const path = kubeconfig("f", "x", { user: { exec: "hunter2" } });
+  const error = await findAccess({ kubeconfig: path }, {}).catch((thrown) => thrown);
+  expect(error.message).toEndWith("cannot be read: users.0.user.exec must be Object");
+});
+
 test("a password in the server's address is refused, since the address is logged", async () => {
   const path = kubeconfig("g", "x", { cluster: { server: "https://me:hunter2@g.invalid" } });
   const error = await findAccess({ kubeconfig: path }, {}).catch((thrown) => thrown);

@@ -82,15 +82,24 @@ describe.skipIf(!hasOpenssl).each(Object.keys(PROXIES))("a proxy-url of %s", (sc
     expect(requests).toEqual([{ login: "me:p@ss", host: "localhost" }]);
   });
 
+  test("is used with several impersonated groups too", async () => {
+    const { path, requests } = await through();
+    const access = await findAccess({ kubeconfig: path, as: "ann", "as-group": ["dev", "ops"] });
+    expect(await list(new Api(access, new VirtualClock()))).toMatchObject({ ok: true });
+    expect(requests).toEqual([{ login: "me:p@ss", host: "localhost" }]);
+  });
+
   const stranger = join(dir, "stranger.crt");
   writeFileSync(stranger, rootCertificates[0]);
   test.each([{ "certificate-authority": stranger }, { "tls-server-name": "other.invalid" }])(
     "still verifies the server, with %j",
     async (more) => {
       const { path, requests } = await through(more);
-      const reply = await list(new Api(await findAccess({ kubeconfig: path }), new VirtualClock()));
-      expect(reply).toMatchObject({ status: 0, causes: [expect.stringMatching(/CERT|SIGNATURE|ALTNAME/)] });
-      expect(requests).toHaveLength(1);
+      for (const identity of [{}, { as: "ann", "as-group": ["dev", "ops"] }]) {
+        const reply = await list(new Api(await findAccess({ kubeconfig: path, ...identity }), new VirtualClock()));
+        expect(reply).toMatchObject({ status: 0, causes: [expect.stringMatching(/CERT|SIGNATURE|ALTNAME/)] });
+      }
+      expect(requests).toHaveLength(2);
     },
   );
 });
