@@ -46,7 +46,7 @@ rbac:
   # -- Without admission policies, the right to annotate a pod is also the right to end it, so a report-only
   # install goes without. This grants it all the same.
   unguardedPodPatch: false
-  # -- A ClusterRole with what `explain` and `stuck` read, which Kubernetes adds to `view`, `edit` and `admin`.
+  # -- A ClusterRole with what `explain` and `stuck` read, for you to bind.
   reader: true
 
 admissionPolicies:

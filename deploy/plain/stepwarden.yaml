@@ -87,7 +87,6 @@ metadata:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/version: 0.2.0
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups:
       - ""

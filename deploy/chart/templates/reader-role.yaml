@@ -1,13 +1,13 @@
 {{- /* After `helm upgrade --reuse-values` from 0.1.0, rbac.reader is absent. */ -}}
 {{- if and .Values.rbac.create (dig "reader" true .Values.rbac) }}
-# What `stepwarden explain` and `stepwarden stuck` read. It is bound to nobody.
+# What `stepwarden explain` and `stepwarden stuck` read. It is bound to nobody, and joins no other role,
+# since task results hold steps' outputs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ include "stepwarden.globalName" . }}-reader
   labels:
     {{- include "stepwarden.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [""]
     resources: [pods]

@@ -4,22 +4,25 @@ import { noHelm, ofKind, render } from "./render.ts";
 
 const readerOf = (objects) => ofKind(objects, "ClusterRole").find(({ metadata }) => metadata.name.endsWith("-reader"));
 
-test.skipIf(noHelm)("the reader role joins view, and grants what the engines' kinds need and no more", async () => {
-  const right = (verb, { apiVersion, plural }) => `${verb} ${plural}.${apiVersion.replace(/\/?v\w+$/, "")}`;
-  const needed = KINDS.flatMap(({ resource, starts, reports }) => [
-    right("get", resource),
-    ...(starts ? [] : [right("list", resource)]),
-    ...(reports ? [right("list", reports.resource)] : []),
-  ]);
-  const objects = await render();
-  const { metadata, rules } = readerOf(objects);
-  const granted = rules.flatMap(({ apiGroups, resources, verbs }) =>
-    resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${apiGroups}`)),
-  );
-  expect(granted.sort()).toEqual([...needed, "get pods/log.", "list events."].sort());
-  expect(metadata.labels["rbac.authorization.k8s.io/aggregate-to-view"]).toBe("true");
-  expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
-});
+test.skipIf(noHelm)(
+  "the reader role is given to nobody, and grants what the engines' kinds need and no more",
+  async () => {
+    const right = (verb, { apiVersion, plural }) => `${verb} ${plural}.${apiVersion.replace(/\/?v\w+$/, "")}`;
+    const needed = KINDS.flatMap(({ resource, starts, reports }) => [
+      right("get", resource),
+      ...(starts ? [] : [right("list", resource)]),
+      ...(reports ? [right("list", reports.resource)] : []),
+    ]);
+    const objects = await render();
+    const { metadata, rules } = readerOf(objects);
+    const granted = rules.flatMap(({ apiGroups, resources, verbs }) =>
+      resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${apiGroups}`)),
+    );
+    expect(granted.sort()).toEqual([...needed, "get pods/log.", "list events."].sort());
+    expect(JSON.stringify(objects)).not.toContain("aggregate-to");
+    expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
+  },
+);
 
 test.skipIf(noHelm).each([{ reader: false }, { create: false }])("rbac %j leaves it out", async (rbac) => {
   expect(readerOf(await render({ rbac }))).toBeUndefined();
