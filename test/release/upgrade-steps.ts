@@ -175,7 +175,6 @@ export const STORIES: Story[] = [
   argoProgress,
   unchangedProgress,
   standing("ContainerOOMKilled", (t) => t.argoPod({ workflow: "oom", ...faults.mainOom() })),
-  standing("ImagePullFailed", (t) => t.labelledPod({ name: "image", ...faults.missingImage() })),
   standing(
     "SandboxFailed",
     (t) => t.argoPod({ workflow: "sysctl", ...faults.badSysctl() }),

@@ -20,7 +20,6 @@ const valuesFor = (t: Scene) => ({
     rules: {
       SandboxLost: { after: "3s" },
       VolumeStuck: soon,
-      ImagePullFailed: soon,
       ContainerNotStarted: soon,
       StuckTerminating: { after: "15s" },
     },

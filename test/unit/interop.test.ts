@@ -32,11 +32,10 @@ test.each([
   expect(() => findReleases(env)).toThrow(message);
 });
 
-test("--case takes a prefix of a case's name, or of the name that it had in 0.1.0", () => {
+test("--case takes a prefix of a case's name", () => {
   const names = [...argo.cases, ...tekton.cases].map(({ name }) => name);
   const chosen = (prefix) => select("case", names, (name) => name, [prefix]);
-  expect(["A", "B", "C", "D", "E"].map((letter) => chosen(letter).length)).toEqual([5, 1, 2, 4, 3]);
-  expect(chosen("D-one")).toEqual(["init-oom-once"]);
-  expect(chosen("init-oom")).toEqual(expect.arrayContaining(chosen("D")));
+  expect(chosen("init-oom")).toHaveLength(4);
+  expect(chosen("init-oom-on")).toEqual(["init-oom-once"]);
   expect(() => chosen("F")).toThrow("--case F matches none of");
 });

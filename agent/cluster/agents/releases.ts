@@ -17,7 +17,7 @@ const scope = v.object({ namespaces: names, excludeNamespaces: names });
 
 interface Release {
   name: string;
-  /** Absent where the pod does not say, as those of version 0.1.0 do not. */
+  /** Absent where the pod's annotation is missing or unreadable. */
   watches?: v.InferOutput<typeof scope>;
 }
 

@@ -42,7 +42,7 @@ export const REQUESTS: Record<Remedy, (state: PodState, live: V1ObjectMeta) => C
 /** It goes with the deadline, so that it is there before the kubelet fails the pod. It must never make that patch fail. */
 function causeAnnotation(state: PodState, live: V1ObjectMeta): Record<string, string> | undefined {
   const cause = causeOf(state);
-  // An admission policy, such as that of an earlier chart, may allow the deadline and deny the annotation.
+  // An admission policy may allow the deadline and deny the annotation.
   const wasDenied = state.failedAttempt?.outcome === "forbidden";
   if (cause === undefined || wasDenied || state.engine.dropsCause?.(state.pod)) return undefined;
   const added = { [CAUSE_PREFIX + state.pod.uid]: cause };

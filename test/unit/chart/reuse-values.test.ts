@@ -2,13 +2,11 @@ import { afterAll, expect, test } from "bun:test";
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import released from "../../fixtures/released-0.1.0.json";
+import names from "../../fixtures/chart-values-0.1.0.json";
 import { chart, noHelm, render, renderChart } from "./render.ts";
 
 const copy = mkdtempSync(join(tmpdir(), "stepwarden-chart-"));
 afterAll(() => rmSync(copy, { recursive: true }));
-
-const names = released["chart values"];
 
 /** The fixture does not list the keys inside a value that goes to Kubernetes as it is, such as `resources`. */
 function onlyReleased(values: object, prefix = ""): object {

@@ -2,11 +2,11 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import released from "../../fixtures/released-0.1.0.json";
+import released from "../../fixtures/released.json";
 import { startAgent } from "./running-surface.ts";
-import { commandsAndFlags, replayedDecisions, replayKeys, schemaKeys, timelineKeys } from "./surface.ts";
+import { commandsAndFlags, replayedDecisions, schemaKeys } from "./surface.ts";
 
-/** The fixture is what version 0.1.0 shows. Names may be added to the product; none may leave it or the fixture. */
+/** The fixture is what the last release's manual shows. Names may be added to the product; none may leave it or the fixture. */
 
 const TIMEOUT_MS = 120_000;
 const dir = mkdtempSync(join(tmpdir(), "contract-"));
@@ -18,8 +18,6 @@ test.each([
   ["commands and flags", commandsAndFlags],
   ["config keys", () => schemaKeys("proto/config.schema.json")],
   ["chart values", () => schemaKeys("deploy/chart/values.schema.json")],
-  ["timeline --json", timelineKeys],
-  ["replay --json", () => replayKeys(dir)],
 ])(
   "nothing released is missing from: %s",
   async (part, read) => expect(missing(part, await read())).toEqual([]),
@@ -40,8 +38,13 @@ describe.skipIf(!Bun.which("openssl"))("a running agent", () => {
   afterAll(() => agent?.stop());
 
   test.each([
-    ...["routes", "names obeyed", "names written", "pod report", "finding reasons", "metrics"],
-    ...["status", "explain", "doctor", "sweep", "bundle"].map((command) => `${command} --json`),
+    "routes",
+    "names obeyed",
+    "names written",
+    "finding reasons",
+    "metrics",
+    "explain --json",
+    "stuck --json",
   ])(
     "nothing released is missing from: %s",
     async (part) => {

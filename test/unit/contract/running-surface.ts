@@ -35,17 +35,11 @@ function clusterObjects() {
   });
   const containerSet = template({ containerSet: { containers: [{ name: "main" }] } });
   const executor = { image: "argoexec:v3.4.0", ...containerSet };
-  const nodeEvent = {
-    metadata: { name: "n1.1", annotations: { "stepwarden/kind": "found" } },
-    involvedObject: { kind: "Node", name: "n1" },
-    reason: "NodeUnhealthy",
-    message: "NodeUnhealthy: pods cannot start. Check the node.",
-    lastTimestamp: "2020-01-01T00:00:00Z",
-  };
   return {
     nodes: [{ metadata: { name: "n1", creationTimestamp: "2020-01-01T00:00:00Z" } }],
-    workflows: [{ metadata: { name: "owner", uid: "owner-uid" } }],
-    events: [nodeEvent],
+    workflows: [
+      { metadata: { name: "owner", namespace: "ci", uid: "owner-uid", creationTimestamp: "2020-01-01T00:00:00Z" } },
+    ],
     pods: [
       step("dead", DEAD),
       step("next", DEAD),
@@ -98,11 +92,6 @@ export async function startAgent(dir) {
     if (!stdout) throw new Error(stderr);
     return JSON.parse(stdout);
   };
-  const annotations = () => store.writes.flatMap(({ body }) => Object.entries(body.metadata?.annotations ?? {}));
-  const reports = () =>
-    annotations().flatMap(([key, text]) =>
-      text && /^stepwarden\/(finding|pod-(?!uid))/.test(key) ? JSON.parse(text) : [],
-    );
 
   const readers = {
     routes: () =>
@@ -123,17 +112,8 @@ export async function startAgent(dir) {
       };
       return Object.keys(effects).filter((name) => effects[name]);
     },
-    "pod report": () => reports().flatMap((report) => keysOf(report)),
-    "status --json": async () => keysOf(await json("status", ...state)),
     "explain --json": async () => keysOf(await json("explain", "workflow/owner", "-n", "ci")),
-    "doctor --json": async () => keysOf(await json("doctor", ...state)),
-    "sweep --json": async () => keysOf(await json("sweep", "--all", "--dry-run")),
-    "bundle --json": async () => {
-      const summary = await json("bundle", ...state, "-o", join(dir, `${crypto.randomUUID()}.tar.gz`));
-      const files = await new Bun.Archive(await Bun.file(summary.path).bytes()).files();
-      const about = keysOf(await files.get("about.json").json(), "about.json");
-      return [...keysOf(summary), ...about, ...[...files.keys()].map((name) => name.replace(/\d+/, "N"))];
-    },
+    "stuck --json": async () => keysOf(await json("stuck", "-n", "ci")),
   };
   return { readers, stop };
 }

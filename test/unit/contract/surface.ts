@@ -5,17 +5,13 @@ import { cli } from "../journal/cli.ts";
 
 export const ROOT = join(import.meta.dir, "../../..");
 const JOURNAL = join(ROOT, "test/fixtures/journal-v1");
-/** The keys of these maps are data. */
-const MAPS = /(^|\.)(podStates|memory\.pods|memory\.evictions|config\.rules|record\.value)$/;
 
 /** Every key with the type of its value, such as `steps[].name: string`. */
 export function keysOf(value, path = "") {
   if (Array.isArray(value)) return [`${path}: list`, ...value.flatMap((item) => keysOf(item, `${path}[]`))];
   if (value === null) return [];
   if (typeof value !== "object") return [`${path}: ${typeof value}`];
-  return Object.entries(value).flatMap(([key, inner]) =>
-    keysOf(inner, `${path}${path && "."}${MAPS.test(path) ? "*" : key}`),
-  );
+  return Object.entries(value).flatMap(([key, inner]) => keysOf(inner, `${path}${path && "."}${key}`));
 }
 
 export async function commandsAndFlags() {
@@ -55,20 +51,4 @@ export async function replayedDecisions() {
     return [time, pod?.name, kind, reason, container, cause, verdict, code, remedy].filter(Boolean).join(" ");
   });
   return [`matches: ${matches}`, ...lines];
-}
-
-export async function timelineKeys() {
-  const { stdout } = await cli(["timeline", "--state-dir", JOURNAL, "--json"]);
-  return stdout
-    .trim()
-    .split("\n")
-    .flatMap((line) => keysOf(JSON.parse(line)));
-}
-
-/** With a configuration that parts from the recording, so that there are differences and notes. */
-export async function replayKeys(dir) {
-  const config = join(dir, "trial.yaml");
-  await Bun.write(config, "rules: {InitContainerOOMKilled: {action: report}}");
-  const runs = [[], ["--config", config]].map((flags) => cli(["replay", JOURNAL, "--json", ...flags]));
-  return (await Promise.all(runs)).flatMap(({ stdout }) => keysOf(JSON.parse(stdout)));
 }

@@ -56,11 +56,11 @@ test("a later run sends nothing that the journal says was sent", async () => {
 });
 
 test.each([
-  ["ImagePullFailed", "", 0],
+  ["ImagePullFailed", "another", 0],
   ["ImagePullFailed", "timeout", 1],
   ["MemoryNearLimit", "", 1],
 ])(
-  "%s, announced by an earlier run with the cause %j, gets %d Events for a new cause",
+  "%s, announced by an earlier run with the cause %j, gets %d Events for the cause 'another'",
   async (reason, cause, count) => {
     const { clock, calls, reports, state } = rig(undefined, {}, [`event:pod:found/${reason}/main/1/${cause}`]);
     state.tracked.set(reason, { finding: { reason, message: reason, container: "main", cause: "another" } });

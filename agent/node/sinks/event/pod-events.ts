@@ -17,8 +17,6 @@ import { EventQueue } from "./event-queue.ts";
 
 /** A finding that keeps coming back is announced this many times. */
 const MAX_EPISODES = 3;
-/** Version 0.1.0 gave this finding no cause. That it has one after an upgrade is no reason for a second Event. */
-const RELEASED_WITHOUT_CAUSE = "ImagePullFailed";
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
 export class PodEvents {
@@ -69,8 +67,7 @@ export class PodEvents {
   private subjectOf(finding: Finding): string {
     const { reason, cause = "" } = finding;
     const anyCause = `${this.episodeOf(finding)}/`;
-    const isFromRelease = reason === RELEASED_WITHOUT_CAUSE && this.announced.has(`event:pod:found/${anyCause}`);
-    return isFromRelease || this.sinks.ruleOf(reason)?.announcedOnce ? anyCause : anyCause + cause;
+    return this.sinks.ruleOf(reason)?.announcedOnce ? anyCause : anyCause + cause;
   }
 
   private episodeOf(finding: Finding): string {
