@@ -48,15 +48,27 @@ export interface ContainerOutcome {
   exitCode?: number;
 }
 
-export interface Finding {
+/**
+ * Who can mend it. `step`: the step's own code or data. `definition`: the run's spec, or an object that it names.
+ * `resources`: a request, a limit or a quota. `infrastructure`: the cluster or the engine, so that a retry may pass.
+ * `cancelled`: someone stopped or paused it.
+ */
+export const CAUSE_CLASSES = ["step", "definition", "resources", "infrastructure", "cancelled"] as const;
+export type CauseClass = (typeof CAUSE_CLASSES)[number];
+
+/** A finding as the journal, reports and `status` hold it. Older ones have only `reason`, `message` and `container`. */
+export interface StoredFinding {
   reason: Reason;
   /** `<reason>: <summary> <fix>` */
   message: string;
-  /** What happened, and what to do about it. Version 0.1.0 wrote only `message`. */
+  /** What happened, and what to do about it. */
   summary?: string;
   fix?: string;
+  class?: CauseClass;
   /** A word from the reason's own fixed vocabulary, such as a `SandboxCause`. */
   cause?: string;
+  /** What it is about, such as an image or a volume. Pods with the same reason, cause and subject have one problem. */
+  subject?: string;
   container?: string;
   /** For `PodDeletedWhileRunning`: each container's last known state. */
   containers?: ContainerOutcome[];

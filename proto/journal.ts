@@ -1,6 +1,6 @@
 import type { Config } from "./config.ts";
 import type { Decision, Remedy } from "./decision.ts";
-import type { Finding, Reason } from "./findings.ts";
+import type { Reason, StoredFinding } from "./findings.ts";
 import type { Facts, Observation } from "./observation.ts";
 
 /** The records of the journal. `journal.md` specifies the files and the frames that hold them. */
@@ -33,7 +33,7 @@ export interface Start {
 /** What the core concluded from the observations. A finding with no `uid` is the node's. */
 export type Conclusion =
   /** `replaced`: the finding has cleared, but the pod is no better. It fails in another way. */
-  | { kind: "found" | "revised" | "cleared"; uid?: string; finding: Finding; replaced?: true }
+  | { kind: "found" | "revised" | "cleared"; uid?: string; finding: StoredFinding; replaced?: true }
   | { kind: "decided"; uid: string; decision: Decision };
 
 /** The API server has taken a report. `key` says which, so that a later run does not send it again. */
@@ -50,13 +50,13 @@ export interface Checkpoint {
   evictions: Record<string, string[]>;
   /** When pods were ended in the last minute, on the clock of the record that holds this. */
   ends: number[];
-  nodeFinding?: Finding;
+  nodeFinding?: StoredFinding;
   pods: Record<string, PodCheckpoint>;
 }
 
 export interface PodCheckpoint {
   step?: string;
-  findings: Finding[];
+  findings: StoredFinding[];
   decision?: Decision;
   ending?: { reason: Reason; remedy: Remedy; done: boolean };
   reported: string[];

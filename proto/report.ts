@@ -1,5 +1,5 @@
 import type { Decision, Remedy } from "./decision.ts";
-import type { Finding, Reason } from "./findings.ts";
+import type { Reason, StoredFinding } from "./findings.ts";
 
 /** The JSON in a pod's `stepwarden/finding` annotation, and in our task result's `stepwarden/pod-<uid>`. */
 export interface PodReport {
@@ -12,16 +12,16 @@ export interface PodReport {
   /** Those of the most severe finding; absent once all have healed. */
   reason?: Reason;
   message?: string;
-  findings: Finding[];
+  findings: StoredFinding[];
   /** Findings that have healed. A pod's annotation goes with its last finding, but our task result keeps these. */
-  cleared?: Finding[];
+  cleared?: StoredFinding[];
   decision?: Decision;
   /** Present once the agent has ended the pod. */
   ended?: Remedy;
 }
 
 /** The JSON in the `stepwarden/details` annotation of an Event. Version 0.1.0 wrote none. */
-export interface EventDetails extends Pick<Finding, "summary" | "fix" | "container"> {
+export interface EventDetails extends Omit<StoredFinding, "reason" | "message" | "containers"> {
   decision?: Decision;
   /** The finding has cleared, but the pod is no better. */
   replaced?: boolean;

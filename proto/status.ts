@@ -1,5 +1,5 @@
 import type { Decision, Remedy } from "./decision.ts";
-import type { Finding } from "./findings.ts";
+import type { StoredFinding } from "./findings.ts";
 import type { EngineName, Owner, PodSnapshot } from "./snapshot.ts";
 
 /** The socket in the state folder on which a running agent answers HTTP GET with a `NodeStatus`. */
@@ -17,7 +17,7 @@ export interface NodeStatus {
   watching: boolean;
   /** The parts of the agent that do not work at present, one sentence each. */
   degraded: string[];
-  finding?: Finding;
+  finding?: StoredFinding;
   steps: StepStatus[];
 }
 
@@ -33,7 +33,7 @@ export interface StepStatus {
   progress?: { done: number; total: number; perSecond?: number; leftMs?: number };
   /** What its containers use now. Memory is without page cache, and `cores` needs two readings. */
   usage?: { memoryBytes: number; cores?: number };
-  findings: Finding[];
+  findings: StoredFinding[];
   decision?: Decision;
   /** Until the agent next looks at a waiting decision. */
   waitMs?: number;

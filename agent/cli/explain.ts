@@ -1,11 +1,12 @@
 import { connect } from "../cluster/connect.ts";
-import { explain } from "../cluster/explain/answer.ts";
+import { explain } from "../cluster/explain.ts";
+import { loadConfig } from "../config/load.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { parseTarget } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
-import { CLUSTER_FLAGS, ENGINES_FLAG, JSON_OUTPUT, loadEngines } from "./flags.ts";
+import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
 import { explainLines } from "./view/explain.ts";
 import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 
@@ -17,7 +18,7 @@ export default command({
   args: ["<name | kind/name | kind>", "[name]"],
   flags: {
     ...CLUSTER_FLAGS,
-    config: ENGINES_FLAG,
+    config: VERDICT_CONFIG,
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
     json: JSON_OUTPUT,
   },
@@ -27,10 +28,11 @@ export default command({
     "Exits 3 if nothing has that name, and 4 if the API server will not say.",
   ].join("\n"),
   async run(flags, args): Promise<number> {
-    const engines = await loadEngines(flags.config);
+    const config = await loadConfig(flags.config);
+    const engines = withBuiltIn(config.engines);
     const target = parseTarget(args, engines);
     const cluster = await connect(flags, false, engines);
-    const answer = await explain(cluster, target);
+    const answer = await explain(cluster, target, config);
     warn(answer.warnings);
     if (flags["exit-code"]) finishWithoutReader();
     print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), cluster.api.serverTime));

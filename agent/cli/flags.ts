@@ -1,4 +1,3 @@
-import type { EngineDeclaration } from "../../proto/engines.ts";
 import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR } from "../node/settings.ts";
 
 export const STATE_DIR = { value: "DIR", default: "/var/lib/stepwarden", help: "the folder of the journal" } as const;
@@ -29,12 +28,7 @@ export const EXAMINE_FLAGS = {
   config: { ...CONFIG, help: "the configuration ($STEPWARDEN_CONFIG, or the agent's)" },
 } as const;
 
-export const ENGINES_FLAG = { ...CONFIG, help: "a configuration whose `engines` declares an engine of your own" };
-
-export async function loadEngines(path: string | undefined): Promise<EngineDeclaration[]> {
-  const [{ loadConfig }, { withBuiltIn }] = await Promise.all([
-    import("../config/load.ts"),
-    import("../engines/index.ts"),
-  ]);
-  return withBuiltIn((await loadConfig(path)).engines);
-}
+export const VERDICT_CONFIG = {
+  ...CONFIG,
+  help: "the agent's configuration, for its rules' waits and your own engines",
+};

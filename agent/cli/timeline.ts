@@ -2,11 +2,13 @@ import { existsSync, statSync } from "node:fs";
 import type { JournalRecord } from "../../proto/journal.ts";
 import { NotFoundError, UserError } from "../base/errors.ts";
 import { suggest } from "../base/suggest.ts";
+import { POD } from "../model/kinds.ts";
 import { type Recording, readRecording } from "../node/journal/read.ts";
 import { findJournal } from "../node/journal/sources.ts";
 import { TimelineBuilder, type TimelineEntry } from "../node/journal/timeline/timeline-builder.ts";
 import type { PodName } from "../runs/selection.ts";
-import { parseName, type Selection, selector } from "../runs/selection.ts";
+import { type Selection, selector } from "../runs/selection.ts";
+import { parseReference } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { STATE_DIR } from "./flags.ts";
 import { lookupFlagIn, NODE_FLAGS, runHere } from "./remote/flags.ts";
@@ -92,9 +94,9 @@ function describeMiss({ pod, workflow, namespace }: Selection, pods: PodName[], 
 
 /** The nearest name that the journal does know, in a form that selects it. */
 function guessOf(given: string, isOwner: boolean, pods: PodName[]): string | undefined {
-  const { name, kind } = parseName(given);
+  const { name, kind } = parseReference(given);
   const owners = [...new Set(pods.flatMap(({ owner, parent }) => [owner, parent].flatMap((run) => run?.name ?? [])))];
-  const ofOwner = isOwner || (kind ?? "Pod") !== "Pod" || owners.includes(name);
+  const ofOwner = isOwner || (kind ?? POD) !== POD || owners.includes(name);
   const guess = suggest(name, ofOwner ? owners : pods.flatMap((pod) => pod.name ?? []));
   return guess && ofOwner && !isOwner ? `--workflow ${guess}` : guess;
 }

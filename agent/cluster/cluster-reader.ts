@@ -1,6 +1,9 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../proto/engines.ts";
+import { USAGE_REASON } from "../../proto/names.ts";
 import { NoAnswerError } from "../base/errors.ts";
 import type { Resource } from "../base/resources.ts";
+import { EVENTS } from "../base/resources.ts";
 import { snapshotsWith } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import type { Api } from "../kube/api.ts";
@@ -12,6 +15,23 @@ const PAGE = "500";
 const CORE = "v1";
 
 type ListOptions = Pick<Call, "metadataOnly"> & { labelSelector?: string; fieldSelector?: string };
+
+const LONGEST_LABEL = 63;
+
+export interface EventQuery extends Pick<Call, "metadataOnly"> {
+  source?: string;
+  /** Of the object that the Event is about. */
+  kind?: string;
+  name?: string;
+  reason?: string;
+  /** Leaves out the Events that every healthy pod has, and that no cause rests on. */
+  relevantOnly?: true;
+}
+
+/** A longer name cannot be a label's value, so all that have the label are listed. */
+export function selectByLabel(label: string | undefined, name: string): string | undefined {
+  return label && (name.length > LONGEST_LABEL ? label : `${label}=${name}`);
+}
 
 /** Reads what the user may read, in one namespace or in all, and notes the rest. */
 export class ClusterReader {
@@ -55,6 +75,17 @@ export class ClusterReader {
       next = page?.metadata?.continue ?? "";
     } while (next);
     return kept;
+  }
+
+  /** The API server reads all of a namespace's Events for each list, however narrow. */
+  events<Kept>(query: EventQuery, keep: (event: CoreV1Event) => Kept | undefined): Promise<Kept[]> {
+    const { source, kind, name, reason, relevantOnly, metadataOnly } = query;
+    const fields = { source, "involvedObject.kind": kind, "involvedObject.name": name, reason };
+    const terms = [
+      ...Object.entries(fields).flatMap(([field, value]) => (value ? `${field}=${value}` : [])),
+      ...(relevantOnly ? ["Scheduled", "Created", USAGE_REASON] : []).map((routine) => `reason!=${routine}`),
+    ];
+    return this.list(EVENTS, { fieldSelector: terms.join(), metadataOnly }, keep);
   }
 
   private async read<T>(call: Call): Promise<T | undefined> {

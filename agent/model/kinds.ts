@@ -1,5 +1,6 @@
+import type { NamedRun } from "../../proto/engines.ts";
 import type { Resource } from "../base/resources.ts";
-import type { RunReader } from "./run.ts";
+import { PODS } from "../base/resources.ts";
 
 /** A kind of object that `explain`, `stuck` and `timeline` can be asked about. */
 export interface Kind {
@@ -14,6 +15,20 @@ export interface Kind {
   reports?: { resource: Resource; label: string };
   /** For a schedule: the kind of run that it starts, and the label that names the schedule on those. */
   starts?: { kind: Kind; label?: string };
-  /** Loads the reader of its status, which the agent itself never needs. Without one, its pods speak for it. */
-  reader?(): Promise<RunReader>;
+  /** It stands for a declared engine, whose runs have no object. */
+  isDeclared?: true;
+}
+
+export const POD: Kind = { name: "Pod", resource: PODS, aliases: ["pod", "po"] };
+
+/** A run by its name. A name can be used again, so it means the latest run that had it. */
+export interface RunId {
+  kind: Kind;
+  namespace: string;
+  name: string;
+}
+
+/** A run with no object has its engine in place of a kind. */
+export function namedRunId(namespace: string, { engine, name }: NamedRun): RunId {
+  return { kind: { name: engine, resource: PODS, aliases: [], isDeclared: true }, namespace, name };
 }

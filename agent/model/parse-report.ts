@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { REMEDIES } from "../../proto/decision.ts";
+import { CAUSE_CLASSES } from "../../proto/findings.ts";
 import type { EventDetails, PodReport } from "../../proto/report.ts";
 import { parseAnnotation } from "../base/annotation.ts";
 
@@ -8,7 +9,10 @@ const remedy = v.optional(v.picklist(REMEDIES));
 const decision = v.optional(
   v.looseObject({ verdict: v.picklist(["act", "resize", "wait", "refuse"]), why: v.string(), remedy }),
 );
-const wording = { summary: text, fix: text, container: text };
+const wording = {
+  ...{ summary: text, fix: text, container: text, cause: text, subject: text },
+  class: v.fallback(v.optional(v.picklist(CAUSE_CLASSES)), undefined),
+};
 const finding = v.looseObject({ reason: v.string(), message: v.string(), ...wording });
 const findings = v.pipe(
   v.optional(v.array(v.unknown()), []),

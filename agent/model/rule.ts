@@ -1,16 +1,25 @@
 import type { Action, Config, RuleConfig } from "../../proto/config.ts";
-import type { Reason } from "../../proto/findings.ts";
+import type { CauseClass, Reason } from "../../proto/findings.ts";
 import type { FactName } from "../../proto/observation.ts";
 import type { Executors } from "./executors.ts";
 import type { PodView } from "./pod-view.ts";
 import type { Readings } from "./readings.ts";
 import type { Symptom, Wording } from "./symptom.ts";
 
-/** What the configuration, the metrics and the docs are derived from. */
+/**
+ * What a finding means for its step's verdict. `blocks-start`: the step cannot begin. `blocks`: it cannot go on or end.
+ * `damages`: some of its work was killed, so even a success is in doubt. `lingers`: the step is over, but its pod still
+ * holds resources. `advice`: nothing.
+ */
+export type Effect = "blocks-start" | "blocks" | "damages" | "lingers" | "advice";
+
+/** What the configuration, the metrics, the alerts and the docs are derived from. */
 export interface RuleDeclaration {
   reason: Reason;
   /** Where one finding must stand for a pod, it is the one with the highest severity. */
   severity: number;
+  effect: Effect;
+  class: CauseClass;
   defaultAction: Action;
   /** The actions that the rule allows, each with its default wait. Leave out `end` if ending the pod mends nothing. */
   afterMs: { report: number; end?: number; fail?: number };

@@ -1,19 +1,9 @@
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Exit } from "./causes/exits.ts";
+import type { Finding } from "./finding.ts";
 
 /** A run as `explain` and `stuck` see it, whatever its engine. Times are milliseconds since 1970. */
-
-export interface Cause {
-  reason: string;
-  /** What is the matter. It names no run or pod, so that those with one cause have one summary. */
-  summary: string;
-  /** The evidence, such as the scheduler's own words. */
-  details?: string[];
-  fix?: string;
-  /** It will not pass until someone changes something. */
-  isStuck?: boolean;
-  sinceMs?: number;
-}
 
 /** One attempt at one step. */
 export interface Step {
@@ -25,11 +15,11 @@ export interface Step {
   startedMs?: number;
   endedMs?: number;
   /** The engine's reason for a wait or a failure, where it knows better than the pod. */
-  cause?: Cause;
+  cause?: Finding;
   /** The engine's own words, for a failure that nothing else explains. */
   message?: string;
   /** How it failed, for when the pod is gone. */
-  exit?: { container: string; code: number; reason?: string };
+  exit?: Exit;
   progress?: string;
   /**
    * Why its failure is not the run's. `retried`: another attempt follows. `tolerated`: the run goes on without it.
@@ -47,12 +37,12 @@ export interface Run {
   startedMs?: number;
   endedMs?: number;
   /** What holds up or has ended the run as a whole. */
-  cause?: Cause;
+  cause?: Finding;
   steps: Step[];
   /** It may have steps that cannot be seen. */
   isPartial?: boolean;
   /** What is worth knowing and is not the cause, such as a limit that keeps further steps from starting. */
-  notes?: Cause[];
+  notes?: Finding[];
 }
 
 /** What is kept of a Pod, which is many times larger. */
@@ -84,8 +74,8 @@ export interface RunContext<T = RunObject> {
   children: Run[];
   /** The Events of the run's own object. */
   events: CoreV1Event[];
-  /** Other unfinished runs of its kind, where `needsPeers` asks for them. */
-  peers: T[];
+  /** The unfinished runs of its kind that `shares` files under this key. */
+  peers(key: string): T[];
   nowMs: number;
 }
 
@@ -97,7 +87,9 @@ export interface RunReader<T extends RunObject = RunObject> {
   phaseOf?(object: T): Run["phase"];
   /** A label selector that leaves out finished runs, and the pods whose end the controller has recorded. */
   unfinished?: string;
-  /** Whether it waits for something that another run holds. */
+  /** A key for each thing that it holds and that another run may wait for. */
+  shares?(object: T): string[];
+  /** Whether it waits for such a thing. */
   needsPeers?(object: T): boolean;
   /** The label selector of its pods, where the kind's `podLabel` may not hold. */
   podSelector?(object: T): string | undefined;

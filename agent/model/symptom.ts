@@ -1,5 +1,6 @@
-import type { Finding, Reason } from "../../proto/findings.ts";
+import type { CauseClass, Reason, StoredFinding } from "../../proto/findings.ts";
 import type { FactName } from "../../proto/observation.ts";
+import { formatMessage } from "./finding.ts";
 
 /**
  * What ending the pod would lose. `dead`: nothing, since it can never run. `may-start`: its chance to start on this
@@ -14,7 +15,7 @@ export interface Wording {
   fix: string;
 }
 
-type Details = Pick<Finding, "cause" | "container" | "containers">;
+type Details = Pick<StoredFinding, "class" | "cause" | "subject" | "container" | "containers">;
 
 /** What a rule sees at this moment. It becomes a finding once it has lasted for the rule's wait. */
 export interface Symptom extends Wording, Details {
@@ -50,9 +51,13 @@ export interface Blockage extends Pick<Symptom, "spared" | "failedAt" | "evidenc
   isCertain: boolean;
 }
 
-export function findingOf(reason: Reason, { summary, fix, cause, container, containers }: Wording & Details): Finding {
+/** The symptom's class, if it has one, overrules its rule's. */
+export function toStored(rule: { reason: Reason; class: CauseClass }, symptom: Wording & Details): StoredFinding {
+  const { reason } = rule;
+  const { summary, fix, cause, subject = "", container, containers } = symptom;
   return {
-    ...{ reason, message: `${reason}: ${summary} ${fix}`, summary, fix },
+    ...{ reason, message: formatMessage({ reason, summary, fix }), summary, fix },
+    ...{ class: symptom.class ?? rule.class, subject },
     ...(cause && { cause }),
     ...(container && { container }),
     ...(containers && { containers }),

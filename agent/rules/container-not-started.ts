@@ -1,3 +1,4 @@
+import type { CauseClass, ObstacleCode } from "../../proto/findings.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../model/pod.ts";
@@ -8,10 +9,18 @@ import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts"
 
 const NEVER_STARTED = "created, never started";
 const FAILURES = new Set(["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError"]);
+const CLASSES: Partial<Record<ObstacleCode, CauseClass>> = {
+  "memory-limit-too-low": "resources",
+  "name-reserved": "infrastructure",
+  "disk-full": "infrastructure",
+  timeout: "infrastructure",
+};
 
 export const containerNotStarted: Rule<SignsOfLife> = {
   reason: "ContainerNotStarted",
   severity: 110,
+  effect: "blocks-start",
+  class: "definition",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { processes: "watched", events: "on-request" },
@@ -29,6 +38,11 @@ export const containerNotStarted: Rule<SignsOfLife> = {
       const isNodeFault = failure === "RunContainerError" || failure === NEVER_STARTED;
       return {
         container: container.name,
+        subject: `${failure} ${container.obstacle ?? ""}`,
+        class:
+          isNodeFault && container.obstacleCode !== "bad-command"
+            ? "infrastructure"
+            : CLASSES[container.obstacleCode ?? "unknown"],
         summary: `container "${container.name}" cannot start (${failure})${obstacle}.`,
         fix,
         // Every container is created a moment before it starts.

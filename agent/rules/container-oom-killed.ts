@@ -6,6 +6,8 @@ import { OOM_NEEDS, type OomFacts, shortage, wasOomKilled } from "./shared/oom.t
 export const containerOomKilled: Rule<OomFacts> = {
   reason: "ContainerOOMKilled",
   severity: 140,
+  effect: "damages",
+  class: "resources",
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: OOM_NEEDS,
@@ -17,6 +19,7 @@ export const containerOomKilled: Rule<OomFacts> = {
       const doubt = run.exitCode === 0 ? ", so its output may be incomplete" : "";
       return {
         container: container.name,
+        subject: `${container.memoryLimit} ${run.exitCode}`,
         summary: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}.${measured}`,
         fix,
       };

@@ -5,6 +5,8 @@ import { pacesOf } from "./shared/pace.ts";
 export const cpuThrottled: Rule<"pace"> = {
   reason: "CpuThrottled",
   severity: 44,
+  effect: "advice",
+  class: "resources",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   needs: { pace: "watched" },

@@ -8,6 +8,8 @@ import type { Diagnosis, Rule } from "../model/rule.ts";
 export const executorHung: Rule<"missingExitFiles"> = {
   reason: "ExecutorHung",
   severity: 100,
+  effect: "blocks",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: MINUTE, end: 5 * MINUTE },
   needs: { missingExitFiles: "watched" },
@@ -23,6 +25,7 @@ export const executorHung: Rule<"missingExitFiles"> = {
       engine.runsContainersInTurn && mains.some((step) => missing.includes(step.name) && !hasSucceeded(step));
     const busy = othersWait ? undefined : mains.find(isRunning);
     return {
+      subject: missing.join(),
       summary: `container ${quoted(missing)} ended without writing its exit file, and the engine's helper still waits for it.`,
       fix: `${busy ? `Once container "${busy.name}" is done, stop` : "Stop"} or retry the step, and find out what killed the container.`,
       evidence: "missingExitFiles",

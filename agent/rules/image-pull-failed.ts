@@ -9,6 +9,7 @@ import { failable, replaceable } from "./shared/replaceable.ts";
 const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
 /** The kubelet finds these without a pull, so it looks again at each sync and never backs off. */
 const WITHOUT_PULL = new Set([...SPEC_FAULTS, "ImageInspectError"]);
+const WRONG_REFERENCES = new Set(["image-not-found", "wrong-platform", "unauthorized"]);
 
 const FIXES: Partial<Record<ObstacleCode, string>> = {
   "image-not-found": "Correct its name or tag, or push it.",
@@ -24,6 +25,8 @@ const FIXES: Partial<Record<ObstacleCode, string>> = {
 export const imagePullFailed: Rule<"events"> = {
   reason: "ImagePullFailed",
   severity: 120,
+  effect: "blocks-start",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 15 * MINUTE, fail: 15 * MINUTE },
   needs: { events: "on-request" },
@@ -39,6 +42,8 @@ export const imagePullFailed: Rule<"events"> = {
       return {
         container: name,
         cause: obstacleCode ?? (why ? "invalid-spec" : "unknown"),
+        subject: image,
+        ...((SPEC_FAULTS.has(reason) || WRONG_REFERENCES.has(obstacleCode ?? "")) && { class: "definition" }),
         summary: `the image "${image}" of ${user} cannot be pulled${why}.`,
         fix:
           FIXES[obstacleCode ?? "unknown"] ??

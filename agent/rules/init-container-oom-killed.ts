@@ -10,6 +10,8 @@ import { OOM_NEEDS, type OomFacts, oomKilledRun, shortage } from "./shared/oom.t
 export const initContainerOomKilled: Rule<OomFacts | SignsOfLife> = {
   reason: "InitContainerOOMKilled",
   severity: 180,
+  effect: "damages",
+  class: "resources",
   defaultAction: "end",
   afterMs: { report: 0, end: 5 * SECOND },
   needs: { ...OOM_NEEDS, processes: "watched", events: "watched" },
@@ -23,6 +25,7 @@ export const initContainerOomKilled: Rule<OomFacts | SignsOfLife> = {
       return {
         container: container.name,
         cause,
+        subject: container.memoryLimit,
         summary: `init container "${container.name}" ${what}${consequence}.${measured}`,
         fix,
         ...(typeof death === "object" && death),

@@ -21,6 +21,8 @@ const AFTER_RESIZE_MS = 3 * SECOND;
 export const memoryNearLimit: Rule<Needed> = {
   reason: "MemoryNearLimit",
   severity: 46,
+  effect: "advice",
+  class: "resources",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   raisesMemory: true,

@@ -8,6 +8,8 @@ import { pacesOf } from "./shared/pace.ts";
 export const memoryThrashing: Rule<"pace"> = {
   reason: "MemoryThrashing",
   severity: 55,
+  effect: "advice",
+  class: "resources",
   defaultAction: "report",
   afterMs: { report: MINUTE },
   needs: { pace: "watched" },

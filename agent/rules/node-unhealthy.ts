@@ -17,6 +17,8 @@ const CAUSES: Record<string, string> = {
 export const nodeUnhealthy: NodeRule = {
   reason: "NodeUnhealthy",
   severity: 10,
+  effect: "advice",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0 },
   describe: (cause, { pods, windowMs, cooldownMs }) => ({

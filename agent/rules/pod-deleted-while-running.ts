@@ -7,6 +7,8 @@ const MAX_LISTED = 10;
 export const podDeletedWhileRunning: Rule = {
   reason: "PodDeletedWhileRunning",
   severity: 70,
+  effect: "damages",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: {},
@@ -19,6 +21,8 @@ export const podDeletedWhileRunning: Rule = {
     const listed = containers.filter((_, index) => pod.containers[index]?.role !== "init").slice(0, MAX_LISTED);
     return {
       cause: disruption ? "disrupted" : "deleted",
+      subject: disruption,
+      ...(!disruption && { class: "cancelled" }),
       containers,
       summary:
         `the pod was ${disruption ? `disrupted (${disruption})` : "deleted"} before its work had ended; ` +

@@ -9,6 +9,8 @@ const WRITE_LESS = "or have the step write less. Run unchanged, it will be evict
 export const podEvicted: Rule<"events"> = {
   reason: "PodEvicted",
   severity: 145,
+  effect: "damages",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { events: "watched" },
@@ -25,6 +27,8 @@ export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean
   const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
   return {
     cause: eviction.cause,
+    subject: [eviction.name, eviction.limit, hasSucceeded].join(" "),
+    ...(eviction.limit && { class: "resources" }),
     summary: `the kubelet evicted the pod ${why}${doubt}.`,
     fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
   };

@@ -10,6 +10,8 @@ import { killsIn, OOM_NEEDS, type OomFacts, shortage } from "./shared/oom.ts";
 export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
   reason: "ProcessOOMKilled",
   severity: 60,
+  effect: "damages",
+  class: "resources",
   defaultAction: "report",
   afterMs: { report: 0, end: 5 * MINUTE },
   needs: { ...OOM_NEEDS, progress: "watched", progressLineAgeMs: "watched" },
@@ -22,6 +24,7 @@ export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
       const lost = plural(kills.count, "process", "processes");
       return {
         container: container.name,
+        subject: container.memoryLimit,
         summary: `container "${container.name}" ${what} and lost ${lost} while it ran.${measured}`,
         fix,
         // A supervisor may have replaced the process; progress since then shows that it did.

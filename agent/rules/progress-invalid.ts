@@ -26,6 +26,8 @@ const BAD_ANNOTATIONS = {
 export const progressInvalid: Rule<"progressFault"> = {
   reason: "ProgressInvalid",
   severity: 40,
+  effect: "advice",
+  class: "step",
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { progressFault: "watched" },

@@ -7,6 +7,8 @@ import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
 export const progressStalled: Rule<ProgressFacts | "progressFault"> = {
   reason: "ProgressStalled",
   severity: 50,
+  effect: "blocks",
+  class: "step",
   defaultAction: "report",
   afterMs: { report: 0, end: 0 },
   needs: { progress: "watched", progressLineAgeMs: "watched", progressFault: "watched" },
@@ -21,6 +23,7 @@ export const progressStalled: Rule<ProgressFacts | "progressFault"> = {
       since: Math.max(workingSince, lastProgressAt({ facts }) ?? -Infinity) + stallAfterMs,
       aliveAt: lastProgressAt({ facts }),
       evidence: "progressFault",
+      subject: `${progress?.value} ${stallAfterMs}`,
       summary: `the step's progress ${state} for more than ${formatDuration(stallAfterMs)}.`,
       fix: "Read its logs to see what it waits for.",
       // A file that cannot be understood may well be changing, and so may one that the agent cannot reach.

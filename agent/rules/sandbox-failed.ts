@@ -1,4 +1,4 @@
-import type { SandboxCause } from "../../proto/findings.ts";
+import type { CauseClass, SandboxCause } from "../../proto/findings.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { parseQuantity } from "../base/units.ts";
@@ -9,7 +9,7 @@ import { failable, replaceable } from "./shared/replaceable.ts";
 /** A sandbox starts in less than this, so with a higher limit it may be the node that lacks memory. */
 const TINY_LIMIT_BYTES = 16 * 2 ** 20;
 
-const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean }> = {
+const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boolean; class?: CauseClass }> = {
   "addresses-exhausted": {
     what: "the node's pod addresses are exhausted",
     fix: "Enlarge the address range or run fewer pods on this node, and look for addresses that no pod holds.",
@@ -38,11 +38,13 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
   "memory-limit-too-low": {
     what: "the pod's memory limit is too low to start it",
     fix: "Raise the memory limits, and check their units.",
+    class: "resources",
     isNodeFault: false,
   },
   "invalid-spec": {
     what: "the runtime refuses the pod's spec",
     fix: "Correct the pod's sysctls, security context, host name, hostUsers or runtime class.",
+    class: "definition",
     isNodeFault: false,
   },
   // The claim stays allocated to this node's devices, so a new pod may well come back here.
@@ -57,6 +59,8 @@ const CAUSES: Record<SandboxCause, { what: string; fix: string; isNodeFault: boo
 export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
   reason: "SandboxFailed",
   severity: 150,
+  effect: "blocks-start",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched", hitMemoryLimit: "watched" },
@@ -73,6 +77,8 @@ export const sandboxFailed: Rule<"events" | "processes" | "hitMemoryLimit"> = {
     const figure = cause === "memory-limit-too-low" ? [...new Set(limits)].slice(0, 5).join(", ") : failure.detail;
     return {
       cause,
+      subject: figure,
+      class: CAUSES[cause].class,
       summary: `the pod's sandbox cannot be created: ${what}${figure ? ` (${figure})` : ""}.`,
       fix,
       evidence: "events",

@@ -7,6 +7,8 @@ import { oomKilledRun } from "./shared/oom.ts";
 export const sandboxLost: Rule<"oomKills" | SignsOfLife> = {
   reason: "SandboxLost",
   severity: 170,
+  effect: "blocks-start",
+  class: "infrastructure",
   defaultAction: "end",
   afterMs: { report: 3 * SECOND, end: MINUTE },
   needs: { oomKills: "watched", processes: "watched", events: "watched" },

@@ -8,6 +8,8 @@ import { endableUnlessProgressing, lastProgressAt, type ProgressFacts } from "./
 export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
   reason: "SidecarOutlivesStep",
   severity: 90,
+  effect: "blocks",
+  class: "definition",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE },
   needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },
@@ -21,6 +23,7 @@ export const sidecarOutlivesStep: Rule<"pace" | ProgressFacts> = {
     if (work.length === 0 || !work.every(pod.restartPolicy === "Never" ? isEnded : hasSucceeded)) return undefined;
     return {
       ...endableUnlessProgressing(pod, config),
+      subject: sidecars.map(({ name }) => name).join(),
       summary: `the step's work has ended, but sidecar ${quoted(sidecars.map((sidecar) => sidecar.name))} keeps the pod running.`,
       progressedAt: lastProgressAt({ facts }),
       fix:

@@ -15,6 +15,8 @@ const BEHIND_A_HOOK: Blockage = {
 export const startupBlocked: Rule<"events"> = {
   reason: "StartupBlocked",
   severity: 105,
+  effect: "blocks-start",
+  class: "step",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched" },

@@ -9,6 +9,8 @@ import { pacesOf } from "./shared/pace.ts";
 export const stepIdle: Rule<"pace" | ProgressFacts> = {
   reason: "StepIdle",
   severity: 42,
+  effect: "advice",
+  class: "step",
   defaultAction: "report",
   afterMs: { report: 15 * MINUTE },
   needs: { pace: "watched", progress: "watched", progressLineAgeMs: "watched" },

@@ -8,6 +8,8 @@ import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 export const stuckTerminating: Rule<"mounts"> = {
   reason: "StuckTerminating",
   severity: 80,
+  effect: "blocks",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   needs: { mounts: "watched" },
@@ -21,6 +23,7 @@ export const stuckTerminating: Rule<"mounts"> = {
     const dueAt = Math.max(deletion.deadline - node.serverOffsetMs, input.graceCutAt ?? -Infinity);
     return {
       cause,
+      subject: [...deletion.finalizers, ...(input.facts.mounts?.value ?? [])].join(),
       since: dueAt + (isOurHold ? hold.forMs : 0),
       summary: `the pod is past its deletion deadline: ${what}.`,
       fix,

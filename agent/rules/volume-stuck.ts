@@ -23,6 +23,8 @@ const OBSTACLES: Partial<Record<ObstacleCode, { fix: string; isNodeFault?: true;
 export const volumeStuck: Rule<"events" | "processes"> = {
   reason: "VolumeStuck",
   severity: 130,
+  effect: "blocks-start",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE, end: 10 * MINUTE, fail: 10 * MINUTE },
   needs: { events: "watched", processes: "watched" },
@@ -34,6 +36,8 @@ export const volumeStuck: Rule<"events" | "processes"> = {
     const volume = failure.name ? `volume "${failure.name}"` : "a volume";
     const known = OBSTACLES[failure.obstacleCode];
     return {
+      subject: `${failure.name} ${failure.obstacle}`,
+      ...(known === CREATE && { class: "definition" }),
       summary: `${volume} cannot be mounted: ${failure.obstacle}.`,
       fix: known?.fix ?? CHECK_DRIVER,
       evidence: "events",

@@ -1,36 +1,38 @@
 import type { Config } from "../../proto/config.ts";
-import { MAIN_CONTAINERS_ANNOTATION } from "../../proto/names.ts";
 import { MINUTE } from "../base/clock.ts";
-import { quoted } from "../base/text.ts";
-import type { Cause, Run } from "../model/run.ts";
+import { isCause } from "../model/causes/cause.ts";
+import { restarted } from "../model/causes/exits.ts";
+import { mainContainersInvalid } from "../model/causes/pod.ts";
+import { controllerSilent, notStarted, unexplained } from "../model/causes/run.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Run } from "../model/run.ts";
 import { type AssessedStep, assessStep, restartsIn, type Verdict } from "./assess-step.ts";
-import { GONE, matchSteps, type RunEvidence } from "./match-steps.ts";
+import type { Evidence } from "./evidence.ts";
+import { matchSteps } from "./match-steps.ts";
 
 export interface Assessment {
   verdict: Verdict;
   sinceMs?: number;
   /** The one that matters. A run that is well has none. */
-  cause?: Cause;
+  cause?: Finding;
   /** Stuck, failed, or with work that was killed in a step that counts. */
   isTrouble: boolean;
   /** The attempts that count, with the one that has the cause first. */
   steps: AssessedStep[];
   /** Attempts that were replaced, and failures that the run went on without. */
   history: AssessedStep[];
-  notes: Cause[];
+  notes: Finding[];
 }
 
 type Outcome = Pick<Assessment, "verdict" | "sinceMs" | "cause">;
 
 /** A controller that is up looks at a run within seconds of a change, and a busy one within a minute or so. */
 const SILENT_CONTROLLER_MS = 5 * MINUTE;
-const CHECK_CONTROLLER =
-  "Check that the engine's controller runs, and that it watches this namespace and this run's labels.";
 const MOST_RESTART_NOTES = 5;
 const ORDER: Verdict[] = ["stuck", "failed", "waiting", "running", "succeeded"];
 
 /** Joins what the engine, the pods, their Events and the agents say of a run into one verdict. */
-export function assessRun(evidence: RunEvidence, config: Config, nowMs: number): Assessment {
+export function assessRun(evidence: Evidence, config: Config, nowMs: number): Assessment {
   const { run } = evidence;
   const all = matchSteps(evidence).map((each) => assessStep(each, config, nowMs));
   const phase = run.phase ?? phaseBySteps(all);
@@ -47,7 +49,7 @@ export function assessRun(evidence: RunEvidence, config: Config, nowMs: number):
     if (index >= 0) steps.unshift(...history.splice(index, 1));
   }
   const outcome = phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps);
-  const isAlso = run.cause?.summary !== outcome.cause?.summary && run.cause?.reason !== GONE.reason;
+  const isAlso = run.cause?.key !== outcome.cause?.key && !isCause(run.cause, "PodGone");
   const isDamaged = steps.some(({ verdict, cause }) => cause && (verdict === "running" || verdict === "succeeded"));
   return {
     ...outcome,
@@ -64,21 +66,19 @@ export function assessRun(evidence: RunEvidence, config: Config, nowMs: number):
 }
 
 /** Under restartPolicy OnFailure, a failed attempt leaves no pod of its own to list as history. */
-function restartNotes(steps: AssessedStep[]): Cause[] {
-  const restarts = steps.flatMap(({ verdict, pod }) => (verdict === "succeeded" && pod && restartsIn(pod)) || []);
-  return [...new Set(restarts)]
-    .slice(0, MOST_RESTART_NOTES)
-    .map((text) => ({ reason: "Restarted", summary: `a step succeeded only after container ${text}.` }));
+function restartNotes(steps: AssessedStep[]): Finding[] {
+  const notes = steps.flatMap(({ verdict, pod }) => {
+    const restarts = verdict === "succeeded" && pod && restartsIn(pod);
+    return restarts ? restarted(...restarts) : [];
+  });
+  return [...new Map(notes.map((note) => [note.key, note])).values()].slice(0, MOST_RESTART_NOTES);
 }
 
-function annotationNotes(steps: AssessedStep[]): Cause[] {
+function annotationNotes(steps: AssessedStep[]): Finding[] {
   const [pod] = steps.flatMap(({ pod }) => (pod?.snapshot.badMainContainers ? pod.snapshot : []));
   if (!pod) return [];
-  const names = quoted(
-    pod.containers.flatMap(({ name, role }) => (role === "init" || role === "native-sidecar" ? [] : name)),
-  );
-  const summary = `${MAIN_CONTAINERS_ANNOTATION} is ignored, and the agent will not end the pod: it must list some of ${names}.`;
-  return [{ reason: "MainContainersInvalid", summary }];
+  const names = pod.containers.flatMap(({ name, role }) => (role === "init" || role === "native-sidecar" ? [] : name));
+  return [mainContainersInvalid(names)];
 }
 
 function rankOf({ verdict, step }: AssessedStep, phase: Run["phase"]): number {
@@ -103,15 +103,14 @@ function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep
     return {
       verdict,
       sinceMs,
-      cause: run.cause.reason === "TimedOut" ? { ...run.cause, ...first.obstacle } : run.cause,
+      cause: isCause(run.cause, "TimedOut") ? { ...run.cause, ...first.obstacle } : run.cause,
     };
   }
-  const unknown = { reason: "RunFailed", summary: "it failed, and nothing is left to say why." };
-  return { verdict, sinceMs, cause: first?.cause ?? run.cause ?? unknown };
+  return { verdict, sinceMs, cause: first?.cause ?? run.cause ?? unexplained() };
 }
 
 function unfinished(
-  { run, createdMs }: RunEvidence,
+  { run, createdMs }: Evidence,
   steps: AssessedStep[],
   history: AssessedStep[],
   nowMs: number,
@@ -130,22 +129,10 @@ function unfinished(
   if (running) return { verdict: "running", sinceMs: startedMs ?? running.sinceMs, cause };
   if (blocked) return { verdict: "waiting", ...blocked };
   if (waiting) return outcomeOf(waiting);
-  if (!run.isPartial && nowMs - (idleSinceMs ?? nowMs) > SILENT_CONTROLLER_MS) {
-    const summary = run.phase
-      ? "no step is under way, and its controller has neither started one nor ended the run."
-      : "no controller has taken it up.";
-    return {
-      verdict: "stuck",
-      sinceMs: idleSinceMs,
-      cause: { reason: "ControllerSilent", summary, fix: CHECK_CONTROLLER },
-    };
-  }
+  if (!run.isPartial && nowMs - (idleSinceMs ?? nowMs) > SILENT_CONTROLLER_MS)
+    return { verdict: "stuck", sinceMs: idleSinceMs, cause: controllerSilent(!!run.phase) };
   if (run.isPartial || steps.length + history.length > 0) return { verdict: "running", sinceMs: startedMs, cause };
-  return {
-    verdict: "waiting",
-    sinceMs: createdMs,
-    cause: { reason: "NotStarted", summary: "its controller has started no step yet." },
-  };
+  return { verdict: "waiting", sinceMs: createdMs, cause: notStarted() };
 }
 
 function lastChangeOf(steps: AssessedStep[]): number | undefined {

@@ -1,47 +1,41 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import type { Config } from "../../proto/config.ts";
+import type { StoredFinding } from "../../proto/findings.ts";
 import { MINUTE } from "../base/clock.ts";
 import { timeOf } from "../base/time.ts";
 import { engineOf, RULES, ruleOf } from "../engines/catalog.ts";
 import { Executors } from "../model/executors.ts";
+import type { Finding } from "../model/finding.ts";
 import { mayBeDead } from "../model/pod.ts";
-import type { AnyRule } from "../model/rule.ts";
-import type { Cause, RunPod, Step } from "../model/run.ts";
+import { type Effect, settingsOf } from "../model/rule.ts";
+import type { RunPod, Step } from "../model/run.ts";
 import { eventsFactOf } from "../model/snapshot/events-fact.ts";
-import type { Symptom } from "../model/symptom.ts";
+import { type Symptom, toStored } from "../model/symptom.ts";
 import { evictionSymptom, podEvicted } from "../rules/pod-evicted.ts";
+import { releasedDetails } from "./released-format.ts";
 
 /** The kubelet gives a pod that it evicts little time to stop. */
 const EVICTION_ENDS_STEP_MS = 2 * MINUTE;
 
-export interface PodFinding extends Cause {
-  container?: string;
+/** A report may come from an agent of a later version, which has rules that this one does not know. */
+export function effectOf({ reason }: Finding): Effect {
+  return ruleOf(reason)?.effect ?? "advice";
 }
 
-/**
- * What a finding means for its step. `blocks-start`: the step cannot begin. `blocks`: it cannot go on or end.
- * `damages`: some of its work was killed, so even a success is in doubt. Any other finding is advice.
- */
-const EFFECTS: Record<string, "blocks-start" | "blocks" | "damages"> = {
-  SandboxLost: "blocks-start",
-  SandboxFailed: "blocks-start",
-  VolumeStuck: "blocks-start",
-  ImagePullFailed: "blocks-start",
-  ContainerNotStarted: "blocks-start",
-  StartupBlocked: "blocks-start",
-  ExecutorHung: "blocks",
-  SidecarOutlivesStep: "blocks",
-  StuckTerminating: "blocks",
-  ProgressStalled: "blocks",
-  InitContainerOOMKilled: "damages",
-  ContainerOOMKilled: "damages",
-  ProcessOOMKilled: "damages",
-  PodEvicted: "damages",
-  PodDeletedWhileRunning: "damages",
-};
+export function isBlocking(finding: Finding): boolean {
+  return effectOf(finding) === "blocks" || effectOf(finding) === "blocks-start";
+}
 
-export function effectOf({ reason }: Cause): (typeof EFFECTS)[string] | undefined {
-  return Object.hasOwn(EFFECTS, reason) ? EFFECTS[reason] : undefined;
+export function affectsVerdict(finding: Finding): boolean {
+  return isBlocking(finding) || effectOf(finding) === "damages";
+}
+
+/** An older finding has no subject, but its words will not change, so they can stand in for one. */
+export function fromStored(stored: StoredFinding): Finding {
+  const { reason, cause, subject } = stored;
+  const { summary = "", fix, container } = stored.summary ? stored : { ...releasedDetails(stored), ...stored };
+  const key = JSON.stringify([reason, cause, container, subject ?? summary]);
+  return { reason, class: stored.class ?? ruleOf(reason)?.class ?? "infrastructure", key, summary, fix, container };
 }
 
 export function bySeverity(a: { reason: string }, b: { reason: string }): number {
@@ -50,7 +44,7 @@ export function bySeverity(a: { reason: string }, b: { reason: string }): number
 }
 
 /** Runs the agent's rules on what the API server shows of a pod. The facts that only its node has are left unread. */
-export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, nowMs: number): PodFinding[] {
+export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, nowMs: number): Finding[] {
   const { snapshot } = pod;
   const input = {
     pod: snapshot,
@@ -66,30 +60,23 @@ export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, n
     const diagnosis = rule.check(input, node, config);
     const symptoms = diagnosis === "unknown" ? [] : [diagnosis ?? []].flat();
     return symptoms
-      .filter((symptom) => isCertain(symptom, rule, pod, nowMs))
-      .map(({ summary, fix, container, aliveAt = 0 }) => ({
-        reason: rule.reason,
-        summary,
-        fix,
-        container,
-        isStuck: aliveAt < nowMs,
-      }));
+      .filter((symptom) => isCertain(symptom, settingsOf(config, rule).reportAfterMs, pod, nowMs))
+      .map((symptom) => ({ ...fromStored(toStored(rule, symptom)), isStuck: (symptom.aliveAt ?? 0) < nowMs }));
   });
 }
 
 /** What Events still show of a deleted pod. They are found by its name, which an earlier pod of the step may have had. */
-export function checkDeletedPod({ phase, endedMs }: Step, events: CoreV1Event[], nowMs: number): PodFinding[] {
+export function checkDeletedPod({ phase, endedMs }: Step, events: CoreV1Event[], nowMs: number): Finding[] {
   if (endedMs === undefined || (phase !== "succeeded" && phase !== "failed")) return [];
   const last = events.filter((event) => Math.abs(endedMs - timeOf(event)) <= EVICTION_ENDS_STEP_MS);
   const { eviction } = eventsFactOf(last, nowMs);
   // A pod that never started has done no part of the work, and others than the kubelet send `Evicted` too.
   if (!eviction || eviction.cause === "rejected" || eviction.cause === "unknown") return [];
-  const { summary, fix } = evictionSymptom(eviction, phase === "succeeded");
-  return [{ reason: podEvicted.reason, summary, fix }];
+  return [fromStored(toStored(podEvicted, evictionSymptom(eviction, phase === "succeeded")))];
 }
 
 /** An error on record counts at once. A state that healthy pods pass through must have lasted the rule's wait. */
-function isCertain({ since, explainsEnd }: Symptom, rule: AnyRule, pod: RunPod, nowMs: number): boolean {
-  if (since === undefined && (explainsEnd || rule.afterMs.report === 0)) return true;
-  return nowMs >= (since ?? pod.changedMs) + rule.afterMs.report;
+function isCertain({ since, explainsEnd }: Symptom, waitMs: number, pod: RunPod, nowMs: number): boolean {
+  if (since === undefined && (explainsEnd || waitMs === 0)) return true;
+  return nowMs >= (since ?? pod.changedMs) + waitMs;
 }

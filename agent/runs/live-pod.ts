@@ -2,56 +2,48 @@ import type { CoreV1Event } from "@kubernetes/client-node";
 import { MINUTE } from "../base/clock.ts";
 import { plural, quoted } from "../base/text.ts";
 import { timeOf } from "../base/time.ts";
-import { quote } from "../engines/causes.ts";
+import { quote } from "../model/causes/cause.ts";
+import type { Exit } from "../model/causes/exits.ts";
+import { crashLoop } from "../model/causes/exits.ts";
+import { nodeNotReady, nodeSilent, pulling, starting, terminating } from "../model/causes/pod.ts";
+import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
-import type { Cause, RunPod } from "../model/run.ts";
-import { type Exit, exitCause } from "./exits.ts";
+import type { RunPod } from "../model/run.ts";
+import { exitCause } from "./exits.ts";
 import { schedulingCause } from "./scheduling.ts";
 
 /** A kubelet writes a new pod's first status within seconds. */
 const SILENT_NODE_MS = 2 * MINUTE;
 
 /** Why an unfinished pod in which no rule finds fault is not at work. Returns nothing if it is. */
-export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Cause | undefined {
+export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Finding | undefined {
   const { snapshot, scheduling } = pod;
-  if (pod.nodeLostMs) {
-    return {
-      reason: "NodeNotReady",
-      summary: `node "${pod.node}" is not ready, so nothing shows whether its pod still works.`,
-      fix: "Check the node. The step may still be running there, so do not force its pod's deletion until the node is known to be down.",
-      isStuck: nowMs - pod.nodeLostMs > SILENT_NODE_MS,
-      sinceMs: pod.nodeLostMs,
-    };
-  }
+  if (pod.nodeLostMs)
+    return { ...nodeNotReady(pod.node), isStuck: nowMs - pod.nodeLostMs > SILENT_NODE_MS, sinceMs: pod.nodeLostMs };
   if (snapshot.deletion) {
     const { finalizers } = snapshot.deletion;
     const details = finalizers.length > 0 ? [`Its finalizers: ${quoted(finalizers)}`] : [];
-    return { reason: "Terminating", summary: "its pod is being deleted.", details };
+    return { ...terminating(), details };
   }
   if (scheduling) return schedulingCause(scheduling, events);
   const crash = crashOf(pod);
   if (crash) {
-    const { summary, fix } = exitCause(crash, pod);
     const details = [`It has been restarted ${plural(pod.containers[crash.container]?.restarts ?? 0, "time")}.`];
-    return { reason: "CrashLoop", summary: `the kubelet keeps restarting it: ${summary}`, details, fix, isStuck: true };
+    return { ...crashLoop(exitCause(crash, pod)), details };
   }
   if (snapshot.phase !== "Pending" || withRole(snapshot, "init").some(isRunning)) return undefined;
-  if (Object.keys(pod.containers).length === 0 && nowMs - pod.changedMs > SILENT_NODE_MS) {
-    const fix = "Check that the node exists and is Ready.";
-    return { reason: "NodeSilent", summary: `node "${pod.node}" has not taken up its pod.`, fix, isStuck: true };
-  }
+  if (Object.keys(pod.containers).length === 0 && nowMs - pod.changedMs > SILENT_NODE_MS) return nodeSilent(pod.node);
   const pull = events
     .filter(({ reason }) => reason === "Pulling" || reason === "Pulled")
     .sort((a, b) => timeOf(a) - timeOf(b))
     .at(-1);
   return pull?.reason === "Pulling"
     ? {
-        reason: "PullingImage",
-        summary: "its node is pulling an image.",
+        ...pulling(),
         details: quote(pull.message),
         sinceMs: timeOf(pull),
       }
-    : { reason: "Starting", summary: "its node is starting the pod." };
+    : starting();
 }
 
 /** The last exit of a container that the kubelet keeps restarting. */

@@ -1,32 +1,19 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import { MINUTE, SECOND } from "../base/clock.ts";
-import { msOf, timeOf } from "../base/time.ts";
+import { timeOf } from "../base/time.ts";
 import { endOfPod, phaseOfPod } from "../engines/pod-steps.ts";
-import type { Run, RunPod, Step } from "../model/run.ts";
+import { podGone } from "../model/causes/pod.ts";
+import type { Step } from "../model/run.ts";
 import type { StepEvidence } from "./assess-step.ts";
-import { effectOf } from "./findings.ts";
+import type { Evidence } from "./evidence.ts";
+import { isBlocking } from "./findings.ts";
 import type { ReportedPod } from "./reported-pods.ts";
-
-export interface RunEvidence {
-  run: Run;
-  /** Absent where the run's own object is deleted or may not be read. */
-  createdMs?: number;
-  pods: RunPod[];
-  /** Oldest first. */
-  reports: ReportedPod[];
-  /** The UIDs of deleted pods that are known to have succeeded. */
-  succeeded?: Set<string>;
-  /** By the pod's name. */
-  podEvents: Map<string, CoreV1Event[]>;
-}
 
 /** A report is stamped by its node, and a step by its controller. */
 const CLOCK_SKEW_MS = 5 * SECOND;
 
-export const GONE = { reason: "PodGone", summary: "its pod has been deleted, and nothing records how it ended." };
-
 /** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
-export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvidence): StepEvidence[] {
+export function matchSteps({ run, pods, reports, podEvents, hasSucceeded }: Evidence): StepEvidence[] {
   const unclaimed = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
   const unread = new Map(reports.map((report) => [report.uid, report]));
   const join = (step: Step): StepEvidence => {
@@ -37,7 +24,7 @@ export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvid
     const isOwn = (event: CoreV1Event): boolean =>
       pod ? event.involvedObject.uid === pod.snapshot.uid : timeOf(event) >= (step.startedMs ?? 0) - SECOND;
     const name = pod?.snapshot.run?.step ?? step.name;
-    return { step: { ...step, name }, pod, report, events: (podEvents.get(step.podName ?? "") ?? []).filter(isOwn) };
+    return { step: { ...step, name }, pod, report, events: podEvents(step.podName ?? "").filter(isOwn) };
   };
   const known = run.steps.map(join);
   const unlisted = [...unclaimed.values()].map((pod) => {
@@ -55,17 +42,17 @@ export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvid
   const current = [...known, ...unlisted];
   const gone = [...unread.values()].map((report, index, all): StepEvidence => {
     if (run.phase === "active" && index === all.length - 1 && isStandingIn(report, current)) {
-      const startedMs = msOf(report.time) ?? 0;
+      const startedMs = report.timeMs;
       return { step: { name: report.name, podName: report.name, phase: "pending", startedMs }, report, events: [] };
     }
     const isReplaced = current.length > 0 || index < all.length - 1 || run.phase === "active";
     const name = current.find(({ step }) => step.podName === report.name)?.step.name ?? report.name;
-    const ended = { name, podName: report.name, endedMs: msOf(report.time) ?? 0 };
+    const ended = { name, podName: report.name, endedMs: report.timeMs };
     const hasNamesake = current.some(({ step }) => step.podName === report.name);
     const step: Step =
-      succeeded?.has(report.uid) && !hasNamesake
+      hasSucceeded(report) && !hasNamesake
         ? { ...ended, phase: "succeeded" }
-        : { ...ended, phase: "failed", cause: GONE, excuse: isReplaced ? "retried" : undefined };
+        : { ...ended, phase: "failed", cause: podGone(), excuse: isReplaced ? "retried" : undefined };
     return { step, report, events: [] };
   });
   return [...current, ...gone];
@@ -73,18 +60,16 @@ export function matchSteps({ run, pods, reports, podEvents, succeeded }: RunEvid
 
 /** Some runs name no pod. Where pods may not be read, one that an agent last saw held up is taken to be so still. */
 function isStandingIn({ state, ended, findings }: ReportedPod, current: StepEvidence[]): boolean {
-  const isHeldUp = findings.some(({ reason }) => effectOf({ reason, summary: "" })?.startsWith("blocks"));
+  const isBlocked = findings.some(isBlocking);
   const isUnseen = current.some(({ step }) => step.phase === "running" && !step.podName);
-  return state === "unknown" && !ended && isHeldUp && isUnseen;
+  return state === "unknown" && !ended && isBlocked && isUnseen;
 }
 
 /** Whether a deleted pod's report is about this attempt. An evicted pod's replacement may have its name. */
 function isLastWord(report: ReportedPod, step: Step): boolean {
   if (report.name !== step.podName) return false;
   // A manual retry can start a step anew under its old pod's name.
-  if ((msOf(report.time) ?? 0) < (step.startedMs ?? 0) - CLOCK_SKEW_MS) return false;
+  if (report.timeMs < (step.startedMs ?? 0) - CLOCK_SKEW_MS) return false;
   if (!report.ended) return true;
-  return (
-    step.phase === "pending" || (step.phase === "failed" && (step.endedMs ?? 0) < (msOf(report.time) ?? 0) + MINUTE)
-  );
+  return step.phase === "pending" || (step.phase === "failed" && (step.endedMs ?? 0) < report.timeMs + MINUTE);
 }

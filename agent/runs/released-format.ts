@@ -1,11 +1,13 @@
 import type { Remedy } from "../../proto/decision.ts";
+import type { StoredFinding } from "../../proto/findings.ts";
 import type { EventDetails } from "../../proto/report.ts";
 
 /**
  * Version 0.1.0 wrote only a message to its reports and Events. This recovers the fields from that release's wording,
- * which never changes. `text` is the message without its reason.
+ * which never changes.
  */
-export function releasedDetails(text: string): EventDetails {
+export function releasedDetails({ reason, message }: StoredFinding): EventDetails {
+  const text = message.replace(`${reason}: `, "").replace(/ \(pod [-.a-z0-9]+\)$/, "");
   const [, remedy, why = ""] = /^(evict|fail) the pod: (.*)/.exec(text) ?? [];
   if (remedy) return { decision: { verdict: "act", reason: "", remedy: remedy as Remedy, why } };
   const first = text.search(/\. [A-Z]/);

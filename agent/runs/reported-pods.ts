@@ -1,16 +1,10 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
-import type { Finding } from "../../proto/findings.ts";
-import { formatTime } from "../base/time.ts";
 import { formatRoughly } from "../base/units.ts";
-import type { RunObject, RunPod } from "../model/run.ts";
+import type { Finding } from "../model/finding.ts";
+import type { RunPod } from "../model/run.ts";
 import { bySeverity } from "./findings.ts";
-import { releasedDetails } from "./released-format.ts";
-import { fromEvents, fromReports, type ReportedState, withoutReason } from "./reports.ts";
-
-export interface ReportedFinding extends Pick<Finding, "reason" | "message" | "fix" | "container"> {
-  /** The finding's summary. */
-  cause: string;
-}
+import type { ReportedState } from "./reports.ts";
+import { fromAnnotation, fromEvents } from "./reports.ts";
 
 /** What the agents have reported of one pod. */
 export interface ReportedPod {
@@ -19,9 +13,9 @@ export interface ReportedPod {
   node?: string;
   /** Its phase, `Terminating`, `deleted`, or `unknown` where pods may not be read. */
   state: string;
-  time: string;
-  findings: ReportedFinding[];
-  cleared: ReportedFinding[];
+  timeMs: number;
+  findings: Finding[];
+  cleared: Finding[];
   action?: string;
   /** The action in the past tense, once it has been carried out. */
   done?: string;
@@ -32,22 +26,25 @@ export interface ReportedPod {
 /** The three places that reports are kept in. */
 export interface ReportSources {
   pods: RunPod[];
-  results: RunObject[];
+  kept: ReportedState[];
   events: CoreV1Event[];
 }
 
 /** Oldest first. `absent` is the state of a pod that is not among `pods`. */
 export function reportedPods(
-  { pods, results, events }: ReportSources,
+  { pods, kept, events }: ReportSources,
   absent: "deleted" | "unknown",
   nowMs: number,
 ): ReportedPod[] {
-  const sources = [...fromReports(pods, results).sort((a, b) => b.timeMs - a.timeMs), ...fromEvents(events)];
+  const sources = [
+    ...[...kept, ...pods.flatMap(fromAnnotation)].sort((a, b) => b.timeMs - a.timeMs),
+    ...fromEvents(events),
+  ];
   const live = new Map(pods.map((pod) => [pod.snapshot.uid, stateOf(pod)]));
   return [...Map.groupBy(sources, ({ uid }) => uid)]
     .map(([uid, all]) => combine(all, live.get(uid) ?? absent, nowMs))
     .filter((pod) => pod.findings.length > 0 || pod.cleared.length > 0 || pod.action)
-    .sort((a, b) => a.time.localeCompare(b.time) || a.name.localeCompare(b.name));
+    .sort((a, b) => a.timeMs - b.timeMs || a.name.localeCompare(b.name));
 }
 
 /** The newest report is believed, but any source may be the only one to know that the pod was ended. */
@@ -60,9 +57,9 @@ function combine(sources: ReportedState[], state: string, nowMs: number): Report
     uid: first.uid,
     node: first.node,
     state,
-    time: formatTime(first.timeMs),
-    findings: first.findings.toSorted(bySeverity).map(findingOf),
-    cleared: first.cleared.map(findingOf),
+    timeMs: first.timeMs,
+    findings: first.findings.toSorted(bySeverity),
+    cleared: first.cleared,
     action: ender ? ender.action : pendingAction(first, state, nowMs),
     done: remedy && `${remedy}ed the pod${decision ? `: ${decision.why}` : ""}`,
     ended: ender !== undefined,
@@ -78,12 +75,6 @@ function pendingAction({ action, decision, timeMs }: ReportedState, state: strin
       : `about to ${decision.verdict === "act" ? decision.remedy : "resize"} the pod`;
   if (state === "deleted") return `none on record; the pod was deleted while the agent was ${intent}`;
   return `none so far; the agent was ${intent} when it last reported, ${formatRoughly(nowMs - timeMs)} ago`;
-}
-
-export function findingOf(finding: Finding): ReportedFinding {
-  const { reason, message, container } = finding;
-  const { summary = "", fix } = finding.summary ? finding : releasedDetails(withoutReason(finding));
-  return { reason, message, cause: summary, fix, container };
 }
 
 export function stateOf({ snapshot }: RunPod): string {

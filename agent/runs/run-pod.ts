@@ -3,7 +3,7 @@ import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../proto/n
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { msOf } from "../base/time.ts";
 
-type Snapshots = { snapshotOf(pod: V1Pod): PodSnapshot | undefined };
+type ToSnapshot = (pod: V1Pod) => PodSnapshot | undefined;
 
 import type { RunPod } from "../model/run.ts";
 
@@ -11,8 +11,8 @@ import type { RunPod } from "../model/run.ts";
 const LONGEST_ANNOTATION = 512;
 
 /** Returns nothing for a pod that is not a step. */
-export function runPodOf(pod: V1Pod, cluster: Snapshots): RunPod | undefined {
-  const snapshot = cluster.snapshotOf(pod);
+export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
+  const snapshot = toSnapshot(pod);
   if (!snapshot) return undefined;
   const { metadata = {}, spec, status = {} } = pod;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
@@ -48,9 +48,9 @@ export function runPodOf(pod: V1Pod, cluster: Snapshots): RunPod | undefined {
 }
 
 /** A pod that is asked for by name is explained even if no agent would watch it. */
-export function anyPodOf(pod: V1Pod, cluster: Snapshots): RunPod | undefined {
+export function anyPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
   const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
-  return runPodOf(pod, cluster) ?? runPodOf({ ...pod, metadata }, cluster);
+  return runPodOf(pod, toSnapshot) ?? runPodOf({ ...pod, metadata }, toSnapshot);
 }
 
 /** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */

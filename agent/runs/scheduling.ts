@@ -1,8 +1,10 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
-import { quoted } from "../base/text.ts";
 import { timeOf } from "../base/time.ts";
-import { quote } from "../engines/causes.ts";
-import type { Cause, RunPod } from "../model/run.ts";
+import { quote } from "../model/causes/cause.ts";
+import type { Outlook } from "../model/causes/scheduling.ts";
+import { awaitsScheduler, claimMissing, schedulingGated, unschedulable } from "../model/causes/scheduling.ts";
+import type { Finding } from "../model/finding.ts";
+import type { RunPod } from "../model/run.ts";
 
 /** What another pod's end can put right. */
 const IN_USE =
@@ -16,29 +18,13 @@ const SCALE_UPS = ["TriggeredScaleUp", "Nominated"];
 const NO_SCALE_UP = "NotTriggerScaleUp";
 
 /** Why a pod has no node. */
-export function schedulingCause(scheduling: NonNullable<RunPod["scheduling"]>, events: CoreV1Event[]): Cause {
+export function schedulingCause(scheduling: NonNullable<RunPod["scheduling"]>, events: CoreV1Event[]): Finding {
   const { gates, refusal, isNominated, demands } = scheduling;
   const asks = demands ? quote(`It asks for ${demands}.`) : [];
-  if (gates.length > 0) {
-    return {
-      reason: "SchedulingGated",
-      summary: `the scheduling gate ${quoted(gates)} holds its pod back.`,
-      details: asks,
-      fix: "The controller that set the gate lifts it. If this lasts, check that controller.",
-    };
-  }
-  if (!refusal) return { reason: "Scheduling", summary: "no scheduler has placed its pod yet.", details: asks };
+  if (gates.length > 0) return { ...schedulingGated(gates), details: asks };
+  if (!refusal) return { ...awaitsScheduler(), details: asks };
   const claim = /persistentvolumeclaim "([^"]+)" (not found|is being deleted)/.exec(refusal);
-  if (claim) {
-    const summary = `claim "${claim[1]}" ${claim[2] === "not found" ? "does not exist" : claim[2]}.`;
-    return {
-      reason: "ClaimMissing",
-      summary,
-      details: quote(refusal),
-      fix: "Create the claim, or correct the step's reference.",
-      isStuck: true,
-    };
-  }
+  if (claim) return { ...claimMissing(claim[1] ?? "", claim[2] !== "not found"), details: quote(refusal) };
   const [filters = "", preemption = ""] = refusal.split(/\.? +preemption: /);
   const autoscaler = events
     .filter(({ reason = "" }) => [...SCALE_UPS, NO_SCALE_UP].includes(reason))
@@ -47,22 +33,18 @@ export function schedulingCause(scheduling: NonNullable<RunPod["scheduling"]>, e
   const why = filters
     .replace(/^\d+\/\d+ nodes are available: |\. no new claims to deallocate.*|\.$/g, "")
     .replace(/(^|, )\d+ /g, "$1");
-  const cause = {
-    reason: "Unschedulable",
-    summary: `no node can take its pod: ${quote(why)[0]}.`,
+  const isRoomComing = isNominated || SCALE_UPS.includes(autoscaler?.reason ?? "");
+  return {
+    ...unschedulable(quote(why)[0], isRoomComing ? "room-is-coming" : readOutlook(filters, preemption)),
     details: [...asks, ...quote(refusal), ...quote(autoscaler?.message)],
   };
-  if (isNominated || SCALE_UPS.includes(autoscaler?.reason ?? ""))
-    return { ...cause, fix: "Wait: room is being made for it." };
-  if (/unbound/.test(filters))
-    return { ...cause, fix: "If this lasts, kubectl describe pvc says why the claim has no volume." };
+}
+
+function readOutlook(filters: string, preemption: string): Outlook {
+  if (/unbound/.test(filters)) return "claim-unbound";
   // Of a node that would be too small even if it were empty, the scheduler says that preemption is not helpful.
   const isHopeless =
     /Insufficient/.test(filters) && /not helpful/.test(preemption) && !/victims|Insufficient/.test(preemption);
-  if (PASSING.test(filters) || (IN_USE.test(filters) && !isHopeless)) {
-    return { ...cause, fix: "Wait for room, or add a node. Request less only if the step can do with less." };
-  }
-  if (!MISFIT.test(filters)) return { ...cause, fix: "If this lasts, look into what the scheduler names." };
-  const fix = "No node would fit even if it were empty. Add one that does, or correct what the step asks for.";
-  return { ...cause, fix, isStuck: true };
+  if (PASSING.test(filters) || (IN_USE.test(filters) && !isHopeless)) return "no-room";
+  return MISFIT.test(filters) ? "never-fits" : "unknown";
 }

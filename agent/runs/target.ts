@@ -20,16 +20,14 @@ const LONGEST_RUN_NAME = 1024;
 /** Reads what kubectl takes and prints: `NAME`, `KIND/NAME`, `KIND.GROUP/NAME` or `KIND NAME`. Also `ENGINE/RUN`. */
 export function parseTarget(args: string[], engines: readonly EngineDeclaration[] = withBuiltIn([])): Target {
   const text = args.map((arg) => arg.trim()).join("/");
-  const parts = text.split("/");
-  const engine = parts.length > 1 && engines.find(({ name }) => name === parts[0]?.toLowerCase());
-  if (engine) return { kinds: [], engines: [engine], name: runNameOf(parts.slice(1).join("/")) };
-  const name = parts.pop() ?? "";
-  const [kind, ...more] = parts;
-  if (more.length > 0) throw new UserError(`"${text}" is neither NAME nor KIND/NAME; a namespace goes after -n`);
-  if (kind === undefined && RUN_NAME.test(name)) return { kinds: OBJECT_NAME.test(name) ? KINDS : [], engines, name };
-  const kinds = kind === undefined ? KINDS : [kindOf(kind, name, engines)];
-  if (!OBJECT_NAME.test(name)) throw new UserError(`"${name}" is not the name of a Kubernetes object`);
-  return { kinds, engines: [], name };
+  const { prefix, kind, name } = parseReference(text);
+  const engine = engines.find((each) => each.name === prefix?.toLowerCase());
+  if (engine) return { kinds: [], engines: [engine], name: runNameOf(name) };
+  if (name.includes("/")) throw new UserError(`"${text}" is neither NAME nor KIND/NAME; a namespace goes after -n`);
+  if (!prefix && RUN_NAME.test(name)) return { kinds: OBJECT_NAME.test(name) ? KINDS : [], engines, name };
+  if (prefix && !kind) throw unknownKind(prefix, name, engines);
+  if (!kind || !OBJECT_NAME.test(name)) throw new UserError(`"${name}" is not the name of a Kubernetes object`);
+  return { kinds: [kind], engines: [], name };
 }
 
 function runNameOf(text: string): string {
@@ -37,20 +35,26 @@ function runNameOf(text: string): string {
   throw new UserError(`a run's name has 1 to ${LONGEST_RUN_NAME} characters`);
 }
 
-/** The kind that a word names, in any of kubectl's spellings. */
-export function findKind(text: string): Kind | undefined {
-  return KINDS.find(({ aliases }) => aliases.includes(stemOf(text)));
+/** A name as kubectl and our own commands print it. The word before a slash may be a kind, an engine or a namespace. */
+export interface Reference {
+  prefix?: string;
+  /** The kind that the prefix names, in any of kubectl's spellings. */
+  kind?: Kind;
+  name: string;
+}
+
+export function parseReference(text: string): Reference {
+  const [, prefix, name = ""] = /^(?:([^/]+)\/)?(.*)$/s.exec(text.trim()) ?? [];
+  return { prefix, name, kind: KINDS.find(({ aliases }) => aliases.includes(stemOf(prefix ?? ""))) };
 }
 
 function stemOf(text: string): string {
   return text.toLowerCase().replace(/s?(\..*)?$/, "");
 }
 
-function kindOf(text: string, name: string, engines: readonly EngineDeclaration[]): Kind {
-  const kind = findKind(text);
-  if (kind) return kind;
+function unknownKind(text: string, name: string, engines: readonly EngineDeclaration[]): UserError {
   const words = [...KINDS, ...engines].map((known) => known.name.toLowerCase());
   const guess = suggest(stemOf(text), words);
   const hint = guess ? `did you mean ${guess}?` : `a namespace goes after -n, as in ${name} -n ${text}`;
-  throw new UserError(`explain knows ${words.join(", ")}, and not "${text}"; ${hint}`);
+  return new UserError(`explain knows ${words.join(", ")}, and not "${text}"; ${hint}`);
 }

@@ -120,6 +120,7 @@ rules:
       - cronjobs
     verbs:
       - get
+      - list
   - apiGroups:
       - argoproj.io
     resources:
@@ -133,6 +134,7 @@ rules:
       - cronworkflows
     verbs:
       - get
+      - list
   - apiGroups:
       - argoproj.io
     resources:

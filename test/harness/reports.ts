@@ -1,4 +1,4 @@
-import type { Finding, Reason } from "../../proto/findings.ts";
+import type { Reason, StoredFinding } from "../../proto/findings.ts";
 import {
   COMPONENT,
   EVENT_KIND_ANNOTATION,
@@ -37,9 +37,13 @@ export class Reports {
   }
 
   /** Waits for a standing finding, with that reason or passing that check. */
-  waitForFinding(pod: Json, wanted: Reason | ((finding: Finding) => unknown), options?: WaitOptions): Promise<Finding> {
-    const check = typeof wanted === "string" ? ({ reason }: Finding) => reason === wanted : wanted;
-    const find = async (): Promise<Finding> => {
+  waitForFinding(
+    pod: Json,
+    wanted: Reason | ((finding: StoredFinding) => unknown),
+    options?: WaitOptions,
+  ): Promise<StoredFinding> {
+    const check = typeof wanted === "string" ? ({ reason }: StoredFinding) => reason === wanted : wanted;
+    const find = async (): Promise<StoredFinding> => {
       const report = await this.report(pod);
       const finding = report?.findings.find(check);
       if (!finding) throw new Error(`the report is ${show(report)}`);

@@ -1,9 +1,7 @@
 import { plural } from "../../base/text.ts";
-import type { Answer, StepAnswer } from "../../cluster/explain/answer.ts";
+import { isCause } from "../../model/causes/cause.ts";
 import { describeUsage } from "../../model/describe-usage.ts";
-import type { CauseAnswer } from "../../runs/json.ts";
-import { GONE } from "../../runs/match-steps.ts";
-import type { NodeExplanation } from "../../runs/nodes.ts";
+import type { Answer, FindingAnswer, StepAnswer } from "../../runs/answer.ts";
 import { pad } from "./table.ts";
 import type { Part, Style, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
@@ -40,7 +38,7 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
 
 function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
   const { kind, namespace, name, verdict, latestRun, trouble, history } = answer;
-  const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && cause?.reason !== GONE.reason).length;
+  const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && !isCause(cause, "PodGone")).length;
   const isWell = verdict === "running" || verdict === "succeeded";
   const remarks = [
     isWell && trouble && ", but some of its work was killed",
@@ -65,14 +63,13 @@ function when({ verdict, since }: Pick<StepAnswer, "verdict" | "since">, nowMs: 
 
 /** A wide fan-out often fails for one cause, so steps that share one are told together. */
 function causeBlocks({ cause, steps, verdict }: Answer, nowMs: number): Row[][] {
-  const lead = cause && describeCause(cause);
-  const keyOf = (step: StepAnswer): string | undefined =>
-    step.excuse === "collateral" ? undefined : step.cause && describeCause(step.cause);
+  const lead = cause?.key;
+  const keyOf = (step: StepAnswer): string | undefined => (step.excuse === "collateral" ? undefined : step.cause?.key);
   const groups = Map.groupBy(steps.filter(keyOf), keyOf);
   const cutShort = steps.filter(({ excuse, verdict }) => excuse === "collateral" && verdict === "failed");
   const own = groups.get(lead);
   groups.delete(lead);
-  const others = [...groups.values()].map((group) => causeRows("Also", group[0]?.cause as CauseAnswer, group, nowMs));
+  const others = [...groups.values()].map((group) => causeRows("Also", group[0]?.cause as FindingAnswer, group, nowMs));
   const hidden = others.splice(MOST_CAUSES - 1).length;
   const taken = own && cutShort.length > 0 ? [stepRows(cutShort, MOST_STEPS_OF_A_CAUSE, nowMs)] : [];
   return [
@@ -85,7 +82,7 @@ function causeBlocks({ cause, steps, verdict }: Answer, nowMs: number): Row[][] 
 
 function causeRows(
   label: string,
-  cause: CauseAnswer,
+  cause: FindingAnswer,
   steps: StepAnswer[],
   nowMs: number,
   style: Style = "yellow",
@@ -99,7 +96,7 @@ function causeRows(
     ...(step?.usage ? [["Used", "dim", describeUsage(step.usage)] satisfies Row] : []),
     ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
     ...(log ?? []).map((line): Row => ["Log", "dim", line]),
-    ...(log?.length === 0 && cause.reason === "ContainerFailed"
+    ...(log?.length === 0 && isCause(cause, "ContainerFailed")
       ? [["Detail", "dim", "Its log is empty."] satisfies Row]
       : []),
     ...(step ? findingRows(step) : []),
@@ -168,20 +165,20 @@ function describeStep(step: StepAnswer, nowMs: number): string {
 }
 
 function historyRows({ history }: Answer, nowMs: number): Row[] {
-  const told = ({ cause, findings, healed }: StepAnswer): string[] =>
-    cause?.reason === GONE.reason
+  const describe = ({ cause, findings, healed }: StepAnswer): string[] =>
+    isCause(cause, "PodGone")
       ? [...findings.map(describeCause), ...healed.map((finding) => `${describeCause(finding)} This healed.`)]
       : [cause ?? [], findings].flat().map(describeCause);
   const groups = [
     ...Map.groupBy(
-      history.filter((step) => told(step).length > 0),
-      (step) => told(step).join("\n"),
+      history.filter((step) => describe(step).length > 0),
+      ({ cause, findings, healed }) => [cause, ...findings, ...healed].map((finding) => finding?.key).join(),
     ).values(),
   ];
   const rows = groups.slice(-MOST_CAUSES).flatMap((group): Row[] => {
     const last = group.at(-1) as StepAnswer;
     return [
-      ...told(last).map((text): Row => ["Earlier", "dim", text]),
+      ...describe(last).map((text): Row => ["Earlier", "dim", text]),
       ...stepRows(group.toReversed(), MOST_STEPS_OF_A_CAUSE, nowMs),
       ...(last.action ? [["Action", "yellow", last.action] satisfies Row] : []),
     ];
@@ -191,7 +188,7 @@ function historyRows({ history }: Answer, nowMs: number): Row[] {
     : rows;
 }
 
-function nodeRows({ name, time, reason, cause, fix }: NodeExplanation, nowMs: number): Row[] {
+function nodeRows({ name, time, reason, cause, fix }: Answer["nodes"][number], nowMs: number): Row[] {
   return [
     ["Node", "bold", `${name} (reported ${ageOf(time, nowMs)} ago)`],
     ["Cause", "red", describeCause({ reason, summary: cause })],

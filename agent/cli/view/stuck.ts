@@ -1,5 +1,6 @@
 import { plural } from "../../base/text.ts";
-import { type BlockedRun, byCause, type Survey } from "../../cluster/stuck/survey.ts";
+import type { BlockedRun, Survey } from "../../runs/answer.ts";
+import { byCause } from "../../runs/survey.ts";
 import { Table } from "./table.ts";
 import type { Part, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
@@ -33,7 +34,11 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
   };
   const stuck = runs.filter(({ verdict }) => verdict === "stuck").length;
   return [
-    ...[...byCause(runs)].flatMap(([cause, group]) => [...terminal.hang([], cause, "bold"), ...group.map(lineOf), ""]),
+    ...byCause(runs).flatMap((group) => [
+      ...terminal.hang([], describeCause((group[0] as BlockedRun).cause), "bold"),
+      ...group.map(lineOf),
+      "",
+    ]),
     ...terminal.hang(
       [],
       `${stuck} stuck and ${runs.length - stuck} waiting, of ${plural(unfinished, "unfinished run")}.`,

@@ -1,6 +1,6 @@
 import { formatRoughly } from "../../base/units.ts";
+import type { FindingAnswer } from "../../runs/answer.ts";
 import type { Verdict } from "../../runs/assess-step.ts";
-import type { CauseAnswer } from "../../runs/json.ts";
 import type { Style } from "./terminal.ts";
 
 export const VERDICT_STYLES: Record<Verdict, Style> = {
@@ -15,6 +15,6 @@ export function ageOf(time: string | undefined, nowMs: number): string | undefin
   return time && formatRoughly(nowMs - Date.parse(time));
 }
 
-export function describeCause({ reason, summary }: Pick<CauseAnswer, "reason" | "summary">): string {
+export function describeCause({ reason, summary }: Pick<FindingAnswer, "reason" | "summary">): string {
   return `${reason}: ${summary}`;
 }

@@ -1,18 +1,19 @@
-import type { CoreV1Event, V1ObjectMeta, V1OwnerReference, V1Pod } from "@kubernetes/client-node";
-import { COMPONENT, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION, POD_REPORT_PREFIX } from "../../../proto/names.ts";
+import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import { COMPONENT, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION } from "../../../proto/names.ts";
 import type { Owner } from "../../../proto/snapshot.ts";
 import { NoAnswerError, NotFoundError, UserError } from "../../base/errors.ts";
 import { NAMESPACE_NAME, OBJECT_NAME } from "../../base/names.ts";
-import { EVENTS, PODS } from "../../base/resources.ts";
+import { PODS } from "../../base/resources.ts";
 import { clean } from "../../base/text.ts";
 import { KINDS, snapshotOf } from "../../engines/catalog.ts";
 import type { Kind } from "../../model/kinds.ts";
-import { parsePodReport } from "../../model/parse-report.ts";
+import { POD } from "../../model/kinds.ts";
+import type { RunObject } from "../../model/run.ts";
+import { fromKeptReports } from "../../runs/reports.ts";
 import type { PodName } from "../../runs/selection.ts";
-import { parseName, type Selection, selector } from "../../runs/selection.ts";
-import { ClusterReader } from "../cluster-reader.ts";
-
-const LONGEST_LABEL = 63;
+import { type Selection, selector } from "../../runs/selection.ts";
+import { parseReference } from "../../runs/target.ts";
+import { ClusterReader, selectByLabel } from "../cluster-reader.ts";
 
 /** A pod that the API server knows or has a trace of. It has no node until it is scheduled. */
 interface Trace extends PodName {
@@ -58,21 +59,23 @@ export async function findNodes(api: ClusterReader["api"], given: Selection): Pr
 }
 
 function targetOf(given: Selection, usual: string = "default"): { kinds: Kind[]; name: string; namespace: string } {
-  const { name, prefix, kind } = parseName(given.pod ?? given.workflow ?? "");
+  const { name, prefix, kind } = parseReference(given.pod ?? given.workflow ?? "");
   const namespace = (kind ? undefined : prefix) ?? given.namespace ?? usual;
   if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${clean(namespace)}" is not a namespace's name`);
   if (namespace !== (given.namespace ?? namespace)) {
     throw new UserError(`two namespaces are given: "${namespace}" and "${clean(given.namespace ?? "")}"`);
   }
   if (!OBJECT_NAME.test(name)) throw new UserError(`"${clean(name)}" is not the name of a Kubernetes object`);
-  const isMeant = (each: Kind): boolean => (kind ? each.name === kind : !!given.pod || each.resource !== PODS);
+  const isMeant = (each: Kind): boolean => (kind ? each === kind : !!given.pod || each.resource !== PODS);
   const kinds = KINDS.filter((each) => isMeant(each) && (each.podLabel || each.resource === PODS));
-  if (kinds.length === 0) throw new UserError(`a ${kind} has no pods of its own; name one of its runs`);
+  if (kinds.length === 0) throw new UserError(`a ${kind?.name} has no pods of its own; name one of its runs`);
   return { kinds, name, namespace };
 }
 
 function podsOf(cluster: ClusterReader, { podLabel }: Kind, name: string): Promise<Trace[]> {
-  const narrow = podLabel ? { labelSelector: labelled(podLabel, name) } : { fieldSelector: `metadata.name=${name}` };
+  const narrow = podLabel
+    ? { labelSelector: selectByLabel(podLabel, name) }
+    : { fieldSelector: `metadata.name=${name}` };
   return cluster.list(PODS, narrow, traceOfPod);
 }
 
@@ -80,16 +83,13 @@ function podsOf(cluster: ClusterReader, { podLabel }: Kind, name: string): Promi
 function remainsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise<Trace[]>[] {
   const mayBePod = kinds.some(({ resource }) => resource === PODS);
   const stores = (mayBePod ? KINDS : kinds).flatMap(({ reports }) => reports ?? []);
-  const eventSelectors = [
-    `source=${COMPONENT}`,
-    ...(mayBePod ? [`source=kubelet,involvedObject.kind=Pod,involvedObject.name=${name}`] : []),
-  ];
+  const queries = [{ source: COMPONENT }, ...(mayBePod ? [{ source: "kubelet", kind: POD.name, name }] : [])];
   return [
     ...stores.map(async ({ resource, label }) => {
-      const labelSelector = mayBePod ? label : labelled(label, name);
+      const labelSelector = mayBePod ? label : selectByLabel(label, name);
       return (await cluster.list(resource, { labelSelector, metadataOnly: true }, tracesOfReports)).flat();
     }),
-    ...eventSelectors.map((fieldSelector) => cluster.list(EVENTS, { fieldSelector }, traceOfEvent)),
+    ...queries.map((query) => cluster.events(query, traceOfEvent)),
   ];
 }
 
@@ -99,12 +99,9 @@ function traceOfPod(pod: V1Pod): Trace {
   return { uid, name, owner, parent, node: pod.spec?.nodeName };
 }
 
-function tracesOfReports({ metadata }: { metadata?: V1ObjectMeta }): Trace[] {
-  const owner: V1OwnerReference | undefined = metadata?.ownerReferences?.[0];
-  return Object.entries(metadata?.annotations ?? {}).flatMap(([key, text]) => {
-    const report = key.startsWith(POD_REPORT_PREFIX) ? parsePodReport(text) : undefined;
-    return report ? { uid: report.uid, name: report.pod, owner, node: report.node } : [];
-  });
+function tracesOfReports(object: RunObject): Trace[] {
+  const owner = object.metadata?.ownerReferences?.[0];
+  return fromKeptReports(object).map(({ uid, pod, node }) => ({ uid, name: pod, owner, node }));
 }
 
 /** Ours are about a pod, its owner or its owner's run, and each names the pod in annotations. */
@@ -121,10 +118,6 @@ function traceOfEvent({ metadata: { annotations = {} }, involvedObject, source }
 /** Anyone who may write an Event or an annotation chooses these names. */
 function nodesOf(traces: Trace[]): string[] {
   return [...new Set(traces.flatMap(({ node }) => (node && OBJECT_NAME.test(node) ? node : [])))].sort();
-}
-
-function labelled(label: string, name: string): string {
-  return name.length > LONGEST_LABEL ? label : `${label}=${name}`;
 }
 
 function missOf({ refusals, namespace }: ClusterReader, name: string): UserError {

@@ -8,12 +8,12 @@ import {
 } from "../../../proto/names.ts";
 import type { PodUsage } from "../../../proto/usage.ts";
 import { NoAnswerError } from "../../base/errors.ts";
-import { EVENTS, PODS } from "../../base/resources.ts";
+import { PODS } from "../../base/resources.ts";
 import { plural } from "../../base/text.ts";
 import { isRunNamed } from "../../engines/declared/run-name.ts";
 import { usersContainers } from "../../engines/users-containers.ts";
 import { parsePodUsage } from "../../model/parse-usage.ts";
-import { findKind } from "../../runs/target.ts";
+import { parseReference } from "../../runs/target.ts";
 import type { KeyedTotals } from "../../sizing/advice.ts";
 import { emptyTotals, idOf, merge, toTotals } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
@@ -52,8 +52,7 @@ export async function readFromCluster(cluster: ClusterReader, name: string | und
   };
   // Pods go first, so that one that is deleted meanwhile is still found by its Event.
   await cluster.list<Listed, never>(PODS, { metadataOnly: true }, (pod) => add(pod, false));
-  const fieldSelector = `reason=${USAGE_REASON},source=${COMPONENT}`;
-  await cluster.list<Listed, never>(EVENTS, { metadataOnly: true, fieldSelector }, (event) => add(event, true));
+  await cluster.events({ source: COMPONENT, reason: USAGE_REASON, metadataOnly: true }, (event) => add(event, true));
 
   const refusals = [...cluster.refusals.values()].map(({ message }) => message);
   if (refusals.length === 2 && counted.size === 0) {
@@ -71,9 +70,8 @@ export async function readFromCluster(cluster: ClusterReader, name: string | und
 function isNamed({ template, step, owner, parent, run }: PodUsage, pod: string | undefined, text: string): boolean {
   const objects = [owner, parent, { kind: "Pod", name: pod }];
   if ([template, step, ...objects.map((object) => object?.name)].includes(text)) return true;
-  const [word = "", name] = text.split("/");
-  const rest = word === run?.engine ? text.slice(word.length + 1) : text;
+  const { prefix, kind, name } = parseReference(text);
+  const rest = prefix === run?.engine ? name : text;
   if (run && (rest === template || isRunNamed(run, rest))) return true;
-  const kind = findKind(word);
   return !!kind && objects.some((object) => object?.kind === kind.name && object.name === name);
 }

@@ -1,7 +1,9 @@
 import { msOf } from "../../base/time.ts";
+import { quote } from "../../model/causes/cause.ts";
 import type { Run, RunObject, RunReader } from "../../model/run.ts";
-import { quote, readRefusal } from "../causes.ts";
+import { readRefusal } from "../refusal.ts";
 import { scheduleCause } from "../schedule.ts";
+import { scheduleStopped, submissionFailed } from "./causes.ts";
 
 interface CronWorkflow extends RunObject {
   spec?: { schedule?: string; schedules?: string[]; suspend?: boolean };
@@ -19,16 +21,8 @@ export const cronWorkflows: RunReader<CronWorkflow> = {
     const error = status?.conditions?.find(
       ({ type = "", status }) => /^(Spec|Submission)Error$/.test(type) && status === "True",
     );
-    const fault = error && {
-      reason: "SubmissionFailed",
-      summary: `Argo cannot start a Workflow from it: ${quote(error.message)[0]}`,
-      fix: "Correct what Argo names. The next Workflow starts on schedule.",
-      isStuck: true,
-    };
-    const ended =
-      status?.phase === "Stopped"
-        ? { reason: "Suspended", summary: "its stopStrategy has ended the schedule, and it starts no run." }
-        : undefined;
+    const fault = error && submissionFailed(quote(error.message)[0]);
+    const ended = status?.phase === "Stopped" ? scheduleStopped() : undefined;
     const schedules = spec?.schedules ?? [spec?.schedule ?? ""];
     const cause =
       readRefusal(error?.message, "Workflow") ?? fault ?? ended ?? scheduleCause(schedules, !!spec?.suspend, startedMs);

@@ -5,6 +5,8 @@ import type { Diagnosis, Rule } from "../../model/rule.ts";
 export const executorSkew: Rule = {
   reason: "ExecutorSkew",
   severity: 30,
+  effect: "advice",
+  class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: {},

@@ -17,7 +17,6 @@ const WORKFLOW: Kind = {
   aliases: ["workflow", "wf"],
   podLabel: ARGO_WORKFLOW_LABEL,
   reports: { resource: TASK_RESULTS, label: WORKFLOW_LABEL },
-  reader: async () => (await import("./run.ts")).workflows,
 };
 
 export const argo: Engine = {
@@ -57,7 +56,6 @@ export const argo: Engine = {
       resource: { ...WORKFLOWS, plural: "cronworkflows" },
       aliases: ["cronworkflow", "cwf", "cronwf"],
       starts: { kind: WORKFLOW, label: "workflows.argoproj.io/cron-workflow" },
-      reader: async () => (await import("./cron.ts")).cronWorkflows,
     },
   ],
 };

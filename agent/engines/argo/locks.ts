@@ -1,10 +1,20 @@
 import { quoted } from "../../base/text.ts";
-import type { Cause } from "../../model/run.ts";
-import { quote } from "../causes.ts";
+import { quote } from "../../model/causes/cause.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { RunContext } from "../../model/run.ts";
+import { postponed, waitingForLock } from "./causes.ts";
 import type { Lock, Workflow } from "./workflow.ts";
 
 const POSTPONED = "too many workflows are already running";
-const FIX = "Wait for its turn. If a holder does not move, run stepwarden explain on that one.";
+
+type Peers = RunContext<Workflow>["peers"];
+
+/** The locks that it holds, and its place among the Workflows that run in its namespace. */
+export function sharesOf(workflow: Workflow): string[] {
+  const locks = locksOf(workflow, "holding").filter((lock) => holdersOf(lock).length > 0);
+  const place = workflow.status?.phase === "Running" ? workflow.metadata?.namespace : undefined;
+  return [...locks.map(({ mutex, semaphore }) => mutex ?? semaphore), place].filter((key) => key !== undefined);
+}
 
 /** Reads the lock's name from the message of a Workflow that waits for one. */
 export function awaitedLock(message: string = ""): string | undefined {
@@ -20,34 +30,24 @@ export function waitsForOthers(workflow: Workflow): boolean {
 }
 
 /** `key` is `NAMESPACE/Mutex/NAME`, `NAMESPACE/ConfigMap/NAME/KEY` or `NAMESPACE/Database/NAME`. */
-export function lockCause(key: string, workflow: Workflow, peers: Workflow[], message: string | undefined): Cause {
-  const isIt = ({ mutex, semaphore }: Lock): boolean => (mutex ?? semaphore) === key;
-  const awaited = locksOf(workflow, "waiting").filter(isIt);
+export function lockCause(key: string, workflow: Workflow, peers: Peers, message: string | undefined): Finding {
+  const awaited = locksOf(workflow, "waiting").filter(({ mutex, semaphore }) => (mutex ?? semaphore) === key);
   const [, kind, ...name] = key.split("/");
-  const lock = `${kind === "Mutex" || awaited[0]?.mutex ? "mutex" : "semaphore"} "${name.join("/") || key}"`;
+  const lock = kind === "Mutex" || awaited[0]?.mutex ? "mutex" : "semaphore";
   // A waiter's own record of the holders is renewed only when Argo next looks at it, so it can be several turns old.
-  const current = peers.filter((peer) =>
-    locksOf(peer, "holding").some((held) => isIt(held) && holdersOf(held).length > 0),
-  );
+  const current = peers(key);
   const recorded = awaited.flatMap(holdersOf).map((holder) => holder.split("/").slice(0, 2).join("/"));
   const holders = [...new Set(current.length > 0 ? current.map(fullNameOf) : recorded)].sort();
-  const held = holders.length > 0 ? `, which is held by Workflow ${quoted(holders)}` : "";
-  return { reason: "WaitingForLock", summary: `it waits for ${lock}${held}.`, details: quote(message), fix: FIX };
+  return { ...waitingForLock(lock, name.join("/") || key, holders), details: quote(message) };
 }
 
 /** The controller's `parallelism` and `namespaceParallelism` give the same message. */
-export function postponement(workflow: Workflow, peers: Workflow[]): Cause | undefined {
+export function postponement(workflow: Workflow, peers: Peers): Finding | undefined {
   if (!workflow.status?.message?.includes(POSTPONED)) return undefined;
-  const { namespace } = workflow.metadata ?? {};
-  const running = peers.filter(
-    ({ metadata, status }) => status?.phase === "Running" && metadata?.namespace === namespace,
-  );
-  return {
-    reason: "ParallelismLimit",
-    summary: "Argo's controller already runs as many Workflows as its parallelism or namespaceParallelism allows.",
-    details: running.length > 0 ? [`Running in this namespace: ${quoted(running.map(fullNameOf).sort())}`] : [],
-    fix: FIX,
-  };
+  const running = peers(workflow.metadata?.namespace ?? "")
+    .map(fullNameOf)
+    .sort();
+  return { ...postponed(), details: running.length > 0 ? [`Running in this namespace: ${quoted(running)}`] : [] };
 }
 
 function locksOf({ status }: Workflow, state: "holding" | "waiting"): Lock[] {

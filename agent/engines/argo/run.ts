@@ -1,12 +1,15 @@
 import { SECOND } from "../../base/clock.ts";
 import { decompressText } from "../../base/decompress.ts";
-import { quoted } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { formatDuration } from "../../base/units.ts";
-import type { Cause, Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
-import { quote, readRefusal, stopped, suspended, timedOut } from "../causes.ts";
+import { quote } from "../../model/causes/cause.ts";
+import { stopped, timedOut } from "../../model/causes/run.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
 import { stepsOfPods } from "../pod-steps.ts";
-import { awaitedLock, isWaitingFor, lockCause, postponement, waitsForOthers } from "./locks.ts";
+import { readRefusal } from "../refusal.ts";
+import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes.ts";
+import { awaitedLock, isWaitingFor, lockCause, postponement, sharesOf, waitsForOthers } from "./locks.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
 import { isActive, type Nodes, specOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
@@ -28,6 +31,7 @@ export const workflows: RunReader<Workflow> = {
   isFinished: ({ status }) => (PHASES[status?.phase ?? ""] ?? "active") !== "active",
   phaseOf: ({ status }) => PHASES[status?.phase ?? ""],
   unfinished: "workflows.argoproj.io/completed!=true",
+  shares: sharesOf,
   needsPeers: waitsForOthers,
   stepNameOf,
   logNoise: /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/,
@@ -56,13 +60,13 @@ function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: Run
   return { ...run, cause: holdUpOf(workflow, nodes, context.peers), notes: parallelismOf(workflow, nodes ?? {}) };
 }
 
-function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[]): Cause | undefined {
+function holdUpOf(
+  workflow: Workflow,
+  nodes: Nodes | undefined,
+  peers: RunContext<Workflow>["peers"],
+): Finding | undefined {
   const { message } = workflow.status ?? {};
-  if (specOf(workflow).suspend)
-    return suspended(
-      "the Workflow is suspended, so no further step starts.",
-      "set spec.suspend to false; argo resume would also pass any suspend step that waits for approval",
-    );
+  if (specOf(workflow).suspend) return workflowSuspended();
   // The rest keep a Workflow from starting, and its message can outlive them. After argo retry it waits with nodes.
   const lock = awaitedLock(message);
   if (lock && (!nodes || isWaitingFor(lock, workflow))) return lockCause(lock, workflow, peers, message);
@@ -71,7 +75,7 @@ function holdUpOf(workflow: Workflow, nodes: Nodes | undefined, peers: Workflow[
 
 function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
   const { shutdown, activeDeadlineSeconds } = specOf(workflow);
-  const cutShort = (cause: Cause, isCut: (step: Step) => boolean): Run => ({
+  const cutShort = (cause: Finding, isCut: (step: Step) => boolean): Run => ({
     ...run,
     phase: "failed",
     cause,
@@ -80,7 +84,7 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
   if (shutdown) {
     const isCut = ({ message = "", exit }: Step): boolean =>
       / with strategy/.test(message) || (SIGNALLED.includes(exit?.code ?? 0) && exit?.reason !== "OOMKilled");
-    return cutShort(stopped(`someone stopped the Workflow (shutdown: ${shutdown}).`), isCut);
+    return cutShort(stopped("Workflow", `shutdown: ${shutdown}`), isCut);
   }
   const allowedMs = (activeDeadlineSeconds ?? Infinity) * SECOND;
   const dueMs = (run.startedMs ?? 0) + allowedMs - DEADLINE_SLACK_MS;
@@ -93,31 +97,20 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
   };
   const failures = run.steps.filter(({ phase }) => phase === "failed");
   if ((run.endedMs ?? 0) >= dueMs && (failures.length === 0 || failures.some(isLate))) {
-    const summary = `the Workflow reached its deadline of ${formatDuration(allowedMs)}.`;
-    return cutShort(timedOut(summary, "its activeDeadlineSeconds"), isLate);
+    return cutShort(timedOut(WORKFLOW_DEADLINE, formatDuration(allowedMs)), isLate);
   }
   const message = workflow.status?.message;
-  const cause = readRefusal(message, "claim") ?? {
-    reason: "RunFailed",
-    summary: `Argo failed the Workflow: ${quote(message)[0] ?? "it gives no reason"}`,
-    fix: "Correct what Argo names, and submit the Workflow again.",
-  };
+  const cause = readRefusal(message, "claim") ?? workflowFailed(quote(message)[0]);
   const hasOwnError = !!message && !RELAYED.test(message) && !message.includes("(exit code");
   return failures.some(({ excuse }) => !excuse || !hasOwnError) ? run : { ...run, cause };
 }
 
 /** Argo makes no node for a step that parallelism holds back, so all that shows is that the limit is reached. */
-function parallelismOf(workflow: Workflow, nodes: Nodes): Cause[] {
+function parallelismOf(workflow: Workflow, nodes: Nodes): Finding[] {
   const active = Object.values(nodes).filter(isActive);
-  const note = (whose: string, limit: number | undefined, holders: WorkflowNode[]): Cause[] => {
-    if (!limit || holders.length < limit) return [];
-    const names = quoted(holders.map(({ displayName, name }) => displayName ?? name));
-    return [
-      {
-        reason: "ParallelismLimit",
-        summary: `${whose} parallelism of ${limit} is taken up by ${names}; any further step waits.`,
-      },
-    ];
+  const note = (limit: number | undefined, holders: WorkflowNode[], template?: string): Finding[] => {
+    const names = holders.map(({ displayName, name }) => displayName ?? name);
+    return limit && holders.length >= limit ? [parallelismReached(limit, names, template)] : [];
   };
   const members = Map.groupBy(
     active.filter(({ type, boundaryID }) => boundaryID && ["Pod", "DAG", "Steps"].includes(type ?? "")),
@@ -125,10 +118,10 @@ function parallelismOf(workflow: Workflow, nodes: Nodes): Cause[] {
   );
   const pods = active.filter(({ type, synchronizationStatus }) => type === "Pod" && !synchronizationStatus?.waiting);
   return [
-    ...note("the Workflow's", specOf(workflow).parallelism, pods),
+    ...note(specOf(workflow).parallelism, pods),
     ...[...members].flatMap(([group, holders]) => {
       const template = templateOf(workflow, group);
-      return note(`template "${template?.name}"'s`, template?.parallelism, holders);
+      return note(template?.parallelism, holders, template?.name);
     }),
   ];
 }

@@ -1,7 +1,12 @@
 import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { msOf } from "../../base/time.ts";
-import type { Cause, RunContext, RunPod, Step } from "../../model/run.ts";
-import { quote, readRefusal, retryBackoff, timedOut } from "../causes.ts";
+import { quote } from "../../model/causes/cause.ts";
+import { containerNotCreated, imageNotPulled } from "../../model/causes/pod.ts";
+import { ranOutOfTime, retryBackoff } from "../../model/causes/run.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { RunContext, RunPod, Step } from "../../model/run.ts";
+import { readRefusal } from "../refusal.ts";
+import { awaitsResume, paused, STEP_TIMEOUT } from "./causes.ts";
 import { Graph } from "./graph.ts";
 import { lockCause } from "./locks.ts";
 import { isActive, type Nodes, templateNameOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
@@ -24,15 +29,13 @@ const NO_PROGRESS = "0/1";
 export function stepsOf(workflow: Workflow, nodes: Nodes, { pods, peers }: RunContext<Workflow>): Step[] {
   const graph = new Graph(workflow, nodes);
   const podsByNode = new Map(pods.map((pod) => [pod.snapshot.argo?.nodeId, pod]));
-  const causeOf = (node: WorkflowNode): Cause | undefined => {
+  const causeOf = (node: WorkflowNode): Finding | undefined => {
     const lock = isActive(node) && node.synchronizationStatus?.waiting;
     if (lock) return lockCause(lock, workflow, peers, node.message);
     if (node.type === "Suspend" && isActive(node)) return suspension(workflow, node);
     if (node.type === "Retry")
       return isActive(node) && node.message?.startsWith("Backoff for") ? backoff(graph, node) : undefined;
-    if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) {
-      return timedOut("the step ran out of time.", "its timeout or activeDeadlineSeconds");
-    }
+    if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) return ranOutOfTime(STEP_TIMEOUT);
     if (node.phase === "Pending" && !podsByNode.has(node.id)) return readRefusal(node.message) ?? startFailureOf(node);
     // A step that ran can itself be refused something, and say so in its termination message.
     return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : readRefusal(node.message);
@@ -74,31 +77,21 @@ function hasOwnError({ type, phase, message, children }: WorkflowNode): boolean 
 }
 
 /** Argo copies a waiting container's reason, which is all there is to go by where the pod may not be read. */
-function startFailureOf({ message = "" }: WorkflowNode): Cause | undefined {
+function startFailureOf({ message = "" }: WorkflowNode): Finding | undefined {
   const known = { details: quote(message), isStuck: true };
-  if (/^(ImagePullBackOff|ErrImage\w+|InvalidImageName)\b/.test(message)) {
-    const fix = "Check its name and tag, the pull secret, and that the node reaches the registry.";
-    return { ...known, reason: "ImagePullFailed", summary: "an image cannot be pulled.", fix };
-  }
-  if (!message.startsWith("CreateContainerConfigError")) return undefined;
-  const fix = "Create what is missing, or correct the step's spec.";
-  return { ...known, reason: "ContainerNotStarted", summary: "a container cannot be created.", fix };
+  if (/^(ImagePullBackOff|ErrImage\w+|InvalidImageName)\b/.test(message)) return { ...imageNotPulled(), ...known };
+  return message.startsWith("CreateContainerConfigError") ? { ...containerNotCreated(), ...known } : undefined;
 }
 
-function suspension(workflow: Workflow, node: WorkflowNode): Cause {
+function suspension(workflow: Workflow, node: WorkflowNode): Finding {
   const duration = templateOf(workflow, node)?.suspend?.duration;
-  if (duration) return { reason: "Suspended", summary: `a suspend step pauses it, with a duration of ${duration}.` };
-  return {
-    reason: "Suspended",
-    summary: "a suspend step waits for someone to resume it.",
-    fix: "Such a step is often an approval. Whoever may give it runs argo resume with --node-field-selector; without that, it passes every suspend step that waits.",
-  };
+  return duration ? paused(duration) : awaitsResume();
 }
 
-function backoff(graph: Graph, retry: WorkflowNode): Cause | undefined {
+function backoff(graph: Graph, retry: WorkflowNode): Finding | undefined {
   const attempts = graph.childrenOf(retry);
   if (attempts.some(isActive)) return undefined;
-  return { ...retryBackoff(msOf(attempts.at(-1)?.finishedAt)), details: quote(retry.message) };
+  return { ...retryBackoff(), sinceMs: msOf(attempts.at(-1)?.finishedAt), details: quote(retry.message) };
 }
 
 /** For a pod that is gone or not yet made. A node's id ends in the same hash as its pod's name. */

@@ -16,7 +16,6 @@ const JOB: Kind = {
   resource: JOBS,
   aliases: ["job"],
   podLabel: "job-name",
-  reader: async () => (await import("./run.ts")).jobs,
 };
 
 export const job: Engine = {
@@ -45,7 +44,6 @@ export const job: Engine = {
       resource: { ...JOBS, plural: "cronjobs" },
       aliases: ["cronjob", "cj"],
       starts: { kind: JOB },
-      reader: async () => (await import("./run.ts")).cronJobs,
     },
   ],
 };

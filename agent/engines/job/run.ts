@@ -2,11 +2,16 @@ import type { CoreV1Event, V1CronJob, V1Job, V1JobCondition } from "@kubernetes/
 import { SECOND } from "../../base/clock.ts";
 import { msOf } from "../../base/time.ts";
 import { formatDuration } from "../../base/units.ts";
+import { creationFailed } from "../../model/causes/admission.ts";
+import { quote } from "../../model/causes/cause.ts";
+import { retryBackoff, timedOut } from "../../model/causes/run.ts";
+import type { Finding } from "../../model/finding.ts";
 import { isTerminal } from "../../model/pod.ts";
-import type { Cause, Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
-import { quote, readRefusal, retryBackoff, suspended, timedOut } from "../causes.ts";
+import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
 import { stepsOfPods } from "../pod-steps.ts";
+import { readRefusal } from "../refusal.ts";
 import { scheduleCause } from "../schedule.ts";
+import { JOB_DEADLINE, jobSuspended, noFailedPod, noParallelism, noPod, parallelismReached, queued } from "./causes.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
 const OPERATORS: Record<string, (key: string, values: string) => string> = {
@@ -83,35 +88,25 @@ function stepsOf({ metadata, spec }: V1Job, pods: RunPod[], failure: V1JobCondit
   });
 }
 
-function failureOf({ spec }: V1Job, { reason, message }: V1JobCondition, steps: Step[]): Cause | undefined {
+function failureOf({ spec }: V1Job, { reason, message }: V1JobCondition, steps: Step[]): Finding | undefined {
   if (reason === "DeadlineExceeded") {
     const deadline = formatDuration((spec?.activeDeadlineSeconds ?? 0) * SECOND);
-    return timedOut(`the Job reached its deadline of ${deadline}.`, "its activeDeadlineSeconds");
+    return timedOut(JOB_DEADLINE, deadline);
   }
   if (steps.some(({ phase, excuse }) => phase === "failed" && !excuse)) return undefined;
-  return {
-    reason: "PodGone",
-    summary: `the Job failed (${reason}), and no failed pod can be found to say why.`,
-    details: quote(message),
-    fix:
-      spec?.template.spec?.restartPolicy === "OnFailure"
-        ? "Under restartPolicy OnFailure the Job deletes its pod when it gives up. With Never, the pod and its log stay."
-        : "Look for its pods' logs wherever your cluster ships them.",
-  };
+  return { ...noFailedPod(reason, spec?.template.spec?.restartPolicy === "OnFailure"), details: quote(message) };
 }
 
-function suspensionOf(job: V1Job): Cause | undefined {
-  if (job.spec?.parallelism === 0) return suspended("the Job's parallelism is 0.", "raise spec.parallelism");
+function suspensionOf(job: V1Job): Finding | undefined {
+  if (job.spec?.parallelism === 0) return noParallelism();
   if (!job.spec?.suspend) return undefined;
   const queue = job.metadata?.labels?.["kueue.x-k8s.io/queue-name"];
   const sinceMs = msOf(conditionOf(job, "Suspended")?.lastTransitionTime);
-  if (!queue) return { ...suspended("the Job is suspended.", "set spec.suspend to false"), sinceMs };
-  const fix = "Kueue resumes it when the queue has room. Its Workload object says what is short.";
-  return { reason: "Suspended", summary: `the Job waits in Kueue's queue "${queue}".`, fix, sinceMs };
+  return { ...(queue ? queued(queue) : jobSuspended()), sinceMs };
 }
 
 /** Only an Event says that the controller's request was refused. The Event of a later success may be dropped as spam. */
-function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: number): Cause | undefined {
+function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: number): Finding | undefined {
   const latest = events
     .filter(({ reason }) => reason === "FailedCreate" || reason === "SuccessfulCreate")
     .sort(
@@ -119,26 +114,23 @@ function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: n
     )
     .at(-1);
   if (latest?.reason !== "FailedCreate" || (msOf(latest.lastTimestamp) ?? 0) < lastCreatedMs) return undefined;
-  const unknown = { reason: "AdmissionRefused", summary: `no ${what} can be created.`, details: quote(latest.message) };
-  return readRefusal(latest.message, what) ?? unknown;
+  return readRefusal(latest.message, what) ?? { ...creationFailed(what), details: quote(latest.message) };
 }
 
-function backoffOf({ status }: V1Job, pods: RunPod[], steps: Step[]): Cause | undefined {
+function backoffOf({ status }: V1Job, pods: RunPod[], steps: Step[]): Finding | undefined {
   if (!status?.failed || status.active || pods.some(({ snapshot }) => !isTerminal(snapshot))) return undefined;
-  return retryBackoff(Math.max(0, ...steps.map(({ endedMs = 0 }) => endedMs)) || undefined);
+  return { ...retryBackoff(), sinceMs: Math.max(0, ...steps.map(({ endedMs = 0 }) => endedMs)) || undefined };
 }
 
 /** The Event that would say why may have expired, or be unreadable. */
-function absenceOf({ status }: V1Job, pods: RunPod[]): Cause | undefined {
+function absenceOf({ status }: V1Job, pods: RunPod[]): Finding | undefined {
   if (!status?.startTime || status.active || status.succeeded || pods.length > 0) return undefined;
-  const fix = "Look for a ResourceQuota, a LimitRange or an admission webhook that refuses its pod.";
-  return { reason: "NoPod", summary: "the Job has made no pod, and no Event says why.", fix };
+  return noPod();
 }
 
-function parallelismOf({ spec, status }: V1Job): Cause[] {
+function parallelismOf({ spec, status }: V1Job): Finding[] {
   const { active = 0, succeeded = 0 } = status ?? {};
   const left = (spec?.completions ?? 0) - succeeded - active;
   if (left <= 0 || active === 0 || active < (spec?.parallelism ?? 1)) return [];
-  const summary = `the Job's parallelism of ${spec?.parallelism} is taken up; ${succeeded} of ${spec?.completions} are done, and ${left} yet to start.`;
-  return [{ reason: "ParallelismLimit", summary }];
+  return [parallelismReached(spec?.parallelism, succeeded, spec?.completions, left)];
 }

@@ -1,5 +1,5 @@
 import { WATCH_LABEL } from "../../../proto/names.ts";
-import { PODS } from "../../base/resources.ts";
+import { POD } from "../../model/kinds.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
@@ -19,5 +19,5 @@ export const labelled: Engine = {
   }),
   choose: failOrLeave,
   rules: [],
-  kinds: [{ name: "Pod", resource: PODS, aliases: ["pod", "po"] }],
+  kinds: [POD],
 };

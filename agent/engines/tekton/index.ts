@@ -16,7 +16,6 @@ const TASK_RUN: Kind = {
   name: "TaskRun",
   resource: TASK_RUNS,
   aliases: ["taskrun", "tr"],
-  reader: async () => (await import("./task-run.ts")).taskRuns,
   podLabel: "tekton.dev/taskRun",
 };
 
@@ -84,7 +83,6 @@ export const tekton: Engine = {
       aliases: ["pipelinerun", "pr"],
       podLabel: "tekton.dev/pipelineRun",
       child: TASK_RUN,
-      reader: async () => (await import("./pipeline-run.ts")).pipelineRuns,
     },
     TASK_RUN,
   ],

@@ -1,17 +1,11 @@
-import type { Cause, Run, RunContext, RunObject, RunReader, Step } from "../../model/run.ts";
-import { readRefusal, stopped, suspended, timedOut } from "../causes.ts";
+import { quote } from "../../model/causes/cause.ts";
+import { stopped, timedOut } from "../../model/causes/run.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { Run, RunContext, RunObject, RunReader, Step } from "../../model/run.ts";
 import { stepsOfPods } from "../pod-steps.ts";
-import {
-  type Condition,
-  conditionOf,
-  isFinished,
-  limitIn,
-  outlineOf,
-  rejection,
-  resolving,
-  stepNameOf,
-  taskRuns,
-} from "./task-run.ts";
+import { readRefusal } from "../refusal.ts";
+import { awaitsCustomTask, createdPending, PIPELINE_TIMEOUT, rejected, resolving } from "./causes.ts";
+import { type Condition, conditionOf, isFinished, limitIn, outlineOf, stepNameOf, taskRuns } from "./task-run.ts";
 
 interface PipelineRun extends RunObject {
   spec?: { status?: string };
@@ -42,23 +36,20 @@ function customTasksOf({ status }: PipelineRun): Step[] {
   const names = (status?.childReferences ?? [])
     .filter(({ kind }) => kind !== "TaskRun")
     .map((each) => each.pipelineTaskName);
-  const cause = { reason: "CustomTask", summary: "it waits for a custom task, which has a controller of its own." };
-  return names.length > 0 ? [{ name: names.join(" or "), phase: "pending", cause }] : [];
+  return names.length > 0 ? [{ name: names.join(" or "), phase: "pending", cause: awaitsCustomTask() }] : [];
 }
 
-function causeOf({ spec, status }: PipelineRun, steps: Step[]): Cause | undefined {
+function causeOf({ spec, status }: PipelineRun, steps: Step[]): Finding | undefined {
   const { reason = "", message = "", status: outcome } = conditionOf(status);
-  if (spec?.status === "PipelineRunPending")
-    return suspended("the PipelineRun was created as pending.", "clear its spec.status");
-  if (reason.startsWith("Resolving")) return resolving(message);
+  if (spec?.status === "PipelineRunPending") return createdPending("PipelineRun");
+  if (reason.startsWith("Resolving")) return { ...resolving(), details: quote(message) };
   if (outcome !== "False") return readRefusal(message, "claim");
-  if (reason === "PipelineRunTimeout")
-    return timedOut(`the PipelineRun reached its timeout${limitIn(message)}.`, "its timeouts");
-  if (spec?.status) return stopped(`someone stopped the PipelineRun (${spec.status}).`);
+  if (reason === "PipelineRunTimeout") return timedOut(PIPELINE_TIMEOUT, limitIn(message));
+  if (spec?.status) return stopped("PipelineRun", spec.status);
   const isExplained =
     reason === "Failed" &&
     steps.some(({ phase, excuse }) => phase === "failed" && excuse !== "retried" && excuse !== "tolerated");
   return isExplained
     ? undefined
-    : (readRefusal(message, "TaskRun or claim") ?? rejection("PipelineRun", reason, message));
+    : (readRefusal(message, "TaskRun or claim") ?? rejected("PipelineRun", reason, ...quote(message)));
 }

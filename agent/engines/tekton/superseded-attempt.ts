@@ -8,6 +8,8 @@ const UNRECORDED_PATIENCE_MS = 3 * MINUTE;
 export const supersededAttempt: Rule<"taskRun"> = {
   reason: "SupersededAttempt",
   severity: 160,
+  effect: "lingers",
+  class: "infrastructure",
   defaultAction: "end",
   afterMs: { report: 0, end: 30 * SECOND },
   needs: { taskRun: "watched" },

@@ -1,6 +1,11 @@
 import { msOf } from "../../base/time.ts";
-import type { Cause, Run, RunObject, RunPod, RunReader, Step } from "../../model/run.ts";
-import { quote, readRefusal, stopped, suspended, timedOut } from "../causes.ts";
+import { quote } from "../../model/causes/cause.ts";
+import { containerNotCreated, imageNotPulled } from "../../model/causes/pod.ts";
+import { ranOutOfTime, stopped, timedOut } from "../../model/causes/run.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { Run, RunObject, RunPod, RunReader, Step } from "../../model/run.ts";
+import { readRefusal } from "../refusal.ts";
+import { createdPending, PARENT_TIMEOUT, rejected, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
 
 export interface Condition {
   type?: string;
@@ -108,68 +113,40 @@ function progressOf(states: StepState[]): string | undefined {
     : undefined;
 }
 
-function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState | undefined): Cause | undefined {
+function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState | undefined): Finding | undefined {
   const { reason = "", message = "", status } = conditionOf(attempt);
-  if (culprit?.terminationReason === "TimeoutExceeded") {
-    return timedOut(`step "${culprit.name}" reached its timeout.`, "that step's timeout");
-  }
+  if (culprit?.terminationReason === "TimeoutExceeded") return timedOut(stepTimeout(culprit.name));
   switch (reason) {
     case "TaskRunTimeout":
-      return timedOut(`the TaskRun reached its timeout${limitIn(message)}.`, "its timeout");
+      return timedOut(TASK_TIMEOUT, limitIn(message));
     case "TaskRunCancelled":
       return spec?.statusMessage?.includes("timed out")
-        ? timedOut("its PipelineRun ran out of time.", "the PipelineRun's timeouts")
-        : { ...stopped("someone cancelled the TaskRun."), details: quote(spec?.statusMessage) };
+        ? ranOutOfTime(PARENT_TIMEOUT)
+        : { ...stopped("TaskRun"), details: quote(spec?.statusMessage) };
     case "TaskRunPending":
-      return suspended("the TaskRun was created as pending.", "clear its spec.status");
+      return createdPending("TaskRun");
     case "TaskRunImagePullFailed":
     case "CreateContainerConfigError":
       return startFailureOf(attempt, reason, message);
   }
-  if (reason.startsWith("Resolving")) return resolving(message);
+  if (reason.startsWith("Resolving")) return { ...resolving(), details: quote(message) };
   if (attempt.podName)
     return message.includes("failed to start") ? startFailureOf(attempt, reason, message) : undefined;
-  return readRefusal(message) ?? (status === "False" ? rejection("TaskRun", reason, message) : undefined);
+  return readRefusal(message) ?? (status === "False" ? rejected("TaskRun", reason, ...quote(message)) : undefined);
 }
 
 /** Tekton deletes a pod that cannot start, so its own message is all that is left of the kubelet's. */
-function startFailureOf({ taskSpec }: Attempt, reason: string, message: string): Cause {
+function startFailureOf({ taskSpec }: Attempt, reason: string, message: string): Finding {
   const [, role = "step", name] = /^the (\w+) "([^"]*)"/.exec(message) ?? [];
   const subject = name ? `${role} "${name}"` : "a step";
   const said = /errored with the message: "(.*)\."$/s.exec(message)?.[1] ?? message;
-  if (reason !== "TaskRunImagePullFailed") {
-    const summary = `${subject} cannot start: ${quote(said)[0]}.`;
-    return { reason: "ContainerNotStarted", summary, fix: "Create what is missing, or correct the step's spec." };
-  }
+  if (reason !== "TaskRunImagePullFailed") return containerNotCreated(subject, quote(said)[0]);
   const declared = taskSpec?.[role === "step" ? "steps" : "sidecars"]?.find((each) => each.name === name)?.image;
   const [image] = quote(declared ?? /pulling image "([^"]+)"/.exec(said)?.[1]);
-  return {
-    reason: "ImagePullFailed",
-    summary: `the image${image ? ` "${image}"` : ""} of ${subject} cannot be pulled.`,
-    details: quote(said),
-    fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
-  };
+  return { ...imageNotPulled(image, subject), details: quote(said) };
 }
 
 /** Reads the limit from `failed to finish within "1h0m0s"`. */
-export function limitIn(message: string): string {
-  const limit = /within "([\w.]+)"/.exec(message)?.[1];
-  return limit ? ` of ${limit}` : "";
-}
-
-export function resolving(message: string): Cause {
-  return {
-    reason: "Resolving",
-    summary: "Tekton is still fetching a definition that it refers to.",
-    details: quote(message),
-    fix: "If this lasts, check the reference, and that Tekton's resolvers run.",
-  };
-}
-
-export function rejection(kind: string, reason: string, message: string): Cause {
-  return {
-    reason: "RunFailed",
-    summary: `Tekton failed the ${kind} (${reason}): ${quote(message)[0] ?? "it gives no reason"}`,
-    fix: `Correct what Tekton names, and start a new ${kind}.`,
-  };
+export function limitIn(message: string): string | undefined {
+  return /within "([\w.]+)"/.exec(message)?.[1];
 }

@@ -1,7 +1,7 @@
 import type { Config } from "../../../proto/config.ts";
-import type { Finding } from "../../../proto/findings.ts";
+import type { StoredFinding } from "../../../proto/findings.ts";
 import type { NodeRule } from "../../model/rule.ts";
-import { findingOf } from "../../model/symptom.ts";
+import { toStored } from "../../model/symptom.ts";
 import type { PodState } from "./pod-state.ts";
 
 interface NodeFailure {
@@ -22,19 +22,19 @@ export function failuresOf({ tracked, gone }: Readonly<PodState>): NodeFailure[]
 export class Breaker {
   /** By cause, then by pod: when it stopped failing, or `Infinity` while it goes on. */
   private readonly failures = new Map<string, Map<string, number>>();
-  private open: { finding: Finding; lastFailureAt: number } | undefined;
+  private open: { finding: StoredFinding; lastFailureAt: number } | undefined;
 
   constructor(
     private readonly rule: NodeRule,
     private readonly config: Config["breaker"],
-    inherited: Finding | undefined,
+    inherited: StoredFinding | undefined,
     now: number,
   ) {
     this.open = inherited && { finding: inherited, lastFailureAt: now };
   }
 
   /** Present while the breaker is open. */
-  get finding(): Finding | undefined {
+  get finding(): StoredFinding | undefined {
     return this.open?.finding;
   }
 
@@ -73,7 +73,7 @@ export class Breaker {
     return [...(this.failures.get(this.open?.finding.cause ?? "")?.values() ?? [])].includes(Infinity);
   }
 
-  private describe(cause: string): Finding {
-    return findingOf(this.rule.reason, { ...this.rule.describe(cause, this.config), cause });
+  private describe(cause: string): StoredFinding {
+    return toStored(this.rule, { ...this.rule.describe(cause, this.config), cause });
   }
 }

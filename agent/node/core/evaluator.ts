@@ -1,6 +1,6 @@
 import { deepEquals } from "bun";
 import type { Config } from "../../../proto/config.ts";
-import type { Finding } from "../../../proto/findings.ts";
+import type { StoredFinding } from "../../../proto/findings.ts";
 import type { Checkpoint, Conclusion } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import { configFor, policyFor, withPolicy } from "../../model/policy.ts";
@@ -28,7 +28,7 @@ export interface Pass {
 export class Evaluator {
   readonly node: NodeState;
   private readonly breaker: Breaker;
-  private reported: Finding | undefined;
+  private reported: StoredFinding | undefined;
   private readonly dirty = new Set<PodState>();
   private readonly waking = new Map<PodState, number>();
 
@@ -45,7 +45,7 @@ export class Evaluator {
   }
 
   /** Present while the breaker is open. */
-  get nodeFinding(): Finding | undefined {
+  get nodeFinding(): StoredFinding | undefined {
     return this.breaker.finding;
   }
 

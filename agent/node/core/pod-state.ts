@@ -1,5 +1,5 @@
 import type { Decision, Outcome } from "../../../proto/decision.ts";
-import type { Finding, Reason } from "../../../proto/findings.ts";
+import type { Reason, StoredFinding } from "../../../proto/findings.ts";
 import type { FactName } from "../../../proto/observation.ts";
 import type { Damper } from "../../base/damper.ts";
 import type { PodView } from "../../model/pod-view.ts";
@@ -20,7 +20,7 @@ export interface Tracked {
   blockedSince?: number;
   certainSince?: number;
   /** Present once it has lasted long enough to report. */
-  finding?: Finding;
+  finding?: StoredFinding;
 }
 
 export interface PodState extends PodView {
@@ -41,6 +41,6 @@ export interface PodState extends PodView {
 }
 
 /** A pod can have one finding of each reason for each container. */
-export function findingKey(finding: Pick<Finding, "reason" | "container">): string {
+export function findingKey(finding: Pick<StoredFinding, "reason" | "container">): string {
   return finding.container ? `${finding.reason}/${finding.container}` : finding.reason;
 }

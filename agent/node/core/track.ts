@@ -5,7 +5,7 @@ import type { FactName } from "../../../proto/observation.ts";
 import { Damper } from "../../base/damper.ts";
 import { isLive, withRole } from "../../model/pod.ts";
 import { type AnyRule, settingsOf } from "../../model/rule.ts";
-import { findingOf, type Symptom } from "../../model/symptom.ts";
+import { type Symptom, toStored } from "../../model/symptom.ts";
 import type { NodeState } from "./node-state.ts";
 import { findingKey, type PodState, type Tracked } from "./pod-state.ts";
 
@@ -41,8 +41,8 @@ export function track(
     else if (diagnosis) seen.add(follow(pass, rule, diagnosis));
   }
   for (const [key, tracked] of state.tracked) {
-    if (!tracked.finding && tracked.symptom && explainsEnd(state, tracked.symptom))
-      report(pass, tracked, tracked.symptom);
+    if (!tracked.finding && tracked.rule && tracked.symptom && explainsEnd(state, tracked.symptom))
+      report(pass, tracked.rule, tracked, tracked.symptom);
     if (seen.has(key)) continue;
     tracked.symptom = undefined;
     tracked.prognosisSince = undefined;
@@ -82,8 +82,9 @@ function failsAnotherWay({ state, conclusions }: PodPass, seen: Set<string>): bo
 
 /** The same fault can show with its cause and without, by turns. */
 function withKnownCause(symptom: Symptom, { symptom: before, finding }: Tracked): Symptom {
-  const { cause, summary, fix } = before ?? finding ?? {};
-  return symptom.cause === "unknown" && cause && summary && fix ? { ...symptom, cause, summary, fix } : symptom;
+  const { cause, summary, fix, subject, class: known } = before ?? finding ?? {};
+  const isKnown = symptom.cause === "unknown" && cause && summary && fix;
+  return isKnown ? { ...symptom, cause, summary, fix, subject, class: known } : symptom;
 }
 
 function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
@@ -105,7 +106,7 @@ function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
   const showedLife = tracked.since > now && (symptom.aliveAt ?? -Infinity) >= state.seenAt;
   if (showedLife && !isCauseOfEnd(state, tracked)) clear(pass, tracked);
   const isReady = tracked.finding ? hasEvidence(pass, symptom) : isDue(pass, rule, tracked.since, symptom);
-  if (isReady) report(pass, tracked, symptom);
+  if (isReady) report(pass, rule, tracked, symptom);
   return key;
 }
 
@@ -136,9 +137,9 @@ function isDue(pass: PodPass, rule: AnyRule, since: number, { evidence, provenBy
   return false;
 }
 
-function report(pass: PodPass, tracked: Tracked, symptom: Symptom): void {
+function report(pass: PodPass, rule: AnyRule, tracked: Tracked, symptom: Symptom): void {
   const { state, conclusions } = pass;
-  const finding = findingOf(tracked.reason, symptom);
+  const finding = toStored(rule, symptom);
   if (deepEquals(finding, tracked.finding)) return;
   // Ending a pod changes its containers' states. The finding that it was ended for keeps its words.
   if (tracked.finding && state.ending?.reason === tracked.reason) return;

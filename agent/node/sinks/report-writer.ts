@@ -1,5 +1,5 @@
 import type { Decision } from "../../../proto/decision.ts";
-import type { Finding } from "../../../proto/findings.ts";
+import type { StoredFinding } from "../../../proto/findings.ts";
 import { FINDING_ANNOTATION } from "../../../proto/names.ts";
 import type { PodReport } from "../../../proto/report.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
@@ -27,8 +27,8 @@ export class ReportWriter {
   private readonly store: ReportStore | undefined;
   /** What each channel holds, as the journal's `reported` key. After a write with no answer, that is not known. */
   private readonly written: Record<Channel, string | undefined>;
-  private cleared: Finding[] = [];
-  private replaced: Finding[] = [];
+  private cleared: StoredFinding[] = [];
+  private replaced: StoredFinding[] = [];
   private decision: Decision | undefined;
   private foundAt: number | undefined;
   /** When the allowance of writes will be full again. */
@@ -52,7 +52,7 @@ export class ReportWriter {
     this.foundAt ??= this.sinks.clock.now();
   }
 
-  noteCleared(finding: Finding, isReplaced: boolean = false): void {
+  noteCleared(finding: StoredFinding, isReplaced: boolean = false): void {
     this.cleared = clearedOf([...this.cleared, finding], isReplaced ? [finding] : []) ?? [];
     this.replaced = clearedOf([...this.replaced, finding], isReplaced ? [] : [finding]) ?? [];
     // A crash may have kept the finding's write out of the journal.

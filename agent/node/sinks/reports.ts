@@ -1,4 +1,4 @@
-import type { Finding } from "../../../proto/findings.ts";
+import type { StoredFinding } from "../../../proto/findings.ts";
 import type { Conclusion } from "../../../proto/journal.ts";
 import { SECOND, within } from "../../base/clock.ts";
 import { findingsOf } from "../core/findings.ts";
@@ -59,7 +59,7 @@ export class Reports {
     );
   }
 
-  reportNode(kind: "found" | "cleared", { reason, message, summary, fix }: Finding): void {
+  reportNode(kind: "found" | "cleared", { reason, message, ...details }: StoredFinding): void {
     const { node, clock } = this.sinks;
     const time = clock.wall();
     // The kubelet, too, gives the node's name for its UID, and `kubectl describe` looks for that.
@@ -69,7 +69,7 @@ export class Reports {
       kind,
       reason,
       message: text,
-      details: kind === "found" ? { summary, fix } : {},
+      details: kind === "found" ? details : {},
       time,
       about,
       identity: `${node} ${kind} ${time}`,

@@ -1,4 +1,4 @@
-import type { Finding, Reason } from "../../../proto/findings.ts";
+import type { Reason, StoredFinding } from "../../../proto/findings.ts";
 import type { PodReport } from "../../../proto/report.ts";
 import type { Next } from "../../base/reconciler.ts";
 import type { Reply } from "../../kube/reply.ts";
@@ -6,7 +6,7 @@ import type { Reply } from "../../kube/reply.ts";
 export interface StoredReport {
   report: PodReport;
   /** Findings that another has taken the place of. They are not listed as healed. */
-  replaced?: Finding[];
+  replaced?: StoredFinding[];
   evictedFor?: Reason;
 }
 

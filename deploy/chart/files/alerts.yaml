@@ -19,9 +19,10 @@ groups:
         annotations:
           summary: A pod on {{ $labels.node }} can never start, and nothing has ended it.
           description: Its run waits for ever. `kubectl stepwarden stuck -A` names the run and the cause.
+      # `npm run generate` writes these reasons.
       - alert: StepwardenStepsStuck
         expr: >-
-          sum by (reason) (stepwarden_findings_standing{reason=~"SandboxLost|SandboxFailed|VolumeStuck|ImagePullFailed|ContainerNotStarted|StartupBlocked|SupersededAttempt|ExecutorHung|SidecarOutlivesStep|StuckTerminating|ProgressStalled"})
+          sum by (reason) (stepwarden_findings_standing{reason=~"SandboxLost|SupersededAttempt|SandboxFailed|VolumeStuck|ImagePullFailed|ContainerNotStarted|StartupBlocked|ExecutorHung|SidecarOutlivesStep|StuckTerminating|ProgressStalled"})
           > 0
         for: 30m
         labels:

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { VERSION } from "../../../agent/base/version.ts";
+import { ALERTS, generatedAlerts } from "../../../scripts/alerts.ts";
 import { MANIFEST, plainManifest } from "../../../scripts/manifest.ts";
 import { derivedFiles } from "../../../scripts/schema.ts";
 import { lacks, run, tool } from "../../harness/index.ts";
@@ -29,6 +30,10 @@ test("the JSON schemas and the chart's default actions and watched pods follow t
   const files = Object.entries(await derivedFiles());
   expect(files).toHaveLength(5);
   for (const [path, value] of files) expect(await Bun.file(join(root, path)).json(), stale).toEqual(value);
+});
+
+test("the alerts follow the rules' effects", async () => {
+  expect(await Bun.file(ALERTS).text(), stale).toBe(await generatedAlerts());
 });
 
 helmTest("the chart carries the package's version, and passes Helm's lint", async () => {

@@ -8,9 +8,9 @@ test.skipIf(noHelm)(
   "the reader role is given to nobody, and grants what the engines' kinds need and no more",
   async () => {
     const right = (verb, { apiVersion, plural }) => `${verb} ${plural}.${apiVersion.replace(/\/?v\w+$/, "")}`;
-    const needed = KINDS.flatMap(({ resource, starts, reports }) => [
+    const needed = KINDS.flatMap(({ resource, reports }) => [
       right("get", resource),
-      ...(starts ? [] : [right("list", resource)]),
+      right("list", resource),
       ...(reports ? [right("list", reports.resource)] : []),
     ]);
     const objects = await render();

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { parse } from "yaml";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
+import { CAUSE_NAMES } from "../../../agent/model/causes/cause.ts";
 import { rightsFor } from "../../../agent/node/catalog.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { schemaKeys } from "../contract/surface.ts";
@@ -27,12 +28,10 @@ test("the manual gives every metric with its labels, and no other", () => {
 
 test("the manual gives every verdict and cause of `explain`, and no other", () => {
   expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/runs/assess-step.ts", "Verdict"));
-  const source = sourceOf("agent/{runs,cluster,engines}/**/*.ts");
-  const documented = namesIn(TROUBLESHOOTING, "Cause");
-  const notes = ["Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid"];
-  const known = [...documented, ...notes, ...DECLARATIONS.map(({ reason }) => reason)];
-  expect(source.match(/(?<=reason: ")[A-Z]\w+/g).filter((reason) => !known.includes(reason))).toEqual([]);
-  expect(documented.filter((reason) => !source.includes(`"${reason}"`))).toEqual([]);
+  const rules = DECLARATIONS.map(({ reason }) => reason);
+  expect(namesIn(TROUBLESHOOTING, "Cause").toSorted()).toEqual(
+    CAUSE_NAMES.filter((name) => !rules.includes(name)).sort(),
+  );
 });
 
 test("the agent logs every message that the manual gives", () => {

@@ -1,13 +1,27 @@
 import { expect, test } from "bun:test";
 import { NoAnswerError, NotFoundError } from "../../../agent/base/errors.ts";
 import { ClusterReader } from "../../../agent/cluster/cluster-reader.ts";
-import { explain } from "../../../agent/cluster/explain/answer.ts";
-import { survey } from "../../../agent/cluster/stuck/survey.ts";
+import { explain } from "../../../agent/cluster/explain.ts";
+import { survey } from "../../../agent/cluster/stuck.ts";
 import { readFromCluster } from "../../../agent/cluster/usage/from-cluster.ts";
 import { withBuiltIn } from "../../../agent/engines/index.ts";
 import { parseTarget } from "../../../agent/runs/target.ts";
 import { podUsage } from "../advice/runs.ts";
-import { ask, at, cause, clusterOf, event, exited, meta, pod, running, show, waiting } from "../explain/objects.ts";
+import {
+  ask,
+  at,
+  cause,
+  clusterOf,
+  DEFAULTS,
+  event,
+  exited,
+  listStuck,
+  meta,
+  pod,
+  running,
+  show,
+  waiting,
+} from "../explain/objects.ts";
 import { AIRFLOW_RUN_ID, AIRFLOW_RUN_LABEL, HOSTED_SAMPLES, ownerIn, SAMPLES } from "./samples.ts";
 
 const RUN = `etl/${AIRFLOW_RUN_LABEL}`;
@@ -15,7 +29,10 @@ const BAD_IMAGE = waiting("InvalidImageName");
 
 function stuckPod(sample, name = "p1") {
   const states = Object.fromEntries(Object.keys(sample.roles).map((container) => [container, BAD_IMAGE]));
-  return pod(meta(name, undefined, ownerIn(sample)), "Pending", states);
+  const more = ownerIn(sample);
+  const job = more.ownerReferences?.find(({ kind }) => kind === "Job");
+  const labels = { ...more.labels, ...(job && { "job-name": job.name }) };
+  return pod(meta(name, undefined, { ...more, labels }), "Pending", states);
 }
 
 function task(name, phase, state, labels = {}, second = 0) {
@@ -56,7 +73,7 @@ test.each(SAMPLES.map((sample) => [sample.engine, sample]))(
     const objects = { pods: [stuckPod(sample), stuckPod(sample, "p2")] };
     const [name, step] = sample.names;
     const expected = { kind: engine, name, verdict: "stuck", cause: cause("ImagePullFailed") };
-    expect(await survey(clusterOf(objects))).toMatchObject({
+    expect(await listStuck(objects)).toMatchObject({
       unfinished: 1,
       runs: [{ ...expected, step: step ?? "p1" }],
     });
@@ -129,7 +146,7 @@ test("a Job that another engine made shows that engine's names, and is found by 
   const sample = HOSTED_SAMPLES.find(({ engine }) => engine === "dagster");
   const objects = { pods: [stuckPod(sample)], jobs: [{ metadata: meta("step-0a1b2c"), status: { active: 1 } }] };
   const expected = { kind: "Job", name: "step-0a1b2c", partOf: "dagster/etl/c0de", verdict: "stuck" };
-  expect((await survey(clusterOf(objects))).runs).toMatchObject([{ ...expected, step: "load_users" }]);
+  expect((await listStuck(objects)).runs).toMatchObject([{ ...expected, step: "load_users" }]);
   for (const text of ["step-0a1b2c", "dagster/c0de"])
     expect(await ask(text, objects)).toMatchObject({ ...expected, steps: [{ name: "load_users" }] });
   expect((await show("c0de", objects))[0]).toContain("(part of dagster/etl/c0de)");
@@ -146,11 +163,11 @@ test("an engine of the user's own is known once it is declared", async () => {
   const engines = withBuiltIn([{ name: "volcano", match: [{ job: "*" }], run: ["job"] }]);
   const plain = clusterOf({ pods: [stuckPod({ labels: { job: "mpi" }, roles: { main: "main" } })] });
   const told = new ClusterReader(plain.api, "ci", engines);
-  expect([(await survey(plain)).runs, (await survey(told)).runs]).toMatchObject([
+  expect([(await survey(plain, DEFAULTS)).runs, (await survey(told, DEFAULTS)).runs]).toMatchObject([
     [],
     [{ kind: "volcano", name: "mpi" }],
   ]);
-  expect(await explain(told, parseTarget(["volcano/mpi"], engines))).toMatchObject({ verdict: "stuck" });
+  expect(await explain(told, parseTarget(["volcano/mpi"], engines), DEFAULTS)).toMatchObject({ verdict: "stuck" });
 });
 
 test("explain points out a list of main containers that does not fit", async () => {

@@ -1,10 +1,13 @@
 import { expect, test } from "bun:test";
-import { tailOf } from "../../../agent/cluster/explain/log-tail.ts";
-import { readRefusal } from "../../../agent/engines/causes.ts";
+import { tailOf } from "../../../agent/cluster/log-tail.ts";
+import { readRefusal } from "../../../agent/engines/refusal.ts";
 import { ask, at, cause, event, exited, meta, pod, running, waiting } from "./objects.ts";
 
 const answerFor = (phase, states, more?, events = []) =>
-  ask("pod/p", { pods: [pod(meta("p"), phase, states, more)], events });
+  ask("pod/p", {
+    pods: [pod(meta("p", undefined, { labels: { "stepwarden/watch": "true" } }), phase, states, more)],
+    events,
+  });
 
 const TOO_SMALL =
   "0/3 nodes are available: 3 Insufficient cpu. preemption: 0/3 nodes are available: 3 Preemption is not helpful for scheduling.";

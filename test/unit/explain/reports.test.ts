@@ -8,7 +8,10 @@ const workflows = [{ metadata: meta("etl") }];
 const report = (uid, more) =>
   JSON.stringify({ version: 1, node: "n1", pod: uid, uid, time: at(0), findings: [OOM], ...more });
 const result = (uid, more) => ({
-  metadata: meta(uid, "Workflow/etl", { annotations: { [`stepwarden/pod-${uid}`]: report(uid, more) } }),
+  metadata: meta(uid, "Workflow/etl", {
+    labels: { "stepwarden/workflow": "etl" },
+    annotations: { [`stepwarden/pod-${uid}`]: report(uid, more) },
+  }),
 });
 const annotated = (uid, text, phase = "Pending", main = waiting("PodInitializing")) =>
   pod(meta(uid, "Workflow/etl", { annotations: { "stepwarden/finding": text } }), phase, { main });
@@ -61,7 +64,7 @@ test("a later Event revises the finding on its own container alone", async () =>
   const about = (name, what) => `${OOM.reason}: init container "${name}" ${what}.`;
   const messages = [about("a", "lost a process"), about("b", "lost a process"), about("a", "exited 0")];
   const events = messages.map((message, index) =>
-    ours(index, "found", message, { summary: message, container: "aba"[index] }),
+    ours(index, "found", message, { summary: message.split(": ")[1], container: "aba"[index] }),
   );
   const standing = async () => (await explained({ events })).pods[0].findings.map(({ message }) => message);
   expect(await standing()).toEqual(messages.slice(1));

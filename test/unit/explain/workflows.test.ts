@@ -2,8 +2,7 @@ import { expect, test } from "bun:test";
 import { brotliCompressSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { stuckLines } from "../../../agent/cli/view/stuck.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
-import { survey } from "../../../agent/cluster/stuck/survey.ts";
-import { ask, at, cause, clusterOf, event, exited, meta, NOW_MS, pod, running, show } from "./objects.ts";
+import { ask, at, cause, event, exited, listStuck, meta, NOW_MS, pod, running, show } from "./objects.ts";
 
 const node = (name, phase, more = {}) => ({
   id: `etl-${name}`,
@@ -133,7 +132,7 @@ test.each([
   const objects = { workflows: [broken], pods: [pod(meta("etl-1", "Workflow/etl"), "Failed", { main: exited(3) })] };
   const warnings = [expect.stringContaining("the status of ci/etl cannot be read")];
   expect(await ask("etl", objects)).toMatchObject({ cause: cause("ContainerFailed"), warnings });
-  expect(await survey(clusterOf(objects))).toMatchObject({ warnings });
+  expect(await listStuck(objects)).toMatchObject({ warnings });
 });
 
 test("a run that nothing has moved for minutes is stuck on its controller, unless its steps are out of sight", async () => {
@@ -196,9 +195,7 @@ test("the controller's own parallelism names the Workflows that run", async () =
 test("stuck puts runs of one cause together, under it on a terminal and beside it in a pipe", async () => {
   const unseen = { metadata: meta("lost", undefined, { creationTimestamp: at(-510) }) };
   const paused = workflow("Running", undefined, { name: "paused", spec: { suspend: true } });
-  const answer = await survey(
-    clusterOf({ workflows: [waiter("a"), paused, holder, unseen, waiter("b"), workflow("Failed")] }),
-  );
+  const answer = await listStuck({ workflows: [waiter("a"), paused, holder, unseen, waiter("b"), workflow("Failed")] });
   expect(stuckLines(answer, new Terminal(100, false), NOW_MS)).toEqual([
     "ControllerSilent: no controller has taken it up.",
     "  stuck      10m  workflow/lost",

@@ -165,6 +165,8 @@ describe("OOM kills in other containers", () => {
     expect(rig.findings("a")).toEqual([
       {
         reason: "ContainerOOMKilled",
+        class: "resources",
+        subject: `64Mi ${main.exitCode}`,
         container: "main",
         message: expect.stringContaining(words),
         summary: expect.stringContaining(words),

@@ -66,6 +66,8 @@ describe("PodDeletedWhileRunning", () => {
       {
         reason: "PodDeletedWhileRunning",
         cause: "deleted",
+        class: "cancelled",
+        subject: "",
         message: expect.stringContaining('"a" exited 0 (Completed), "b" exited 143 (Error)'),
         summary: expect.stringMatching(/^the pod was deleted .*\(Error\)\.$/),
         fix: expect.stringMatching(/^Run the step again/),

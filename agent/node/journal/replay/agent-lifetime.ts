@@ -1,4 +1,4 @@
-import type { Finding } from "../../../../proto/findings.ts";
+import type { StoredFinding } from "../../../../proto/findings.ts";
 import type { Conclusion, Entry, JournalRecord, Stamp } from "../../../../proto/journal.ts";
 import type { FactObservation, Observation } from "../../../../proto/observation.ts";
 import { SECOND } from "../../../base/clock.ts";
@@ -107,7 +107,7 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
-function isStall({ reason }: Finding): boolean {
+function isStall({ reason }: StoredFinding): boolean {
   return !!ruleOf(reason)?.findsStall;
 }
 

@@ -2,7 +2,7 @@ import type { V1ObjectReference } from "@kubernetes/client-node";
 import type { Reason } from "../../../../proto/findings.ts";
 import { COMPONENT, EVENT_DETAILS_ANNOTATION, EVENT_KIND_ANNOTATION, type EventKind } from "../../../../proto/names.ts";
 import type { EventDetails } from "../../../../proto/report.ts";
-import { EVENTS } from "../../../base/resources.ts";
+import { EVENTS, NODE_EVENTS_NAMESPACE } from "../../../base/resources.ts";
 import type { Call } from "../../../kube/call.ts";
 
 export interface EventDraft {
@@ -20,9 +20,8 @@ export interface EventDraft {
 
 const LONGEST_MESSAGE = 1024;
 
-/** A Node's Events go to `default`, where kubectl looks for them. */
 export function namespaceOf({ about }: EventDraft): string {
-  return about.namespace ?? "default";
+  return about.namespace ?? NODE_EVENTS_NAMESPACE;
 }
 
 export function createEvent(draft: EventDraft, node: string): Call {

@@ -1,5 +1,5 @@
 import type { Decision } from "../../../../proto/decision.ts";
-import type { Finding } from "../../../../proto/findings.ts";
+import type { StoredFinding } from "../../../../proto/findings.ts";
 import {
   EVENT_POD_ANNOTATION,
   EVENT_POD_UID_ANNOTATION,
@@ -42,19 +42,15 @@ export class PodEvents {
     const { decision } = this.state;
     const act = actOf(this.state);
     for (const finding of findingsOf(this.state)) {
-      const { reason, message, summary, fix, container } = finding;
-      this.announce("found", this.subjectOf(finding), {
-        reason,
-        message,
-        details: { summary, fix, container },
-      });
+      const { reason, message, containers: _, ...details } = finding;
+      this.announce("found", this.subjectOf(finding), { reason, message, details });
     }
     if (decision?.verdict === "refuse" && decision.code !== "report-only")
       this.announceDecision("refused", decision.code, decision);
     if (act) this.announceDecision("acted", act.remedy, act);
   }
 
-  noteCleared(finding: Finding, replaced?: boolean): void {
+  noteCleared(finding: StoredFinding, replaced?: boolean): void {
     const { reason, container } = finding;
     const rule = this.sinks.ruleOf(reason);
     if (rule?.announcedOnce || rule?.endsWithContainer) return;
@@ -64,13 +60,13 @@ export class PodEvents {
   }
 
   /** A finding is announced again when its cause changes. */
-  private subjectOf(finding: Finding): string {
+  private subjectOf(finding: StoredFinding): string {
     const { reason, cause = "" } = finding;
     const anyCause = `${this.episodeOf(finding)}/`;
     return this.sinks.ruleOf(reason)?.announcedOnce ? anyCause : anyCause + cause;
   }
 
-  private episodeOf(finding: Finding): string {
+  private episodeOf(finding: StoredFinding): string {
     const name = (episode: number): string => `${findingKey(finding)}/${episode}`;
     let episode = 1;
     while (episode < MAX_EPISODES && this.announced.has(`event:pod:cleared/${name(episode)}`)) episode += 1;

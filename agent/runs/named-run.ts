@@ -4,12 +4,14 @@ import { EVENT_RUN_ANNOTATION, USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { SECOND } from "../base/clock.ts";
 import { timeOf } from "../base/time.ts";
+import { isRunNamed } from "../engines/declared/run-name.ts";
 import { endOfPod, phaseOfPod } from "../engines/pod-steps.ts";
+import { podGone } from "../model/causes/pod.ts";
 import { parseNamedRun, parsePodUsage } from "../model/parse-usage.ts";
 import type { RunPod, Step } from "../model/run.ts";
-import { effectOf } from "./findings.ts";
-import { GONE } from "./match-steps.ts";
+import { affectsVerdict } from "./findings.ts";
 import type { ReportedPod } from "./reported-pods.ts";
+import type { Target } from "./target.ts";
 
 /** One of our Events about a pod of a named run. Most engines delete a finished pod, and these are all that is left. */
 export interface Trace {
@@ -68,9 +70,9 @@ function stepOfGone(traces: Trace[], report: ReportedPod | undefined): Step | un
   const endedMs = Math.max(...traces.map((trace) => timeOf(trace.event)));
   if (usage?.succeeded) return { ...step, endedMs, phase: "succeeded" };
   if (usage?.exit) return { ...step, endedMs, phase: "failed", exit: usage.exit };
-  if (!report?.findings.some(({ reason }) => effectOf({ reason, summary: "" }))) return undefined;
+  if (!report?.findings.some(affectsVerdict)) return undefined;
   const mayBeThere = report.state === "unknown" && !usage;
-  return mayBeThere ? { ...step, phase: "pending" } : { ...step, endedMs, phase: "failed", cause: GONE };
+  return mayBeThere ? { ...step, phase: "pending" } : { ...step, endedMs, phase: "failed", cause: podGone() };
 }
 
 /** Pods of one step that overlap are no retries: an executor's pod may start the pod that does the work. */
@@ -84,4 +86,32 @@ function markAttempts(steps: Step[]): void {
     if (isSeries) step.attempt = index + 1;
     if (step.phase === "failed" && follows(last, step)) step.excuse = "retried";
   }
+}
+
+/** One pod of a named run, or what is left of it. */
+export interface Member {
+  run: NamedRun;
+  atMs: number;
+  template?: string;
+  /** Absent where it is unknown who owned the pod. */
+  ownership?: Pick<PodUsage, "owner">;
+}
+
+/** The named runs that a user's words fit, as a template's name fits many. The one that is meant comes first. */
+export function namedRunsFitting({ engines, name }: Target, pods: RunPod[], traces: Trace[]): [Member, ...Member[]][] {
+  const members = [
+    ...pods.flatMap(({ snapshot: { run, names, owner }, createdMs }): Member[] =>
+      run ? [{ run, atMs: createdMs, template: names?.template, ownership: { owner } }] : [],
+    ),
+    ...traces.map(
+      ({ run, beganMs, usage }): Member => ({ run, atMs: beganMs, template: usage?.template, ownership: usage }),
+    ),
+  ];
+  const isMeant = ({ run, template }: Member): boolean =>
+    engines.some((engine) => engine.name === run.engine) &&
+    (isRunNamed(run, name) || (template === name && template !== run.engine));
+  const newestFirst = members.sort((a, b) => b.atMs - a.atMs);
+  const runs = [...Map.groupBy(newestFirst, ({ run }) => `${run.engine}/${run.name}`).values()] as [Member][];
+  const isExact = ([{ run }]: [Member]): number => Number(run.name === name);
+  return runs.filter((own) => own.some(isMeant)).sort((a, b) => isExact(b) - isExact(a));
 }

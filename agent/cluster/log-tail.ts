@@ -1,8 +1,8 @@
-import { SECOND } from "../../base/clock.ts";
-import { PODS } from "../../base/resources.ts";
-import { UNPRINTABLE } from "../../base/text.ts";
-import type { Api } from "../../kube/api.ts";
-import type { Reply } from "../../kube/reply.ts";
+import { SECOND } from "../base/clock.ts";
+import { PODS } from "../base/resources.ts";
+import { UNPRINTABLE } from "../base/text.ts";
+import type { Api } from "../kube/api.ts";
+import type { Reply } from "../kube/reply.ts";
 
 const LINES = 10;
 /** More are read than shown, since some may be blank or the engine's own. */

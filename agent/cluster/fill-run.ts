@@ -1,0 +1,89 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
+import { COMPONENT, EVENT_POD_ANNOTATION, USAGE_REASON } from "../../proto/names.ts";
+import { OBJECT_NAME } from "../base/names.ts";
+import { NODE_EVENTS_NAMESPACE } from "../base/resources.ts";
+import { KINDS } from "../engines/catalog.ts";
+import { readerFor } from "../engines/readers.ts";
+import type { RunId } from "../model/kinds.ts";
+import { POD } from "../model/kinds.ts";
+import type { AssessedStep } from "../runs/assess-step.ts";
+import { nodesOfConcern } from "../runs/explanation.ts";
+import type { Judgement } from "../runs/verdict.ts";
+import { ClusterReader, selectByLabel } from "./cluster-reader.ts";
+import type { IndexFiller } from "./index-filler.ts";
+import { readLogTail } from "./log-tail.ts";
+
+const MOST_EVENT_LISTS = 3;
+/** One for each of the first few causes. */
+const MOST_LOGS = 3;
+
+/** Lists what belongs to one run. Its own object, if it has one, is in the index already. */
+export function fillRun(fill: IndexFiller, id: RunId): Promise<unknown> {
+  const { kind, name } = id;
+  if (kind === POD) {
+    const [pod] = fill.index.podsOf(id);
+    const isAboutIt = ({ metadata }: CoreV1Event): boolean => metadata.annotations?.[EVENT_POD_ANNOTATION] === name;
+    return Promise.all([
+      fill.events({ source: COMPONENT, relevantOnly: true }, isAboutIt),
+      fill.reports(KINDS.filter((each) => !pod || each.name === pod.snapshot.owner?.kind)),
+    ]);
+  }
+  const [object, reader] = [fill.index.object(id), readerFor(kind)];
+  const labelSelector = (object && reader?.podSelector?.(object)) ?? selectByLabel(kind.podLabel, name);
+  return Promise.all([
+    kind.podLabel && fill.pods(labelSelector),
+    fill.reports([kind], name),
+    fill.events({ kind: kind.name, name }),
+    kind.child && fill.objects(kind.child, labelSelector),
+    kind.child && fill.events({ source: COMPONENT, kind: kind.child.name }),
+    object &&
+      reader?.needsPeers?.(object) &&
+      fill.objects(kind, reader.unfinished, (peer) => peer.metadata?.uid !== object.metadata?.uid),
+  ]);
+}
+
+/** Reads what a first verdict shows to matter: some pods' Events and logs, and their nodes' faults. Resolves to warnings. */
+export async function fillDetails(fill: IndexFiller, judgement: Judgement): Promise<string[]> {
+  const all = [...judgement.steps, ...judgement.history];
+  const namesOf = (isMeant: (step: AssessedStep) => unknown): Set<string | undefined> =>
+    new Set(all.filter(isMeant).flatMap(({ step }) => step.podName ?? []));
+  const among = (names: Set<string | undefined>) => (event: CoreV1Event) => names.has(event.involvedObject.name);
+  // A deleted pod's Events outlive it.
+  const troubled = namesOf(
+    ({ step, pod }) =>
+      step.phase === "pending" ||
+      step.phase === "failed" ||
+      pod?.snapshot.containers.some(({ state }) => state === "waiting"),
+  );
+  const isFew = troubled.size <= MOST_EVENT_LISTS && [...troubled].every((name = "") => OBJECT_NAME.test(name));
+  // A pod that exits 0 when the kubelet evicts it succeeds, and only an Event may say so.
+  const succeeded = namesOf(({ verdict }) => verdict === "succeeded");
+  const deleted = namesOf(({ pod, verdict }) => !pod && (verdict === "succeeded" || verdict === "failed"));
+  // Most users may read their own namespace alone, so a refusal there is worth no warning.
+  const ofNodes = new ClusterReader(fill.cluster.api, NODE_EVENTS_NAMESPACE);
+  const [warnings] = await Promise.all([
+    fillLogs(fill, judgement),
+    ...(isFew ? [...troubled] : [undefined]).map((name) =>
+      fill.events({ kind: POD.name, name, relevantOnly: true }, among(troubled)),
+    ),
+    succeeded.size > 0 && fill.events({ kind: POD.name, reason: "Evicted" }, among(succeeded)),
+    deleted.size > 0 && fill.events({ source: COMPONENT, reason: USAGE_REASON }, among(deleted)),
+    nodesOfConcern(judgement.evidence).length > 0 &&
+      fill.events({ source: COMPONENT, kind: "Node" }, undefined, ofNodes).catch(() => {}),
+  ]);
+  return warnings;
+}
+
+async function fillLogs({ cluster, index }: IndexFiller, { evidence: { id }, steps }: Judgement): Promise<string[]> {
+  const failures = steps.flatMap(({ pod, exit, cause, verdict }) =>
+    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key } : [],
+  );
+  const firsts = [...Map.groupBy(failures, ({ key }) => key).values()].flatMap((group) => group.slice(0, 1));
+  const warnings = firsts.slice(0, MOST_LOGS).map(async ({ pod, container }) => {
+    const source = { namespace: id.namespace, pod: pod.snapshot.name, container };
+    const reply = await readLogTail(cluster.api, source, readerFor(id.kind)?.logNoise);
+    if (reply.ok) index.addLog(pod, container, reply.body);
+    return reply.ok ? [] : `the log of pod "${source.pod}" cannot be read: ${reply.message}`;
+  });
+  return (await Promise.all(warnings)).flat();
+}

@@ -1,0 +1,61 @@
+import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import { PODS } from "../base/resources.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
+import { POD } from "../model/kinds.ts";
+import type { RunObject } from "../model/run.ts";
+import { RunIndex } from "../runs/run-index.ts";
+import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
+import type { ClusterReader, EventQuery } from "./cluster-reader.ts";
+import { selectByLabel } from "./cluster-reader.ts";
+
+/** Lists objects into an index. */
+export class IndexFiller {
+  readonly index: RunIndex;
+
+  constructor(readonly cluster: ClusterReader) {
+    this.index = new RunIndex(cluster.refusals);
+  }
+
+  /** Resolves to whether the object exists. */
+  async object({ kind, name }: RunId): Promise<boolean> {
+    const object = await this.cluster.get<RunObject>(kind.resource, name);
+    const pod = kind === POD && object && anyPodOf(object, this.cluster.snapshotOf);
+    if (pod) this.index.addPod(pod);
+    else if (object) this.index.addObject(kind, object);
+    return !!object;
+  }
+
+  objects(kind: Kind, labelSelector: string | undefined, isWanted?: (object: RunObject) => boolean): Promise<unknown> {
+    return this.cluster.list(kind.resource, { labelSelector }, (object: RunObject) => {
+      if (isWanted?.(object) ?? true) this.index.addObject(kind, object);
+    });
+  }
+
+  pods(labelSelector: string | undefined): Promise<unknown> {
+    return this.cluster.list(PODS, { labelSelector }, (object: V1Pod) => {
+      const pod = runPodOf(object, this.cluster.snapshotOf);
+      if (pod) this.index.addPod(pod);
+    });
+  }
+
+  /** The kept reports of these kinds: those of one run, or all. */
+  reports(kinds: readonly Kind[], name?: string): Promise<unknown> {
+    const lists = kinds
+      .flatMap(({ reports }) => reports ?? [])
+      .map(({ resource, label }) => {
+        const options = { labelSelector: name ? selectByLabel(label, name) : label, metadataOnly: true };
+        return this.cluster.list(resource, options, (object: RunObject) => this.index.addReports(object));
+      });
+    return Promise.all(lists);
+  }
+
+  events(
+    query: EventQuery,
+    isWanted?: (event: CoreV1Event) => boolean,
+    cluster: ClusterReader = this.cluster,
+  ): Promise<unknown> {
+    return cluster.events(query, (event) => {
+      if (isWanted?.(event) ?? true) this.index.addEvent(event);
+    });
+  }
+}

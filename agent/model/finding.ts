@@ -1,0 +1,22 @@
+import type { CauseClass, Reason } from "../../proto/findings.ts";
+
+/** A problem or a wait, whether a rule found it or it is one of the catalogue's causes. */
+export interface Finding {
+  reason: Reason;
+  class: CauseClass;
+  /** Equal for findings that are one problem, on whatever run or pod. It is made of fields, and never of our words. */
+  key: string;
+  /** What is the matter. It names no run or pod, since it also heads a group of them. */
+  summary: string;
+  fix?: string;
+  /** The evidence, such as the scheduler's own words. */
+  details?: string[];
+  container?: string;
+  /** It will not pass until someone changes something. */
+  isStuck?: boolean;
+  sinceMs?: number;
+}
+
+export function formatMessage({ reason, summary, fix }: Pick<Finding, "reason" | "summary" | "fix">): string {
+  return `${reason}: ${summary}${fix ? ` ${fix}` : ""}`;
+}

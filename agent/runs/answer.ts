@@ -1,0 +1,121 @@
+import type { PodUsage } from "../../proto/usage.ts";
+import { formatTime } from "../base/time.ts";
+import type { Finding } from "../model/finding.ts";
+import { formatMessage } from "../model/finding.ts";
+import type { Step } from "../model/run.ts";
+import type { Verdict } from "./assess-step.ts";
+import type { Evidence } from "./evidence.ts";
+import type { ReportedPod } from "./reported-pods.ts";
+
+/** What `explain --json` and `stuck --json` print. Times are in RFC 3339. */
+
+export type FindingAnswer = Pick<Finding, "reason" | "class" | "key" | "summary" | "fix"> & { details: string[] };
+
+/** A finding as an agent has reported it. `cause` is its summary. */
+export type ReportedAnswer = Pick<Finding, "reason" | "fix" | "container"> & { message: string; cause: string };
+
+export interface PodAnswer extends Omit<ReportedPod, "timeMs" | "findings" | "cleared"> {
+  time: string;
+  findings: ReportedAnswer[];
+  cleared: ReportedAnswer[];
+}
+
+export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "progress"> {
+  verdict: Verdict;
+  since?: string;
+  /** `state` is as in `ReportedPod`. */
+  pod?: { name: string; node?: string; state: string };
+  cause?: FindingAnswer;
+  container?: string;
+  exitCode?: number;
+  log?: string[];
+  /** Its findings besides the cause, and those that have healed. */
+  findings: FindingAnswer[];
+  healed: FindingAnswer[];
+  /** What the agent has done, and when it last reported on the pod. */
+  action?: string;
+  reported?: string;
+  /** What it used, once it has ended. */
+  usage?: PodUsage;
+}
+
+export interface Answer {
+  kind: string;
+  name: string;
+  namespace: string;
+  verdict: Verdict;
+  since?: string;
+  cause?: FindingAnswer;
+  /** Whether `--exit-code` gives 1. */
+  trouble: boolean;
+  /** For a schedule, the run that the rest is about. */
+  latestRun?: { kind: string; name: string };
+  /** The run of another engine that this object is a part of, as `ENGINE/RUN`. */
+  partOf?: string;
+  /** The run's own object is gone, and the answer rests on what it has left. */
+  deleted: boolean;
+  steps: StepAnswer[];
+  history: StepAnswer[];
+  notes: FindingAnswer[];
+  /** How many of its pods are in each state now. */
+  podStates: Record<string, number>;
+  /** Those of its pods that have no node yet. */
+  unscheduled: string[];
+  /** Those that an agent has reported on, oldest first. */
+  pods: PodAnswer[];
+  nodes: (ReportedAnswer & { name: string; time: string })[];
+  warnings: string[];
+}
+
+export interface BlockedRun {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** The run of another engine that this object is a part of, as `ENGINE/RUN`. */
+  partOf?: string;
+  verdict: "stuck" | "waiting";
+  since?: string;
+  /** Absent where the cause is the whole run's. */
+  step?: string;
+  cause: FindingAnswer;
+}
+
+export interface Survey {
+  /** Absent for all namespaces. */
+  namespace?: string;
+  /** How many runs are unfinished, these included. */
+  unfinished: number;
+  /** Runs of one cause are adjacent. Stuck ones come first, and then those that have waited longest. */
+  runs: BlockedRun[];
+  warnings: string[];
+}
+
+export function toFindingAnswer({
+  reason,
+  class: causeClass,
+  key,
+  summary,
+  details = [],
+  fix,
+}: Finding): FindingAnswer {
+  return { reason, class: causeClass, key, summary, details, fix };
+}
+
+export function toReportedAnswer(finding: Finding): ReportedAnswer {
+  const { reason, summary, fix, container } = finding;
+  return { reason, message: formatMessage(finding), cause: summary, fix, container };
+}
+
+export function toPodAnswer({ timeMs, findings, cleared, ...pod }: ReportedPod): PodAnswer {
+  return {
+    ...pod,
+    time: formatTime(timeMs),
+    findings: findings.map(toReportedAnswer),
+    cleared: cleared.map(toReportedAnswer),
+  };
+}
+
+export function partOf({ id, pods }: Evidence): string | undefined {
+  const run = id.kind.isDeclared ? undefined : pods.find(({ snapshot }) => snapshot.run)?.snapshot.run;
+  return run && `${run.engine}/${run.name}`;
+}

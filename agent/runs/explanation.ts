@@ -1,0 +1,100 @@
+import { USAGE_ANNOTATION } from "../../proto/names.ts";
+import type { PodUsage } from "../../proto/usage.ts";
+import { EVENTS, NODE_EVENTS_NAMESPACE, PODS } from "../base/resources.ts";
+import { formatTime, timestampOf } from "../base/time.ts";
+import { KINDS } from "../engines/catalog.ts";
+import { isCause } from "../model/causes/cause.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
+import { parsePodUsage } from "../model/parse-usage.ts";
+import type { Answer, StepAnswer } from "./answer.ts";
+import { partOf, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer.ts";
+import type { AssessedStep } from "./assess-step.ts";
+import type { Evidence } from "./evidence.ts";
+import { affectsVerdict } from "./findings.ts";
+import { stateOf } from "./reported-pods.ts";
+import { fromNodeEvents } from "./reports.ts";
+import type { RunIndex } from "./run-index.ts";
+import type { Judgement } from "./verdict.ts";
+
+/** All that `explain` says of the run `asked`, whose verdict this is. */
+export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgement): Answer {
+  const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = judgement;
+  const { id, pods, reports } = evidence;
+  const states = Map.groupBy(pods, stateOf);
+  return {
+    ...{ kind: asked.kind.name, name: asked.name, namespace: asked.namespace, verdict },
+    since: timestampOf(sinceMs),
+    cause: cause && toFindingAnswer(cause),
+    trouble: isTrouble,
+    latestRun: id.kind === asked.kind ? undefined : { kind: id.kind.name, name: id.name },
+    partOf: partOf(evidence),
+    deleted: !evidence.uid && !id.kind.isDeclared && !index.cannotRead(id.kind.resource),
+    steps: steps.map((step) => stepAnswer(index, evidence, step)),
+    history: history.map((step) => stepAnswer(index, evidence, step)),
+    notes: notes.map(toFindingAnswer),
+    podStates: Object.fromEntries([...states].map(([state, members]) => [state, members.length])),
+    unscheduled: (states.get("Pending") ?? []).filter(({ node }) => !node).map(({ snapshot }) => snapshot.name),
+    pods: reports.map(toPodAnswer),
+    nodes: nodesOfConcern(evidence).flatMap((name) => {
+      const fault = fromNodeEvents(index.eventsOf(NODE_EVENTS_NAMESPACE, { kind: "Node", name }));
+      return fault ? { name, time: formatTime(fault.timeMs), ...toReportedAnswer(fault.finding) } : [];
+    }),
+    warnings: [...blindSpots(index, id.kind), ...evidence.warnings],
+  };
+}
+
+function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep): StepAnswer {
+  const { step, pod, report, verdict, cause, exit } = assessed;
+  // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
+  const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
+  // A step that is yet to get its pod may already know that pod's name.
+  const hasPod =
+    pod ?? report ?? (step.phase !== "pending" && (exit || !step.cause || isCause(step.cause, "TimedOut")));
+  return {
+    name: step.name,
+    attempt: step.attempt,
+    verdict,
+    excuse: step.excuse,
+    since: timestampOf(assessed.sinceMs),
+    progress: assessed.progress,
+    pod:
+      step.podName && hasPod
+        ? { name: step.podName, node: pod?.node ?? report?.node, state: pod ? stateOf(pod) : index.absentPodState }
+        : undefined,
+    cause: cause && toFindingAnswer(cause),
+    container: exit?.container,
+    exitCode: exit?.code,
+    log: pod && exit && index.log(pod, exit.container),
+    findings: [...(isOverruled ? [cause] : []), ...assessed.findings].map(toFindingAnswer),
+    healed: [...(report?.cleared ?? []), ...assessed.outdated].map(toFindingAnswer),
+    action: report?.done ?? report?.action,
+    reported: report && formatTime(report.timeMs),
+    usage: usageOf(index, evidence, assessed),
+  };
+}
+
+/** From its pod's annotation, or, once that pod is deleted, from its Event. */
+function usageOf(index: RunIndex, { id, uid }: Evidence, { pod, step, verdict }: AssessedStep): PodUsage | undefined {
+  if (pod) return parsePodUsage(pod.annotations[USAGE_ANNOTATION]);
+  if (verdict !== "succeeded" && verdict !== "failed") return undefined;
+  // An earlier run of this name had pods of the same names.
+  return [...index.usageOf(id.namespace, step.podName ?? "").values()].findLast(
+    (usage) => usage && (!uid || usage.owner?.uid === uid || usage.parent?.uid === uid),
+  );
+}
+
+/** A node's fault is no concern of a pod that runs well on it. */
+export function nodesOfConcern({ reports, pods }: Evidence): string[] {
+  const troubled = reports.filter(({ findings }) => findings.length > 0);
+  const pending = pods.filter(({ snapshot }) => snapshot.phase === "Pending");
+  return [...new Set([...troubled, ...pending].flatMap(({ node }) => node ?? []))].sort();
+}
+
+/** That another kind of this name could not be read does not bear on the answer. */
+function blindSpots({ unreadable }: RunIndex, kind: Kind): string[] {
+  const stores = (kind.resource === PODS ? KINDS : [kind]).map(({ reports }) => reports?.resource);
+  const needed = [PODS, EVENTS, kind.resource, kind.child?.resource, ...stores].map((resource) => resource?.plural);
+  return [...unreadable]
+    .filter(([plural]) => needed.includes(plural))
+    .map(([, { message }]) => `findings may be missing: ${message}`);
+}

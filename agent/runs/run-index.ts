@@ -1,0 +1,154 @@
+import type { CoreV1Event, V1OwnerReference } from "@kubernetes/client-node";
+import { EVENT_POD_ANNOTATION, USAGE_ANNOTATION } from "../../proto/names.ts";
+import type { PodUsage } from "../../proto/usage.ts";
+import type { Resource } from "../base/resources.ts";
+import { PODS } from "../base/resources.ts";
+import { Table } from "../base/table.ts";
+import { readerFor } from "../engines/readers.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
+import { namedRunId, POD } from "../model/kinds.ts";
+import { parsePodUsage } from "../model/parse-usage.ts";
+import type { RunObject, RunPod } from "../model/run.ts";
+import type { Trace } from "./named-run.ts";
+import { traceOf } from "./named-run.ts";
+import type { ReportedState } from "./reports.ts";
+import { fromKeptReports, isOurs, isUsage } from "./reports.ts";
+
+/** Names any object, such as an owner, whose kind need not be a run's. */
+type Name = { kind?: string; name?: string };
+
+/** Our reports on one pod, from an object that outlives the pod. */
+export type KeptReport = ReportedState & { owner?: V1OwnerReference };
+
+/**
+ * All that has been read of the cluster, filed by the run that it belongs to. Adding an object again replaces it.
+ * A verdict rests on this alone, so whoever fills it gets the same one.
+ */
+export class RunIndex {
+  private readonly objects = new Table<RunId & { object: RunObject }>();
+  private readonly pods = new Table<RunPod>();
+  private readonly reports = new Table<KeptReport>();
+  private readonly events = new Table<CoreV1Event>();
+  private readonly traces = new Table<Trace>();
+  private readonly logs = new Map<string, string[]>();
+
+  /** `unreadable` says by resource why it could not be read, so that a missing right never looks like an all-clear. */
+  constructor(readonly unreadable: ReadonlyMap<string, { status: number; message: string }>) {}
+
+  addObject(kind: Kind, object: RunObject): void {
+    const { namespace = "", name = "", uid = "", ownerReferences = [] } = object.metadata ?? {};
+    const keys = [
+      keyOf(namespace, { kind: kind.name, name }),
+      ...ownerReferences.map((owner) => `${kind.name} of ${keyOf(namespace, owner)}`),
+      ...(readerFor(kind)?.shares?.(object) ?? []).map((share) => `${kind.name} with ${share}`),
+    ];
+    this.objects.set(uid, keys, { kind, namespace, name, object: slim(object) });
+  }
+
+  addPod(pod: RunPod): void {
+    const { namespace, name, uid, owner, parent, run } = pod.snapshot;
+    const names = [{ kind: POD.name, name }, owner, parent, run && { kind: run.engine, name: run.name }];
+    this.pods.set(uid, keysOf(namespace, names), pod);
+  }
+
+  /** Takes one of the objects that a kind's `reports` names. */
+  addReports(object: RunObject): void {
+    const { namespace = "", ownerReferences: [owner] = [] } = object.metadata ?? {};
+    for (const report of fromKeptReports(object)) {
+      const keys = keysOf(namespace, [owner, { kind: POD.name, name: report.pod }]);
+      this.reports.set(report.uid, keys, { ...report, owner });
+    }
+  }
+
+  addEvent(whole: CoreV1Event): void {
+    const event = slim(whole);
+    const { namespace = "", uid = "", annotations = {} } = event.metadata;
+    const pod = isOurs(event) ? annotations[EVENT_POD_ANNOTATION] : undefined;
+    this.events.set(
+      uid,
+      keysOf(namespace, [event.involvedObject, pod ? { kind: POD.name, name: pod } : undefined]),
+      event,
+    );
+    const trace = isOurs(event) && event.involvedObject.kind === POD.name ? traceOf(event) : undefined;
+    if (trace) this.traces.set(uid, [keyOfRun(namedRunId(namespace, trace.run))], trace);
+  }
+
+  addLog({ snapshot }: RunPod, container: string, lines: string[]): void {
+    this.logs.set(`${snapshot.uid}/${container}`, lines);
+  }
+
+  cannotRead({ plural }: Resource): boolean {
+    return this.unreadable.has(plural);
+  }
+
+  /** The state to give a pod that is not here. */
+  get absentPodState(): "unknown" | "deleted" {
+    return this.cannotRead(PODS) ? "unknown" : "deleted";
+  }
+
+  object(id: RunId): RunObject | undefined {
+    return this.objects.get(keyOfRun(id)).at(-1)?.object;
+  }
+
+  /** The objects of this kind that name the run as an owner. */
+  ownedBy(id: RunId, kind: Kind): RunObject[] {
+    return this.objects.get(`${kind.name} of ${keyOfRun(id)}`).map(({ object }) => object);
+  }
+
+  peers(kind: Kind, share: string): RunObject[] {
+    return this.objects.get(`${kind.name} with ${share}`).map(({ object }) => object);
+  }
+
+  podsOf(id: RunId): RunPod[] {
+    return this.pods.get(keyOfRun(id));
+  }
+
+  reportsOf(id: RunId): KeptReport[] {
+    return this.reports.get(keyOfRun(id));
+  }
+
+  /** For a pod, these include our Events about it on its owner. */
+  eventsOf(namespace: string, about: Name): CoreV1Event[] {
+    return this.events.get(keyOf(namespace, about));
+  }
+
+  /** What the pods of this name used, by their UID, from the Events that outlive them. */
+  usageOf(namespace: string, name: string): Map<string | undefined, PodUsage | undefined> {
+    const events = this.eventsOf(namespace, { kind: POD.name, name }).filter(isUsage);
+    return new Map(
+      events.map(({ involvedObject, metadata }) => [
+        involvedObject.uid,
+        parsePodUsage(metadata.annotations?.[USAGE_ANNOTATION]),
+      ]),
+    );
+  }
+
+  tracesOf(id: RunId): Trace[] {
+    return this.traces.get(keyOfRun(id));
+  }
+
+  log({ snapshot }: RunPod, container: string): string[] | undefined {
+    return this.logs.get(`${snapshot.uid}/${container}`);
+  }
+
+  all(): { objects: (RunId & { object: RunObject })[]; pods: RunPod[]; traces: Trace[] } {
+    return { objects: this.objects.all(), pods: this.pods.all(), traces: this.traces.all() };
+  }
+}
+
+export function keyOfRun({ kind, namespace, name }: RunId): string {
+  return keyOf(namespace, { kind: kind.name, name });
+}
+
+function keyOf(namespace: string, { kind, name }: Name): string {
+  return `${namespace}/${kind}/${name}`;
+}
+
+function keysOf(namespace: string, names: (Name | undefined)[]): string[] {
+  return names.flatMap((name) => (name ? keyOf(namespace, name) : []));
+}
+
+/** `managedFields` can be the larger half of an object. */
+function slim<T extends RunObject>(object: T): T {
+  return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+}

@@ -1,0 +1,73 @@
+import type { Config } from "../../proto/config.ts";
+import { msOf, timestampOf } from "../base/time.ts";
+import { KINDS } from "../engines/catalog.ts";
+import { readerFor } from "../engines/readers.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
+import { namedRunId, POD } from "../model/kinds.ts";
+import { isTerminal } from "../model/pod.ts";
+import type { RunObject, RunPod } from "../model/run.ts";
+import type { BlockedRun, Survey } from "./answer.ts";
+import { partOf, toFindingAnswer } from "./answer.ts";
+import { ownerOf } from "./evidence.ts";
+import type { RunIndex } from "./run-index.ts";
+import { keyOfRun } from "./run-index.ts";
+import { judge } from "./verdict.ts";
+
+/** The runs in the index that are waiting or stuck. */
+export function surveyRuns(index: RunIndex, config: Config, nowMs: number): Omit<Survey, "namespace"> {
+  const warnings = [...index.unreadable.values()].map(({ message }) => `runs or causes may be missing: ${message}`);
+  const blocked: BlockedRun[] = [];
+  let unfinished = 0;
+  for (const id of unfinishedRuns(index)) {
+    const { evidence, verdict, sinceMs, cause, steps } = judge(index, id, config, nowMs);
+    // A schedule's run is listed for itself, and one that is merely not due is no run.
+    if (id.kind.starts && (evidence.id !== id || verdict !== "stuck")) continue;
+    unfinished += 1;
+    warnings.push(...evidence.warnings);
+    if (!cause || (verdict !== "stuck" && verdict !== "waiting")) continue;
+    blocked.push({
+      ...{ kind: id.kind.name, namespace: id.namespace, name: id.name, partOf: partOf(evidence), verdict },
+      since: timestampOf(sinceMs),
+      step: steps.find((each) => each.cause === cause)?.step.name,
+      cause: toFindingAnswer(cause),
+    });
+  }
+  return { unfinished, runs: byCause(blocked).flat(), warnings };
+}
+
+export function byCause(runs: BlockedRun[]): BlockedRun[][] {
+  const order = (a: BlockedRun, b: BlockedRun): number =>
+    Number(b.verdict === "stuck") - Number(a.verdict === "stuck") || (msOf(a.since) ?? 0) - (msOf(b.since) ?? 0);
+  return [...Map.groupBy(runs.toSorted(order), ({ cause }) => cause.key).values()];
+}
+
+export function unfinishedRuns(index: RunIndex): RunId[] {
+  const { objects, pods } = index.all();
+  const roots = objects.filter(
+    ({ kind, object }) => !readerFor(kind)?.isFinished(object) && !hasParent(index, kind, object),
+  );
+  const ids: RunId[] = [...roots, ...pods.flatMap((pod) => standIn(index, pod) ?? [])];
+  return [...new Map(ids.map((id) => [keyOfRun(id), id])).values()];
+}
+
+/** Whether it is a part of a run that is in the index. */
+export function hasParent(index: RunIndex, kind: Kind, object: RunObject): boolean {
+  return KINDS.filter(({ child }) => child === kind).some((parent) => {
+    const owner = ownerOf(object, parent);
+    const id = { kind: parent, namespace: object.metadata?.namespace ?? "", name: owner?.name ?? "" };
+    return !!owner && index.object(id)?.metadata?.uid === owner.uid;
+  });
+}
+
+/** The run of a pod that no object accounts for: the one that its labels name, an owner that may not be read, or itself. */
+function standIn(index: RunIndex, { snapshot }: RunPod): RunId | undefined {
+  const { namespace, name, run, declared } = snapshot;
+  if (isTerminal(snapshot)) return undefined;
+  if (run && declared) return namedRunId(namespace, run);
+  const [owner, parent] = [snapshot.owner, snapshot.parent].map((each) => {
+    const kind = KINDS.find(({ name, podLabel }) => podLabel && name === each?.kind);
+    return each && kind && { kind, namespace, name: each.name };
+  });
+  if (!owner) return { kind: POD, namespace, name };
+  return index.cannotRead(owner.kind.resource) && !(parent && index.object(parent)) ? owner : undefined;
+}
