@@ -102,7 +102,7 @@ export async function ask(target, objects, config = DEFAULTS) {
     objects.pods === 403 ? { runs: [] } : Promise.reject(error),
   );
   const isListed = verdict === "stuck" || (verdict === "waiting" && !kind.startsWith("Cron"));
-  expect(runs.filter((run) => run.kind === kind && run.name === name)).toMatchObject(
+  expect(runs.filter((run) => [`${run.kind}/${run.name}`, run.partOf].includes(`${kind}/${name}`))).toMatchObject(
     isListed ? [{ verdict, since, cause }] : [],
   );
   return answer;
