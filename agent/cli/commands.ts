@@ -32,7 +32,7 @@ export async function dispatch(argv: string[]): Promise<number> {
   }
 }
 
-/** Commander would add 3 MiB to every agent, so `run` loads it only for help, a mistake or an unusual form. */
+/** Commander would stay in every agent's memory, so `run` loads it only for help, a mistake or an unusual form. */
 function plainFlags(flags: Flags, args: string[]): Given | undefined {
   const types = Object.entries(flags).map(([name, { value }]) => [name, { type: value ? "string" : "boolean" }]);
   try {
