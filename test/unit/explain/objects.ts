@@ -72,7 +72,8 @@ export function clusterOf(objects, namespace: string | undefined = "ci") {
   const refusal = (status) => ({ ok: false, status, message: `${status} no`, causes: [] });
   const terms = (selector = "") => selector.match(/([^,(]|\(.*?\))+/g) ?? [];
   const send = async ({ verb, resource, namespace, name, query }, read) => {
-    if (read) return { ok: true, status: 200, body: await read(new Response(objects.log ?? "")) };
+    const log = objects.logs?.[`${name}/${query?.container}`] ?? objects.log ?? "";
+    if (read) return { ok: true, status: 200, body: await read(new Response(log)) };
     const given = objects[resource.plural] ?? [];
     if (typeof given === "number") return refusal(given);
     const all = given
@@ -85,7 +86,7 @@ export function clusterOf(objects, namespace: string | undefined = "ci") {
       verb === "list" ? { items: all.filter(isSelected) } : all.find(({ metadata }) => metadata.name === name);
     return body ? { ok: true, status: 200, body } : refusal(404);
   };
-  return new ClusterReader({ send, access: { server: "the server" }, serverTime: NOW_MS }, namespace);
+  return new ClusterReader({ send, access: { server: "the server" }, serverTime: objects.nowMs ?? NOW_MS }, namespace);
 }
 
 export const listStuck = (objects, config = DEFAULTS) => survey(clusterOf(objects), config);
@@ -109,4 +110,4 @@ export async function ask(target, objects, config = DEFAULTS) {
 }
 
 export const show = async (target, objects) =>
-  explainLines(await ask(target, objects), new Terminal(100, false), NOW_MS);
+  explainLines(await ask(target, objects), new Terminal(100, false), objects.nowMs ?? NOW_MS);
