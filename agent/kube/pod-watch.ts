@@ -8,14 +8,20 @@ import type { Call } from "./call.ts";
 import { listReader } from "./list-reader.ts";
 import { type Failure, failureOf } from "./reply.ts";
 
-/** The server sends a bookmark about once a minute, so a longer silence means a dead connection. */
-const IDLE_TIMEOUT_MS = 90 * SECOND;
+/**
+ * The server sends a bookmark every minute, but only if some pod in the cluster has changed. So a longer silence is
+ * either a quiet cluster or a dead connection, and only a new connection tells which.
+ */
+const QUIET_MS = 65 * SECOND;
+/** The watch counts as down if its renewal takes longer. */
+const RENEWAL_MS = 4 * SECOND;
 const CONNECT_TIMEOUT_MS = 15 * SECOND;
 const LIST_TIMEOUT_MS = 60 * SECOND;
 /** A watch that lasts this long resets the backoff. */
 const STEADY_MS = 30 * SECOND;
 /** When the API server restarts, every node's agent would reconnect and relist at once. This spreads them out. */
 const SPREAD_MS = 10 * SECOND;
+const RENEWED = "the watch is renewed";
 
 export interface PodWatcher<Summary> {
   /** What to keep of a pod. A node's whole Pod objects may not fit in memory together. */
@@ -31,7 +37,7 @@ export interface PodWatcher<Summary> {
 type WatchEvent =
   { type: "ERROR"; object: V1Status } | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: V1Pod };
 
-/** Lists one node's pods, then watches them, and reconnects after any failure. */
+/** Lists one node's pods, then watches them. It renews a quiet watch, and reconnects after any failure. */
 export class PodWatch<Summary> {
   /** When the server last sent anything. */
   heardAt: number;
@@ -40,6 +46,13 @@ export class PodWatch<Summary> {
   private mustList = true;
   private wasUp = false;
   private connection: AbortController | undefined;
+  private isOpen = false;
+  /** When the watch is renewed, unless the server sends something first. */
+  private renewAt = Infinity;
+  private readonly silence: Alarm;
+  private readonly slowRenewal: Alarm;
+  /** Resolves when the renewal that is under way has been answered, or has taken too long. */
+  private renewal: PromiseWithResolvers<void> | undefined;
 
   constructor(
     private readonly api: Pick<Api, "send" | "open">,
@@ -48,28 +61,86 @@ export class PodWatch<Summary> {
     private readonly watcher: PodWatcher<Summary>,
   ) {
     this.heardAt = clock.now();
+    this.silence = new Alarm(clock, () => this.renewIfDue());
+    this.slowRenewal = new Alarm(clock, () => this.goDown(noAnswer("the connection has gone silent")));
   }
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.drop("the agent stops"));
     for (let failures = 0; !signal.aborted; ) {
       const startedAt = this.clock.now();
-      const failure = (this.mustList && (await this.list())) || (signal.aborted ? undefined : await this.watch());
-      if (signal.aborted) return;
+      const failure = await this.watchAndRenew(signal);
+      if (signal.aborted) break;
       const wasSteady = this.heardAt - startedAt >= STEADY_MS;
       failures = wasSteady ? 1 : failures + 1;
-      if (!failure && wasSteady) continue;
-      this.watcher.down(failure ?? noAnswer("the server ended the watch early"));
+      if (!failure && wasSteady) {
+        this.beginRenewal();
+        continue;
+      }
+      this.goDown(failure ?? noAnswer("the server ended the watch early"));
       const spreadMs = this.wasUp || (failure && isVersionExpired(failure)) ? Math.random() * SPREAD_MS : 0;
       this.wasUp = false;
       const backoffMs = jitter(doubling(failures, SECOND, 30 * SECOND));
       await sleep(this.clock, (failure?.retryAfterMs ?? 0) + backoffMs + spreadMs, signal);
     }
+    this.endRenewal();
   }
 
   /** Ends the connection, so that a new one is made. */
   drop(why: string): void {
     this.connection?.abort(new Error(why));
+  }
+
+  /** Renews the watch as soon as the present silence has lasted this long. Resolves when no renewal is under way. */
+  async renewAfter(silenceMs: number): Promise<void> {
+    this.renewAt = Math.min(this.renewAt, this.heardAt + silenceMs);
+    if (this.isOpen) this.renewIfDue();
+    await this.renewal?.promise;
+  }
+
+  private renewIfDue(): void {
+    if (!this.isOpen) this.drop("the connection has gone silent");
+    else if (this.clock.now() < this.renewAt) this.silence.set(this.renewAt);
+    else {
+      this.isOpen = false;
+      this.beginRenewal();
+      this.connection?.abort(RENEWED);
+    }
+  }
+
+  private beginRenewal(): void {
+    this.renewal ??= Promise.withResolvers();
+    this.slowRenewal.by(this.clock.now() + RENEWAL_MS);
+  }
+
+  private endRenewal(): void {
+    this.slowRenewal.set(Infinity);
+    this.renewal?.resolve();
+    this.renewal = undefined;
+  }
+
+  private goDown(failure: Failure): void {
+    this.watcher.down(failure);
+    this.endRenewal();
+  }
+
+  private noteHeard(): void {
+    this.heardAt = this.clock.now();
+    this.renewAt = this.heardAt + QUIET_MS;
+  }
+
+  /** Resolves to nothing when the server closes the watch normally. */
+  private async watchAndRenew(signal: AbortSignal): Promise<Failure | undefined> {
+    for (let renewedAt = -Infinity; !signal.aborted; ) {
+      const failure = (this.mustList && (await this.list())) || (signal.aborted ? undefined : await this.watch());
+      if (failure === RENEWED) renewedAt = this.clock.now();
+      // A renewal can reach another API server, whose cache does not go back as far as a quiet watch's version.
+      else if (failure && isVersionExpired(failure) && this.clock.now() - renewedAt < RENEWAL_MS) {
+        renewedAt = -Infinity;
+        this.beginRenewal();
+      } else return failure;
+    }
+    return undefined;
   }
 
   private call(verb: Call["verb"], query: Record<string, string>): Call {
@@ -93,40 +164,36 @@ export class PodWatch<Summary> {
     return undefined;
   }
 
-  /** Resolves to nothing when the server closes the watch normally. */
-  private async watch(): Promise<Failure | undefined> {
+  private async watch(): Promise<Failure | typeof RENEWED | undefined> {
     const connection = new AbortController();
     this.connection = connection;
-    const silence = new Alarm(this.clock, () => {
-      if (this.clock.now() - this.heardAt < IDLE_TIMEOUT_MS && isOpen) silence.set(this.heardAt + IDLE_TIMEOUT_MS);
-      else this.drop("the connection has gone silent");
-    });
-    let isOpen = false;
-    silence.set(this.clock.now() + CONNECT_TIMEOUT_MS);
+    this.silence.set(this.clock.now() + CONNECT_TIMEOUT_MS);
     const timeoutSeconds = String(jitter(1800));
     const call = this.call("watch", { watch: "true", allowWatchBookmarks: "true", timeoutSeconds });
     try {
       const reply = await this.api.open(call, connection.signal);
-      isOpen = reply.ok;
       const failure = reply.ok ? await this.follow(reply.body) : reply;
       this.mustList ||= failure !== undefined && isVersionExpired(failure);
-      return failure;
+      return connection.signal.reason === RENEWED ? RENEWED : failure;
     } finally {
-      silence.set(Infinity);
+      this.isOpen = false;
+      this.silence.set(Infinity);
       connection.abort();
     }
   }
 
   private async follow(response: Response): Promise<Failure | undefined> {
-    this.heardAt = this.clock.now();
+    this.noteHeard();
+    this.isOpen = true;
     this.wasUp = true;
     this.watcher.up();
+    this.endRenewal();
     const events = eventsOf(response);
     for (;;) {
       // Only the connection's errors are caught here. An exception from the watcher is a bug, and must propagate.
       const next = await events.next().catch(noAnswer);
       if ("ok" in next) return next;
-      this.heardAt = this.clock.now();
+      this.noteHeard();
       if (next.done) return undefined;
       const { type, object } = next.value;
       if (type === "ERROR") return failureOf(object.code ?? 500, object);

@@ -27,6 +27,7 @@ import type { Metrics } from "./sinks/metrics/metrics.ts";
 import { Reports } from "./sinks/reports.ts";
 import { Cgroups } from "./sources/cgroups/cgroups.ts";
 import { PodFeed } from "./sources/pods/pod-feed.ts";
+import { UnknownPods } from "./sources/pods/unknown-pods.ts";
 import type { Reader } from "./sources/source.ts";
 
 /** Bun collects as it allocates, so a node that has fallen quiet would keep the garbage of its last pods. */
@@ -54,6 +55,7 @@ export class Agent {
   private readonly ender: PodEnder;
   private readonly raiser: MemoryRaiser;
   private readonly podWriters: (StatusMessageWriter | FinalizerHold)[];
+  private readonly unknownPods: UnknownPods;
   private readonly collection: Alarm;
 
   /** Each part is given only parts that are made before it. The two subscriptions at the end close the loop. */
@@ -99,6 +101,7 @@ export class Agent {
 
     const cgroups = new Cgroups(cgroupDir, clock);
     this.readers = startReaders({ api, config, kubeletDir, cgroups, sinks, engineOf, remembered, observe, onDegraded });
+    this.unknownPods = new UnknownPods(cgroups, feed, clock, this.readers);
 
     const { evaluator, reports, logger } = this;
     this.ender = new PodEnder({ api, sinks, journal, evaluator, feed, reports, logger, snapshotOf, observe });
@@ -119,6 +122,7 @@ export class Agent {
 
   /** Stops reading, and resolves when every write that is owed has been sent. */
   async drain(): Promise<void> {
+    this.unknownPods.stop();
     await Promise.all([
       this.ender.stop(),
       this.raiser.settled(),
@@ -128,6 +132,7 @@ export class Agent {
   }
 
   close(): void {
+    this.unknownPods.stop();
     for (const reader of this.readers) reader.stop();
     this.loop.stop();
     this.collection.set(Infinity);

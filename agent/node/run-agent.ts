@@ -15,6 +15,8 @@ import { Metrics } from "./sinks/metrics/metrics.ts";
 import { gaugesOf, statusOf } from "./views.ts";
 
 const DRAIN_MS = 3.5 * SECOND;
+/** A watch that has been silent this long is checked when someone asks for the status, or a call gets no answer. */
+const SUSPECT_SILENCE_MS = 10 * SECOND;
 
 /** Runs the agent until the signal aborts. It rejects if the set-up is wrong. */
 export async function runAgent(
@@ -29,10 +31,14 @@ export async function runAgent(
     const { UsageMetrics } = await import("./sinks/metrics/usage-metrics.ts");
     metrics.usage = new UsageMetrics(metrics.registry, clock, usersContainers);
   }
-  const api = new Api(access, clock, (call, status) => metrics.countRequest(call, status));
+  const api = new Api(access, clock, (call, status) => {
+    metrics.countRequest(call, status);
+    if (status === 0) void checkWatch();
+  });
+  const checkWatch = (): Promise<void> => agent.feed.renewAfter(SUSPECT_SILENCE_MS);
   const served: Served = {
     isReady: () => isReady && agent.feed.isUp,
-    status: () => statusOf(agent),
+    status: () => checkWatch().then(() => statusOf(agent)),
     metrics: async () =>
       new Response(await metrics.render(gaugesOf(agent)), { headers: { "content-type": metrics.contentType } }),
   };

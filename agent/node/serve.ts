@@ -7,7 +7,7 @@ import { clean } from "../base/text.ts";
 export interface Served {
   isReady(): boolean;
   metrics(): Promise<Response>;
-  status(): NodeStatus;
+  status(): Promise<NodeStatus>;
 }
 
 export interface Listener {
@@ -66,7 +66,7 @@ export function listenLocally(stateDir: string, served: Served): Listener {
   const unix = join(stateDir, STATUS_SOCKET);
   mkdirSync(stateDir, { recursive: true, mode: 0o700 });
   rmSync(unix, { force: true });
-  const server = Bun.serve({ ...LIMITS, unix, fetch: () => Response.json(served.status()) });
+  const server = Bun.serve({ ...LIMITS, unix, fetch: async () => Response.json(await served.status()) });
   chmodSync(unix, 0o600);
   return { address: unix, stop: () => void server.stop(true) };
 }

@@ -21,6 +21,7 @@ clusterTest("a watch that falls silent is replaced, and what it missed is seen",
   await t.labelledPod();
   await counts(agent, 1);
   expect(proxy.calls.filter(isWatch).length).toBeGreaterThan(1);
+  expect(agent.logs("degraded").filter(({ part }) => part === "api")).toEqual([]);
 });
 
 clusterTest("healthy pods cost one list and one watch of this node's pods, and go from memory with them", async (t) => {

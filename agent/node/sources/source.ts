@@ -65,6 +65,10 @@ export interface Reader {
   review(state: PodState): void;
   /** Called when only fields that the agent writes have changed. */
   reviewWrittenFields?(state: PodState): void;
+  /** Called when a cgroup is made for a pod that the watch has not shown. It may turn out to be a step. */
+  beginEarly?(uid: string): void;
+  /** Called once that pod has been reviewed, or is taken not to be a step. */
+  endEarly?(uid: string): void;
   statusOf?(uid: string): Partial<StepStatus>;
   /** Called when the agent begins to shut down. A reader without it is stopped at that point. */
   flush?(): Promise<void>;

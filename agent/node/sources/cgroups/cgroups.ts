@@ -3,7 +3,7 @@ import type { Facts } from "../../../../proto/observation.ts";
 import { type Cancel, type Clock, systemClock } from "../../../base/clock.ts";
 import { readNumber, readOomKills } from "./counter.ts";
 import { Hierarchy, subfolders } from "./hierarchy.ts";
-import { containerIdOf } from "./names.ts";
+import { containerIdOf, podOf } from "./names.ts";
 
 export interface KillCounters {
   /** On v2 only, where it includes the containers that are gone. */
@@ -83,15 +83,22 @@ export class Cgroups {
   watchContainers(uid: string, onChange: () => void): Cancel | undefined {
     const folder = this.podFolder(uid);
     if (!folder) return undefined;
-    try {
-      const watcher = watch(folder, (_event, name) => {
-        if (!name || containerIdOf(name)) onChange();
-      });
-      watcher.on("error", onChange);
-      return () => watcher.close();
-    } catch {
-      return undefined;
-    }
+    return watchFolder(folder, (name) => {
+      if (!name || containerIdOf(name)) onChange();
+    });
+  }
+
+  /** Calls back when a pod's cgroup is made, unless that cannot be watched. */
+  watchNewPods(onNew: (uid: string) => void): Cancel {
+    const watches = (this.memory?.podParents() ?? []).map((parent) =>
+      watchFolder(parent, (name) => {
+        const pod = podOf(name ?? "");
+        if (pod && !pod.containerId && existsSync(`${parent}/${name}`)) onNew(pod.uid);
+      }),
+    );
+    return () => {
+      for (const cancel of watches) cancel?.();
+    };
   }
 
   /** The pod's cgroup in the memory hierarchy, if its containers lie inside it. */
@@ -112,6 +119,17 @@ export class Cgroups {
   forget(uid: string): void {
     this.memory?.forget(uid);
     this.pids?.forget(uid);
+  }
+}
+
+/** The listener gets the name of the entry that has changed, or none if that is unknown. */
+function watchFolder(folder: string, onChange: (name?: string) => void): Cancel | undefined {
+  try {
+    const watcher = watch(folder, (_event, name) => onChange(name ?? undefined));
+    watcher.on("error", () => onChange());
+    return () => watcher.close();
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { Clock } from "../../../base/clock.ts";
 import { codeOf } from "../../../base/errors.ts";
-import { podOf } from "./names.ts";
+import { holdsPods, podOf } from "./names.ts";
 
 const MAX_DEPTH = 12;
 const MAX_FOLDERS = 5000;
@@ -18,6 +18,7 @@ export class Hierarchy {
   /** Whether the latest search saw the whole tree. */
   complete = false;
   private pods = new Map<string, PodFolder[]>();
+  private parents: string[] = [];
   private searchedAt = -Infinity;
 
   constructor(
@@ -30,12 +31,19 @@ export class Hierarchy {
     return this.pods.get(uid) ?? [];
   }
 
+  /** The folders in which the kubelet makes pods' cgroups: one for each QoS class. */
+  podParents(): string[] {
+    this.search();
+    return this.parents;
+  }
+
   forget(uid: string): void {
     this.pods.delete(uid);
   }
 
   private search(): void {
     this.pods = new Map();
+    this.parents = [];
     this.complete = true;
     const queue = [{ path: this.root, depth: 0 }];
     for (const { path: parent, depth } of queue) {
@@ -44,6 +52,7 @@ export class Hierarchy {
       for (const name of names ?? []) {
         const path = `${parent}/${name}`;
         const pod = podOf(name);
+        if (holdsPods(path)) this.parents.push(path);
         // A pod is never entered: a workload may name the cgroups inside its own after another pod.
         if (pod) this.pods.set(pod.uid, [...(this.pods.get(pod.uid) ?? []), { path, containerId: pod.containerId }]);
         else if (depth < MAX_DEPTH && queue.length < MAX_FOLDERS) queue.push({ path, depth: depth + 1 });

@@ -5,6 +5,7 @@ const ID_DIGITS = 16;
 const POD = /(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})(?:\.slice)?(?::[\w-]+:([0-9a-f]{64}))?$/;
 // `crio-conmon-<id>` is the runtime's monitor, not the container.
 const CONTAINER = /^(?:cri-containerd-|crio-|docker-)?([0-9a-f]{64})(?:\.scope)?$/;
+const POD_PARENT = /[/-]kubepods(?:[/-](?:burstable|besteffort))?(?:\.slice)?$/;
 
 export interface CgroupOwner {
   uid: string;
@@ -14,6 +15,10 @@ export interface CgroupOwner {
 export function podOf(name: string): CgroupOwner | undefined {
   const [, uid, id] = POD.exec(name) ?? [];
   return uid ? { uid: uid.replaceAll("_", "-"), containerId: id?.slice(0, ID_DIGITS) } : undefined;
+}
+
+export function holdsPods(path: string): boolean {
+  return POD_PARENT.test(path);
 }
 
 export function containerIdOf(name: string): string | undefined {

@@ -40,6 +40,8 @@ interface PodSummary {
 /** Turns this node's pod watches into observations, and passes on only what has changed. */
 export class PodFeed {
   private readonly known = new Map<string, FedPod>();
+  /** The namespace of each pod that the watches have shown, steps or not, by UID. */
+  private readonly namespaces = new Map<string, string | undefined>();
   private readonly watches: PodWatch<PodSummary>[];
   private readonly up = new Set<PodWatch<PodSummary>>();
   private onFieldsChanged: (uid: string) => void = () => {};
@@ -58,6 +60,7 @@ export class PodFeed {
           deleted: (pod) => {
             this.changed(pod);
             this.forget(pod.uid);
+            this.namespaces.delete(pod.uid);
           },
           up: () => this.setState(watch, undefined),
           down: (failure) => this.setState(watch, failure),
@@ -76,6 +79,15 @@ export class PodFeed {
     return Math.min(...this.watches.map((watch) => watch.heardAt));
   }
 
+  /** Whether the watches cover every namespace, and so should show every pod on the node. */
+  get coversNode(): boolean {
+    return this.options.namespaces.length === 0;
+  }
+
+  hasSeen(uid: string): boolean {
+    return this.namespaces.has(uid);
+  }
+
   writtenFieldsOf(uid: string): WrittenFields | undefined {
     return this.known.get(uid)?.fields;
   }
@@ -92,6 +104,11 @@ export class PodFeed {
   /** For when a live read shows that the watch has fallen behind. */
   reconnect(): void {
     for (const watch of this.watches) watch.drop("the watch has fallen behind");
+  }
+
+  /** For when silence is suspect. Resolves once each watch that has been silent this long is known to be up or down. */
+  async renewAfter(silenceMs: number): Promise<void> {
+    await Promise.all(this.watches.map((watch) => watch.renewAfter(silenceMs)));
   }
 
   private setState(watch: PodWatch<PodSummary>, failure: Failure | undefined): void {
@@ -118,14 +135,17 @@ export class PodFeed {
 
   private listed(pods: PodSummary[], namespace: string | undefined): void {
     const present = new Set(pods.map(({ uid }) => uid));
-    for (const [uid, { pod }] of this.known) {
-      if (!present.has(uid) && (!namespace || pod.namespace === namespace)) this.forget(uid);
+    for (const [uid, itsNamespace] of this.namespaces) {
+      if (present.has(uid) || (namespace && itsNamespace !== namespace)) continue;
+      this.forget(uid);
+      this.namespaces.delete(uid);
     }
     // Oldest first, as a watch would have shown them.
     for (const pod of pods.sort((a, b) => a.createdAt - b.createdAt)) this.changed(pod);
   }
 
   private changed(summary: PodSummary): void {
+    this.namespaces.set(summary.uid, summary.namespace);
     try {
       if (summary.step) this.take(summary.uid, summary.step);
       else if (summary.step === null) this.forget(summary.uid);

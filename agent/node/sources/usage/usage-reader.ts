@@ -2,6 +2,7 @@ import type { Facts } from "../../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import type { StepStatus } from "../../../../proto/status.ts";
 import { Alarm, type Cancel, SECOND } from "../../../base/clock.ts";
+import type { OnFault } from "../../../base/errors.ts";
 import { isTerminal } from "../../../model/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { UsageWriter } from "../../sinks/usage-writer.ts";
@@ -31,6 +32,8 @@ interface MeasuredPod {
 /** Measures every step, tells the rules how it runs, and reports its usage when it ends. */
 export class UsageReader implements Reader {
   private readonly measured = new Map<string, MeasuredPod>();
+  /** The pods that are measured before the watch has shown them. Nothing is reported until it does. */
+  private readonly early = new Map<string, PodSampler>();
   private readonly finished = new WeakSet<PodState>();
   /** The reports of ended steps that are about to be made, each with its timer. */
   private readonly endings = new Map<() => void, Cancel>();
@@ -54,8 +57,22 @@ export class UsageReader implements Reader {
     if (!measured || (measured.pod === pod && !gone)) return;
     measured.pod = pod;
     if (gone || isTerminal(pod)) this.finish(measured);
-    else if (!this.isCurrent(measured)) this.sample(measured, true);
-    else this.nameRuns(measured);
+    else {
+      if (!this.isCurrent(measured)) this.sample(measured, true);
+      this.nameRuns(measured);
+    }
+  }
+
+  beginEarly(uid: string): void {
+    const sampler = this.createSampler(uid, new PodMeter(undefined));
+    this.early.set(uid, sampler);
+    this.sampleByUid(uid, true);
+    this.schedule(sampler.dueAt);
+  }
+
+  endEarly(uid: string): void {
+    this.early.get(uid)?.stop();
+    this.early.delete(uid);
   }
 
   statusOf(uid: string): Partial<StepStatus> {
@@ -77,27 +94,41 @@ export class UsageReader implements Reader {
 
   stop(): void {
     this.alarm.set(Infinity);
-    for (const { sampler } of this.measured.values()) sampler.stop();
+    for (const [, sampler] of this.samplers()) sampler.stop();
     for (const cancel of this.endings.values()) cancel();
     this.measured.clear();
+    this.early.clear();
     this.writer.stop();
   }
 
   private follow(state: PodState): MeasuredPod | undefined {
-    const { cgroups, sinks, remembered } = this.context;
     const { pod } = state;
-    const { usageSoFar, hasReportedUsage } = remembered(pod.uid) ?? {};
-    if (hasReportedUsage || (isTerminal(pod) && !usageSoFar)) {
+    const { usageSoFar, hasReportedUsage } = this.context.remembered(pod.uid) ?? {};
+    if (usageSoFar) this.endEarly(pod.uid);
+    const early = this.early.get(pod.uid);
+    if (hasReportedUsage || (isTerminal(pod) && !usageSoFar && !early)) {
       this.finished.add(state);
       return undefined;
     }
-    const meter = new PodMeter(usageSoFar ?? (containerRuns(pod).length > 0 ? {} : undefined));
-    const onChange = (): void => void this.sample(measured, true);
-    const sampler = new PodSampler(pod.uid, meter, cgroups, this.counters, onChange, sinks.clock.now());
+    const earlier = usageSoFar ?? (containerRuns(pod).length > 0 ? {} : undefined);
+    const sampler = early ?? this.createSampler(pod.uid, new PodMeter(earlier));
     const measured: MeasuredPod = { state, sampler, notified: { at: -Infinity, peakBytes: 0, changes: 0 }, pace: {} };
+    this.early.delete(pod.uid);
     this.measured.set(pod.uid, measured);
     this.schedule(sampler.dueAt);
     return measured;
+  }
+
+  private createSampler(uid: string, meter: PodMeter): PodSampler {
+    const { cgroups, sinks } = this.context;
+    return new PodSampler(uid, meter, cgroups, this.counters, () => this.sampleByUid(uid, true), sinks.clock.now());
+  }
+
+  private samplers(): [uid: string, sampler: PodSampler][] {
+    return [
+      ...this.early,
+      ...this.measured.entries().map(([uid, { sampler }]): [string, PodSampler] => [uid, sampler]),
+    ];
   }
 
   /** Whether the latest sample agrees with the status on which containers run. Without inotify it may not. */
@@ -120,34 +151,45 @@ export class UsageReader implements Reader {
       samples: Math.min(SAMPLES_PER_SECOND, samples + ((now - at) * SAMPLES_PER_SECOND) / SECOND),
       at: now,
     };
-    const all = [...this.measured.values()];
-    const sampledAt = ({ sampler }: MeasuredPod): number => sampler.meter.last?.at ?? -Infinity;
-    const due = all.filter(({ sampler }) => sampler.dueAt <= now + SECOND / 2);
-    const wanting = due.filter(({ sampler }) => sampler.poll(now));
-    for (const measured of wanting
-      .sort((a, b) => sampledAt(a) - sampledAt(b))
+    const all = this.samplers();
+    const sampledAt = (sampler: PodSampler): number => sampler.meter.last?.at ?? -Infinity;
+    const due = all.filter(([, sampler]) => sampler.dueAt <= now + SECOND / 2);
+    const wanting = due.filter(([, sampler]) => sampler.poll(now));
+    for (const [uid] of wanting
+      .sort(([, a], [, b]) => sampledAt(a) - sampledAt(b))
       .slice(0, Math.floor(this.allowance.samples))) {
       this.allowance.samples -= 1;
-      this.sample(measured, false);
+      this.sampleByUid(uid, false);
     }
     // A step that has grown and then fallen quiet may get no further sample for a long time.
-    for (const measured of due) this.notifyChanges(measured, now);
-    const soonest = all.reduce((due, { sampler }) => Math.min(due, sampler.dueAt), Infinity);
+    for (const measured of due.flatMap(([uid]) => this.measured.get(uid) ?? [])) this.notifyChanges(measured, now);
+    const soonest = all.reduce((due, [, sampler]) => Math.min(due, sampler.dueAt), Infinity);
     if (soonest < Infinity) this.schedule(Math.max(soonest, now + FAST_MS));
+  }
+
+  private sampleByUid(uid: string, isFull: boolean): void {
+    const [measured, early] = [this.measured.get(uid), this.early.get(uid)];
+    if (measured) this.sample(measured, isFull);
+    else if (early) this.read(early, { name: uid }, isFull);
+  }
+
+  private read(sampler: PodSampler, pod: Parameters<OnFault>[1], isFull: boolean): boolean {
+    const { clock, onFault } = this.context.sinks;
+    try {
+      if (!sampler.sample(clock.now(), isFull)) return false;
+    } catch (error) {
+      onFault(error, pod);
+      return false;
+    }
+    if (isFull) this.schedule(sampler.dueAt);
+    return true;
   }
 
   private sample(measured: MeasuredPod, isFull: boolean): boolean {
     const { sinks, observe } = this.context;
     const { state, sampler } = measured;
-    const now = sinks.clock.now();
-    try {
-      if (!sampler.sample(now, isFull)) return false;
-    } catch (error) {
-      sinks.onFault(error, state.pod);
-      return false;
-    }
-    if (isFull) this.schedule(sampler.dueAt);
-    this.notifyChanges(measured, now);
+    if (!this.read(sampler, state.pod, isFull)) return false;
+    this.notifyChanges(measured, sinks.clock.now());
 
     const paces = [...sampler.meter.runs].flatMap(([id, { pace, usage }]) =>
       pace && !usage.ended ? [[id, pace] as const] : [],
@@ -211,7 +253,7 @@ export class UsageReader implements Reader {
     sampler.stop();
     this.measured.delete(state.pod.uid);
     this.finished.add(state);
-    if (this.measured.size === 0) this.alarm.set(Infinity);
+    if (this.measured.size + this.early.size === 0) this.alarm.set(Infinity);
 
     this.nameRuns(measured);
     const [missed, ...others] = state.pod.containers.filter(({ id }) => id && !meter.runs.has(id));

@@ -6,7 +6,7 @@ import { VirtualClock } from "../../virtual-clock.ts";
 import { FakeTree, longId, OTHER_UID, scratch, shortId, UID } from "../fake-node.ts";
 import { cgroupfs, layouts } from "./layouts.ts";
 
-const { folder } = scratch();
+const { folder, defer } = scratch();
 
 function node(version: "v1" | "v2") {
   const tree = new FakeTree(folder(), version);
@@ -27,6 +27,17 @@ describe.each(["v1", "v2"] as const)("cgroup %s", (version) => {
     expect(Object.fromEntries(containers)).toEqual({ [shortId("a")]: 2, [shortId("b")]: 0 });
     expect(pod).toBe(version === "v2" ? 3 : undefined);
     expect(cgroups.oomKills(OTHER_UID).containers.size).toBe(0);
+  });
+
+  test.each(Object.entries(layouts))("%s: a new pod's cgroup is noticed, and no other", async (_name, layout) => {
+    const { tree, cgroups } = node(version);
+    tree.set(layout.pod(OTHER_UID));
+    const noticed = Promise.withResolvers();
+    defer(cgroups.watchNewPods(noticed.resolve));
+    tree.set(layout.container(OTHER_UID, "a"));
+    tree.remove(layout.pod(OTHER_UID));
+    tree.set(layout.pod(UID));
+    expect(await noticed.promise).toBe(UID);
   });
 
   test("an empty slice is no proof of death when the runtime keeps the containers elsewhere", () => {
