@@ -16,6 +16,7 @@ export type RefusalCode =
   | "not-the-node"
   | "daemon"
   | "budget-spent"
+  | "budget-unknown"
   | "not-replaced"
   | "engine-cannot-take-it"
   | "breaker-open"

@@ -36,7 +36,9 @@ export const EVENT_KIND_ANNOTATION = "stepwarden/kind";
 export const EVENT_DETAILS_ANNOTATION = "stepwarden/details";
 /** On our Events about a pod whose labels name its run: a `NamedRun` in JSON, since its engine may soon delete the pod. */
 export const EVENT_RUN_ANNOTATION = "stepwarden/run";
-export type EventKind = "found" | "cleared" | "acted" | "refused" | "usage";
+/** On an Event of the kind `counted`: a JSON list of the UIDs of its step's evicted pods. The step's budget counts these. */
+export const EVENT_EVICTED_ANNOTATION = "stepwarden/evicted";
+export type EventKind = "found" | "cleared" | "acted" | "refused" | "usage" | "counted";
 /** The reason of the Normal Event on a pod that gives its usage. */
 export const USAGE_REASON = "StepUsage";
 

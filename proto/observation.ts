@@ -33,13 +33,15 @@ export interface Facts {
   /** The pod's volumes that are still mounted on the node, or null if the mount table cannot be read. */
   mounts: string[] | null;
   taskRun: TaskRunFact;
-  job: { ignoresDisruption: boolean };
+  /** `hasRetryLeft`: one more failed pod would not fail the Job. */
+  job: { ignoresDisruption: boolean; hasRetryLeft?: boolean };
   /** The label keys that the Workflow's `podMetadata` asks for. */
   wantedLabels: string[];
   /** UIDs of this step's evicted pods, on any node. */
   evictions: string[];
   /** UIDs of this step's pods that were evicted before a person ran the step again. They no longer count. */
   earlierEvictions: string[];
+  evictionRecord: EvictionRecord;
   /** By container id. */
   oomKills: Record<string, OomKills>;
   /** By container id. A restart of the agent goes on from this. */
@@ -72,6 +74,13 @@ export interface EventsFact {
   activityAgeMs?: number;
   /** The age of the latest failure to pull or start a container. The kubelet sends none while it is pulling. */
   failureAgeMs?: number;
+}
+
+/** What our Events say of the evictions of a Job or a declared engine's step, on any node. */
+export interface EvictionRecord {
+  uids: string[];
+  /** False if such Events may have expired, or cannot be read. */
+  isComplete: boolean;
 }
 
 export interface TaskRunFact {

@@ -17,6 +17,10 @@ export function evictWithinBudget(situation: Situation, engine: string): Choice 
   if (prognosis === "dead" && withRole(pod, "main").some(isEnded)) {
     return { remedy: "fail", why: "a main container has run, and an eviction would run it again and lose its logs" };
   }
+  if (evicted < budget && situation.facts.evictionRecord?.value.isComplete === false) {
+    const why = "the Events that count the step's evictions may have expired, or cannot be read";
+    return { refuse: "budget-unknown", why };
+  }
   if (evicted < budget) {
     return {
       remedy: "evict",

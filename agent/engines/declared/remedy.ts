@@ -8,7 +8,9 @@ export function chooseDeclared(situation: Situation): Choice {
   if (!declared?.remedy) return refusal(`the configuration names no remedy that is safe for ${engine}`);
   if (declared.remedy === "fail") return failOrLeave(situation);
   const mayEvict = situation.prognosis === "dead" || situation.prognosis === "may-start";
+  if (mayEvict && !situation.facts.evictionRecord) return { needs: "evictionRecord" };
   const choice = mayEvict ? evictWithinBudget(situation, engine) : failOrLeave(situation);
-  if (!("remedy" in choice) || choice.remedy === "evict") return choice;
+  if (!("remedy" in choice)) return choice;
+  if (choice.remedy === "evict") return { ...choice, evidence: "evictionRecord" };
   return refusal(`it would have to be failed (${choice.why}), and only eviction is declared safe for ${engine}`);
 }

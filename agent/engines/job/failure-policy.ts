@@ -12,6 +12,13 @@ export function ignoresDisruption(object: V1Job): boolean {
   return false;
 }
 
+/** Whether the Job would surely go on if one more of its pods failed. */
+export function hasRetryLeft({ spec, status }: V1Job): boolean {
+  const rules = spec?.podFailurePolicy?.rules ?? [];
+  if (spec?.backoffLimitPerIndex !== undefined || rules.some(({ action }) => action === "FailJob")) return false;
+  return (status?.failed ?? 0) + (status?.uncountedTerminatedPods?.failed?.length ?? 0) < (spec?.backoffLimit ?? 0);
+}
+
 function matchesDisruption(rule: V1PodFailurePolicyRule): boolean {
   return !!rule.onPodConditions?.some(({ type, status = "True" }) => type === "DisruptionTarget" && status === "True");
 }

@@ -34,6 +34,9 @@ export const job: Engine = {
     const policy = situation.facts.job?.value;
     if (!policy) return { needs: "job" };
     const choice = policy.ignoresDisruption ? evictWithinBudget(situation, "its Job") : failOrLeave(situation);
+    const isUncounted = "refuse" in choice && choice.refuse === "budget-unknown";
+    if (isUncounted && situation.prognosis === "dead" && policy.hasRetryLeft)
+      return { remedy: "fail", why: `its Job has a retry left, and ${choice.why}`, evidence: "job" };
     return { ...choice, evidence: "job" };
   },
   rules: [],

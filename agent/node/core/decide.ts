@@ -123,7 +123,9 @@ function firstObjection(guards: readonly Guard[], c: Candidate): DecisionResult 
 
 /** Counts the step's other evicted pods. Its own entry is made before its eviction, which may not have happened. */
 function evicted({ state, node }: Candidate): number {
-  const uids = new Set([...(node.budgets.evictions[state.pod.step] ?? []), ...(state.facts.evictions?.value ?? [])]);
+  const { evictions, evictionRecord } = state.facts;
+  const onAnyNode = [...(evictions?.value ?? []), ...(evictionRecord?.value.uids ?? [])];
+  const uids = new Set([...(node.budgets.evictions[state.pod.step] ?? []), ...onAnyNode]);
   for (const uid of [state.pod.uid, ...(state.facts.earlierEvictions?.value ?? [])]) uids.delete(uid);
   return uids.size;
 }

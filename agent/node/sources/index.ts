@@ -1,5 +1,6 @@
 import { cgroups } from "./cgroups/index.ts";
 import { events } from "./events/index.ts";
+import { evictions } from "./evictions/index.ts";
 import { headroom } from "./headroom/index.ts";
 import { kernel } from "./kernel/index.ts";
 import { pods } from "./pods/index.ts";
@@ -8,4 +9,4 @@ import { usage } from "./usage/index.ts";
 import { volumes } from "./volumes/index.ts";
 
 /** The sources for every engine's pods. One that reads an engine's own objects is in that engine's folder. */
-export const COMMON_SOURCES = [pods, events, volumes, usage, headroom, cgroups, progress, kernel] as const;
+export const COMMON_SOURCES = [pods, events, evictions, volumes, usage, headroom, cgroups, progress, kernel] as const;

@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { clusterTest, container, eventually, faults, slowInit, untilReleased } from "../../harness/index.ts";
+import { clusterTest, container, eventually, faults, ref, slowInit, untilReleased } from "../../harness/index.ts";
 import { failedFor, suspects, uidsOf, wasEnded } from "./pods.ts";
 
 const reason = "InitContainerOOMKilled";
@@ -61,6 +61,64 @@ clusterTest("an Argo step's count of evictions survives a move to another node",
     await eventually(async () => (await t.report(pod)).ended === remedy);
     await agent.stop();
   }
+});
+
+/** Lets an agent that knows only what one on another node would deal with one dead pod, and gives its decision. */
+async function onAnotherNode(t, pod, settings = config) {
+  const agent = await t.startAgent({ config: settings });
+  const { remedy, code } = await agent.waitForLog(
+    ({ pod: name, outcome, verdict }) => name === pod.metadata.name && (outcome === "done" || verdict === "refuse"),
+  );
+  await agent.stop();
+  return code ?? remedy;
+}
+
+const ONCE = { ...config, limits: { evictionsPerStep: 1 } };
+
+clusterTest("a Job's count of evictions survives a move to another node", async (t) => {
+  const job = await t.job({ ...faults.initOom(), ignoresDisruption: true });
+  const pods = [];
+  for (const remedy of ["evict", "evict", "fail"]) {
+    pods.push(await t.podOf(job, pods));
+    expect(await onAnotherNode(t, pods.at(-1))).toBe(remedy);
+  }
+});
+
+clusterTest("each index of a Job has a count of its own, which survives a move to another node", async (t) => {
+  const indexed = { completionMode: "Indexed", completions: 2, backoffLimitPerIndex: 0, backoffLimit: undefined };
+  const job = await t.job({ ...faults.initOom(), ignoresDisruption: true, job: indexed });
+  const [pods, endings] = [[], []];
+  while (pods.length < 4) {
+    pods.push(await t.podOf(job, pods));
+    const index = pods.at(-1).metadata.annotations["batch.kubernetes.io/job-completion-index"];
+    endings.push(`${index} ${await onAnotherNode(t, pods.at(-1), ONCE)}`);
+  }
+  expect(endings.sort()).toEqual(["0 evict", "0 fail", "1 evict", "1 fail"]);
+});
+
+clusterTest(
+  "a Job's pod is evicted while the Job's first Events are left, and not once they have expired",
+  async (t) => {
+    const options = { ...faults.initOom(), ignoresDisruption: true, job: { parallelism: 2, completions: 1 } };
+    const job = await t.job(options);
+    const first = await t.podOf(job);
+    expect(await onAnotherNode(t, first)).toBe("evict");
+    const second = await t.podOf(job, [first]);
+    await t.waitForContainer(second, "prepare", "terminated");
+    await t.api.request("DELETE", t.api.path(ref("Event")));
+    expect(await onAnotherNode(t, second)).toBe("budget-unknown");
+    expect(await wasEnded(t, second)).toBe(false);
+  },
+);
+
+clusterTest("a declared engine's count of evictions survives a move to another node", async (t) => {
+  const engines = [{ name: "own", match: [{ run: "*" }], run: ["run"], remedy: "evict" }];
+  const endings = [];
+  for (const run of ["first", "first", "second"]) {
+    const pod = await t.labelledPod({ ...faults.initOom(), labels: { run } });
+    endings.push(await onAnotherNode(t, pod, { ...ONCE, engines }));
+  }
+  expect(endings).toEqual(["evict", "engine-cannot-take-it", "evict"]);
 });
 
 clusterTest("a retry gets a fresh budget after the step has failed with no finding", async (t) => {

@@ -49,6 +49,8 @@ const STATES = {
 const SPENT = { evictions: ["x", "y"] };
 const FREE = { job: { ignoresDisruption: true } };
 const ORDINARY = { job: { ignoresDisruption: false } };
+const UNCOUNTED = { ...FREE, evictionRecord: { uids: [], isComplete: false } };
+const RETRY_LEFT = { ...UNCOUNTED, job: { ignoresDisruption: true, hasRetryLeft: true } };
 const LAST_TRY = { taskRun: { attempt: "current", retriesLeft: 0 } };
 const on = (tag) => argo(executor(tag));
 const daemon = (tag, more) => argo({ template: "daemon", ...executor(tag), ...more });
@@ -111,6 +113,9 @@ describe("the remedy table", () => {
     ["Job that ignores disruptions", "dead", "evict", job(), FREE],
     ["Job that ignores disruptions", "may heal", "evict", job(), FREE],
     ["Job that ignores disruptions", "running", "fail", job(), FREE],
+    ["Job whose evictions are unknown", "dead", "refuse:budget-unknown", job(), UNCOUNTED],
+    ["Job whose evictions are unknown, a retry left", "dead", "fail", job(), RETRY_LEFT],
+    ["Job whose evictions are unknown, a retry left", "may heal", "refuse:budget-unknown", job(), RETRY_LEFT],
     ["ordinary Job", "dead", "fail", job(), ORDINARY],
     ["ordinary Job", "may heal", "refuse:not-replaced", job(), ORDINARY],
     ["Job, policy unread", "dead", "wait:evidence", job(), {}],

@@ -54,7 +54,8 @@ export class Rig {
   see(pod: PodSnapshot, facts = {}): this {
     this.pods.set(pod.uid, pod);
     this.observe({ kind: "pod", uid: pod.uid, pod });
-    return this.tell(pod.uid, { evictions: [], ...Object.fromEntries(this.sources.get(pod.uid) ?? []), ...facts });
+    const unspent = { evictions: [], ...(pod.declared && { evictionRecord: { uids: [], isComplete: true } }) };
+    return this.tell(pod.uid, { ...unspent, ...Object.fromEntries(this.sources.get(pod.uid) ?? []), ...facts });
   }
 
   /** As `see`, for a Pod as the API server sends it. */

@@ -15,6 +15,8 @@ export interface EventDraft {
   about: V1ObjectReference;
   /** The same identity gives the same name, so that an Event that is sent twice is stored once. */
   identity: string;
+  /** For an Event that is looked up by its name. It takes the place of `identity`. */
+  name?: string;
   annotations?: Record<string, string>;
 }
 
@@ -36,7 +38,7 @@ export function createEvent(draft: EventDraft, node: string): Call {
     apiVersion: "v1",
     kind: "Event",
     metadata: {
-      name: `${stem || "step"}.${Bun.hash(identity).toString(16)}`,
+      name: draft.name ?? `${stem || "step"}.${Bun.hash(identity).toString(16)}`,
       annotations: {
         ...annotations,
         [EVENT_KIND_ANNOTATION]: kind,

@@ -13,6 +13,9 @@ const MAX_PAGES = 8;
 /** The Events of a pod with a longer name are not named after it. */
 const LONGEST_NAME = 235;
 
+/** A pod, or any other object that Events are named after. */
+type Subject = Pick<PodSnapshot, "namespace" | "name" | "uid">;
+
 interface Survey {
   at: number;
   size: number;
@@ -40,7 +43,7 @@ export class EventReader {
     return !survey || survey.token ? 1 : Math.max(1, survey.size / SMALL_NAMESPACE);
   }
 
-  async read(pod: PodSnapshot): Promise<CoreV1Event[] | undefined> {
+  async read(pod: Subject): Promise<CoreV1Event[] | undefined> {
     const survey = await this.survey(pod.namespace);
     if (!survey) return undefined;
     if (survey.token && survey.size > SMALL_NAMESPACE && pod.name.length <= LONGEST_NAME) {
@@ -75,7 +78,7 @@ export class EventReader {
     return this.surveys.get(namespace);
   }
 
-  private async seek(pod: PodSnapshot, survey: Survey): Promise<CoreV1Event[] | "use-selector" | undefined> {
+  private async seek(pod: Subject, survey: Survey): Promise<CoreV1Event[] | "use-selector" | undefined> {
     const prefix = `${pod.name}.`;
     const events: CoreV1Event[] = [];
     // A revision of -1 is what the server itself hands out to go on from the newest state.

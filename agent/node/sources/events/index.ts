@@ -22,7 +22,7 @@ export const events: Source<"events"> = {
     {
       verbs: ["list"],
       resource: EVENTS,
-      lost: "the causes of failing sandboxes and volumes, blocked hooks, and evictions that end in exit code 0",
+      lost: "the causes of failing sandboxes and volumes, blocked hooks, evictions that end in exit code 0, and evicting some engines' pods",
     },
   ],
   checks: () => [],
