@@ -54,14 +54,14 @@ export const fullNode: Section = async (t, show, peers) => {
   show({ measure: "Resident memory, 110 quiet pods", value: memoryMiB(pid), unit: "MiB" });
   show({
     measure: "API calls in a quiet minute, beside the watch",
-    value: callsSince(startedAt).length,
+    value: callsSince(startedAt).filter(({ verb }) => verb !== "watch").length,
     unit: "calls",
     target: 0,
   });
   show({
-    measure: "Watches opened",
-    value: agent.calls().filter(({ verb }) => verb === "watch").length,
-    unit: "watches",
+    measure: "Renewals of the watch in that minute",
+    value: callsSince(startedAt).filter(({ verb }) => verb === "watch").length,
+    unit: "calls",
     target: 1,
   });
   show(probes());

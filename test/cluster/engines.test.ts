@@ -94,3 +94,11 @@ clusterTest("under the chart, a listed engine's pods are served, and ended only 
   const usage = JSON.parse((await user.run("usage", "airflow/etl/manual_1", "--json")).stdout);
   expect(usage.steps).toContainEqual(expect.objectContaining({ template: "etl", step: "load" }));
 });
+
+clusterTest("under the chart, an eviction is counted in an Event before it is made", async (t) => {
+  const rules = { InitContainerOOMKilled: { after: "1s" } };
+  await new Release(t).apply({ config: { engines: ENGINES, rules } });
+  const dead = await enginePod(t, "dead", { "volcano.sh/job-name": "mpi" }, faults.initOom());
+  await t.api.waitGone(dead);
+  expect((await t.events(dead)).map(({ message }) => message)).toContain("Counted as eviction 1 of this step");
+});

@@ -8,7 +8,11 @@ export function sinkRights(config: Config): Right[] {
   const nodeEvents: Right = { verbs: ["create"], resource: EVENTS, scopes: ["default"], lost: "Events on the Node" };
   return [
     { verbs: ["patch"], resource: PODS, vital: hold.enabled, lost },
-    { verbs: ["create"], resource: EVENTS, lost: "Events, explain for most deleted pods, and evicting some engines' pods" },
+    {
+      verbs: ["create"],
+      resource: EVENTS,
+      lost: "Events, explain for most deleted pods, and evicting some engines' pods",
+    },
     ...(namespaces.length === 0 || namespaces.includes("default") ? [] : [nodeEvents]),
   ];
 }
