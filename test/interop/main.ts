@@ -74,5 +74,5 @@ try {
   process.exit(await main());
 } catch (error) {
   console.error(`interop: ${messageOf(error)}`);
-  process.exit(error instanceof UserError ? error.exitCode : 1);
+  process.exit(error instanceof UserError ? 2 : 1);
 }
