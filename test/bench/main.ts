@@ -81,5 +81,5 @@ try {
   process.exit(0);
 } catch (error) {
   console.error(`bench: ${messageOf(error)}`);
-  process.exit(error instanceof UserError ? error.exitCode : 1);
+  process.exit(error instanceof UserError ? 2 : 1);
 }
