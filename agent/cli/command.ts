@@ -21,11 +21,13 @@ export type Values<F extends Flags> = {
 };
 
 export interface Definition<F extends Flags> {
-  /** The arguments in the usage line: `<required>` or `[optional]`, one entry each. */
+  /** The arguments in the usage line: `<required>` or `[optional]`, one entry each. With `...` the last repeats. */
   args?: string[];
   /** What `--help` prints below the flags, such as the exit codes. */
   notes?: string;
   flags: F;
+  /** Its arguments are the names of runs, which the shell can complete. */
+  takesRuns?: true;
   /** Resolves to the exit code. */
   run(flags: Values<F>, args: string[]): Promise<number>;
 }

@@ -15,6 +15,10 @@ const COMMANDS: Commands = {
   doctor: { summary: "Check that the agent has all it needs on this node", load: () => import("./doctor.ts") },
   bundle: { summary: "Write one archive to attach to a bug report", load: () => import("./bundle.ts") },
   replay: { summary: "Run the rules over a recording", load: () => import("./replay.ts") },
+  completion: {
+    summary: "Print the completion script for bash, zsh or fish",
+    load: async () => ({ default: (await import("./completion.ts")).completionFor(COMMANDS) }),
+  },
   sweep: { summary: "Remove the agent's finalizer from pods whose agent is gone", load: () => import("./sweep.ts") },
 };
 

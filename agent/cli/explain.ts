@@ -1,12 +1,16 @@
-import { connect } from "../cluster/connect.ts";
+import { NotFoundError, UserError } from "../base/errors.ts";
 import { explain } from "../cluster/explain.ts";
+import { selectTargets } from "../cluster/list-runs.ts";
 import { loadConfig } from "../config/load.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
-import { parseTarget } from "../runs/target.ts";
+import type { Answer } from "../runs/answer.ts";
+import type { Target } from "../runs/target.ts";
+import { LATEST, parseTargets } from "../runs/target.ts";
 import { command } from "./command.ts";
-import { TROUBLE } from "./exit-codes.ts";
-import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
+import { NOT_FOUND, TROUBLE } from "./exit-codes.ts";
+import { CLUSTER_FLAGS, JSON_OUTPUT, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
+import { openCluster } from "./open-cluster.ts";
 import { explainLines } from "./view/explain.ts";
 import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 
@@ -15,14 +19,19 @@ const ENGINE_NAMES = withBuiltIn([])
   .join(", ");
 
 export default command({
-  args: ["<name | kind/name | kind>", "[name]"],
+  args: ["[kind]", "[name | kind/name]..."],
+  takesRuns: true,
   flags: {
     ...CLUSTER_FLAGS,
+    selector: SELECTOR,
     config: VERDICT_CONFIG,
+    wait: { help: "answer once the run has ended or is stuck" },
+    watch: { short: "w", help: "answer at each change, until the run has ended" },
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
     json: JSON_OUTPUT,
   },
   notes: [
+    `A name is that of a run, a schedule, a template or a pod. ${LATEST} is the run that was created last.`,
     `The kinds are ${KINDS.map(({ name }) => name.toLowerCase()).join(", ")}.`,
     `An engine may stand for the kind: ${ENGINE_NAMES}.`,
     "Exits 3 if nothing has that name, and 4 if the API server will not say.",
@@ -30,12 +39,64 @@ export default command({
   async run(flags, args): Promise<number> {
     const config = await loadConfig(flags.config);
     const engines = withBuiltIn(config.engines);
-    const target = parseTarget(args, engines);
-    const cluster = await connect(flags, false, engines);
-    const answer = await explain(cluster, target, config);
-    warn(answer.warnings);
+    if (args.length === 0 && !flags.selector)
+      throw new UserError(`explain needs a name, ${LATEST} or -l; see stepwarden explain --help`);
+    if (flags.wait && flags.watch) throw new UserError("give --wait or --watch, not both");
+    const named = flags.selector ? [] : parseTargets(args, engines);
+    const cluster = await openCluster(flags, engines);
+    const targets = flags.selector ? await selectTargets(cluster, args, flags.selector) : named;
     if (flags["exit-code"]) finishWithoutReader();
-    print(flags.json ? [toJson(answer, 2)] : explainLines(answer, Terminal.of(), cluster.api.serverTime));
-    return flags["exit-code"] && answer.trouble ? TROUBLE : 0;
+    const isList = flags.json && !flags.watch && (targets.length > 1 || !!flags.selector);
+    const items: Answer[] = [];
+    const show = (answer: Answer): void => {
+      warn(answer.warnings.filter((warning) => !items.at(-1)?.warnings.includes(warning)));
+      if (!flags.json)
+        print([...(items.length > 0 ? [""] : []), ...explainLines(answer, Terminal.of(), cluster.api.serverTime)]);
+      else if (!isList) print([toJson(answer, flags.watch ? undefined : 2)]);
+      items.splice(isList ? items.length : 0, 1, answer);
+    };
+    const answerFor = async (target: Target): Promise<Answer> => {
+      if (!flags.wait && !flags.watch) return explain(cluster, target, config);
+      const { followRun } = await import("../cluster/follow-run.ts");
+      return followRun(cluster, target, config, flags.wait ? hasSettled : showingChanges(show));
+    };
+    const explainOne = async (target: Target): Promise<number> => {
+      try {
+        const answer = await answerFor(target);
+        if (!flags.watch) show(answer);
+        return flags["exit-code"] && answer.trouble ? TROUBLE : 0;
+      } catch (error) {
+        // As in kubectl, one name that is missing does not cost the others their answers.
+        if (targets.length === 1 || !(error instanceof NotFoundError)) throw error;
+        warn([error.message]);
+        return NOT_FOUND;
+      }
+    };
+    const codes =
+      flags.wait || flags.watch
+        ? await Promise.all(targets.map(explainOne))
+        : await Array.fromAsync(targets, explainOne);
+    if (isList) print([toJson({ items }, 2)]);
+    return Math.max(...codes);
   },
 });
+
+function hasSettled({ verdict }: Answer): boolean {
+  return verdict !== "running" && verdict !== "waiting";
+}
+
+/** Shows each answer that differs in more than its ages, and says whether the run has ended. */
+function showingChanges(show: (answer: Answer) => void): (answer: Answer) => boolean {
+  let shown = "";
+  return (answer) => {
+    const { verdict, cause, steps } = answer;
+    const gist = JSON.stringify([
+      verdict,
+      cause?.key,
+      steps.map((step) => [step.name, step.verdict, step.progress, step.cause?.key]),
+    ]);
+    if (gist !== shown) show(answer);
+    shown = gist;
+    return verdict === "failed" || verdict === "succeeded";
+  };
+}

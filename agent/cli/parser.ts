@@ -5,7 +5,7 @@ import { clean } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { type Commands, type Flags, type Given, withDefaults } from "./command.ts";
 import { BAD_INPUT } from "./exit-codes.ts";
-import { GLOBAL_FLAGS } from "./flags.ts";
+import { GLOBAL_FLAGS, withOutputFormat } from "./flags.ts";
 
 /** Commander, with kubectl's forms of a flag and our own wording of a mistake. */
 class Parser extends Command {
@@ -58,6 +58,12 @@ class Parser extends Command {
   }
 }
 
+function asJsonFlag([name, value]: Given[number]): Given[number] {
+  if (name !== "output") return [name, value];
+  if (value !== "json") throw new UserError(`--output takes json, not "${clean(String(value), 60)}"`);
+  return ["json", true];
+}
+
 /** Runs the command that `argv` names, and resolves to its exit code. */
 export async function execute(commands: Commands, argv: string[]): Promise<number> {
   if (argv[0] === "help" || argv[0] === "version") return execute(commands, [...argv.slice(1, 2), `--${argv[0]}`]);
@@ -77,20 +83,24 @@ export async function execute(commands: Commands, argv: string[]): Promise<numbe
   for (const [name, { summary }] of Object.entries(commands)) program.command(name).description(summary);
   program.hook("preSubcommand", async (_, chosen) => {
     const name = chosen.name();
-    const { args = [], notes, flags, run } = (await (commands[name] as Commands[string]).load()).default;
+    const { args = [], notes, flags: own, run } = (await (commands[name] as Commands[string]).load()).default;
+    const flags = withOutputFormat(own);
     const usage = [...args, "[flags]"].join(" ");
     const parser = (chosen as Parser)
       .declare(flags, argv, given)
       .usage(usage)
       .helpOption("-h, --help", "print this help");
     parser.addHelpText("after", notes ? `\n${notes}` : "").action(async () => {
-      const [missing, extra] = [args[parser.args.length], parser.args[args.length]];
+      const [missing, extra] = [
+        args[parser.args.length],
+        args.at(-1)?.includes("...") ? undefined : parser.args[args.length],
+      ];
       const [stray] = given.find(([key]) => !Object.hasOwn(flags, key)) ?? [];
       if (stray) throw new UserError(`${name} does not take --${stray}; see stepwarden ${name} --help`);
       const hint = `usage: stepwarden ${name} ${usage}`;
       if (missing?.startsWith("<")) throw new UserError(`${name} needs ${missing}; ${hint}`);
       if (extra !== undefined) throw new UserError(`unexpected argument "${clean(extra, 60)}"; ${hint}`);
-      exitCode = await run(withDefaults(flags, given), parser.args);
+      exitCode = await run(withDefaults(own, own.output ? given : given.map(asJsonFlag)), parser.args);
     });
   });
   try {

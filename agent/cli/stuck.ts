@@ -1,29 +1,36 @@
-import { UserError } from "../base/errors.ts";
-import { connect } from "../cluster/connect.ts";
 import { survey } from "../cluster/stuck.ts";
 import { loadConfig } from "../config/load.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { command } from "./command.ts";
-import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
+import { NO_ANSWER, TROUBLE } from "./exit-codes.ts";
+import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
+import { openCluster } from "./open-cluster.ts";
 import { stuckLines } from "./view/stuck.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 
 export default command({
   flags: {
     ...CLUSTER_FLAGS,
-    "all-namespaces": { short: "A", help: "look in every namespace" },
+    "all-namespaces": ALL_NAMESPACES,
+    selector: SELECTOR,
     config: VERDICT_CONFIG,
+    "exit-code": { help: "exit 1 if a run is stuck, or else 4 if some could not be read" },
+    "no-headers": NO_HEADERS,
     json: JSON_OUTPUT,
   },
-  notes: "Exits 4 if the API server will not say.",
+  notes: "Exits 3 if the namespace does not exist, and 4 if the API server will not say.",
   async run(flags): Promise<number> {
-    const isEverywhere = flags["all-namespaces"];
-    if (isEverywhere && flags.namespace !== undefined) throw new UserError("give -n or -A, not both");
     const config = await loadConfig(flags.config);
-    const cluster = await connect(flags, isEverywhere, withBuiltIn(config.engines));
-    const answer = await survey(cluster, config);
+    const cluster = await openCluster(flags, withBuiltIn(config.engines));
+    const answer = await survey(cluster, config, flags.selector);
     warn(answer.warnings);
-    print(flags.json ? [toJson(answer, 2)] : stuckLines(answer, Terminal.of(), cluster.api.serverTime));
-    return 0;
+    if (flags["exit-code"]) finishWithoutReader();
+    print(
+      flags.json
+        ? [toJson(answer, 2)]
+        : stuckLines(answer, Terminal.of(), cluster.api.serverTime, !flags["no-headers"]),
+    );
+    if (!flags["exit-code"]) return 0;
+    return answer.runs.some(({ verdict }) => verdict === "stuck") ? TROUBLE : answer.partial ? NO_ANSWER : 0;
   },
 });

@@ -8,7 +8,7 @@ import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { sweep } from "../node/actions/sweep.ts";
 import { command } from "./command.ts";
-import { JSON_OUTPUT } from "./flags.ts";
+import { ACCESS_FLAGS, JSON_OUTPUT } from "./flags.ts";
 
 function namespacesOf(list: string | undefined): string[] {
   const names = list?.split(",").map((name) => name.trim()) ?? [];
@@ -22,8 +22,8 @@ export default command({
     all: { help: "remove it from every pod, even one that still runs" },
     after: { value: "DURATION", default: "1m", help: "how long past its deletion deadline a pod is overdue" },
     namespace: { short: "n", value: "A,B", help: "only these namespaces (all)" },
+    ...ACCESS_FLAGS,
     kubeconfig: { value: "FILE", help: "the kubeconfig ($KUBECONFIG, the pod's account, or ~/.kube/config)" },
-    context: { value: "NAME", help: "the kubeconfig's context" },
     "dry-run": { help: "list what would be released" },
     json: JSON_OUTPUT,
   },

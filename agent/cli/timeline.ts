@@ -20,6 +20,7 @@ const BATCH = 500;
 
 export default command({
   args: ["[pod | kind]", "[name]"],
+  takesRuns: true,
   flags: {
     workflow: { value: "NAME", help: "only the pods of this workflow, pipeline run, task run or job" },
     namespace: { short: "n", value: "NAME", help: "only the pods in this namespace" },

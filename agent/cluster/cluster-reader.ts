@@ -1,14 +1,16 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../proto/engines.ts";
 import { USAGE_REASON } from "../../proto/names.ts";
-import { NoAnswerError } from "../base/errors.ts";
+import { NoAnswerError, NotFoundError, UserError } from "../base/errors.ts";
 import type { Resource } from "../base/resources.ts";
-import { EVENTS } from "../base/resources.ts";
+import { EVENTS, NAMESPACES } from "../base/resources.ts";
+import { suggest } from "../base/suggest.ts";
 import { snapshotsWith } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
-import type { Api } from "../kube/api.ts";
 import type { Call } from "../kube/call.ts";
 import { type Failure, isTransient } from "../kube/reply.ts";
+import type { RunObject } from "../model/run.ts";
+import type { Client } from "./retrying.ts";
 
 const PAGE = "500";
 /** The server's own resources. A fault of any other may be that of one engine's webhook. */
@@ -37,11 +39,14 @@ export function selectByLabel(label: string | undefined, name: string): string |
 export class ClusterReader {
   /** By resource, why it could not be read. */
   readonly refusals = new Map<string, Failure>();
+  /** Told how many objects a list of several pages has read so far, and then told with no count that it has ended. */
+  onListing?: (resource: Resource, count?: number) => void;
+  private readonly served = new Map<string, Promise<boolean>>();
   /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
   readonly snapshotOf: ReturnType<typeof snapshotsWith>;
 
   constructor(
-    readonly api: Pick<Api, "send" | "access" | "serverTime">,
+    readonly api: Client,
     readonly namespace: string | undefined,
     readonly engines: readonly EngineDeclaration[] = withBuiltIn([]),
   ) {
@@ -60,20 +65,27 @@ export class ClusterReader {
   ): Promise<Kept[]> {
     const kept: Kept[] = [];
     let next = "";
-    do {
-      const query = { labelSelector, fieldSelector, limit: PAGE, continue: next };
-      const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
-        verb: "list",
-        resource,
-        query,
-        metadataOnly,
-      });
-      for (const item of page?.items ?? []) {
-        const reduced = keep(item);
-        if (reduced !== undefined) kept.push(reduced);
-      }
-      next = page?.metadata?.continue ?? "";
-    } while (next);
+    let count = 0;
+    try {
+      do {
+        const query = { labelSelector, fieldSelector, limit: PAGE, continue: next };
+        const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
+          verb: "list",
+          resource,
+          query,
+          metadataOnly,
+        });
+        for (const item of page?.items ?? []) {
+          const reduced = keep(item);
+          if (reduced !== undefined) kept.push(reduced);
+        }
+        next = page?.metadata?.continue ?? "";
+        count += page?.items?.length ?? 0;
+        if (next) this.onListing?.(resource, count);
+      } while (next);
+    } finally {
+      this.onListing?.(resource);
+    }
     return kept;
   }
 
@@ -88,6 +100,27 @@ export class ClusterReader {
     return this.list(EVENTS, { fieldSelector: terms.join(), metadataOnly }, keep);
   }
 
+  /** A list in a namespace that does not exist is merely empty, so this is asked when nothing was found. */
+  async checkNamespace(): Promise<void> {
+    const { api, namespace: name } = this;
+    if (!name || (await api.send({ verb: "get", resource: NAMESPACES, name })).status !== 404) return;
+    const names = await new ClusterReader(api, undefined).list(
+      NAMESPACES,
+      { metadataOnly: true },
+      ({ metadata }: RunObject) => metadata?.name,
+    );
+    const guess = suggest(name, names);
+    throw new NotFoundError(`the cluster has no namespace "${name}"${guess ? `; did you mean ${guess}?` : ""}`);
+  }
+
+  /** RBAC answers first, so a user is forbidden even the kinds of an engine that is not installed. */
+  private isServed({ apiVersion }: Resource): Promise<boolean> {
+    const discovery = { verb: "get", resource: { apiVersion, plural: "" } } as const;
+    const served = this.served.get(apiVersion) ?? this.api.send(discovery).then(({ status }) => status !== 404);
+    this.served.set(apiVersion, served);
+    return served;
+  }
+
   private async read<T>(call: Call): Promise<T | undefined> {
     const reply = await this.api.send<T>({ ...call, namespace: this.namespace });
     if (reply.ok) return reply.body;
@@ -95,7 +128,8 @@ export class ClusterReader {
       const what = reply.status === 401 ? "does not accept the credentials" : "does not answer";
       throw new NoAnswerError(`the API server at ${this.api.access.server} ${what}: ${reply.message}`);
     }
-    if (reply.status !== 404) this.refusals.set(call.resource.plural, reply);
+    if (reply.status === 400) throw new UserError(`the API server refuses the request: ${reply.message}`);
+    if (reply.status !== 404 && (await this.isServed(call.resource))) this.refusals.set(call.resource.plural, reply);
     return undefined;
   }
 }

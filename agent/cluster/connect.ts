@@ -2,18 +2,20 @@ import type { EngineDeclaration } from "../../proto/engines.ts";
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
+import type { AccessOptions } from "../kube/access.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { ClusterReader } from "./cluster-reader.ts";
+import { retrying } from "./retrying.ts";
 
-export type ConnectOptions = Partial<Record<"namespace" | "context" | "kubeconfig", string>>;
+export type ConnectOptions = AccessOptions & { namespace?: string };
 
 export async function connect(
   flags: ConnectOptions,
   isEverywhere: boolean = false,
   engines?: readonly EngineDeclaration[],
 ): Promise<ClusterReader> {
-  const api = new Api(await findAccess({ kubeconfig: flags.kubeconfig, context: flags.context }), systemClock);
+  const api = retrying(new Api(await findAccess(flags), systemClock), systemClock);
   if (isEverywhere) return new ClusterReader(api, undefined, engines);
   const namespace = flags.namespace ?? api.access.namespace ?? "default";
   if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);

@@ -10,11 +10,15 @@ import { findRun } from "./find-run.ts";
 import { IndexFiller } from "./index-filler.ts";
 
 /** Reads all that the API server holds about one run, and says what it means. */
-export async function explain(cluster: ClusterReader, target: Target, config: Config): Promise<Answer> {
-  const fill = new IndexFiller(cluster);
+export function explain(cluster: ClusterReader, target: Target, config: Config): Promise<Answer> {
+  return explainWith(new IndexFiller(cluster), target, config);
+}
+
+export async function explainWith(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
+  const { cluster } = fill;
   const { id, warnings } = await findRun(fill, target);
   const judgeNow = (): Judgement => judge(fill.index, id, config, cluster.api.serverTime);
   warnings.push(...(await fillDetails(fill, judgeNow())));
-  const answer = toExplanation(fill.index, id, judgeNow());
+  const answer = toExplanation(fill.index, id, judgeNow(), cluster.api.serverTime);
   return { ...answer, warnings: [...answer.warnings, ...warnings] };
 }

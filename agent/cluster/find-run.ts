@@ -5,6 +5,7 @@ import type { UserError } from "../base/errors.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
 import { OBJECT_NAME } from "../base/names.ts";
 import { EVENTS, PODS } from "../base/resources.ts";
+import { suggest } from "../base/suggest.ts";
 import { quoted } from "../base/text.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { isCause } from "../model/causes/cause.ts";
@@ -17,11 +18,13 @@ import { gatherEvidence } from "../runs/evidence.ts";
 import type { Member } from "../runs/named-run.ts";
 import { namedRunsFitting } from "../runs/named-run.ts";
 import type { Target } from "../runs/target.ts";
+import { LATEST, targetFor } from "../runs/target.ts";
 import { latestRunName } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { selectByLabel } from "./cluster-reader.ts";
 import { fillRun } from "./fill-run.ts";
 import type { IndexFiller } from "./index-filler.ts";
+import { listRuns } from "./list-runs.ts";
 
 export interface Found {
   id: RunId;
@@ -30,6 +33,7 @@ export interface Found {
 
 /** Finds the run that a name means, and fills the index with it. One that exists comes before what a deleted one has left. */
 export async function findRun(fill: IndexFiller, target: Target): Promise<Found> {
+  if (target.name === LATEST) return findLatest(fill, target);
   const ids = target.kinds.map((kind) => ({ kind, namespace: fill.cluster.namespace ?? "", name: target.name }));
   const exists = await Promise.all(ids.map((id) => fill.object(id)));
   const [id, ...namesakes] = ids.filter((_, place) => exists[place]);
@@ -51,8 +55,18 @@ async function findRemains(fill: IndexFiller, target: Target, ids: RunId[]): Pro
     const { pods, reports, run } = evidenceFor(fill, each);
     return pods.length + reports.length + run.steps.length > 0;
   });
-  if (!id) throw describeMiss(fill.cluster, target);
-  return { id, warnings: [] };
+  if (id) return { id, warnings: [] };
+  throw await describeMiss(fill.cluster, target);
+}
+
+/** Of all kinds, a schedule is left out: it is no run. */
+async function findLatest(fill: IndexFiller, target: Target): Promise<Found> {
+  const kinds = target.kinds.filter(({ starts }) => !starts || target.kinds.length === 1);
+  const [latest] = await listRuns(fill.cluster, kinds);
+  if (!latest) throw await describeMiss(fill.cluster, target);
+  const unread = kinds.flatMap(({ resource }) => fill.cluster.refusals.get(resource.plural) ?? []);
+  const { id, warnings } = await findRun(fill, targetFor(latest, fill.cluster.engines));
+  return { id, warnings: [...warnings, ...unread.map(({ message }) => `a later run may be missing: ${message}`)] };
 }
 
 /** Resolves to warnings. */
@@ -119,10 +133,14 @@ async function findHost(fill: IndexFiller, named: RunId, members: Member[]): Pro
 }
 
 /** What could not be read may well be there. */
-function describeMiss({ refusals, namespace }: ClusterReader, { kinds, engines, name }: Target): UserError {
+async function describeMiss(cluster: ClusterReader, { kinds, engines, name }: Target): Promise<UserError> {
+  const { refusals, namespace } = cluster;
+  await cluster.checkNamespace();
   const blind = refusals.get(PODS.plural) && refusals.get(EVENTS.plural);
   if (blind)
-    return new NoAnswerError(`neither pods nor Events can be read in namespace "${namespace}": ${blind.message}`);
+    return new NoAnswerError(
+      `neither pods nor Events can be read in namespace "${namespace}": ${blind.message}; check -n`,
+    );
   const resources = kinds.length > 0 ? kinds.map(({ resource }) => resource) : [PODS];
   const refused = resources.map(({ plural }) => refusals.get(plural));
   const fault = refused.every(Boolean) ? refused[0] : [...refusals.values()].find(({ status }) => status >= 500);
@@ -134,7 +152,12 @@ function describeMiss({ refusals, namespace }: ClusterReader, { kinds, engines, 
       .join(", ")
       .replace(/, (\w+)$/, " or $1") || run;
   const unread = refusals.size > 0 ? ` (${[...refusals.keys()].sort().join(", ")} could not be read)` : "";
-  return new NotFoundError(
-    `namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; check -n`,
+  if (name === LATEST)
+    return new NotFoundError(`namespace "${namespace}" has no ${kinds.length > 1 ? "run" : what}${unread}`);
+  const guess = suggest(
+    name,
+    (await listRuns(cluster, kinds)).map((each) => each.name),
   );
+  const hint = guess ? `did you mean ${guess}?` : "check -n";
+  return new NotFoundError(`namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; ${hint}`);
 }

@@ -12,13 +12,19 @@ import { selectByLabel } from "./cluster-reader.ts";
 export class IndexFiller {
   readonly index: RunIndex;
 
-  constructor(readonly cluster: ClusterReader) {
+  /** `lastSeen` stands in for an object that has been deleted since. */
+  constructor(
+    readonly cluster: ClusterReader,
+    private readonly lastSeen?: RunId & { object: RunObject },
+  ) {
     this.index = new RunIndex(cluster.refusals);
   }
 
   /** Resolves to whether the object exists. */
   async object({ kind, name }: RunId): Promise<boolean> {
-    const object = await this.cluster.get<RunObject>(kind.resource, name);
+    const { lastSeen } = this;
+    const kept = lastSeen?.kind === kind && lastSeen.name === name ? lastSeen.object : undefined;
+    const object = (await this.cluster.get<RunObject>(kind.resource, name)) ?? kept;
     const pod = kind === POD && object && anyPodOf(object, this.cluster.snapshotOf);
     if (pod) this.index.addPod(pod);
     else if (object) this.index.addObject(kind, object);

@@ -10,9 +10,10 @@ import { isOurs } from "../runs/reports.ts";
 import { hasParent, surveyRuns, unfinishedRuns } from "../runs/survey.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { IndexFiller } from "./index-filler.ts";
+import { listRuns } from "./list-runs.ts";
 
 /** Lists each kind once, and the pods and Events once, however many runs there are. */
-export async function survey(cluster: ClusterReader, config: Config): Promise<Survey> {
+export async function survey(cluster: ClusterReader, config: Config, labelSelector?: string): Promise<Survey> {
   const fill = new IndexFiller(cluster);
   const { index } = fill;
   const fillKind = async (kind: Kind): Promise<void> => {
@@ -24,16 +25,18 @@ export async function survey(cluster: ClusterReader, config: Config): Promise<Su
     );
     if (kind.child) await fillKind(kind.child);
   };
-  await Promise.all([
+  const [selected] = await Promise.all([
+    labelSelector ? listRuns(cluster, KINDS, labelSelector) : undefined,
     fill.pods(KINDS.flatMap((kind) => readerFor(kind)?.unfinished ?? []).join()),
     fill.reports(KINDS),
     ...KINDS.filter((kind) => kind !== POD && !KINDS.some(({ child }) => child === kind)).map(fillKind),
   ]);
   if (unfinishedRuns(index).length > 0) await fillEvents(fill);
-  const answer = surveyRuns(index, config, cluster.api.serverTime);
+  const answer = surveyRuns(index, config, cluster.api.serverTime, selected);
+  if (answer.unfinished === 0) await cluster.checkNamespace();
   const blind = cluster.refusals.get(PODS.plural);
   if (blind && answer.unfinished === 0) {
-    const hint = cluster.namespace === undefined ? "; try -n" : "";
+    const hint = cluster.namespace === undefined ? "; try -n" : "; check -n";
     throw new NoAnswerError(`neither pods nor runs can be listed: ${blind.message}${hint}`);
   }
   return { namespace: cluster.namespace, ...answer };

@@ -26,6 +26,8 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   /** `state` is as in `ReportedPod`. */
   pod?: { name: string; node?: string; state: string };
   cause?: FindingAnswer;
+  /** Its pod was evicted or preempted, whether or not that used a retry. */
+  evicted?: true;
   container?: string;
   exitCode?: number;
   log?: string[];
@@ -46,6 +48,8 @@ export interface Answer {
   verdict: Verdict;
   since?: string;
   cause?: FindingAnswer;
+  /** How long it ran, or has run so far. */
+  timing?: { seconds: number };
   /** Whether `--exit-code` gives 1. */
   trouble: boolean;
   /** For a schedule, the run that the rest is about. */
@@ -85,6 +89,8 @@ export interface Survey {
   namespace?: string;
   /** How many runs are unfinished, these included. */
   unfinished: number;
+  /** Pods or some kind of run could not be read, so more may be stuck. */
+  partial: boolean;
   /** Runs of one cause are adjacent. Stuck ones come first, and then those that have waited longest. */
   runs: BlockedRun[];
   warnings: string[];

@@ -1,5 +1,6 @@
 import { USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
+import { SECOND } from "../base/clock.ts";
 import { EVENTS, NODE_EVENTS_NAMESPACE, PODS } from "../base/resources.ts";
 import { formatTime, timestampOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
@@ -17,14 +18,20 @@ import type { RunIndex } from "./run-index.ts";
 import type { Judgement } from "./verdict.ts";
 
 /** All that `explain` says of the run `asked`, whose verdict this is. */
-export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgement): Answer {
+export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgement, nowMs: number): Answer {
   const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = judgement;
   const { id, pods, reports } = evidence;
+  const startedMs = evidence.run.startedMs ?? evidence.createdMs;
+  const endedMs = verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs;
   const states = Map.groupBy(pods, stateOf);
   return {
     ...{ kind: asked.kind.name, name: asked.name, namespace: asked.namespace, verdict },
     since: timestampOf(sinceMs),
     cause: cause && toFindingAnswer(cause),
+    timing:
+      startedMs && endedMs && !id.kind.starts
+        ? { seconds: Math.max(0, Math.round((endedMs - startedMs) / SECOND)) }
+        : undefined,
     trouble: isTrouble,
     latestRun: id.kind === asked.kind ? undefined : { kind: id.kind.name, name: id.name },
     partOf: partOf(evidence),
@@ -62,6 +69,7 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
         ? { name: step.podName, node: pod?.node ?? report?.node, state: pod ? stateOf(pod) : index.absentPodState }
         : undefined,
     cause: cause && toFindingAnswer(cause),
+    evicted: report?.remedy === "evict" || pod?.snapshot.disruption || pod?.snapshot.eviction ? true : undefined,
     container: exit?.container,
     exitCode: exit?.code,
     log: pod && exit && index.log(pod, exit.container),

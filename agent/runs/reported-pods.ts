@@ -1,4 +1,5 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
+import type { Remedy } from "../../proto/decision.ts";
 import { formatRoughly } from "../base/units.ts";
 import type { Finding } from "../model/finding.ts";
 import type { RunPod } from "../model/run.ts";
@@ -21,6 +22,7 @@ export interface ReportedPod {
   done?: string;
   /** Whether the agent has ended it. */
   ended: boolean;
+  remedy?: Remedy;
 }
 
 /** The three places that reports are kept in. */
@@ -63,6 +65,7 @@ function combine(sources: ReportedState[], state: string, nowMs: number): Report
     action: ender ? ender.action : pendingAction(first, state, nowMs),
     done: remedy && `${remedy}ed the pod${decision ? `: ${decision.why}` : ""}`,
     ended: ender !== undefined,
+    remedy,
   };
 }
 

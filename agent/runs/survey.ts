@@ -13,12 +13,19 @@ import type { RunIndex } from "./run-index.ts";
 import { keyOfRun } from "./run-index.ts";
 import { judge } from "./verdict.ts";
 
-/** The runs in the index that are waiting or stuck. */
-export function surveyRuns(index: RunIndex, config: Config, nowMs: number): Omit<Survey, "namespace"> {
+/** The runs in the index that are waiting or stuck. `selected` narrows them. */
+export function surveyRuns(
+  index: RunIndex,
+  config: Config,
+  nowMs: number,
+  selected?: RunId[],
+): Omit<Survey, "namespace"> {
   const warnings = [...index.unreadable.values()].map(({ message }) => `runs or causes may be missing: ${message}`);
   const blocked: BlockedRun[] = [];
   let unfinished = 0;
+  const keys = selected && new Set(selected.map(keyOfRun));
   for (const id of unfinishedRuns(index)) {
+    if (keys && !keys.has(keyOfRun(id))) continue;
     const { evidence, verdict, sinceMs, cause, steps } = judge(index, id, config, nowMs);
     // A schedule's run is listed for itself, and one that is merely not due is no run.
     if (id.kind.starts && (evidence.id !== id || verdict !== "stuck")) continue;
@@ -32,7 +39,8 @@ export function surveyRuns(index: RunIndex, config: Config, nowMs: number): Omit
       cause: toFindingAnswer(cause),
     });
   }
-  return { unfinished, runs: byCause(blocked).flat(), warnings };
+  const partial = KINDS.some(({ resource }) => index.cannotRead(resource));
+  return { unfinished, partial, runs: byCause(blocked).flat(), warnings };
 }
 
 export function byCause(runs: BlockedRun[]): BlockedRun[][] {

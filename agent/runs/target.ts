@@ -4,7 +4,7 @@ import { OBJECT_NAME } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
-import type { Kind } from "../model/kinds.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
 
 export interface Target {
   kinds: readonly Kind[];
@@ -17,6 +17,25 @@ export interface Target {
 const RUN_NAME = /^[\w.:+@-]{1,253}$/;
 const LONGEST_RUN_NAME = 1024;
 
+/** In place of a name: the run that was created last. */
+export const LATEST = "@latest";
+
+/** As in kubectl, a kind may stand once before several names. */
+export function parseTargets(args: string[], engines: readonly EngineDeclaration[]): Target[] {
+  const [first = "", ...names] = args;
+  const { kind } = parseReference(`${first}/`);
+  const isPrefix = !first.includes("/") && (kind || engines.some(({ name }) => name === first.toLowerCase()));
+  return (isPrefix && names.length > 0 ? names.map((name) => [first, name]) : args.map((arg) => [arg])).map((words) =>
+    parseTarget(words, engines),
+  );
+}
+
+export function targetFor({ kind, name }: RunId, engines: readonly EngineDeclaration[]): Target {
+  return kind.isDeclared
+    ? { kinds: [], engines: engines.filter((engine) => engine.name === kind.name), name }
+    : { kinds: [kind], engines: [], name };
+}
+
 /** Reads what kubectl takes and prints: `NAME`, `KIND/NAME`, `KIND.GROUP/NAME` or `KIND NAME`. Also `ENGINE/RUN`. */
 export function parseTarget(args: string[], engines: readonly EngineDeclaration[] = withBuiltIn([])): Target {
   const text = args.map((arg) => arg.trim()).join("/");
@@ -24,6 +43,7 @@ export function parseTarget(args: string[], engines: readonly EngineDeclaration[
   const engine = engines.find((each) => each.name === prefix?.toLowerCase());
   if (engine) return { kinds: [], engines: [engine], name: runNameOf(name) };
   if (name.includes("/")) throw new UserError(`"${text}" is neither NAME nor KIND/NAME; a namespace goes after -n`);
+  if (name === LATEST && (kind || !prefix)) return { kinds: kind ? [kind] : KINDS, engines: [], name };
   if (!prefix && RUN_NAME.test(name)) return { kinds: OBJECT_NAME.test(name) ? KINDS : [], engines, name };
   if (prefix && !kind) throw unknownKind(prefix, name, engines);
   if (!kind || !OBJECT_NAME.test(name)) throw new UserError(`"${name}" is not the name of a Kubernetes object`);

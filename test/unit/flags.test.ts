@@ -25,6 +25,8 @@ async function parseLine(...argv) {
 
 test.each([
   [["a"], { json: false, namespace: undefined, "state-dir": "/state", args: ["a"] }],
+  [["a", "-o", "json"], { json: true }],
+  [["a", "-ojson"], { json: true }],
   [["--json", "a"], { json: true, args: ["a"] }],
   [["a", "--json=true"], { json: true }],
   [["a", "--json", "--json=false"], { json: false }],
@@ -45,6 +47,7 @@ test.each([
   [[], "needs <name>"],
   [["a", "b"], 'unexpected argument "b"'],
   [["a", "--statedir=x"], "did you mean --state-dir?"],
+  [["a", "-o", "yaml"], "--output takes json"],
   [["a", "--json=yes"], "takes true or false"],
   [["a", "--namespace="], "needs a value"],
   [["a", "-n="], "needs a value"],

@@ -1,13 +1,12 @@
 import { UserError } from "../../base/errors.ts";
 import type { Values } from "../command.ts";
-import { CLUSTER_FLAGS } from "../flags.ts";
+import { ACCESS_FLAGS } from "../flags.ts";
 
 /** What it takes to find an agent from outside its pod. */
 const LOOKUP_FLAGS = {
   "agent-namespace": { value: "NAME", help: "the agent's namespace (all are searched)" },
   "agent-release": { value: "NAME", help: "the agent's Helm release, where a node has several" },
-  context: CLUSTER_FLAGS.context,
-  kubeconfig: CLUSTER_FLAGS.kubeconfig,
+  ...ACCESS_FLAGS,
 } as const;
 
 export const NODE_FLAGS = {
@@ -20,7 +19,7 @@ export type NodeFlags = Values<typeof NODE_FLAGS>;
 
 /** The first of the given flags that mean nothing without a cluster. */
 export function lookupFlagIn(flags: NodeFlags): string | undefined {
-  return Object.keys(LOOKUP_FLAGS).find((name) => flags[name as keyof NodeFlags] !== undefined);
+  return Object.keys(LOOKUP_FLAGS).find((name) => [flags[name as keyof NodeFlags] ?? []].flat().length > 0);
 }
 
 /** For a command that runs here. It must not pass this machine's answer off as that of the cluster that was named. */
@@ -32,7 +31,7 @@ export function runHere(flags: NodeFlags): void {
 }
 
 /** Flags as arguments. With `=`, no value can be taken for a flag. */
-export function toArgs(flags: Record<string, string | boolean | undefined>): string[] {
+export function toArgs(flags: Record<string, string | string[] | boolean | undefined>): string[] {
   return Object.entries(flags).flatMap(([name, value]) =>
     value ? `--${name}${value === true ? "" : `=${value}`}` : [],
   );

@@ -1,4 +1,6 @@
+import { MINUTE, SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
+import { formatRoughly } from "../../base/units.ts";
 import { isCause } from "../../model/causes/cause.ts";
 import { describeUsage } from "../../model/describe-usage.ts";
 import type { Answer, FindingAnswer, StepAnswer } from "../../runs/answer.ts";
@@ -38,11 +40,17 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
 
 function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
   const { kind, namespace, name, verdict, latestRun, trouble, history } = answer;
-  const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && !isCause(cause, "PodGone")).length;
+  const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && !isCause(cause, "PodGone"));
+  const evictions = setbacks.filter(({ evicted }) => evicted).length;
+  const counts = [
+    setbacks.length > evictions && plural(setbacks.length - evictions, "failed attempt"),
+    evictions > 0 && plural(evictions, "eviction"),
+  ].filter(Boolean);
   const isWell = verdict === "running" || verdict === "succeeded";
   const remarks = [
+    duration(answer, nowMs),
     isWell && trouble && ", but some of its work was killed",
-    verdict === "succeeded" && !trouble && setbacks > 0 && `, after ${plural(setbacks, "failed attempt")}`,
+    verdict === "succeeded" && !trouble && counts.length > 0 && `, after ${counts.join(" and ")}`,
     latestRun && ` (its latest run, ${latestRun.kind} ${latestRun.name})`,
     answer.partOf && ` (part of ${answer.partOf})`,
     answer.deleted && " (it has been deleted)",
@@ -54,6 +62,14 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
     when(answer, nowMs),
     ...remarks.map((remark) => remark || ""),
   );
+}
+
+/** A run that runs has its duration in its age already, and so does one that has waited from its start. */
+function duration({ verdict, since, timing }: Answer, nowMs: number): string {
+  if (!timing || verdict === "running") return "";
+  const ranMs = timing.seconds * SECOND;
+  if (verdict === "failed" || verdict === "succeeded") return ` (took ${formatRoughly(ranMs)})`;
+  return ranMs - (nowMs - Date.parse(since ?? "")) >= MINUTE ? ` (started ${formatRoughly(ranMs)} ago)` : "";
 }
 
 function when({ verdict, since }: Pick<StepAnswer, "verdict" | "since">, nowMs: number): string {
@@ -88,12 +104,13 @@ function causeRows(
   style: Style = "yellow",
 ): Row[] {
   const [step] = steps;
+  const used = step?.usage && describeUsage(step.usage);
   const log = steps.find((each) => each.log)?.log;
   const fixes = new Set([cause.fix, ...(step?.findings ?? []).map(({ fix }) => fix)].flatMap((fix) => fix ?? []));
   return [
     [label, style === "red" ? style : "yellow", describeCause(cause)],
     ...stepRows(steps, MOST_STEPS_OF_A_CAUSE, nowMs),
-    ...(step?.usage ? [["Used", "dim", describeUsage(step.usage)] satisfies Row] : []),
+    ...(used ? [["Used", "dim", used] satisfies Row] : []),
     ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
     ...(log ?? []).map((line): Row => ["Log", "dim", line]),
     ...(log?.length === 0 && isCause(cause, "ContainerFailed")
@@ -131,7 +148,10 @@ function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
 }
 
 function usageRows(steps: StepAnswer[]): Row[] {
-  const lines = steps.flatMap(({ name, usage }) => (usage ? `${name}: ${describeUsage(usage)}` : []));
+  const lines = steps.flatMap(({ name, usage }) => {
+    const used = usage && describeUsage(usage);
+    return used ? `${name}: ${used}` : [];
+  });
   const hidden = lines.splice(MOST_USAGES).length;
   if (hidden > 0) lines.push(`and ${hidden} more; stepwarden usage adds them up`);
   return lines.map((line): Row => ["Used", "dim", line]);

@@ -11,8 +11,9 @@ const PHASE_WIDTH = 9;
 const PERCENT_WIDTH = 5;
 const NARROWEST_NAME = 8;
 
-export function statusLines(status: NodeStatus, terminal: Terminal): string[] {
+export function statusLines(status: NodeStatus, terminal: Terminal, hasHeaders: boolean = true): string[] {
   const { node, steps, finding } = status;
+  if (!hasHeaders) return tableLines(steps.toSorted(byUrgency), terminal).slice(1);
   const troubled = steps.filter((step) => step.findings.length > 0).length;
   const counts = `${plural(steps.length, "step")}, ${troubled || "none"} with findings${status.dryRun ? " (dry run)" : ""}`;
   const stale = status.watching ? [] : ["the agent cannot watch the API server, so this may be out of date"];

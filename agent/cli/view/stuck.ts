@@ -6,9 +6,18 @@ import type { Part, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
 
 /** On a terminal each cause heads its runs. In a pipe each line has its cause, so that it can be searched and counted. */
-export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Terminal, nowMs: number): string[] {
+export function stuckLines(
+  { namespace, unfinished, partial, runs }: Survey,
+  terminal: Terminal,
+  nowMs: number,
+  hasHeaders: boolean = true,
+): string[] {
   const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
-  if (runs.length === 0) return terminal.hang([], `No run is waiting or stuck in ${place}; ${unfinished} running.`);
+  if (runs.length === 0 && hasHeaders)
+    return terminal.hang(
+      [],
+      `No run ${partial ? "that can be read " : ""}is waiting or stuck in ${place}; ${unfinished} running.`,
+    );
   // What `stepwarden explain` takes.
   const targetOf = (run: BlockedRun): string =>
     `${run.kind.toLowerCase()}/${run.name}${namespace === undefined ? ` -n ${run.namespace}` : ""}`;
@@ -22,7 +31,7 @@ export function stuckLines({ namespace, unfinished, runs }: Survey, terminal: Te
       age: ageOf(run.since, nowMs) ?? "?",
       target: targetOf(run),
     });
-  if (terminal.width === Infinity) {
+  if (terminal.width === Infinity || !hasHeaders) {
     return runs.map((run) =>
       terminal.line(...start(run), `  ${describeCause(run.cause)}${run.partOf ? ` (in ${run.partOf})` : ""}`),
     );

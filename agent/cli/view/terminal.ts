@@ -104,6 +104,13 @@ export function warn(warnings: string[]): void {
   for (const warning of warnings) process.stderr.write(`stepwarden: ${printable(warning)}\n`);
 }
 
+/** One line on standard error, if that is a terminal. Each call replaces the last, and an empty text erases it. */
+export function showProgress(text: string): void {
+  const { stderr, env } = process;
+  if (stderr.isTTY && env.TERM !== "dumb")
+    stderr.write(`\r\x1b[2K${printable(text).slice(0, (stderr.columns || 80) - 1)}`);
+}
+
 /** A reader such as `head` closes the pipe once it has had enough. Any other fault has lost output. */
 function leave(error: unknown): void {
   isReaderGone ||= codeOf(error) === "EPIPE";

@@ -16,6 +16,8 @@ type AgentOptions = ConnectOptions & Partial<Record<"node" | "agent-namespace" |
 interface Listing {
   pods: AgentPod[];
   searched?: string[];
+  /** Why the others could not be searched. */
+  refusal?: string;
 }
 
 /** Finds the agent's pod on a node. */
@@ -29,12 +31,12 @@ export class Agents {
   ) {}
 
   static async connect(flags: AgentOptions): Promise<Agents> {
-    const { node, "agent-namespace": namespace, kubeconfig, context } = flags;
+    const { node, "agent-namespace": namespace } = flags;
     if (node !== undefined && !OBJECT_NAME.test(node)) throw new UserError(`"${clean(node)}" is not a node's name`);
     if (namespace !== undefined && !NAMESPACE_NAME.test(namespace)) {
       throw new UserError(`"${clean(namespace)}" is not a namespace's name`);
     }
-    return new Agents((await connect({ kubeconfig, context }, true)).api, flags);
+    return new Agents((await connect(flags, true)).api, flags);
   }
 
   async on(node: string): Promise<AgentPod> {
@@ -61,13 +63,13 @@ export class Agents {
     const likely = [...new Set([COMPONENT, this.api.access.namespace ?? COMPONENT])];
     const lists = await Promise.all(likely.map(listIn));
     const searched = likely.filter((_, index) => !lists[index]?.refusal);
-    if (searched.length > 0) return { pods: lists.flatMap((list) => list.pods), searched };
+    if (searched.length > 0) return { pods: lists.flatMap((list) => list.pods), searched, refusal };
     throw new NoAnswerError(`the agent's pod cannot be looked for: ${refusal}; give --agent-namespace`);
   }
 
-  private async pick(node: string, { pods, searched }: Listing): Promise<AgentPod> {
+  private async pick(node: string, listing: Listing): Promise<AgentPod> {
     const wanted = this.flags["agent-release"];
-    const here = pods.filter((pod) => pod.node === node && (!wanted || pod.release === wanted));
+    const here = listing.pods.filter((pod) => pod.node === node && (!wanted || pod.release === wanted));
     const releases = [...new Set(here.map(({ namespace, release }) => `${namespace}/${release}`))].sort();
     if (releases.length > 1) {
       const flag = here.every(({ namespace }) => namespace === here[0]?.namespace) ? "release" : "namespace";
@@ -75,17 +77,19 @@ export class Agents {
     }
     // During an update, a release can have two pods on a node.
     const agent = here.find(({ down }) => !down) ?? here[0];
-    if (!agent) throw await this.absence(node, searched);
+    if (!agent) throw await this.absence(node, listing);
     this.namespaces.set(node, agent.namespace);
     if (!agent.down) return agent;
     const why = `${agent.down}; see kubectl describe pod -n ${agent.namespace} ${agent.pod}`;
     throw new NoAnswerError(`the agent on node "${node}" does not run: ${why}`);
   }
 
-  private async absence(node: string, searched: string[] | undefined): Promise<UserError> {
+  private async absence(node: string, { searched, refusal }: Listing): Promise<UserError> {
     const reply = await this.api.send({ verb: "get", resource: NODES, name: node, metadataOnly: true });
     if (reply.status === 404) return new NotFoundError(`the cluster has no node "${node}"`);
     if (this.namespaces.has(node)) return new NoAnswerError(`the agent's pod has left node "${node}"`);
+    if (refusal && !searched?.includes(COMPONENT))
+      return new NoAnswerError(`you lack the right to look for the agent's pod: ${refusal}; give --agent-namespace`);
     const release = this.flags["agent-release"];
     const where = searched
       ? ` in namespace ${quoted(searched)}; give the right --agent-namespace`

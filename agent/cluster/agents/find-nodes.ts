@@ -45,6 +45,7 @@ export async function findNodes(api: ClusterReader["api"], given: Selection): Pr
   // No selector finds a pod by its UID, or a run whose pods lack the usual label.
   if (!kinds.some((kind) => among(traces, kind).length > 0)) traces = await cluster.list(PODS, {}, traceOfPod);
   const [kind, ...others] = kinds.filter((each) => among(traces, each).length > 0);
+  if (!kind) await cluster.checkNamespace();
   if (!kind) throw missOf(cluster, name);
   const namesakes = others.filter((other) => other.resource !== PODS && other !== kind.child);
   return {

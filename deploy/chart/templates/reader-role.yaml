@@ -13,7 +13,7 @@ rules:
     resources: [pods]
     verbs: [get, list]
   - apiGroups: [""]
-    resources: [pods/log]
+    resources: [pods/log, namespaces]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]

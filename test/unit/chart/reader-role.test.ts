@@ -18,7 +18,7 @@ test.skipIf(noHelm)(
     const granted = rules.flatMap(({ apiGroups, resources, verbs }) =>
       resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${apiGroups}`)),
     );
-    expect(granted.sort()).toEqual([...needed, "get pods/log.", "list events."].sort());
+    expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", "list events."].sort());
     expect(JSON.stringify(objects)).not.toContain("aggregate-to");
     expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
   },

@@ -74,7 +74,9 @@ export function clusterOf(objects, namespace: string | undefined = "ci") {
   const send = async ({ verb, resource, namespace, name, query }, read) => {
     const log = objects.logs?.[`${name}/${query?.container}`] ?? objects.log ?? "";
     if (read) return { ok: true, status: 200, body: await read(new Response(log)) };
-    const given = objects[resource.plural] ?? [];
+    if (!resource.plural)
+      return objects.uninstalled?.includes(resource.apiVersion) ? refusal(404) : { ok: true, status: 200 };
+    const given = objects[resource.plural] ?? (resource.plural === "namespaces" ? [{ metadata: { name: "ci" } }] : []);
     if (typeof given === "number") return refusal(given);
     const all = given
       .map((item, n) => ({ ...item, metadata: { namespace: "ci", uid: `${resource.plural}-${n}`, ...item.metadata } }))

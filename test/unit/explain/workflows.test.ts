@@ -36,7 +36,7 @@ test("a failure reads from the verdict down to the fix", async () => {
     log: 'no such table\ntime="x" level=info msg="sub-process exited" argo=true\nError: exit status 3\n',
   };
   expect(await show("etl", objects)).toEqual([
-    "Workflow ci/etl: failed 45s ago",
+    "Workflow ci/etl: failed 45s ago (took 45s)",
     `Cause   ContainerFailed: container "main" exited 3 (the program's own error).`,
     "Step    load: failed 1m ago (pod etl-work-1 on n1)",
     "Log     | no such table",

@@ -38,6 +38,8 @@ export async function mockCluster(dir, { objects, execs = {}, namespaces }) {
   const refuse = (status, message) => Response.json({ message }, { status });
   const fetch = (request, server) => {
     const { pathname, searchParams } = new URL(request.url);
+    if (pathname.endsWith("/")) return Response.json({ resources: [] });
+    if (/namespaces\/[^/]+$/.test(pathname)) return Response.json({});
     const [, namespace, plural, name, subresource] = /\/v1\w*\/(?:namespaces\/([^/]+)\/)?(\w+)\/?([^/]*)\/?(\w*)/.exec(
       pathname,
     );

@@ -53,6 +53,7 @@ describe.skipIf(!Bun.which("openssl"))("finding the agent", () => {
     ["one that is down", [agentPod("a", crashing)], {}, undefined, "^4 .*CrashLoopBackOff"],
     ["rights in the usual namespace", [usual], {}, ["stepwarden"], "^stepwarden/stepwarden-a$"],
     ["rights where it is not", [inOps], {}, ["stepwarden", "ops"], '^4 .*in namespace "stepwarden".*--agent-namespace'],
+    ["rights in the user's own namespace alone", [usual], {}, ["default"], "^4 .*403 pods is forbidden"],
     ["no rights", [usual], {}, [], "^4 .*403 pods is forbidden; give --agent-namespace"],
   ])("%s", async (_, pods, flags, namespaces, expected) => {
     using cluster = await mockCluster(folder(), {

@@ -1,0 +1,114 @@
+import type { Config } from "../../proto/config.ts";
+import type { Clock } from "../base/clock.ts";
+import { MINUTE, SECOND, sleep, systemClock } from "../base/clock.ts";
+import { NoAnswerError, NotFoundError } from "../base/errors.ts";
+import { lineSplitter } from "../base/lines.ts";
+import { readerFor } from "../engines/readers.ts";
+import type { RunId } from "../model/kinds.ts";
+import type { RunObject } from "../model/run.ts";
+import type { Answer } from "../runs/answer.ts";
+import type { Target } from "../runs/target.ts";
+import { parseTarget } from "../runs/target.ts";
+import type { ClusterReader } from "./cluster-reader.ts";
+import { explain, explainWith } from "./explain.ts";
+import { IndexFiller } from "./index-filler.ts";
+
+/** Pods and Events are not watched, and some verdicts come with time alone. */
+const POLL_MS = 5 * SECOND;
+/** A large run's object changes many times a second. */
+const LEAST_GAP_MS = SECOND;
+const OUTAGE_PATIENCE_MS = 2 * MINUTE;
+
+/** Explains a run again and again, and resolves to the answer that is enough. `@latest` stays the run that it first meant. */
+export async function followRun(
+  cluster: ClusterReader,
+  target: Target,
+  config: Config,
+  isEnough: (answer: Answer) => boolean,
+  clock: Clock = systemClock,
+): Promise<Answer> {
+  let answer = await explain(cluster, target, config);
+  let watch: ObjectWatch | undefined;
+  let answeredAt = clock.now();
+  try {
+    while (!isEnough(answer)) {
+      const { kind, name } = answer.latestRun ?? answer;
+      const next = parseTarget([kind, name], cluster.engines);
+      const id = next.kinds[0] && { kind: next.kinds[0], namespace: answer.namespace, name };
+      if (id && watch?.id.kind !== id.kind) {
+        watch?.stop();
+        watch = new ObjectWatch(cluster, id);
+      }
+      await sleep(clock, LEAST_GAP_MS);
+      await sleep(clock, POLL_MS - LEAST_GAP_MS, watch?.changed());
+      try {
+        const wasThere = !answer.deleted;
+        answer = await explainWith(new IndexFiller(cluster, watch?.ended()), next, config);
+        answeredAt = clock.now();
+        // The pods that are left may all have succeeded, and yet the run never did.
+        if (answer.deleted && wasThere)
+          throw new NotFoundError(`${kind} "${name}" was deleted before it was seen to end`);
+      } catch (error) {
+        if (!(error instanceof NoAnswerError) || clock.now() - answeredAt > OUTAGE_PATIENCE_MS) throw error;
+      }
+    }
+    return answer;
+  } finally {
+    watch?.stop();
+  }
+}
+
+/** Follows a run's own object, so that its end is seen at once, even if it is deleted in the same moment. */
+class ObjectWatch {
+  private readonly abort = new AbortController();
+  private change = new AbortController();
+  private object: RunObject | undefined;
+  private isOpen = false;
+
+  constructor(
+    private readonly cluster: ClusterReader,
+    readonly id: RunId,
+  ) {
+    void this.listen();
+  }
+
+  /** Aborts once the object has changed since the last call to `ended`. */
+  changed(): AbortSignal {
+    if (!this.isOpen) void this.listen();
+    return this.change.signal;
+  }
+
+  /** The object as it was last seen, if it had ended. */
+  ended(): (RunId & { object: RunObject }) | undefined {
+    this.change = new AbortController();
+    const { id, object } = this;
+    return object && readerFor(id.kind)?.isFinished(object) ? { ...id, object } : undefined;
+  }
+
+  stop(): void {
+    this.abort.abort();
+  }
+
+  private async listen(): Promise<void> {
+    const { kind, namespace, name } = this.id;
+    const query = { watch: "true", fieldSelector: `metadata.name=${name}` };
+    const split = lineSplitter();
+    this.isOpen = true;
+    try {
+      const reply = await this.cluster.api.open(
+        { verb: "watch", resource: kind.resource, namespace, query },
+        this.abort.signal,
+      );
+      for await (const chunk of (reply.ok && reply.body.body) || []) {
+        for (const line of split(chunk)) {
+          const { type, object } = JSON.parse(line);
+          if (type !== "ERROR") this.object = object;
+          this.change.abort();
+        }
+      }
+    } catch {
+      // The polls go on without it, as they do for a user who may not watch.
+    }
+    this.isOpen = false;
+  }
+}
