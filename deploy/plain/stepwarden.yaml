@@ -99,6 +99,7 @@ rules:
       - ""
     resources:
       - pods/log
+      - namespaces
     verbs:
       - get
   - apiGroups:
