@@ -60,6 +60,8 @@ export interface RunPod {
   nodeLostMs?: number;
   /** Present until it has a node. */
   scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string };
+  /** By container, the digest of the image that it ran. */
+  images: Record<string, string>;
   containers: Record<string, { startedMs?: number; endedMs?: number; waitingMessage?: string; restarts: number }>;
 }
 

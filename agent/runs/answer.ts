@@ -23,8 +23,9 @@ export interface PodAnswer extends Omit<ReportedPod, "timeMs" | "findings" | "cl
 export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "progress"> {
   verdict: Verdict;
   since?: string;
-  /** `state` is as in `ReportedPod`. */
-  pod?: { name: string; node?: string; state: string };
+  started?: string;
+  /** `state` is as in `ReportedPod`. `images` has the digest of each container's image. */
+  pod?: { name: string; uid?: string; node?: string; state: string; images?: Record<string, string> };
   cause?: FindingAnswer;
   /** Its pod was evicted or preempted, whether or not that used a retry. */
   evicted?: true;
@@ -58,8 +59,12 @@ export interface Answer {
   partOf?: string;
   /** The run's own object is gone, and the answer rests on what it has left. */
   deleted: boolean;
+  /** When the recorder wrote this answer down, if it comes from history. */
+  recorded?: string;
   steps: StepAnswer[];
   history: StepAnswer[];
+  /** How many steps the record of a very large run has left out. */
+  omittedSteps?: number;
   notes: FindingAnswer[];
   /** How many of its pods are in each state now. */
   podStates: Record<string, number>;

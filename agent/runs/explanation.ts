@@ -63,10 +63,17 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     verdict,
     excuse: step.excuse,
     since: timestampOf(assessed.sinceMs),
+    started: timestampOf(step.startedMs),
     progress: assessed.progress,
     pod:
       step.podName && hasPod
-        ? { name: step.podName, node: pod?.node ?? report?.node, state: pod ? stateOf(pod) : index.absentPodState }
+        ? {
+            name: step.podName,
+            uid: pod?.snapshot.uid ?? report?.uid,
+            node: pod?.node ?? report?.node,
+            state: pod ? stateOf(pod) : index.absentPodState,
+            images: pod?.images,
+          }
         : undefined,
     cause: cause && toFindingAnswer(cause),
     evicted: report?.remedy === "evict" || pod?.snapshot.disruption || pod?.snapshot.eviction ? true : undefined,

@@ -43,6 +43,9 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
     message: status.message ?? conditions.find(({ type }) => type === "DisruptionTarget")?.message,
     nodeLostMs: nodeLostMsOf(conditions),
     scheduling: spec && !spec.nodeName ? schedulingOf(pod, spec) : undefined,
+    images: Object.fromEntries(
+      statuses.flatMap(({ name, imageID }) => imageID?.match(/sha256:\w{64}$/)?.map((digest) => [name, digest]) ?? []),
+    ),
     containers: Object.fromEntries(containers),
   };
 }

@@ -1,0 +1,96 @@
+import * as v from "valibot";
+import { CAUSE_CLASSES } from "../../proto/findings.ts";
+import {
+  HISTORY_API_VERSION,
+  HISTORY_VERSION,
+  RUN_LABEL,
+  type RunRecord,
+  type RunSummary,
+  SCHEDULE_LABEL,
+  TEMPLATE_LABEL,
+  VERDICT_LABEL,
+} from "../../proto/history.ts";
+import { compressText, decompressText } from "../base/decompress.ts";
+import { toLabelValue, toObjectName } from "../base/label-value.ts";
+import { msOf } from "../base/time.ts";
+import type { Answer, StepAnswer } from "./answer.ts";
+
+/** A larger run loses the steps that say least, so that one record cannot fill the history. */
+const LARGEST_PACKED = 64 * 1024;
+const LARGEST_UNPACKED = 32 * 2 ** 20;
+
+/** What a record says of its run besides the answer. */
+export type RunIdentity = Pick<RunSummary, "uid" | "template" | "aliases" | "schedule" | "startedAt">;
+
+/** The same attempt at the same run always gets the same name, so that a second write of it conflicts. */
+export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
+  const { kind, name, namespace, trouble, cause, steps, timing } = answer;
+  const { uid, template, schedule, startedAt } = identity;
+  const verdict = answer.verdict === "succeeded" ? "succeeded" : "failed";
+  const labels = {
+    [RUN_LABEL]: toLabelValue(name),
+    [TEMPLATE_LABEL]: toLabelValue(template),
+    [VERDICT_LABEL]: verdict,
+    ...(schedule && { [SCHEDULE_LABEL]: toLabelValue(schedule) }),
+  };
+  return {
+    apiVersion: HISTORY_API_VERSION,
+    kind: "RunRecord",
+    metadata: { name: toObjectName(name, JSON.stringify([kind, name, uid, startedAt])), namespace, labels },
+    spec: {
+      ...{ version: HISTORY_VERSION, kind, name, ...identity, verdict, trouble },
+      ...{ reason: cause?.reason, class: cause?.class, summary: cause?.summary },
+      step: cause && steps.find((step) => step.cause?.key === cause.key)?.name,
+      finishedAt: answer.since ?? startedAt,
+      seconds: timing?.seconds ?? 0,
+      answer: pack(answer),
+    },
+  };
+}
+
+/** Anyone who may view the namespace can read a record, so it holds no log. */
+function pack(answer: Answer): string {
+  const withoutLog = ({ log: _, ...step }: StepAnswer): StepAnswer => step;
+  const { steps, history, pods } = answer;
+  for (let most = Math.max(steps.length, history.length, pods.length); ; most = Math.floor(most / 2)) {
+    const kept = {
+      steps: steps.slice(0, most).map(withoutLog),
+      history: history.slice(Math.max(0, history.length - most)).map(withoutLog),
+    };
+    const omittedSteps = steps.length + history.length - kept.steps.length - kept.history.length || undefined;
+    const packed = compressText(
+      JSON.stringify({ ...answer, ...kept, pods: pods.slice(0, most), unscheduled: [], omittedSteps }),
+    );
+    if (packed.length <= LARGEST_PACKED || most === 0) return packed;
+  }
+}
+
+const text = v.optional(v.string());
+const time = v.pipe(
+  v.string(),
+  v.check((value) => msOf(value) !== undefined),
+);
+const summary = v.object({
+  ...{ version: v.literal(HISTORY_VERSION), kind: v.string(), name: v.string(), uid: v.string() },
+  ...{ template: v.string(), aliases: v.optional(v.array(v.string())), schedule: text },
+  ...{ verdict: v.picklist(["succeeded", "failed"]), trouble: v.boolean() },
+  ...{ reason: text, class: v.optional(v.picklist(CAUSE_CLASSES)), summary: text, step: text },
+  ...{ startedAt: time, finishedAt: time, seconds: v.number() },
+});
+
+/** Returns nothing for a record that is damaged, or of a later version. */
+export function readRunSummary({ spec }: Partial<RunRecord>): RunSummary | undefined {
+  const result = v.safeParse(summary, spec);
+  return result.success ? result.output : undefined;
+}
+
+export function readRecordedAnswer({ spec }: RunRecord): Answer | undefined {
+  try {
+    const answer: Answer = JSON.parse(decompressText(spec.answer, LARGEST_UNPACKED));
+    return [answer.steps, answer.history, answer.notes, answer.nodes, answer.warnings].every(Array.isArray)
+      ? answer
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import type { CauseClass, Reason } from "./findings.ts";
+
+/**
+ * The custom resources of `history.stepwarden/v1`. What `kubectl get` and a list need is in fields. The bulk is packed
+ * into one string, as base64 of zstd of JSON, which costs the API server far less memory. Times are in RFC 3339.
+ */
+
+export const HISTORY_API_VERSION = "history.stepwarden/v1";
+/** Within a version, fields may be added. A reader passes over a record of a later version, and says so. */
+export const HISTORY_VERSION = 1;
+
+export const RUN_RECORDS = { apiVersion: HISTORY_API_VERSION, plural: "runrecords" };
+export const TEMPLATE_RECORDS = { apiVersion: HISTORY_API_VERSION, plural: "templaterecords" };
+export const STEP_LOGS = { apiVersion: HISTORY_API_VERSION, plural: "steplogs" };
+
+/** Labels to select records by. A name that is no label value is replaced by a hash of it. */
+export const RUN_LABEL = "history.stepwarden/run";
+export const TEMPLATE_LABEL = "history.stepwarden/template";
+export const SCHEDULE_LABEL = "history.stepwarden/schedule";
+export const VERDICT_LABEL = "history.stepwarden/verdict";
+
+export interface HistoryObject<Spec> {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace: string; labels?: Record<string, string> };
+  spec: Spec;
+}
+
+export type RunRecord = HistoryObject<RunSummary & { answer: string }>;
+
+/** One finished run. Its record's `answer` is the packed JSON of `explain`, without logs. */
+export interface RunSummary {
+  version: number;
+  /** Such as `Workflow`, or a declared engine's name. */
+  kind: string;
+  name: string;
+  /** Empty for a run that has no object. With `startedAt` it tells the attempts of a manual retry apart. */
+  uid: string;
+  template: string;
+  /** Other names that the template is known by. */
+  aliases?: string[];
+  /** The name of the schedule that started it. */
+  schedule?: string;
+  verdict: "succeeded" | "failed";
+  /** It failed, or some of its work was killed. */
+  trouble: boolean;
+  reason?: Reason;
+  class?: CauseClass;
+  summary?: string;
+  /** The first step that has the cause. */
+  step?: string;
+  startedAt: string;
+  finishedAt: string;
+  seconds: number;
+}

@@ -1,0 +1,44 @@
+import { expect, test } from "bun:test";
+import { readRecordedAnswer, readRunSummary, toRunRecord } from "../../../agent/runs/run-record.ts";
+import { ask, at, exited, meta, pod } from "../explain/objects.ts";
+
+const identity = { uid: "u", template: "load", startedAt: at(0) };
+const failed = await ask("pod/load", { pods: [pod(meta("load"), "Failed", { main: exited(3) })], log: "hunter2\n" });
+
+test("a record gives the answer back, without the log", () => {
+  const record = toRunRecord(failed, identity);
+  expect(failed.steps[0].log).toEqual(["hunter2"]);
+  expect(readRunSummary(record)).toMatchObject({
+    verdict: "failed",
+    reason: "ContainerFailed",
+    step: "load",
+    seconds: 10,
+  });
+  expect(readRecordedAnswer(record)).toEqual({ ...failed, steps: [{ ...failed.steps[0], log: undefined }] });
+});
+
+test("each attempt has a name of its own, which is valid whatever the run is called", () => {
+  const [first, again, retry] = [at(0), at(0), at(5)].map(
+    (startedAt) =>
+      toRunRecord({ ...failed, name: `Etl/${"manual__2030:01+".repeat(30)}` }, { ...identity, startedAt }).metadata,
+  );
+  expect([first.name === again.name, first.name === retry.name]).toEqual([true, false]);
+  expect(first.name).toMatch(/^[a-z0-9][-a-z0-9]{0,250}[a-z0-9]$/);
+  for (const value of Object.values(first.labels)) expect(value).toMatch(/^\w([-\w.]{0,61}\w)?$/);
+});
+
+test("a very large run keeps the step that has the cause, and counts those that it leaves out", () => {
+  const others = Array.from({ length: 20_000 }, () => ({ ...failed.steps[0], name: crypto.randomUUID() }));
+  const record = toRunRecord({ ...failed, steps: [...failed.steps, ...others] }, identity);
+  const { steps, omittedSteps } = readRecordedAnswer(record);
+  expect(record.spec.answer.length).toBeLessThanOrEqual(64 * 1024);
+  expect([steps[0].name, steps.length + omittedSteps]).toEqual(["load", 20_001]);
+});
+
+test("a record that is damaged, or of a later version, is not read", () => {
+  const { spec } = toRunRecord(failed, identity);
+  expect(
+    [{ version: 2 }, { finishedAt: "soon" }].map((change) => readRunSummary({ spec: { ...spec, ...change } })),
+  ).toEqual([undefined, undefined]);
+  expect(readRecordedAnswer({ spec: { ...spec, answer: "AAAA" } })).toBeUndefined();
+});
