@@ -40,7 +40,7 @@ export type Conclusion =
 export interface Reported {
   kind: "reported";
   uid: string;
-  channel: "event" | "task-result" | "annotation" | "status" | "usage";
+  channel: "event" | "task-result" | "annotation" | "status" | "usage" | "wake";
   key: string;
 }
 

@@ -15,6 +15,8 @@ export const FINDING_ANNOTATION = "stepwarden/finding";
 export const PROGRESS_ANNOTATION = "stepwarden/progress";
 export const USAGE_ANNOTATION = "stepwarden/usage";
 export const ARGO_PROGRESS_ANNOTATION = "workflows.argoproj.io/progress";
+/** On an Argo pod whose executor has died, or on its task result: how often the agent has woken the controller. */
+export const WAKE_ANNOTATION = "stepwarden/wake";
 
 /** On a pod that we fail, followed by its UID: the text that the chart's mutating policy keeps in `status.message`. */
 export const CAUSE_PREFIX = "stepwarden/cause-";

@@ -100,7 +100,10 @@ export class Agent {
     this.reports = new Reports(sinks, reportedOf);
 
     const cgroups = new Cgroups(cgroupDir, clock);
-    this.readers = startReaders({ api, config, kubeletDir, cgroups, sinks, engineOf, remembered, observe, onDegraded });
+    this.readers = startReaders({
+      ...{ api, config, dryRun, kubeletDir, cgroups, sinks },
+      ...{ engineOf, remembered, observe, onDegraded },
+    });
     this.unknownPods = new UnknownPods(cgroups, feed, clock, this.readers);
 
     const { evaluator, reports, logger } = this;

@@ -525,7 +525,7 @@ spec:
       expression: >-
         variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
         variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage',
-        'workflows.argoproj.io/progress'] ||
+        'stepwarden/wake', 'workflows.argoproj.io/progress'] ||
           k == 'stepwarden/cause-' + oldObject.metadata.uid && variables.watched && object.spec.?activeDeadlineSeconds.orValue(0) == 1) &&
         object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
           oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
@@ -578,6 +578,10 @@ spec:
         oldObject.metadata.?labels[?'stepwarden/workflow'].hasValue()
     - name: owners
       expression: object.metadata.?ownerReferences.orValue([])
+    - name: annotations
+      expression: |-
+        [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
     - name: fields
       expression: |-
         [[dyn(object), dyn(oldObject)]].map(p,
@@ -598,13 +602,14 @@ spec:
         object.metadata.?labels.orValue({}).map(k, k) == ['stepwarden/workflow'] &&
         object.metadata.?annotations.orValue({}).all(k, k.startsWith('stepwarden/pod-') ||
         k.startsWith('stepwarden/evicted-'))"
-    - message: stepwarden may change only the progress of an executor's task result
+    - message: stepwarden may change only the progress and its wake annotation in an executor's task result
       reason: Forbidden
       expression: variables.ours || variables.fields.all(k, k in ['metadata', 'progress']) && variables.metadata.all(k, k in
-        ['generation', 'managedFields'])
+        ['annotations', 'generation', 'managedFields']) && variables.annotations.all(k, k == 'stepwarden/wake')
     - message: stepwarden may write progress only as N/M
       reason: Forbidden
-      expression: variables.ours || dyn(object).?progress.orValue('').matches('^[0-9]+/[0-9]+$')
+      expression: variables.ours || !('progress' in variables.fields) ||
+        dyn(object).?progress.orValue('').matches('^[0-9]+/[0-9]+$')
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -61,7 +61,8 @@ export class CheckpointBuilder {
         break;
       case "reported":
         if (pod && entry.channel === "usage") noteUsageReported(pod);
-        else if (pod)
+        // A wake is no report of a finding, and its annotation keeps the count.
+        else if (pod && entry.channel !== "wake")
           pod.reported = [...pod.reported.filter((key) => key !== entry.key), entry.key].slice(-MAX_REPORTED);
     }
   }

@@ -91,5 +91,6 @@ function promote(pod: PodFrames): Buffer[] {
 
 function retentionOf(entry: Entry): "trouble" | "evidence" | "sample" {
   if (entry.kind === "fact") return FACTS[entry.name].retention(entry.value);
-  return entry.kind === "pod" || entry.kind === "gone" || entry.kind === "reported" ? "evidence" : "trouble";
+  if (entry.kind === "reported") return entry.channel === "wake" ? "trouble" : "evidence";
+  return entry.kind === "pod" || entry.kind === "gone" ? "evidence" : "trouble";
 }

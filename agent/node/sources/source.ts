@@ -48,6 +48,7 @@ export interface CheckContext {
 export interface SourceContext {
   api: Api;
   config: Config;
+  dryRun: boolean;
   kubeletDir: string;
   cgroups: Cgroups;
   sinks: SinkContext;

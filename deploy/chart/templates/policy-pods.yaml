@@ -21,7 +21,7 @@ validations:
     reason: Forbidden
     expression: >-
       variables.metadata.all(k, k in ['annotations', 'finalizers', 'generation', 'managedFields']) &&
-      variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage', 'workflows.argoproj.io/progress']{{ if .ends }} ||
+      variables.annotations.all(k, k in ['stepwarden/finding', 'stepwarden/progress', 'stepwarden/usage', 'stepwarden/wake', 'workflows.argoproj.io/progress']{{ if .ends }} ||
         k == 'stepwarden/cause-' + oldObject.metadata.uid && variables.watched && object.spec.?activeDeadlineSeconds.orValue(0) == 1{{ end }}) &&
       object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
         oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')

@@ -13,7 +13,7 @@ variables:
       oldObject.metadata.name.endsWith('-stepwarden') && oldObject.metadata.?labels[?'stepwarden/workflow'].hasValue()
   - name: owners
     expression: object.metadata.?ownerReferences.orValue([])
-  {{- include "stepwarden.changes" (dict "fields" "" "metadata" ".metadata") | trim | nindent 2 }}
+  {{- include "stepwarden.changes" (dict "fields" "" "metadata" ".metadata" "annotations" ".metadata.?annotations.orValue({})") | trim | nindent 2 }}
 validations:
   {{- include "stepwarden.notExcluded" (dict "root" .) | nindent 2 }}
   - message: stepwarden's own task result must be named <node id>-stepwarden, and be owned by one Workflow
@@ -29,15 +29,17 @@ validations:
       (oldObject == null ? !has(object.metadata.finalizers) : !('finalizers' in variables.metadata)) &&
       object.metadata.?labels.orValue({}).map(k, k) == ['stepwarden/workflow'] &&
       object.metadata.?annotations.orValue({}).all(k, k.startsWith('stepwarden/pod-') || k.startsWith('stepwarden/evicted-'))
-  - message: stepwarden may change only the progress of an executor's task result
+  - message: stepwarden may change only the progress and its wake annotation in an executor's task result
     reason: Forbidden
     expression: >-
       variables.ours ||
-      variables.fields.all(k, k in ['metadata', 'progress']) && variables.metadata.all(k, k in ['generation', 'managedFields'])
+      variables.fields.all(k, k in ['metadata', 'progress']) &&
+      variables.metadata.all(k, k in ['annotations', 'generation', 'managedFields']) &&
+      variables.annotations.all(k, k == 'stepwarden/wake')
   # Any other form can crash Argo's controller.
   - message: stepwarden may write progress only as N/M
     reason: Forbidden
-    expression: variables.ours || dyn(object).?progress.orValue('').matches('^[0-9]+/[0-9]+$')
+    expression: variables.ours || !('progress' in variables.fields) || dyn(object).?progress.orValue('').matches('^[0-9]+/[0-9]+$')
 {{- end -}}
 
 {{- if (include "stepwarden.features" . | fromJson).policies }}

@@ -143,7 +143,10 @@ async function taskResultRules(t: Scene, agent: Api) {
   const executors = await t.executorResult(pod, { outputs: { result: "1" } });
   const lookAlike = await t.api.create({ ...ref("WorkflowTaskResult", "a-workflow-named-stepwarden"), outputs: {} });
   for (const result of [executors, lookAlike]) {
+    await allowed(agent.patch(result, annotate("stepwarden/wake", "1")));
+    await denied(agent.patch(result, annotate("theirs")), "only the progress and its wake annotation");
     await allowed(agent.patch(result, { progress: "3/10" }));
+    await denied(agent.patch(result, { progress: null }), "only as N/M");
     await denied(agent.patch(result, { progress: "30%" }), "only as N/M");
     for (const patch of [{ outputs: { result: "2" } }, { outputs: null }, { message: "x" }, { metadata: { labels } }]) {
       await denied(agent.patch(result, patch), "only the progress");

@@ -1,5 +1,6 @@
 import type { Suite } from "../case.ts";
 import { containerSets } from "./container-sets.ts";
+import { deadExecutors } from "./dead-executors.ts";
 import { executorSkew } from "./executor-skew.ts";
 import { failCases } from "./fail.ts";
 import { findings } from "./findings.ts";
@@ -23,6 +24,7 @@ export const argo: Suite = {
     ...progressCases,
     ...initOom,
     retry,
+    ...deadExecutors,
     ...shapes,
     progressForms,
     ...verdicts,

@@ -23,7 +23,7 @@ export function liveAgents() {
     for (const stop of stops.splice(0).reverse()) stop();
   });
 
-  return async (answer = (_call) => undefined, settings = {}) => {
+  return async (answer = (_call) => undefined, settings = {}, { dryRun = false } = {}) => {
     const dir = mkdtempSync(join(tmpdir(), "live-agent-"));
     stops.push(() => rmSync(dir, { recursive: true }));
     mkdirSync(join(dir, "pods"));
@@ -68,7 +68,7 @@ export function liveAgents() {
         metrics: new Metrics(DECLARATIONS, ENGINES),
         collectGarbage: () => collections.push(clock.now()),
       };
-      const agent = new Agent({ node: "n1", listen: "", dryRun: false, config, ...folders }, tools, () => {});
+      const agent = new Agent({ node: "n1", listen: "", dryRun, config, ...folders }, tools, () => {});
       const watching = new AbortController();
       void agent.feed.run(watching.signal);
       agent.noteNodeAge(3_600_000);

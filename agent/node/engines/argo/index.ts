@@ -6,6 +6,7 @@ import { RESOURCE_QUOTAS, TASK_RESULTS, WORKFLOWS } from "../../../engines/argo/
 import type { Right } from "../../../kube/rights.ts";
 import type { Source } from "../../sources/source.ts";
 import type { NodeEngine } from "../node-engine.ts";
+import { ControllerWaker } from "./controller-waker.ts";
 import { evictionsProbe } from "./evictions.ts";
 import { ExecutorTaskResult } from "./executor-task-result.ts";
 import { FailedSteps } from "./failed-steps.ts";
@@ -53,9 +54,10 @@ const argoSource: Source<ArgoFacts> = {
   mounts: [],
   rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
   checks: () => [],
-  start: ({ api, config, sinks, observe }) => [
+  start: ({ api, config, dryRun, sinks, observe }) => [
     evictionsProbe(api, observe),
     new FailedSteps(sinks),
+    new ControllerWaker(sinks, dryRun),
     ...(config.readWorkflows ? [wantedLabelsProbe(api)] : []),
   ],
 };

@@ -40,3 +40,8 @@ export function isExecutors({ metadata }: TaskResult, pod: PodSnapshot): boolean
   const isOwned = ownerReferences.some(({ uid }) => uid === pod.owner?.uid || uid === pod.uid);
   return isOwned && labels[ARGO_WORKFLOW_LABEL] === pod.owner?.name;
 }
+
+/** The executor sets this label when it starts, and changes it as its last act. */
+export function isUnfinished({ metadata }: TaskResult): boolean {
+  return metadata.labels?.["workflows.argoproj.io/report-outputs-completed"] === "false";
+}

@@ -125,7 +125,8 @@ export class TimelineBuilder {
 
 function labelOf(record: JournalRecord): string {
   if (record.kind === "fact") return record.name === "progress" ? "progress" : "read";
-  return record.kind === "action" ? "acted" : record.kind;
+  const isWake = record.kind === "reported" && record.channel === "wake";
+  return record.kind === "action" || isWake ? "acted" : record.kind;
 }
 
 function tenthOf(progress: string): string {
