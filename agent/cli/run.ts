@@ -20,7 +20,7 @@ export default command({
     "state-dir": STATE_DIR,
     config: CONFIG,
     listen: { value: "[HOST]:PORT", default: ":9753", help: "for /metrics, /healthz, /readyz" },
-    "dry-run": { help: "report, but end, resize and hold no pod" },
+    "dry-run": { help: "report, but end, resize and hold no pod, and wake no controller" },
   },
   notes:
     "It uses the pod's service account, or $KUBECONFIG.\n" +
