@@ -25,6 +25,8 @@ export type RefusalCode =
   | "ceiling"
   | "would-restart"
   | "already-resized"
+  | "autoscaled"
+  | "critical"
   | ResizeRefusal;
 
 interface Grounds {
@@ -34,6 +36,8 @@ interface Grounds {
   why: string;
   /** The name of the policy that sets this rule in the pod's namespace, if one does. */
   policy?: string;
+  /** Beside `wait` and `refuse`: the container from which a raise is withheld. */
+  container?: string;
 }
 
 /** What to do about a pod. Logs, Events, `--dry-run`, `explain` and `replay` all print this value. */
@@ -41,8 +45,18 @@ export type Decision =
   | (Grounds & { verdict: "wait"; code: WaitCode })
   | (Grounds & { verdict: "refuse"; code: RefusalCode; remedy?: Remedy })
   | (Grounds & { verdict: "act"; remedy: Remedy })
-  /** `refusal`: the kubelet has refused a larger raise, which this cuts down or takes back. */
-  | (Grounds & { verdict: "resize"; container: string; fromBytes: number; toBytes: number; refusal?: ResizeRefusal });
+  /**
+   * `refusal`: the kubelet has refused a larger raise, which this cuts down or takes back. `requestBytes`: this gives
+   * back a raise that is no longer needed. Otherwise `toBytes` is the most to ask for, if there is room.
+   */
+  | (Grounds & {
+      verdict: "resize";
+      container: string;
+      fromBytes: number;
+      toBytes: number;
+      refusal?: ResizeRefusal;
+      requestBytes?: number;
+    });
 
 /**
  * How an attempt to end a pod came out. `abandoned`: the pod or the evidence changed first.

@@ -64,5 +64,7 @@ export interface PodCheckpoint {
   progress?: string;
   usageSoFar?: Facts["usageSoFar"];
   resizes?: Facts["resizes"];
+  /** By container, why its latest call for a raise went unmet. */
+  withheld?: Record<string, string>;
   hasReportedUsage?: true;
 }

@@ -1,6 +1,6 @@
 import type { Outcome, Remedy } from "./decision.ts";
 import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
-import type { NearLimit, Resize } from "./resize.ts";
+import type { Loan, NearLimit, Resize } from "./resize.ts";
 import type { KubeletEviction, PodSnapshot } from "./snapshot.ts";
 import type { ContainerUsage, PodUsage, UsageFigures } from "./usage.ts";
 
@@ -48,8 +48,9 @@ export interface Facts {
   usageSoFar: Record<string, ContainerRunUsage>;
   /** By container id, for the containers that have run for 10 s or more. */
   pace: Record<string, Pace>;
-  /** Both by container name. */
+  /** All three by container name. */
   nearLimit: Record<string, NearLimit>;
+  loans: Record<string, Loan>;
   resizes: Record<string, Resize>;
   /** The figures that were reported when the step ended. */
   usage: PodUsage;

@@ -1,6 +1,14 @@
 /** Why a container's memory limit was not raised as far as the agent asked. */
 export type ResizeRefusal =
-  "deferred" | "infeasible" | "quota" | "limit-range" | "init-container" | "cannot-resize" | "forbidden";
+  | "deferred"
+  | "infeasible"
+  | "quota"
+  | "limit-range"
+  | "init-container"
+  | "cannot-resize"
+  | "unsupported"
+  | "forbidden"
+  | "kueue";
 
 export interface MemorySizes {
   limitBytes: number;
@@ -13,6 +21,20 @@ export interface NearLimit {
   /** The limit in its cgroup. */
   limitBytes: number;
   bytesPerSecond: number;
+  /** It has stopped growing, so it earns no raise. */
+  isFlat?: true;
+  /** How long it must stop growing to count as flat. */
+  settlesInMs?: number;
+}
+
+/**
+ * What has become of a raise, once its container has stopped growing. `unused`: the container fits its declared limit.
+ * `cached`: it would, but for its page cache. `filled`: it stays just short of the raised limit.
+ */
+export interface Loan {
+  state: "unused" | "cached" | "filled";
+  /** The most that it has held under this limit. */
+  peakBytes: number;
 }
 
 /** What the agent has asked for one container. */
@@ -33,4 +55,15 @@ export interface Resize {
   cuts: number;
   /** Attempts in a row that gained nothing. */
   failures: number;
+  /** The agent itself refused the latest request, and sent nothing. */
+  isUnsent?: true;
+  /** That of the reading which led to the latest raise. */
+  settlesInMs?: number;
+  /** The latest request gives a raise back. */
+  isReturn?: true;
+  /**
+   * The raises that the agent has given back, or tried to: how many, their highest limit, and the most that the
+   * container held under them. `keepsLimit`: the cluster lowers no limit.
+   */
+  returned?: { count: number; limitBytes: number; peakBytes: number; keepsLimit?: true };
 }

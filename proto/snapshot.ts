@@ -2,6 +2,7 @@
 
 import type { EngineDeclaration, NamedRun } from "./engines.ts";
 import type { ObstacleCode } from "./findings.ts";
+import type { MemorySizes } from "./resize.ts";
 
 /** Each engine declares its own, such as `argo`. */
 export type EngineName = string;
@@ -32,6 +33,8 @@ export interface ContainerSnapshot {
   grantedMemoryLimit?: string;
   /** Beside `grantedMemoryLimit`: the kubelet has set the spec's memory aside, so the new limit may be in force already. */
   isResizeAllocated?: true;
+  /** Its memory before the agent first raised it, from the pod's own record of that. */
+  declaredMemory?: MemorySizes;
   /** Its `resizePolicy` for memory is `RestartContainer`. */
   restartsOnResize?: true;
   cpuLimit?: string;
@@ -110,7 +113,13 @@ export interface PodSnapshot {
   /** In bytes, from its annotation. */
   memoryCeiling?: number | "invalid";
   /** The kubelet cannot grant its latest resize. `shortBytes` is how much memory the node lacks. */
-  resizePending?: { reason: "deferred" | "infeasible"; shortBytes?: number };
+  resizePending?: { reason: "deferred" | "infeasible" | "unsupported"; shortBytes?: number };
+  /** The kubelet has granted its latest resize, and failed to apply it. */
+  resizeFailed?: true;
+  /** What would make a raise cost the pod, or its neighbours, their place. */
+  raiseHazard?: "kueue" | "autoscaled" | "critical";
+  isGuaranteed?: true;
+  priorityClass?: string;
   wasResized?: true;
   deadlineSeconds?: number;
   /** `deadline` is in milliseconds since 1970, on the API server's clock. */

@@ -55,6 +55,8 @@ export interface ContainerUsage extends UsageFigures {
   oomKilled?: true;
   /** The memory limit that the agent raised it to. `requests` and `limits` are as its author declared them. */
   raisedToBytes?: number;
+  /** It stayed just short of the raised limit, as a program does that sizes itself to its limit. Its need is unknown. */
+  filledRaise?: true;
   requests: Resources;
   limits: Resources;
 }

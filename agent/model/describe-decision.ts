@@ -9,7 +9,11 @@ export function describeDecision(decision: Decision): string {
 function verdictOf(decision: Decision): string {
   if (decision.verdict === "act") return `${decision.remedy} the pod: ${decision.why}`;
   if (decision.verdict === "resize") {
-    const { container, fromBytes, toBytes, why } = decision;
+    const { container, fromBytes, toBytes, requestBytes, why } = decision;
+    if (requestBytes !== undefined) {
+      const sizes = `a request of ${formatSize(requestBytes)} and a limit of ${formatSize(toBytes)}`;
+      return `return "${container}" to ${sizes}: ${why}`;
+    }
     const sizes = toBytes > fromBytes ? `from ${formatSize(fromBytes)} to ${formatSize(toBytes)}` : undefined;
     return `${sizes ? `raise the memory of "${container}" ${sizes}` : `take back the raise of "${container}"`}: ${why}`;
   }

@@ -23,6 +23,7 @@ const container = v.object({
   peakCores: figure,
   throttledShare: v.fallback(v.optional(v.pipe(amount, v.maxValue(1))), undefined),
   raisedToBytes: figure,
+  filledRaise: v.fallback(v.optional(v.literal(true)), undefined),
   readBytes: figure,
   writtenBytes: figure,
   lowerBounds: v.optional(v.array(v.string())),

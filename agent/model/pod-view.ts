@@ -34,4 +34,6 @@ export interface PodView {
   /** It was deleted or disrupted before its work had ended. */
   interrupted: boolean;
   ending?: Ending;
+  /** By container, why its latest call for a raise went unmet. */
+  withheld?: Record<string, string>;
 }

@@ -7,10 +7,11 @@ import type { Failure } from "../kube/reply.ts";
 import { WriteQueue } from "../kube/write-queue.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
 import { FinalizerHold } from "./actions/finalizer-hold.ts";
+import { Lender } from "./actions/lender.ts";
 import { MemoryRaiser } from "./actions/memory-raiser.ts";
 import { PodEnder } from "./actions/pod-ender.ts";
 import { StatusMessageWriter } from "./actions/status-message-writer.ts";
-import { CATALOG, destinationsOf } from "./catalog.ts";
+import { CATALOG, destinationsOf, findQueuedOwner } from "./catalog.ts";
 import { Evaluator } from "./core/evaluator.ts";
 import type { PodState } from "./core/pod-state.ts";
 import { EvaluationLoop } from "./evaluation-loop.ts";
@@ -108,7 +109,8 @@ export class Agent {
 
     const { evaluator, reports, logger } = this;
     this.ender = new PodEnder({ api, sinks, journal, evaluator, feed, reports, logger, snapshotOf, observe });
-    this.raiser = new MemoryRaiser({ api, sinks, journal, snapshotOf, observe });
+    const lender = new Lender({ api, clock, node, findQueuedOwner, reservations: () => feed.reservations() });
+    this.raiser = new MemoryRaiser({ api, lender, sinks, journal, snapshotOf, observe });
     this.podWriters = [
       new StatusMessageWriter(sinks, config.limits.restateForMs, reportedOf),
       new FinalizerHold(sinks, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),

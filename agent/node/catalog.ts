@@ -1,6 +1,7 @@
 import type { Config } from "../../proto/config.ts";
 import type { FactName } from "../../proto/observation.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Resource } from "../base/resources.ts";
 import { engineOf, RULES } from "../engines/catalog.ts";
 import type { Right } from "../kube/rights.ts";
 import { nodeUnhealthy } from "../rules/node-unhealthy.ts";
@@ -28,6 +29,10 @@ export const CATALOG: Catalog = { rules: RULES, nodeRule: nodeUnhealthy, engineO
 
 export function destinationsOf(pod: PodSnapshot): Destinations {
   return NODE_ENGINES.find(({ engine }) => engine === engineOf(pod))?.destinations ?? POD_ANNOTATIONS;
+}
+
+export function findQueuedOwner(pod: PodSnapshot): Resource | undefined {
+  return NODE_ENGINES.find(({ engine }) => engine === engineOf(pod))?.queuedOwner;
 }
 
 export function rightsFor(config: Config): Right[] {

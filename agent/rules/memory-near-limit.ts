@@ -1,16 +1,18 @@
+import { CEILING_ANNOTATION } from "../../proto/names.ts";
 import type { Resize } from "../../proto/resize.ts";
 import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { quoted } from "../base/text.ts";
 import { formatSize, memoryQuantity } from "../base/units.ts";
-import { raisedLimit } from "../model/memory.ts";
+import { highestRaise, raisedLimit } from "../model/memory.ts";
 import { isEnded, isRunning } from "../model/pod.ts";
 import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
 import { findMemoryNeed } from "../sizing/need.ts";
 import { limitToSet } from "../sizing/shortage.ts";
-import { atLimit, limitToTry, wasOomKilled } from "./shared/oom.ts";
+import { atLimit, describeWithheld, limitToTry, shortage, wasOomKilled } from "./shared/oom.ts";
 
-type Needed = "nearLimit" | "resizes" | "usageSoFar" | "oomKills";
+type Needed = "nearLimit" | "loans" | "resizes" | "usageSoFar" | "oomKills";
 
 /**
  * A resize is reported this long after its request, whatever the rule's wait. Any sooner, the report's write to the pod
@@ -26,7 +28,7 @@ export const memoryNearLimit: Rule<Needed> = {
   defaultAction: "report",
   afterMs: { report: 2 * MINUTE },
   raisesMemory: true,
-  needs: { nearLimit: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
+  needs: { nearLimit: "watched", loans: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
   endsWithContainer: true,
   check(input, _node, config): Diagnosis {
     const { nearLimit, resizes } = input.facts;
@@ -38,9 +40,10 @@ export const memoryNearLimit: Rule<Needed> = {
       const resize = resizes?.value[name];
       // A status can lag behind a raise, or go back and forth, so one that the kubelet has not refused counts as made.
       const isOnItsWay = !input.pod.resizePending && !isEnded(container);
-      const limitBytes = raisedLimit(isOnItsWay ? { ...container, grantedMemoryLimit: undefined } : container, resize);
+      const seen = isOnItsWay ? { ...container, grantedMemoryLimit: undefined } : container;
+      const limitBytes = highestRaise(seen, resize);
       if (resize && limitBytes)
-        return { ...raised(input, container, resize, limitBytes), since: isEnded(container) ? -Infinity : since };
+        return { ...raised(input, seen, resize, limitBytes), since: isEnded(container) ? -Infinity : since };
       // A request that is still pending must be followed up, even after its container has ended.
       const isPending = resize && container.grantedMemoryLimit;
       if (!isPending && (isEnded(container) || !nearLimit?.value[name])) return [];
@@ -48,7 +51,7 @@ export const memoryNearLimit: Rule<Needed> = {
       return {
         container: name,
         ...(resize?.refusal && { since }),
-        summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.`,
+        summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.${describeWithheld(input, container)}`,
         fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(atLimit(limit))}`,
       };
     });
@@ -56,12 +59,8 @@ export const memoryNearLimit: Rule<Needed> = {
 };
 
 /** It stands for good, since it is the owner's record of a change to their pod. */
-function raised(
-  input: RuleInput<Needed>,
-  container: ContainerSnapshot,
-  { declared }: Resize,
-  limitBytes: number,
-): Symptom {
+function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: Resize, limitBytes: number): Symptom {
+  const { declared } = resize;
   const { name, id = "" } = container;
   const told = `container "${name}" was raised from ${formatSize(declared.limitBytes)} to ${formatSize(limitBytes)}`;
   const runs = input.facts.usageSoFar?.value ?? {};
@@ -70,12 +69,44 @@ function raised(
   const need = findMemoryNeed(input, container);
   const { peakBytes } = need;
   const symptom = { container: name };
-  if (!isEnded(container) || !ended || !peakBytes || wasOomKilled(input, container)) {
+  // The kubelet sizes a memory volume once, when it mounts it.
+  const volumes = container.memoryVolumes
+    ? ` A raise does not enlarge memory volume ${quoted(container.memoryVolumes)}.`
+    : "";
+  const loan = input.facts.loans?.value[name];
+  const killed = [container, container.previous].find((run) => wasOomKilled(input, run));
+  if (loan?.state === "filled" && !killed) {
+    return {
+      ...symptom,
+      cause: "filled-its-raise",
+      summary: `${told}, and stopped just short of that, as a program does that sizes itself to its limit. What it needs is unknown.`,
+      fix: `If it is such a program, opt it out with the annotation ${CEILING_ANNOTATION}: ${memoryQuantity(declared.limitBytes)}. Otherwise raise its memory limit.`,
+    };
+  }
+  const isBack = !raisedLimit(container, resize);
+  if (
+    !isEnded(container) &&
+    isBack &&
+    !killed &&
+    !input.withheld?.[name] &&
+    (resize.returned?.peakBytes ?? 0) <= declared.limitBytes
+  ) {
+    return {
+      ...symptom,
+      cause: "returned",
+      summary: `${told} while it grew. It settled below its own limit, and is back at that.`,
+      fix: "Its own limit has been enough so far.",
+    };
+  }
+  if (!isEnded(container) || !ended || !peakBytes || killed) {
     return {
       ...symptom,
       cause: "raised",
-      summary: `${told}, since it was close to its limit.`,
-      fix: "Give it a higher limit of its own, since a raise needs time and room on the node.",
+      summary: `${told}, since it was close to its limit.${volumes}${killed ? "" : describeWithheld(input, container)}`,
+      // The finding of the kill has the fix, and a second wording would read as a second fix.
+      fix: killed
+        ? shortage(input, container, killed.id).fix
+        : "Give it a higher limit of its own, since a raise needs time and room on the node.",
     };
   }
   const isEqual = declared.requestBytes === declared.limitBytes;
@@ -83,7 +114,7 @@ function raised(
   return {
     ...symptom,
     cause: peakBytes > declared.limitBytes ? "passed-its-limit" : "stayed-within-its-limit",
-    summary: `${told}, and peaked at ${formatSize(peakBytes)}.`,
+    summary: `${told}, and peaked at ${formatSize(peakBytes)}.${isBack ? " The raise was given back." : volumes}`,
     fix:
       wanted > declared.limitBytes
         ? `Set its memory ${isEqual ? "request and limit" : "limit"} to ${memoryQuantity(wanted)}.`

@@ -59,14 +59,18 @@ export function emptyTotals(): UsageTotals {
   return Object.fromEntries(FIGURES.map((figure) => [figure, 0])) as UsageTotals;
 }
 
-export function toTotals(pod: PodUsage, container: ContainerUsage, timeMs: number): UsageTotals {
+export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number): UsageTotals {
+  // The peaks of a container that took whatever it was given say nothing of what it needs.
+  const container = measured.filledRaise
+    ? { ...measured, peakBytes: undefined, peakWithCacheBytes: undefined }
+    : measured;
   const { peakBytes = 0, seconds = 0, cpuSeconds = 0, requests, limits, oomKilled } = container;
   const isThrottled = (container.throttledShare ?? 0) >= THROTTLED_SHARE;
   const isWhole = pod.succeeded && !oomKilled && !isThrottled;
   const kernelPeakBytes = exact(container, "peakWithCacheBytes");
   // The kernel's peaks count page cache, so they are upper bounds.
   const ceilingBytes = trusted(container, "peakBytes") ?? kernelPeakBytes ?? podPeakBytes(pod);
-  const hasMemory = isWhole && !!ceilingBytes;
+  const hasMemory = isWhole && !!ceilingBytes && !container.filledRaise;
   const hasCpu = isWhole && container.seconds !== undefined && trusted(container, "cpuSeconds") !== undefined;
   return {
     runs: 1,
@@ -97,9 +101,9 @@ export function toTotals(pod: PodUsage, container: ContainerUsage, timeMs: numbe
 /** Whether it succeeded after passing its declared limit, which it could do only because that was raised. */
 export function wasSaved(
   { succeeded }: PodUsage,
-  { raisedToBytes, peakBytes = 0, limits, oomKilled }: ContainerUsage,
+  { raisedToBytes, filledRaise, peakBytes = 0, limits, oomKilled }: ContainerUsage,
 ): boolean {
-  return succeeded && !oomKilled && !!raisedToBytes && peakBytes > (limits.memoryBytes ?? Infinity);
+  return succeeded && !oomKilled && !!raisedToBytes && !filledRaise && peakBytes > (limits.memoryBytes ?? Infinity);
 }
 
 export function merge(a: UsageTotals, b: UsageTotals): UsageTotals {

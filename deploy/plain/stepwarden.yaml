@@ -529,6 +529,12 @@ spec:
           k == 'stepwarden/cause-' + oldObject.metadata.uid && variables.watched && object.spec.?activeDeadlineSeconds.orValue(0) == 1) &&
         object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
           oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
+    - message: stepwarden may not change its record of a raise
+      reason: Forbidden
+      expression: >-
+        [[dyn(object), dyn(oldObject)].map(p, p.metadata.?managedFields.orValue([]).map(f,
+        string(f.?manager.orValue('')))
+          .filter(m, m.startsWith('stepwarden/')))].all(m, m[0] == m[1])
     - message: stepwarden may write progress only as N/M
       reason: Forbidden
       expression: "!('workflows.argoproj.io/progress' in variables.annotations) ||

@@ -8,7 +8,7 @@ import { failedPull } from "./failed-pull.ts";
 import { kubeletEviction } from "./kubelet-eviction.ts";
 import { containerObstacle } from "./obstacles.ts";
 import { progressSettings } from "./progress-settings.ts";
-import { containerResize, podResize } from "./resize.ts";
+import { containerResize, declaredMemory, podResize } from "./resize.ts";
 
 /** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
 export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): PodSnapshot | undefined {
@@ -151,6 +151,7 @@ function containerOf(
     memoryLimit: limits?.memory,
     memoryRequest: requests?.memory,
     ...containerResize(container, status),
+    declaredMemory: declaredMemory(pod, container.name),
     cpuLimit: limits?.cpu,
     cpuRequest: requests?.cpu,
     memoryVolumes: memoryVolumesOf(pod, container),

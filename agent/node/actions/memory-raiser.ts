@@ -8,10 +8,12 @@ import type { Api } from "../../kube/api.ts";
 import { type Call, patchPod } from "../../kube/call.ts";
 import { type Failure, isForbidden, isKindMissing, isMismatch, isTransient, type Reply } from "../../kube/reply.ts";
 import { askedMemory } from "../../model/memory.ts";
+import { declaringManager } from "../../model/snapshot/resize.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
 import type { SinkContext } from "../sinks/context.ts";
 import { podFields } from "../sinks/log/log.ts";
+import type { Lender } from "./lender.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
 const CONFLICT_RETRIES = 3;
@@ -20,6 +22,7 @@ const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed
 export interface MemoryRaiserOptions {
   api: Pick<Api, "send">;
   sinks: Pick<SinkContext, "log" | "metrics" | "onFault">;
+  lender: Pick<Lender, "offer">;
   journal: { flush(): void };
   snapshotOf(pod: V1Pod): PodSnapshot | undefined;
   observe(observation: Observation): void;
@@ -42,42 +45,53 @@ export class MemoryRaiser {
     await Promise.all(this.underWay);
   }
 
-  private async attempt(state: PodState, decision: ResizeDecision): Promise<void> {
-    const { sinks, journal, observe } = this.options;
-    const { container: name, fromBytes, toBytes, refusal } = decision;
+  private async attempt(state: PodState, wanted: ResizeDecision): Promise<void> {
+    const { api, lender, journal, observe } = this.options;
+    const { container: name, refusal } = wanted;
     const { pod, facts } = state;
     const container = pod.containers.find((each) => each.name === name) as ContainerSnapshot;
     const earlier = facts.resizes?.value[name];
+    const readings = { near: facts.nearLimit?.value[name], loan: facts.loans?.value[name] };
     const record = (resize: Resize): void =>
       observe({ kind: "fact", uid: pod.uid, name: "resizes", value: { ...facts.resizes?.value, [name]: resize } });
-    const resize = requested(decision, container, earlier, facts.nearLimit?.value[name]?.heldBytes);
+    const asked = requested(wanted, container, earlier, readings);
+    record(asked);
+
+    const { declared } = asked;
+    const backedBytes = declared.limitBytes + askedMemory(container).requestBytes - declared.requestBytes;
+    const offer = refusal || asked.isReturn ? undefined : await lender.offer(pod, wanted, backedBytes);
+    if (offer && "refusal" in offer) {
+      record({ ...answered({ ...asked, cuts: 0 }, offer.refusal, earlier), isUnsent: true });
+      if (earlier?.refusal !== offer.refusal) this.report(pod, wanted, offer.refusal, false);
+      return;
+    }
+    const decision = { ...wanted, toBytes: offer?.toBytes ?? wanted.toBytes };
+    const resize = requested(decision, container, earlier, readings);
+    if (decision.toBytes !== wanted.toBytes) record(resize);
     // The declared limit must outlive a crash, or the next run would raise from the raised one.
-    record(resize);
     journal.flush();
 
-    const reply = await (mayLower(decision, container, earlier)
-      ? this.sendIfUnchanged(pod, container, toBytes)
-      : this.options.api.send(resizeCall(pod, container, toBytes)));
+    const call = (resourceVersion?: string): Call => resizeCall(pod, container, resize, decision, resourceVersion);
+    const reply = await (mayLower(decision, container, earlier) ? this.sendIfUnchanged(pod, call) : api.send(call()));
     const answer = reply.ok ? "taken" : (classifyRefusal(reply) ?? "unsure");
+    offer?.settle(answer === "taken" || answer === "unsure");
     record(answered(resize, answer, earlier));
-    const outcome = answer === "taken" ? (refusal ?? "requested") : answer;
-    sinks.metrics.resizes.inc({ outcome });
-    const fields = {
-      ...podFields(pod),
-      container: name,
-      fromBytes,
-      toBytes,
-      outcome,
-      detail: reply.ok ? undefined : reply.message,
-    };
-    sinks.log.write("warn", fields, reply.ok ? "resized the pod" : "did not resize the pod");
+    const outcome = answer === "taken" ? (refusal ?? (resize.isReturn ? "returned" : "requested")) : answer;
+    this.report(pod, decision, outcome, reply.ok, reply.ok ? undefined : reply.message);
+  }
+
+  private report(pod: PodSnapshot, decision: ResizeDecision, outcome: string, isTaken: boolean, detail?: string): void {
+    const { metrics, log } = this.options.sinks;
+    const { container, fromBytes, toBytes } = decision;
+    metrics.resizes.inc({ outcome });
+    const fields = { ...podFields(pod), container, fromBytes, toBytes, outcome, detail };
+    log.write("warn", fields, isTaken ? "resized the pod" : "did not resize the pod");
   }
 
   /** Had a larger request been granted meanwhile, this one would lower the limit. */
   private async sendIfUnchanged(
     pod: PodSnapshot,
-    container: ContainerSnapshot,
-    toBytes: number,
+    call: (resourceVersion?: string) => Call,
     retries: number = CONFLICT_RETRIES,
   ): Promise<Reply> {
     const { api, snapshotOf } = this.options;
@@ -86,22 +100,27 @@ export class MemoryRaiser {
     if (!live.ok) return live;
     const seen = snapshotOf(live.body);
     if (!Bun.deepEquals([seen?.containers, seen?.resizePending], [pod.containers, pod.resizePending])) return CHANGED;
-    const reply = await api.send(resizeCall(pod, container, toBytes, live.body.metadata?.resourceVersion));
+    const reply = await api.send(call(live.body.metadata?.resourceVersion));
     // Our own report of this very decision may annotate the pod in between, and would do so at each later attempt too.
-    return reply.status === 409 && retries > 0 ? this.sendIfUnchanged(pod, container, toBytes, retries - 1) : reply;
+    return reply.status === 409 && retries > 0 ? this.sendIfUnchanged(pod, call, retries - 1) : reply;
   }
 }
 
-/** The request moves by as much as the limit: the kubelet checks only requests against the node. */
-function resizeCall(pod: PodSnapshot, container: ContainerSnapshot, toBytes: number, resourceVersion?: string): Call {
-  const { limitBytes, requestBytes } = askedMemory(container);
-  const resources = {
-    limits: { memory: quantity(toBytes) },
-    requests: { memory: quantity(requestBytes + toBytes - limitBytes) },
-  };
+/** A raise moves the request by as much as the limit: the kubelet checks only requests against the node. */
+function resizeCall(
+  pod: PodSnapshot,
+  container: ContainerSnapshot,
+  { declared }: Resize,
+  { toBytes, requestBytes = declared.requestBytes + toBytes - declared.limitBytes }: ResizeDecision,
+  resourceVersion: string | undefined,
+): Call {
+  const resources = { limits: { memory: quantity(toBytes) }, requests: { memory: quantity(requestBytes) } };
+  // The admission policy takes a new record of the declared memory only from a container that still has just that.
+  const mayDeclare = container.declaredMemory || Bun.deepEquals(askedMemory(container), declared);
+  const query = mayDeclare ? { fieldManager: declaringManager(container.name, declared) } : undefined;
   const list = container.role === "init" || container.role === "native-sidecar" ? "initContainers" : "containers";
   const patch = { metadata: { resourceVersion }, spec: { [list]: [{ name: container.name, resources }] } };
-  return { ...patchPod(pod, patch), subresource: "resize", strategic: true, timeoutMs: TIMEOUT_MS };
+  return { ...patchPod(pod, patch), subresource: "resize", query, strategic: true, timeoutMs: TIMEOUT_MS };
 }
 
 function quantity(bytes: number): string {

@@ -2,7 +2,7 @@ import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { Config } from "../../../proto/config.ts";
 import type { Remedy } from "../../../proto/decision.ts";
 import { CAUSE_PREFIX, EVICTION_LABEL } from "../../../proto/names.ts";
-import { PODS } from "../../base/resources.ts";
+import { PODS, RESOURCE_QUOTAS } from "../../base/resources.ts";
 import { type Call, patchPod } from "../../kube/call.ts";
 import type { Right } from "../../kube/rights.ts";
 import { scopesWhere } from "../../model/policy.ts";
@@ -55,6 +55,7 @@ export function actionRights(config: Config): Right[] {
   const raising = { resource: PODS, scopes: scopesWhere(config, raisesMemory) };
   return [
     { ...raising, verbs: ["patch"], subresource: "resize", lost: "raising a step's memory" },
+    { ...raising, verbs: ["list"], resource: RESOURCE_QUOTAS, lost: "leaving half of a quota's room to other pods" },
     { ...ending, verbs: ["patch"], vital: true, lost: "failing a pod" },
     { ...ending, verbs: ["create"], subresource: "eviction", vital: true, lost: "evicting a pod" },
     { ...ending, verbs: ["patch"], subresource: "status", lost: "the true cause in a failed pod's message" },

@@ -12,6 +12,7 @@ import type { Catalog } from "./catalog.ts";
 import { decide } from "./decide.ts";
 import { NodeState } from "./node-state.ts";
 import type { PodState } from "./pod-state.ts";
+import { withheldAfter } from "./resize-record.ts";
 import { track } from "./track.ts";
 
 export interface Pass {
@@ -127,6 +128,10 @@ export class Evaluator {
     const { uid, step } = state.pod;
     if (decision && (decision.verdict === "act" || !deepEquals(decision, state.decision))) {
       conclusions.push({ kind: "decided", uid, decision });
+      const before = state.withheld;
+      state.withheld = withheldAfter({ kind: "decided", uid, decision }, before);
+      // The finding says why a raise is withheld, so the rules must look again.
+      if (!deepEquals(state.withheld, before)) this.wake(state, now + 1);
     }
     if (decision || !state.ending) state.decision = decision;
     if (decision?.verdict !== "act") return;

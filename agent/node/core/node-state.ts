@@ -10,6 +10,7 @@ import { type Budgets, forgetEviction, noteEnd, renewIfFailed } from "./budgets.
 import type { Catalog } from "./catalog.ts";
 import { withFailedStarts } from "./failed-starts.ts";
 import { findingKey, type PodState } from "./pod-state.ts";
+import { adoptedRaises, withheldAfter } from "./resize-record.ts";
 
 /** After an outage the kubelet, too, must reach the API server and bring its pods' statuses up to date. */
 const SETTLE_MS = 15 * SECOND;
@@ -49,6 +50,7 @@ export class NodeState {
     const state = "uid" in observation ? this.pods.get(observation.uid) : undefined;
     if (!state) return undefined;
     if (observation.kind === "fact") noteFact(state, observation, now);
+    state.withheld = withheldAfter(observation, state.withheld);
     if (observation.kind === "action") this.settle(state, observation, now);
     if (observation.kind === "gone") {
       state.gone = true;
@@ -124,7 +126,10 @@ function restore(catalog: Catalog, pod: PodSnapshot, memory: PodCheckpoint | und
     tracked: new Map(),
     needs: [],
   };
+  const adopted = adoptedRaises(pod);
+  if (adopted) state.facts.resizes = { value: adopted, at: now, since: now };
   if (!memory) return state;
+  state.withheld = memory.withheld;
   for (const finding of memory.findings) {
     const { reason } = finding;
     const rule = catalog.rules.find((candidate) => candidate.reason === reason);

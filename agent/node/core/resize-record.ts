@@ -1,6 +1,7 @@
 import type { Decision } from "../../../proto/decision.ts";
-import type { Resize, ResizeRefusal } from "../../../proto/resize.ts";
-import type { ContainerSnapshot } from "../../../proto/snapshot.ts";
+import type { Entry } from "../../../proto/journal.ts";
+import type { Loan, NearLimit, Resize, ResizeRefusal } from "../../../proto/resize.ts";
+import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { askedMemory } from "../../model/memory.ts";
 
 /** What is remembered of a request to resize a container, before and after its answer. */
@@ -13,27 +14,46 @@ export type ResizeAnswer = "taken" | "unsure" | ResizeRefusal;
 const KEPT_LIMITS = 8;
 
 export function requested(
-  { fromBytes, toBytes, refusal }: ResizeDecision,
+  { fromBytes, toBytes, refusal, requestBytes }: ResizeDecision,
   container: ContainerSnapshot,
   earlier: Resize | undefined,
-  heldBytes: number | undefined,
+  { near, loan }: { near?: NearLimit; loan?: Loan },
 ): Resize {
-  const { askedBytes = [], cuts = 0, failures = 0 } = earlier ?? {};
-  const isCut = !!refusal || (earlier?.answer === "refused" && toBytes < earlier.toBytes);
+  const { askedBytes = [], cuts = 0, failures = 0, returned } = earlier ?? {};
+  const wasRefused = earlier?.answer === "refused" && !earlier.isUnsent && !earlier.isReturn;
+  const isCut = !!refusal || (wasRefused && toBytes < earlier.toBytes);
   const hasGained = !refusal && earlier?.answer === "taken" && fromBytes > earlier.fromBytes;
   const inUse = [askedMemory(container).limitBytes, fromBytes];
   const kept = askedBytes.filter((bytes, index) => inUse.includes(bytes) || index >= askedBytes.length - KEPT_LIMITS);
-  return {
-    ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal },
-    heldBytes: heldBytes ?? earlier?.heldBytes ?? 0,
+  const request = {
+    ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal, returned },
+    heldBytes: near?.heldBytes ?? earlier?.heldBytes ?? 0,
+    settlesInMs: near?.settlesInMs ?? earlier?.settlesInMs,
     askedBytes: [...new Set([...kept, toBytes])],
     cuts: isCut ? cuts + 1 : 0,
-    failures: hasGained ? 0 : failures + Number(isUnseen(earlier, container)),
+    failures: hasGained || earlier?.isReturn ? 0 : failures + Number(isUnseen(earlier, container)),
+  };
+  if (requestBytes === undefined) return request;
+  return {
+    ...request,
+    isReturn: true,
+    failures: earlier?.isReturn ? failures + 1 : 0,
+    returned: {
+      ...returned,
+      count: (returned?.count ?? 0) + Number(!earlier?.isReturn),
+      limitBytes: Math.max(returned?.limitBytes ?? 0, fromBytes),
+      peakBytes: Math.max(returned?.peakBytes ?? 0, loan?.peakBytes ?? 0),
+    },
   };
 }
 
 export function answered(request: Resize, answer: ResizeAnswer, earlier: Resize | undefined): Resize {
-  const { fromBytes, toBytes, cuts, refusal, failures } = request;
+  const { fromBytes, toBytes, cuts, refusal, failures, returned } = request;
+  if (request.isReturn && returned) {
+    if (answer === "taken" || answer === "unsure") return { ...request, answer };
+    const keepsLimit = answer === "cannot-resize" || answer === "init-container" || returned.keepsLimit;
+    return { ...request, answer: "refused", refusal: answer, returned: { ...returned, keepsLimit } };
+  }
   if (answer === "taken") return { ...request, answer, failures: failures + Number(toBytes === fromBytes) };
   if (answer === "unsure") return { ...request, answer, refusal: undefined, failures: failures + 1 };
   // The smaller tries that follow a refusal by the API server are part of one attempt.
@@ -44,11 +64,36 @@ export function answered(request: Resize, answer: ResizeAnswer, earlier: Resize 
 
 /** Whether the pod's limit may be higher by now than its snapshot says, so that this request could lower it. */
 export function mayLower(
-  { refusal }: ResizeDecision,
+  { refusal, requestBytes }: ResizeDecision,
   container: ContainerSnapshot,
   earlier: Resize | undefined,
 ): boolean {
-  return !!refusal || earlier?.answer === "unsure" || isUnseen(earlier, container);
+  return !!refusal || requestBytes !== undefined || earlier?.answer === "unsure" || isUnseen(earlier, container);
+}
+
+/** The records of the raises that a pod itself shows, for when the journal has lost them. */
+export function adoptedRaises({ containers }: PodSnapshot): Record<string, Resize> | undefined {
+  const entries = containers.flatMap((container): [string, Resize][] => {
+    const { name, declaredMemory: declared } = container;
+    const toBytes = askedMemory(container).limitBytes;
+    if (!declared) return [];
+    const sizes = { declared, fromBytes: declared.limitBytes, toBytes, heldBytes: 0, askedBytes: [toBytes] };
+    return [[name, { ...sizes, answer: "taken", cuts: 0, failures: 0 }]];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** By container, why its latest call for a raise went unmet, once this has been decided or observed. */
+export function withheldAfter(entry: Entry, before: Record<string, string> | undefined): typeof before {
+  if (entry.kind === "decided") {
+    const { decision } = entry;
+    const isWithheld = decision.verdict !== "resize" || (!!decision.refusal && decision.toBytes === decision.fromBytes);
+    return decision.container && isWithheld ? { ...before, [decision.container]: decision.why } : before;
+  }
+  if (!before || entry.kind !== "fact" || entry.name !== "resizes") return before;
+  const isRaised = (resize: Resize | undefined): boolean =>
+    resize?.answer === "taken" && resize.toBytes > resize.fromBytes;
+  return Object.fromEntries(Object.entries(before).filter(([name]) => !isRaised(entry.value[name])));
 }
 
 /** Whether the API server took the request, and the snapshot does not show it. */

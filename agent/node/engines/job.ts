@@ -6,7 +6,7 @@ import { hasRetryLeft, ignoresDisruption } from "../../engines/job/failure-polic
 import { job } from "../../engines/job/index.ts";
 import { JOBS } from "../../engines/job/resources.ts";
 import { scopesWhere } from "../../model/policy.ts";
-import { endsPods } from "../../model/rule.ts";
+import { endsPods, raisesMemory } from "../../model/rule.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { EventReader } from "../sources/events/event-reader.ts";
 import { readEvictionRecord } from "../sources/evictions/eviction-record.ts";
@@ -32,12 +32,18 @@ const jobSource: Source<"job"> = {
       scopes: scopesWhere(config, endsPods),
       lost: "evicting a Job's pod where that costs it no retry",
     },
+    {
+      verbs: ["get"],
+      resource: JOBS,
+      scopes: scopesWhere(config, raisesMemory),
+      lost: "the check that Kueue does not manage the Job of a pod that is raised",
+    },
   ],
   checks: () => [],
   start: (context) => [jobProbe(context)],
 };
 
-export const jobOnNode: NodeEngine<"job"> = { engine: job, source: jobSource };
+export const jobOnNode: NodeEngine<"job"> = { engine: job, source: jobSource, queuedOwner: JOBS };
 
 /** A Job that cannot be read is taken for an ordinary one, whose pods are never evicted. */
 function jobProbe({ api, config, sinks, observe }: SourceContext): Probe<"job"> {

@@ -12,6 +12,8 @@ export interface NodeEngine<Yielded extends FactName = never> {
   source: Source<Yielded>;
   /** Without these, findings and progress go to the pod's annotations. */
   destinations?: Destinations;
+  /** The kind of a pod's owner, if Kueue can manage that without marking the pod. */
+  queuedOwner?: Resource;
   /** For `doctor`: the engine's CRDs, its main one first, and the verdict on which of them are served. */
   install?: { resources: Resource[]; check(served: boolean[]): Check };
 }

@@ -4,6 +4,7 @@ import type { Observation } from "../../../proto/observation.ts";
 import { engineOf } from "../../engines/catalog.ts";
 import { forgetEviction, noteEnd, noteEviction, renewIfFailed } from "../core/budgets.ts";
 import { findingKey } from "../core/pod-state.ts";
+import { withheldAfter } from "../core/resize-record.ts";
 
 const MAX_REPORTED = 64;
 
@@ -27,6 +28,8 @@ export class CheckpointBuilder {
   apply(entry: Entry, at: number): void {
     const { pods } = this.memory;
     const pod = "uid" in entry && entry.uid !== undefined ? pods[entry.uid] : undefined;
+    const withheld = withheldAfter(entry, pod?.withheld);
+    if (pod && withheld) pod.withheld = withheld;
     switch (entry.kind) {
       case "pod":
         if (pod) pod.step = entry.pod.step;

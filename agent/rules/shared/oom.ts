@@ -57,9 +57,18 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
   const onDisk = " Or keep those files on disk, since a memory volume counts against the limit.";
   return {
     what: what + victim,
-    measured: (memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "") + (leftBytes > 0 ? left : ""),
+    measured:
+      (memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "") +
+      (leftBytes > 0 ? left : "") +
+      (scope === "node" ? "" : describeWithheld(input, container)),
     fix: isInFiles || leftBytes > 0 ? fix + onDisk : fix,
   };
+}
+
+/** A sentence with a space before it, or nothing if the container's last call for a raise was met. */
+export function describeWithheld({ withheld }: RuleInput, { name }: ContainerSnapshot): string {
+  const why = withheld?.[name];
+  return typeof why === "string" ? ` A raise was withheld: ${why}.` : "";
 }
 
 /** A sentence with a space before it, or nothing if the limit is enough. */

@@ -64,6 +64,9 @@ subjects:
 - apiGroups: [""]
   resources: [pods/resize]
   verbs: [patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
 {{- end -}}
 
 {{- define "stepwarden.endingRules" -}}

@@ -25,6 +25,12 @@ validations:
         k == 'stepwarden/cause-' + oldObject.metadata.uid && variables.watched && object.spec.?activeDeadlineSeconds.orValue(0) == 1{{ end }}) &&
       object.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold') ==
         oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'stepwarden/hold')
+  # The policy on resizes takes a container's declared memory from these.
+  - message: stepwarden may not change its record of a raise
+    reason: Forbidden
+    expression: >-
+      [[dyn(object), dyn(oldObject)].map(p, p.metadata.?managedFields.orValue([]).map(f, string(f.?manager.orValue('')))
+        .filter(m, m.startsWith('stepwarden/')))].all(m, m[0] == m[1])
   # Any other form can crash Argo's controller.
   - message: stepwarden may write progress only as N/M
     reason: Forbidden

@@ -12,6 +12,13 @@ variables:
   - name: {{ $name }}
     expression: dyn({{ $pod }}).spec.containers + dyn({{ $pod }}).spec.?initContainers.orValue([])
   {{- end }}
+  # The agent resizes as the field manager stepwarden/CONTAINER/REQUEST/LIMIT, which records the declared memory.
+  {{- range $name, $pod := dict "oldRecords" "oldObject" "records" "object" }}
+  - name: {{ $name }}
+    expression: >-
+      dyn({{ $pod }}).metadata.?managedFields.orValue([]).map(f, string(f.?manager.orValue('')))
+        .filter(m, m.startsWith('stepwarden/')).map(m, m.split('/'))
+  {{- end }}
   - name: statuses
     expression: dyn(oldObject).status.?containerStatuses.orValue([]) + dyn(oldObject).status.?initContainerStatuses.orValue([])
   # Each container that changes: as it is asked for, as it was, and with what the kubelet has granted it.
@@ -37,18 +44,31 @@ validations:
         ['limits', 'requests'].all(k, c[0].resources[?k].?memory.hasValue() && c[1].resources[?k].?memory.hasValue() &&
           size(c[0].resources[k]) == size(c[1].resources[k]) &&
           c[0].resources[k].all(r, r == 'memory' || c[0].resources[k][?r] == c[1].resources[k][?r])))
-  # A raise that the kubelet has not granted may be cut down again, as far as the limit that is in force.
-  - message: stepwarden may not lower a memory limit
+  # A size such as 1.1Gi has a fraction of a byte, which the agent rounds up. So sizes within a byte count as equal.
+  - message: stepwarden may record as declared only the memory that a container has before its first raise
     reason: Forbidden
     expression: >-
-      variables.changes.all(c, !quantity(c[0].resources.limits.memory).isLessThan(quantity(c[2].resources.limits.memory)))
-  # A size such as 1.1Gi has a fraction of a byte, which the agent rounds up.
+      variables.oldRecords.all(r, r in variables.records) &&
+      variables.records.all(r, r in variables.oldRecords || !variables.oldRecords.exists(o, o[1] == r[1]) &&
+        variables.changes.exists(c, c[1].name == r[1] &&
+          [quantity(r[2]).sub(quantity(c[1].resources.requests.memory)), quantity(r[3]).sub(quantity(c[1].resources.limits.memory))]
+            .all(gap, gap.isGreaterThan(quantity('-1')) && gap.isLessThan(quantity('1')))))
+  # With no record, only a raise that the kubelet has not granted may be cut down, as far as the limit that is in force.
+  - message: stepwarden may not lower a memory limit below what was declared
+    reason: Forbidden
+    expression: >-
+      variables.changes.all(c, !quantity(c[0].resources.limits.memory).isLessThan(quantity(
+        (variables.records.filter(r, r[1] == c[0].name).map(r, r[3]) + [string(c[2].resources.limits.memory)])[0])))
+  # The kubelet lowers no limit below a container's page cache, so the request alone may go back to what was declared.
   - message: stepwarden must move a memory request by as much as the limit
     reason: Forbidden
     expression: >-
-      variables.changes.map(c, quantity(c[0].resources.limits.memory).sub(quantity(c[1].resources.limits.memory))
-        .sub(quantity(c[0].resources.requests.memory).sub(quantity(c[1].resources.requests.memory))))
-        .all(gap, gap.isGreaterThan(quantity('-1')) && gap.isLessThan(quantity('1')))
+      variables.changes.all(c, (variables.records.filter(r, r[1] == c[0].name) +
+        [['', '', string(c[1].resources.requests.memory), string(c[1].resources.limits.memory)]]).map(r,
+          [quantity(c[0].resources.limits.memory).sub(quantity(r[3])).sub(quantity(c[0].resources.requests.memory).sub(quantity(r[2])))]
+            .all(gap, gap.isGreaterThan(quantity('-1')) && gap.isLessThan(quantity('1'))) ||
+          r[0] != '' && quantity(c[0].resources.requests.memory).compareTo(quantity(r[2])) == 0 &&
+            !quantity(c[0].resources.limits.memory).isGreaterThan(quantity(c[2].resources.limits.memory)))[0])
 {{- end -}}
 
 {{- $on := include "stepwarden.features" . | fromJson }}

@@ -1,12 +1,13 @@
 import { dirname, join } from "node:path";
+import { parseSize } from "../../../agent/base/units.ts";
 import { BINARY } from "../../../scripts/build.ts";
 import { RAISE } from "../../cluster/raise/steps.ts";
-import { memoryLimit } from "../../harness/index.ts";
+import { eventually, memoryLimit, statusOf } from "../../harness/index.ts";
 import { inLanes } from "../../harness/suite.ts";
 import { attend, launch, PATIENCE, range, type Section } from "../section.ts";
 import { millicores } from "../usage.ts";
 import { type Cell, pictureOf } from "./picture.ts";
-import { grows, hostProgram, REAL_PROGRAMS } from "./programs.ts";
+import { climbsStairs, grows, hostProgram, REAL_PROGRAMS } from "./programs.ts";
 import { lost, runSteps } from "./trial.ts";
 
 /** The kubelet takes no resize for a second or two after it has started a container. */
@@ -42,12 +43,33 @@ const steady = (count: number, delaySeconds?: number) =>
     ),
   );
 
+const stairs = [20, 40, 70, 110].flatMap((mib) =>
+  [1, 2, mib > 40 ? 6 : 1.5].map((seconds) => hostProgram(256, climbsStairs(mib, Math.ceil(300 / mib), seconds))),
+);
+
+const SETTLED_FOR_MS = 10_000;
+
+/** Each prints the time at which it has stopped growing. Its spec and its status are read 10 s after that. */
 const starters: Section = async (t, show) => {
-  const steps = range(20).map((index) =>
-    climber([256, 1024][index % 2], [0.1, 0.2, 0.3, 0.4, 0.45][index % 5], [50, 50, Infinity, Infinity][index % 4], 0),
-  );
-  const raised = (await runSteps(t, steps, 4)).filter(({ wasRaised }) => wasRaised).length;
-  show({ measure: "Steps that stay under half their limit: raised", value: raised, unit: "of 20", target: 1 });
+  const results: { wasRaised: boolean; isHeld: boolean }[] = [];
+  await inLanes(range(20), 5, async (index) => {
+    const limitMiB = [256, 1024][index % 2];
+    const peakMiB = Math.round(limitMiB * [0.1, 0.2, 0.3, 0.4, 0.45][index % 5]);
+    const script = grows(peakMiB, [50, 50, Infinity, Infinity][index % 4], 0, 60);
+    const pod = await t.waitForPhase(await t.labelledPod(hostProgram(limitMiB, script)), "Running", PATIENCE);
+    const settledAt = await eventually(async () => Number(await t.api.logs(pod)) * 1000, PATIENCE);
+    await Bun.sleep(settledAt + SETTLED_FOR_MS - Date.now());
+    const live = await t.api.get(pod);
+    const sizes = [live.spec.containers[0], statusOf(live, "main")].map(({ resources }) => resources);
+    const isHeld = sizes.some(({ requests, limits }) =>
+      [requests, limits].some(({ memory }) => parseSize(memory) !== limitMiB * 2 ** 20),
+    );
+    results.push({ wasRaised: live.metadata.generation > 1, isHeld });
+    await t.api.delete(pod);
+  });
+  const count = (key: "wasRaised" | "isHeld") => results.filter((result) => result[key]).length;
+  show({ measure: "Steps that stay under half their limit: raised", value: count("wasRaised"), unit: "of 20" });
+  show({ measure: "  still raised 10 s after they settled", value: count("isHeld"), unit: "of 20", target: 0 });
 };
 
 const grid: Section = async (t, show) => {
@@ -105,10 +127,9 @@ export const RAISE_SECTIONS: Record<string, Section> = {
       1,
     ),
   ),
-  "raise-programs": withAgent(
-    starters,
-    ...Object.entries(REAL_PROGRAMS).map(([name, step]) => trial(name, [step, step], 1)),
-  ),
+  "raise-programs": withAgent(...Object.entries(REAL_PROGRAMS).map(([name, step]) => trial(name, [step, step], 1))),
+  "raise-stairs": withAgent(trial("Stairs of 20 to 110 MiB, 1 to 6 s apart", stairs, 6, 0)),
+  "raise-loans": withAgent(starters),
   "raise-grid": withAgent(grid),
   "raise-quiet": quiet,
 };

@@ -17,8 +17,8 @@ export function hostProgram(limitMiB: number, script: string, requestMiB = limit
 
 const python = (...lines: string[]) => `exec /usr/bin/python3 -c '${lines.join("\n")}'`;
 
-/** Grows to `peakMiB` at a steady rate, or as fast as it can, and holds that for a second. */
-export const grows = (peakMiB: number, mibPerSecond: number, delaySeconds: number) =>
+/** Grows to `peakMiB` at a steady rate, or as fast as it can, and holds that for a while. */
+export const grows = (peakMiB: number, mibPerSecond: number, delaySeconds: number, holdSeconds = 1) =>
   python(
     "import time",
     `time.sleep(${delaySeconds})`,
@@ -26,7 +26,19 @@ export const grows = (peakMiB: number, mibPerSecond: number, delaySeconds: numbe
     `for mib in range(2, ${peakMiB} + 1, 2):`,
     '  held.append(b"x" * 2**21)',
     `  time.sleep(max(0, start + mib / ${Math.min(mibPerSecond, 1e9)} - time.monotonic()))`,
-    "time.sleep(1)",
+    "print(time.time(), flush=True)",
+    `time.sleep(${holdSeconds})`,
+  );
+
+/** Takes `stairMiB` in one allocation after each pause, and holds all of it for `holdSeconds` more. */
+export const climbsStairs = (stairMiB: number, count: number, pauseSeconds: number, holdSeconds = 1) =>
+  python(
+    "import time",
+    "held = []",
+    `for _ in range(${count}):`,
+    `  time.sleep(${pauseSeconds})`,
+    `  held.append(b"x" * (${stairMiB} << 20))`,
+    `time.sleep(${holdSeconds})`,
   );
 
 const HEAP = `class Heap { public static void main(String[] a) throws Exception {

@@ -228,34 +228,60 @@ for (const enabled of [true, false]) {
   );
 }
 
-clusterTest("with a rule that raises, the agent's token can only raise memory, on its own node", async (t) => {
-  const release = new Release(t);
-  const config = { rules: { MemoryNearLimit: { action: "raise" } } };
-  await release.apply({ config });
-  const raising = await release.agent();
-  const agent = await release.asAgent();
-  const sizes = (request, limit, cpu = "10m") => ({ requests: { memory: request, cpu }, limits: { memory: limit } });
-  const main = { resources: sizes("32Mi", "64Mi") };
-  const resize = (pod, resources, api = agent) =>
-    api.patch(pod, { spec: { containers: [{ name: "main", resources }] } }, { ...strategic, subresource: "resize" });
-  const pod = await t.waitForPhase(await t.labelledPod({ main }), "Running");
-  const restarts = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
-  await denied(resize(pod, sizes("16Mi", "48Mi")), "may not lower");
-  await denied(resize(pod, sizes("32Mi", "128Mi")), "by as much as the limit");
-  await denied(resize(pod, sizes("96Mi", "128Mi", "20m")), "nothing but the memory");
-  await denied(resize(pod, { limits: { cpu: "1" } }), "nothing but the memory");
-  const fragile = await t.labelledPod({ main: { ...main, ...restarts }, spec: { restartPolicy: "OnFailure" } });
-  await denied(resize(await t.waitForPhase(fragile, "Running"), sizes("96Mi", "128Mi")), "restart nothing");
-  const stranger = await t.waitForPhase(await t.labelledPod({ main, ...unwatched }), "Running");
-  await denied(resize(stranger, sizes("96Mi", "128Mi")), "only pods that it watches");
-  await denied(resize(await t.labelledPod({ main, ...elsewhere(t) }), sizes("96Mi", "128Mi")), "on the node");
-  await allowed(resize(pod, sizes("96Mi", "128Mi")));
-  // 0.1Gi is 107374182.4 bytes.
-  const odd = await t.labelledPod({ main: { resources: sizes("32Mi", "0.1Gi") } });
-  const request = String((32 + 204) * 2 ** 20 - 107374183);
-  await allowed(resize(await t.waitForPhase(odd, "Running"), sizes(request, "204Mi")));
+clusterTest(
+  "with a rule that raises, the agent's token can only raise memory and give that back, on its own node",
+  async (t) => {
+    const release = new Release(t);
+    const config = { rules: { MemoryNearLimit: { action: "raise" } } };
+    await release.apply({ config });
+    const raising = await release.agent();
+    const agent = await release.asAgent();
+    const sizes = (request, limit, cpu = "10m") => ({ requests: { memory: request, cpu }, limits: { memory: limit } });
+    const main = { resources: sizes("32Mi", "64Mi") };
+    const resize = (pod, resources, api = agent) =>
+      api.patch(pod, { spec: { containers: [{ name: "main", resources }] } }, { ...strategic, subresource: "resize" });
+    const pod = await t.waitForPhase(await t.labelledPod({ main }), "Running");
+    const restarts = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
+    await denied(resize(pod, sizes("16Mi", "48Mi")), "may not lower");
+    await denied(resize(pod, sizes("32Mi", "128Mi")), "by as much as the limit");
+    await denied(resize(pod, sizes("96Mi", "128Mi", "20m")), "nothing but the memory");
+    await denied(resize(pod, { limits: { cpu: "1" } }), "nothing but the memory");
+    const fragile = await t.labelledPod({ main: { ...main, ...restarts }, spec: { restartPolicy: "OnFailure" } });
+    await denied(resize(await t.waitForPhase(fragile, "Running"), sizes("96Mi", "128Mi")), "restart nothing");
+    const stranger = await t.waitForPhase(await t.labelledPod({ main, ...unwatched }), "Running");
+    await denied(resize(stranger, sizes("96Mi", "128Mi")), "only pods that it watches");
+    await denied(resize(await t.labelledPod({ main, ...elsewhere(t) }), sizes("96Mi", "128Mi")), "on the node");
+    await allowed(resize(pod, sizes("96Mi", "128Mi")));
+    await t.api.waitFor(pod, ({ status }) => status.containerStatuses[0].resources.limits.memory === "128Mi");
+    await denied(resize(pod, sizes("32Mi", "64Mi")), "may not lower");
 
-  await release.apply({ config, reportOnly: true });
-  const reporting = await release.asAgent(raising);
-  await denied(resize(pod, sizes("160Mi", "192Mi"), reporting), rbac);
-});
+    const lent = await t.waitForPhase(await t.labelledPod({ main }), "Running");
+    const declaring = (request, limit, name = "main") => `stepwarden/${name}/${request * 2 ** 20}/${limit * 2 ** 20}`;
+    const resizeAs = (manager, resources) =>
+      agent.request(
+        "PATCH",
+        `${agent.path(lent, "resize")}?fieldManager=${manager}`,
+        { spec: { containers: [{ name: "main", resources }] } },
+        "application/strategic-merge-patch+json",
+      );
+    await denied(resizeAs(declaring(16, 48), sizes("96Mi", "128Mi")), "may record as declared");
+    await denied(resizeAs(declaring(32, 64, "other"), sizes("96Mi", "128Mi")), "may record as declared");
+    await allowed(resizeAs(declaring(32, 64), sizes("96Mi", "128Mi")));
+    await t.api.waitFor(lent, ({ status }) => status.containerStatuses[0].resources.limits.memory === "128Mi");
+    await denied(resizeAs(declaring(96, 128), sizes("97Mi", "129Mi")), "may record as declared");
+    await denied(resizeAs(declaring(32, 64), sizes("16Mi", "48Mi")), "may not lower");
+    await denied(resizeAs(declaring(32, 64), sizes("16Mi", "128Mi")), "by as much as the limit");
+    await denied(resizeAs(declaring(32, 64), sizes("32Mi", "256Mi")), "by as much as the limit");
+    await denied(agent.patch(lent, { metadata: { managedFields: [{}] } }), "its record of a raise");
+    await allowed(resizeAs(declaring(32, 64), sizes("32Mi", "128Mi")));
+    await allowed(resizeAs(declaring(32, 64), sizes("32Mi", "64Mi")));
+    // 0.1Gi is 107374182.4 bytes.
+    const odd = await t.labelledPod({ main: { resources: sizes("32Mi", "0.1Gi") } });
+    const request = String((32 + 204) * 2 ** 20 - 107374183);
+    await allowed(resize(await t.waitForPhase(odd, "Running"), sizes(request, "204Mi")));
+
+    await release.apply({ config, reportOnly: true });
+    const reporting = await release.asAgent(raising);
+    await denied(resize(pod, sizes("160Mi", "192Mi"), reporting), rbac);
+  },
+);

@@ -1,11 +1,19 @@
 import { expect } from "bun:test";
 import { stepwarden } from "../../harness/agent/agent.ts";
-import { clusterTest, consistently, eventually, forever, statusOf, untilReleased } from "../../harness/index.ts";
 import {
+  clusterTest,
+  consistently,
+  container,
+  eventually,
+  forever,
+  statusOf,
+  untilReleased,
+} from "../../harness/index.ts";
+import {
+  GROWS_UNTIL_RAISED,
   limitChanges,
   outgrows,
   RAISE,
-  READS_ITS_LIMIT,
   resizesOf,
   resourcesOf,
   sized,
@@ -47,50 +55,95 @@ clusterTest("by default, and in a dry run, the same step is only reported, and d
   expect(stdout).toMatch(/raise the memory of "main" from 64Mi to 1\d\dMi.*did not resize the pod/s);
 });
 
-clusterTest("page cache earns no raise, and a flat process gets one", async (t) => {
-  const agent = await t.startAgent(RAISE);
+const DECLARED = { requests: { memory: "32Mi", cpu: "10m" }, limits: { memory: "64Mi" } };
+const inForce = (t, pod, resources) =>
+  t.api.waitFor(pod, (live) =>
+    [live.spec.containers[0], statusOf(live, "main")].every((each) => Bun.deepEquals(each?.resources, resources)),
+  );
+const stage = (t, pod, name) => Bun.write(`${t.node.emptyDir(pod, "scratch")}/${name}`, "");
+const until = (name) => `while [ ! -e /scratch/${name} ]; do sleep 0.2; done`;
+/** It needs its raise until it is released, and then frees that memory. */
+const NEEDS_IT_FOR_A_WHILE = `${GROWS_UNTIL_RAISED}; dd if=/dev/zero bs=20M count=1 | sleep 9000 & ${untilReleased}; kill $!`;
+
+clusterTest("neither page cache nor a level earns a raise", async (t) => {
+  const holds = `${take(56)}; sleep 2; touch /scratch/full; ${forever}`;
+  const flat = await t.waitForPhase(await t.labelledPod({ script: holds, main: sized() }), "Running");
+  await eventually(() => Bun.file(`${t.node.emptyDir(flat, "scratch")}/full`).exists());
+  const agent = await t.startAgent({ config: { rules: { MemoryNearLimit: { action: "raise", after: "1s" } } } });
   const copy = "for i in 1 2 3; do dd if=/dev/zero of=/scratch/$i bs=1M count=30 conv=fsync; done; sleep 3";
-  const [copier, flat] = [
-    await t.labelledPod({ script: copy, main: sized() }),
-    await t.labelledPod({ script: `${take(56)}; ${forever}`, main: sized("64Mi"), ...UP_TO_128 }),
-  ];
+  const copier = await t.labelledPod({ script: copy, main: sized() });
   await Promise.all([t.waitForFinding(flat, "MemoryNearLimit"), t.waitForPhase(copier, "Succeeded")]);
-  await consistently(() => resizesOf(agent).length === 1, 4000);
-  expect(await resourcesOf(t, flat)).toMatchObject({ requests: { memory: "128Mi" }, limits: { memory: "128Mi" } });
+  expect(resizesOf(agent)).toEqual([]);
+});
+
+clusterTest("a step that settles below its limit gives its raise back, and one above it keeps it", async (t) => {
+  const agent = await t.startAgent(RAISE);
+  const [flat, needy] = [
+    await t.labelledPod({ script: `${GROWS_UNTIL_RAISED}; ${forever}`, main: sized() }),
+    await t.labelledPod({ script: NEEDS_IT_FOR_A_WHILE, main: sized(), ...UP_TO_128 }),
+  ];
+  await t.waitForFinding(flat, ({ cause }) => cause === "returned");
+  expect(statusOf(await inForce(t, flat, DECLARED), "main").state).toHaveProperty("running");
+  await t.waitForFinding(needy, ({ cause }) => cause === "raised");
+  await consistently(async () => (await resourcesOf(t, needy)).limits.memory === "128Mi", 4000);
+  expect((await agent.cli(["replay", "--exit-code"])).code).toBe(0);
+});
+
+clusterTest("page cache keeps the limit from coming down, but not the request", async (t) => {
+  await t.startAgent(RAISE);
+  const fills = "dd if=/dev/zero of=/scratch/file bs=1M count=40 conv=fsync";
+  const script = `${GROWS_UNTIL_RAISED}; ${fills}; ${untilReleased}; rm /scratch/file; ${forever}`;
+  const pod = await t.labelledPod({ script, main: sized(), ...UP_TO_128 });
+  await inForce(t, pod, { ...DECLARED, limits: { memory: "128Mi" } });
+  await t.release(pod);
+  await inForce(t, pod, DECLARED);
+});
+
+for (const [how, restart] of [
+  ["restarts", (_, agent) => agent.restart()],
+  ["loses its journal", (t, agent) => agent.stop().then(() => t.startAgent(RAISE))],
+]) {
+  clusterTest(`a raise is given back although the agent ${how}`, async (t) => {
+    const agent = await t.startAgent(RAISE);
+    const pod = await t.labelledPod({ script: `${NEEDS_IT_FOR_A_WHILE}; ${forever}`, main: sized(), ...UP_TO_128 });
+    await t.waitForFinding(pod, ({ cause }) => cause === "raised");
+    await restart(t, agent);
+    await t.release(pod);
+    expect(statusOf(await inForce(t, pod, DECLARED), "main").state).toHaveProperty("running");
+  });
+}
+
+clusterTest("a container that has ended gives its raise back while the next one works", async (t) => {
+  await t.startAgent(RAISE);
+  const pod = await t.labelledPod({
+    script: outgrows(40),
+    main: sized(),
+    sidecars: [container("next", forever, sized())],
+  });
+  await t.waitForContainer(pod, "main", "terminated");
+  const { status } = await inForce(t, pod, DECLARED);
+  expect(status.phase).toBe("Running");
 });
 
 clusterTest("a leak dies at the ceiling of its declared limit, although the agent restarts", async (t) => {
   const agent = await t.startAgent({ config: { ...RAISE.config, limits: { memoryFactor: 3 } } });
   const fill = `first=$(limit); want=$((first / 1048576 * 85 / 100)); ${take("$((want - held))")}; held=$want`;
   const leak = `while ${fill}; [ $first -lt ${192 * MiB} ]; do ${limitChanges}; done`;
-  const again = `held=54; ${leak}; while [ ! -e /scratch/end ]; do sleep 0.2; done; exec tail /dev/zero`;
+  const again = `held=74; ${leak}; ${until("end")}; exec tail /dev/zero`;
   const pod = await t.labelledPod({
-    script: `${READS_ITS_LIMIT}; ${take(54)}; ${limitChanges}; ${untilReleased}; ${again}`,
+    script: `${GROWS_UNTIL_RAISED}; ${take(20)}; ${untilReleased}; ${again}`,
     main: sized(),
   });
   await t.waitForFinding(pod, "MemoryNearLimit");
   await agent.restart();
+  // The new agent must have read the level, so that what follows is growth.
+  await eventually(async () => (await agent.fetch("/readyz")).ok);
+  await Bun.sleep(1000);
   await t.release(pod);
-  await eventually(async () =>
-    (await t.events(pod)).some(({ message }) => message.includes("limits.memoryFactor allows")),
-  );
-  await Bun.write(`${t.node.emptyDir(pod, "scratch")}/end`, "");
+  await eventually(async () => (await resourcesOf(t, pod)).limits.memory === "192Mi");
+  await t.api.waitFor(pod, (live) => statusOf(live, "main").resources.limits.memory === "192Mi");
+  await stage(t, pod, "end");
   const { message } = await t.waitForFinding(pod, "ContainerOOMKilled");
   expect(message).toMatch(/was raised from 64Mi to 192Mi, still grew.*Look for a leak/);
   expect((await resourcesOf(t, pod)).limits.memory).toBe("192Mi");
-});
-
-clusterTest("an agent that has lost its journal does not raise a raised limit", async (t) => {
-  const first = await t.startAgent(RAISE);
-  const pod = await t.labelledPod({
-    script: `${READS_ITS_LIMIT}; ${take(54)}; ${limitChanges}; ${untilReleased}; ${take(52)}; ${forever}`,
-    ...UP_TO_128,
-    main: sized(),
-  });
-  await t.waitForFinding(pod, "MemoryNearLimit");
-  await first.stop();
-  const second = await t.startAgent(RAISE);
-  await t.release(pod);
-  await eventually(() => second.logs("decided").some(({ code }) => code === "already-resized"));
-  expect(resizesOf(second)).toEqual([]);
 });

@@ -14,9 +14,20 @@ export const READS_ITS_LIMIT =
 /** Waits for the container's own cgroup to get another limit, so that no test rests on the machine's speed. */
 export const limitChanges = 'while [ "$(limit)" = "$first" ]; do sleep 0.2; done';
 
+/**
+ * Grows to 54Mi, again and again, until its limit changes, and then holds that. Only growth earns a raise, so this
+ * gets one however late the agent can act.
+ */
+export const GROWS_UNTIL_RAISED = [
+  READS_ITS_LIMIT,
+  'isRaised() { [ "$(limit)" != "$first" ]; }',
+  "while :; do dd if=/dev/zero bs=54M count=1 2>/dev/null | sleep 9000 & n=0",
+  "until isRaised || [ $n = 40 ]; do sleep 0.1; n=$((n + 1)); done",
+  "isRaised && break; kill $!; sleep 1; done",
+].join("; ");
+
 /** Under a limit of 64Mi it comes close, and then needs `more`. */
-export const outgrows = (more: number) =>
-  `${READS_ITS_LIMIT}; ${take(54)}; ${limitChanges}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
+export const outgrows = (more: number) => `${GROWS_UNTIL_RAISED}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
 
 /** A first raise is larger where the step was seen to climb, which depends on the machine's load. */
 export const UP_TO_128 = { annotations: { "stepwarden/memory-ceiling": "128Mi" } };

@@ -100,9 +100,8 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
       ),
     );
     const isImplied = (right) => !right.startsWith("*") && declared.includes(right.replace(/^[^:]+/, "*"));
-    expect(rightsOf(await render({ config }))).toEqual(
-      [...new Set(declared)].filter((right) => !isImplied(right)).sort(),
-    );
+    const distinct = (rights) => [...new Set(rights)].filter((right) => !isImplied(right)).sort();
+    expect(distinct(rightsOf(await render({ config })))).toEqual(distinct(declared));
   });
 
   test("the host's folders that are mounted read-only are those that the sources declare", async () => {

@@ -2,7 +2,7 @@
 import { expect, test } from "bun:test";
 import * as exitCodes from "../../../agent/cli/exit-codes.ts";
 import { failsContainerSetChildren, failsDaemons, failsWithoutWait } from "../../../agent/engines/argo/version.ts";
-import { isNear } from "../../../agent/node/sources/headroom/climb.ts";
+import { reachesLimitSoon } from "../../../agent/node/sources/headroom/climb.ts";
 import { ending, HOUR, Rig } from "../rules/rig.ts";
 import {
   argo,
@@ -30,14 +30,21 @@ test("the figures in the usage annotation", () => {
   );
 });
 
-test("when a limit is raised", () => {
-  const rows = tableOf("docs/raises.md", "Share of the limit in use");
-  expect(rows).toHaveLength(3);
-  for (const [share, when] of rows) {
+test("when a climb is raised", () => {
+  const rows = tableOf("docs/raises.md", "Growth").filter(([growth]) => growth.includes("climb"));
+  expect(rows).toHaveLength(2);
+  for (const [, share, when] of rows) {
     const held = Number.parseInt(share, 10);
-    const rate = (100 - held) / Number(when.match(/within ([\d.]+) s/)?.[1] ?? Infinity);
-    expect([isNear(held, 100, rate), isNear(held - 1, 100, rate)], share).toEqual([true, false]);
-    if (rate > 0) expect(isNear(held, 100, 0.99 * rate), share).toBe(false);
+    const rate = (100 - held) / Number(when.match(/within ([\d.]+) s/)[1]);
+    const readings = [
+      [held, rate],
+      [held - 1, rate],
+      [held, 0.99 * rate],
+    ];
+    expect(
+      readings.map(([bytes, perSecond]) => reachesLimitSoon(bytes, 100, perSecond)),
+      share,
+    ).toEqual([true, false, false]);
   }
 });
 

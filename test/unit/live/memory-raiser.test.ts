@@ -21,6 +21,7 @@ function raiser() {
   };
   const subject = new MemoryRaiser({
     api: { send },
+    lender: { offer: async (_, { toBytes }) => ({ toBytes, settle() {} }) },
     sinks: { log: { write() {} }, metrics: { resizes: { inc() {} } }, onFault: (error) => expect.unreachable(error) },
     journal: {
       flush: () =>
@@ -133,6 +134,16 @@ test.each([
 ])("a request that %s is repeated ever more rarely", async (_, reply, most) => {
   const { length } = await resizesWhenAnswered(reply);
   expect(length).toBeWithin(2, most + 1);
+});
+
+test("a cluster that lowers no limit is remembered, and its refusal does not count against the next raise", async () => {
+  const { raise } = raiser();
+  const refused = {
+    ...refusal(422),
+    message: "memory limits cannot be decreased unless resizePolicy is RestartContainer",
+  };
+  expect((await raise(256, refused, { requestBytes: MiB })).returned.keepsLimit).toBe(true);
+  expect(await raise(512)).toMatchObject({ answer: "taken", cuts: 0, failures: 0, returned: { keepsLimit: true } });
 });
 
 test("a request names memory alone, and moves the request by as much as the limit", async () => {

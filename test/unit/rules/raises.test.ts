@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { containerResize, podResize } from "../../../agent/model/snapshot/resize.ts";
+import { containerResize, declaredMemory, podResize } from "../../../agent/model/snapshot/resize.ts";
 import { classifyRefusal } from "../../../agent/node/actions/memory-raiser.ts";
-import { Climb, isNear } from "../../../agent/node/sources/headroom/climb.ts";
+import { Climb, reachesLimitSoon } from "../../../agent/node/sources/headroom/climb.ts";
 import { Gauge } from "../../../agent/node/sources/headroom/gauge.ts";
 import { sizeMemory } from "../../../agent/sizing/formula.ts";
 import { podUsage, totalsOfAll } from "../advice/runs.ts";
@@ -78,6 +78,8 @@ test.each([
     asked(700, { askedBytes: [512 * MiB] }),
     "none",
   ],
+  ["a level", step(), { nearLimit: { main: { ...near(250).nearLimit.main, isFlat: true } } }, "none"],
+  ["a pod under Kueue", step(256, {}, { raiseHazard: "kueue" }), near(220), "refuse:kueue"],
   ["a pod's own limit", step(256, {}, { memoryLimit: "1Gi" }), near(220), "refuse:cannot-resize"],
   ["a pod that someone else has resized", step(256, {}, { wasResized: true }), near(220), "refuse:already-resized"],
 ])("%s", (_, snapshot, { resizes, nearLimit }, expected) => {
@@ -93,7 +95,7 @@ describe("a raise that the kubelet defers", () => {
     );
 
   test.each([
-    [100, 412],
+    [100, 334],
     [250, 256],
     [900, 256],
     [undefined, 256],
@@ -124,7 +126,7 @@ describe("a raise that the kubelet defers", () => {
 
   test("is not cut twice before the kubelet can have answered", () => {
     const rig = new Rig(RAISE).see(deferred(50), asked(512, { cuts: 1 }));
-    expect([outcome(rig), outcome(rig.wait(3 * SECOND))]).toEqual(["wait:evidence", 462]);
+    expect([outcome(rig), outcome(rig.wait(3 * SECOND))]).toEqual(["wait:evidence", 359]);
   });
 
   test("is not cut while another container's request has no answer", () => {
@@ -138,11 +140,11 @@ describe("a raise that the kubelet defers", () => {
 
   test("is cut again if the first cut got no answer", () => {
     const lost = asked(412, { answer: "unsure", askedBytes: [512 * MiB, 412 * MiB], cuts: 1, failures: 1 });
-    expect(outcome(new Rig(RAISE).see(deferred(100), lost).wait(3 * SECOND))).toBe(412);
+    expect(outcome(new Rig(RAISE).see(deferred(100), lost).wait(3 * SECOND))).toBe(334);
   });
 
   test("is cut to fit after earlier raises were taken back", () => {
-    expect(outcome(new Rig(RAISE).see(deferred(50), asked(512, { failures: 2 })))).toBe(462);
+    expect(outcome(new Rig(RAISE).see(deferred(50), asked(512, { failures: 2 })))).toBe(359);
   });
 
   test("and that the API server will not cut is not asked for again", () => {
@@ -170,6 +172,94 @@ test.each([
 
 test("nothing is raised on a view that may be out of date", () => {
   expect(outcome(new Rig(RAISE).view(false).see(step(), near(220)))).toBe("wait:stale-view");
+});
+
+test("a raise is made as soon as the watch is back", () => {
+  expect(outcome(new Rig(RAISE).view(false).see(step(), near(220)).view(true))).toBe(512);
+});
+
+describe("the finding of an OOM kill", () => {
+  const killed = pod("a", working(exited("main", "main", 137, { reason: "OOMKilled", memoryLimit: "256Mi" })));
+  const withheld = () =>
+    new Rig(RAISE)
+      .view(false)
+      .see(step(), near(220))
+      .wait(2 * MINUTE);
+  const said = "A raise was withheld: the agent's watch on the API server was down.";
+
+  test("says that a raise was withheld, as did the finding before it, also after a restart of the agent", () => {
+    const rig = withheld();
+    expect(rig.findings("a")[0].summary).toEndWith(said);
+    rig.see(killed, { nearLimit: {} }).view(true);
+    expect([rig.reasons("a"), rig.findings("a")[0].summary]).toEqual([
+      ["ContainerOOMKilled"],
+      expect.stringContaining(said),
+    ]);
+    expect(rig.restart().findings("a")[0].summary).toEndWith(said);
+  });
+
+  test("does not if the raise was made after all", () => {
+    const rig = withheld().view(true).tell("a", asked(512)).see(killed, { nearLimit: {} });
+    expect(rig.findings("a")[0].summary).not.toContain("withheld");
+  });
+});
+
+describe("an unused raise", () => {
+  const loans = { main: { state: "unused", peakBytes: 220 * MiB } };
+  const raised = (more = {}) => step(512, { memoryRequest: "384Mi", ...more });
+  const returned = { count: 1, limitBytes: 512 * MiB, peakBytes: 0, keepsLimit: true };
+  const decided = (rig: Rig) => {
+    const { decision } = rig.evaluator.node.pods.get("a");
+    return decision && [decision.requestBytes / MiB, decision.toBytes / MiB];
+  };
+
+  test.each([
+    ["goes back", raised(), asked(512), [128, 256]],
+    ["goes back without the journal", raised({ declaredMemory: declared }), {}, [128, 256]],
+    ["goes back in part where no limit can be lowered", raised(), asked(512, { returned }), [128, 512]],
+    ["stays after an OOM kill", raised({ previous: { reason: "OOMKilled", exitCode: 137 } }), asked(512), undefined],
+    ["stays once somebody else has changed it", raised({ memoryLimit: "600Mi" }), asked(512), undefined],
+  ])("%s", (_, snapshot, facts, expected) => {
+    expect(decided(new Rig(RAISE).see(snapshot, { ...facts, loans }))).toEqual(expected);
+  });
+});
+
+test("a resize that the node does not support is taken back, and never asked for again", () => {
+  const pending = step(512, { grantedMemoryLimit: "256Mi" }, { resizePending: { reason: "unsupported" } });
+  expect(outcome(new Rig(RAISE).see(pending, asked(512)))).toBe(256);
+  const back = { ...asked(256, { refusal: "unsupported", failures: 1 }), ...near(220) };
+  expect(outcome(new Rig(RAISE).see(step(), back).wait(HOUR))).toBe("refuse:unsupported");
+});
+
+test("the finding says that a memory volume keeps its size", () => {
+  const rig = new Rig(RAISE).see(step(512, { memoryVolumes: ["shm"] }), asked(512)).wait(MINUTE);
+  expect(rig.findings("a")[0].summary).toEndWith('A raise does not enlarge memory volume "shm".');
+});
+
+test.each([
+  [{ metadata: { labels: { "kueue.x-k8s.io/podset": "main" } } }, "kueue"],
+  [{ metadata: { annotations: { "kueue.x-k8s.io/workload": "job-a" } } }, "kueue"],
+  [{ metadata: { annotations: { vpaObservedContainers: "main" } } }, "autoscaled"],
+  [{ spec: { priority: 2_000_000_000 } }, "critical"],
+  [{ metadata: { labels: { kueue: "no" } }, spec: { priority: 1_000_000_000 } }, undefined],
+])("the hazard of raising %j is %p", (object, hazard) => {
+  expect(podResize(object).raiseHazard).toBe(hazard);
+});
+
+test.each([
+  [["stepwarden/other/1/2", "stepwarden/main/3/4"], { requestBytes: 3, limitBytes: 4 }],
+  [["stepwarden/main/3/4", "kubectl-patch"], undefined],
+])("a pod that %j have resized declared %j", (managers, expected) => {
+  const managedFields = managers.map((manager) => ({ manager, subresource: "resize" }));
+  expect(declaredMemory({ metadata: { managedFields } }, "main")).toEqual(expected);
+});
+
+test.each([
+  [undefined, 1, 433],
+  [true, 0, 0],
+])("a run with filledRaise %p counts as %d saved, and as needing %d MiB", (filledRaise, savedRuns, peak) => {
+  const figures = { peakBytes: 433 * MiB, raisedToBytes: 512 * MiB, limits: { memoryBytes: 128 * MiB }, filledRaise };
+  expect(totalsOfAll(podUsage(figures))).toMatchObject({ savedRuns, peakBytes: peak * MiB });
 });
 
 test("a dry run decides on no resize", () => {
@@ -236,6 +326,7 @@ test.each([
     { reason: "infeasible", shortBytes: 100 },
   ],
   ["Deferred", "Node didn't have enough resource: cpu, requested: 9, used: 1, capacity: 8", 2, { reason: "deferred" }],
+  ["Infeasible", "In-place resize of containers with swap is not supported.", 2, { reason: "unsupported" }],
   ["Deferred", "of an earlier request", 1, undefined],
 ])("the kubelet's %s %j", (reason, message, observedGeneration, expected) => {
   const conditions = [{ type: "PodResizePending", status: "True", reason, message, observedGeneration }];
@@ -245,12 +336,12 @@ test.each([
 test.each([
   ["one allocation of 45%", (ms) => (ms < 50 ? 0 : 115), undefined],
   ["a fast start that stops at 20%", (ms) => Math.min(50, ms), undefined],
-  ["a slow climb", (ms) => ms / 100, 205],
+  ["a slow climb", (ms) => ms / 110, undefined],
   ["200 MiB a second", (ms) => ms / 5, 100],
 ])("under a limit of 256Mi, %s is first near at the right time", (_, heldAt, expected) => {
   const climb = new Climb();
   const times = Array.from({ length: 1000 }, (_, tick) => tick * 25);
-  const first = times.find((ms) => isNear(heldAt(ms) * MiB, 256 * MiB, climb.add(heldAt(ms) * MiB, ms)));
+  const first = times.find((ms) => reachesLimitSoon(heldAt(ms) * MiB, 256 * MiB, climb.add(heldAt(ms) * MiB, ms)));
   expect(first && Math.round(heldAt(first))).toBe(expected);
 });
 
@@ -258,7 +349,7 @@ test("a container that climbs from its first instant is seen in time, though its
   let ms = 0;
   const heldBytes = () => (ms / 5) * MiB;
   const limitBytes = () => (ms < 25 ? undefined : 256 * MiB);
-  const gauge = new Gauge("", { chargedBytes: heldBytes, heldBytes, limitBytes, cpuMs: () => ms }, 0);
+  const gauge = new Gauge("", { chargedBytes: heldBytes, heldBytes, limitBytes, cpuMs: () => ms }, 0, true);
   for (; !gauge.near && ms < 5000; ms += 25) if (gauge.isDue(ms, heldBytes())) gauge.update(ms, heldBytes());
   expect(gauge.near.heldBytes).toBe(100 * MiB);
 });

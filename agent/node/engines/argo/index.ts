@@ -1,8 +1,9 @@
 import { ARGO_PROGRESS_ANNOTATION } from "../../../../proto/names.ts";
 import { type Check, ok, warning } from "../../../base/check.ts";
+import { RESOURCE_QUOTAS } from "../../../base/resources.ts";
 import { plural } from "../../../base/text.ts";
 import { argo } from "../../../engines/argo/index.ts";
-import { RESOURCE_QUOTAS, TASK_RESULTS, WORKFLOWS } from "../../../engines/argo/resources.ts";
+import { TASK_RESULTS, WORKFLOWS } from "../../../engines/argo/resources.ts";
 import type { Right } from "../../../kube/rights.ts";
 import type { Source } from "../../sources/source.ts";
 import type { NodeEngine } from "../node-engine.ts";

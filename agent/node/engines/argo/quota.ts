@@ -1,5 +1,6 @@
 import type { V1ResourceQuotaList } from "@kubernetes/client-node";
-import { RESOURCE_QUOTAS, TASK_RESULTS } from "../../../engines/argo/resources.ts";
+import { RESOURCE_QUOTAS } from "../../../base/resources.ts";
+import { TASK_RESULTS } from "../../../engines/argo/resources.ts";
 import type { Call } from "../../../kube/call.ts";
 import { type Failure, isTransient } from "../../../kube/reply.ts";
 import type { WriteQueue } from "../../../kube/write-queue.ts";

@@ -4,8 +4,6 @@ const MI = 2 ** 20;
 const WINDOW_MS = SECOND;
 /** One allocation, however large, is no climb: memory must still be rising this long after it first rose. */
 const LEAST_CLIMB_MS = 100;
-/** At this share of its limit a container is near it, however slowly it grows. */
-const NEAR_SHARE = 0.8;
 /** The seconds in which a climb must reach the limit to count, by the share of the limit that it has reached. */
 const LEADS = [
   { share: 0.5, seconds: 2 },
@@ -36,10 +34,7 @@ export class Climb {
   }
 }
 
-export function isNear(heldBytes: number, limitBytes: number, bytesPerSecond: number): boolean {
+export function reachesLimitSoon(heldBytes: number, limitBytes: number, bytesPerSecond: number): boolean {
   const reachesLimitIn = (limitBytes - heldBytes) / bytesPerSecond;
-  return (
-    heldBytes >= NEAR_SHARE * limitBytes ||
-    LEADS.some(({ share, seconds }) => heldBytes >= share * limitBytes && reachesLimitIn <= seconds)
-  );
+  return LEADS.some(({ share, seconds }) => heldBytes >= share * limitBytes && reachesLimitIn <= seconds);
 }

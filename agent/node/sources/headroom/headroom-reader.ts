@@ -27,10 +27,13 @@ interface WatchedPod {
   path?: string;
   unwatch?: Cancel;
   listAt: number;
+  /** The containers that ran before the pod was followed. */
+  earlierIds: string[];
   /** By container id. */
   gauges: Map<string, Gauge>;
   /** Absent while a finding from the agent's last run awaits the first reading. */
   notified?: Facts["nearLimit"];
+  loans: Facts["loans"];
 }
 
 /**
@@ -66,6 +69,8 @@ export class HeadroomReader implements Reader {
         state,
         listAt: 0,
         gauges: new Map(),
+        loans: {},
+        earlierIds: pod.containers.flatMap(({ id }) => id ?? []),
         notified: state.tracked.size > 0 ? undefined : {},
       });
       this.alarm.by(this.context.sinks.clock.now() + (this.isUrgent ? 0 : REPORTING_TICK_MS));
@@ -92,9 +97,11 @@ export class HeadroomReader implements Reader {
     let isClimbing = false;
     for (const watched of this.pods.values()) {
       let hasChanged = now >= watched.listAt && this.list(watched, now);
-      for (const gauge of watched.gauges.values()) {
+      for (const [id, gauge] of watched.gauges) {
         if (!gauge.isDue(now, this.drift)) continue;
-        hasChanged = gauge.update(now, this.drift) || hasChanged;
+        const { pod, facts } = watched.state;
+        const resize = facts.resizes?.value[containerOf(pod, id, gauge.limitBytes)?.name ?? ""];
+        hasChanged = gauge.update(now, this.drift, resize) || hasChanged;
         isClimbing ||= gauge.climb.hasRisenLately(now);
       }
       if (hasChanged || !watched.notified) this.notify(watched);
@@ -109,7 +116,7 @@ export class HeadroomReader implements Reader {
     if (this.root) this.root.chargedBytes = chargedBytes ?? 0;
   }
 
-  /** Returns whether a container that was near its limit has gone. */
+  /** Returns whether a container that was near its limit, or had a loan, has gone. */
   private list(watched: WatchedPod, now: number): boolean {
     const { cgroups } = this.context;
     const { uid } = watched.state.pod;
@@ -125,17 +132,26 @@ export class HeadroomReader implements Reader {
     watched.gauges = new Map();
     for (const name of (watched.path && subfolders(watched.path)) || []) {
       const id = containerIdOf(name);
-      if (id) watched.gauges.set(id, before.get(id) ?? new Gauge(`${watched.path}/${name}`, this.reader, now));
+      if (!id) continue;
+      const isNew = !watched.earlierIds.includes(id);
+      watched.gauges.set(id, before.get(id) ?? new Gauge(`${watched.path}/${name}`, this.reader, now, isNew));
     }
-    return [...before].some(([id, { near }]) => near && !watched.gauges.has(id));
+    return [...before].some(([id, { near, loan }]) => (near || loan) && !watched.gauges.has(id));
   }
 
   private notify(watched: WatchedPod): void {
     const { pod } = watched.state;
     const value: Facts["nearLimit"] = {};
-    for (const [id, { near }] of watched.gauges) {
-      const container = near && containerOf(pod, id, near.limitBytes);
+    // That a container filled its raise still matters once it has ended, and while it frees its memory on the way.
+    const loans = Object.fromEntries(Object.entries(watched.loans).filter(([, { state }]) => state === "filled"));
+    for (const [id, { near, loan, limitBytes }] of watched.gauges) {
+      const container = (near || loan) && containerOf(pod, id, limitBytes);
       if (near && container) value[container.name] = near;
+      if (loan && container) loans[container.name] = loan;
+    }
+    if (!Bun.deepEquals(loans, watched.loans)) {
+      watched.loans = loans;
+      this.context.observe({ kind: "fact", uid: pod.uid, name: "loans", value: loans });
     }
     if (Bun.deepEquals(value, watched.notified)) return;
     watched.notified = value;

@@ -5,7 +5,13 @@ import type { Source } from "../source.ts";
 import { countersOf } from "../usage/counters.ts";
 import { HeadroomReader } from "./headroom-reader.ts";
 
-export const headroom: Source<"nearLimit" | "resizes"> = {
+const LOAN_STATES = {
+  unused: "has settled below its own limit",
+  cached: "has settled below its own limit, but for its page cache",
+  filled: "stays just short of its raised limit",
+};
+
+export const headroom: Source<"nearLimit" | "loans" | "resizes"> = {
   facts: {
     nearLimit: {
       origin: "the pod's cgroup",
@@ -14,6 +20,15 @@ export const headroom: Source<"nearLimit" | "resizes"> = {
           .map(([name, near]) => `"${name}" holds ${formatSize(near.heldBytes)} of ${formatSize(near.limitBytes)}`)
           .join("; "),
       retention: () => "sample",
+      assumed: undefined,
+    },
+    loans: {
+      origin: "the pod's cgroup",
+      describe: (value) =>
+        Object.entries(value)
+          .map(([name, { state }]) => `"${name}" ${LOAN_STATES[state]}`)
+          .join("; "),
+      retention: () => "evidence",
       assumed: undefined,
     },
     resizes: {

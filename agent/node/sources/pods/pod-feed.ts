@@ -8,6 +8,7 @@ import { scopesOf } from "../../../kube/call.ts";
 import { PodWatch } from "../../../kube/pod-watch.ts";
 import type { Failure } from "../../../kube/reply.ts";
 import { type WrittenFields, writtenFieldsOf } from "../../../kube/written-fields.ts";
+import { reservedMemory } from "../../../model/pod-request.ts";
 
 export interface FeedOptions {
   api: Api;
@@ -33,6 +34,7 @@ interface PodSummary {
   name?: string;
   namespace?: string;
   createdAt: number;
+  reservedBytes?: number;
   /** `null` for a pod that is not a step. Absent for one that could not be read. */
   step?: FedPod | null;
 }
@@ -40,8 +42,8 @@ interface PodSummary {
 /** Turns this node's pod watches into observations, and passes on only what has changed. */
 export class PodFeed {
   private readonly known = new Map<string, FedPod>();
-  /** The namespace of each pod that the watches have shown, steps or not, by UID. */
-  private readonly namespaces = new Map<string, string | undefined>();
+  /** Each pod that the watches have shown, steps or not, by UID. */
+  private readonly shown = new Map<string, Pick<PodSummary, "namespace" | "reservedBytes">>();
   private readonly watches: PodWatch<PodSummary>[];
   private readonly up = new Set<PodWatch<PodSummary>>();
   private onFieldsChanged: (uid: string) => void = () => {};
@@ -60,7 +62,7 @@ export class PodFeed {
           deleted: (pod) => {
             this.changed(pod);
             this.forget(pod.uid);
-            this.namespaces.delete(pod.uid);
+            this.shown.delete(pod.uid);
           },
           up: () => this.setState(watch, undefined),
           down: (failure) => this.setState(watch, failure),
@@ -85,11 +87,15 @@ export class PodFeed {
   }
 
   hasSeen(uid: string): boolean {
-    return this.namespaces.has(uid);
+    return this.shown.has(uid);
   }
 
   writtenFieldsOf(uid: string): WrittenFields | undefined {
     return this.known.get(uid)?.fields;
+  }
+
+  reservations(): Iterable<[uid: string, bytes: number]> {
+    return this.shown.entries().map(([uid, { reservedBytes = 0 }]) => [uid, reservedBytes]);
   }
 
   /** The listener is told of a pod in which only fields that the agent writes have changed. */
@@ -125,6 +131,7 @@ export class PodFeed {
     const { uid = "", name, namespace, creationTimestamp } = object.metadata ?? {};
     const summary: PodSummary = { uid, name, namespace, createdAt: new Date(creationTimestamp ?? 0).getTime() };
     try {
+      summary.reservedBytes = reservedMemory(object);
       const pod = snapshotOf(object);
       summary.step = pod ? { pod, fields: writtenFieldsOf(object, destinationsOf(pod).progressAnnotation) } : null;
     } catch (error) {
@@ -135,17 +142,17 @@ export class PodFeed {
 
   private listed(pods: PodSummary[], namespace: string | undefined): void {
     const present = new Set(pods.map(({ uid }) => uid));
-    for (const [uid, itsNamespace] of this.namespaces) {
+    for (const [uid, { namespace: itsNamespace }] of this.shown) {
       if (present.has(uid) || (namespace && itsNamespace !== namespace)) continue;
       this.forget(uid);
-      this.namespaces.delete(uid);
+      this.shown.delete(uid);
     }
     // Oldest first, as a watch would have shown them.
     for (const pod of pods.sort((a, b) => a.createdAt - b.createdAt)) this.changed(pod);
   }
 
   private changed(summary: PodSummary): void {
-    this.namespaces.set(summary.uid, summary.namespace);
+    this.shown.set(summary.uid, { namespace: summary.namespace, reservedBytes: summary.reservedBytes });
     try {
       if (summary.step) this.take(summary.uid, summary.step);
       else if (summary.step === null) this.forget(summary.uid);

@@ -3,7 +3,7 @@ import type { ContainerSnapshot, Owner, PodSnapshot } from "../../../../proto/sn
 import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../../proto/usage.ts";
 import { SECOND } from "../../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../../base/units.ts";
-import { raisedLimit } from "../../../model/memory.ts";
+import { highestRaise } from "../../../model/memory.ts";
 import { hasSucceeded, withRole } from "../../../model/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
@@ -109,7 +109,8 @@ function containerUsage(
     samples: sum(valuesOf("samples")) ?? 0,
     ...(lowerBounds.length > 0 && { lowerBounds }),
     ...(wasKilled && { oomKilled: true }),
-    raisedToBytes: raisedLimit(container, resize),
+    raisedToBytes: highestRaise(container, resize),
+    ...(!wasKilled && facts.loans?.value[container.name]?.state === "filled" && { filledRaise: true }),
     requests: resourcesOf(resize?.declared.requestBytes.toString() ?? container.memoryRequest, container.cpuRequest),
     limits: resourcesOf(resize?.declared.limitBytes.toString() ?? container.memoryLimit, container.cpuLimit),
   };
