@@ -59,6 +59,8 @@ export interface Resize {
   isUnsent?: true;
   /** That of the reading which led to the latest raise. */
   settlesInMs?: number;
+  /** The id of the container's previous run at the latest raise. Any other shows a restart under the raised limit. */
+  previousId?: string;
   /** The latest request gives a raise back. */
   isReturn?: true;
   /**

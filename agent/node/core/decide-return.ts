@@ -44,11 +44,18 @@ function loanOfEnded({ state: { pod, facts }, container }: RaiseCandidate): Loan
   return isDone && !wasKilled && !withRole(pod, "main").every(isEnded) ? { state: "unused", peakBytes: 0 } : undefined;
 }
 
-/** A container that has been killed for its memory, or has passed its declared limit on two loans, will do so again. */
-function willBeNeeded({ container }: RaiseCandidate, { declared, returned, isReturn }: Resize, loan: Loan): boolean {
+/**
+ * A container that has been killed for its memory, or has passed its declared limit on two loans, will do so again. One
+ * that has restarted under the raised limit may have sized its heap from that.
+ */
+function willBeNeeded(
+  { container }: RaiseCandidate,
+  { declared, returned, isReturn, previousId }: Resize,
+  loan: Loan,
+): boolean {
   if (isEnded(container)) return false;
   const passedTwice = !isReturn && Math.min(loan.peakBytes, returned?.peakBytes ?? 0) > declared.limitBytes;
-  return passedTwice || container.previous?.reason === "OOMKilled";
+  return passedTwice || container.previous?.reason === "OOMKilled" || container.previous?.id !== previousId;
 }
 
 function pause({ reason, resizedAt, now }: RaiseCandidate, { isReturn, failures }: Resize): DecisionResult | undefined {

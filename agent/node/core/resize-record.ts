@@ -29,6 +29,7 @@ export function requested(
     ...{ declared: earlier?.declared ?? askedMemory(container), fromBytes, toBytes, refusal, returned },
     heldBytes: near?.heldBytes ?? earlier?.heldBytes ?? 0,
     settlesInMs: near?.settlesInMs ?? earlier?.settlesInMs,
+    previousId: container.previous?.id,
     askedBytes: [...new Set([...kept, toBytes])],
     cuts: isCut ? cuts + 1 : 0,
     failures: hasGained || earlier?.isReturn ? 0 : failures + Number(isUnseen(earlier, container)),

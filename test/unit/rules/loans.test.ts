@@ -111,6 +111,11 @@ test.each([
       return (_, limit) => (held += Number(held < 0.85 * limit));
     },
   ],
+  [
+    "a step that pauses near its first raised limit",
+    "raised",
+    () => (ms) => (ms < 30_000 ? Math.min(203, ms / 50) : Math.min(300, 203 + (ms - 30_000) / 50)),
+  ],
   ["a step that needs three times its limit", "raised", () => climbs(385, 20)],
 ])("%s is reported as %s", (_, cause, program) => {
   expect(simulate(program(), { limit: 128 }).rig.findings("a")[0].cause).toBe(cause);

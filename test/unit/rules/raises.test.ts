@@ -218,6 +218,13 @@ describe("an unused raise", () => {
     ["goes back without the journal", raised({ declaredMemory: declared }), {}, [128, 256]],
     ["goes back in part where no limit can be lowered", raised(), asked(512, { returned }), [128, 512]],
     ["stays after an OOM kill", raised({ previous: { reason: "OOMKilled", exitCode: 137 } }), asked(512), undefined],
+    ["stays after a restart under it", raised({ previous: { id: "x", exitCode: 1 } }), asked(512), undefined],
+    [
+      "goes back after a restart before it",
+      raised({ previous: { id: "x", exitCode: 1 } }),
+      asked(512, { previousId: "x" }),
+      [128, 256],
+    ],
     ["stays once somebody else has changed it", raised({ memoryLimit: "600Mi" }), asked(512), undefined],
   ])("%s", (_, snapshot, facts, expected) => {
     expect(decided(new Rig(RAISE).see(snapshot, { ...facts, loans }))).toEqual(expected);

@@ -142,12 +142,13 @@ export class HeadroomReader implements Reader {
   private notify(watched: WatchedPod): void {
     const { pod } = watched.state;
     const value: Facts["nearLimit"] = {};
-    // That a container filled its raise still matters once it has ended, and while it frees its memory on the way.
+    // That a container filled its raise still matters once it has ended.
     const loans = Object.fromEntries(Object.entries(watched.loans).filter(([, { state }]) => state === "filled"));
     for (const [id, { near, loan, limitBytes }] of watched.gauges) {
-      const container = (near || loan) && containerOf(pod, id, limitBytes);
+      const container = containerOf(pod, id, limitBytes);
       if (near && container) value[container.name] = near;
       if (loan && container) loans[container.name] = loan;
+      else if (container) delete loans[container.name];
     }
     if (!Bun.deepEquals(loans, watched.loans)) {
       watched.loans = loans;

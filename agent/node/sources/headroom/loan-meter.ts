@@ -24,6 +24,7 @@ export class LoanMeter {
   /** When it last reached a new high, or held more than its declared limit. A wave of the same height is no growth. */
   private neededAt: number;
   private roseAt: number;
+  private isFilled = false;
 
   constructor(
     private readonly declaredBytes: number,
@@ -41,14 +42,15 @@ export class LoanMeter {
     if (heldBytes >= this.peakBytes + leastRise(declaredBytes)) {
       this.peakBytes = heldBytes;
       this.neededAt = this.roseAt = now;
+      this.isFilled = false;
     }
     const { peakBytes } = this;
     if (heldBytes >= FITS_SHARE * declaredBytes) {
       this.neededAt = now;
-      const isFilled = heldBytes >= FILLED.share * limitBytes && now - this.roseAt >= FILLED.forMs;
-      return isFilled ? { state: "filled", peakBytes } : undefined;
+      this.isFilled ||= heldBytes >= FILLED.share * limitBytes && now - this.roseAt >= FILLED.forMs;
     }
-    if (now < Math.max(this.neededAt + settlesInMs, this.lentAt + LEAST_LOAN_MS)) return undefined;
+    if (now < Math.max(this.neededAt + settlesInMs, this.lentAt + LEAST_LOAN_MS))
+      return this.isFilled ? { state: "filled", peakBytes } : undefined;
     if (chargedBytes < FITS_SHARE * declaredBytes) return { state: "unused", peakBytes };
     return heldBytes < CACHED_SHARE * declaredBytes ? { state: "cached", peakBytes } : undefined;
   }
