@@ -18,11 +18,30 @@ export const RUN_LABEL = "history.stepwarden/run";
 export const TEMPLATE_LABEL = "history.stepwarden/template";
 export const SCHEDULE_LABEL = "history.stepwarden/schedule";
 export const VERDICT_LABEL = "history.stepwarden/verdict";
+/** Seconds since 1970, which a selector can compare with `>` and `<`. */
+export const FINISHED_LABEL = "history.stepwarden/finished";
+
+/** On a TemplateRecord: its `Reach` in JSON, where a list of metadata alone finds it. */
+export const REACH_ANNOTATION = "history.stepwarden/reach";
+
+/** For which times the lack of a record means that there was no run. */
+export interface Reach {
+  /** Every run of the template that finished since then has its record, but for the gaps. */
+  completeSince: string;
+  /** The same for failed runs, which are kept longer. */
+  failuresSince: string;
+  /** When the recorder was down. A run that came and went in such a time has no record. */
+  gaps: { from: string; to: string }[];
+  /** The recorder was at work then. It renews this on one TemplateRecord of each namespace. */
+  checkedAt: string;
+  /** It renews `checkedAt` before this time, unless it is down. */
+  nextCheckBy: string;
+}
 
 export interface HistoryObject<Spec> {
   apiVersion: string;
   kind: string;
-  metadata: { name: string; namespace: string; labels?: Record<string, string> };
+  metadata: { name: string; namespace: string; labels?: Record<string, string>; annotations?: Record<string, string> };
   spec: Spec;
 }
 

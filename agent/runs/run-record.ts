@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { CAUSE_CLASSES } from "../../proto/findings.ts";
 import {
+  FINISHED_LABEL,
   HISTORY_API_VERSION,
   HISTORY_VERSION,
   RUN_LABEL,
@@ -10,6 +11,7 @@ import {
   TEMPLATE_LABEL,
   VERDICT_LABEL,
 } from "../../proto/history.ts";
+import { SECOND } from "../base/clock.ts";
 import { compressText, decompressText } from "../base/decompress.ts";
 import { toLabelValue, toObjectName } from "../base/label-value.ts";
 import { msOf } from "../base/time.ts";
@@ -27,10 +29,12 @@ export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
   const { kind, name, namespace, trouble, cause, steps, timing } = answer;
   const { uid, template, schedule, startedAt } = identity;
   const verdict = answer.verdict === "succeeded" ? "succeeded" : "failed";
+  const finishedAt = answer.since ?? startedAt;
   const labels = {
     [RUN_LABEL]: toLabelValue(name),
     [TEMPLATE_LABEL]: toLabelValue(template),
     [VERDICT_LABEL]: verdict,
+    [FINISHED_LABEL]: String(Math.floor((msOf(finishedAt) ?? 0) / SECOND)),
     ...(schedule && { [SCHEDULE_LABEL]: toLabelValue(schedule) }),
   };
   return {
@@ -41,7 +45,7 @@ export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
       ...{ version: HISTORY_VERSION, kind, name, ...identity, verdict, trouble },
       ...{ reason: cause?.reason, class: cause?.class, summary: cause?.summary },
       step: cause && steps.find((step) => step.cause?.key === cause.key)?.name,
-      finishedAt: answer.since ?? startedAt,
+      finishedAt,
       seconds: timing?.seconds ?? 0,
       answer: pack(answer),
     },
