@@ -46,5 +46,6 @@ export interface Config {
   progress: { enabled: boolean; intervalMs: number; writesPerSecond: number };
   usage: { enabled: boolean; metrics: boolean };
   journal: { maxBytes: number };
+  history: { enabled: boolean; maxBytes: number; retentionMs: number };
   logLevel: "debug" | "info" | "warn" | "error";
 }

@@ -72,3 +72,36 @@ export interface RunSummary {
   finishedAt: string;
   seconds: number;
 }
+
+export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+
+/**
+ * On the record of a run that has no object to say that it has ended. `true` while more pods may follow: the record is
+ * then rewritten, and is not yet in its template's totals.
+ */
+export const OPEN_LABEL = "history.stepwarden/open";
+
+/** On the recorder's Lease: its `Coverage`, in JSON. */
+export const COVERAGE_ANNOTATION = "history.stepwarden/coverage";
+
+/** A run's end can be seen this long after the time that it gives, so a new recorder looks this much further back. */
+export const OVERLAP_MS = 2 * 60_000;
+
+/** A time in which no recorder watched. A run that ended and was deleted in it is missing. */
+export interface Gap {
+  from: string;
+  to: string;
+}
+
+/** How far history is complete. */
+export interface Coverage {
+  /** When a recorder first watched, and when one last did. */
+  since: string;
+  until: string;
+  /** Every run that ended before this, in the namespaces below, has been counted. */
+  countedUntil: string;
+  namespaces: string[];
+  excludeNamespaces: string[];
+  /** The latest ones, oldest first. */
+  gaps: Gap[];
+}

@@ -7,6 +7,7 @@ import { exitCodeFor } from "./exit-codes.ts";
 /** Each is loaded only when it is called, so that the agent's memory holds none of the others. */
 const COMMANDS: Commands = {
   run: { summary: "Run the agent on this node", load: () => import("./run.ts") },
+  recorder: { summary: "Record the cluster's finished runs", load: () => import("./recorder.ts") },
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },

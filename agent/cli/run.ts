@@ -1,6 +1,7 @@
 import { isatty } from "node:tty";
 import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import { Log, standardOutput } from "../base/log.ts";
 import { OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { loadConfig } from "../config/load.ts";
@@ -8,7 +9,6 @@ import { findAccess } from "../kube/access.ts";
 import { checkFolders } from "../node/preflight.ts";
 import { runAgent } from "../node/run-agent.ts";
 import type { Settings } from "../node/settings.ts";
-import { Log, standardOutput } from "../node/sinks/log/log.ts";
 import { command } from "./command.ts";
 import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR } from "./flags.ts";
 

@@ -133,6 +133,17 @@ export const configSchema = v.strictObject(
       ),
       {},
     ),
+    history: v.nullish(
+      v.strictObject(
+        {
+          enabled: v.optional(flag, true),
+          maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi"),
+          retention: v.optional(duration("1m", "366d"), "30d"),
+        },
+        MAPPING,
+      ),
+      {},
+    ),
     logLevel: v.optional(v.picklist(["debug", "info", "warn", "error"], "debug, info, warn or error"), "info"),
   },
   MAPPING,
@@ -161,7 +172,7 @@ function resolvePolicy(given: v.InferOutput<typeof policy>, above: Record<string
 }
 
 export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config {
-  const { hold, limits, breaker, progress } = file;
+  const { hold, limits, breaker, progress, history } = file;
   return {
     rules: Object.fromEntries(DECLARATIONS.map((one) => [one.reason, resolveRule(one, file.rules[one.reason])])),
     namespaces: [...new Set(file.namespaces)],
@@ -189,6 +200,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     },
     usage: file.usage,
     journal: { maxBytes: file.journal.maxSize },
+    history: { enabled: history.enabled, maxBytes: history.maxSize, retentionMs: history.retention },
     logLevel: file.logLevel,
   };
 }

@@ -1,5 +1,6 @@
 import type { Conclusion, PodCheckpoint } from "../../proto/journal.ts";
 import { Alarm, type Clock, SECOND } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import { engineOf, ruleOf, snapshotsWith } from "../engines/catalog.ts";
 import type { Api } from "../kube/api.ts";
@@ -23,7 +24,6 @@ import type { SinkContext } from "./sinks/context.ts";
 import { Denials } from "./sinks/denials.ts";
 import { DegradedParts } from "./sinks/log/degraded-parts.ts";
 import { logFaults } from "./sinks/log/faults.ts";
-import type { Log } from "./sinks/log/log.ts";
 import type { Metrics } from "./sinks/metrics/metrics.ts";
 import { Reports } from "./sinks/reports.ts";
 import { Cgroups } from "./sources/cgroups/cgroups.ts";

@@ -1,5 +1,7 @@
 import { type Clock, SECOND, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
+import { type Listener, listen } from "../base/listen.ts";
+import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import { DECLARATIONS } from "../engines/catalog.ts";
 import { ENGINES } from "../engines/index.ts";
@@ -8,9 +10,8 @@ import { type Access, Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import { Agent } from "./agent.ts";
 import { nodeAgeMs, setUpFault } from "./preflight.ts";
-import { checkAlone, type Listener, listen, listenLocally, type Served } from "./serve.ts";
+import { checkAlone, listenLocally, type Served } from "./serve.ts";
 import type { Settings } from "./settings.ts";
-import type { Log } from "./sinks/log/log.ts";
 import { Metrics } from "./sinks/metrics/metrics.ts";
 import { gaugesOf, statusOf } from "./views.ts";
 

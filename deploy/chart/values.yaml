@@ -112,6 +112,25 @@ readinessProbe:
   periodSeconds: 10
   timeoutSeconds: 5
 
+# Keeps the history of runs, unless `config.history.enabled` is false.
+recorder:
+  # -- Only one copy writes. A second takes over within 20 s if the first one's node is lost.
+  replicas: 1
+  # -- Installs the definitions of history's kinds, unless another release has.
+  crds: true
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
 # Releases the pods that `config.hold` keeps, when their agent or their node is gone.
 sweeper:
   # -- When overdue holds are released. The CronJob exists only while the hold is on.

@@ -152,6 +152,98 @@ rules:
       - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-recorder
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+      - events
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+      - cronjobs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - argoproj.io
+    resources:
+      - workflows
+      - cronworkflows
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - argoproj.io
+    resources:
+      - workflowtaskresults
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - tekton.dev
+    resources:
+      - pipelineruns
+      - taskruns
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - runrecords
+      - templaterecords
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - steplogs
+    verbs:
+      - list
+      - watch
+      - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stepwarden-view-records
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - runrecords
+      - templaterecords
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   labels:
@@ -185,6 +277,23 @@ subjects:
     name: stepwarden
     namespace: stepwarden
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-recorder
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stepwarden-recorder
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden-recorder
+    namespace: stepwarden
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -196,6 +305,73 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 data:
   config.json: "{}"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runrecords.history.stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/component: records
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: history.stepwarden
+  scope: Namespaced
+  names:
+    kind: RunRecord
+    listKind: RunRecordList
+    plural: runrecords
+    singular: runrecord
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Template
+          type: string
+          jsonPath: .spec.template
+        - name: Verdict
+          type: string
+          jsonPath: .spec.verdict
+        - name: Cause
+          type: string
+          jsonPath: .spec.reason
+        - name: Step
+          type: string
+          jsonPath: .spec.step
+        - name: Seconds
+          type: integer
+          jsonPath: .spec.seconds
+        - name: Finished
+          type: date
+          jsonPath: .spec.finishedAt
+        - name: Kind
+          type: string
+          jsonPath: .spec.kind
+          priority: 1
+        - name: Run
+          type: string
+          jsonPath: .spec.name
+          priority: 1
+        - name: Summary
+          type: string
+          jsonPath: .spec.summary
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: One finished run, as stepwarden's recorder saw it. Read it with `stepwarden explain`.
+          type: object
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -325,6 +501,109 @@ spec:
             path: /var/lib/stepwarden
             type: DirectoryOrCreate
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: stepwarden-recorder
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/component: recorder
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: stepwarden
+      app.kubernetes.io/instance: stepwarden
+      app.kubernetes.io/component: recorder
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: recorder
+        app.kubernetes.io/instance: stepwarden
+        app.kubernetes.io/name: stepwarden
+        app.kubernetes.io/version: 0.2.0
+      annotations:
+        checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
+    spec:
+      serviceAccountName: stepwarden-recorder
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      priorityClassName: stepwarden
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: recorder
+          image: stepwarden:dev
+          imagePullPolicy: IfNotPresent
+          args:
+            - recorder
+            - --config=/etc/stepwarden/config.json
+            - --lease=stepwarden-recorder
+            - --listen=:9753
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          ports:
+            - name: http
+              containerPort: 9753
+          terminationMessagePolicy: FallbackToLogsOnError
+          livenessProbe:
+            failureThreshold: 4
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          startupProbe:
+            failureThreshold: 60
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          volumeMounts:
+            - name: config
+              mountPath: /etc/stepwarden
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: stepwarden
+---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -337,10 +616,64 @@ value: 1000000
 preemptionPolicy: Never
 description: Keeps stepwarden on a node under pressure, and never displaces a workload for it.
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-recorder-lease
+  namespace: stepwarden
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - stepwarden-recorder
+    verbs:
+      - get
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-recorder-lease
+  namespace: stepwarden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: stepwarden-recorder-lease
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden-recorder
+    namespace: stepwarden
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: stepwarden
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: stepwarden-recorder
   namespace: stepwarden
   labels:
     app.kubernetes.io/name: stepwarden

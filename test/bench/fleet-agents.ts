@@ -1,10 +1,10 @@
 // Many whole agents in one process, each with its own node, watch, queue and journal: `fleet-agents.ts DIR NAME...`.
 import { join } from "node:path";
 import { systemClock as clock } from "../../agent/base/clock.ts";
+import { Log } from "../../agent/base/log.ts";
 import { loadConfig } from "../../agent/config/load.ts";
 import { findAccess } from "../../agent/kube/access.ts";
 import { runAgent } from "../../agent/node/run-agent.ts";
-import { Log } from "../../agent/node/sinks/log/log.ts";
 
 const [dir = "", ...nodes] = process.argv.slice(2);
 const [access, config] = await Promise.all([findAccess(), loadConfig(undefined)]);

@@ -17,6 +17,8 @@ const layers = [
   "agent/node/catalog.ts",
   "agent/node/journal/",
   "agent/node/",
+  "agent/recorder/store/",
+  "agent/recorder/",
   "agent/cli/",
   "agent/main.ts",
 ];
@@ -45,6 +47,12 @@ test("no folder imports from one below it", () => {
       .map((target) => `${file} imports ${target}`),
   );
   expect(upward).toEqual([]);
+});
+
+test("the recorder imports nothing of the node's agent", () => {
+  const imported = sources.filter((file) => file.startsWith("agent/recorder/")).flatMap(importsOf);
+  expect(imported.length).toBeGreaterThan(10);
+  expect(imported.filter((file) => file.startsWith("agent/node/"))).toEqual([]);
 });
 
 test("no files import each other in a circle, even for their types", () => {

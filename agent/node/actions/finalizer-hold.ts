@@ -1,12 +1,12 @@
 import type { Config } from "../../../proto/config.ts";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
+import { podFields } from "../../base/log.ts";
 import { type Next, Reconciler } from "../../base/reconciler.ts";
 import { patchPod } from "../../kube/call.ts";
 import { isForbidden, isTransient } from "../../kube/reply.ts";
 import { isTerminal } from "../../model/pod.ts";
 import type { PodState } from "../core/pod-state.ts";
 import type { SinkContext } from "../sinks/context.ts";
-import { podFields } from "../sinks/log/log.ts";
 
 /**
  * Keeps a deleted pod's object, with a finalizer, until its engine has seen the containers end. A finalizer cannot be

@@ -12,8 +12,8 @@ import { declaringManager } from "../../model/snapshot/resize.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
 import type { SinkContext } from "../sinks/context.ts";
-import { podFields } from "../sinks/log/log.ts";
 import type { Lender } from "./lender.ts";
+import { podFields } from "../../base/log.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
 const CONFLICT_RETRIES = 3;

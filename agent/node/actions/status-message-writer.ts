@@ -1,11 +1,11 @@
 import { CAUSE_PREFIX } from "../../../proto/names.ts";
+import { podFields } from "../../base/log.ts";
 import { type Next, Reconciler } from "../../base/reconciler.ts";
 import { patchPod } from "../../kube/call.ts";
 import { isTransient } from "../../kube/reply.ts";
 import { causeOf } from "../core/ending.ts";
 import type { PodState } from "../core/pod-state.ts";
 import type { SinkContext } from "../sinks/context.ts";
-import { podFields } from "../sinks/log/log.ts";
 
 const FINISHED = "status:restated";
 /** Limits the writes if something else keeps overwriting the message. */

@@ -1,8 +1,8 @@
 import type { Conclusion } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import { type Log, podFields } from "../../base/log.ts";
 import { describeDecision } from "../../model/describe-decision.ts";
-import { type Log, podFields } from "./log/log.ts";
 import type { Metrics } from "./metrics/metrics.ts";
 
 const LEVELS = { found: "warn", revised: "info", cleared: "info" } as const;

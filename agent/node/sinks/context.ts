@@ -4,6 +4,7 @@ import { PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import type { Clock } from "../../base/clock.ts";
 import type { OnFault } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import type { Next } from "../../base/reconciler.ts";
 import type { Call } from "../../kube/call.ts";
 import { type Failure, isMismatch, isNamespaceEnding, isTransient, type Reply } from "../../kube/reply.ts";
@@ -12,7 +13,6 @@ import type { WrittenFields } from "../../kube/written-fields.ts";
 import type { AnyRule } from "../../model/rule.ts";
 import type { PodState } from "../core/pod-state.ts";
 import { type Denials, isDenial, type Route } from "./denials.ts";
-import type { Log } from "./log/log.ts";
 import type { Metrics } from "./metrics/metrics.ts";
 import type { ProgressStore, ReportStore } from "./stores.ts";
 

@@ -1,7 +1,7 @@
 import { doubling, jitter } from "../../base/backoff.ts";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import type { Log } from "../../base/log.ts";
 import { type Failure, isForbidden, isKindMissing, isNamespaceEnding } from "../../kube/reply.ts";
-import type { Log } from "./log/log.ts";
 
 /** One way of writing to the API server, which RBAC can close for a namespace. */
 export interface Route {

@@ -6,6 +6,7 @@ import {
 } from "../../../proto/names.ts";
 import type { PodUsage } from "../../../proto/usage.ts";
 import { MINUTE } from "../../base/clock.ts";
+import { podFields } from "../../base/log.ts";
 import { type Next, Reconciler } from "../../base/reconciler.ts";
 import { type Call, patchPod } from "../../kube/call.ts";
 import { isForbidden, isTransient, type Reply } from "../../kube/reply.ts";
@@ -16,7 +17,6 @@ import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from ".
 import { EVENT_ROUTE, isDenial } from "./denials.ts";
 import { DepartedPods } from "./departed.ts";
 import { createEvent } from "./event/create-event.ts";
-import { podFields } from "./log/log.ts";
 
 /** For how many finished steps unsent figures are kept through an outage. */
 const MAX_UNSENT = 1000;

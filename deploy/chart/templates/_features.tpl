@@ -62,6 +62,7 @@
   "ending" $ending
   "raising" $raising
   "hold" $hold
+  "history" (ne (toString ($config.history | default dict).enabled) "false")
   "policies" $policies
   "patchPods" $patchPods
   "kubeletDir" $kubeletDir

@@ -8,7 +8,10 @@ const POLICY_KINDS = ["validating", "mutating"].flatMap((kind) => [
   `${kind}admissionpolicybinding`,
 ]);
 
-/** The chart, installed in the test's namespace and watching only that unless the values say otherwise. */
+/**
+ * The chart, installed in the test's namespace and watching only that unless the values say otherwise. It has a recorder
+ * only if `config.history` is given.
+ */
 export class Release {
   readonly name = "stepwarden";
   readonly user: string;
@@ -26,9 +29,10 @@ export class Release {
       resources: { requests: { cpu: "1m" } },
       readinessProbe: { periodSeconds: 2 },
       ...values,
-      config: { namespaces: [namespace], ...config },
+      recorder: { resources: { requests: { cpu: "1m" } }, ...values.recorder },
+      config: { namespaces: [namespace], history: { enabled: false }, ...config },
     };
-    await loadAgentImage(cluster);
+    await Promise.all([loadAgentImage(cluster), all.config.history.enabled !== false && installHistoryCrds(this.t)]);
     await writeFile(join(dir, "values.json"), JSON.stringify(all));
     return this.helm("upgrade", join(deployDir, "chart"), "--install", `--values=${join(dir, "values.json")}`);
   }
@@ -41,6 +45,10 @@ export class Release {
   /** The agent's pod, once it is ready. */
   agent(not?: Json): Promise<Json> {
     return readyAgent(this.t.api, not);
+  }
+
+  recorder(not?: Json): Promise<Json> {
+    return readyAgent(this.t.api, not, "recorder");
   }
 
   /** Runs `stepwarden ARGS` in the agent's pod, and throws if that fails. */
@@ -75,7 +83,10 @@ export class Release {
 
   /** The release's objects that still exist, in any namespace. */
   async leftovers(): Promise<string[]> {
-    const kinds = ["sa,cm,ds,cronjob,role,rolebinding,clusterrole,clusterrolebinding,priorityclass", ...POLICY_KINDS];
+    const kinds = [
+      "sa,cm,ds,deploy,cronjob,role,rolebinding,clusterrole,clusterrolebinding,priorityclass",
+      ...POLICY_KINDS,
+    ];
     const columns = "--output=custom-columns=:.kind,:.metadata.namespace,:.metadata.name";
     const selector = `--selector=app.kubernetes.io/instance=${this.name}`;
     const table = await this.t.node.run(["kubectl", "get", kinds.join(), "--all-namespaces", selector, columns]);
@@ -87,12 +98,29 @@ export class Release {
   }
 }
 
-export function readyAgent(api: Api, not?: Json): Promise<Json> {
+/** Releases that are installed at the same moment would each try to create them. */
+export async function installHistoryCrds({ node }: Scene): Promise<void> {
+  const chart = await node.run([
+    "helm",
+    "template",
+    "crds",
+    join(deployDir, "chart"),
+    "--set=config.history.enabled=true",
+  ]);
+  const input = chart
+    .split(/^---$/m)
+    .filter((object) => object.includes("kind: CustomResourceDefinition"))
+    .join("---");
+  await node.run(["kubectl", "apply", "--server-side", "--force-conflicts", "-f", "-"], { input });
+  await eventually(() => node.run(["kubectl", "wait", "--for=condition=Established", "-f", "-"], { input }));
+}
+
+export function readyAgent(api: Api, not?: Json, component = "agent"): Promise<Json> {
   const isReady = ({ metadata, status }: Json) =>
     metadata.uid !== not?.metadata.uid && status.containerStatuses?.[0].ready;
   const find = async () =>
-    (await api.list("Pod", { labelSelector: "app.kubernetes.io/component=agent" })).find(isReady);
-  return eventually(find, { what: "the agent's pod to be ready", timeoutMs: 120_000 });
+    (await api.list("Pod", { labelSelector: `app.kubernetes.io/component=${component}` })).find(isReady);
+  return eventually(find, { what: `the ${component}'s pod to be ready`, timeoutMs: 120_000 });
 }
 
 /** "allowed", or the server's refusal. */

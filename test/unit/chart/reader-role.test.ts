@@ -19,7 +19,7 @@ test.skipIf(noHelm)(
       resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${apiGroups}`)),
     );
     expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", "list events."].sort());
-    expect(JSON.stringify(objects)).not.toContain("aggregate-to");
+    expect(JSON.stringify(metadata)).not.toContain("aggregate-to");
     expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
   },
 );

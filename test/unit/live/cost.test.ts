@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
+import { PODS } from "../../../agent/base/resources.ts";
 import { engineOf } from "../../../agent/engines/catalog.ts";
-import { PodWatch } from "../../../agent/kube/pod-watch.ts";
+import { Watch } from "../../../agent/kube/watch.ts";
 import { Cgroups } from "../../../agent/node/sources/cgroups/cgroups.ts";
 import { ProgressReader } from "../../../agent/node/sources/progress/progress-reader.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
@@ -62,7 +63,7 @@ test("agents that lose their watches at one moment do not list at one moment", a
   const open = async () => ok({ body: new ReadableStream({ start: (stream) => void streams.push(stream) }) });
   const watcher = { listed() {}, up() {}, down() {} };
   const stop = new AbortController();
-  for (let i = 0; i < 200; i++) void new PodWatch({ send, open }, clock, { node: `n${i}` }, watcher).run(stop.signal);
+  for (let i = 0; i < 200; i++) void new Watch({ send, open }, clock, { resource: PODS }, watcher).run(stop.signal);
   await clock.advanceAsync(1000);
   calls.length = 0;
   for (const stream of streams) stream.enqueue(Buffer.from('{"type":"ERROR","object":{"code":410}}\n'));

@@ -1,3 +1,4 @@
+import { Log } from "../../../agent/base/log.ts";
 import { DECLARATIONS, engineOf, ruleOf } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
 import type { Call } from "../../../agent/kube/call.ts";
@@ -7,7 +8,6 @@ import { destinationsOf } from "../../../agent/node/catalog.ts";
 import type { PodState } from "../../../agent/node/core/pod-state.ts";
 import type { SinkContext } from "../../../agent/node/sinks/context.ts";
 import { Denials } from "../../../agent/node/sinks/denials.ts";
-import { Log } from "../../../agent/node/sinks/log/log.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 

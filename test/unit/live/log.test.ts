@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
+import { podFields } from "../../../agent/base/log.ts";
+import { readableLine } from "../../../agent/base/readable-line.ts";
 import { ConclusionLogger } from "../../../agent/node/sinks/conclusion-logger.ts";
 import { DegradedParts } from "../../../agent/node/sinks/log/degraded-parts.ts";
-import { podFields } from "../../../agent/node/sinks/log/log.ts";
-import { readableLine } from "../../../agent/node/sinks/log/readable-line.ts";
 import { ARGO, fakeSinks, stateOf } from "./fake-sinks.ts";
 
 test("a repeated line is held back for five minutes, and then counted", () => {

@@ -1,6 +1,7 @@
 import { WAKE_ANNOTATION } from "../../../../proto/names.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { SECOND } from "../../../base/clock.ts";
+import { type Fields, podFields } from "../../../base/log.ts";
 import { type Next, Reconciler } from "../../../base/reconciler.ts";
 import { TASK_RESULTS } from "../../../engines/argo/resources.ts";
 import { type Call, patchPod } from "../../../kube/call.ts";
@@ -9,7 +10,6 @@ import { hasSucceeded, withRole } from "../../../model/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { SinkContext } from "../../sinks/context.ts";
 import { DepartedPods } from "../../sinks/departed.ts";
-import { type Fields, podFields } from "../../sinks/log/log.ts";
 import type { Reader } from "../../sources/source.ts";
 import { isExecutors, isUnfinished, type TaskResult } from "./task-results.ts";
 

@@ -1,4 +1,4 @@
-import type { Log } from "./log.ts";
+import type { Log } from "../../../base/log.ts";
 
 /** The parts of the agent that do not work at present, and why. Each change is logged once. */
 export class DegradedParts {

@@ -1,6 +1,6 @@
 import { messageOf, type OnFault } from "../../../base/errors.ts";
+import type { Log } from "../../../base/log.ts";
 import { cleanError } from "../../../base/text.ts";
-import type { Log } from "./log.ts";
 
 export function logFaults(log: Log): OnFault {
   return (error, pod) => {

@@ -3,10 +3,11 @@ import type { Observation } from "../../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import type { Clock } from "../../../base/clock.ts";
 import type { OnFault } from "../../../base/errors.ts";
+import { PODS } from "../../../base/resources.ts";
 import type { Api } from "../../../kube/api.ts";
 import { scopesOf } from "../../../kube/call.ts";
-import { PodWatch } from "../../../kube/pod-watch.ts";
 import type { Failure } from "../../../kube/reply.ts";
+import { Watch } from "../../../kube/watch.ts";
 import { type WrittenFields, writtenFieldsOf } from "../../../kube/written-fields.ts";
 import { reservedMemory } from "../../../model/pod-request.ts";
 
@@ -44,17 +45,18 @@ export class PodFeed {
   private readonly known = new Map<string, FedPod>();
   /** Each pod that the watches have shown, steps or not, by UID. */
   private readonly shown = new Map<string, Pick<PodSummary, "namespace" | "reservedBytes">>();
-  private readonly watches: PodWatch<PodSummary>[];
-  private readonly up = new Set<PodWatch<PodSummary>>();
+  private readonly watches: Watch<V1Pod, PodSummary>[];
+  private readonly up = new Set<Watch<V1Pod, PodSummary>>();
   private onFieldsChanged: (uid: string) => void = () => {};
 
   constructor(private readonly options: FeedOptions) {
     const { api, clock, node, namespaces } = options;
     this.watches = scopesOf(namespaces).map((namespace) => {
-      const watch: PodWatch<PodSummary> = new PodWatch(
+      const watch: Watch<V1Pod, PodSummary> = new Watch(
         api,
         clock,
-        { node, namespace },
+        // It is not paged, since pages from etcd would each scan the whole cluster's pods.
+        { resource: PODS, namespace, query: { fieldSelector: `spec.nodeName=${node}` } },
         {
           summarise: (pod) => this.summarise(pod),
           listed: (pods) => this.listed(pods, namespace),
@@ -117,7 +119,7 @@ export class PodFeed {
     await Promise.all(this.watches.map((watch) => watch.renewAfter(silenceMs)));
   }
 
-  private setState(watch: PodWatch<PodSummary>, failure: Failure | undefined): void {
+  private setState(watch: Watch<V1Pod, PodSummary>, failure: Failure | undefined): void {
     const wasUp = this.isUp;
     if (failure) this.up.delete(watch);
     else this.up.add(watch);

@@ -1,15 +1,14 @@
-import type { V1Pod, V1Status } from "@kubernetes/client-node";
+import type { V1ObjectMeta, V1Status } from "@kubernetes/client-node";
 import { doubling, jitter } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND, sleep } from "../base/clock.ts";
 import { lineSplitter } from "../base/lines.ts";
-import { PODS } from "../base/resources.ts";
 import { type Api, noAnswer } from "./api.ts";
 import type { Call } from "./call.ts";
 import { listReader } from "./list-reader.ts";
 import { type Failure, failureOf } from "./reply.ts";
 
 /**
- * The server sends a bookmark every minute, but only if some pod in the cluster has changed. So a longer silence is
+ * The server sends a bookmark every minute, but only if some object of the kind has changed. So a longer silence is
  * either a quiet cluster or a dead connection, and only a new connection tells which.
  */
 const QUIET_MS = 65 * SECOND;
@@ -23,22 +22,30 @@ const STEADY_MS = 30 * SECOND;
 const SPREAD_MS = 10 * SECOND;
 const RENEWED = "the watch is renewed";
 
-export interface PodWatcher<Summary> {
-  /** What to keep of a pod. A node's whole Pod objects may not fit in memory together. */
-  summarise(pod: V1Pod): Summary;
-  /** The complete list. A pod that is not in it has been deleted. */
-  listed(pods: Summary[]): void;
-  changed(pod: Summary): void;
-  deleted(pod: Summary): void;
+type Item = { metadata?: V1ObjectMeta };
+
+/** What to watch. `query` has the selectors, and `timeoutMs` is that of a list. */
+export interface WatchScope extends Pick<Call, "resource" | "namespace" | "query" | "metadataOnly" | "timeoutMs"> {
+  /** For a kind that the server does not cache. */
+  pageSize?: number;
+}
+
+export interface Watcher<T, Summary> {
+  /** What to keep of an object. The whole objects may not fit in memory together. */
+  summarise(object: T, isListed: boolean): Summary;
+  /** The complete list. An object that is not in it has been deleted. */
+  listed(objects: Summary[]): void;
+  changed(object: Summary): void;
+  deleted(object: Summary): void;
   up(): void;
   down(failure: Failure): void;
 }
 
-type WatchEvent =
-  { type: "ERROR"; object: V1Status } | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: V1Pod };
+type WatchEvent<T> =
+  { type: "ERROR"; object: V1Status } | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T };
 
-/** Lists one node's pods, then watches them. It renews a quiet watch, and reconnects after any failure. */
-export class PodWatch<Summary> {
+/** Lists objects, then watches them. It renews a quiet watch, and reconnects after any failure. */
+export class Watch<T extends Item, Summary> {
   /** When the server last sent anything. */
   heardAt: number;
   /** "0" lets the server answer from its cache, and "" makes it ask etcd. */
@@ -57,8 +64,8 @@ export class PodWatch<Summary> {
   constructor(
     private readonly api: Pick<Api, "send" | "open">,
     private readonly clock: Clock,
-    private readonly scope: { node: string; namespace?: string },
-    private readonly watcher: PodWatcher<Summary>,
+    private readonly scope: WatchScope,
+    private readonly watcher: Watcher<T, Summary>,
   ) {
     this.heardAt = clock.now();
     this.silence = new Alarm(clock, () => this.renewIfDue());
@@ -66,7 +73,7 @@ export class PodWatch<Summary> {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    signal.addEventListener("abort", () => this.drop("the agent stops"));
+    signal.addEventListener("abort", () => this.drop("the watch is stopped"));
     for (let failures = 0; !signal.aborted; ) {
       const startedAt = this.clock.now();
       const failure = await this.watchAndRenew(signal);
@@ -144,23 +151,31 @@ export class PodWatch<Summary> {
   }
 
   private call(verb: Call["verb"], query: Record<string, string>): Call {
-    const { node, namespace } = this.scope;
-    const filter = { fieldSelector: `spec.nodeName=${node}`, resourceVersion: this.version };
-    return { verb, resource: PODS, namespace, query: { ...filter, ...query } };
+    const { pageSize: _, ...scope } = this.scope;
+    return { ...scope, verb, query: { ...scope.query, ...query } };
   }
 
   /** A later list is no older than what was last seen, so that the view never goes back in time. */
   private async list(): Promise<Failure | undefined> {
-    // The server's cache ignores `limit`, and pages from etcd would each scan the whole cluster's pods.
-    const read = listReader((pod: V1Pod) => this.watcher.summarise(pod));
-    const reply = await this.api.send({ ...this.call("list", {}), timeoutMs: LIST_TIMEOUT_MS }, read);
-    if (!reply.ok) {
-      if (isVersionExpired(reply)) this.version = "";
-      return reply;
+    const { pageSize, timeoutMs = LIST_TIMEOUT_MS } = this.scope;
+    const read = listReader((object: T) => this.watcher.summarise(object, true));
+    const pages: Summary[][] = [];
+    // With a limit, a version would mean exactly that one, and "0" would have the limit ignored.
+    let query: Record<string, string> = pageSize ? { limit: String(pageSize) } : { resourceVersion: this.version };
+    for (;;) {
+      const reply = await this.api.send({ ...this.call("list", query), timeoutMs }, read);
+      if (!reply.ok) {
+        if (isVersionExpired(reply)) this.version = "";
+        return reply;
+      }
+      const { items, metadata } = reply.body;
+      pages.push(items);
+      this.version = metadata?.resourceVersion ?? "";
+      if (!metadata?.continue) break;
+      query = { ...query, continue: metadata.continue };
     }
-    this.version = reply.body.metadata?.resourceVersion ?? "";
     this.mustList = false;
-    this.watcher.listed(reply.body.items);
+    this.watcher.listed(pages.flat());
     return undefined;
   }
 
@@ -169,7 +184,8 @@ export class PodWatch<Summary> {
     this.connection = connection;
     this.silence.set(this.clock.now() + CONNECT_TIMEOUT_MS);
     const timeoutSeconds = String(jitter(1800));
-    const call = this.call("watch", { watch: "true", allowWatchBookmarks: "true", timeoutSeconds });
+    const resourceVersion = this.version;
+    const call = this.call("watch", { resourceVersion, watch: "true", allowWatchBookmarks: "true", timeoutSeconds });
     try {
       const reply = await this.api.open(call, connection.signal);
       const failure = reply.ok ? await this.follow(reply.body) : reply;
@@ -188,7 +204,7 @@ export class PodWatch<Summary> {
     this.wasUp = true;
     this.watcher.up();
     this.endRenewal();
-    const events = eventsOf(response);
+    const events = eventsOf<T>(response);
     for (;;) {
       // Only the connection's errors are caught here. An exception from the watcher is a bug, and must propagate.
       const next = await events.next().catch(noAnswer);
@@ -198,8 +214,8 @@ export class PodWatch<Summary> {
       const { type, object } = next.value;
       if (type === "ERROR") return failureOf(object.code ?? 500, object);
       this.version = object.metadata?.resourceVersion ?? this.version;
-      if (type === "DELETED") this.watcher.deleted(this.watcher.summarise(object));
-      else if (type !== "BOOKMARK") this.watcher.changed(this.watcher.summarise(object));
+      if (type === "DELETED") this.watcher.deleted(this.watcher.summarise(object, false));
+      else if (type !== "BOOKMARK") this.watcher.changed(this.watcher.summarise(object, false));
     }
   }
 }
@@ -209,7 +225,7 @@ function isVersionExpired({ status, causes }: Failure): boolean {
   return status === 410 || causes.includes("ResourceVersionTooLarge");
 }
 
-async function* eventsOf(response: Response): AsyncGenerator<WatchEvent> {
+async function* eventsOf<T>(response: Response): AsyncGenerator<WatchEvent<T>> {
   const split = lineSplitter();
   for await (const chunk of response.body ?? []) for (const line of split(chunk)) if (line) yield JSON.parse(line);
 }

@@ -1,8 +1,8 @@
 import { writeSync } from "node:fs";
 import pino from "pino";
-import type { Config } from "../../../../proto/config.ts";
-import type { PodSnapshot } from "../../../../proto/snapshot.ts";
-import { Alarm, type Clock, MINUTE } from "../../../base/clock.ts";
+import type { Config } from "../../proto/config.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
+import { Alarm, type Clock, MINUTE } from "./clock.ts";
 import { readableLine } from "./readable-line.ts";
 
 export type Level = Config["logLevel"];
@@ -31,7 +31,7 @@ export class Log {
 
   constructor(
     private readonly clock: Clock,
-    options: { node: string; level: Level; output: pino.DestinationStream },
+    options: { node?: string; level: Level; output: pino.DestinationStream },
   ) {
     const { node, level, output } = options;
     this.alarm = new Alarm(clock, () => this.settle());

@@ -1,0 +1,41 @@
+import Counter from "prom-client/lib/counter.js";
+import Gauge from "prom-client/lib/gauge.js";
+import Histogram from "prom-client/lib/histogram.js";
+import Registry from "prom-client/lib/registry.js";
+
+const PREFIX = "stepwarden_recorder_";
+
+/** No label names a namespace or a run. */
+export class RecorderMetrics {
+  readonly registry = new Registry();
+  readonly leader = this.gauge("leader", "1 while this copy holds the Lease.");
+  readonly complete = this.gauge("watching", "1 while this copy watches every kind that the cluster serves.");
+  readonly unwritten = this.gauge("runs_unwritten", "Finished runs that are not yet in history.");
+  readonly runs = this.counter("runs_total", "Finished runs that were recorded.", ["verdict"]);
+  readonly lost = this.counter("runs_lost_total", "Finished runs that could not be recorded.");
+  readonly gaps = this.counter("gaps_total", "Times that runs may have been missed.");
+  readonly lag = new Histogram({
+    name: `${PREFIX}lag_seconds`,
+    help: "From seeing a run end until it is in history.",
+    buckets: [2.5, 5, 10, 30, 60, 300],
+    registers: [this.registry],
+  });
+  private readonly memory = new Gauge({
+    name: "process_resident_memory_bytes",
+    help: "Resident memory.",
+    registers: [this.registry],
+  });
+
+  async render(): Promise<Response> {
+    this.memory.set(process.memoryUsage.rss());
+    return new Response(await this.registry.metrics(), { headers: { "content-type": this.registry.contentType } });
+  }
+
+  private gauge(name: string, help: string): Gauge {
+    return new Gauge({ name: PREFIX + name, help, registers: [this.registry] });
+  }
+
+  private counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
+  }
+}

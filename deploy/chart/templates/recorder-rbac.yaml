@@ -1,0 +1,32 @@
+{{- define "stepwarden.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "stepwarden.recorder" . }}]
+  verbs: [get, patch]
+{{- end -}}
+
+{{- $on := include "stepwarden.features" . | fromJson }}
+{{- if and $on.history .Values.rbac.create }}
+{{- $name := print (include "stepwarden.globalName" .) "-recorder" }}
+{{- $recorder := dict "root" . "account" (include "stepwarden.recorder" .) }}
+{{- $rules := include "stepwarden.recorderRules" . }}
+{{- include "stepwarden.grant" (merge (dict "name" $name "namespaces" $on.namespaces "rules" $rules) $recorder) }}
+{{- $rules = include "stepwarden.leaseRules" . }}
+{{- include "stepwarden.grant" (merge (dict "name" (print $name "-lease") "namespaces" (list .Release.Namespace) "rules" $rules) $recorder) }}
+---
+# `edit` and `admin` include `view`. None of them may write a record.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "stepwarden.globalName" . }}-view-records
+  labels:
+    {{- include "stepwarden.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [history.stepwarden]
+    resources: [runrecords, templaterecords]
+    verbs: [get, list, watch]
+{{- end }}
