@@ -3,6 +3,7 @@ import type { Observation } from "../../../proto/observation.ts";
 import type { Resize, ResizeRefusal } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { SECOND } from "../../base/clock.ts";
+import { podFields } from "../../base/log.ts";
 import { PODS } from "../../base/resources.ts";
 import type { Api } from "../../kube/api.ts";
 import { type Call, patchPod } from "../../kube/call.ts";
@@ -13,7 +14,6 @@ import type { PodState } from "../core/pod-state.ts";
 import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
 import type { SinkContext } from "../sinks/context.ts";
 import type { Lender } from "./lender.ts";
-import { podFields } from "../../base/log.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
 const CONFLICT_RETRIES = 3;
