@@ -13,12 +13,20 @@ export interface NodeStatus {
   kubeletDir: string;
   cgroupDir: string;
   dryRun: boolean;
+  landlock?: Confinement;
   /** Whether the agent's view of the node is current. */
   watching: boolean;
   /** The parts of the agent that do not work at present, one sentence each. */
   degraded: string[];
   finding?: StoredFinding;
   steps: StepStatus[];
+}
+
+/** Whether Landlock keeps the agent from writing outside its state folder, and if not, why. */
+export interface Confinement {
+  inForce: boolean;
+  cause?: "kernel" | "seccomp" | "plugin" | "failed";
+  error?: string;
 }
 
 export interface StepStatus {

@@ -1,14 +1,8 @@
-import { isatty } from "node:tty";
-import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
-import { Log, standardOutput } from "../base/log.ts";
 import { OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
-import { loadConfig } from "../config/load.ts";
 import { findAccess } from "../kube/access.ts";
-import { checkFolders } from "../node/preflight.ts";
-import { runAgent } from "../node/run-agent.ts";
-import type { Settings } from "../node/settings.ts";
+import { confine } from "../node/landlock/confine.ts";
 import { command } from "./command.ts";
 import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR } from "./flags.ts";
 
@@ -26,24 +20,30 @@ export default command({
     "It uses the pod's service account, or $KUBECONFIG.\n" +
     "Exit codes: 0 stopped by a signal, 1 refused by the API server, 2 bad usage.",
   async run(flags): Promise<number> {
+    const node = checkedName(flags["node-name"] ?? process.env.NODE_NAME);
+    // All that comes before this happens twice, so the agent itself is loaded afterwards.
+    const landlock = await confine(flags["state-dir"], runsPlugin);
     const stop = new AbortController();
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop.abort());
-    const settings: Settings = {
-      config: await loadConfig(flags.config),
-      node: checkedName(flags["node-name"] ?? process.env.NODE_NAME),
+    const { startAgent } = await import("../node/start.ts");
+    const settings = {
+      node,
       kubeletDir: flags["kubelet-dir"],
       cgroupDir: flags["cgroup-dir"],
       stateDir: flags["state-dir"],
       listen: flags.listen,
       dryRun: flags["dry-run"],
+      landlock,
     };
-    checkFolders(settings);
-    const output = standardOutput(isatty(1), !process.env.NO_COLOR);
-    const log = new Log(systemClock, { node: settings.node, level: settings.config.logLevel, output });
-    await runAgent(settings, { access: await findAccess(), clock: systemClock, log }, stop.signal);
+    await startAgent(settings, flags.config, stop.signal);
     return 0;
   },
 });
+
+/** Bad credentials are reported later, after the flags and the configuration have been checked. */
+async function runsPlugin(): Promise<boolean> {
+  return (await findAccess().catch(() => undefined))?.runsPlugin ?? false;
+}
 
 function checkedName(name: string | undefined): string {
   if (!name) throw new UserError("the node's name is missing; give --node-name, or set NODE_NAME");

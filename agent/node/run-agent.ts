@@ -61,7 +61,12 @@ export async function runAgent(
   };
 
   const { dryRun } = settings;
-  log.write("info", { version: VERSION, listen: listeners[0]?.address, server: access.server, dryRun }, "started");
+  const landlock = settings.landlock?.inForce;
+  log.write(
+    "info",
+    { version: VERSION, listen: listeners[0]?.address, server: access.server, dryRun, landlock },
+    "started",
+  );
   const collectGarbage = (): void => void Bun.gc(true);
   const agent: Agent = new Agent(settings, { api, clock, log, metrics, collectGarbage }, onWatch);
   try {

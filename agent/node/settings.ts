@@ -1,4 +1,5 @@
 import type { Config } from "../../proto/config.ts";
+import type { Confinement } from "../../proto/status.ts";
 
 export const DEFAULT_KUBELET_DIR = "/var/lib/kubelet";
 export const DEFAULT_CGROUP_DIR = "/sys/fs/cgroup";
@@ -12,4 +13,5 @@ export interface Settings {
   listen: string;
   dryRun: boolean;
   config: Config;
+  landlock?: Confinement;
 }

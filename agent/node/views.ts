@@ -10,7 +10,7 @@ import { activeReasons, type Gauges } from "./sinks/metrics/metrics.ts";
 
 export function statusOf(agent: Agent): NodeStatus {
   const { settings, evaluator, feed, degraded, sinks } = agent;
-  const { node, kubeletDir, cgroupDir, dryRun } = settings;
+  const { node, kubeletDir, cgroupDir, dryRun, landlock } = settings;
   return {
     version: 1,
     agentVersion: VERSION,
@@ -18,6 +18,7 @@ export function statusOf(agent: Agent): NodeStatus {
     kubeletDir,
     cgroupDir,
     dryRun,
+    landlock,
     watching: feed.isUp,
     degraded: [...degraded.sentences, ...sinks.denials.sentences],
     finding: evaluator.nodeFinding,

@@ -11,6 +11,7 @@ import { lastStart } from "../journal/restore.ts";
 import { journalDir } from "../journal/segments.ts";
 import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR } from "../settings.ts";
 import { checkCluster } from "./cluster-checks.ts";
+import { checkLandlock } from "./landlock-check.ts";
 import { checkStateFolder } from "./state-check.ts";
 
 /** What is not given is taken from the agent that runs, or last ran, on the state folder. */
@@ -42,6 +43,7 @@ export async function examine(flags: ExamineOptions): Promise<Examination> {
       configCheck,
       ...SOURCES.flatMap((source) => source.checks({ config, kubeletDir, cgroupDir, uids })),
       checkStateFolder(stateDir),
+      checkLandlock(status),
       ...checks,
     ],
   };

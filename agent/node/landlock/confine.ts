@@ -1,0 +1,55 @@
+import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+import type { Confinement } from "../../../proto/status.ts";
+import { briefOf, codeOf } from "../../base/errors.ts";
+
+/** Holds the ID of the process that has confined itself, so that it does so only once. */
+const MARK = "STEPWARDEN_CONFINED_PID";
+
+/**
+ * Has Landlock deny this process every write outside the state folder. Landlock binds only the calling thread and those
+ * that it starts, and Bun already has others. So the process executes itself again, and this returns the second time.
+ */
+export async function confine(stateDir: string, runsPlugin: () => Promise<boolean>): Promise<Confinement> {
+  if (process.env[MARK] === String(process.pid)) {
+    return areWritesDenied()
+      ? { inForce: true }
+      : { inForce: false, cause: "failed", error: "a trial write succeeded" };
+  }
+  // The plugin would be confined too, and many fail if they cannot write their cache.
+  if (await runsPlugin()) return { inForce: false, cause: "plugin" };
+  try {
+    const { executeAgain, restrictWrites } = await import("./syscalls.ts");
+    restrictWrites(makeFolder(stateDir));
+    return executeAgain({ ...process.env, [MARK]: String(process.pid) });
+  } catch (error) {
+    return { inForce: false, cause: CAUSES[codeOf(error) ?? ""] ?? "failed", error: briefOf(error) };
+  }
+}
+
+const CAUSES: Record<string, Confinement["cause"]> = {
+  ENOSYS: "kernel",
+  EOPNOTSUPP: "kernel",
+  ENOTSUP: "kernel",
+  EPERM: "seccomp",
+  SIGSYS: "seccomp",
+};
+
+/** A rule needs a folder that exists. Without one the agent still works, and reports that it has no journal. */
+function makeFolder(path: string): string | undefined {
+  try {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    return path;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Anyone may open /dev/zero for writing, and nothing comes of it. */
+function areWritesDenied(): boolean {
+  try {
+    closeSync(openSync("/dev/zero", constants.O_WRONLY));
+    return false;
+  } catch (error) {
+    return codeOf(error) === "EACCES";
+  }
+}
