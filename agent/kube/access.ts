@@ -30,7 +30,7 @@ async function findOwnAccess(
 ): Promise<{ access: Access; identity?: Identity }> {
   const named = kubeconfig || env.KUBECONFIG;
   const host = env.KUBERNETES_SERVICE_HOST;
-  if (host && !named && !context) return { access: inCluster(host, env.KUBERNETES_SERVICE_PORT ?? "443") };
+  if (host && !named && !context) return { access: inCluster(host, env) };
   // As in kubectl, only the variable is a list.
   const paths = kubeconfig ? [kubeconfig] : (named || join(homedir(), ".kube/config")).split(delimiter);
   const found = await (await import("./kubeconfig.ts")).fromKubeconfig(paths, context);
@@ -40,7 +40,7 @@ async function findOwnAccess(
 }
 
 /** Reads the service account's files directly, since loading the Kubernetes client would cost every agent memory. */
-function inCluster(host: string, port: string): Access {
+function inCluster(host: string, env: NodeJS.ProcessEnv): Access {
   const read = (name: string): string => {
     try {
       return readFileSync(`${SERVICE_ACCOUNT}/${name}`, "utf8").trim();
@@ -48,9 +48,23 @@ function inCluster(host: string, port: string): Access {
       throw new UserError(`the pod's service account is not mounted: ${messageOf(error)}`);
     }
   };
+  const guarded = env.STEPWARDEN_GUARDED_ACCOUNT;
+  if (guarded) checkGuarded(read("token"), guarded);
+  const port = env.KUBERNETES_SERVICE_PORT ?? "443";
   return {
     server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
     namespace: read("namespace"),
     credentials: async () => ({ headers: { authorization: `Bearer ${read("token")}` }, tls: { ca: read("ca.crt") } }),
   };
+}
+
+/** The admission policies name the account inside an expression, so a tool that renames it leaves them guarding nobody. */
+function checkGuarded(token: string, guarded: string): void {
+  const { sub } = JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString() || "{}");
+  if (sub === guarded) return;
+  throw new UserError(
+    `the admission policies guard ${guarded}, but this pod runs as ${sub ?? "another user"}, so nothing would limit its token. ` +
+      "Do not change the manifest's namespace or names, as Kustomize's namespace, namePrefix and nameSuffix do; " +
+      "render the chart instead: helm template NAME deploy/chart --namespace NAMESPACE",
+  );
 }

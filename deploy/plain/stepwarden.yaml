@@ -431,6 +431,8 @@ spec:
                   fieldPath: spec.nodeName
             - name: STEPWARDEN_CONFIG
               value: /etc/stepwarden/config.json
+            - name: STEPWARDEN_GUARDED_ACCOUNT
+              value: system:serviceaccount:stepwarden:stepwarden
           ports:
             - name: http
               containerPort: 9753

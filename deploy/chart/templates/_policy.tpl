@@ -14,7 +14,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
     - name: only-this-account
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .root.Release.Namespace }}:{{ .account }}'
+      expression: request.userInfo.username == '{{ include "stepwarden.username" . }}'
   {{- .spec | trim | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -27,6 +27,17 @@ spec:
   {{- with .binding }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
+{{- end -}}
+
+{{/* How the API server names the service account `account`. Takes a dict of that and `root`. */}}
+{{- define "stepwarden.username" -}}
+system:serviceaccount:{{ .root.Release.Namespace }}:{{ .account }}
+{{- end -}}
+
+{{/* A variable with which a container refuses to run as any account but the one that the policies name. Takes the same. */}}
+{{- define "stepwarden.guardedAccount" -}}
+- name: STEPWARDEN_GUARDED_ACCOUNT
+  value: {{ include "stepwarden.username" . | quote }}
 {{- end -}}
 
 {{/* CEL: the node that the token is bound to, or '' for a token that is bound to none. */}}

@@ -46,6 +46,7 @@ metadata:
 {{/* A Job's spec. Takes a dict of `root`, `suffix`, `args` and `namespaces`. */}}
 {{- define "stepwarden.sweeperJob" -}}
 {{- $values := .root.Values -}}
+{{- $account := print (include "stepwarden.fullname" .root) .suffix -}}
 backoffLimit: 3
 activeDeadlineSeconds: 240
 template:
@@ -54,7 +55,7 @@ template:
       {{- include "stepwarden.labels" .root | nindent 6 }}
       app.kubernetes.io/component: sweeper
   spec:
-    serviceAccountName: {{ include "stepwarden.fullname" .root }}{{ .suffix }}
+    serviceAccountName: {{ $account }}
     restartPolicy: Never
     enableServiceLinks: false
     {{- range $key, $value := merge (pick $values "imagePullSecrets") (pick $values.sweeper "nodeSelector" "tolerations") }}
@@ -80,6 +81,10 @@ template:
           {{- with .namespaces }}
           - --namespace={{ join "," . }}
           {{- end }}
+        {{- if (include "stepwarden.features" .root | fromJson).policies }}
+        env:
+          {{- include "stepwarden.guardedAccount" (dict "root" .root "account" $account) | nindent 10 }}
+        {{- end }}
         terminationMessagePolicy: FallbackToLogsOnError
         resources:
           {{- toYaml $values.sweeper.resources | nindent 10 }}

@@ -68,6 +68,9 @@ spec:
                   fieldPath: spec.nodeName
             - name: STEPWARDEN_CONFIG
               value: /etc/stepwarden/config.json
+            {{- if $on.policies }}
+            {{- include "stepwarden.guardedAccount" (dict "root" . "account" (include "stepwarden.serviceAccount" .)) | nindent 12 }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

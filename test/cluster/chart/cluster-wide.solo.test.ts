@@ -1,4 +1,5 @@
 import { expect } from "bun:test";
+import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import {
   clusterTest,
@@ -29,6 +30,34 @@ clusterTest("`kubectl apply -k` gives an agent for every namespace, under the po
   const as = "--as=system:serviceaccount:stepwarden:stepwarden";
   const annotate = ["kubectl", as, "-n", t.namespace, "annotate", "pod", healthy.metadata.name, "a=b"];
   expect(await outcomeOf(t.node.run(annotate))).toContain("ValidatingAdmissionPolicy 'stepwarden-pods'");
+  expect(await t.node.run(["kubectl", "get", "clusterrole", "view", "-o=yaml"])).not.toContain("workflowtaskresults");
+});
+
+clusterTest("renamed by Kustomize, the agent stops before its first call, and says why", async (t) => {
+  const renames = [{ namespace: `${t.namespace}-moved` }, { namePrefix: "our-" }, { nameSuffix: "-2" }];
+  await loadAgentImage(t.cluster);
+  for (const [n, rename] of renames.entries()) {
+    const dir = join(t.dir, `overlay-${n}`);
+    await cp(join(deployDir, "plain"), join(dir, "plain"), { recursive: true });
+    await writeFile(join(dir, "kustomization.yaml"), JSON.stringify({ resources: ["plain"], ...rename }));
+    const namespace = rename.namespace ?? "stepwarden";
+    const account = `${rename.namePrefix ?? ""}stepwarden${rename.nameSuffix ?? ""}`;
+    const kubectl = (...args) => t.node.run(["kubectl", ...args, "-k", dir]);
+    // The namespace can be left over from the install before, and still terminating.
+    await eventually(() => kubectl("apply"));
+    try {
+      const exit = await eventually(async () => {
+        const pod = (await t.api.in(namespace).list("Pod")).find(({ spec }) => spec.serviceAccountName === account);
+        const { state, lastState } = pod?.status.containerStatuses?.[0] ?? {};
+        return state?.terminated ?? lastState?.terminated;
+      });
+      const user = `system:serviceaccount:${namespace}:${account}`;
+      expect(exit).toMatchObject({ exitCode: 2, message: expect.stringContaining(`this pod runs as ${user},`) });
+      expect(t.cluster.audit(user)).toEqual([]);
+    } finally {
+      await kubectl("delete", "--wait=false");
+    }
+  }
 });
 
 clusterTest("admission confines powers to a policy's pattern, and doctor warns of a second release", async (t) => {
