@@ -143,7 +143,8 @@ clusterTest("doctor passes a sound node, and names each missing right and wrong 
   const agent = await t.startAgent();
   await t.waitForContainer(await t.labelledPod(), "main", "running");
   const sound = await json(agent.cli(["doctor", "--json"]));
-  expect(sound.checks.filter(({ name, status }) => status !== "ok" && name !== "inotify")).toEqual([]);
+  const ofTheHost = ["inotify", "landlock"];
+  expect(sound.checks.filter(({ name, status }) => status !== "ok" && !ofTheHost.includes(name))).toEqual([]);
   expect(sound.checks.find(({ name }) => name === "cgroups").detail).toContain("1 of 1 running pod");
 
   await agent.account.deny(["pods/eviction", "workflowtaskresults"]);
