@@ -105,3 +105,14 @@ export interface Coverage {
   /** The latest ones, oldest first. */
   gaps: Gap[];
 }
+
+/** The fields of the line that the recorder logs for each finished run, whose `msg` is `run`. */
+export interface RunLine extends Omit<RunSummary, "aliases"> {
+  namespace: string;
+  steps: number;
+  failedSteps: number;
+  /** Of the attempts at steps that an agent has measured. */
+  cpuSeconds?: number;
+  /** The name of its RunRecord. Absent if none could be written. */
+  record?: string;
+}

@@ -5,9 +5,22 @@ export class Table<T> {
 
   /** Replaces the value that has this id. */
   set(id: string, keys: string[], value: T): void {
-    for (const key of this.rows.get(id)?.keys ?? []) this.byKey.get(key)?.delete(id);
+    this.unlink(id);
     this.rows.set(id, { value, keys });
     for (const key of keys) this.byKey.set(key, (this.byKey.get(key) ?? new Map()).set(id, value));
+  }
+
+  delete(id: string): void {
+    this.unlink(id);
+    this.rows.delete(id);
+  }
+
+  find(id: string): T | undefined {
+    return this.rows.get(id)?.value;
+  }
+
+  get size(): number {
+    return this.rows.size;
   }
 
   get(key: string): T[] {
@@ -16,5 +29,12 @@ export class Table<T> {
 
   all(): T[] {
     return Array.from(this.rows.values(), ({ value }) => value);
+  }
+
+  private unlink(id: string): void {
+    for (const key of this.rows.get(id)?.keys ?? []) {
+      const values = this.byKey.get(key);
+      if (values?.delete(id) && values.size === 0) this.byKey.delete(key);
+    }
   }
 }

@@ -49,6 +49,8 @@ export interface Run {
 export interface RunPod {
   snapshot: PodSnapshot;
   node?: string;
+  /** It has been deleted, and this is how the recorder last saw it. */
+  isGone?: boolean;
   labels: Record<string, string>;
   annotations: Record<string, string>;
   createdMs: number;
@@ -97,6 +99,8 @@ export interface RunReader<T extends RunObject = RunObject> {
   podSelector?(object: T): string | undefined;
   /** The step that a pod is an attempt at, for when the run's own status cannot be read. */
   stepNameOf?(pod: RunPod): string;
+  /** Takes the values of a loop's items out of a text that may name steps. */
+  hideItems?(text: string): string;
   /** Matches the lines that the engine's wrapper adds to a step's log. */
   logNoise?: RegExp;
 }

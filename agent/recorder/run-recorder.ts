@@ -39,6 +39,7 @@ export async function runRecorder(
     isReady: () => isStandingBy || (lease.isHeld && !!term?.isReady),
     metrics() {
       metrics.leader.set(Number(lease.isHeld));
+      term?.measure();
       return metrics.render();
     },
   });

@@ -1,39 +1,160 @@
-import { COVERAGE_ANNOTATION } from "../../proto/history.ts";
+import type { V1Pod } from "@kubernetes/client-node";
+import { COVERAGE_ANNOTATION, OPEN_LABEL, RUN_RECORDS, type RunRecord } from "../../proto/history.ts";
+import { SECOND, sleep } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { PODS } from "../base/resources.ts";
+import { cleanError } from "../base/text.ts";
+import { selectByLabel } from "../cluster/cluster-reader.ts";
+import { snapshotsWith } from "../engines/catalog.ts";
+import { scopesOf } from "../kube/call.ts";
+import { listReader } from "../kube/list-reader.ts";
+import { isKindMissing, isTransient } from "../kube/reply.ts";
+import type { RunId } from "../model/kinds.ts";
+import { isWatchedNamespace } from "../model/policy.ts";
+import { runPodOf } from "../runs/run-pod.ts";
 import { CoverageKeeper } from "./coverage.ts";
+import { listFeeds } from "./feeds.ts";
 import type { Annotations, Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
+import { Origins } from "./origins.ts";
+import { RunTracker } from "./run-tracker.ts";
+import { RunWriter } from "./run-writer.ts";
 import { HistoryStore, type StoreOptions } from "./store/history-store.ts";
+import { Watches } from "./watches.ts";
+
+const SWEEP_MS = 30 * SECOND;
+/** A watch that comes back may yet be told that it has missed something. */
+const STEADY_MS = 2 * SECOND;
 
 export type RecorderParts = Pick<StoreOptions, "api" | "clock" | "log" | "config"> & { metrics: RecorderMetrics };
 
 /** The work of one copy, from when it takes the Lease until it stops or loses it. */
 export class Term {
-  isReady = false;
   private readonly abort = new AbortController();
   private readonly coverage: CoverageKeeper;
   private readonly store: HistoryStore;
+  private readonly origins = new Origins();
+  private readonly tracker: RunTracker;
+  private readonly watches: Watches;
+  private readonly writer: RunWriter;
+  private isWriting = false;
 
-  constructor(parts: RecorderParts, lease: Pick<Lease, "annotations" | "isHeld">) {
-    this.coverage = new CoverageKeeper(lease.annotations[COVERAGE_ANNOTATION], parts.config, parts.api.serverTime);
+  constructor(
+    private readonly parts: RecorderParts,
+    lease: Pick<Lease, "annotations" | "isHeld">,
+  ) {
+    const { api, config, log, metrics } = parts;
     const mayWrite = (): boolean => lease.isHeld && !this.abort.signal.aborted;
+    const onFault = (error: unknown): void =>
+      log.write("error", { detail: cleanError(messageOf(error)) }, "a fault in the recorder; it goes on");
+    this.coverage = new CoverageKeeper(lease.annotations[COVERAGE_ANNOTATION], config, api.serverTime);
     this.store = new HistoryStore({ ...parts, mayWrite, coverage: () => this.coverage.current });
+    this.tracker = new RunTracker({
+      now: () => api.serverTime,
+      isPast: (namespace, endedMs) =>
+        this.coverage.wasCounted(namespace, endedMs) || endedMs < api.serverTime - config.history.retentionMs,
+      onRetry: (id) => void this.listPodsAgain(id).catch(onFault),
+    });
+    this.watches = new Watches({
+      ...{ ...parts, namespaces: config.namespaces, onFault },
+      onGap: (fromMs, toMs) => {
+        this.coverage.addGap(fromMs, toMs);
+        metrics.gaps.inc();
+      },
+    });
+    const { tracker, origins, watches, store } = this;
+    this.writer = new RunWriter({ ...parts, tracker, origins, watches, store, mayWrite, onFault });
+  }
+
+  get isReady(): boolean {
+    return this.isWriting && this.watches.currentSinceMs < Infinity;
   }
 
   /** Rejects only on a bug. */
   async run(): Promise<void> {
-    await this.store.start(this.abort.signal);
-    this.isReady = true;
+    const { api, config, log } = this.parts;
+    const { signal } = this.abort;
+    const listed = Promise.withResolvers<void>();
+    const write = async (): Promise<void> => {
+      await listed.promise;
+      this.coverage.begin(api.serverTime);
+      await this.store.start(signal);
+      this.isWriting = true;
+      log.writeOnce("info", { unwritten: this.tracker.endings.size }, "recording");
+      await this.writer.run(signal);
+    };
+    await this.restoreNamedRuns();
+    const feeds = listFeeds(config, this.tracker, this.origins, this.watches);
+    await Promise.all([this.watches.run(feeds, signal, listed.resolve), write(), this.sweep()]);
+  }
+
+  measure(): void {
+    const { complete, unwritten } = this.parts.metrics;
+    complete.set(Number(this.isReady && this.watches.refusals.size === 0));
+    unwritten.set(this.tracker.endings.size);
   }
 
   annotateLease(current: Annotations): Record<string, string | null> {
+    if (!this.isWriting) return {};
+    const nowMs = this.parts.api.serverTime;
+    const { endings, named } = this.tracker;
+    if (nowMs - this.watches.currentSinceMs >= STEADY_MS)
+      this.coverage.advance(
+        nowMs,
+        [...endings].reduce((oldest, { endedMs }) => Math.min(oldest, endedMs), named.oldestEndMs),
+      );
     return { ...this.store.annotateLease(current), [COVERAGE_ANNOTATION]: JSON.stringify(this.coverage.current) };
   }
 
-  drain(): Promise<void> {
-    return this.store.flush();
+  async drain(): Promise<void> {
+    if (!this.isWriting) return;
+    await this.writer.drain();
+    await this.store.flush();
+    await this.writer.drain();
   }
 
   stop(): void {
     this.abort.abort();
+    const { complete, unwritten } = this.parts.metrics;
+    for (const gauge of [complete, unwritten]) gauge.set(0);
+  }
+
+  /** While a watch is down, a piece's run may only be unseen. */
+  private async sweep(): Promise<void> {
+    const { signal } = this.abort;
+    while (!signal.aborted) {
+      await sleep(this.parts.clock, SWEEP_MS, signal);
+      if (this.watches.currentSinceMs < Infinity) this.tracker.sweep();
+    }
+  }
+
+  private async restoreNamedRuns(): Promise<void> {
+    const { api, clock, config, log } = this.parts;
+    const { signal } = this.abort;
+    const restore = listReader((record: RunRecord) => {
+      if (isWatchedNamespace(config, record.metadata.namespace)) this.tracker.named.restore(record);
+    });
+    for (const namespace of scopesOf(config.namespaces)) {
+      while (!signal.aborted) {
+        const query = { labelSelector: OPEN_LABEL };
+        const reply = await api.send({ verb: "list", resource: RUN_RECORDS, namespace, query }, restore);
+        if (reply.ok || !(isTransient(reply) || isKindMissing(reply))) break;
+        log.write("warn", { detail: reply.message }, "RunRecords cannot be listed; is their definition installed?");
+        await sleep(clock, 2 * SECOND, signal);
+      }
+    }
+  }
+
+  /** A manual retry keeps the pods that succeeded, and those were forgotten with the attempt before. */
+  private async listPodsAgain({ kind, namespace, name }: RunId): Promise<void> {
+    const { api, config } = this.parts;
+    const toSnapshot = snapshotsWith(config.engines);
+    const query = { labelSelector: selectByLabel(kind.podLabel, name) ?? "" };
+    const note = listReader((object: V1Pod) => {
+      const pod = runPodOf(object, toSnapshot);
+      if (pod?.snapshot.phase === "Succeeded" && !this.tracker.pool.find(pod.snapshot.uid))
+        this.tracker.notePod(pod, "changed");
+    });
+    await api.send({ verb: "list", resource: PODS, namespace, query }, note);
   }
 }

@@ -90,7 +90,10 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
 
 /** From its pod's annotation, or, once that pod is deleted, from its Event. */
 function usageOf(index: RunIndex, { id, uid }: Evidence, { pod, step, verdict }: AssessedStep): PodUsage | undefined {
-  if (pod) return parsePodUsage(pod.annotations[USAGE_ANNOTATION]);
+  if (pod) {
+    const { name, uid } = pod.snapshot;
+    return parsePodUsage(pod.annotations[USAGE_ANNOTATION]) ?? index.usageOf(id.namespace, name).get(uid);
+  }
   if (verdict !== "succeeded" && verdict !== "failed") return undefined;
   // An earlier run of this name had pods of the same names.
   return [...index.usageOf(id.namespace, step.podName ?? "").values()].findLast(

@@ -80,6 +80,6 @@ function pendingAction({ action, decision, timeMs }: ReportedState, state: strin
   return `none so far; the agent was ${intent} when it last reported, ${formatRoughly(nowMs - timeMs)} ago`;
 }
 
-export function stateOf({ snapshot }: RunPod): string {
-  return snapshot.deletion ? "Terminating" : snapshot.phase;
+export function stateOf({ snapshot, isGone }: RunPod): string {
+  return isGone ? "deleted" : snapshot.deletion ? "Terminating" : snapshot.phase;
 }

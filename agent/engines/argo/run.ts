@@ -34,6 +34,8 @@ export const workflows: RunReader<Workflow> = {
   shares: sharesOf,
   needsPeers: waitsForOthers,
   stepNameOf,
+  // Argo drops the parentheses of an item, and a long name may have been cut short.
+  hideItems: (text) => text.replace(/\((\d+):[^)]*(\)|$)/g, "($1)"),
   logNoise: /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/,
 };
 

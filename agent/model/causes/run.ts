@@ -36,6 +36,10 @@ export const stopped = cause("Stopped", "cancelled", (kind: string, how?: string
   fix: "Find out who stopped it, and why, before you run it again.",
 }));
 
+export const deletedEarly = cause("Stopped/deleted", "cancelled", (kind: string) => ({
+  summary: `the ${kind} was deleted before it ended.`,
+}));
+
 /** `resume` is what lets a run go on. A queue such as Kueue holds runs in this way, and must not be overruled. */
 export function fixForSuspension(resume: string): string {
   return `Ask whoever suspended it; a queue that did so resumes it by itself. To let it go on, ${resume}.`;

@@ -1,0 +1,120 @@
+import type { Config } from "../../proto/config.ts";
+import { OPEN_LABEL, type RunRecord } from "../../proto/history.ts";
+import { SECOND } from "../base/clock.ts";
+import { formatTime, msOf } from "../base/time.ts";
+import { readerFor } from "../engines/readers.ts";
+import { deletedEarly } from "../model/causes/run.ts";
+import type { RunId } from "../model/kinds.ts";
+import type { RunObject } from "../model/run.ts";
+import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
+import { toExplanation } from "../runs/explanation.ts";
+import { hideValues } from "../runs/hide-values.ts";
+import { RunIndex } from "../runs/run-index.ts";
+import { readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
+import { judge } from "../runs/verdict.ts";
+import type { Piece } from "./evidence-pool.ts";
+import type { NamedRun } from "./named-runs.ts";
+import type { Origins } from "./origins.ts";
+import { addPiece, unpackObject } from "./pieces.ts";
+import type { Ending } from "./run-tracker.ts";
+import type { FinishedRun } from "./store/history-store.ts";
+
+export interface Circumstances {
+  config: Config;
+  origins: Origins;
+  unreadable: RunIndex["unreadable"];
+  nowMs: number;
+}
+
+const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succeeded" || verdict === "failed";
+
+/** What `explain` would say of a run that has ended. Returns nothing where that is unknown. */
+export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstances): FinishedRun | undefined {
+  const { id, key: uid, startedMs = ending.endedMs, endedMs } = ending;
+  const object = ending.object && unpackObject(ending.object);
+  const { index, answer: whole } = explain(id, object, pieces, at);
+  const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
+  if (!answer || !isOver(answer)) return undefined;
+  answer.since ??= formatTime(endedMs);
+  const origin = at.origins.find(id, object, index.all().pods[0]?.snapshot.names);
+  const isNew = ({ since }: StepAnswer): boolean => (msOf(since) ?? Infinity) >= startedMs;
+  return {
+    record: toRunRecord(answer, { uid, ...origin, startedAt: formatTime(startedMs) }),
+    ...{ kind: id.kind, answer, newSteps: [...answer.history, ...answer.steps].filter(isNew) },
+  };
+}
+
+/** The same for a run that has no object. */
+export function describeNamedRun(
+  run: NamedRun,
+  isFinal: boolean,
+  pieces: Piece[],
+  at: Circumstances,
+): FinishedRun | undefined {
+  const { id, draft } = run;
+  const { index, answer: fresh } = explain(id, undefined, pieces, at);
+  const answer = withEarlierSteps(fresh, draft && readRecordedAnswer(draft));
+  if (!isOver(answer)) return undefined;
+  const newSteps = [...answer.history, ...answer.steps];
+  const firstMs = newSteps.reduce((first, { started }) => Math.min(first, msOf(started) ?? first), run.activeMs);
+  const startedAt = draft?.spec.startedAt ?? formatTime(firstMs);
+  const since = answer.since ?? formatTime(run.activeMs);
+  const seconds = Math.max(0, Math.round((Date.parse(since) - Date.parse(startedAt)) / SECOND));
+  Object.assign(answer, { since, timing: { ...answer.timing, seconds } });
+  const names = index.all().pods[0]?.snapshot.names ?? newSteps.find(({ usage }) => usage)?.usage;
+  const origin = draft ? { template: draft.spec.template } : at.origins.find(id, undefined, names);
+  const record: RunRecord = toRunRecord(answer, { uid: "", ...origin, startedAt });
+  record.metadata.labels = { ...record.metadata.labels, [OPEN_LABEL]: String(!isFinal) };
+  return { record, kind: id.kind, answer, newSteps };
+}
+
+function explain(
+  id: RunId,
+  object: RunObject | undefined,
+  pieces: Piece[],
+  at: Circumstances,
+): { index: RunIndex; answer: Answer } {
+  const index = new RunIndex(at.unreadable);
+  if (object) index.addObject(id.kind, object);
+  for (const piece of pieces) addPiece(index, piece);
+  const whole = toExplanation(index, id, judge(index, id, at.config, at.nowMs), at.nowMs);
+  const objects = index.all().objects.map((each) => each.object);
+  return { index, answer: { ...hideValues(whole, objects, readerFor(id.kind)), recorded: formatTime(at.nowMs) } };
+}
+
+/**
+ * A run that was deleted before it ended did not do its work, as when a schedule replaces one that hangs. But if all its
+ * steps have succeeded, its engine may only have been slower than whoever cleaned it up.
+ */
+function toCutShort(answer: Answer, startedMs: number, endedMs: number): Answer | undefined {
+  const { steps, history, verdict, notes } = answer;
+  if (verdict === "succeeded" || (steps.length > 0 && steps.every((step) => step.verdict === "succeeded")))
+    return undefined;
+  const deleted = toFindingAnswer(deletedEarly(answer.kind));
+  const failure = steps.every(isOver)
+    ? [...steps, ...history.toReversed()].find((step) => step.verdict === "failed")
+    : undefined;
+  const cause = (verdict === "stuck" || verdict === "failed" ? answer.cause : failure?.cause) ?? deleted;
+  return {
+    ...{ ...answer, verdict: "failed", trouble: true, cause, since: formatTime(endedMs) },
+    timing: { ...answer.timing, seconds: Math.max(0, Math.round((endedMs - startedMs) / SECOND)) },
+    notes: cause === deleted ? [...(answer.cause ? [answer.cause] : []), ...notes] : [deleted, ...notes],
+  };
+}
+
+/** After a restart, a run's open record may be all that is left of its first steps. */
+function withEarlierSteps(fresh: Answer, earlier: Answer | undefined): Answer {
+  const seen = [...fresh.steps, ...fresh.history];
+  if (!earlier || seen.length === 0) return earlier ?? fresh;
+  const [pods, names] = [new Set(seen.map(({ pod }) => pod?.name)), new Set(seen.map(({ name }) => name))];
+  const isLost = ({ name, pod }: StepAnswer): boolean => !pods.has(pod?.name) || !names.has(name);
+  const lost = earlier.steps.filter(isLost);
+  const standing = lost.filter(({ name }) => !names.has(name));
+  const failure = fresh.verdict === "succeeded" ? standing.find(({ verdict }) => verdict === "failed") : undefined;
+  return {
+    ...fresh,
+    ...(failure && { verdict: "failed", trouble: true, cause: failure.cause }),
+    steps: failure ? [...standing, ...fresh.steps] : [...fresh.steps, ...standing],
+    history: [...earlier.history.filter(isLost), ...lost.filter(({ name }) => names.has(name)), ...fresh.history],
+  };
+}

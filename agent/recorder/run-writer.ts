@@ -1,0 +1,192 @@
+import type { Config } from "../../proto/config.ts";
+import { doubling } from "../base/backoff.ts";
+import { type Clock, MINUTE, SECOND, sleep } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
+import type { Api } from "../kube/api.ts";
+import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
+import { POD, type RunId } from "../model/kinds.ts";
+import type { RunObject } from "../model/run.ts";
+import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
+import type { Piece } from "./evidence-pool.ts";
+import type { RecorderMetrics } from "./metrics.ts";
+import type { NamedRun } from "./named-runs.ts";
+import type { Origins } from "./origins.ts";
+import { packObject } from "./pieces.ts";
+import { toRunLine } from "./run-line.ts";
+import type { Ending, RunTracker } from "./run-tracker.ts";
+import type { FinishedRun, HistoryStore } from "./store/history-store.ts";
+import type { Watches } from "./watches.ts";
+
+const TICK_MS = 250;
+const IDLE_MS = SECOND;
+const AT_ONCE = 8;
+/** Of the runs that had ended before they were listed, so at most 16 a second. */
+const BACKLOG_PER_TICK = 4;
+/** How long a run's record waits for a watch that is down, since that may bring its pods' last state. */
+const OUTAGE_WAIT_MS = 2 * MINUTE;
+/** How long a record is tried again that the server refuses, as for a quota or a missing right. */
+const PATIENCE_MS = 60 * MINUTE;
+
+export interface WriterOptions {
+  api: Pick<Api, "send" | "serverTime">;
+  clock: Clock;
+  log: Log;
+  config: Config;
+  metrics: RecorderMetrics;
+  tracker: RunTracker;
+  origins: Origins;
+  watches: Pick<Watches, "refusals" | "currentSinceMs">;
+  store: Pick<HistoryStore, "add">;
+  mayWrite(): boolean;
+  onFault(error: unknown): void;
+}
+
+/** Judges each run that has ended, once its evidence has settled, and hands it to the store. */
+export class RunWriter {
+  private readonly retries = new WeakMap<object, { failures: number; atMs: number; firstMs: number }>();
+  private round: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly options: WriterOptions) {}
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock, tracker } = this.options;
+    while (!signal.aborted) {
+      const isFull = (await this.writeDue(false)) >= AT_ONCE;
+      await sleep(clock, isFull ? 0 : tracker.endings.size > 0 ? TICK_MS : IDLE_MS, signal);
+    }
+  }
+
+  /** Writes what has ended without waiting for more evidence. The next recorder finds the backlog again. */
+  async drain(): Promise<void> {
+    while ((await this.writeDue(true)) > 0);
+  }
+
+  /** Resolves to how many it took on, besides the backlog. */
+  private writeDue(isStopping: boolean): Promise<number> {
+    const round = this.round.then(async () => {
+      const { api, tracker, watches, mayWrite } = this.options;
+      if (!mayWrite()) return 0;
+      const nowMs = api.serverTime;
+      const isReady = (key: object): boolean => (this.retries.get(key)?.atMs ?? 0) <= nowMs;
+      const isSettled = (ending: Ending): boolean =>
+        isStopping || nowMs - ending.seenMs > OUTAGE_WAIT_MS || tracker.isSettled(ending, watches.currentSinceMs);
+      const ready = [...tracker.endings].filter(isReady);
+      const named = nowMs - watches.currentSinceMs > SECOND ? tracker.named.due(nowMs, isStopping) : [];
+      const live = [
+        ...ready
+          .filter((ending) => !ending.isBacklog && isSettled(ending))
+          .map((ending) => () => this.writeEnding(ending)),
+        ...named
+          .filter(({ run }) => isReady(run))
+          .sort((a, b) => b.run.activeMs - a.run.activeMs)
+          .map(
+            ({ run, isFinal }) =>
+              () =>
+                this.writeNamed(run, isFinal),
+          ),
+      ].slice(0, AT_ONCE);
+      // Oldest first, so that `countedUntil` moves on.
+      const backlog = (isStopping || nowMs < watches.currentSinceMs || live.length === AT_ONCE ? [] : ready)
+        .filter(({ isBacklog }) => isBacklog)
+        .sort((a, b) => a.endedMs - b.endedMs)
+        .slice(0, BACKLOG_PER_TICK);
+      await Promise.all([...live.map((write) => write()), ...backlog.map((ending) => this.writeEnding(ending))]);
+      return live.length;
+    });
+    this.round = round;
+    return round;
+  }
+
+  private async writeEnding(ending: Ending): Promise<void> {
+    const { tracker, api, metrics } = this.options;
+    const failure = await this.readListed(ending, ending.pieces ?? tracker.pool.ownedBy(ending.key));
+    if (failure && this.shouldRetry(ending, ending.id, failure)) return;
+    const pieces = tracker.seal(ending);
+    const run =
+      failure || !tracker.endings.has(ending) ? undefined : this.describe((at) => describeEnding(ending, pieces, at));
+    const reply = run && (await this.add(run));
+    if (reply?.ok === false && this.shouldRetry(ending, ending.id, reply, run)) return;
+    if (reply?.ok && reply.body && !ending.isBacklog) metrics.lag.observe((api.serverTime - ending.seenMs) / SECOND);
+    tracker.close(ending);
+  }
+
+  private async writeNamed(named: NamedRun, isFinal: boolean): Promise<void> {
+    const { tracker } = this.options;
+    const { changedMs } = named;
+    named.changedMs = undefined;
+    const run = this.describe((at) => describeNamedRun(named, isFinal, tracker.pool.about(named.key), at));
+    // The record's name follows from the first draft, whose write may have arrived without an answer.
+    named.draft = run?.record ?? named.draft;
+    const reply = run && (await this.add(run));
+    if (reply?.ok === false && this.shouldRetry(named, named.id, reply, isFinal ? run : undefined)) {
+      named.changedMs = changedMs;
+      return;
+    }
+    this.retries.delete(named);
+    if (isFinal) tracker.named.close(named);
+  }
+
+  private describe(describe: (at: Circumstances) => FinishedRun | undefined): FinishedRun | undefined {
+    const { config, origins, watches, api, onFault, metrics } = this.options;
+    try {
+      return describe({ config, origins, unreadable: watches.refusals, nowMs: api.serverTime });
+    } catch (error) {
+      onFault(error);
+      metrics.lost.inc();
+      return undefined;
+    }
+  }
+
+  private async add(run: FinishedRun): Promise<Reply<boolean>> {
+    const { store, log, metrics } = this.options;
+    const reply = await store.add(run);
+    if (reply.ok && reply.body) {
+      log.writeOnce("info", toRunLine(run), "run");
+      metrics.runs.inc({ verdict: run.record.spec.verdict });
+    }
+    return reply;
+  }
+
+  /** Reads the objects that were only listed. One that has been deleted since comes with the news of that. */
+  private async readListed(ending: Ending, pieces: Piece[]): Promise<Failure | undefined> {
+    const { api, tracker } = this.options;
+    const read = async ({ kind, namespace, name }: RunId, uid: string): Promise<Reply<RunObject | undefined>> => {
+      const reply = await api.send<RunObject>({ verb: "get", resource: kind.resource, namespace, name });
+      return reply.ok && reply.body.metadata?.uid !== uid ? { ...reply, body: undefined } : reply;
+    };
+    for (const { uid, type, child } of pieces) {
+      if (typeof type !== "object" || !child || child.object) continue;
+      const reply = await read({ kind: type, ...child }, uid);
+      if (!reply.ok && isTransient(reply)) return reply;
+      if (reply.ok && reply.body) child.object = packObject(reply.body);
+    }
+    if (ending.object || ending.id.kind === POD) return undefined;
+    const reply = await read(ending.id, ending.key);
+    if (ending.object) return undefined;
+    if (reply.ok && reply.body) tracker.noteObject(ending.id.kind, reply.body, "changed");
+    else return reply.ok ? { ok: false, status: 404, message: "the run has been deleted", causes: [] } : reply;
+    return undefined;
+  }
+
+  /** If it gives up, the run's line is logged all the same. */
+  private shouldRetry(key: object, id: RunId, failure: Failure, run?: FinishedRun): boolean {
+    const { api, log, metrics } = this.options;
+    const nowMs = api.serverTime;
+    const { failures = 0, firstMs = nowMs } = this.retries.get(key) ?? {};
+    const fields = { namespace: id.namespace, kind: id.kind.name, name: id.name, detail: failure.message };
+    const isDeleted = !run && failure.status === 404 && failures > 0 && !id.kind.isDeclared;
+    const isHopeless =
+      isDeleted || isNamespaceEnding(failure) || (!isTransient(failure) && nowMs - firstMs > PATIENCE_MS);
+    if (isHopeless) {
+      if (run) log.writeOnce("info", { ...toRunLine(run), record: undefined }, "run");
+      if (isNamespaceEnding(failure)) return false;
+      log.writeOnce("error", fields, "a run is left out of history");
+      metrics.lost.inc();
+      return false;
+    }
+    log.write("warn", fields, "a run cannot be recorded yet", `${id.namespace} ${failure.status}`);
+    const delayMs = failure.retryAfterMs ?? doubling(failures + 1, SECOND, 30 * SECOND);
+    this.retries.set(key, { failures: failures + 1, firstMs, atMs: nowMs + delayMs });
+    return true;
+  }
+}

@@ -1,0 +1,46 @@
+import { parseQuantity } from "../base/units.ts";
+import type { RunObject, RunReader } from "../model/run.ts";
+import type { Answer } from "./answer.ts";
+
+const HIDDEN = "[hidden]";
+/** Engines keep their parameters, and pods their variables, in lists of these names. */
+const LISTS = ["parameters", "params", "env"];
+/** A shorter value is too likely to be an ordinary word or number. */
+const SHORTEST = 6;
+/** Our own sentences, in which others' words are quoted or follow a colon. */
+const SENTENCES = ["summary", "fix", "cause", "message"];
+const QUOTES = ["details", "key", "warnings"];
+
+/** Passwords travel in parameters, and an engine's messages and step names can repeat them. */
+export function hideValues(answer: Answer, objects: RunObject[], reader: RunReader | undefined): Answer {
+  const values = new Set<string>();
+  for (const object of objects) collectValues(object, false, values);
+  const longestFirst = [...values].sort((a, b) => b.length - a.length);
+  const hide = (text: string): string => longestFirst.reduce((rest, value) => rest.replaceAll(value, HIDDEN), text);
+  const rewrite = (value: unknown, field: string): unknown => {
+    if (Array.isArray(value)) return value.map((each) => rewrite(each, field));
+    if (value && typeof value === "object")
+      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, rewrite(each, key)]));
+    if (typeof value !== "string") return value;
+    const text = reader?.hideItems?.(value) ?? value;
+    if (SENTENCES.includes(field)) return text.replace(/"[^"]*"|: .*/gs, hide);
+    return QUOTES.includes(field) ? hide(text) : text;
+  };
+  return rewrite(answer, "") as Answer;
+}
+
+function collectValues(value: unknown, isListed: boolean, values: Set<string>, isValue: boolean = false): void {
+  if (typeof value === "string") {
+    // A memory limit is often a parameter, and a cause must be able to give it.
+    const isAmount = value.length < 8 && /\D$/.test(value) && parseQuantity(value) !== undefined;
+    if (isValue && value.length >= SHORTEST && !isAmount) values.add(value);
+  } else if (value && typeof value === "object") {
+    for (const [key, each] of Object.entries(value))
+      collectValues(
+        each,
+        isListed || LISTS.includes(key),
+        values,
+        isValue || (isListed && (key === "value" || key === "default")),
+      );
+  }
+}
