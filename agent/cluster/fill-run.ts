@@ -5,7 +5,7 @@ import { NODE_EVENTS_NAMESPACE } from "../base/resources.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { RunId } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { CLAIM, POD } from "../model/kinds.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import { nodesOfConcern } from "../runs/explanation.ts";
 import type { Judgement } from "../runs/verdict.ts";
@@ -33,6 +33,7 @@ export function fillRun(fill: IndexFiller, id: RunId): Promise<unknown> {
   return Promise.all([
     kind.podLabel && fill.pods(labelSelector),
     fill.reports([kind], name),
+    object && fill.companions([{ kind, object }]),
     fill.events({ kind: kind.name, name }),
     kind.child && fill.objects(kind.child, labelSelector),
     kind.child && fill.events({ source: COMPONENT, kind: kind.child.name }),
@@ -66,6 +67,7 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
     ...(isFew ? [...troubled] : [undefined]).map((name) =>
       fill.events({ kind: POD.name, name, relevantOnly: true }, among(troubled)),
     ),
+    all.some(({ claims }) => claims?.length) && fill.events({ kind: CLAIM }),
     succeeded.size > 0 && fill.events({ kind: POD.name, reason: "Evicted" }, among(succeeded)),
     deleted.size > 0 && fill.events({ source: COMPONENT, reason: USAGE_REASON }, among(deleted)),
     nodesOfConcern(judgement.evidence).length > 0 &&

@@ -1,5 +1,6 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
 import { PODS } from "../base/resources.ts";
+import { readerFor } from "../engines/readers.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import { POD } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
@@ -35,6 +36,18 @@ export class IndexFiller {
     return this.cluster.list(kind.resource, { labelSelector }, (object: RunObject) => {
       if (isWanted?.(object) ?? true) this.index.addObject(kind, object);
     });
+  }
+
+  /** The objects that these runs' readers ask for besides, with one list for each kind. */
+  companions(runs: { kind: Kind; object: RunObject }[]): Promise<unknown> {
+    const uids = new Set(runs.map(({ object }) => object.metadata?.uid));
+    const isTheirs = ({ metadata }: RunObject): boolean =>
+      !!metadata?.ownerReferences?.some(({ uid }) => uids.has(uid));
+    const wanted = runs.flatMap(({ kind, object }) => readerFor(kind)?.companions?.(object) ?? []);
+    const lists = [...Map.groupBy(wanted, ({ kind }) => kind)].map(([kind, [first, ...others]]) =>
+      this.objects(kind, others.length > 0 ? undefined : first?.labelSelector, isTheirs),
+    );
+    return Promise.all(lists);
   }
 
   pods(labelSelector: string | undefined): Promise<unknown> {

@@ -4,7 +4,7 @@ import { PODS } from "../base/resources.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { Kind } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { CLAIM, POD } from "../model/kinds.ts";
 import type { Survey } from "../runs/answer.ts";
 import { isOurs } from "../runs/reports.ts";
 import { hasParent, surveyRuns, unfinishedRuns } from "../runs/survey.ts";
@@ -31,7 +31,7 @@ export async function survey(cluster: ClusterReader, config: Config, labelSelect
     fill.reports(KINDS),
     ...KINDS.filter((kind) => kind !== POD && !KINDS.some(({ child }) => child === kind)).map(fillKind),
   ]);
-  if (unfinishedRuns(index).length > 0) await fillEvents(fill);
+  if (unfinishedRuns(index).length > 0) await Promise.all([fillEvents(fill), fill.companions(index.all().objects)]);
   const answer = surveyRuns(index, config, cluster.api.serverTime, selected);
   if (answer.unfinished === 0) await cluster.checkNamespace();
   const blind = cluster.refusals.get(PODS.plural);
@@ -55,6 +55,6 @@ function fillEvents(fill: IndexFiller): Promise<unknown> {
   const isBlind = fill.index.cannotRead(PODS);
   return fill.events(
     { relevantOnly: true },
-    (event) => isBlind || isOurs(event) || wanted.has(event.involvedObject.uid),
+    (event) => isBlind || isOurs(event) || event.involvedObject.kind === CLAIM || wanted.has(event.involvedObject.uid),
   );
 }

@@ -1,3 +1,4 @@
+import type { V1Volume } from "@kubernetes/client-node";
 import { isTerminal } from "../model/pod.ts";
 import type { RunPod, Step } from "../model/run.ts";
 
@@ -35,4 +36,8 @@ export function stepsOfPods(pods: RunPod[], nameOf: (pod: RunPod) => string = (p
       }),
     ),
   );
+}
+
+export function claimsIn(volumes: Pick<V1Volume, "persistentVolumeClaim">[] = []): string[] {
+  return volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
 }

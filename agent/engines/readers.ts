@@ -2,7 +2,8 @@ import type { Kind } from "../model/kinds.ts";
 import type { RunReader } from "../model/run.ts";
 import { cronWorkflows } from "./argo/cron.ts";
 import { workflows } from "./argo/run.ts";
-import { cronJobs, jobs } from "./job/run.ts";
+import { cronJobs } from "./job/cron.ts";
+import { jobs } from "./job/run.ts";
 import { pipelineRuns } from "./tekton/pipeline-run.ts";
 import { taskRuns } from "./tekton/task-run.ts";
 

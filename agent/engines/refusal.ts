@@ -6,6 +6,7 @@ import {
   quotaFull,
   quotaRequires,
   quotaTooSmall,
+  webhookDown,
 } from "../model/causes/admission.ts";
 import { quote } from "../model/causes/cause.ts";
 import type { Finding } from "../model/finding.ts";
@@ -24,6 +25,7 @@ export function readRefusal(message: string | undefined, what: string = "pod"): 
 function readDenial(message: string, what: string): Finding {
   const said = message.replace(/^.*?(is forbidden|" is invalid): |^.*?(?=admission webhook|failed calling)/s, "");
   const gist = cleanError(said, 200).replace(/\. Maybe (missing or )?invalid Task.*|\.$/, "");
+  if (message.includes("failed calling webhook")) return webhookDown(what, gist);
   return (LIMIT_RANGE.test(message) ? limitRangeViolated : admissionRefused)(what, gist);
 }
 

@@ -21,6 +21,8 @@ export interface Kind {
 
 export const POD: Kind = { name: "Pod", resource: PODS, aliases: ["pod", "po"] };
 
+export const CLAIM = "PersistentVolumeClaim";
+
 /** A run by its name. A name can be used again, so it means the latest run that had it. */
 export interface RunId {
   kind: Kind;

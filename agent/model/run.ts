@@ -2,6 +2,7 @@ import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Exit } from "./causes/exits.ts";
 import type { Finding } from "./finding.ts";
+import type { Kind } from "./kinds.ts";
 
 /** A run as `explain` and `stuck` see it, whatever its engine. Times are milliseconds since 1970. */
 
@@ -18,6 +19,14 @@ export interface Step {
   cause?: Finding;
   /** The engine's own words, for a failure that nothing else explains. */
   message?: string;
+  /** What the engine last saw keep it from starting, for when it has since run out of time. */
+  heldBy?: Finding;
+  /** Likewise, the scheduler's last words on its pod. */
+  unplaced?: string;
+  /** The claims that it mounts, for when its pod is gone. */
+  claims?: string[];
+  /** Where its containers run in turn and its pod reserves their sum: the sum in words by resource, and the way out. */
+  summed?: { sums: Record<string, string>; fix: string };
   /** How it failed, for when the pod is gone. */
   exit?: Exit;
   progress?: string;
@@ -38,6 +47,8 @@ export interface Run {
   endedMs?: number;
   /** What holds up or has ended the run as a whole. */
   cause?: Finding;
+  /** What a run that has succeeded should have done, and did not. */
+  missed?: Finding;
   steps: Step[];
   /** It may have steps that cannot be seen. */
   isPartial?: boolean;
@@ -61,7 +72,7 @@ export interface RunPod {
   /** Since when its node has been not ready. The rest of its status may be no newer than that. */
   nodeLostMs?: number;
   /** Present until it has a node. */
-  scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string };
+  scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string; claims: string[] };
   /** By container, the digest of the image that it ran. */
   images: Record<string, string>;
   containers: Record<string, { startedMs?: number; endedMs?: number; waitingMessage?: string; restarts: number }>;
@@ -80,7 +91,17 @@ export interface RunContext<T = RunObject> {
   events: CoreV1Event[];
   /** The unfinished runs of its kind that `shares` files under this key. */
   peers(key: string): T[];
+  /** Its children and companions of this kind, as they were read. */
+  owned(kind: string): RunObject[];
+  /** The end of a failed container's log, once it has been read. */
+  log(podName: string, container: string): string[];
   nowMs: number;
+}
+
+/** Objects of another kind that a run owns, and that bear on its verdict. */
+export interface Companion {
+  kind: Kind;
+  labelSelector?: string;
 }
 
 /** Reads the status of one kind of object. Its methods may throw on a malformed one. */
@@ -95,6 +116,7 @@ export interface RunReader<T extends RunObject = RunObject> {
   shares?(object: T): string[];
   /** Whether it waits for such a thing. */
   needsPeers?(object: T): boolean;
+  companions?(object: T): Companion[];
   /** The label selector of its pods, where the kind's `podLabel` may not hold. */
   podSelector?(object: T): string | undefined;
   /** The step that a pod is an attempt at, for when the run's own status cannot be read. */

@@ -3,13 +3,13 @@ import type { ContainerSnapshot } from "../../proto/snapshot.ts";
 import { MINUTE } from "../base/clock.ts";
 import { isLive } from "../model/pod.ts";
 import type { Rule, RuleInput } from "../model/rule.ts";
+import { WRONG_REFERENCES } from "../model/snapshot/obstacles.ts";
 import type { Blockage, Symptom } from "../model/symptom.ts";
 import { failable, replaceable } from "./shared/replaceable.ts";
 
 const SPEC_FAULTS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
 /** The kubelet finds these without a pull, so it looks again at each sync and never backs off. */
 const WITHOUT_PULL = new Set([...SPEC_FAULTS, "ImageInspectError"]);
-const WRONG_REFERENCES = new Set(["image-not-found", "wrong-platform", "unauthorized"]);
 
 const FIXES: Partial<Record<ObstacleCode, string>> = {
   "image-not-found": "Correct its name or tag, or push it.",

@@ -8,6 +8,7 @@ import type { Finding } from "../model/finding.ts";
 import type { Run } from "../model/run.ts";
 import { type AssessedStep, assessStep, restartsIn, type Verdict } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
+import { asConsequence, withFirstCauses } from "./first-cause.ts";
 import { matchSteps } from "./match-steps.ts";
 
 export interface Assessment {
@@ -34,7 +35,11 @@ const ORDER: Verdict[] = ["stuck", "failed", "waiting", "running", "succeeded"];
 /** Joins what the engine, the pods, their Events and the agents say of a run into one verdict. */
 export function assessRun(evidence: Evidence, config: Config, nowMs: number): Assessment {
   const { run } = evidence;
-  const all = matchSteps(evidence).map((each) => assessStep(each, config, nowMs));
+  const all = withFirstCauses(
+    run,
+    matchSteps(evidence).map((each) => assessStep(each, config, nowMs)),
+    nowMs,
+  );
   const phase = run.phase ?? phaseBySteps(all);
   const isPast = ({ step, verdict }: AssessedStep): boolean =>
     step.excuse === "retried" ||
@@ -53,11 +58,12 @@ export function assessRun(evidence: Evidence, config: Config, nowMs: number): As
   const isDamaged = steps.some(({ verdict, cause }) => cause && (verdict === "running" || verdict === "succeeded"));
   return {
     ...outcome,
-    isTrouble: outcome.verdict === "stuck" || outcome.verdict === "failed" || isDamaged,
+    isTrouble: outcome.verdict === "stuck" || outcome.verdict === "failed" || isDamaged || !!run.missed,
     steps,
     history,
     notes: [
-      ...(run.cause && isAlso ? [run.cause] : []),
+      ...(run.cause && isAlso ? [asConsequence(run.cause)] : []),
+      ...(run.missed && run.missed !== outcome.cause ? [run.missed] : []),
       ...(run.notes ?? []),
       ...restartNotes(steps),
       ...annotationNotes(steps),
@@ -97,7 +103,11 @@ function phaseBySteps(all: AssessedStep[]): NonNullable<Run["phase"]> {
 function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep[]): Outcome {
   const sinceMs = run.endedMs ?? lastChangeOf(steps);
   if (verdict === "succeeded")
-    return { verdict, sinceMs, cause: steps.find((each) => each.verdict === verdict && each.cause)?.cause };
+    return {
+      verdict,
+      sinceMs,
+      cause: steps.find((each) => each.verdict === verdict && each.cause)?.cause ?? run.missed,
+    };
   const first = steps.find((each) => each.verdict === verdict);
   if (run.cause && first?.step.excuse === "collateral") {
     return {

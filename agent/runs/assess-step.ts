@@ -13,6 +13,7 @@ import { POD_DEADLINE, timedOut } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod, Step } from "../model/run.ts";
+import type { Claim } from "./claims.ts";
 import { exitCause, firstExit } from "./exits.ts";
 import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
@@ -27,6 +28,7 @@ export interface StepEvidence {
   report?: ReportedPod;
   /** What the kubelet, the scheduler and the like say of its pod. */
   events: CoreV1Event[];
+  claims?: Claim[];
 }
 
 export interface AssessedStep extends StepEvidence {
@@ -94,7 +96,7 @@ function unfinished(evidence: StepEvidence, findings: Finding[], nowMs: number):
   const cause: Finding | undefined = blocker
     ? withEvidence(blocker, evidence)
     : pod
-      ? waitOf(pod, events, nowMs)
+      ? waitOf(pod, evidence, nowMs)
       : (step.cause ?? unmade);
   const startedMs = pod?.createdMs ?? step.startedMs;
   if (cause) {
@@ -152,9 +154,9 @@ function failed(evidence: StepEvidence, findings: Finding[]): Outcome {
     obstacle,
   } as const;
   // The agent fails a pod by setting its deadline, so that is no timeout.
-  const finding = report?.ended ? findings[0] : damageIn(findings);
+  const finding = report?.ended ? whyEnded(findings) : damageIn(findings);
   if (finding) return { ...outcome, cause: withEvidence(finding, evidence) };
-  const known = step.cause ?? (pod && podFailure(pod));
+  const known = step.cause ?? (pod && !report?.ended ? podFailure(pod) : undefined);
   if (known && isCause(known, "TimedOut")) return { ...outcome, cause: { ...known, ...obstacle } };
   if (blocker && !exit) return { ...outcome, cause: withEvidence(blocker, evidence) };
   const cause = known ?? (exit ? exitCause(exit, pod) : stepFailed(step.message));
@@ -162,6 +164,13 @@ function failed(evidence: StepEvidence, findings: Finding[]): Outcome {
   const isHelpers = pod?.snapshot.containers.some(({ name, role }) => name === exit?.container && role === "helper");
   const details = cause.details ?? (isHelpers ? quote(step.message) : exit ? [] : lastWarning(events));
   return { ...outcome, cause: { ...cause, details } };
+}
+
+/** An OOM kill comes before the hang that it leads to, and the agent's clean-up of a pod that lingers is no cause. */
+function whyEnded(findings: Finding[]): Finding | undefined {
+  const kill = damageIn(findings.filter((finding) => finding.class === "resources"));
+  const [first] = findings;
+  return kill ?? (first && effectOf(first) === "lingers" ? undefined : first);
 }
 
 function obstacleOf(blocker: Finding | undefined, events: CoreV1Event[]): AssessedStep["obstacle"] {

@@ -6,7 +6,7 @@ import { stepsOfPods } from "../engines/pod-steps.ts";
 import { readerFor } from "../engines/readers.ts";
 import { podsOnly, statusUnreadable } from "../model/causes/run.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { CLAIM, POD } from "../model/kinds.ts";
 import type { Run, RunContext, RunObject, RunPod } from "../model/run.ts";
 import { stepsOfNamedRun } from "./named-run.ts";
 import type { ReportedPod } from "./reported-pods.ts";
@@ -28,12 +28,13 @@ export interface Evidence {
   unseenPods?: number;
   /** What others than the agent say of the pods that had this name. */
   podEvents(name: string): CoreV1Event[];
+  claimEvents(name: string): CoreV1Event[];
   /** Whether a pod that is gone is known to have succeeded. A report does not say. */
   hasSucceeded(report: ReportedPod): boolean;
   warnings: string[];
 }
 
-type Parts = Omit<Evidence, "id" | "podEvents" | "hasSucceeded" | "warnings">;
+type Parts = Omit<Evidence, "id" | "podEvents" | "claimEvents" | "hasSucceeded" | "warnings">;
 
 export function gatherEvidence(index: RunIndex, id: RunId, nowMs: number): Evidence {
   const warnings: string[] = [];
@@ -44,6 +45,7 @@ export function gatherEvidence(index: RunIndex, id: RunId, nowMs: number): Evide
   return {
     ...{ ...parts, id, warnings },
     podEvents: (name) => index.eventsOf(id.namespace, { kind: POD.name, name }).filter((event) => !isOurs(event)),
+    claimEvents: (name) => index.eventsOf(id.namespace, { kind: CLAIM, name }),
     hasSucceeded: ({ name, uid }) => !!index.usageOf(id.namespace, name).get(uid)?.succeeded,
   };
 }
@@ -71,7 +73,15 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
       .eventsOf(namespace, { kind: kind?.name, name: about?.name })
       .filter(({ involvedObject }) => involvedObject.uid === about?.uid);
   const events = eventsAbout(kind, { name, uid });
-  const context: RunContext = { pods: [], children: [], events: [], peers: (share) => index.peers(kind, share), nowMs };
+  const context: RunContext = {
+    ...{ pods: [], children: [], events: [], nowMs },
+    peers: (share) => index.peers(kind, share),
+    owned: (name) => index.ownedBy(id, { name }).filter((each) => ownerOf(each, kind)?.uid === uid),
+    log(name, container) {
+      const pod = index.podsOf({ kind: POD, namespace, name }).at(-1);
+      return (pod && index.log(pod, container)) ?? [];
+    },
+  };
   const childRuns = children.map((each) => readRun(child as Kind, each, context, warnings));
   const sources = {
     pods,

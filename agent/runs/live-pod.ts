@@ -5,27 +5,30 @@ import { timeOf } from "../base/time.ts";
 import { quote } from "../model/causes/cause.ts";
 import type { Exit } from "../model/causes/exits.ts";
 import { crashLoop } from "../model/causes/exits.ts";
-import { nodeNotReady, nodeSilent, pulling, starting, terminating } from "../model/causes/pod.ts";
+import { beingDisrupted, nodeNotReady, nodeSilent, pulling, starting, terminating } from "../model/causes/pod.ts";
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod } from "../model/run.ts";
 import { exitCause } from "./exits.ts";
-import { schedulingCause } from "./scheduling.ts";
+import { type Surroundings, schedulingCause } from "./scheduling.ts";
 
 /** A kubelet writes a new pod's first status within seconds. */
 const SILENT_NODE_MS = 2 * MINUTE;
+/** These only repeat that there was a failure, or that time has run out. */
+const ECHOES = ["BackOff", "DeadlineExceeded"];
 
 /** Why an unfinished pod in which no rule finds fault is not at work. Returns nothing if it is. */
-export function waitOf(pod: RunPod, events: CoreV1Event[], nowMs: number): Finding | undefined {
+export function waitOf(pod: RunPod, surroundings: Surroundings, nowMs: number): Finding | undefined {
+  const { events } = surroundings;
   const { snapshot, scheduling } = pod;
   if (pod.nodeLostMs)
     return { ...nodeNotReady(pod.node), isStuck: nowMs - pod.nodeLostMs > SILENT_NODE_MS, sinceMs: pod.nodeLostMs };
   if (snapshot.deletion) {
     const { finalizers } = snapshot.deletion;
     const details = finalizers.length > 0 ? [`Its finalizers: ${quoted(finalizers)}`] : [];
-    return { ...terminating(), details };
+    return { ...(snapshot.disruption ? beingDisrupted(snapshot.disruption) : terminating()), details };
   }
-  if (scheduling) return schedulingCause(scheduling, events);
+  if (scheduling) return schedulingCause(scheduling, { ...surroundings, pod }, nowMs);
   const crash = crashOf(pod);
   if (crash) {
     const details = [`It has been restarted ${plural(pod.containers[crash.container]?.restarts ?? 0, "time")}.`];
@@ -60,15 +63,20 @@ export function crashOf({ snapshot }: RunPod): Exit | undefined {
   return undefined;
 }
 
-/** The kubelet's or the scheduler's last complaint, unless the pod has got further since. */
 export function lastWarning(events: CoreV1Event[]): string[] {
+  const warning = standingWarning(events);
+  return quote(warning && `${warning.reason}: ${warning.message}`);
+}
+
+/** The kubelet's or the scheduler's last complaint, unless the pod has got further since. */
+export function standingWarning(events: CoreV1Event[]): CoreV1Event | undefined {
   const [warning] = events
-    // Those of a back-off only repeat that there was a failure.
     .filter(
-      ({ type, reason, message = "" }) => type === "Warning" && reason !== "BackOff" && !/^Error: \w+$/.test(message),
+      ({ type, reason, message = "" }) =>
+        type === "Warning" && !ECHOES.includes(reason ?? "") && !/^Error: \w+$/.test(message),
     )
     .sort((a, b) => timeOf(b) - timeOf(a));
-  if (!warning) return [];
+  if (!warning) return undefined;
   // A container that fails to start is pulled again for each try, and so are the others beside it.
   const isOvercome = (event: CoreV1Event): boolean =>
     warning.reason === "Failed"
@@ -76,5 +84,5 @@ export function lastWarning(events: CoreV1Event[]): string[] {
         event.involvedObject.fieldPath === warning.involvedObject.fieldPath &&
         timeOf(event) > timeOf(warning)
       : /^Pull(ing|ed)$/.test(event.reason ?? "") && timeOf(event) >= timeOf(warning);
-  return events.some(isOvercome) ? [] : quote(`${warning.reason}: ${warning.message}`);
+  return events.some(isOvercome) ? undefined : warning;
 }

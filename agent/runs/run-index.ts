@@ -9,6 +9,7 @@ import type { Kind, RunId } from "../model/kinds.ts";
 import { namedRunId, POD } from "../model/kinds.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
+import { specWriters } from "../model/spec-writers.ts";
 import type { Trace } from "./named-run.ts";
 import { traceOf } from "./named-run.ts";
 import type { ReportedState } from "./reports.ts";
@@ -91,7 +92,7 @@ export class RunIndex {
   }
 
   /** The objects of this kind that name the run as an owner. */
-  ownedBy(id: RunId, kind: Kind): RunObject[] {
+  ownedBy(id: RunId, kind: Pick<Kind, "name">): RunObject[] {
     return this.objects.get(`${kind.name} of ${keyOfRun(id)}`).map(({ object }) => object);
   }
 
@@ -148,7 +149,6 @@ function keysOf(namespace: string, names: (Name | undefined)[]): string[] {
   return names.flatMap((name) => (name ? keyOf(namespace, name) : []));
 }
 
-/** `managedFields` can be the larger half of an object. */
 function slim<T extends RunObject>(object: T): T {
-  return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+  return { ...object, metadata: { ...object.metadata, managedFields: specWriters(object.metadata?.managedFields) } };
 }

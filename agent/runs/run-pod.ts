@@ -2,6 +2,7 @@ import type { V1Container, V1Pod, V1PodCondition, V1PodSpec } from "@kubernetes/
 import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../proto/names.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { msOf } from "../base/time.ts";
+import { claimsIn } from "../engines/pod-steps.ts";
 
 type ToSnapshot = (pod: V1Pod) => PodSnapshot | undefined;
 
@@ -64,13 +65,17 @@ function nodeLostMsOf(conditions: V1PodCondition[]): number | undefined {
   return isLost ? msOf(ready.lastTransitionTime) : undefined;
 }
 
-function schedulingOf({ status }: V1Pod, spec: V1PodSpec): RunPod["scheduling"] {
+function schedulingOf({ metadata, status }: V1Pod, spec: V1PodSpec): RunPod["scheduling"] {
+  const ephemeral = (spec.volumes ?? []).flatMap(({ name, ephemeral }) =>
+    ephemeral ? `${metadata?.name}-${name}` : [],
+  );
   return {
     gates: (spec.schedulingGates ?? []).map(({ name }) => name),
     refusal: status?.conditions?.find((condition) => condition.type === "PodScheduled" && condition.status === "False")
       ?.message,
     isNominated: !!status?.nominatedNodeName,
     demands: demandsOf(spec),
+    claims: [...claimsIn(spec.volumes), ...ephemeral],
   };
 }
 
@@ -89,7 +94,7 @@ function demandsOf(spec: V1PodSpec): string {
     )
     .join(", or ");
   const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
-  const claims = (spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
+  const claims = claimsIn(spec.volumes);
   return [
     pairs(spec.resources?.requests),
     ...[...spec.containers, ...(spec.initContainers ?? [])].map(requests),

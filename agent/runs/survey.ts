@@ -52,7 +52,8 @@ export function byCause(runs: BlockedRun[]): BlockedRun[][] {
 export function unfinishedRuns(index: RunIndex): RunId[] {
   const { objects, pods } = index.all();
   const roots = objects.filter(
-    ({ kind, object }) => !readerFor(kind)?.isFinished(object) && !hasParent(index, kind, object),
+    ({ kind, object }) =>
+      KINDS.includes(kind) && !readerFor(kind)?.isFinished(object) && !hasParent(index, kind, object),
   );
   const ids: RunId[] = [...roots, ...pods.flatMap((pod) => standIn(index, pod) ?? [])];
   return [...new Map(ids.map((id) => [keyOfRun(id), id])).values()];

@@ -2,7 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import { SECOND } from "../base/clock.ts";
 import { msOf } from "../base/time.ts";
 import { isCause } from "../model/causes/cause.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
+import type { RunId } from "../model/kinds.ts";
 import { isTerminal } from "../model/pod.ts";
 import { configFor } from "../model/policy.ts";
 import type { RunObject } from "../model/run.ts";
@@ -19,21 +19,24 @@ export interface Judgement extends Assessment {
 
 /** The verdict on one run. `explain` and `stuck` both get theirs here. */
 export function judge(index: RunIndex, id: RunId, config: Config, nowMs: number): Judgement {
+  const assess = (evidence: Evidence): Judgement => ({
+    evidence,
+    ...assessRun(evidence, configFor(config, id.namespace), nowMs),
+  });
   const own = gatherEvidence(index, id, nowMs);
-  const evidence = id.kind.starts ? withLatestRun(index, own, id.kind.starts.kind, nowMs) : own;
-  return { evidence, ...assessRun(evidence, configFor(config, id.namespace), nowMs) };
-}
-
-/** A schedule takes its latest run's verdict. If that run has ended and the next is blocked, it reports the blockage. */
-function withLatestRun(index: RunIndex, schedule: Evidence, kind: Kind, nowMs: number): Evidence {
-  const name = latestRunName(schedule, index.ownedBy(schedule.id, kind));
-  if (!name) return schedule;
-  const latest = gatherEvidence(index, { ...schedule.id, kind, name }, nowMs);
-  const { cause } = schedule.run;
-  if (cause?.isStuck && latest.run.phase !== "active" && latest.pods.every(({ snapshot }) => isTerminal(snapshot)))
-    return schedule;
-  if (!cause || isCause(cause, "NotDue")) return latest;
-  return { ...latest, run: { ...latest.run, notes: [...(latest.run.notes ?? []), cause] } };
+  const kind = id.kind.starts?.kind;
+  const name = kind && latestRunName(own, index.ownedBy(id, kind));
+  if (!kind || !name) return assess(own);
+  // A schedule takes its latest run's verdict, unless the next run cannot start.
+  const latest = gatherEvidence(index, { ...id, kind, name }, nowMs);
+  const { cause } = own.run;
+  if (!cause || isCause(cause, "NotDue")) return assess(latest);
+  const noted = assess({ ...latest, run: { ...latest.run, notes: [...(latest.run.notes ?? []), cause] } });
+  const hasEnded = latest.run.phase !== "active" && latest.pods.every(({ snapshot }) => isTerminal(snapshot));
+  // A run that is stuck is itself the reason why it blocks the schedule.
+  const isOverdue =
+    isCause(cause, "ScheduleMissed") || (isCause(cause, "ScheduleBlocked") && noted.verdict !== "stuck");
+  return cause.isStuck && (hasEnded || isOverdue) ? assess(own) : noted;
 }
 
 /** A history limit of 0 deletes a run that succeeds, and can leave an older one that failed. That is not the latest. */

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { specWriters } from "../../agent/model/spec-writers.ts";
 import type { Api, Json } from "./api.ts";
 import { Cluster } from "./cluster.ts";
 
@@ -11,8 +12,9 @@ const KINDS = {
   "batch/v1": ["Job", "CronJob"],
   "argoproj.io/v1alpha1": ["Workflow", "CronWorkflow", "WorkflowTaskResult"],
   "tekton.dev/v1": ["PipelineRun", "TaskRun"],
+  "tekton.dev/v1beta1": ["CustomRun"],
 };
-const UNREAD = new Set(["managedFields", "resourceVersion", "kubectl.kubernetes.io/last-applied-configuration"]);
+const UNREAD = new Set(["resourceVersion", "kubectl.kubernetes.io/last-applied-configuration"]);
 
 async function listAll(api: Api): Promise<Json[]> {
   const kinds = Object.entries(KINDS).flatMap(([apiVersion, names]) => names.map((kind) => ({ apiVersion, kind })));
@@ -53,7 +55,9 @@ export async function capture(cluster: Cluster, namespace: string, fixture: stri
   const pods = objects.filter(({ kind }) => kind === "Pod");
   const head = { kind: "Capture", nowMs: Date.now(), logs: await logsOf(api, pods) };
   const lines = [head, ...objects, ...events].map((each) =>
-    JSON.stringify(each, (key, value) => (UNREAD.has(key) ? undefined : value)),
+    JSON.stringify(each, (key, value) =>
+      key === "managedFields" ? specWriters(value) : UNREAD.has(key) ? undefined : value,
+    ),
   );
   const text = `[\n${lines.join(",\n")}\n]\n`
     .replaceAll(cluster.dir, "/cluster")

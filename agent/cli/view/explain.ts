@@ -47,9 +47,10 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
     evictions > 0 && plural(evictions, "eviction"),
   ].filter(Boolean);
   const isWell = verdict === "running" || verdict === "succeeded";
+  const isKilled = answer.steps.some(({ cause }) => cause);
   const remarks = [
     duration(answer, nowMs),
-    isWell && trouble && ", but some of its work was killed",
+    isWell && trouble && `, but some of its work ${isKilled ? "was killed" : "is missing"}`,
     verdict === "succeeded" && !trouble && counts.length > 0 && `, after ${counts.join(" and ")}`,
     latestRun && ` (its latest run, ${latestRun.kind} ${latestRun.name})`,
     answer.partOf && ` (part of ${answer.partOf})`,

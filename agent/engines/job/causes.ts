@@ -15,7 +15,17 @@ export const noParallelism = cause("Suspended/parallelism", "cancelled", () => (
 
 export const queued = cause("Suspended/kueue", "resources", (queue: string) => ({
   summary: `the Job waits in Kueue's queue "${queue}".`,
-  fix: "Kueue resumes it when the queue has room. Its Workload object says what is short.",
+  fix: "Kueue resumes it when the queue has room. Its Workload object says what is short, and whether it has been deactivated.",
+}));
+
+export const deactivated = cause("Suspended/kueue-deactivated", "resources", () => ({
+  summary: "the Job's Workload has been deactivated, so Kueue will not resume it.",
+  fix: "Find out why: by a person, after too many requeues, or at its time limit. To queue it again, set the Workload's spec.active to true.",
+  isStuck: true,
+}));
+
+export const indexesFailed = cause("IndexFailed", "step", (indexes: string) => ({
+  summary: `these indexes have failed for good, and are not tried again: ${indexes}.`,
 }));
 
 export const parallelismReached = cause(
@@ -31,9 +41,12 @@ export const noPod = cause("NoPod", "infrastructure", () => ({
   fix: "Look for a ResourceQuota, a LimitRange or an admission webhook that refuses its pod.",
 }));
 
-export const noFailedPod = cause("PodGone/job", "step", (reason: string | undefined, restartsInPlace: boolean) => ({
+export const gaveUpRestarting = cause("PodGone/job", "step", (reason: string | undefined) => ({
   summary: `the Job failed (${reason}), and no failed pod can be found to say why.`,
-  fix: restartsInPlace
-    ? "Under restartPolicy OnFailure the Job deletes its pod when it gives up. With Never, the pod and its log stay."
-    : "Look for its pods' logs wherever your cluster ships them.",
+  fix: "Under restartPolicy OnFailure the Job deletes its pod when it gives up. With Never, the pod and its log stay.",
+}));
+
+export const noFailedPod = cause("PodGone/job-deleted", "infrastructure", (reason: string | undefined) => ({
+  summary: `the Job failed (${reason}), and no failed pod can be found to say why.`,
+  fix: "A drain or a clean-up may have deleted its pods. Look for their logs wherever your cluster ships them.",
 }));

@@ -1,6 +1,7 @@
-import type { CoreV1Event, V1CronJob, V1Job, V1JobCondition } from "@kubernetes/client-node";
+import type { CoreV1Event, V1Job, V1JobCondition } from "@kubernetes/client-node";
 import { SECOND } from "../../base/clock.ts";
-import { msOf } from "../../base/time.ts";
+import { clean } from "../../base/text.ts";
+import { msOf, timeOf } from "../../base/time.ts";
 import { formatDuration } from "../../base/units.ts";
 import { creationFailed } from "../../model/causes/admission.ts";
 import { quote } from "../../model/causes/cause.ts";
@@ -8,10 +9,19 @@ import { retryBackoff, timedOut } from "../../model/causes/run.ts";
 import type { Finding } from "../../model/finding.ts";
 import { isTerminal } from "../../model/pod.ts";
 import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
-import { stepsOfPods } from "../pod-steps.ts";
+import { claimsIn, stepsOfPods } from "../pod-steps.ts";
 import { readRefusal } from "../refusal.ts";
-import { scheduleCause } from "../schedule.ts";
-import { JOB_DEADLINE, jobSuspended, noFailedPod, noParallelism, noPod, parallelismReached, queued } from "./causes.ts";
+import {
+  gaveUpRestarting,
+  indexesFailed,
+  JOB_DEADLINE,
+  jobSuspended,
+  noFailedPod,
+  noParallelism,
+  noPod,
+  parallelismReached,
+} from "./causes.ts";
+import { readQueue, workloadsOf } from "./kueue.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
 const OPERATORS: Record<string, (key: string, values: string) => string> = {
@@ -23,6 +33,7 @@ const OPERATORS: Record<string, (key: string, values: string) => string> = {
 
 export const jobs: RunReader<V1Job> = {
   isFinished: (job) => conditionOf(job, "Complete", "Failed") !== undefined,
+  companions: workloadsOf,
   stepNameOf: (pod) => indexOf(pod) ?? pod.snapshot.owner?.name ?? pod.snapshot.name,
 
   /** With `manualSelector`, the pods have none of the usual labels. */
@@ -35,34 +46,37 @@ export const jobs: RunReader<V1Job> = {
     return terms.join() || undefined;
   },
 
-  read(job: V1Job, { pods, events }: RunContext): Run {
+  read(job: V1Job, context: RunContext): Run {
+    const { pods, events } = context;
     // These two come first, and the final conditions only once every pod has stopped.
     const failure = conditionOf(job, "Failed", "FailureTarget");
     const success = conditionOf(job, "Complete", "SuccessCriteriaMet");
     const times = { startedMs: msOf(job.status?.startTime), endedMs: msOf((failure ?? success)?.lastTransitionTime) };
     const steps = stepsOf(job, pods, failure);
-    if (failure) return { ...times, phase: "failed", steps, cause: failureOf(job, failure, steps) };
+    if (failure) {
+      const cause = failureOf(job, failure, steps);
+      return {
+        ...times,
+        phase: "failed",
+        cause,
+        steps: [...steps, ...(cause ? vanishedSteps(job, failure, cause, context) : [])],
+      };
+    }
     if (success) return { ...times, phase: "succeeded", steps };
     // Its pods may be unreadable.
     if (job.status?.active && pods.length === 0)
       steps.push({ name: `${job.metadata?.name}`, phase: "running", startedMs: times.startedMs });
     const refusal = creationFailureOf(events, "pod", Math.max(0, ...pods.map(({ createdMs }) => createdMs)));
-    const cause = suspensionOf(job) ?? refusal ?? backoffOf(job, pods, steps) ?? absenceOf(job, pods);
+    const cause = suspensionOf(job, context) ?? refusal ?? backoffOf(job, pods, steps) ?? absenceOf(job, pods);
+    const lost = job.status?.failedIndexes;
     const isSeen = cause !== undefined || pods.length > 0 || !!job.status?.active || !!job.status?.succeeded;
-    return { ...times, phase: isSeen ? "active" : undefined, steps, cause, notes: parallelismOf(job) };
-  },
-};
-
-export const cronJobs: RunReader<V1CronJob> = {
-  isFinished: () => false,
-  read({ spec, status }: V1CronJob, { events }: RunContext): Run {
-    const startedMs = msOf(status?.lastScheduleTime);
-    const refusal = spec?.suspend ? undefined : creationFailureOf(events, "Job", startedMs ?? 0);
-    // A quota on Jobs counts the finished ones too, so waiting frees nothing.
-    const cause = refusal
-      ? { ...refusal, isStuck: true }
-      : scheduleCause([spec?.schedule ?? ""], !!spec?.suspend, startedMs);
-    return { phase: "active", startedMs, cause, steps: [] };
+    return {
+      ...times,
+      phase: isSeen ? "active" : undefined,
+      steps,
+      cause,
+      notes: [...parallelismOf(job), ...(lost ? [indexesFailed(clean(lost))] : [])],
+    };
   },
 };
 
@@ -75,15 +89,28 @@ function indexOf({ annotations }: RunPod): string | undefined {
 }
 
 /** In a Job of several completions that is not indexed, nothing says which pod replaces which. */
-function stepsOf({ metadata, spec }: V1Job, pods: RunPod[], failure: V1JobCondition | undefined): Step[] {
-  const isSingle = (spec?.completions ?? 1) <= 1 && (spec?.parallelism ?? 1) <= 1;
+function stepName({ metadata, spec }: V1Job, podName: string): string {
+  return (spec?.completions ?? 1) <= 1 && (spec?.parallelism ?? 1) <= 1 ? `${metadata?.name}` : podName;
+}
+
+/** Reads a list such as `1,3-5`. */
+function isAmong(indexes: string = "", index: number): boolean {
+  return [...indexes.matchAll(/(\d+)(?:-(\d+))?/g)].some(
+    ([, from, to = from]) => index >= Number(from) && index <= Number(to),
+  );
+}
+
+function stepsOf(job: V1Job, pods: RunPod[], failure: V1JobCondition | undefined): Step[] {
   const deleted = new Set(
     pods.filter(({ snapshot }) => snapshot.deletion && !snapshot.disruption).map(({ snapshot }) => snapshot.name),
   );
-  const nameOf = (pod: RunPod): string => indexOf(pod) ?? (isSingle ? `${metadata?.name}` : pod.snapshot.name);
+  const nameOf = (pod: RunPod): string => indexOf(pod) ?? stepName(job, pod.snapshot.name);
+  const isLost = (pod: RunPod): boolean =>
+    isAmong(job.status?.failedIndexes, Number(pod.annotations[COMPLETION_INDEX]));
+  const lost = new Set(pods.filter(isLost).map(nameOf));
   return stepsOfPods(pods, nameOf).map((step): Step => {
     if (failure && deleted.has(step.podName ?? "")) return { ...step, phase: "failed", excuse: "collateral" };
-    const isSurvived = !failure || failure.reason === "DeadlineExceeded";
+    const isSurvived = (!failure || failure.reason === "DeadlineExceeded") && !lost.has(step.name);
     return step.phase === "failed" && isSurvived ? { ...step, excuse: "retried" } : step;
   });
 }
@@ -94,19 +121,51 @@ function failureOf({ spec }: V1Job, { reason, message }: V1JobCondition, steps: 
     return timedOut(JOB_DEADLINE, deadline);
   }
   if (steps.some(({ phase, excuse }) => phase === "failed" && !excuse)) return undefined;
-  return { ...noFailedPod(reason, spec?.template.spec?.restartPolicy === "OnFailure"), details: quote(message) };
+  const restartsInPlace = spec?.template.spec?.restartPolicy === "OnFailure";
+  return { ...(restartsInPlace ? gaveUpRestarting : noFailedPod)(reason), details: quote(message) };
 }
 
-function suspensionOf(job: V1Job): Finding | undefined {
+/** The last pods of a failed Job are often gone. Its Events name them, and theirs may say what became of them. */
+function vanishedSteps(job: V1Job, failure: V1JobCondition, cause: Finding, { pods, events }: RunContext): Step[] {
+  const { metadata, spec, status } = job;
+  const podsIn = (reason: string): [name: string, atMs: number][] =>
+    events
+      .flatMap((event): [string, number][] => {
+        const name = event.reason === reason && / pod: ([a-z0-9.-]+)$/.exec(event.message ?? "")?.[1];
+        return name ? [[name, timeOf(event)]] : [];
+      })
+      .sort((a, b) => a[1] - b[1]);
+  const created = new Map(podsIn("SuccessfulCreate"));
+  const present = new Set(pods.map(({ snapshot }) => snapshot.name));
+  const ended = { phase: "failed", endedMs: msOf(failure.lastTransitionTime) } as const;
+  const stepOf = (podName: string): Step => ({
+    ...{ ...ended, name: stepName(job, podName), podName, claims: claimsIn(spec?.template.spec?.volumes) },
+    startedMs: created.get(podName) ?? msOf(status?.startTime),
+  });
+  const deleted = podsIn("SuccessfulDelete").map(([name]) => name);
+  if (failure.reason !== "DeadlineExceeded") {
+    const last = [...created.keys()].findLast((name) => !present.has(name) && !deleted.includes(name));
+    return last ? [{ ...stepOf(last), cause, message: failure.message }] : [];
+  }
+  const cutShort = deleted.filter((name) => !present.has(name)).map((name) => ({ ...stepOf(name), cause }));
+  const lastCreatedMs = Math.max(0, ...created.values(), ...pods.map(({ createdMs }) => createdMs));
+  // A pod that the deadline deletes counts as failed.
+  const hadNoPod =
+    !status?.failed && !status?.succeeded && !status?.active && !status?.terminating && lastCreatedMs === 0;
+  const heldBy = creationFailureOf(events, "pod", lastCreatedMs) ?? (hadNoPod ? noPod() : undefined);
+  const unmade = heldBy && { ...ended, name: `${metadata?.name}`, startedMs: lastCreatedMs, cause, heldBy };
+  return [...cutShort, ...(unmade ? [unmade] : [])].map((step) => ({ ...step, excuse: "collateral" }));
+}
+
+function suspensionOf(job: V1Job, context: RunContext): Finding | undefined {
   if (job.spec?.parallelism === 0) return noParallelism();
   if (!job.spec?.suspend) return undefined;
-  const queue = job.metadata?.labels?.["kueue.x-k8s.io/queue-name"];
   const sinceMs = msOf(conditionOf(job, "Suspended")?.lastTransitionTime);
-  return { ...(queue ? queued(queue) : jobSuspended()), sinceMs };
+  return { sinceMs, ...(readQueue(job, context) ?? jobSuspended()) };
 }
 
 /** Only an Event says that the controller's request was refused. The Event of a later success may be dropped as spam. */
-function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: number): Finding | undefined {
+export function creationFailureOf(events: CoreV1Event[], what: string, lastCreatedMs: number): Finding | undefined {
   const latest = events
     .filter(({ reason }) => reason === "FailedCreate" || reason === "SuccessfulCreate")
     .sort(

@@ -2,22 +2,16 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import type { AwaitedExit, Choice, Description, Situation } from "../../model/engine.ts";
-import type { Kind } from "../../model/kinds.ts";
 import { isEnded, isRunning, withRole } from "../../model/pod.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { templateName } from "../template-name.ts";
 import { hasRun } from "./attempt.ts";
+import { OWN_CONTAINERS, PIPELINE_RUN, TASK_RUN } from "./kinds.ts";
 import { TASK_RUNS } from "./resources.ts";
 import { supersededAttempt } from "./superseded-attempt.ts";
 
 const BREAKPOINTS = ["-breakpoint_on_failure", "-debug_before_step"];
-const TASK_RUN: Kind = {
-  name: "TaskRun",
-  resource: TASK_RUNS,
-  aliases: ["taskrun", "tr"],
-  podLabel: "tekton.dev/taskRun",
-};
 
 export const tekton: Engine = {
   name: "tekton",
@@ -75,17 +69,8 @@ export const tekton: Engine = {
   runsContainersInTurn: true,
   rules: [supersededAttempt],
   knowsRoles: true,
-  ownInitContainers: ["prepare", "place-scripts", "working-dir-initializer"],
-  kinds: [
-    {
-      name: "PipelineRun",
-      resource: { ...TASK_RUNS, plural: "pipelineruns" },
-      aliases: ["pipelinerun", "pr"],
-      podLabel: "tekton.dev/pipelineRun",
-      child: TASK_RUN,
-    },
-    TASK_RUN,
-  ],
+  ownInitContainers: OWN_CONTAINERS,
+  kinds: [PIPELINE_RUN, TASK_RUN],
 };
 
 /** Tekton copies a TaskRun's labels to its pod. Older releases have no label for the UID. */

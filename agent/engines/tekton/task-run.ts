@@ -1,71 +1,54 @@
 import { msOf } from "../../base/time.ts";
-import { quote } from "../../model/causes/cause.ts";
-import { containerNotCreated, imageNotPulled } from "../../model/causes/pod.ts";
+import { isCause, quote } from "../../model/causes/cause.ts";
+import { containerNotCreated, readPullFailure } from "../../model/causes/pod.ts";
 import { ranOutOfTime, stopped, timedOut } from "../../model/causes/run.ts";
+import { unschedulable } from "../../model/causes/scheduling.ts";
 import type { Finding } from "../../model/finding.ts";
-import type { Run, RunObject, RunPod, RunReader, Step } from "../../model/run.ts";
-import { readRefusal } from "../refusal.ts";
-import { createdPending, PARENT_TIMEOUT, rejected, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
+import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
+import { claimsIn } from "../pod-steps.ts";
+import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
+import { passOn, readControllerError, readPodRefusal } from "./controller-errors.ts";
+import { readEntrypointError } from "./entrypoint-errors.ts";
+import { findCutResults } from "./results.ts";
+import {
+  type Attempt,
+  conditionOf,
+  isFinished,
+  limitIn,
+  outlineOf,
+  PIPELINE_TASK,
+  type StepState,
+  type TaskRunObject,
+} from "./status.ts";
+import { sumRequests } from "./summed-requests.ts";
+import { readIgnoredCancel, readResolving } from "./waits.ts";
 
-export interface Condition {
-  type?: string;
-  status?: string;
-  reason?: string;
-  message?: string;
-}
-
-interface StepState {
-  name?: string;
-  container?: string;
-  terminated?: { exitCode?: number; reason?: string };
-  terminationReason?: string;
-}
-
-interface Attempt {
-  conditions?: Condition[];
-  podName?: string;
-  startTime?: string;
-  completionTime?: string;
-  steps?: StepState[];
-  taskSpec?: Partial<Record<"steps" | "sidecars", { name?: string; image?: string }[]>>;
-}
-
-export interface TaskRunObject extends RunObject {
-  spec?: { status?: string; statusMessage?: string; timeout?: string };
-  status?: Attempt & { retriesStatus?: Attempt[] };
-}
-
-const PIPELINE_TASK = "tekton.dev/pipelineTask";
-const PHASES: Record<string, Run["phase"]> = { Unknown: "active", True: "succeeded", False: "failed" };
+const ON_ERROR = "pipeline.tekton.dev/pipeline-task-on-error";
+const BY_PIPELINE = "the PipelineRun it belongs to";
 
 export const taskRuns: RunReader<TaskRunObject> = {
   isFinished,
   stepNameOf,
   logNoise: /^[\d/]+ [\d:]+ Skipping step because/,
-  read: (taskRun: TaskRunObject): Run => ({ ...outlineOf(taskRun), steps: taskRun.status ? attemptsOf(taskRun) : [] }),
+  read(taskRun: TaskRunObject, context: RunContext): Run {
+    const outline = outlineOf(taskRun);
+    return {
+      ...outline,
+      cause: readIgnoredCancel("TaskRun", taskRun, context.nowMs),
+      missed: outline.phase === "succeeded" ? findCutResults(taskRun) : undefined,
+      steps: taskRun.status ? attemptsOf(taskRun, context) : [],
+    };
+  },
 };
-
-export function conditionOf(status: { conditions?: Condition[] } | undefined): Condition {
-  return status?.conditions?.find(({ type }) => type === "Succeeded") ?? {};
-}
-
-export function isFinished({ status }: { status?: Attempt }): boolean {
-  return ["True", "False"].includes(conditionOf(status).status ?? "");
-}
-
-/** What a TaskRun and a PipelineRun state alike. */
-export function outlineOf({ status }: { status?: Attempt }): Omit<Run, "steps"> {
-  const phase = PHASES[conditionOf(status).status ?? ""];
-  return { phase, startedMs: msOf(status?.startTime), endedMs: msOf(status?.completionTime) };
-}
 
 export function stepNameOf({ labels, snapshot }: RunPod): string {
   return labels[PIPELINE_TASK] ?? snapshot.owner?.name ?? snapshot.name;
 }
 
 /** All of a TaskRun's steps run in one pod, so each attempt at the whole TaskRun is one `Step` here. */
-function attemptsOf(taskRun: TaskRunObject): Step[] {
-  const { metadata, status = {} } = taskRun;
+function attemptsOf(taskRun: TaskRunObject, context: RunContext): Step[] {
+  const { metadata, spec, status = {} } = taskRun;
+  const summed = sumRequests(taskRun, isInPipeline(taskRun));
   const attempts = [...(status.retriesStatus ?? []), status];
   return attempts.map((attempt, index): Step => {
     const { status: outcome, reason, message } = conditionOf(attempt);
@@ -81,19 +64,49 @@ function attemptsOf(taskRun: TaskRunObject): Step[] {
       podName: attempt.podName || undefined,
       startedMs: msOf(attempt.startTime ?? metadata?.creationTimestamp),
       endedMs: msOf(attempt.completionTime),
-      cause: causeOf(taskRun, attempt, culprit),
+      cause: withSums(causeOf(taskRun, attempt, culprit, context), summed),
+      ...readPreviousStatus(message ?? ""),
+      claims: isFailed ? claimsIn(spec?.workspaces) : undefined,
+      summed,
       message: quote(message)[0],
       // When Tekton itself ends a TaskRun, it invents an exit code for each step.
       exit: isFailed && culprit && culprit.terminationReason !== reason ? exitOf(culprit) : undefined,
       progress: progressOf(states),
-      excuse: isEarlier ? "retried" : excuseOf(reason),
+      excuse: isEarlier ? "retried" : excuseOf(taskRun, reason),
     };
   });
 }
 
-function excuseOf(reason: string | undefined): Step["excuse"] {
-  if (reason === "FailureIgnored") return "tolerated";
-  return reason === "TaskRunCancelled" ? "collateral" : undefined;
+function isInPipeline({ metadata }: TaskRunObject): boolean {
+  return !!metadata?.labels?.[PIPELINE_TASK];
+}
+
+/** An optional task that times out or cannot start keeps that reason, so only its annotation tells. */
+function excuseOf({ metadata, spec, status }: TaskRunObject, reason: string | undefined): Step["excuse"] {
+  if (reason === "TaskRunCancelled") return spec?.statusMessage?.includes(BY_PIPELINE) ? "collateral" : undefined;
+  const isOptional = metadata?.annotations?.[ON_ERROR] === "continue" && conditionOf(status).status === "False";
+  return reason === "FailureIgnored" || isOptional ? "tolerated" : undefined;
+}
+
+/** A quota counts the sum of the steps' requests too. */
+function withSums(cause: Finding | undefined, summed: Step["summed"]): Finding | undefined {
+  const requested = cause?.details?.join().match(/exceeded quota: \S+ requested: (\S+)/)?.[1] ?? "";
+  const sums = Object.entries(summed?.sums ?? {}).flatMap(([resource, sum]) =>
+    new RegExp(`(^|,|requests\\.)${resource}=`).test(requested) ? sum : [],
+  );
+  if (!cause || !isCause(cause, "QuotaExceeded") || sums.length === 0) return cause;
+  return { ...cause, details: [...sums, ...(cause.details ?? [])], fix: `${summed?.fix} Otherwise: ${cause.fix}` };
+}
+
+/** When it times out or cancels a TaskRun, Tekton appends what the TaskRun was waiting for. */
+function readPreviousStatus(message: string): Pick<Step, "heldBy" | "unplaced"> {
+  const [, reason = "", said = ""] = /\nPrevious status: \[(\w+)\] (.*)/s.exec(message) ?? [];
+  if (reason.startsWith("Resolving")) return { heldBy: resolving() };
+  if (reason === "PullImageFailed")
+    return { heldBy: { ...readPullFailure(said.replaceAll("\\", "")), details: quote(said) } };
+  if (reason === "ExceededNodeResources") return { heldBy: unschedulable("too few resources are free", "no-room") };
+  const unplaced = /"PodScheduled":"False"; message: "(.+)"/.exec(said)?.[1]?.replaceAll("\\", "");
+  return { unplaced, heldBy: readPodRefusal(said) };
 }
 
 /** The steps after a failed one exit 1 too. One with `onError: continue` shows its real exit code, and fails nothing. */
@@ -113,7 +126,13 @@ function progressOf(states: StepState[]): string | undefined {
     : undefined;
 }
 
-function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState | undefined): Finding | undefined {
+function causeOf(
+  taskRun: TaskRunObject,
+  attempt: Attempt,
+  culprit: StepState | undefined,
+  { log, nowMs }: RunContext,
+): Finding | undefined {
+  const { spec } = taskRun;
   const { reason = "", message = "", status } = conditionOf(attempt);
   if (culprit?.terminationReason === "TimeoutExceeded") return timedOut(stepTimeout(culprit.name));
   switch (reason) {
@@ -129,10 +148,16 @@ function causeOf({ spec }: TaskRunObject, attempt: Attempt, culprit: StepState |
     case "CreateContainerConfigError":
       return startFailureOf(attempt, reason, message);
   }
-  if (reason.startsWith("Resolving")) return { ...resolving(), details: quote(message) };
-  if (attempt.podName)
-    return message.includes("failed to start") ? startFailureOf(attempt, reason, message) : undefined;
-  return readRefusal(message) ?? (status === "False" ? rejected("TaskRun", reason, ...quote(message)) : undefined);
+  const known = status === "False" ? readControllerError(message, isInPipeline(taskRun)) : undefined;
+  if (known) return known;
+  if (!attempt.podName) {
+    const wait = readResolving(conditionOf(attempt), nowMs) ?? readPodRefusal(message);
+    return wait ?? (status === "False" ? passOn("TaskRun", reason, message) : undefined);
+  }
+  if (message.includes("failed to start")) return startFailureOf(attempt, reason, message);
+  if (!culprit) return /Validation/.test(reason) ? passOn("TaskRun", reason, message) : undefined;
+  const declared = attempt.taskSpec?.steps?.find(({ name }, index) => (name || `unnamed-${index}`) === culprit.name);
+  return readEntrypointError(log(attempt.podName, culprit.container ?? ""), { ...declared, name: culprit.name });
 }
 
 /** Tekton deletes a pod that cannot start, so its own message is all that is left of the kubelet's. */
@@ -142,11 +167,5 @@ function startFailureOf({ taskSpec }: Attempt, reason: string, message: string):
   const said = /errored with the message: "(.*)\."$/s.exec(message)?.[1] ?? message;
   if (reason !== "TaskRunImagePullFailed") return containerNotCreated(subject, quote(said)[0]);
   const declared = taskSpec?.[role === "step" ? "steps" : "sidecars"]?.find((each) => each.name === name)?.image;
-  const [image] = quote(declared ?? /pulling image "([^"]+)"/.exec(said)?.[1]);
-  return { ...imageNotPulled(image, subject), details: quote(said) };
-}
-
-/** Reads the limit from `failed to finish within "1h0m0s"`. */
-export function limitIn(message: string): string | undefined {
-  return /within "([\w.]+)"/.exec(message)?.[1];
+  return { ...readPullFailure(said, subject, declared), details: quote(said) };
 }

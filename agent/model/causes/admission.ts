@@ -42,3 +42,9 @@ export const admissionRefused = cause("AdmissionRefused", "definition", (what: s
 export const creationFailed = cause("AdmissionRefused/unknown", "infrastructure", (what: string) => ({
   summary: `no ${what} can be created.`,
 }));
+
+export const webhookDown = cause("AdmissionRefused/webhook-down", "infrastructure", (what: string, said: string) => ({
+  summary: `no ${what} can be created: ${said}.`,
+  fix: "Ask whoever runs that webhook to bring it back.",
+  isStuck: true,
+}));

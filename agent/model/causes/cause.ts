@@ -10,14 +10,16 @@ export const CAUSE_NAMES = [
   "Suspended", "WaitingForLock", "ParallelismLimit", "NotDue", "NotStarted", "Resolving", "CustomTask",
   "PullingImage", "Starting", "RetryBackoff", "Terminating", "CrashLoop", "ControllerSilent",
   "ContainerFailed", "TimedOut", "Stopped", "PodFailed", "StepFailed", "RunFailed", "PodGone",
+  "ScheduleMissed", "ScheduleBlocked", "ClaimUnbound", "PodDisrupted", "CommandIgnored", "IndexFailed",
+  "ResultTooLarge", "ResultMissing", "ResultInvalid", "CommandNotRun", "InvalidDefinition", "DefinitionMissing", "ChildRun",
   "Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid",
   // Rules find these too. An engine's status can still show them when the pod is gone.
-  "ImagePullFailed", "ContainerNotStarted", "ContainerOOMKilled",
+  "ImagePullFailed", "ContainerNotStarted", "ContainerOOMKilled", "VolumeStuck", "SandboxFailed",
 ] as const;
 
 export type CauseName = (typeof CAUSE_NAMES)[number];
 
-type Words = Pick<Finding, "summary" | "fix" | "isStuck">;
+export type Words = Pick<Finding, "summary" | "fix" | "isStuck">;
 
 const LONGEST_QUOTE = 600;
 

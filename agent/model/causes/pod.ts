@@ -1,6 +1,8 @@
 import { MAIN_CONTAINERS_ANNOTATION } from "../../../proto/names.ts";
-import { quoted } from "../../base/text.ts";
-import { cause } from "./cause.ts";
+import { cleanImage, quoted } from "../../base/text.ts";
+import type { Finding } from "../finding.ts";
+import { pullObstacle, WRONG_REFERENCES } from "../snapshot/obstacles.ts";
+import { cause, type Words } from "./cause.ts";
 
 /** What holds up or has ended a pod in which no rule finds fault. */
 
@@ -8,6 +10,23 @@ export const awaitsPod = cause("Starting/no-pod", "infrastructure", () => ({ sum
 export const starting = cause("Starting", "infrastructure", () => ({ summary: "its node is starting the pod." }));
 export const pulling = cause("PullingImage", "infrastructure", () => ({ summary: "its node is pulling an image." }));
 export const terminating = cause("Terminating", "cancelled", () => ({ summary: "its pod is being deleted." }));
+
+export const beingDisrupted = cause("Terminating/disrupted", "infrastructure", (reason: string) => ({
+  summary: `its pod is being taken off its node (${reason}).`,
+}));
+
+const RUN_AGAIN =
+  "Run the step again if it is safe to repeat. If so, a retry policy that covers errors does that for you.";
+
+export const disrupted = cause("PodDisrupted", "infrastructure", (what: string) => ({
+  summary: `${what}.`,
+  fix: RUN_AGAIN,
+}));
+
+export const deletedMidway = cause("PodDisrupted/deleted", "infrastructure", () => ({
+  summary: "its pod was deleted while it ran. Nothing records by whom: a drain and kubectl delete both look like this.",
+  fix: RUN_AGAIN,
+}));
 
 export const nodeNotReady = cause("NodeNotReady", "infrastructure", (node: string | undefined) => ({
   summary: `node "${node}" is not ready, so nothing shows whether its pod still works.`,
@@ -36,6 +55,36 @@ export const stepFailed = cause("StepFailed", "step", (said: string | undefined)
 export const imageNotPulled = cause("ImagePullFailed", "definition", (image?: string, user?: string) => ({
   summary: `${user ? `the image${image ? ` "${image}"` : ""} of ${user}` : "an image"} cannot be pulled.`,
   fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
+}));
+
+const pullFailed = cause("ImagePullFailed/registry", "infrastructure", (image: string, user: string, why: string) => ({
+  summary: `the image "${image}" of ${user} cannot be pulled: ${why}.`,
+  fix: "Check the registry's host name, and that the node reaches the registry and can store the image.",
+}));
+
+/** Reads the kubelet's words on a failed pull. */
+export function readPullFailure(message: string, user: string = "a container", declared?: string): Finding {
+  const image = cleanImage(declared ?? /image (?:tag )?"([^"]+)"/.exec(message)?.[1] ?? "");
+  const { obstacle, obstacleCode = "" } = pullObstacle(message) ?? {};
+  return obstacle && !WRONG_REFERENCES.has(obstacleCode)
+    ? pullFailed(image, user, obstacle)
+    : imageNotPulled(image, user);
+}
+
+export function volumeNotMounted(why: string, isMissing: boolean): Finding {
+  const fix = isMissing ? "Create it, or correct the step's reference." : "Check the volume and its storage driver.";
+  const words = (_why: string): Words => ({ summary: `a volume could not be mounted: ${why}.`, fix });
+  return cause("VolumeStuck", isMissing ? "definition" : "infrastructure", words)(why);
+}
+
+export const noSandbox = cause("SandboxFailed", "infrastructure", () => ({
+  summary: "its node could not create the pod's sandbox.",
+  fix: "Correct what the kubelet names, or give it to whoever runs the node.",
+}));
+
+export const keptCrashing = cause("CrashLoop/gone", "step", (container: string | undefined) => ({
+  summary: `container "${container}" kept failing, and the kubelet kept restarting it.`,
+  fix: "Its log went with its pod. With restartPolicy Never, a failed pod and its log stay.",
 }));
 
 export const containerNotCreated = cause("ContainerNotStarted", "definition", (user?: string, said?: string) => ({

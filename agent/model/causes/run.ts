@@ -1,4 +1,4 @@
-import { plural, quoted } from "../../base/text.ts";
+import { plural } from "../../base/text.ts";
 import { cause } from "./cause.ts";
 
 /** What holds up or has ended a run, in any engine. Each engine's own are in its folder, in `causes.ts`. */
@@ -47,16 +47,6 @@ export function fixForSuspension(resume: string): string {
 
 export const retryBackoff = cause("RetryBackoff", "step", () => ({
   summary: "an attempt has failed, and the next follows after a pause.",
-}));
-
-export const scheduleSuspended = cause("Suspended/schedule", "cancelled", () => ({
-  summary: "the schedule is suspended, and starts no run.",
-  fix: "Ask whoever suspended it. Setting spec.suspend to false may start a missed run at once.",
-}));
-
-export const notDue = cause("NotDue", "definition", (schedules: string[], hasRun: boolean) => ({
-  summary: `${hasRun ? "its latest run has been deleted" : "it has not run yet"}; its schedule is ${quoted(schedules)}.`,
-  fix: "If it should have run by now, read its controller's log: a spec that it rejects may leave no other trace.",
 }));
 
 export const notStarted = cause("NotStarted", "infrastructure", () => ({

@@ -102,6 +102,9 @@ const PULL: KnownError[] = [
   [/: not found|code = NotFound|(manifest|name) unknown|404 Not Found/i, "image-not-found", "not found"],
 ];
 
+/** The failed pulls that the step's own spec can mend. */
+export const WRONG_REFERENCES: ReadonlySet<string> = new Set(["image-not-found", "wrong-platform", "unauthorized"]);
+
 function reword(known: readonly KnownError[], message: string): Obstacle | undefined {
   const text = message.slice(0, MAX_SCANNED);
   for (const [pattern, obstacleCode, words] of known) {

@@ -1,0 +1,44 @@
+import type { V1ManagedFieldsEntry } from "@kubernetes/client-node";
+import { msOf } from "../base/time.ts";
+import type { RunObject } from "./run.ts";
+
+/** Only `managedFields` says when a run was told to stop, or a schedule was changed. It has each writer's last time. */
+
+const SCHEDULES = ["schedule", "schedules"];
+const TIMETABLE = [...SCHEDULES, "timeZone", "timezone", "suspend", "concurrencyPolicy", "when"];
+const STOP = "status";
+
+/** Reduces `managedFields`, which can be the larger half of an object, to what the functions below read. */
+export function specWriters(entries: V1ManagedFieldsEntry[] = []): V1ManagedFieldsEntry[] | undefined {
+  if (!entries.some((entry) => owns(entry, [STOP, ...SCHEDULES]))) return undefined;
+  return entries.map((entry) => {
+    const fields = [STOP, ...TIMETABLE].flatMap((field) => (owns(entry, [field]) ? [[`f:${field}`, {}]] : []));
+    return {
+      time: entry.time,
+      fieldsV1: { "f:spec": Object.fromEntries(fields), ...(ownsStatus(entry) && { "f:status": {} }) },
+    };
+  });
+}
+
+/** No earlier than when `spec.status` was set. */
+export function stopWrittenMs(object: RunObject): number | undefined {
+  return lastWriteMs(object, (entry) => owns(entry, [STOP])) || undefined;
+}
+
+/** No earlier than the last change to when a schedule runs, or 0. */
+export function scheduleWrittenMs(object: RunObject, { orStatus }: { orStatus: boolean }): number {
+  return lastWriteMs(object, (entry) => owns(entry, TIMETABLE) || (orStatus && ownsStatus(entry)));
+}
+
+function lastWriteMs({ metadata }: RunObject, isMeant: (entry: V1ManagedFieldsEntry) => boolean): number {
+  return Math.max(0, ...(metadata?.managedFields ?? []).filter(isMeant).map(({ time }) => msOf(time) ?? 0));
+}
+
+function owns({ fieldsV1 }: V1ManagedFieldsEntry, fields: string[]): boolean {
+  const spec = (fieldsV1 as { "f:spec"?: Record<string, object> } | undefined)?.["f:spec"];
+  return fields.some((field) => spec?.[`f:${field}`]);
+}
+
+function ownsStatus({ fieldsV1 = {} }: V1ManagedFieldsEntry): boolean {
+  return "f:status" in fieldsV1;
+}
