@@ -150,6 +150,18 @@ rules:
     verbs:
       - get
       - list
+  - apiGroups:
+      - tekton.dev
+    resources:
+      - customruns
+    verbs:
+      - list
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -36,4 +36,10 @@ rules:
   - apiGroups: [tekton.dev]
     resources: [pipelineruns, taskruns]
     verbs: [get, list]
+  - apiGroups: [tekton.dev]
+    resources: [customruns]
+    verbs: [list]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list]
 {{- end }}

@@ -79,7 +79,7 @@ test("a step that timed out before it could start is not told to take longer", a
   const workflows = [workflow("Failed", nodes, { spec: { activeDeadlineSeconds: 60 }, finishedAt: at(61) })];
   const events = [event("Pod/etl-work-1", "FailedMount", 'secret "token" not found')];
   const text = (await show("etl", { workflows, events })).join("\n");
-  expect(text).toMatch(/Cause +TimedOut: .*Detail +FailedMount: secret "token" not found/s);
+  expect(text).toMatch(/Cause +VolumeStuck: .*Secret "token" does not exist.*TimedOut/s);
   expect(text).not.toContain("raise");
   events.push(event("Pod/etl-work-1", "Pulled", "", 9, "Normal"));
   expect((await ask("etl", { workflows, events })).cause).toMatchObject({
