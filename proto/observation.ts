@@ -107,13 +107,15 @@ export interface OomKills {
 /** What one run of a container has used. */
 export interface ContainerRunUsage
   extends Omit<UsageFigures, "throttledShare">,
-    Pick<ContainerUsage, "samples" | "lowerBounds"> {
+    Pick<ContainerUsage, "samples" | "lowerBounds" | "burstCores"> {
   /** The container's name, once the pod's status has shown the id. */
   name?: string;
   observedMs: number;
   throttledMs: number;
   /** The most memory that it could have held between two samples. */
   unseenBytes: number;
+  /** How much of `observedMs` had passed when another container of the pod last ended. */
+  waitedMs?: number;
   /** The most that ended containers had left in the pod's memory volumes while it ran. */
   leftBytes?: number;
   /** Its memory limit once left it no room for the files that it uses. */

@@ -13,6 +13,25 @@ export type EngineName = string;
  */
 export type Role = "init" | "main" | "helper" | "sidecar" | "native-sidecar";
 
+/** What depends on a container's sizes: a heap, a memory volume, or a field that the downward API hands out. */
+export const TIES = [
+  "heap",
+  "memory-volume",
+  "limits.memory",
+  "requests.memory",
+  "limits.cpu",
+  "requests.cpu",
+] as const;
+export type Tie = (typeof TIES)[number];
+
+/** The names that a pod gives its template and its step. */
+export interface StepNames {
+  template: string;
+  step: string;
+  /** Absent where the template is a guess from the name of the pod's run. */
+  source?: "annotation" | "engine";
+}
+
 export interface ContainerSnapshot {
   name: string;
   role: Role;
@@ -41,6 +60,7 @@ export interface ContainerSnapshot {
   cpuRequest?: string;
   /** The emptyDirs with `medium: Memory` that it mounts. */
   memoryVolumes?: string[];
+  ties?: Tie[];
   /** Present once it has ended. The status gives it to the second. */
   ranMs?: number;
   /** The run before this one, in a container that restarts. */
@@ -94,8 +114,8 @@ export interface PodSnapshot {
   parent?: Owner;
   /** What the eviction budget is counted for: the same for every pod that replaces this one. */
   step: string;
-  /** Names that every run of this step shares. Usage is grouped by them. */
-  names?: { template: string; step: string };
+  /** The pod's part of its `StepKey`. */
+  names?: StepNames;
   run?: NamedRun;
   /** Present if its engine is a declared one: what the rules need of that declaration. */
   declared?: Pick<EngineDeclaration, "remedy" | "mayIdle">;
@@ -110,6 +130,10 @@ export interface PodSnapshot {
   hasRuntimeClass: boolean;
   /** The limit of the whole pod, from `spec.resources`. */
   memoryLimit?: string;
+  /** The rest of `spec.resources`. */
+  memoryRequest?: string;
+  cpuLimit?: string;
+  cpuRequest?: string;
   /** In bytes, from its annotation. */
   memoryCeiling?: number | "invalid";
   /** The kubelet cannot grant its latest resize. `shortBytes` is how much memory the node lacks. */

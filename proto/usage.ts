@@ -1,5 +1,5 @@
 import type { NamedRun } from "./engines.ts";
-import type { Owner } from "./snapshot.ts";
+import type { Owner, StepNames, Tie } from "./snapshot.ts";
 
 /** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
 export interface PodUsage {
@@ -10,6 +10,12 @@ export interface PodUsage {
   /** Names that every run of this step shares, such as a workflow's name without its random suffix. */
   template: string;
   step: string;
+  /** Absent where `template` is a guess from the run's name, which the run's object can correct. */
+  templateSource?: StepNames["source"];
+  /** The pod's own `spec.resources`. */
+  podResources?: { requests: Resources; limits: Resources };
+  /** What the node that it ran on offers to pods. */
+  node?: Resources;
   owner?: Pick<Owner, "kind" | "name" | "uid">;
   /** The run that the owner is a part of. */
   parent?: Pick<Owner, "kind" | "name" | "uid">;
@@ -47,6 +53,16 @@ export interface ContainerUsage extends UsageFigures {
   role: "init" | "main" | "helper" | "sidecar" | "native-sidecar";
   /** How long it ran. */
   seconds?: number;
+  /** The part of `seconds` after the step before it had ended, where an engine's steps wait their turn in one pod. */
+  turnSeconds?: number;
+  /** The most cores that it may have used in any one second. A burst between two samples makes it exceed `peakCores`. */
+  burstCores?: number;
+  /** Files that ended containers had left in the pod's memory volumes. The pod holds them besides `peakBytes`. */
+  leftBytes?: number;
+  /** The highest memory limit that it was killed or thrashed at. */
+  hitLimitBytes?: number;
+  /** Absent if the agent did not look for any, as 0.1.0 did not. */
+  ties?: Tie[];
   /** How often its cgroup was read. */
   samples: number;
   /** The figures that may truly be higher. */

@@ -5,65 +5,77 @@ import { formatDuration, parseDuration } from "../base/units.ts";
 import { connect } from "../cluster/connect.ts";
 import { readFromCluster, type UsageReading } from "../cluster/usage/from-cluster.ts";
 import { readFromPrometheus } from "../cluster/usage/from-prometheus.ts";
-import { Prometheus, TOKEN_VARIABLE } from "../cluster/usage/prometheus.ts";
+import { Prometheus, TENANT_VARIABLE, TOKEN_VARIABLE } from "../cluster/usage/prometheus.ts";
+import { loadConfig } from "../config/load.ts";
+import { withBuiltIn } from "../engines/index.ts";
 import { advise } from "../sizing/advice.ts";
 import { command } from "./command.ts";
-import { CLUSTER_FLAGS, JSON_OUTPUT } from "./flags.ts";
+import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
 
 const DEFAULT_SINCE = "14d";
 const LONGEST_SINCE_MS = 3650 * 86_400_000;
+const NO_CLUSTER = "The cluster was not read, so this advice knows nothing of its LimitRanges or its running pods.";
 
 export default command({
   args: ["[name]"],
   flags: {
     ...CLUSTER_FLAGS,
     "all-namespaces": { short: "A", help: "look in every namespace" },
+    limits: { help: "suggest tight memory limits too, which kill a step that outgrows its past runs" },
     prometheus: { value: "URL", help: "read the history there, and not from pods and Events" },
     since: { value: "DURATION", help: `how far back to read in Prometheus (${DEFAULT_SINCE})` },
+    config: { ...VERDICT_CONFIG, help: "the agent's configuration, for the engines that it declares" },
     json: JSON_OUTPUT,
   },
   notes: [
-    "The name is that of a template, a step, a run or a pod. Prometheus knows only the first two.",
-    `A bearer token for Prometheus goes in $${TOKEN_VARIABLE}.`,
+    "The name is that of a template, a schedule, a step, a run or a pod. Prometheus knows only the first three.",
+    `A bearer token for Prometheus goes in $${TOKEN_VARIABLE}, and a tenant's ID in $${TENANT_VARIABLE}.`,
     "Exits 3 if nothing by that name was measured, and 4 if the server will not say.",
   ].join("\n"),
   async run(flags, [name]): Promise<number> {
     const isEverywhere = flags["all-namespaces"];
     if (isEverywhere && flags.namespace !== undefined) throw new UserError("give -n or -A, not both");
+    const engines = withBuiltIn((await loadConfig(flags.config)).engines);
     let namespace = flags.namespace;
     let found: UsageReading;
     let whyNone: string;
     if (flags.prometheus === undefined) {
       if (flags.since !== undefined) throw new UserError("--since needs --prometheus");
-      const cluster = await connect(flags, isEverywhere);
+      const cluster = await connect(flags, isEverywhere, engines);
       namespace = cluster.namespace;
       found = await readFromCluster(cluster, name);
       whyNone = "a step is known from its end until its pod and its Event are gone";
     } else {
-      const prometheus = new Prometheus(flags.prometheus, process.env[TOKEN_VARIABLE]);
+      const prometheus = new Prometheus(flags.prometheus, process.env[TOKEN_VARIABLE], process.env[TENANT_VARIABLE]);
       const sinceMs = sinceMsOf(flags.since ?? DEFAULT_SINCE);
-      // Only the default namespace takes a kubeconfig.
-      if (!isEverywhere) namespace ??= (await connect(flags)).namespace;
       if (namespace !== undefined && !NAMESPACE_NAME.test(namespace)) {
         throw new UserError(`"${namespace}" is not a namespace's name`);
       }
-      found = await readFromPrometheus(prometheus, { namespace, name, sinceMs });
+      // Only the default namespace cannot do without a kubeconfig.
+      const cluster = await connect(flags, isEverywhere, engines).catch((error) => {
+        if (error instanceof UserError && (isEverywhere || namespace) && !flags.kubeconfig && !flags.context)
+          return undefined;
+        throw error;
+      });
+      namespace ??= cluster?.namespace;
+      found = await readFromPrometheus(prometheus, { namespace, name, sinceMs }, cluster);
       whyNone = `Prometheus was asked for templates and steps of the last ${formatDuration(sinceMs)}, which it has only with usage.metrics on`;
     }
 
-    const { allTotals, warnings } = found;
+    const { allTotals, warnings, bounds, withoutFigures } = found;
     const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
     warn(warnings);
     if (name !== undefined && allTotals.length === 0) {
       throw new NotFoundError(`nothing named "${clean(name)}" was measured in ${place}; ${whyNone}`);
     }
-    const steps = advise(allTotals);
+    const steps = advise(allTotals, { tightLimits: flags.limits, bounds, withoutFigures });
+    const notes = bounds || steps.length === 0 ? [] : [NO_CLUSTER];
     const terminal = Terminal.of();
-    if (flags.json) print([toJson({ namespace, steps, warnings }, 2)]);
+    if (flags.json) print([toJson({ namespace, steps, notes, warnings }, 2)]);
     else if (steps.length === 0) print(terminal.hang([], `No step was measured in ${place}; ${whyNone}.`));
-    else print(usageLines(steps, terminal, isEverywhere));
+    else print([...usageLines(steps, terminal, isEverywhere), ...notes.flatMap((note) => terminal.hang([], note))]);
     return 0;
   },
 });

@@ -1,3 +1,4 @@
+import type { Role } from "../../proto/snapshot.ts";
 import type { EngineBehaviour } from "../model/engine.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { AnyRule } from "../model/rule.ts";
@@ -9,6 +10,6 @@ export interface Engine extends EngineBehaviour {
   kinds: readonly Kind[];
   /** Its pods show which containers do the work, so no annotation or declaration overrules `roleOf`. */
   knowsRoles?: true;
-  /** The init containers that it adds to a step's pod. */
-  ownInitContainers?: readonly string[];
+  /** The names of the containers that it adds to a step's pod, besides its helpers. */
+  ownContainers?: Partial<Record<Role, RegExp>>;
 }

@@ -7,6 +7,7 @@ const NOTABLE_THROTTLING = 0.05;
 /** A step's usage in one line, main containers first. An engine's helpers are left to the JSON. */
 export function describeUsage({ containers }: PodUsage): string {
   const shown = containers.filter(({ role, samples }) => role !== "helper" && samples > 0);
+  if (shown.length === 0) return "its containers ended before they could be measured";
   return shown
     .toSorted((a, b) => Number(b.role === "main") - Number(a.role === "main"))
     .map((container) => `"${container.name}" ${describeContainerUsage(container)}`)
@@ -14,17 +15,19 @@ export function describeUsage({ containers }: PodUsage): string {
 }
 
 export function describeContainerUsage(container: ContainerUsage): string {
-  const { peakBytes, cpuSeconds, seconds, throttledShare = 0, lowerBounds, oomKilled, requests, limits } = container;
+  const { peakBytes, cpuSeconds, throttledShare = 0, lowerBounds, oomKilled, requests, limits } = container;
+  const seconds = container.turnSeconds ?? container.seconds;
   const atLeast = (name: keyof UsageFigures): string => (lowerBounds?.includes(name) ? "at least " : "");
   const sizes = [
     requests.memoryBytes && `request ${formatSize(requests.memoryBytes)}`,
     limits.memoryBytes && `limit ${formatSize(limits.memoryBytes)}`,
     container.raisedToBytes && `raised to ${formatSize(container.raisedToBytes)}`,
   ].filter(Boolean);
-  const memory =
-    peakBytes === undefined ? "no memory figure" : `peaked at ${atLeast("peakBytes")}${formatSize(peakBytes)}`;
+  const orMore = lowerBounds?.includes("peakBytes") ? " or more" : "";
+  const memory = peakBytes === undefined ? "has no memory figure" : `peaked at ${formatSize(peakBytes)}${orMore}`;
   return [
     `${memory}${sizes.length > 0 ? ` (${sizes.join(", ")})` : ""}`,
+    container.leftBytes && `found ${formatSize(container.leftBytes)} left in a memory volume`,
     cpuSeconds !== undefined &&
       `used ${atLeast("cpuSeconds")}${short(cpuSeconds)} CPU seconds${seconds ? ` in ${short(seconds)}s` : ""}`,
     throttledShare >= NOTABLE_THROTTLING && `was throttled ${Math.round(throttledShare * 100)}% of the time`,

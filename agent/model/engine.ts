@@ -14,6 +14,8 @@ export interface Description {
   ownFileTraits?: Partial<PodSnapshot["progressFile"]>;
   /** For a container that is not an init container. */
   roleOf(container: V1Container): Role;
+  /** Whether the engine added this volume for its own few files. */
+  isOwnVolume?(name: string): boolean;
   /** Where a container would write its progress, as it sees the path. */
   progressPath?(container: V1Container): string | undefined;
 }

@@ -1,3 +1,4 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { NamedRun } from "../../proto/engines.ts";
 import type { Resource } from "../base/resources.ts";
 import { PODS } from "../base/resources.ts";
@@ -15,6 +16,10 @@ export interface Kind {
   reports?: { resource: Resource; label: string };
   /** For a schedule: the kind of run that it starts, and the label that names the schedule on those. */
   starts?: { kind: Kind; label?: string };
+  /** Its steps have names of their own. The one step of any other kind of run goes by its template's name. */
+  hasNamedSteps?: true;
+  /** The template that the object says it was made from. Reading it takes the whole object. */
+  findReference?(object: { metadata?: V1ObjectMeta }): string | undefined;
   /** It stands for a declared engine, whose runs have no object. */
   isDeclared?: true;
 }

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { NamedRun } from "../../proto/engines.ts";
+import { TIES } from "../../proto/snapshot.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { parseAnnotation } from "../base/annotation.ts";
 
@@ -24,6 +25,11 @@ const container = v.object({
   throttledShare: v.fallback(v.optional(v.pipe(amount, v.maxValue(1))), undefined),
   raisedToBytes: figure,
   filledRaise: v.fallback(v.optional(v.literal(true)), undefined),
+  turnSeconds: figure,
+  burstCores: figure,
+  leftBytes: figure,
+  hitLimitBytes: figure,
+  ties: v.fallback(v.optional(v.array(v.picklist(TIES))), undefined),
   readBytes: figure,
   writtenBytes: figure,
   lowerBounds: v.optional(v.array(v.string())),
@@ -46,6 +52,9 @@ const usage = v.object({
   pod: v.fallback(v.object(totals), {}),
   template: name,
   step: name,
+  templateSource: v.fallback(v.optional(v.picklist(["annotation", "engine"])), undefined),
+  podResources: v.optional(v.object({ requests: resources, limits: resources })),
+  node: v.fallback(v.optional(resources.wrapped), undefined),
   owner,
   parent: owner,
   run: v.fallback(v.optional(run), undefined),

@@ -5,7 +5,7 @@ import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import { DECLARATIONS } from "../engines/catalog.ts";
 import { ENGINES } from "../engines/index.ts";
-import { usersContainers } from "../engines/users-containers.ts";
+import { findPodLayout } from "../engines/pod-layout.ts";
 import { type Access, Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import { Agent } from "./agent.ts";
@@ -30,7 +30,7 @@ export async function runAgent(
   const metrics = new Metrics(DECLARATIONS, [...ENGINES, ...settings.config.engines]);
   if (settings.config.usage.metrics) {
     const { UsageMetrics } = await import("./sinks/metrics/usage-metrics.ts");
-    metrics.usage = new UsageMetrics(metrics.registry, clock, usersContainers);
+    metrics.usage = new UsageMetrics(metrics.registry, clock, findPodLayout);
   }
   const api = new Api(access, clock, (call, status) => {
     metrics.countRequest(call, status);

@@ -1,32 +1,47 @@
-import { memoryQuantity } from "../base/units.ts";
-import { isStillThrottled, type Sizes, sizeCpu, sizeMemory } from "./formula.ts";
-import type { TotalsKey, UsageTotals } from "./totals.ts";
+import { stepKeyId } from "../model/step-key.ts";
+import type { NamespaceBounds } from "./admission.ts";
+import { findRange, isStillThrottled, presentSizes, type ResourceName, type Sizes } from "./formula.ts";
+import { listNotes, type PodsWithoutFigures } from "./notes.ts";
+import { toQuantity } from "./quantity.ts";
+import { hasTrait } from "./setting.ts";
+import { type Suggestion, sizePod } from "./size-pod.ts";
+import type { KeyedTotals, TotalsKey, UsageTotals } from "./totals.ts";
 
 const GI = 2 ** 30;
 /** To rank steps by memory and CPU at once. General-purpose nodes have about this much memory for each core. */
 const GIB_PER_CORE = 4;
 
-export type KeyedTotals = TotalsKey & { totals: UsageTotals };
+export interface AdviceOptions {
+  /** Lower and add memory limits too. */
+  tightLimits?: boolean;
+  /** By namespace. */
+  bounds?: ReadonlyMap<string, NamespaceBounds>;
+  /** By `stepKeyId`. */
+  withoutFigures?: ReadonlyMap<string, PodsWithoutFigures>;
+}
 
 /** Memory is in bytes, and CPU in cores. */
 export interface ResourceAdvice extends Partial<Sizes> {
   /** Memory's peak, or the CPU's average in the busiest run. */
   used?: number;
+  /** The CPU of its busy phase. */
+  busy?: number;
   /** The step may need more than `used`. */
   isLowerBound: boolean;
   /** Memory's peak with page cache, where a run was too short to show the peak without it. */
   atMost?: number;
   /** The runs that showed all that they needed. */
   measuredRuns: number;
-  /** Absent for "not enough data". */
+  /** Absent for "not enough data". A request of zero is none. */
   suggested?: Sizes;
   /** In GiB-hours or core-hours, had these runs made the suggested request. Negative where it is higher. */
   freedHours?: number;
 }
 
 type Quantities = { memory?: string; cpu?: string };
+type SpecResources = { requests: Quantities; limits: Quantities };
 
-export interface StepAdvice extends TotalsKey {
+export interface StepAdvice extends TotalsKey, PodsWithoutFigures {
   runs: number;
   oomKilledRuns: number;
   throttledRuns: number;
@@ -36,34 +51,82 @@ export interface StepAdvice extends TotalsKey {
   memory: ResourceAdvice;
   cpu: ResourceAdvice;
   /** For the container's spec: the suggestions, and the present values where there is none. */
-  resources: { requests: Quantities; limits: Quantities };
+  resources: SpecResources;
+  /** For containers that take turns in one pod, the same as one setting for them all. */
+  taskResources?: SpecResources;
+  /** What went wrong in its runs, and why a size was left as it is or cut short. */
+  notes: string[];
 }
 
 /** Those that would free the most come first. */
-export function advise(allTotals: KeyedTotals[]): StepAdvice[] {
+export function advise(allTotals: KeyedTotals[], options: AdviceOptions = {}): StepAdvice[] {
   const worth = ({ memory, cpu }: StepAdvice): number =>
     memory.suggested || cpu.suggested
       ? (memory.freedHours ?? 0) + GIB_PER_CORE * (cpu.freedHours ?? 0)
       : -Number.MAX_VALUE;
   const nameOf = (row: StepAdvice): string => [row.namespace, row.template, row.step, row.container].join("/");
-  return allTotals.map(adviseStep).sort((a, b) => worth(b) - worth(a) || nameOf(a).localeCompare(nameOf(b)));
+  // A container that the step's latest pod lacked is no part of what that pod reserves.
+  const pods = Map.groupBy(allTotals, (row) => stepKeyId(row) + row.totals.lastRunSeconds);
+  return [...pods.values()]
+    .flatMap((rows) => advisePod(rows, options))
+    .sort((a, b) => worth(b) - worth(a) || nameOf(a).localeCompare(nameOf(b)));
 }
 
-function adviseStep({ totals, ...key }: KeyedTotals): StepAdvice {
-  const { runs, oomKilledRuns, throttledRuns, savedRuns, seconds } = totals;
-  const [memory, cpu] = [adviseMemory(totals), adviseCpu(totals)];
-  const quantities = (which: keyof Sizes): Quantities => {
-    const [bytes, cores] = [(memory.suggested ?? memory)[which], (cpu.suggested ?? cpu)[which]];
-    return { ...(bytes && { memory: memoryQuantity(bytes) }), ...(cores && { cpu: cpuQuantity(cores) }) };
+function advisePod(rows: KeyedTotals[], { tightLimits, bounds, withoutFigures }: AdviceOptions): StepAdvice[] {
+  const [first] = rows as [KeyedTotals];
+  const { unfinishedPods = 0, unmeasuredPods = 0 } = withoutFigures?.get(stepKeyId(first)) ?? {};
+  const options = { tightLimits, isIncomplete: unfinishedPods + unmeasuredPods > 0 };
+  const containers = rows.map(({ totals }) => totals);
+  const size = (resource: ResourceName): Suggestion[] =>
+    sizePod(containers, resource, options, bounds?.get(first.namespace));
+  const [memories, cpus] = [size("memory"), size("cpu")];
+  const sized = containers.map((totals, index) => {
+    const [memory, cpu] = [memories[index], cpus[index]] as [Suggestion, Suggestion];
+    const final = {
+      memory: memory.suggested ?? presentSizes(totals, "memory"),
+      cpu: cpu.suggested ?? presentSizes(totals, "cpu"),
+    };
+    return { memory, cpu, final, isInTurn: hasTrait(totals, "in-turn") };
+  });
+  const turns = sized.filter(({ isInTurn }) => isInTurn).map(({ final }) => final);
+
+  return rows.map(({ totals, ...key }, index): StepAdvice => {
+    const { memory, cpu, final, isInTurn } = sized[index] as (typeof sized)[number];
+    const { runs, oomKilledRuns, throttledRuns, savedRuns, seconds } = totals;
+    const missing = { unfinishedPods, unmeasuredPods: unmeasuredPods + totals.unmeasuredRuns };
+    const taskResources = isInTurn && turns.length > 1 ? toResources(addTurns(turns)) : undefined;
+    return {
+      ...{ ...key, runs, ...missing, oomKilledRuns, throttledRuns, savedRuns, seconds },
+      memory: adviseMemory(totals, memory.suggested),
+      cpu: adviseCpu(totals, cpu.suggested),
+      resources: toResources(final),
+      ...(taskResources && { taskResources }),
+      notes: listNotes({ totals, ...missing, memory, cpu, tightLimits, taskRequests: taskResources?.requests }),
+    };
+  });
+}
+
+/** One setting for a whole task is split among its steps' requests, and is the limit of each. */
+function addTurns(turns: Record<ResourceName, Sizes>[]): Record<ResourceName, Sizes> {
+  const add = (resource: ResourceName): Sizes => {
+    const request = turns.reduce((sum, turn) => sum + turn[resource].request, 0);
+    const limit = Math.max(request, ...turns.map((turn) => turn[resource].limit ?? Infinity));
+    return { request, ...(limit < Infinity && { limit }) };
   };
-  const resources = { requests: quantities("request"), limits: quantities("limit") };
-  return { ...key, runs, oomKilledRuns, throttledRuns, savedRuns, seconds, memory, cpu, resources };
+  return { memory: add("memory"), cpu: add("cpu") };
 }
 
-function adviseMemory(totals: UsageTotals): ResourceAdvice {
+function toResources({ memory, cpu }: Record<ResourceName, Sizes>): SpecResources {
+  const quantities = (which: keyof Sizes): Quantities => {
+    const [bytes, cores] = [memory[which], cpu[which]];
+    return { ...(bytes && { memory: toQuantity("memory", bytes) }), ...(cores && { cpu: toQuantity("cpu", cores) }) };
+  };
+  return { requests: quantities("request"), limits: quantities("limit") };
+}
+
+function adviseMemory(totals: UsageTotals, suggested: Sizes | undefined): ResourceAdvice {
   const { requestBytes, ceilingBytes, seconds } = totals;
-  const used = Math.max(totals.peakBytes, totals.oomBytes);
-  const suggested = sizeMemory(totals);
+  const used = findRange(totals, "memory", {}).least;
   return {
     used: used || undefined,
     isLowerBound: used !== ceilingBytes,
@@ -76,11 +139,11 @@ function adviseMemory(totals: UsageTotals): ResourceAdvice {
   };
 }
 
-function adviseCpu(totals: UsageTotals): ResourceAdvice {
+function adviseCpu(totals: UsageTotals, suggested: Sizes | undefined): ResourceAdvice {
   const { requestCores, seconds } = totals;
-  const suggested = sizeCpu(totals);
   return {
     used: totals.meanCores || undefined,
+    busy: findRange(totals, "cpu", {}).least || undefined,
     isLowerBound: totals.cpuRuns === 0 || isStillThrottled(totals),
     measuredRuns: totals.cpuRuns,
     request: requestCores || undefined,
@@ -88,9 +151,4 @@ function adviseCpu(totals: UsageTotals): ResourceAdvice {
     suggested,
     freedHours: suggested && (requestCores - suggested.request) * (seconds / 3600),
   };
-}
-
-export function cpuQuantity(cores: number): string {
-  const millis = Math.max(1, Math.round(cores * 1000));
-  return millis < 1000 ? `${millis}m` : String(millis / 1000);
 }

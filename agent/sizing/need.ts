@@ -20,17 +20,22 @@ export function findMemoryNeed(step: MeasuredPod, container: ContainerSnapshot):
   const { pod, facts } = step;
   const resize = facts.resizes?.value[container.name];
   const declared = resize?.declared ?? askedMemory(container);
-  const limitBytes = declared.limitBytes || (parseSize(pod.memoryLimit ?? "") ?? 0);
+  const podLimitBytes = parseSize(pod.memoryLimit ?? "") ?? 0;
+  const limitBytes = declared.limitBytes || podLimitBytes;
   const runs = Object.entries(facts.usageSoFar?.value ?? {}).filter(
     ([id, { name }]) => name === container.name || id === container.id || id === container.previous?.id,
   );
   const kills = [container, container.previous].flatMap((run) =>
     run?.reason === "OOMKilled" || facts.oomKills?.value[run?.id ?? ""] ? [run?.id ?? ""] : [],
   );
+  const findLimitHit = (id: string): number => {
+    const scope = findKillScope(step, id);
+    if (scope === "node") return 0;
+    if (resize) return limitAtKill(container, resize, facts.usageSoFar?.value[id]?.memory).bytes;
+    return (scope === "pod" && podLimitBytes) || limitBytes;
+  };
   const hits = [
-    ...kills
-      .filter((id) => findKillScope(step, id) !== "node")
-      .map((id) => (resize ? limitAtKill(container, resize, facts.usageSoFar?.value[id]?.memory).bytes : limitBytes)),
+    ...kills.map(findLimitHit),
     ...(runs.some(([, run]) => run.thrashed) ? [raisedLimit(container, resize) ?? limitBytes] : []),
   ];
   const peaks = runs.map(([, run]) => (run.peakBytes ?? 0) + bytesLeftFor(container, run));

@@ -2,6 +2,7 @@ import { LIMIT_OVER_PEAK, roundBytes } from "../model/memory.ts";
 
 /** The one source of the sizes that findings, `explain` and `usage` give to a step that ran short of memory. */
 
+const MI = 2 ** 20;
 /** A peak at this share of its limit has nearly hit it. */
 export const NEAR_SHARE = 0.8;
 /** A peak that is this little above a limit may be only the skew between two reads. */
@@ -22,7 +23,10 @@ export function limitToSet({ requestBytes, limitBytes, peakBytes, hitBytes }: Me
   if (limitBytes === 0 || (hitBytes < limitBytes && peakBytes < NEAR_SHARE * limitBytes)) return undefined;
   const reachedBytes = Math.max(limitBytes, hitBytes);
   const factor = LIMIT_OVER_PEAK[requestBytes === limitBytes ? "equalToRequest" : "aboveRequest"];
-  return Math.max(2 * reachedBytes, peakBytes > SKEW * reachedBytes ? roundBytes(factor * peakBytes) : 0);
+  return Math.max(
+    Math.ceil((2 * reachedBytes) / MI) * MI,
+    peakBytes > SKEW * reachedBytes ? roundBytes(factor * peakBytes) : 0,
+  );
 }
 
 /** For a step that was killed below its limit, when its node ran short. Zero if its peak is unknown. */

@@ -1,16 +1,21 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
+import type { StepKey } from "../model/step-key.ts";
+import { describeSetting, type PodLayout } from "./setting.ts";
+import { NEAR_SHARE } from "./shortage.ts";
 
 /** With this many samples, the highest is taken for the peak. */
 const ENOUGH_SAMPLES = 30;
 /** A run that its CPU limit held back for less of its time than this had only bursts cut short. */
 const THROTTLED_SHARE = 0.25;
 
-/** How each figure of two allTotals is joined. The agent, the command and its PromQL all follow this. */
+/** How each figure of two totals is joined. The agent, the command and its PromQL all follow this. */
 export const MERGES = {
   runs: "sum",
   /** Runs that showed all the memory, or all the CPU, that they needed. */
   memoryRuns: "sum",
   cpuRuns: "sum",
+  /** Runs that succeeded, and whose memory is unknown. */
+  unmeasuredRuns: "sum",
   oomKilledRuns: "sum",
   throttledRuns: "sum",
   savedRuns: "sum",
@@ -24,9 +29,13 @@ export const MERGES = {
   burstBytes: "max",
   /** The most memory that a run had when it was OOM-killed. */
   oomBytes: "max",
+  /** The highest memory limit that a run was killed or thrashed at. */
+  hitBytes: "max",
   /** The highest of the runs' averages. */
   meanCores: "max",
   peakCores: "max",
+  /** The most cores that a run which succeeded may have used in any one second. */
+  ceilingCores: "max",
   /** The highest CPU limit that throttled a run. */
   throttledCores: "max",
   /** Since 1970. */
@@ -35,6 +44,17 @@ export const MERGES = {
   limitBytes: "latest",
   requestCores: "latest",
   limitCores: "latest",
+  /** What the pod's containers may request together, besides the engine's own. */
+  roomBytes: "latest",
+  roomCores: "latest",
+  /** From the pod's `spec.resources`. */
+  podLimitBytes: "latest",
+  podLimitCores: "latest",
+  /** The sum of the limits of the engine's own containers. */
+  engineLimitBytes: "latest",
+  engineLimitCores: "latest",
+  /** A set of `TRAITS`. */
+  traits: "latest",
 } as const;
 
 export type Figure = keyof typeof MERGES;
@@ -43,13 +63,11 @@ export const FIGURES = Object.keys(MERGES) as Figure[];
 /** The runs of one container of one step, in a form that can be added up. Zero stands for none, or for unknown. */
 export type UsageTotals = Record<Figure, number>;
 
-/** What the runs of a history have in common. */
-export interface TotalsKey {
-  namespace: string;
-  template: string;
-  step: string;
+export interface TotalsKey extends StepKey {
   container: string;
 }
+
+export type KeyedTotals = TotalsKey & { totals: UsageTotals };
 
 export function idOf({ namespace, template, step, container }: TotalsKey): string {
   return JSON.stringify([namespace, template, step, container]);
@@ -59,12 +77,16 @@ export function emptyTotals(): UsageTotals {
   return Object.fromEntries(FIGURES.map((figure) => [figure, 0])) as UsageTotals;
 }
 
-export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number): UsageTotals {
+export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number, layout: PodLayout): UsageTotals {
   // The peaks of a container that took whatever it was given say nothing of what it needs.
   const container = measured.filledRaise
     ? { ...measured, peakBytes: undefined, peakWithCacheBytes: undefined }
     : measured;
-  const { peakBytes = 0, seconds = 0, cpuSeconds = 0, requests, limits, oomKilled } = container;
+  const { seconds = 0, cpuSeconds = 0, requests, limits, oomKilled } = container;
+  // The scheduler adds up the requests of containers that run side by side, so only one of those counts these files.
+  const isFirst = container.role !== "main" || measured === layout.containers.find(({ role }) => role === "main");
+  const leftBytes = ((isFirst || layout.isInTurn) && container.leftBytes) || 0;
+  const peakBytes = (container.peakBytes ?? 0) + leftBytes;
   const isThrottled = (container.throttledShare ?? 0) >= THROTTLED_SHARE;
   const isWhole = pod.succeeded && !oomKilled && !isThrottled;
   const kernelPeakBytes = exact(container, "peakWithCacheBytes");
@@ -76,25 +98,29 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
     runs: 1,
     memoryRuns: Number(hasMemory),
     cpuRuns: Number(hasCpu),
+    unmeasuredRuns: Number(isWhole && !hasMemory),
     oomKilledRuns: Number(!!oomKilled),
     throttledRuns: Number(isThrottled),
     savedRuns: Number(wasSaved(pod, container)),
     seconds,
     cpuSeconds,
     peakBytes,
-    ceilingBytes: hasMemory ? Math.max(peakBytes, ceilingBytes) : 0,
+    ceilingBytes: hasMemory ? Math.max(peakBytes, ceilingBytes + leftBytes) : 0,
     burstBytes: exact(container, "peakBytes") === undefined ? (container.peakWithCacheBytes ?? 0) : 0,
     // A container that its pod's or its node's shortage killed may have been far below its own limit.
     oomBytes: oomKilled ? Math.max(peakBytes, kernelPeakBytes ?? limits.memoryBytes ?? 0) : 0,
+    hitBytes: container.hitLimitBytes ?? inferHitLimit(pod, container),
     // Kubernetes gives a container's times in whole seconds.
-    meanCores: container.seconds === undefined ? 0 : cpuSeconds / Math.max(1, seconds),
+    meanCores: container.seconds === undefined ? 0 : cpuSeconds / Math.max(1, container.turnSeconds ?? seconds),
     peakCores: container.peakCores ?? 0,
+    ceilingCores: isWhole ? boundCores(pod, container, hasCpu) : 0,
     throttledCores: isThrottled ? (limits.cpuCores ?? 0) : 0,
     lastRunSeconds: timeMs / 1000,
     requestBytes: requests.memoryBytes ?? 0,
     limitBytes: limits.memoryBytes ?? 0,
     requestCores: requests.cpuCores ?? 0,
     limitCores: limits.cpuCores ?? 0,
+    ...describeSetting(pod, container, layout),
   };
 }
 
@@ -113,6 +139,24 @@ export function merge(a: UsageTotals, b: UsageTotals): UsageTotals {
     if (MERGES[figure] === "max") merged[figure] = Math.max(a[figure], b[figure]);
   }
   return merged;
+}
+
+export function addTotals(all: Map<string, KeyedTotals>, row: KeyedTotals): void {
+  all.set(idOf(row), { ...row, totals: merge(all.get(idOf(row))?.totals ?? emptyTotals(), row.totals) });
+}
+
+/** An agent of 0.1.0 did not say whose memory ran out. A pod far below the limit was killed by its node. */
+function inferHitLimit({ pod }: PodUsage, container: ContainerUsage): number {
+  const limitBytes = container.raisedToBytes ?? container.limits.memoryBytes ?? 0;
+  const peakBytes = Math.max(exact(container, "peakWithCacheBytes") ?? Infinity, pod.peakWithCacheBytes ?? 0);
+  return container.oomKilled && !container.ties && peakBytes >= NEAR_SHARE * limitBytes ? limitBytes : 0;
+}
+
+/** Without `burstCores`, all the work between two samples may have been done in one second. */
+function boundCores({ pod }: PodUsage, container: ContainerUsage, isMeasured: boolean): number {
+  const { burstCores, cpuSeconds = 0, peakCores = Infinity, seconds = 0, samples } = container;
+  if (!isMeasured) return pod.cpuSeconds ?? Number.MAX_SAFE_INTEGER;
+  return burstCores ?? Math.min(cpuSeconds, peakCores * Math.max(1, seconds / Math.max(1, samples)));
 }
 
 /** It bounds each container's peak. One that is below a container's was read before the end, and bounds nothing. */

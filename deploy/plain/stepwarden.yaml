@@ -106,6 +106,8 @@ rules:
       - ""
     resources:
       - events
+      - limitranges
+      - resourcequotas
     verbs:
       - list
   - apiGroups:

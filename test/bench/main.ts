@@ -5,6 +5,7 @@ import { UserError } from "../../agent/base/errors.ts";
 import { BINARY, build } from "../../scripts/build.ts";
 import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
+import { advice } from "./advice/index.ts";
 import { argoPeer } from "./argo-peer.ts";
 import { describeFigure, type Figure } from "./figures.ts";
 import { finishedPods } from "./finished-pods.ts";
@@ -33,6 +34,7 @@ const GROUPS: Record<string, Section>[] = [
   { "full-journal": fullJournal },
   { fleet },
   { stuck },
+  { advice },
   RAISE_SECTIONS,
   { "raise-crowded": crowded },
 ];

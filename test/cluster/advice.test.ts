@@ -1,5 +1,7 @@
 import { expect } from "bun:test";
-import { clusterTest, eventually } from "../harness/index.ts";
+import { parseQuantity } from "../../agent/base/units.ts";
+import { clusterTest, eventually, nodeName, ref } from "../harness/index.ts";
+import { container, untilReleased } from "../harness/workloads/pod.ts";
 import { containerUsage, GI, MI, podUsage } from "../unit/advice/runs.ts";
 
 const KEY = "stepwarden/usage";
@@ -62,4 +64,57 @@ clusterTest("an agent exports what a step used only with usage.metrics", async (
   expect(await on.metrics()).not.toContain(pod.metadata.name);
   await eventually(() => off.lines.some((line) => line.includes('"msg":"usage"')));
   expect(await off.metrics()).not.toContain("stepwarden_usage_");
+});
+
+const rowsOf = async (t, ...args) =>
+  JSON.parse((await t.cli(["usage", ...args, "-n", t.namespace, "--json"])).stdout).steps;
+const roomy = { resources: { requests: { memory: "512Mi" }, limits: { memory: "1Gi" } } };
+
+clusterTest("advice waits for every pod of a step, keeps to a LimitRange, and tells templates apart", async (t) => {
+  const limits = [{ type: "Container", min: { memory: "200Mi" } }];
+  await t.api.create({ apiVersion: "v1", kind: "LimitRange", metadata: { name: "range" }, spec: { limits } });
+  const annotations = { "stepwarden/template": "load" };
+  const start = async (options) => t.podOf(await t.job({ script: "sleep 2", main: roomy, ...options }));
+  await t.waitForPhase(await start({ name: "unseen", annotations, script: "true" }), "Succeeded");
+  await t.startAgent();
+  const running = await start({ annotations, script: untilReleased });
+  const done = await Promise.all([{ annotations }, { name: "backup-pgsql" }, { name: "backup-mssql" }].map(start));
+  for (const pod of done) await t.usageOf(pod);
+
+  const lowered = { requests: { memory: "200Mi" }, limits: { memory: "1Gi" } };
+  expect(Object.fromEntries((await rowsOf(t)).map((row) => [row.template, row]))).toMatchObject({
+    load: { runs: 1, unfinishedPods: 1, unmeasuredPods: 1, resources: roomy.resources },
+    "backup-pgsql": { runs: 1, resources: lowered },
+    "backup-mssql": { runs: 1, resources: lowered },
+  });
+  await t.release(running);
+  await t.usageOf(running);
+  await t.api.request("DELETE", t.api.path(ref("Job", "unseen")), { propagationPolicy: "Background" });
+  await eventually(async () => (await t.api.list("Pod", { labelSelector: "job-name=unseen" })).length === 0);
+  expect(await rowsOf(t, "load")).toMatchObject([{ runs: 2, resources: lowered }]);
+});
+
+clusterTest("files that an init container left count for the pod, in the finding and in the advice", async (t) => {
+  await t.startAgent();
+  const sizes = { resources: { limits: { memory: "128Mi" } }, volumeMounts: [{ name: "shm", mountPath: "/data" }] };
+  const job = await t.job({
+    // The kernel's statistics of a cgroup can lag by two seconds.
+    script: "sleep 3; exec dd if=/dev/zero of=/dev/null bs=80M count=1",
+    main: sizes,
+    init: [container("fetch", "dd if=/dev/zero of=/data/in bs=1M count=80; sleep 1", sizes)],
+    spec: { volumes: [{ name: "shm", emptyDir: { medium: "Memory" } }] },
+  });
+  const pod = await t.api.waitFor(await t.podOf(job), ({ metadata }) => metadata.annotations?.[KEY]);
+  const { node } = JSON.parse(pod.metadata.annotations[KEY]);
+  const { allocatable } = (await t.api.get(ref("Node", nodeName))).status;
+  expect(node.cpuCores).toBe(parseQuantity(allocatable.cpu));
+  expect(node.memoryBytes / parseQuantity(allocatable.memory)).toBeCloseTo(1, 1);
+  const explained = () => t.cli(["explain", job.metadata.name, "-n", t.namespace]);
+  await eventually(
+    async () =>
+      expect((await explained()).stdout).toMatch(/hit the pod's 128Mi limit.*volume "shm" held [78]\dMi.*Try 256Mi/s) ??
+      true,
+  );
+  const main = (await rowsOf(t, "--limits")).find((row) => row.container === "main");
+  expect(main.resources).toMatchObject({ limits: { memory: "256Mi" } });
 });

@@ -1,6 +1,7 @@
 import { plural } from "../../base/text.ts";
-import { formatSize, memoryQuantity } from "../../base/units.ts";
-import { cpuQuantity, type ResourceAdvice, type StepAdvice } from "../../sizing/advice.ts";
+import { formatSize } from "../../base/units.ts";
+import type { ResourceAdvice, StepAdvice } from "../../sizing/advice.ts";
+import { toQuantity } from "../../sizing/quantity.ts";
 import { GAP, type Row, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
 
@@ -10,10 +11,9 @@ const ARROW = " → ";
 const NO_ADVICE = "not enough data";
 
 const RESOURCES = {
-  memory: { rough: formatSize, exact: memoryQuantity, unit: "GiB-h" },
+  memory: { rough: formatSize, unit: "GiB-h" },
   cpu: {
-    rough: (cores: number) => cpuQuantity(cores < 1 ? cores : Number(cores.toFixed(1))),
-    exact: cpuQuantity,
+    rough: (cores: number) => toQuantity("cpu", cores < 1 ? cores : Number(cores.toFixed(1))),
     unit: "core-h",
   },
 };
@@ -65,7 +65,7 @@ export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespac
     return [
       ...(isBeside ? [] : [...(index > 0 ? [""] : []), heading]),
       ...BOTH.map((resource) => line(...start(resource), ...figures(resource, step[resource]))),
-      ...notesOf(step).flatMap((note) => terminal.hang([...start("cpu"), ["yellow", "! "]], note)),
+      ...step.notes.flatMap((note) => terminal.hang([...start("cpu"), ["yellow", "! "]], note)),
     ];
   });
   const header = `${isBeside ? left.header : ""}${GAP}${table.header}`;
@@ -73,11 +73,11 @@ export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespac
 }
 
 function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): Cells {
-  const { used, isLowerBound, atMost, request, limit, suggested, freedHours } = advice;
-  const { rough, exact } = RESOURCES[resource];
-  const quantity = (amount: number | undefined): string => (amount ? exact(amount) : "none");
-  const change = (from?: number, to?: number): Part[] =>
-    suggested && from !== to ? [[(to ?? 0) > (from ?? 0) ? "yellow" : "green", ARROW + quantity(to)]] : [];
+  const { busy: used = advice.used, isLowerBound, atMost, request, limit, suggested, freedHours } = advice;
+  const { rough } = RESOURCES[resource];
+  const quantity = (amount: number | undefined): string => (amount ? toQuantity(resource, amount) : "none");
+  const change = (from: number = 0, to: number = 0): Part[] =>
+    suggested && from !== to ? [[to > from ? "yellow" : "green", ARROW + quantity(to)]] : [];
   const seen = used ? `${isLowerBound ? "≥" : ""}${rough(used)}` : "?";
   return {
     resource,
@@ -93,7 +93,7 @@ function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): 
 
 /** How much of the request was used. */
 function bar(advice: ResourceAdvice, width: number): Part[] {
-  const { request, atMost: used = advice.used } = advice;
+  const { request, atMost: used = advice.busy ?? advice.used } = advice;
   if (!used || !request) return [];
   const filled = Math.min(width, Math.max(1, Math.round((used / request) * width)));
   const style: Style = used > request ? "red" : "cyan";
@@ -112,18 +112,6 @@ function namesOf(steps: StepAdvice[], withNamespace: boolean): string[] {
     const parts = [withNamespace && row.namespace, row.template, row.step !== row.template && row.step];
     return parts.filter(Boolean).join("/") + (hasOthers ? ` (${row.container})` : "");
   });
-}
-
-function notesOf({ runs, oomKilledRuns, throttledRuns, savedRuns, memory }: StepAdvice): string[] {
-  const share = (count: number): string => (runs === 1 ? "its only run" : `${count} of ${runs} runs`);
-  const isUnexplained = memory.measuredRuns === 0 && oomKilledRuns + throttledRuns === 0;
-  return [
-    savedRuns > 0 && `saved by a raise of its memory in ${share(savedRuns)}`,
-    oomKilledRuns > 0 && `OOM-killed in ${share(oomKilledRuns)}`,
-    throttledRuns > 0 && `throttled by its CPU limit in ${share(throttledRuns)}`,
-    memory.atMost && !memory.suggested && "too short to tell its own memory from page cache",
-    isUnexplained && "no run both succeeded and was measured to its end",
-  ].filter((note) => typeof note === "string");
 }
 
 function summaryOf(steps: StepAdvice[]): string {

@@ -1,8 +1,23 @@
-import type { KeyedTotals } from "../../sizing/advice.ts";
+import { NoAnswerError } from "../../base/errors.ts";
+import { stepKeyId } from "../../model/step-key.ts";
+import { Templates } from "../../runs/templates.ts";
 import { BATCH_LABEL, KEY_LABELS, USAGE_SERIES } from "../../sizing/series.ts";
-import { emptyTotals, FIGURES, type Figure, idOf, MERGES, type TotalsKey } from "../../sizing/totals.ts";
-import type { UsageReading } from "./from-cluster.ts";
+import {
+  addTotals,
+  emptyTotals,
+  FIGURES,
+  type Figure,
+  idOf,
+  type KeyedTotals,
+  MERGES,
+  type TotalsKey,
+} from "../../sizing/totals.ts";
+import type { ClusterReader } from "../cluster-reader.ts";
+import { countWithoutFigures, type UsageReading } from "./from-cluster.ts";
 import type { Prometheus, Sample } from "./prometheus.ts";
+import { readBounds } from "./read-bounds.ts";
+import { readTemplates } from "./read-templates.ts";
+import { readStepPods } from "./step-pods.ts";
 
 const KEYS = Object.values(KEY_LABELS).join(", ");
 
@@ -13,8 +28,47 @@ interface Selection {
   sinceMs: number;
 }
 
-/** Adds up the series of `usage.metrics`, over all nodes. */
-export async function readFromPrometheus(prometheus: Prometheus, selection: Selection): Promise<UsageReading> {
+type Surroundings = Omit<UsageReading, "allTotals"> & { templates: Templates };
+
+/** Adds up the series of `usage.metrics`. The cluster, if there is one, says what the series cannot. */
+export async function readFromPrometheus(
+  prometheus: Prometheus,
+  selection: Selection,
+  cluster: ClusterReader | undefined,
+): Promise<UsageReading> {
+  const series = await readSeries(prometheus, selection);
+  const { templates, warnings, ...rest } = await readSurroundings(series.length > 0 ? cluster : undefined);
+  const allTotals = new Map<string, KeyedTotals>();
+  const picked = new Set<string>();
+  const { name } = selection;
+  for (const row of series) {
+    const { key, aliases } = templates.identify({ namespace: row.namespace, names: row });
+    if (name === undefined || [key.template, key.step, ...aliases].includes(name)) picked.add(stepKeyId(key));
+    addTotals(allTotals, { ...row, ...key });
+  }
+  return {
+    allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row))),
+    ...rest,
+    warnings: [...prometheus.warnings, ...warnings],
+  };
+}
+
+async function readSurroundings(cluster: ClusterReader | undefined): Promise<Surroundings> {
+  if (!cluster) return { templates: new Templates(), warnings: [] };
+  try {
+    const { pods, warnings } = await readStepPods(cluster);
+    const [{ templates }, admission] = await Promise.all([readTemplates(cluster), readBounds(cluster)]);
+    // The series know a pod only by its own names, so it must be looked up in the same way.
+    const unowned = pods.map(({ owner, parent, ...pod }) => ({ ...pod, names: { ...pod.names, source: undefined } }));
+    const withoutFigures = countWithoutFigures(unowned, templates);
+    return { templates, withoutFigures, bounds: admission.bounds, warnings: [...warnings, ...admission.warnings] };
+  } catch (error) {
+    if (!(error instanceof NoAnswerError)) throw error;
+    return { templates: new Templates(), warnings: [error.message] };
+  }
+}
+
+async function readSeries(prometheus: Prometheus, selection: Selection): Promise<KeyedTotals[]> {
   const allTotals = new Map<string, KeyedTotals>();
   let timeSeconds: number | undefined;
   // One by one, since each reads weeks of samples. All are for the moment of the first, so that they count the same runs.
@@ -22,14 +76,13 @@ export async function readFromPrometheus(prometheus: Prometheus, selection: Sele
     for (const { metric, value } of await prometheus.query(queryOf(figure, selection), timeSeconds)) {
       timeSeconds ??= value[0];
       const key = keyOf(metric);
-      if (selection.name !== undefined && ![key.template, key.step].includes(selection.name)) continue;
       const entry = allTotals.get(idOf(key)) ?? { ...key, totals: emptyTotals() };
       if (Number.isFinite(Number(value[1]))) entry.totals[figure] = Math.max(0, Number(value[1]));
       allTotals.set(idOf(key), entry);
     }
     if (allTotals.size === 0) break;
   }
-  return { allTotals: [...allTotals.values()], warnings: [...prometheus.warnings] };
+  return [...allTotals.values()];
 }
 
 function queryOf(figure: Figure, { namespace, sinceMs }: Selection): string {

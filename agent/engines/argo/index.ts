@@ -9,7 +9,10 @@ import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
 import { ARGO_WORKFLOW_LABEL, TASK_RESULTS, WORKFLOWS } from "./resources.ts";
+import { findWorkflowTemplate } from "./template-ref.ts";
 import { failsWithoutWait, survivesContainerSetDeletion } from "./version.ts";
+
+const ARTIFACT_PLUGIN = /^artifact-plugin-/;
 
 const WORKFLOW: Kind = {
   name: "Workflow",
@@ -17,6 +20,8 @@ const WORKFLOW: Kind = {
   aliases: ["workflow", "wf"],
   podLabel: ARGO_WORKFLOW_LABEL,
   reports: { resource: TASK_RESULTS, label: WORKFLOW_LABEL },
+  hasNamedSteps: true,
+  findReference: findWorkflowTemplate,
 };
 
 export const argo: Engine = {
@@ -48,7 +53,7 @@ export const argo: Engine = {
   },
   rules: [executorSkew, podMetadataMissing],
   knowsRoles: true,
-  ownInitContainers: ["init"],
+  ownContainers: { init: /^init$|^init-artifact-/, sidecar: ARTIFACT_PLUGIN, main: ARTIFACT_PLUGIN },
   kinds: [
     WORKFLOW,
     {
@@ -56,6 +61,7 @@ export const argo: Engine = {
       resource: { ...WORKFLOWS, plural: "cronworkflows" },
       aliases: ["cronworkflow", "cwf", "cronwf"],
       starts: { kind: WORKFLOW, label: "workflows.argoproj.io/cron-workflow" },
+      findReference: findWorkflowTemplate,
     },
   ],
 };

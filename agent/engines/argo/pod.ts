@@ -3,7 +3,7 @@ import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../../proto/snapshot.ts";
 import { clean, cleanImage } from "../../base/text.ts";
 import type { Description } from "../../model/engine.ts";
-import { templateName } from "../template-name.ts";
+import { guessTemplate } from "../../model/step-key.ts";
 
 const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
@@ -28,7 +28,7 @@ export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Descripti
   return {
     traits: {
       step: `argo/${owner.uid}/${nodeId ?? pod.metadata?.name}`,
-      names: { template: templateName(owner.name), step: clean(stepNameOf(pod, template?.name), 63) },
+      names: { template: guessTemplate(owner.name), step: clean(stepNameOf(pod, template?.name), 63) },
       paused: containers.some((c) => ["BEFORE", "AFTER"].some((when) => isSet(envOf(c, `ARGO_DEBUG_PAUSE_${when}`)))),
       argo: {
         nodeId,

@@ -2,6 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../../proto/engines.ts";
 import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
 import { type Description, hasLabels } from "../../model/engine.ts";
+import { findStepKey, readTemplateAnnotation } from "../../model/step-key.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
 import { joined, runOf, sharedNames } from "./names.ts";
@@ -58,8 +59,22 @@ export function withConventions(engine: Engine, declarations: readonly EngineDec
       run: runOf(pod, declaration),
       names: sharedNames(pod, declaration, description.traits.names),
     };
-    const named = { ...description, traits: { ...description.traits, ...names } };
+    const traits = { ...description.traits, ...names };
+    const named = { ...description, traits: { ...traits, names: withAnnotation(traits, pod, owner, engine) } };
     return engine.knowsRoles ? named : withRoles(named, pod, declaration);
   };
   return { ...engine, describe };
+}
+
+function withAnnotation(
+  { names, parent }: Description["traits"],
+  pod: V1Pod,
+  owner: Owner | undefined,
+  { kinds }: Engine,
+): PodSnapshot["names"] {
+  const template = readTemplateAnnotation(pod.metadata);
+  if (!template || !names) return names;
+  const hasNamedSteps = kinds.some(({ name, hasNamedSteps }) => hasNamedSteps && name === (parent ?? owner)?.kind);
+  const { step } = findStepKey("", names, { template, source: "annotation", aliases: [] }, hasNamedSteps);
+  return { template, step, source: "annotation" };
 }

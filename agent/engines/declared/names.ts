@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { EngineDeclaration, NamedRun } from "../../../proto/engines.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
-import { templateName } from "../template-name.ts";
+import { guessTemplate, stripTime } from "../../model/step-key.ts";
 
 /** Jenkins names a build by its address, such as `job/deploy/17/`. */
 const BUILD_NUMBER = /\/\d+$/;
@@ -37,7 +37,11 @@ export function sharedNames(
   otherwise: PodSnapshot["names"],
 ): NonNullable<PodSnapshot["names"]> {
   const given = joined(pod, declaration.template);
-  const own = given && templateName(given.replace(BUILD_NUMBER, ""));
+  // Where one label names both, such as a JobSet's, the template's name may have been generated for the run.
+  const namesRun = String(declaration.template) === String(declaration.run);
+  const own = given && (namesRun ? guessTemplate : stripTime)(given.replace(BUILD_NUMBER, ""));
   const template = own || (otherwise?.template ?? declaration.name);
-  return { template, step: joined(pod, declaration.step) ?? (own || (otherwise?.step ?? template)) };
+  const source = own || !otherwise ? "engine" : otherwise.source;
+  const step = joined(pod, declaration.step) ?? (own || (otherwise?.step ?? template));
+  return { template, step, ...(source && { source }) };
 }

@@ -38,7 +38,8 @@ export const SHIPPED: readonly EngineDeclaration[] = [
     // The pod in which Nextflow itself runs has no process name.
     match: [{ "nextflow.io/runName": "*", "nextflow.io/processName": "*" }],
     run: ["nextflow.io/runName"],
-    template: ["nextflow.io/app"],
+    // No label names the pipeline, and two pipelines may each have a process of one name.
+    template: ["nextflow.io/runName"],
     step: ["nextflow.io/processName"],
     index: ["nextflow.io/taskName"],
     mainContainers: ["nf-*"],

@@ -3,10 +3,10 @@ import type { Owner } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import type { Choice, Description, Situation } from "../../model/engine.ts";
 import type { Kind } from "../../model/kinds.ts";
+import { guessTemplate } from "../../model/step-key.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
-import { templateName } from "../template-name.ts";
 import { JOBS } from "./resources.ts";
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
@@ -24,7 +24,7 @@ export const job: Engine = {
   describe: (pod: V1Pod, owner: Owner | undefined): Description => ({
     traits: {
       step: `job/${owner?.uid}/${clean(pod.metadata?.annotations?.[COMPLETION_INDEX] ?? "", 12)}`,
-      names: { template: templateName(owner?.name), step: templateName(owner?.name) },
+      names: { template: guessTemplate(owner?.name), step: guessTemplate(owner?.name) },
       paused: false,
     },
     roleOf: (container) => roleByName(container, pod.spec?.containers ?? []),

@@ -3,9 +3,9 @@ import type { Owner, PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import type { AwaitedExit, Choice, Description, Situation } from "../../model/engine.ts";
 import { isEnded, isRunning, withRole } from "../../model/pod.ts";
+import { guessTemplate } from "../../model/step-key.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
-import { templateName } from "../template-name.ts";
 import { hasRun } from "./attempt.ts";
 import { OWN_CONTAINERS, PIPELINE_RUN, TASK_RUN } from "./kinds.ts";
 import { TASK_RUNS } from "./resources.ts";
@@ -32,6 +32,7 @@ export const tekton: Engine = {
         if (name.startsWith("step-")) return "main";
         return name === "sidecar-tekton-log-results" ? "helper" : "sidecar";
       },
+      isOwnVolume: (name) => name.startsWith("tekton-creds-init-home"),
       progressPath: () => "/tekton/results/progress",
     };
   },
@@ -69,7 +70,7 @@ export const tekton: Engine = {
   runsContainersInTurn: true,
   rules: [supersededAttempt],
   knowsRoles: true,
-  ownInitContainers: OWN_CONTAINERS,
+  ownContainers: { init: new RegExp(`^(${OWN_CONTAINERS.join("|")})$`) },
   kinds: [PIPELINE_RUN, TASK_RUN],
 };
 
@@ -81,9 +82,12 @@ function pipelineRunOf({ metadata }: V1Pod): Owner | undefined {
     : undefined;
 }
 
-/** Tekton labels an embedded pipeline with the name of its run. */
+/** Tekton may label an embedded pipeline or task with the name of its run. */
 function namesOf({ metadata }: V1Pod, owner: Owner | undefined): PodSnapshot["names"] {
   const label = (name: string): string | undefined => metadata?.labels?.[`tekton.dev/${name}`];
-  const template = templateName(label("pipeline") ?? label("pipelineRun") ?? label("task") ?? owner?.name);
-  return { template, step: clean(label("pipelineTask") ?? template) };
+  const run = label("pipelineRun") ?? owner?.name;
+  const reference = label("pipeline") ?? (label("pipelineRun") ? undefined : label("task"));
+  const isReferenced = !!reference && reference !== run;
+  const template = isReferenced ? clean(reference) : guessTemplate(run);
+  return { template, step: clean(label("pipelineTask") ?? template), ...(isReferenced && { source: "engine" }) };
 }

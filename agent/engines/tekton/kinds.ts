@@ -14,6 +14,7 @@ export const PIPELINE_RUN: Kind = {
   aliases: ["pipelinerun", "pr"],
   podLabel: "tekton.dev/pipelineRun",
   child: TASK_RUN,
+  hasNamedSteps: true,
 };
 
 export const CUSTOM_RUN: Kind = {

@@ -9,6 +9,7 @@ import { kubeletEviction } from "./kubelet-eviction.ts";
 import { containerObstacle } from "./obstacles.ts";
 import { progressSettings } from "./progress-settings.ts";
 import { containerResize, declaredMemory, podResize } from "./resize.ts";
+import { findTies } from "./ties.ts";
 
 /** Reduces a Pod to what the rules need. Returns nothing for a pod that is not a step. */
 export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): PodSnapshot | undefined {
@@ -20,13 +21,11 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
   if (!engine || !description) return undefined;
   const { roleOf, traits } = description;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-  const describe = (container: V1Container, role: Role): ContainerSnapshot =>
-    containerOf(
-      pod,
-      container,
-      role,
-      statuses.find(({ name }) => name === container.name),
-    );
+  const describe = (container: V1Container, role: Role): ContainerSnapshot => {
+    const own = statuses.find(({ name }) => name === container.name);
+    const ties = role === "helper" ? [] : findTies(pod, container, description.isOwnVolume);
+    return { ...containerOf(pod, container, role, own), ...(ties.length > 0 && { ties }) };
+  };
   const condition = (type: string) => status.conditions?.find((candidate) => candidate.type === type);
   const sandbox = condition("PodReadyToStartContainers");
   const disruption = condition("DisruptionTarget");
@@ -45,6 +44,9 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     runtime: word(statuses.find(({ containerID }) => containerID)?.containerID?.split("://")[0]),
     hasRuntimeClass: !!spec.runtimeClassName,
     memoryLimit: spec.resources?.limits?.memory,
+    memoryRequest: spec.resources?.requests?.memory,
+    cpuLimit: spec.resources?.limits?.cpu,
+    cpuRequest: spec.resources?.requests?.cpu,
     ...podResize(pod),
     deadlineSeconds: spec.activeDeadlineSeconds,
     deletion: metadata.deletionTimestamp && {

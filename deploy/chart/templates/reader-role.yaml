@@ -1,6 +1,6 @@
 {{- /* After `helm upgrade --reuse-values` from 0.1.0, rbac.reader is absent. */ -}}
 {{- if and .Values.rbac.create (dig "reader" true .Values.rbac) }}
-# What `stepwarden explain` and `stepwarden stuck` read. It is bound to nobody, and joins no other role,
+# What `stepwarden explain`, `stuck` and `usage` read. It is bound to nobody, and joins no other role,
 # since task results hold steps' outputs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,7 +16,7 @@ rules:
     resources: [pods/log, namespaces]
     verbs: [get]
   - apiGroups: [""]
-    resources: [events]
+    resources: [events, limitranges, resourcequotas]
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs]

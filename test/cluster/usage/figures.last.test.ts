@@ -52,7 +52,7 @@ clusterTest("a step of known size is measured within 10%, and is reported once, 
   });
   expect(event).toMatchObject({
     type: "Normal",
-    message: expect.stringMatching(/^"main" peaked at (at least )?10\dMi \(request 64Mi, limit 512Mi\)/),
+    message: expect.stringMatching(/^"main" peaked at 10\dMi( or more)? \(request 64Mi, limit 512Mi\)/),
   });
   expect(JSON.parse(event.metadata.annotations["stepwarden/usage"])).toMatchObject({
     template: "etl",

@@ -21,10 +21,14 @@ const server = await serveApi(dir, ({ url, headers }) => {
     "/api/v1/namespaces/paged/events": () => Response.json({ items: [] }),
     "/empty/api/v1/query": () => Response.json({ data: { result: [] }, warnings: ["a store is down"] }),
     "/locked/api/v1/query": () => new Response("", { status: 401 }),
+    "/mimir/api/v1/query": () =>
+      headers.get("x-scope-orgid")
+        ? Response.json({ data: { result: [] } })
+        : new Response("no org id\n", { status: 401 }),
     "/busy/api/v1/query": () => Response.json({ error: "too many samples" }, { status: 422 }),
     "/moved/api/v1/query": () => Response.redirect("/empty/api/v1/query"),
   };
-  return answers[pathname]?.() ?? new Response("<html>");
+  return answers[pathname]?.() ?? new Response("<html>", { status: pathname.includes("/paged/") ? 404 : 200 });
 });
 afterAll(() => {
   server.stop();
@@ -38,7 +42,7 @@ const usage = (args, env = {}) => cli(["usage", ...args], { env });
 test("every page of pods is read, as metadata only", async () => {
   const { stdout } = await usage(["-n", "paged", "--json", "--kubeconfig", server.kubeconfig]);
   expect(JSON.parse(stdout).steps).toMatchObject([{ step: "load", runs: 3 }]);
-  const lists = seen.filter(({ pathname }) => pathname.includes("/paged/"));
+  const lists = seen.filter(({ pathname }) => /paged.(pods|events)/.test(pathname));
   expect(lists.map(({ accept }) => accept.includes("PartialObjectMetadataList"))).toEqual([true, true, true, true]);
 });
 
@@ -52,6 +56,12 @@ test("Prometheus gets the token and no name, and its warning is passed on", asyn
   expect(request.query).not.toContain("up{");
 });
 
+test("Mimir gets its tenant", async () => {
+  const env = { ...trusting, STEPWARDEN_PROMETHEUS_TENANT: "data|ml" };
+  expect(await usage(["-A", "--prometheus", `${url}/mimir`], env)).toMatchObject({ code: 0, stderr: "" });
+  expect(seen.at(-1)["x-scope-orgid"]).toBe("data|ml");
+});
+
 test("a certificate that is not trusted is refused, whatever the environment says", async () => {
   const { code, stderr } = await usage(["-A", "--prometheus", `${url}/unseen`], { NODE_TLS_REJECT_UNAUTHORIZED: "0" });
   expect({ code, stderr }).toEqual({ code: 4, stderr: expect.stringContaining("certificate") });
@@ -60,6 +70,7 @@ test("a certificate that is not trusted is refused, whatever the environment say
 
 test.each([
   ["locked", "refuses access (401); check STEPWARDEN_PROMETHEUS_TOKEN"],
+  ["mimir", "needs a tenant; put its ID in STEPWARDEN_PROMETHEUS_TENANT"],
   ["busy", "could not run a query: too many samples"],
   ["moved", "gave no query result (status 302)"],
   ["graph", "gave no query result (status 200)"],
@@ -75,6 +86,7 @@ test.each([
   ["--prometheus takes a URL", ["-A", "--prometheus", `127.0.0.1:${server.port}`], {}],
   ["takes no user or password", ["-A", "--prometheus", url.replace("//", "//me:s3cret@")], {}],
   ["is not a namespace's name", ["-n", 'a"b', "--prometheus", url], {}],
+  ["must hold the tenant's ID alone", ["-A", "--prometheus", url], { STEPWARDEN_PROMETHEUS_TENANT: "a\nx: y" }],
   ["must hold the token alone", ["-A", "--prometheus", url], { STEPWARDEN_PROMETHEUS_TOKEN: "s3cret\nx: y" }],
 ])("bad input is refused: %s", async (cause, args, env) => {
   const { code, stderr } = await usage(args, env);

@@ -12,13 +12,29 @@ const step = (template, name, container, ...pods) => ({
   container,
   totals: totalsOfAll(...pods),
 });
-const killed = podUsage({ oomKilled: true, peakWithCacheBytes: GI, ...both(GI, 1) }, { succeeded: false });
-const short = { seconds: 2, samples: 1, cpuSeconds: 0.1, lowerBounds: ["peakBytes"], peakBytes: MI };
+const killed = podUsage(
+  { oomKilled: true, hitLimitBytes: GI, peakWithCacheBytes: GI, ...both(GI, 1) },
+  { succeeded: false },
+);
+const short = {
+  seconds: 2,
+  samples: 1,
+  cpuSeconds: 0.1,
+  peakCores: 0.05,
+  burstCores: 0.1,
+  lowerBounds: ["peakBytes"],
+  peakBytes: MI,
+};
 const STEPS = [
   step("etl", "load", "main", ...Array(12).fill(podUsage())),
   step("etl", "train", "main", podUsage(both(GI, 1)), killed),
   step("release", "build", "step-clone", podUsage({ ...short, peakWithCacheBytes: 40 * MI })),
-  step("release", "build", "step-compile", podUsage({ throttledShare: 0.9, cpuSeconds: 1790, ...both(GI, 0.5) })),
+  step(
+    "release",
+    "build",
+    "step-compile",
+    podUsage({ throttledShare: 0.9, cpuSeconds: 1790, peakCores: 0.5, ...both(GI, 0.5) }),
+  ),
   step("backup", "backup", "main", podUsage({ requests: {}, limits: {} }, { succeeded: false })),
 ];
 const table = (width, steps = STEPS, colour = false) => usageLines(advise(steps), new Terminal(width, colour), false);
@@ -26,31 +42,32 @@ const table = (width, steps = STEPS, colour = false) => usageLines(advise(steps)
 test("at 80 columns a name stands above its figures", () => {
   expect(`\n${table(80).join("\n")}\n`).toMatchInlineSnapshot(`
     "
-               USED             REQUEST          LIMIT          FREES
+               USED             REQUEST          LIMIT        FREES
     etl/load  12 runs
-      memory  200Mi █░░░░░░░░░      2Gi → 240Mi    4Gi → 416Mi     21 GiB-h
-      cpu      250m █░░░░░░░░░        2 → 300m    none             20 core-h
+      memory  200Mi █░░░░░░░░░      2Gi → 240Mi    4Gi           21 GiB-h
+      cpu      900m █████░░░░░        2 → 1.1     none           11 core-h
 
     release/build (step-clone)  1 run
-      memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi  0.001 GiB-h
-      cpu       50m █░░░░░░░░░        2 → 100m    none          0.001 core-h
+      memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi        0.001 GiB-h
+      cpu       50m █░░░░░░░░░        2 → 150m    none        0.001 core-h
 
     etl/train  2 runs
-      memory   ≥1Gi ██████████      1Gi → 1.5Gi    1Gi → 1.5Gi     -1 GiB-h
-      cpu      250m ███░░░░░░░        1              1
+      memory   ≥1Gi ██████████      1Gi → 2Gi      1Gi → 2Gi     -2 GiB-h
+      cpu      900m █████████░        1              1
       ! OOM-killed in 1 of 2 runs
 
     release/build (step-compile)  1 run
-      memory ≥200Mi ██░░░░░░░░      1Gi            1Gi          not enough data
-      cpu     ≥497m ██████████     500m → 1       500m → 1       -0.5 core-h
+      memory ≥200Mi ██░░░░░░░░      1Gi            1Gi        not enough data
+      cpu     ≥500m ██████████     500m → 1       500m → 1     -0.5 core-h
       ! throttled by its CPU limit in its only run
 
     backup  1 run
-      memory ≥200Mi                none           none          not enough data
-      cpu     ≥250m                none           none          not enough data
+      memory ≥200Mi                none           none        not enough data
+      cpu     ≥900m                none           none        not enough data
       ! no run both succeeded and was measured to its end
+      ! no request is added, so that its pod stays BestEffort
 
-    Suggestions (→) would free 20 GiB-hours and 20 core-hours over these runs.
+    Suggestions (→) would free 19 GiB-hours and 10 core-hours over these runs.
     "
   `);
 });
@@ -58,22 +75,23 @@ test("at 80 columns a name stands above its figures", () => {
 test("at 120 columns it stands beside them", () => {
   expect(`\n${table(120).join("\n")}\n`).toMatchInlineSnapshot(`
     "
-    STEP                          RUNS           USED             REQUEST          LIMIT          FREES
-    etl/load                        12  memory  200Mi █░░░░░░░░░      2Gi → 240Mi    4Gi → 416Mi     21 GiB-h
-                                        cpu      250m █░░░░░░░░░        2 → 300m    none             20 core-h
-    release/build (step-clone)       1  memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi → 128Mi  0.001 GiB-h
-                                        cpu       50m █░░░░░░░░░        2 → 100m    none          0.001 core-h
-    etl/train                        2  memory   ≥1Gi ██████████      1Gi → 1.5Gi    1Gi → 1.5Gi     -1 GiB-h
-                                        cpu      250m ███░░░░░░░        1              1
+    STEP                          RUNS           USED             REQUEST          LIMIT        FREES
+    etl/load                        12  memory  200Mi █░░░░░░░░░      2Gi → 240Mi    4Gi           21 GiB-h
+                                        cpu      900m █████░░░░░        2 → 1.1     none           11 core-h
+    release/build (step-clone)       1  memory  ≤40Mi █░░░░░░░░░      2Gi → 48Mi     4Gi        0.001 GiB-h
+                                        cpu       50m █░░░░░░░░░        2 → 150m    none        0.001 core-h
+    etl/train                        2  memory   ≥1Gi ██████████      1Gi → 2Gi      1Gi → 2Gi     -2 GiB-h
+                                        cpu      900m █████████░        1              1
                                         ! OOM-killed in 1 of 2 runs
-    release/build (step-compile)     1  memory ≥200Mi ██░░░░░░░░      1Gi            1Gi          not enough data
-                                        cpu     ≥497m ██████████     500m → 1       500m → 1       -0.5 core-h
+    release/build (step-compile)     1  memory ≥200Mi ██░░░░░░░░      1Gi            1Gi        not enough data
+                                        cpu     ≥500m ██████████     500m → 1       500m → 1     -0.5 core-h
                                         ! throttled by its CPU limit in its only run
-    backup                           1  memory ≥200Mi                none           none          not enough data
-                                        cpu     ≥250m                none           none          not enough data
+    backup                           1  memory ≥200Mi                none           none        not enough data
+                                        cpu     ≥900m                none           none        not enough data
                                         ! no run both succeeded and was measured to its end
+                                        ! no request is added, so that its pod stays BestEffort
 
-    Suggestions (→) would free 20 GiB-hours and 20 core-hours over these runs.
+    Suggestions (→) would free 19 GiB-hours and 10 core-hours over these runs.
     "
   `);
 });

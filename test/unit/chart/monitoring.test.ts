@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { PODS } from "../../../agent/base/resources.ts";
 import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
-import { usersContainers } from "../../../agent/engines/users-containers.ts";
+import { findPodLayout } from "../../../agent/engines/pod-layout.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { UsageMetrics } from "../../../agent/node/sinks/metrics/usage-metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
@@ -151,7 +151,7 @@ test("every metric and label that the alerts and the dashboard name is one that 
   const metrics = new Metrics(DECLARATIONS, ENGINES);
   metrics.actions.inc({ reason: "SandboxLost", remedy: "fail", outcome: "done" });
   metrics.refusals.inc({ reason: "SandboxLost", code: "kept" });
-  new UsageMetrics(metrics.registry, new VirtualClock(), usersContainers).observe("ci", podUsage());
+  new UsageMetrics(metrics.registry, new VirtualClock(), findPodLayout).observe("ci", podUsage());
   metrics.countRequest({ verb: "get", resource: PODS }, 200);
   const text = await metrics.render({
     reasons: [],

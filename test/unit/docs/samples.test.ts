@@ -13,7 +13,10 @@ const sampleOf = (page, command) => read(page).split(`$ ${command}\n`)[1].split(
 
 test("the sample of `usage` is what it prints for such runs", () => {
   const sizes = { requests: { memoryBytes: GI, cpuCores: 1 }, limits: { memoryBytes: GI, cpuCores: 1 } };
-  const killed = podUsage({ ...sizes, oomKilled: true, peakWithCacheBytes: GI }, { succeeded: false });
+  const killed = podUsage(
+    { ...sizes, oomKilled: true, hitLimitBytes: GI, peakWithCacheBytes: GI },
+    { succeeded: false },
+  );
   const steps = Object.entries({ load: Array(12).fill(podUsage()), train: [podUsage(sizes), killed] }).map(
     ([step, pods]) => ({ namespace: "ci", template: "etl", step, container: "main", totals: totalsOfAll(...pods) }),
   );

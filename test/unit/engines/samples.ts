@@ -51,7 +51,7 @@ export const SAMPLES = [
       "nextflow.io/taskName": "ALIGN_2",
     },
     roles: { "nf-4be1": "main", logshipper: "sidecar" },
-    names: ["crazy_darwin", "ALIGN_2", "nextflow", "ALIGN"],
+    names: ["crazy_darwin", "ALIGN_2", "crazy_darwin", "ALIGN"],
   },
   {
     engine: "gitlab",

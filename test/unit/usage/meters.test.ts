@@ -185,3 +185,35 @@ test.each([
   add(1500, inMiB(187, 0, faulted, 0, 201), []);
   expect(meter.runs.get("main").usage.peakBytes / MiB).toBeCloseTo(peak, -1);
 });
+
+test("a burst after a quiet spell is bounded by all the work since the last sample", () => {
+  const meter = new PodMeter(undefined);
+  for (const [at, cpuMs] of [
+    [0, 0],
+    [1000, 500],
+    [11_000, 4500],
+  ]) {
+    meter.add({ pod: counters({ cpuMs }), containers: new Map([["main", counters({ cpuMs })]]), nodeHugeBytes: 0, at });
+  }
+  expect(figuresOf(meter)).toMatchObject({ peakCores: 0.5, burstCores: 4 });
+});
+
+test("a step that waited its turn is measured over that turn, and finds what the one before it left", () => {
+  const files = { held: 300, sharedBytes: 300 * MiB };
+  const waiting = Array(9).fill([files, { fetch: files, main: {} }]);
+  const working = [0, 1, 2].map((n) => {
+    const main = { cpuMs: n * 1000, throttledMs: n * 500, held: 50 };
+    return [{ ...main, ...files, held: 350 }, { main }];
+  });
+  const runs = [...meterOf([...waiting, ...working]).runs].map(([name, { usage }]) => ({ ...usage, name }));
+  const containers = [exited("fetch", "main"), exited("main", "main")];
+  const summaryIn = (engine) =>
+    summarize({ pod: pod("a", SUCCEEDED, { containers }), facts: {}, engine }, runs, undefined, true).containers[1];
+  expect(summaryIn({ runsContainersInTurn: true })).toMatchObject({
+    seconds: 11,
+    turnSeconds: 2,
+    throttledShare: 0.5,
+    leftBytes: 300 * MiB,
+  });
+  expect(summaryIn({})).toMatchObject({ turnSeconds: undefined, throttledShare: 0.091 });
+});

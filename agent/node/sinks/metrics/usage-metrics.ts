@@ -1,10 +1,11 @@
 import Counter from "prom-client/lib/counter.js";
 import Gauge from "prom-client/lib/gauge.js";
 import type Registry from "prom-client/lib/registry.js";
-import type { ContainerUsage, PodUsage } from "../../../../proto/usage.ts";
+import type { PodUsage } from "../../../../proto/usage.ts";
 import { type Clock, MINUTE } from "../../../base/clock.ts";
 import { clean } from "../../../base/text.ts";
 import { BATCH_LABEL, KEY_LABELS, USAGE_SERIES } from "../../../sizing/series.ts";
+import type { PodLayout } from "../../../sizing/setting.ts";
 import { emptyTotals, FIGURES, idOf, MERGES, merge, toTotals, type UsageTotals } from "../../../sizing/totals.ts";
 
 export const MOST_BATCHES = 200;
@@ -32,7 +33,7 @@ export class UsageMetrics {
   constructor(
     registry: Registry,
     private readonly clock: Clock,
-    private readonly containersOf: (usage: PodUsage) => ContainerUsage[],
+    private readonly findLayout: (usage: PodUsage) => PodLayout,
   ) {
     const labelNames = [...Object.values(KEY_LABELS), BATCH_LABEL];
     for (const figure of FIGURES) {
@@ -51,8 +52,8 @@ export class UsageMetrics {
   /** Call it once for each pod. */
   observe(namespace: string, usage: PodUsage): void {
     this.expire();
-    const now = this.clock.now();
-    for (const container of this.containersOf(usage)) {
+    const [now, endedMs, layout] = [this.clock.now(), this.clock.wall(), this.findLayout(usage)];
+    for (const container of layout.containers) {
       const key = { namespace, template: clean(usage.template), step: clean(usage.step), container: container.name };
       const id = idOf(key);
       const open = this.batches.find((batch) => batch.id === id && now - batch.openedAt < OPEN_MS);
@@ -70,7 +71,7 @@ export class UsageMetrics {
         openedAt: now,
         totals: emptyTotals(),
       };
-      const run = toTotals(usage, container, this.clock.wall());
+      const run = toTotals(usage, container, endedMs, layout);
       this.batches = this.batches.filter((batch) => batch !== open);
       this.batches.push({ id, labels, openedAt, lastRunAt: now, totals: merge(totals, run) });
     }

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { Cgroups } from "../cgroups/cgroups.ts";
+import { readPageBytes } from "./page-size.ts";
 
-const PAGE_BYTES = 4096;
-const HUGE_PAGE_BYTES = 2 ** 21;
 const DEFAULT_PERIOD_US = 100_000;
 
 /** One cgroup's counters, which include those of the cgroups that were once inside it. */
@@ -40,6 +39,8 @@ export type MemoryReader = Record<
 
 export interface CounterReader extends MemoryReader {
   all(path: string): Counters | undefined;
+  /** The CPU request that the kubelet has turned into the cgroup's weight. */
+  requestedCores(path: string): number | undefined;
   /** cgroup v1 charges buffered writes to no one, and forgets a removed cgroup's I/O. */
   hasExactIo: boolean;
   /** The huge pages that the whole node has allocated, where `faultedBytes` cannot count a cgroup's own. */
@@ -77,45 +78,61 @@ function sumOf(text: string | undefined, pattern: RegExp): number {
 }
 
 export function countersOf({ layout, dir }: Cgroups): CounterReader {
-  return layout === "v2" ? V2_COUNTERS : v1Counters(dir);
+  return layout === "v2" ? v2Counters() : v1Counters(dir);
 }
 
-export const V2_COUNTERS: CounterReader = {
-  hasExactIo: true,
-  nodeHugeBytes: () => 0,
-  chargedBytes: (path) => numberIn(`${path}/memory.current`),
-  heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "anon", "shmem"),
-  limitBytes: (path) => numberIn(`${path}/memory.max`),
-  cpuMs(path) {
-    const cpu = read(`${path}/cpu.stat`);
-    return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
-  },
-  all(path) {
-    const [cpu, stat, io] = [read(`${path}/cpu.stat`), read(`${path}/memory.stat`), read(`${path}/io.stat`)];
-    const [peakChargedBytes, limitBytes] = [numberIn(`${path}/memory.peak`), numberIn(`${path}/memory.max`)];
-    // It is read last, so that a cgroup that is removed meanwhile gives nothing, and not a part.
-    const chargedBytes = numberIn(`${path}/memory.current`);
-    if (cpu === undefined || stat === undefined || chargedBytes === undefined) return undefined;
-    const periods = field(cpu, "nr_throttled");
-    const periodUs = periods > 0 ? Number(read(`${path}/cpu.max`)?.split(" ")[1] ?? DEFAULT_PERIOD_US) : 0;
-    const rereads = ["workingset_refault", "workingset_refault_file", "workingset_refault_anon"];
-    return {
-      ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
-      cpuMs: field(cpu, "usage_usec") / 1000,
-      throttledMs: Math.min(periods * periodUs, field(cpu, "throttled_usec")) / 1000,
-      heldBytes: field(stat, "anon") + field(stat, "shmem"),
-      sharedBytes: field(stat, "shmem"),
-      cacheBytes: field(stat, "file") - field(stat, "shmem"),
-      faultedBytes: field(stat, "pgfault") * PAGE_BYTES + field(stat, "thp_fault_alloc") * HUGE_PAGE_BYTES,
-      rereadBytes: rereads.reduce((sum, name) => sum + field(stat, name), 0) * PAGE_BYTES,
-      readBytes: sumOf(io, /rbytes=(\d+)/g),
-      writtenBytes: sumOf(io, /wbytes=(\d+)/g) + field(stat, "file_dirty"),
-    };
-  },
-};
+/** A huge page is what one page of 8-byte entries maps. */
+function hugePageBytes(pageBytes: number): number {
+  return pageBytes ** 2 / 8;
+}
+
+/** The kubelet gives 1,024 shares for each core, and on cgroup v2 scales those to a weight. */
+function sharesToCores(shares: number | undefined): number | undefined {
+  return shares && Math.round((shares * 100) / 1024) / 100;
+}
+
+export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
+  return {
+    requestedCores(path) {
+      const weight = numberIn(`${path}/cpu.weight`);
+      return sharesToCores(weight && 2 + ((weight - 1) * 262_142) / 9999);
+    },
+    hasExactIo: true,
+    nodeHugeBytes: () => 0,
+    chargedBytes: (path) => numberIn(`${path}/memory.current`),
+    heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "anon", "shmem"),
+    limitBytes: (path) => numberIn(`${path}/memory.max`),
+    cpuMs(path) {
+      const cpu = read(`${path}/cpu.stat`);
+      return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
+    },
+    all(path) {
+      const [cpu, stat, io] = [read(`${path}/cpu.stat`), read(`${path}/memory.stat`), read(`${path}/io.stat`)];
+      const [peakChargedBytes, limitBytes] = [numberIn(`${path}/memory.peak`), numberIn(`${path}/memory.max`)];
+      // It is read last, so that a cgroup that is removed meanwhile gives nothing, and not a part.
+      const chargedBytes = numberIn(`${path}/memory.current`);
+      if (cpu === undefined || stat === undefined || chargedBytes === undefined) return undefined;
+      const periods = field(cpu, "nr_throttled");
+      const periodUs = periods > 0 ? Number(read(`${path}/cpu.max`)?.split(" ")[1] ?? DEFAULT_PERIOD_US) : 0;
+      const rereads = ["workingset_refault", "workingset_refault_file", "workingset_refault_anon"];
+      return {
+        ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
+        cpuMs: field(cpu, "usage_usec") / 1000,
+        throttledMs: Math.min(periods * periodUs, field(cpu, "throttled_usec")) / 1000,
+        heldBytes: field(stat, "anon") + field(stat, "shmem"),
+        sharedBytes: field(stat, "shmem"),
+        cacheBytes: field(stat, "file") - field(stat, "shmem"),
+        faultedBytes: field(stat, "pgfault") * pageBytes + field(stat, "thp_fault_alloc") * hugePageBytes(pageBytes),
+        rereadBytes: rereads.reduce((sum, name) => sum + field(stat, name), 0) * pageBytes,
+        readBytes: sumOf(io, /rbytes=(\d+)/g),
+        writtenBytes: sumOf(io, /wbytes=(\d+)/g) + field(stat, "file_dirty"),
+      };
+    },
+  };
+}
 
 /** A cgroup has the same path in each controller's hierarchy. */
-export function v1Counters(cgroupDir: string): CounterReader {
+export function v1Counters(cgroupDir: string, pageBytes: number = readPageBytes()): CounterReader {
   const under = (controller: string, path: string): string =>
     `${cgroupDir}/${controller}${path.slice(`${cgroupDir}/memory`.length)}`;
   const cpuMs = (path: string): number | undefined => {
@@ -124,7 +141,8 @@ export function v1Counters(cgroupDir: string): CounterReader {
   };
   return {
     hasExactIo: false,
-    nodeHugeBytes: () => field(read("/proc/vmstat"), "thp_fault_alloc") * HUGE_PAGE_BYTES,
+    requestedCores: (path) => sharesToCores(numberIn(`${under("cpu", path)}/cpu.shares`)),
+    nodeHugeBytes: () => field(read("/proc/vmstat"), "thp_fault_alloc") * hugePageBytes(pageBytes),
     cpuMs,
     chargedBytes: (path) => numberIn(`${path}/memory.usage_in_bytes`),
     heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "total_rss", "total_shmem"),
@@ -152,8 +170,8 @@ export function v1Counters(cgroupDir: string): CounterReader {
         heldBytes: field(stat, "total_rss") + field(stat, "total_shmem"),
         sharedBytes: field(stat, "total_shmem"),
         cacheBytes: field(stat, "total_cache") - field(stat, "total_shmem"),
-        faultedBytes: field(stat, "total_pgfault") * PAGE_BYTES,
-        rereadBytes: (rereads || field(stat, "total_pgmajfault")) * PAGE_BYTES,
+        faultedBytes: field(stat, "total_pgfault") * pageBytes,
+        rereadBytes: (rereads || field(stat, "total_pgmajfault")) * pageBytes,
         readBytes: sumOf(io, / Read (\d+)/g),
         writtenBytes: sumOf(io, / Write (\d+)/g) + field(stat, "total_dirty"),
       };

@@ -75,6 +75,7 @@ export class PodMeter {
       run.usage.ended = true;
       run.noteMemory(sample.pod);
     }
+    this.noteEarlierContainers(sample, gone.length > 0);
     this.last = sample;
     if (gone.length > 0) this.dropOldRuns();
   }
@@ -89,6 +90,17 @@ export class PodMeter {
   /** For when the pod's cgroup has gone unseen, so that the last interval of what still ran is lost. */
   close(): void {
     for (const run of this.runs.values()) if (!run.usage.ended) markCutShort(run);
+  }
+
+  /** Tells the running containers what those that have ended mean for them. */
+  private noteEarlierContainers({ pod, containers }: PodSample, hasOneEnded: boolean): void {
+    const leftBytes = [...containers.values()].reduce((rest, { sharedBytes }) => rest - sharedBytes, pod.sharedBytes);
+    const hasEarlier = this.runs.size > containers.size;
+    for (const id of containers.keys()) {
+      const { usage } = this.runs.get(id) as RunMeter;
+      if (hasOneEnded) usage.waitedMs = usage.observedMs;
+      if (hasEarlier && leftBytes > (usage.leftBytes ?? 0)) usage.leftBytes = leftBytes;
+    }
   }
 
   private resume(sample: PodSample): PodSample {

@@ -23,7 +23,8 @@ const WORTH_A_READ_CPU_MS = 0.2;
 export class PodSampler {
   /** When `poll` is next wanted. */
   dueAt: number;
-  private path: string | undefined;
+  /** The pod's cgroup, once it has been found. */
+  path: string | undefined;
   private searches = 0;
   private unwatch: Cancel | undefined;
   private youngUntil = -Infinity;

@@ -11,6 +11,8 @@ export const ZERO: Counters = {
 
 /** Over a shorter time, the scheduler's ticks distort a rate. */
 const CORES_WINDOW_MS = 0.9 * SECOND;
+/** A window may be this long and still count as one second. In a longer one, all the work may have been one burst. */
+const STEADY_WINDOW_MS = 1.6 * SECOND;
 const GROWTH_WINDOW_MS = 10 * SECOND;
 
 interface Sample {
@@ -69,14 +71,18 @@ export class RunMeter {
     this.addMemory(before.counters, counters, hugeBytes);
     this.last = sample;
 
-    if (at - this.coresFrom.at >= CORES_WINDOW_MS) {
-      this.cores = Math.max(0, counters.cpuMs - this.coresFrom.counters.cpuMs) / (at - this.coresFrom.at);
+    const windowMs = at - this.coresFrom.at;
+    const burstMs = windowMs > STEADY_WINDOW_MS ? SECOND : Math.max(SECOND, windowMs);
+    usage.burstCores = Math.max(usage.burstCores ?? 0, (counters.cpuMs - this.coresFrom.counters.cpuMs) / burstMs);
+    if (windowMs >= CORES_WINDOW_MS) {
+      this.cores = Math.max(0, counters.cpuMs - this.coresFrom.counters.cpuMs) / windowMs;
       usage.peakCores = Math.max(usage.peakCores ?? 0, this.cores);
       this.coresFrom = sample;
     }
     if (at - this.paceFrom.at >= PACE_WINDOW_MS) {
       this.pace = paceOf(this.paceFrom.counters, counters, at - this.paceFrom.at, this.pace ?? {});
       this.paceFrom = sample;
+      if (this.pace.thrashing) usage.thrashed = true;
     }
     if (before.at - this.growthFrom[1].at >= GROWTH_WINDOW_MS) this.growthFrom = [this.growthFrom[1], before];
   }

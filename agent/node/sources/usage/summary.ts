@@ -5,6 +5,7 @@ import { SECOND } from "../../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../../base/units.ts";
 import { highestRaise } from "../../../model/memory.ts";
 import { hasSucceeded, withRole } from "../../../model/pod.ts";
+import { bytesLeftFor, findMemoryNeed } from "../../../sizing/need.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
 import { isFarBelow } from "./run-meter.ts";
@@ -12,7 +13,8 @@ import { isFarBelow } from "./run-meter.ts";
 /** The status gives times to the second, which is too coarse for a shorter run. */
 const STATUS_IS_PRECISE_MS = 20 * SECOND;
 
-type EndedPod = Pick<PodState, "pod" | "facts" | "interrupted">;
+type RunFigure = Exclude<keyof ContainerRunUsage, "name" | "lowerBounds" | "thrashed" | "ended" | "memory">;
+type EndedPod = Pick<PodState, "pod" | "facts" | "interrupted"> & Partial<Pick<PodState, "engine">>;
 
 /** The figures that are reported. Returns nothing if no container's cgroup was ever read. */
 export function summarize(
@@ -20,6 +22,7 @@ export function summarize(
   runs: ContainerRunUsage[],
   totals: Counters | undefined,
   hasExactIo: boolean,
+  node?: Resources,
 ): PodUsage | undefined {
   const { pod } = step;
   const containers = pod.containers
@@ -39,7 +42,11 @@ export function summarize(
     version: 1,
     containers,
     pod: { peakWithCacheBytes: totals?.peakChargedBytes, cpuSeconds: rounded(totals && totals.cpuMs / SECOND) },
-    ...(pod.names ?? { template: pod.name, step: pod.name }),
+    template: pod.names?.template ?? pod.name,
+    step: pod.names?.step ?? pod.name,
+    templateSource: pod.names?.source,
+    podResources: readPodResources(pod),
+    node,
     owner: brief(pod.owner),
     parent: brief(pod.parent),
     ...(pod.run && { run: pod.run, exit: step.interrupted ? undefined : exitOf(pod) }),
@@ -53,6 +60,11 @@ function hasDoneItsWork(pod: PodSnapshot): boolean {
   return pod.phase === "Succeeded" || (!!pod.declared && work.every(hasSucceeded));
 }
 
+function readPodResources({ memoryRequest, memoryLimit, cpuRequest, cpuLimit }: PodSnapshot): PodUsage["podResources"] {
+  if (!(memoryRequest ?? memoryLimit ?? cpuRequest ?? cpuLimit)) return undefined;
+  return { requests: resourcesOf(memoryRequest, cpuRequest), limits: resourcesOf(memoryLimit, cpuLimit) };
+}
+
 function exitOf({ containers }: PodSnapshot): PodUsage["exit"] {
   const failed = containers.find(({ id, role, exitCode }) => id && exitCode && (role === "init" || role === "main"));
   return failed && { container: failed.name, code: failed.exitCode ?? 0, reason: failed.reason };
@@ -60,14 +72,13 @@ function exitOf({ containers }: PodSnapshot): PodUsage["exit"] {
 
 /** A container that was restarted has several runs. Its peaks are the highest of theirs, and its totals their sums. */
 function containerUsage(
-  { facts }: EndedPod,
+  step: EndedPod,
   container: ContainerSnapshot,
   runs: ContainerRunUsage[],
   hasExactIo: boolean,
 ): ContainerUsage {
-  const valuesOf = (
-    name: Exclude<keyof UsageFigures, "throttledShare"> | "observedMs" | "throttledMs" | "samples" | "unseenBytes",
-  ): number[] => runs.flatMap((run) => run[name] ?? []);
+  const { pod, facts, engine } = step;
+  const valuesOf = (name: RunFigure): number[] => runs.flatMap((run) => run[name] ?? []);
   const highest = (values: number[]): number | undefined => (values.length > 0 ? Math.max(...values) : undefined);
   const sum = (values: number[]): number | undefined =>
     values.length > 0 ? values.reduce((a, b) => a + b) : undefined;
@@ -78,15 +89,22 @@ function containerUsage(
     !container.previous &&
     (container.ranMs >= STATUS_IS_PRECISE_MS || observedMs === 0);
   const seconds = ((isStatusBetter ? container.ranMs : observedMs) ?? 0) / SECOND || undefined;
+  const waitsItsTurn = engine?.runsContainersInTurn && withRole(pod, "main").indexOf(container) > 0;
+  const waitedMs = (waitsItsTurn && highest(valuesOf("waitedMs"))) || 0;
+  const turnSeconds = waitedMs > 0 ? (observedMs - waitedMs) / SECOND : undefined;
+  const [workedMs, workedSeconds] = [observedMs - waitedMs, turnSeconds ?? seconds];
   const cpuSeconds = sum(valuesOf("cpuSeconds"));
   const figures: UsageFigures = {
     peakBytes: highest(valuesOf("peakBytes")) || undefined,
     peakWithCacheBytes: highest(valuesOf("peakWithCacheBytes")) || undefined,
     cpuSeconds: rounded(cpuSeconds),
     peakCores: rounded(
-      highest([...valuesOf("peakCores"), ...(cpuSeconds && seconds ? [cpuSeconds / Math.max(1, seconds)] : [])]),
+      highest([
+        ...valuesOf("peakCores"),
+        ...(cpuSeconds && workedSeconds ? [cpuSeconds / Math.max(1, workedSeconds)] : []),
+      ]),
     ),
-    throttledShare: observedMs > 0 ? rounded(Math.min(1, (sum(valuesOf("throttledMs")) ?? 0) / observedMs)) : undefined,
+    throttledShare: workedMs > 0 ? rounded(Math.min(1, (sum(valuesOf("throttledMs")) ?? 0) / workedMs)) : undefined,
     readBytes: sum(valuesOf("readBytes")),
     writtenBytes: sum(valuesOf("writtenBytes")),
   };
@@ -106,6 +124,11 @@ function containerUsage(
     role: container.role,
     ...figures,
     seconds: rounded(seconds),
+    turnSeconds: rounded(turnSeconds),
+    burstCores: rounded(highest(valuesOf("burstCores"))),
+    leftBytes: highest(runs.map((run) => bytesLeftFor(container, run))) || undefined,
+    hitLimitBytes: findMemoryNeed(step, container).hitBytes || undefined,
+    ties: container.ties ?? [],
     samples: sum(valuesOf("samples")) ?? 0,
     ...(lowerBounds.length > 0 && { lowerBounds }),
     ...(wasKilled && { oomKilled: true }),

@@ -10,6 +10,7 @@ import { containerRuns } from "../cgroups/container-runs.ts";
 import { mayHideEviction } from "../events/events-probe.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import type { CounterReader } from "./counters.ts";
+import { readNodeSize } from "./node-size.ts";
 import { PodMeter, UNSEEN } from "./pod-meter.ts";
 import { FAST_MS, PodSampler } from "./pod-sampler.ts";
 import { summarize } from "./summary.ts";
@@ -265,10 +266,11 @@ export class UsageReader implements Reader {
     const runs = [...meter.runs.values()].map(({ usage }) => usage);
     const isWhole = isExact || containerRuns(state.pod).every(({ id }) => meter.runs.get(id)?.usage.ended);
     if (this.isOpaque(measured)) return;
+    const node = readNodeSize(this.counters, sampler.path);
     const report = (): void => {
       this.endings.get(report)?.();
       this.endings.delete(report);
-      const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo);
+      const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo, node);
       if (!usage) return;
       this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
       this.writer.write(state, usage);

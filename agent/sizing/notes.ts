@@ -1,0 +1,85 @@
+import { plural } from "../base/text.ts";
+import { isGuaranteed, type ResourceName } from "./formula.ts";
+import { toQuantity } from "./quantity.ts";
+import { hasTrait, type Trait } from "./setting.ts";
+import { limitToSet } from "./shortage.ts";
+import type { Suggestion } from "./size-pod.ts";
+import type { UsageTotals } from "./totals.ts";
+
+/** A step's pods that may need more than any that was measured. While there is one, nothing is lowered. */
+export interface PodsWithoutFigures {
+  unfinishedPods: number;
+  unmeasuredPods: number;
+}
+
+interface Row extends PodsWithoutFigures, Record<ResourceName, Suggestion> {
+  totals: UsageTotals;
+  tightLimits?: boolean;
+  taskRequests?: { memory?: string; cpu?: string };
+}
+
+type Note = string | false | undefined;
+
+const SPARED: [Trait, string][] = [
+  ["heap", "its memory limit stays, since a heap may be sized from it"],
+  ["memory-volume", "its memory limit stays, since a memory volume is sized from it"],
+  ["limits.memory", "its memory limit stays, since the downward API hands it out"],
+];
+
+export function listNotes(row: Row): string[] {
+  const { memory, cpu } = row.taskRequests ?? {};
+  const task = [memory, cpu && `${cpu} CPU`].filter(Boolean).join(" and ");
+  return [
+    ...describeRuns(row),
+    ...describeHolds(row),
+    describeCap(row, "memory"),
+    describeCap(row, "cpu"),
+    task && `its task's steps take turns, so they share the sum of their requests: ${task}`,
+  ].filter((note): note is string => !!note);
+}
+
+function describeRuns({ totals, memory }: Row): Note[] {
+  const { runs, oomKilledRuns, throttledRuns, savedRuns, memoryRuns, podLimitBytes } = totals;
+  const share = (count: number): string => (runs === 1 ? "its only run" : `${count} of ${runs} runs`);
+  const podLimit = limitToSet({ ...totals, limitBytes: podLimitBytes });
+  return [
+    savedRuns > 0 && `saved by a raise of its memory in ${share(savedRuns)}`,
+    oomKilledRuns > 0 && `OOM-killed in ${share(oomKilledRuns)}`,
+    savedRuns + oomKilledRuns === 0 && !!limitToSet(totals) && "came close to its memory limit",
+    !!podLimit && `set the pod's memory limit, in spec.resources, to ${toQuantity("memory", podLimit)}`,
+    throttledRuns > 0 && `throttled by its CPU limit in ${share(throttledRuns)}`,
+    totals.ceilingBytes > totals.peakBytes && !memory.suggested && "too short to tell its own memory from page cache",
+    memoryRuns + oomKilledRuns + throttledRuns === 0 && "no run both succeeded and was measured to its end",
+  ];
+}
+
+function describeHolds({ totals, unfinishedPods, unmeasuredPods, tightLimits, memory }: Row): Note[] {
+  const have = (count: number): string => plural(count, "pod has", "pods have");
+  const spared = hasTrait(totals, "ties-known")
+    ? SPARED.find(([tie]) => hasTrait(totals, tie))?.[1]
+    : "its limits stay, since an older agent did not record what depends on them";
+  const isLimitKept = memory.suggested && (memory.suggested.limit ?? 0) === totals.limitBytes;
+  const handedOut = (["memory", "cpu"] as const).filter((resource) => hasTrait(totals, `requests.${resource}`));
+  return [
+    unfinishedPods > 0 && `nothing is lowered, since ${have(unfinishedPods)} not finished`,
+    unmeasuredPods > 0 && `nothing is lowered, since ${have(unmeasuredPods)} finished with no figures`,
+    hasTrait(totals, "best-effort") &&
+      !memory.suggested?.request &&
+      "no request is added, so that its pod stays BestEffort",
+    hasTrait(totals, "pod-level") && "nothing is lowered, since its pod's spec.resources set what it reserves",
+    ...handedOut.map((resource) => `its ${resource} request is not lowered, since the downward API hands it out`),
+    isLimitKept && tightLimits && spared,
+    isLimitKept && !tightLimits && isGuaranteed(totals) && "its requests equal its limits, which only --limits lowers",
+  ];
+}
+
+function describeCap(row: Row, resource: ResourceName): Note {
+  const [{ wanted, suggested }, { totals }] = [row[resource], row];
+  const which = (["limit", "request"] as const).find((name) => (suggested?.[name] ?? 0) < (wanted?.[name] ?? 0));
+  const holder = hasTrait(totals, "pod-level") ? "its pod's spec.resources, its node" : "its node";
+  if (which) {
+    const amount = toQuantity(resource, wanted?.[which] ?? 0);
+    return `its ${resource} ${which} should be ${amount}, which ${holder} or its namespace does not allow`;
+  }
+  return (suggested?.request ?? 0) > (wanted?.request ?? 0) && `a LimitRange allows no lower ${resource} request`;
+}
