@@ -70,6 +70,8 @@ export interface StoredFinding {
   /** What it is about, such as an image or a volume. Pods with the same reason, cause and subject have one problem. */
   subject?: string;
   container?: string;
+  /** For a finding about a container's memory limit: the limit that its fix names, or zero if it names none. */
+  limitBytes?: number;
   /** For `PodDeletedWhileRunning`: each container's last known state. */
   containers?: ContainerOutcome[];
 }

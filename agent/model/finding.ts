@@ -12,6 +12,8 @@ export interface Finding {
   /** The evidence, such as the scheduler's own words. */
   details?: string[];
   container?: string;
+  /** As in `StoredFinding`. */
+  limitBytes?: number;
   /** It will not pass until someone changes something. */
   isStuck?: boolean;
   sinceMs?: number;

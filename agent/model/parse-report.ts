@@ -11,6 +11,7 @@ const decision = v.optional(
 );
 const wording = {
   ...{ summary: text, fix: text, container: text, cause: text, subject: text },
+  limitBytes: v.fallback(v.optional(v.number()), undefined),
   class: v.fallback(v.optional(v.picklist(CAUSE_CLASSES)), undefined),
 };
 const finding = v.looseObject({ reason: v.string(), message: v.string(), ...wording });

@@ -15,13 +15,13 @@ export const containerOomKilled: Rule<OomFacts> = {
     return input.pod.containers.flatMap((container) => {
       const run = isEnded(container) ? container : container.previous;
       if (container.role === "init" || !run || !wasOomKilled(input, run)) return [];
-      const { what, measured, fix } = shortage(input, container, run.id);
+      const { what, measured, ...remedy } = shortage(input, container, run.id);
       const doubt = run.exitCode === 0 ? ", so its output may be incomplete" : "";
       return {
         container: container.name,
         subject: `${container.memoryLimit} ${run.exitCode}`,
         summary: `container "${container.name}" ${what} and exited ${run.exitCode}${doubt}.${measured}`,
-        fix,
+        ...remedy,
       };
     });
   },

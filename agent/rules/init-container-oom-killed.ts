@@ -20,14 +20,14 @@ export const initContainerOomKilled: Rule<OomFacts | SignsOfLife> = {
     return withRole(input.pod, "init").flatMap((container) => {
       const run = oomKilledRun(input, container);
       if (!run) return [];
-      const { what, measured, fix } = shortage(input, container, run.id);
+      const { what, measured, ...remedy } = shortage(input, container, run.id);
       const [cause, consequence] = consequenceOf(input, container, typeof death === "object");
       return {
         container: container.name,
         cause,
         subject: container.memoryLimit,
         summary: `init container "${container.name}" ${what}${consequence}.${measured}`,
-        fix,
+        ...remedy,
         ...(typeof death === "object" && death),
       };
     });

@@ -53,6 +53,7 @@ export const memoryNearLimit: Rule<Needed> = {
         ...(resize?.refusal && { since }),
         summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.${describeWithheld(input, container)}`,
         fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(atLimit(limit))}`,
+        limitBytes: limitToSet(atLimit(limit)),
       };
     });
   },
@@ -96,6 +97,7 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
       cause: "returned",
       summary: `${told} while it grew. It settled below its own limit, and is back at that.`,
       fix: "Its own limit has been enough so far.",
+      limitBytes: 0,
     };
   }
   if (!isEnded(container) || !ended || !peakBytes || killed) {
@@ -107,6 +109,7 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
       fix: killed
         ? shortage(input, container, killed.id).fix
         : "Give it a higher limit of its own, since a raise needs time and room on the node.",
+      limitBytes: 0,
     };
   }
   const isEqual = declared.requestBytes === declared.limitBytes;
@@ -119,5 +122,6 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
       wanted > declared.limitBytes
         ? `Set its memory ${isEqual ? "request and limit" : "limit"} to ${memoryQuantity(wanted)}.`
         : "Its own limit was enough for this run.",
+    limitBytes: wanted,
   };
 }

@@ -1,6 +1,7 @@
 import { MINUTE } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
+import { limitToSet } from "../sizing/shortage.ts";
 import { atLimit, limitToTry } from "./shared/oom.ts";
 import { pacesOf } from "./shared/pace.ts";
 
@@ -26,6 +27,7 @@ export const memoryThrashing: Rule<"pace"> = {
           `container "${name}" holds ${formatSize(heldBytes)} of its ${memoryLimit ?? "memory"} limit, which leaves no room for ` +
           `the files that it uses. It reads ${formatSize(rereadBytesPerSecond)} a second from disk again, and may never be killed.`,
         fix: `Raise its memory limit.${limitToTry(atLimit(memoryLimit))}`,
+        limitBytes: limitToSet(atLimit(memoryLimit)),
       };
     });
   },

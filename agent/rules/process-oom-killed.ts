@@ -20,13 +20,13 @@ export const processOomKilled: Rule<OomFacts | ProgressFacts> = {
     return input.pod.containers.flatMap((container) => {
       const kills = killsIn(input, container.id);
       if (container.role === "init" || !isRunning(container) || !kills) return [];
-      const { what, measured, fix } = shortage(input, container, container.id);
+      const { what, measured, ...remedy } = shortage(input, container, container.id);
       const lost = plural(kills.count, "process", "processes");
       return {
         container: container.name,
         subject: container.memoryLimit,
         summary: `container "${container.name}" ${what} and lost ${lost} while it ran.${measured}`,
-        fix,
+        ...remedy,
         // A supervisor may have replaced the process; progress since then shows that it did.
         aliveAt: lastProgressAt(input),
         ...(isLive(input.pod) && container.role === "main" && endableUnlessProgressing(input.pod, config)),

@@ -5,6 +5,7 @@ import { EVENTS, NODE_EVENTS_NAMESPACE, PODS } from "../base/resources.ts";
 import { formatTime, timestampOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { isCause } from "../model/causes/cause.ts";
+import type { Finding } from "../model/finding.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { Answer, StepAnswer } from "./answer.ts";
@@ -12,6 +13,7 @@ import { partOf, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer
 import type { AssessedStep } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import { affectsVerdict } from "./findings.ts";
+import { type StepFinding, shareMemoryFixes } from "./one-fix.ts";
 import { stateOf } from "./reported-pods.ts";
 import { fromNodeEvents } from "./reports.ts";
 import type { RunIndex } from "./run-index.ts";
@@ -19,7 +21,7 @@ import type { Judgement } from "./verdict.ts";
 
 /** All that `explain` says of the run `asked`, whose verdict this is. */
 export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgement, nowMs: number): Answer {
-  const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = judgement;
+  const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = withOneFix(index, judgement);
   const { id, pods, reports } = evidence;
   const startedMs = evidence.run.startedMs ?? evidence.createdMs;
   const endedMs = verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs;
@@ -47,6 +49,27 @@ export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgemen
       return fault ? { name, time: formatTime(fault.timeMs), ...toReportedAnswer(fault.finding) } : [];
     }),
     warnings: [...blindSpots(index, id.kind), ...evidence.warnings],
+  };
+}
+
+function withOneFix(index: RunIndex, judgement: Judgement): Judgement {
+  const { evidence, cause, steps, history } = judgement;
+  const nameStep = (assessed: AssessedStep): string =>
+    assessed.pod?.snapshot.names?.step ?? usageOf(index, evidence, assessed)?.step ?? assessed.step.name;
+  const listFindings = (assessed: AssessedStep): StepFinding[] =>
+    [assessed.cause ?? [], assessed.findings].flat().map((finding) => ({ step: nameStep(assessed), finding }));
+  const all = [...steps, ...history].flatMap(listFindings);
+  const share = shareMemoryFixes(all);
+  const mend = (assessed: AssessedStep): AssessedStep => {
+    const own = (finding: Finding): Finding => share({ step: nameStep(assessed), finding });
+    return { ...assessed, cause: assessed.cause && own(assessed.cause), findings: assessed.findings.map(own) };
+  };
+  const source = all.find(({ finding }) => finding === cause) ?? all.find(({ finding }) => finding.key === cause?.key);
+  return {
+    ...judgement,
+    cause: cause && source ? share({ step: source.step, finding: cause }) : cause,
+    steps: steps.map(mend),
+    history: history.map(mend),
   };
 }
 

@@ -32,10 +32,18 @@ export function affectsVerdict(finding: Finding): boolean {
 
 /** An older finding has no subject, but its words will not change, so they can stand in for one. */
 export function fromStored(stored: StoredFinding): Finding {
-  const { reason, cause, subject } = stored;
+  const { reason, cause, subject, limitBytes } = stored;
   const { summary = "", fix, container } = stored.summary ? stored : { ...releasedDetails(stored), ...stored };
   const key = JSON.stringify([reason, cause, container, subject ?? summary]);
-  return { reason, class: stored.class ?? ruleOf(reason)?.class ?? "infrastructure", key, summary, fix, container };
+  return {
+    reason,
+    class: stored.class ?? ruleOf(reason)?.class ?? "infrastructure",
+    key,
+    summary,
+    fix,
+    container,
+    limitBytes,
+  };
 }
 
 export function bySeverity(a: { reason: string }, b: { reason: string }): number {

@@ -27,11 +27,11 @@ export async function sizeAndRunAgain({ cluster, namespace, note }: Side, run: R
   const usage = (...args: string[]) => cluster.node.run([...stepwarden, "usage", "-n", namespace, ...args]);
   const stepOf = (rows: Json[], name: string) =>
     rows.find(({ step, container }) => step === name || container === `step-${name}`);
-  const measure = async (name: string): Promise<Json[]> => {
+  const measure = async (name: string, runs: number): Promise<Json[]> => {
     const check = async () => {
       await Bun.sleep(2000);
       const { steps } = JSON.parse(await usage(name, "--json"));
-      return Object.keys(STEPS).every((step) => stepOf(steps, step)) && steps;
+      return Object.keys(STEPS).every((step) => stepOf(steps, step)?.runs === runs) && steps;
     };
     const rows = await eventually(check, { what: `the usage of ${name}`, timeoutMs: 60_000 });
     for (const line of (await usage(name)).split("\n").filter(Boolean)) note(line);
@@ -39,8 +39,8 @@ export async function sizeAndRunAgain({ cluster, namespace, note }: Side, run: R
   };
   const requested = (rows: Json[]) => rows.reduce((sum, { memory }) => sum + memory.request, 0);
 
-  const before = await measure(await run((step) => STEPS[step as keyof typeof STEPS].resources));
-  const after = await measure(await run((step) => stepOf(before, step).resources));
+  const before = await measure(await run((step) => STEPS[step as keyof typeof STEPS].resources), 1);
+  const after = await measure(await run((step) => stepOf(before, step).resources), 2);
   note(`memory requested: ${requested(before) / MI}Mi, then ${requested(after) / MI}Mi`);
   expect(before).toHaveLength(Object.keys(STEPS).length);
   for (const [name, { heldBytes }] of Object.entries(STEPS)) {
@@ -49,6 +49,8 @@ export async function sizeAndRunAgain({ cluster, namespace, note }: Side, run: R
   }
   expect(requested(after)).toBeLessThanOrEqual(requested(before) / 2);
   expect(after.filter(({ oomKilledRuns }) => oomKilledRuns > 0)).toEqual([]);
+  for (const name of Object.keys(STEPS))
+    expect(stepOf(after, name).memory.limit).toBe(stepOf(before, name).memory.limit);
   const { requests, limits } = stepOf(after, "train").resources;
   expect(requests).toEqual(limits);
   // Both runs are of one template, though their names differ.

@@ -136,11 +136,18 @@ function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
   const remarked = plain.filter((step) => findingRows(step).length > 0).slice(0, MOST_CAUSES);
   const running = plain.filter((step) => step.verdict === "running" && !remarked.includes(step));
   const done = steps.filter((step) => step.verdict === "succeeded").length;
+  // The pods of one step share a fix, which stands below the last of them.
+  const isRepeated = (fix: string, { usage }: StepAnswer, index: number): boolean =>
+    remarked
+      .slice(index + 1)
+      .some((later) => later.usage?.step === usage?.step && later.findings.some((each) => each.fix === fix));
   return [
-    ...remarked.flatMap((step): Row[] => [
+    ...remarked.flatMap((step, index): Row[] => [
       ...stepRows([step], 1, nowMs),
       ...findingRows(step),
-      ...step.findings.flatMap(({ fix }): Row[] => (fix ? [["Fix", "green", fix]] : [])),
+      ...step.findings.flatMap(({ fix }): Row[] =>
+        fix && !isRepeated(fix, step, index) ? [["Fix", "green", fix]] : [],
+      ),
     ]),
     ...stepRows(running, MOST_RUNNING_STEPS, nowMs),
     ...(done > (verdict === "succeeded" ? 1 : 0) ? [["Done", "green", plural(done, "step")] satisfies Row] : []),

@@ -36,6 +36,8 @@ export interface Shortage {
   /** What held the memory and how fast it grew, as a sentence with a space before it. Empty if it was not measured. */
   measured: string;
   fix: string;
+  /** The limit that the fix names. */
+  limitBytes?: number;
 }
 
 export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapshot, runId: string = ""): Shortage {
@@ -62,6 +64,7 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
       (leftBytes > 0 ? left : "") +
       (scope === "node" ? "" : describeWithheld(input, container)),
     fix: isInFiles || leftBytes > 0 ? fix + onDisk : fix,
+    limitBytes: scope === "node" ? undefined : limitToSet(need),
   };
 }
 

@@ -79,8 +79,13 @@ export const advice: Section = async (t, show) => {
 
   const steps = { ...MEMORY_STEPS, ...CPU_STEPS };
   const before = await runAll([], CPU_STEPS);
-  const odd = [...before].find(([name, { succeeded }]) => succeeded === !!steps[name]?.dies);
-  if (odd) throw new Error(`as it is declared, the step ${odd[0]} ${odd[1].succeeded ? "succeeds" : "fails"}`);
+  const odd = [...before].flatMap(([name, { succeeded }]) => (succeeded === !!steps[name]?.dies ? name : []));
+  show({
+    measure: `As declared, ended otherwise than planned ${odd.join(" ")}`,
+    value: odd.length,
+    unit: "steps",
+    target: 0,
+  });
   const [usual, tight] = [await usage(), await usage("--limits")];
 
   for (const [label, rows, cpuSteps] of [

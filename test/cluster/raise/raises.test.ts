@@ -147,3 +147,21 @@ clusterTest("a leak dies at the ceiling of its declared limit, although the agen
   expect(message).toMatch(/was raised from 64Mi to 192Mi, still grew.*Look for a leak/);
   expect((await resourcesOf(t, pod)).limits.memory).toBe("192Mi");
 });
+
+clusterTest("the pods of one step get one fix, for the highest peak, from explain and usage alike", async (t) => {
+  await t.startAgent(RAISE);
+  const job = await t.job({
+    script: outgrows("$((JOB_COMPLETION_INDEX * 28 + 12))"),
+    main: sized(),
+    job: { completionMode: "Indexed", completions: 2, parallelism: 2 },
+    ...UP_TO_128,
+  });
+  await t.api.waitFor(job, ({ status }) => status.succeeded === 2);
+  for (const pod of await t.api.list("Pod")) {
+    await t.usageOf(pod);
+    await eventually(async () => (await t.events(pod)).some(({ message }) => message.includes("Set its memory")));
+  }
+  const ask = async (...args) => (await t.cli([...args, job.metadata.name, "-n", t.namespace])).stdout;
+  const { limits } = JSON.parse(await ask("usage", "--json")).steps[0].resources;
+  expect((await ask("explain")).match(/^Fix.*/gm)).toEqual([`Fix     Set its memory limit to ${limits.memory}.`]);
+});

@@ -27,7 +27,8 @@ export const GROWS_UNTIL_RAISED = [
 ].join("; ");
 
 /** Under a limit of 64Mi it comes close, and then needs `more`. */
-export const outgrows = (more: number) => `${GROWS_UNTIL_RAISED}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
+export const outgrows = (more: number | string) =>
+  `${GROWS_UNTIL_RAISED}; dd if=/dev/zero of=/dev/null bs=${more}M count=1`;
 
 /** A first raise is larger where the step was seen to climb, which depends on the machine's load. */
 export const UP_TO_128 = { annotations: { "stepwarden/memory-ceiling": "128Mi" } };

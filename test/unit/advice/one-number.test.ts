@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { summarize } from "../../../agent/node/sources/usage/summary.ts";
+import { shareMemoryFixes } from "../../../agent/runs/one-fix.ts";
 import { advise } from "../../../agent/sizing/advice.ts";
 import { Rig } from "../rules/rig.ts";
 import { exited, pod } from "../rules/snapshots.ts";
@@ -77,4 +78,20 @@ test("a kill by what an init container left names the pod's limit and the volume
   });
   expect(messages).toMatch(/hit the pod's 480Mi limit.* left in memory volume "shm" held 300Mi.* Try 960Mi/);
   expect(row.resources).toEqual({ requests: { memory: "960Mi" }, limits: { memory: "960Mi" } });
+});
+
+test("the pods of one step get the fix of the highest peak, and other steps and findings keep their own", () => {
+  const found = (step, limitBytes, fix, container = "main") => ({ step, finding: { container, limitBytes, fix } });
+  const all = [
+    ...[found("items", 256, "256"), found("items", 640, "640"), found("items", 0, "enough")],
+    ...[found("items", undefined, "use fewer threads"), found("items", 64, "64", "proxy"), found("other", 0, "enough")],
+  ];
+  expect(all.map(shareMemoryFixes(all)).map(({ fix }) => fix)).toEqual([
+    "640",
+    "640",
+    "640",
+    "use fewer threads",
+    "64",
+    "enough",
+  ]);
 });
