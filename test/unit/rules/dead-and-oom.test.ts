@@ -171,6 +171,7 @@ describe("OOM kills in other containers", () => {
         message: expect.stringContaining(words),
         summary: expect.stringContaining(words),
         fix: "Raise its memory limit. Try 128Mi.",
+        limitBytes: 128 * 2 ** 20,
       },
     ]);
     expect(rig.acts).toEqual([]);
