@@ -77,8 +77,10 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
 }
 
 async function fillLogs({ cluster, index }: IndexFiller, { evidence: { id }, steps }: Judgement): Promise<string[]> {
-  const failures = steps.flatMap(({ pod, exit, cause, verdict }) =>
-    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key } : [],
+  const failures = steps.flatMap(({ step, pod, exit, cause, verdict }) =>
+    pod && exit && verdict !== "succeeded" && !cause?.omitsLog && !step.passedOn
+      ? { pod, container: exit.container, key: cause?.key }
+      : [],
   );
   const firsts = [...Map.groupBy(failures, ({ key }) => key).values()].flatMap((group) => group.slice(0, 1));
   const warnings = firsts.slice(0, MOST_LOGS).map(async ({ pod, container }) => {

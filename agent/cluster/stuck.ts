@@ -9,6 +9,7 @@ import type { Survey } from "../runs/answer.ts";
 import { isOurs } from "../runs/reports.ts";
 import { hasParent, surveyRuns, unfinishedRuns } from "../runs/survey.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
+import { fillReferences } from "./fill-references.ts";
 import { IndexFiller } from "./index-filler.ts";
 import { listRuns } from "./list-runs.ts";
 
@@ -31,7 +32,9 @@ export async function survey(cluster: ClusterReader, config: Config, labelSelect
     fill.reports(KINDS),
     ...KINDS.filter((kind) => kind !== POD && !KINDS.some(({ child }) => child === kind)).map(fillKind),
   ]);
-  if (unfinishedRuns(index).length > 0) await Promise.all([fillEvents(fill), fill.companions(index.all().objects)]);
+  const unfinished = unfinishedRuns(index);
+  await fillReferences(fill, unfinished, true);
+  if (unfinished.length > 0) await Promise.all([fillEvents(fill), fill.companions(index.all().objects)]);
   const answer = surveyRuns(index, config, cluster.api.serverTime, selected);
   if (answer.unfinished === 0) await cluster.checkNamespace();
   const blind = cluster.refusals.get(PODS.plural);

@@ -18,6 +18,6 @@ const READERS: Record<string, RunReader> = {
 };
 
 /** Without a reader, a run's pods speak for it. */
-export function readerFor({ name }: Kind): RunReader | undefined {
+export function readerFor({ name }: Pick<Kind, "name">): RunReader | undefined {
   return Object.hasOwn(READERS, name) ? READERS[name] : undefined;
 }

@@ -54,6 +54,12 @@ export interface Executor {
   imageId?: string;
 }
 
+export interface EngineFiles {
+  /** What they are, with their size. */
+  words: string;
+  mostBytes: number;
+}
+
 /** What the core and the rules ask of a pod's engine. An optional question that is left out means "no", or "none". */
 export interface EngineBehaviour {
   name: EngineName;
@@ -82,6 +88,10 @@ export interface EngineBehaviour {
   /** Its main containers start together, but work one after another. */
   runsContainersInTurn?: true;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];
+  /** What the engine itself writes to the pod's disk. */
+  ownFiles?(pod: PodSnapshot): EngineFiles | undefined;
+  /** How to give more memory to its helper containers, which a step's own resources do not reach. */
+  helperMemoryFix?: string;
   executorOf?(pod: PodSnapshot): Executor | undefined;
   /** For an executor that reads the progress file too, and can crash on it. `words` has the file as its subject. */
   progressCrash?: { cause: string; words: string; isIn(pod: PodSnapshot, tail: FileTail): boolean };

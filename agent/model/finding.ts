@@ -17,6 +17,8 @@ export interface Finding {
   /** It will not pass until someone changes something. */
   isStuck?: boolean;
   sinceMs?: number;
+  /** The engine has failed and has said why, so the log of the container that exited adds nothing. */
+  omitsLog?: boolean;
 }
 
 export function formatMessage({ reason, summary, fix }: Pick<Finding, "reason" | "summary" | "fix">): string {

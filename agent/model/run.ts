@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Exit } from "./causes/exits.ts";
+import type { EngineFiles } from "./engine.ts";
 import type { Finding } from "./finding.ts";
 import type { Kind } from "./kinds.ts";
 
@@ -37,6 +38,12 @@ export interface Step {
   excuse?: "retried" | "tolerated" | "collateral";
   /** It serves other steps, so that it runs is no sign of work. */
   isDaemon?: boolean;
+  /** What the engine writes to its pod's disk, for when the pod is gone. */
+  engineFiles?: EngineFiles;
+  /** The object that does its work. */
+  reference?: Reference;
+  /** That object's cause, and whose log shows it, once the reference has been followed. */
+  passedOn?: { cause: Finding; log?: { pod: RunPod; container: string } };
 }
 
 export interface Run {
@@ -47,13 +54,17 @@ export interface Run {
   endedMs?: number;
   /** What holds up or has ended the run as a whole. */
   cause?: Finding;
-  /** What a run that has succeeded should have done, and did not. */
-  missed?: Finding;
   steps: Step[];
   /** It may have steps that cannot be seen. */
   isPartial?: boolean;
   /** What is worth knowing and is not the cause, such as a limit that keeps further steps from starting. */
   notes?: Finding[];
+  /** What a run that has succeeded should have done, and did not. */
+  missed?: Finding;
+  /** When someone last edited it, as to resume it. Its controller is not late until some time after that. */
+  changedMs?: number;
+  /** Why its controller is silent, if no step has been under way for so long. */
+  stall?: { cause: Finding; afterMs: number };
 }
 
 /** What is kept of a Pod, which is many times larger. */
@@ -71,11 +82,16 @@ export interface RunPod {
   message?: string;
   /** Since when its node has been not ready. The rest of its status may be no newer than that. */
   nodeLostMs?: number;
+  /** It works for a run's steps, and is neither a step nor a run. */
+  isService?: true;
   /** Present until it has a node. */
   scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string; claims: string[] };
   /** By container, the digest of the image that it ran. */
   images: Record<string, string>;
-  containers: Record<string, { startedMs?: number; endedMs?: number; waitingMessage?: string; restarts: number }>;
+  containers: Record<
+    string,
+    { startedMs?: number; endedMs?: number; waitingMessage?: string; endMessage?: string; restarts: number }
+  >;
 }
 
 export interface RunObject {
@@ -123,6 +139,40 @@ export interface RunReader<T extends RunObject = RunObject> {
   stepNameOf?(pod: RunPod): string;
   /** Takes the values of a loop's items out of a text that may name steps. */
   hideItems?(text: string): string;
+  /** The engine's own failure in a failed pod, where the pod alone shows it. */
+  readPodError?(pod: RunPod): Finding | undefined;
+  /** Whether one of its pods that is no step is one that steps refer to. */
+  isServicePod?(pod: RunObject): boolean;
+  /** Whether its steps may have a `reference`. It spares reading the runs that have none twice. */
+  mayRefer?(object: T): boolean;
+  /** Matches the termination message of a container that failed only because another had. */
+  echo?: RegExp;
   /** Matches the lines that the engine's wrapper adds to a step's log. */
   logNoise?: RegExp;
+}
+
+export type Verdict = "running" | "waiting" | "stuck" | "failed" | "succeeded";
+
+/** Names an object in the run's namespace that does a step's work, such as one that the step has made. */
+export interface Reference {
+  apiVersion: string;
+  kind: string;
+  /** It has one of these two. */
+  name?: string;
+  generateName?: string;
+  /** When it can have been created. */
+  createdMs?: [from: number, until: number];
+  ownerUid?: string;
+  /** What the state of that object means for the step, if anything. */
+  read(referent: Referent): Finding | undefined;
+}
+
+/** How the object that a step refers to stands. A pod that is gone has no verdict. */
+export interface Referent {
+  verdict?: Verdict;
+  sinceMs?: number;
+  cause?: Finding;
+  pods: RunPod[];
+  /** For a pod, the last complaint in its Events, which outlive it. */
+  warning?: string;
 }

@@ -10,10 +10,12 @@ const STOP = "status";
 
 /** Reduces `managedFields`, which can be the larger half of an object, to what the functions below read. */
 export function specWriters(entries: V1ManagedFieldsEntry[] = []): V1ManagedFieldsEntry[] | undefined {
-  if (!entries.some((entry) => owns(entry, [STOP, ...SCHEDULES]))) return undefined;
+  if (!entries.some((entry) => owns(entry, [STOP, ...SCHEDULES])))
+    return entries.length > 1 ? entries.map(({ manager, time }) => ({ manager, time })) : undefined;
   return entries.map((entry) => {
     const fields = [STOP, ...TIMETABLE].flatMap((field) => (owns(entry, [field]) ? [[`f:${field}`, {}]] : []));
     return {
+      manager: entry.manager,
       time: entry.time,
       fieldsV1: { "f:spec": Object.fromEntries(fields), ...(ownsStatus(entry) && { "f:status": {} }) },
     };
@@ -28,6 +30,11 @@ export function stopWrittenMs(object: RunObject): number | undefined {
 /** No earlier than the last change to when a schedule runs, or 0. */
 export function scheduleWrittenMs(object: RunObject, { orStatus }: { orStatus: boolean }): number {
   return lastWriteMs(object, (entry) => owns(entry, TIMETABLE) || (orStatus && ownsStatus(entry)));
+}
+
+/** When anyone but its controller last changed it. It serves where a spec's fields have no owners of their own. */
+export function editedMs(object: RunObject, controller: string): number | undefined {
+  return lastWriteMs(object, ({ manager }) => manager !== controller) || undefined;
 }
 
 function lastWriteMs({ metadata }: RunObject, isMeant: (entry: V1ManagedFieldsEntry) => boolean): number {

@@ -1,4 +1,6 @@
 import type { KubeletEviction } from "../../proto/snapshot.ts";
+import { memoryQuantity, parseSize } from "../base/units.ts";
+import type { EngineFiles } from "../model/engine.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
@@ -14,16 +16,16 @@ export const podEvicted: Rule<"events"> = {
   defaultAction: "report",
   afterMs: { report: 0 },
   needs: { events: "watched" },
-  check({ pod, facts }): Diagnosis {
+  check({ pod, facts, engine }): Diagnosis {
     if (!isTerminal(pod)) return undefined;
     const eviction = pod.eviction ?? facts.events?.value.eviction;
     if (!eviction) return facts.events ? undefined : "unknown";
-    return evictionSymptom(eviction, pod.phase === "Succeeded");
+    return evictionSymptom(eviction, pod.phase === "Succeeded", engine.ownFiles?.(pod));
   },
 };
 
-export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean): Symptom {
-  const [why, fix] = describe(eviction);
+export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean, files?: EngineFiles): Symptom {
+  const [why, fix] = (files && blameEngineFiles(eviction, files)) ?? describe(eviction);
   const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
   return {
     cause: eviction.cause,
@@ -32,6 +34,18 @@ export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean
     summary: `the kubelet evicted the pod ${why}${doubt}.`,
     fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
   };
+}
+
+/** Returns nothing where they take little of the limit. */
+function blameEngineFiles(
+  eviction: KubeletEviction,
+  { words, mostBytes }: EngineFiles,
+): [why: string, fix: string] | undefined {
+  const limitBytes = parseSize(eviction.limit ?? "") ?? Infinity;
+  if (eviction.cause !== "pod-disk-limit" || limitBytes > mostBytes * 4) return undefined;
+  const [why, fix] = describe(eviction);
+  const raise = `Raise that limit to ${memoryQuantity(mostBytes * 2)} more than the step writes. The engine's own files leave it little or no room.`;
+  return [`${why}, which also counts ${words}`, limitBytes <= mostBytes ? raise : fix];
 }
 
 function describe({ cause, name, limit }: KubeletEviction): [why: string, fix: string] {

@@ -25,7 +25,7 @@ export interface Assessment {
   notes: Finding[];
 }
 
-type Outcome = Pick<Assessment, "verdict" | "sinceMs" | "cause">;
+type Outcome = Pick<Assessment, "verdict" | "sinceMs" | "cause"> & { consequence?: Finding };
 
 /** A controller that is up looks at a run within seconds of a change, and a busy one within a minute or so. */
 const SILENT_CONTROLLER_MS = 5 * MINUTE;
@@ -44,16 +44,17 @@ export function assessRun(evidence: Evidence, config: Config, nowMs: number): As
   const isPast = ({ step, verdict }: AssessedStep): boolean =>
     step.excuse === "retried" ||
     step.excuse === "tolerated" ||
-    (phase === "succeeded" && verdict !== "succeeded" && !step.isDaemon && step.phase === "failed");
+    (phase === "succeeded" && !run.missed && verdict !== "succeeded" && !step.isDaemon && step.phase === "failed");
   const byTime = (a: AssessedStep, b: AssessedStep): number => (a.sinceMs ?? nowMs) - (b.sinceMs ?? nowMs);
   const history = all.filter(isPast).sort(byTime);
   const steps = all.filter((each) => !isPast(each)).sort((a, b) => rankOf(a, phase) - rankOf(b, phase) || byTime(a, b));
   if (phase === "failed" && !run.cause && !steps.some(({ verdict }) => verdict === "failed")) {
     // Its failure was taken for one that the run survives, and the run has failed all the same.
     const index = history.findLastIndex(({ verdict }) => verdict === "failed");
-    if (index >= 0) steps.unshift(...history.splice(index, 1));
+    if (index >= 0) steps.unshift(...history.splice(index, 1).map(withoutTolerance));
   }
-  const outcome = phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps);
+  const { consequence, ...outcome } =
+    phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps);
   const isAlso = run.cause?.key !== outcome.cause?.key && !isCause(run.cause, "PodGone");
   const isDamaged = steps.some(({ verdict, cause }) => cause && (verdict === "running" || verdict === "succeeded"));
   return {
@@ -64,11 +65,17 @@ export function assessRun(evidence: Evidence, config: Config, nowMs: number): As
     notes: [
       ...(run.cause && isAlso ? [asConsequence(run.cause)] : []),
       ...(run.missed && run.missed !== outcome.cause ? [run.missed] : []),
+      ...(consequence ? [consequence] : []),
       ...(run.notes ?? []),
       ...restartNotes(steps),
       ...annotationNotes(steps),
     ],
   };
+}
+
+function withoutTolerance(assessed: AssessedStep): AssessedStep {
+  const { step } = assessed;
+  return step.excuse === "tolerated" ? { ...assessed, step: { ...step, excuse: undefined } } : assessed;
 }
 
 /** Under restartPolicy OnFailure, a failed attempt leaves no pod of its own to list as history. */
@@ -139,8 +146,19 @@ function unfinished(
   if (running) return { verdict: "running", sinceMs: startedMs ?? running.sinceMs, cause };
   if (blocked) return { verdict: "waiting", ...blocked };
   if (waiting) return outcomeOf(waiting);
-  if (!run.isPartial && nowMs - (idleSinceMs ?? nowMs) > SILENT_CONTROLLER_MS)
-    return { verdict: "stuck", sinceMs: idleSinceMs, cause: controllerSilent(!!run.phase) };
+  const stall = run.stall ?? { cause: controllerSilent(!!run.phase), afterMs: SILENT_CONTROLLER_MS };
+  if (!run.isPartial && nowMs - Math.max(idleSinceMs ?? nowMs, run.changedMs ?? 0) > stall.afterMs) {
+    // A failure that the controller has not got past stays the cause.
+    const isLast = ({ verdict, sinceMs = 0 }: AssessedStep): boolean =>
+      verdict === "failed" && sinceMs >= (run.changedMs ?? 0);
+    const failure = (steps.find(isLast) ?? (run.stall && history.findLast(isLast)))?.cause;
+    return {
+      verdict: "stuck",
+      sinceMs: idleSinceMs,
+      cause: failure ?? stall.cause,
+      consequence: failure && stall.cause,
+    };
+  }
   if (run.isPartial || steps.length + history.length > 0) return { verdict: "running", sinceMs: startedMs, cause };
   return { verdict: "waiting", sinceMs: createdMs, cause: notStarted() };
 }

@@ -5,6 +5,7 @@ import { SECOND } from "../base/clock.ts";
 import { quoted } from "../base/text.ts";
 import { formatDuration } from "../base/units.ts";
 import { endOfPod, phaseOfPod } from "../engines/pod-steps.ts";
+import { readerFor } from "../engines/readers.ts";
 import { isCause, quote } from "../model/causes/cause.ts";
 import type { Exit } from "../model/causes/exits.ts";
 import { describeRestarts } from "../model/causes/exits.ts";
@@ -12,14 +13,14 @@ import { awaitsPod, endedByNode, stepFailed } from "../model/causes/pod.ts";
 import { POD_DEADLINE, timedOut } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
-import type { RunPod, Step } from "../model/run.ts";
+import type { RunPod, Step, Verdict } from "../model/run.ts";
 import type { Claim } from "./claims.ts";
 import { exitCause, firstExit } from "./exits.ts";
 import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 
-export type Verdict = "running" | "waiting" | "stuck" | "failed" | "succeeded";
+export type { Verdict };
 
 /** All that is known of one attempt at a step. */
 export interface StepEvidence {
@@ -66,6 +67,12 @@ export function assessStep(evidence: StepEvidence, config: Config, nowMs: number
   return { ...evidence, ...outcome, findings: others, outdated };
 }
 
+/** The container whose log shows why a step has failed. */
+export function logSourceOf({ step, pod, exit, cause }: AssessedStep): { pod: RunPod; container: string } | undefined {
+  if (step.passedOn && step.passedOn.cause.key === cause?.key) return step.passedOn.log;
+  return pod && exit && !cause?.omitsLog ? { pod, container: exit.container } : undefined;
+}
+
 /** A report can be stale: if its agent has stopped, nothing clears it. */
 function isOutdated(finding: Finding, phase: Step["phase"], pod: RunPod | undefined): boolean {
   const effect = effectOf(finding);
@@ -93,11 +100,12 @@ function unfinished(evidence: StepEvidence, findings: Finding[], nowMs: number):
     step.phase === "pending"
       ? { ...awaitsPod(), details: [...quote(step.message), ...lastWarning(events)] }
       : undefined;
-  const cause: Finding | undefined = blocker
+  const own: Finding | undefined = blocker
     ? withEvidence(blocker, evidence)
     : pod
       ? waitOf(pod, evidence, nowMs)
       : (step.cause ?? unmade);
+  const cause = own ?? step.passedOn?.cause;
   const startedMs = pod?.createdMs ?? step.startedMs;
   if (cause) {
     const hasWorked = blocker && effectOf(blocker) === "blocks";
@@ -159,7 +167,8 @@ function failed(evidence: StepEvidence, findings: Finding[]): Outcome {
   const known = step.cause ?? (pod && !report?.ended ? podFailure(pod) : undefined);
   if (known && isCause(known, "TimedOut")) return { ...outcome, cause: { ...known, ...obstacle } };
   if (blocker && !exit) return { ...outcome, cause: withEvidence(blocker, evidence) };
-  const cause = known ?? (exit ? exitCause(exit, pod) : stepFailed(step.message));
+  const enginesOwn = pod && readerFor({ name: pod.snapshot.owner?.kind ?? "" })?.readPodError?.(pod);
+  const cause = known ?? enginesOwn ?? (exit ? exitCause(exit, pod) : stepFailed(step.message));
   // A helper's log is the engine's own, and the engine's message has the gist of it.
   const isHelpers = pod?.snapshot.containers.some(({ name, role }) => name === exit?.container && role === "helper");
   const details = cause.details ?? (isHelpers ? quote(step.message) : exit ? [] : lastWarning(events));

@@ -11,6 +11,7 @@ import { parsePodUsage } from "../model/parse-usage.ts";
 import type { Answer, StepAnswer } from "./answer.ts";
 import { partOf, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer.ts";
 import type { AssessedStep } from "./assess-step.ts";
+import { logSourceOf } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import { affectsVerdict } from "./findings.ts";
 import { type StepFinding, shareMemoryFixes } from "./one-fix.ts";
@@ -75,6 +76,7 @@ function withOneFix(index: RunIndex, judgement: Judgement): Judgement {
 
 function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep): StepAnswer {
   const { step, pod, report, verdict, cause, exit } = assessed;
+  const source = logSourceOf(assessed);
   // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
   const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
   // A step that is yet to get its pod may already know that pod's name.
@@ -102,7 +104,7 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     evicted: report?.remedy === "evict" || pod?.snapshot.disruption || pod?.snapshot.eviction ? true : undefined,
     container: exit?.container,
     exitCode: exit?.code,
-    log: pod && exit && index.log(pod, exit.container),
+    log: source && index.log(source.pod, source.container),
     findings: [...(isOverruled ? [cause] : []), ...assessed.findings].map(toFindingAnswer),
     healed: [...(report?.cleared ?? []), ...assessed.outdated].map(toFindingAnswer),
     action: report?.done ?? report?.action,

@@ -74,13 +74,17 @@ export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, n
 }
 
 /** What Events still show of a deleted pod. They are found by its name, which an earlier pod of the step may have had. */
-export function checkDeletedPod({ phase, endedMs }: Step, events: CoreV1Event[], nowMs: number): Finding[] {
+export function checkDeletedPod(
+  { phase, endedMs, engineFiles }: Step,
+  events: CoreV1Event[],
+  nowMs: number,
+): Finding[] {
   if (endedMs === undefined || (phase !== "succeeded" && phase !== "failed")) return [];
   const last = events.filter((event) => Math.abs(endedMs - timeOf(event)) <= EVICTION_ENDS_STEP_MS);
   const { eviction } = eventsFactOf(last, nowMs);
   // A pod that never started has done no part of the work, and others than the kubelet send `Evicted` too.
   if (!eviction || eviction.cause === "rejected" || eviction.cause === "unknown") return [];
-  return [fromStored(toStored(podEvicted, evictionSymptom(eviction, phase === "succeeded")))];
+  return [fromStored(toStored(podEvicted, evictionSymptom(eviction, phase === "succeeded", engineFiles)))];
 }
 
 /** An error on record counts at once. A state that healthy pods pass through must have lasted the rule's wait. */

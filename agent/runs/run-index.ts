@@ -37,9 +37,10 @@ export class RunIndex {
   constructor(readonly unreadable: ReadonlyMap<string, { status: number; message: string }>) {}
 
   addObject(kind: Kind, object: RunObject): void {
-    const { namespace = "", name = "", uid = "", ownerReferences = [] } = object.metadata ?? {};
+    const { namespace = "", name = "", uid = "", generateName, ownerReferences = [] } = object.metadata ?? {};
     const keys = [
       keyOf(namespace, { kind: kind.name, name }),
+      ...(generateName ? [`from ${keyOf(namespace, { kind: kind.name, name: generateName })}`] : []),
       ...ownerReferences.map((owner) => `${kind.name} of ${keyOf(namespace, owner)}`),
       ...(readerFor(kind)?.shares?.(object) ?? []).map((share) => `${kind.name} with ${share}`),
     ];
@@ -94,6 +95,11 @@ export class RunIndex {
   /** The objects of this kind that name the run as an owner. */
   ownedBy(id: RunId, kind: Pick<Kind, "name">): RunObject[] {
     return this.objects.get(`${kind.name} of ${keyOfRun(id)}`).map(({ object }) => object);
+  }
+
+  /** The objects whose `generateName` is this name. */
+  generatedFrom(id: RunId): RunObject[] {
+    return this.objects.get(`from ${keyOfRun(id)}`).map(({ object }) => object);
   }
 
   peers(kind: Kind, share: string): RunObject[] {

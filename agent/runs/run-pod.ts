@@ -1,8 +1,15 @@
-import type { V1Container, V1Pod, V1PodCondition, V1PodSpec } from "@kubernetes/client-node";
+import type {
+  V1Container,
+  V1ContainerStateTerminated,
+  V1Pod,
+  V1PodCondition,
+  V1PodSpec,
+} from "@kubernetes/client-node";
 import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../proto/names.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { msOf } from "../base/time.ts";
 import { claimsIn } from "../engines/pod-steps.ts";
+import { readerFor } from "../engines/readers.ts";
 
 type ToSnapshot = (pod: V1Pod) => PodSnapshot | undefined;
 
@@ -17,15 +24,18 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
   if (!snapshot) return undefined;
   const { metadata = {}, spec, status = {} } = pod;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-  const containers = statuses.map(({ name, state, restartCount }): [string, RunPod["containers"][string]] => [
-    name,
-    {
-      startedMs: msOf((state?.running ?? state?.terminated)?.startedAt),
-      endedMs: msOf(state?.terminated?.finishedAt),
-      waitingMessage: state?.waiting?.message,
-      restarts: restartCount,
-    },
-  ]);
+  const containers = statuses.map(
+    ({ name, state, lastState, restartCount }): [string, RunPod["containers"][string]] => [
+      name,
+      {
+        startedMs: msOf((state?.running ?? state?.terminated)?.startedAt),
+        endedMs: msOf(state?.terminated?.finishedAt),
+        waitingMessage: state?.waiting?.message,
+        endMessage: failureMessage(state?.terminated ?? lastState?.terminated),
+        restarts: restartCount,
+      },
+    ],
+  );
   const conditions = status.conditions ?? [];
   const createdMs = msOf(metadata.creationTimestamp) ?? 0;
   const changes = [
@@ -55,6 +65,17 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
 export function anyPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
   const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
   return runPodOf(pod, toSnapshot) ?? runPodOf({ ...pod, metadata }, toSnapshot);
+}
+
+/** Returns nothing for a pod that no step refers to. */
+export function servicePodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
+  const isService = pod.metadata?.ownerReferences?.some(({ kind }) => readerFor({ name: kind })?.isServicePod?.(pod));
+  const known = isService && anyPodOf(pod, toSnapshot);
+  return known ? { ...known, isService: true } : undefined;
+}
+
+function failureMessage(run: V1ContainerStateTerminated | undefined): string | undefined {
+  return run?.exitCode ? run.message : undefined;
 }
 
 /** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */

@@ -69,9 +69,9 @@ export function hasParent(index: RunIndex, kind: Kind, object: RunObject): boole
 }
 
 /** The run of a pod that no object accounts for: the one that its labels name, an owner that may not be read, or itself. */
-function standIn(index: RunIndex, { snapshot }: RunPod): RunId | undefined {
+function standIn(index: RunIndex, { snapshot, isService }: RunPod): RunId | undefined {
   const { namespace, name, run, declared } = snapshot;
-  if (isTerminal(snapshot)) return undefined;
+  if (isTerminal(snapshot) || isService) return undefined;
   if (run && declared) return namedRunId(namespace, run);
   const [owner, parent] = [snapshot.owner, snapshot.parent].map((each) => {
     const kind = KINDS.find(({ name, podLabel }) => podLabel && name === each?.kind);

@@ -1,4 +1,4 @@
-import { copyFile, mkdir, rm } from "node:fs/promises";
+import { chmod, copyFile, mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { ignoring, type Json } from "../harness/api.ts";
@@ -29,6 +29,7 @@ export async function installCrds({ api }: Cluster, crds: Json[]) {
 export async function loadProgram(cluster: Cluster, tag: string, program: string, path: string) {
   const root = join(cluster.dir, crypto.randomUUID());
   for (const folder of ["tmp", dirname(path)]) await mkdir(join(root, folder), { recursive: true });
+  await chmod(join(root, "tmp"), 0o1777);
   await copyFile(program, join(root, path));
   await cluster.loadImage({ tag, root, entrypoint: [path] });
   await rm(root, { recursive: true });

@@ -3,7 +3,7 @@ import { quote } from "../../model/causes/cause.ts";
 import type { Run, RunContext, RunObject, RunReader } from "../../model/run.ts";
 import { readRefusal } from "../refusal.ts";
 import { type Schedule, scheduleCause } from "../schedule.ts";
-import { scheduleStopped, submissionFailed } from "./causes.ts";
+import { scheduleStopped, submissionFailed } from "./causes/run.ts";
 
 interface CronWorkflow extends RunObject {
   spec?: Schedule["spec"] & { schedule?: string; schedules?: string[]; timezone?: string; when?: string };

@@ -31,6 +31,7 @@ export class Graph {
 
   /** Without the number that Argo appends to an attempt. */
   nameOf(node: WorkflowNode): string {
+    if (node.type === "StepGroup") return this.nameOfGroup(node);
     const { displayName, name, templateName } = this.attemptOf(node)?.retry ?? node;
     return (name === this.workflow.metadata?.name && (templateName || node.templateName)) || displayName || name;
   }
@@ -56,6 +57,13 @@ export class Graph {
     return children.flatMap((id) => this.nodes[id] ?? []);
   }
 
+  /** Steps that start together fail together if one's condition or arguments do, and get no nodes of their own. */
+  private nameOfGroup({ boundaryID = "", displayName = "" }: WorkflowNode): string {
+    const template = templateOf(this.workflow, this.nodes[boundaryID]);
+    const names = template?.steps?.[Number(displayName.slice(1, -1))]?.map(({ name }) => name);
+    return names?.join(" or ") || template?.name || displayName;
+  }
+
   private continuesOn(node: WorkflowNode): boolean {
     const template = templateOf(this.workflow, this.nodes[node.boundaryID ?? ""]);
     const name = node.displayName?.replace(/\(.*/s, "");
@@ -64,7 +72,7 @@ export class Graph {
   }
 
   /** The node, and each DAG or steps template around it. */
-  private lineageOf(node: WorkflowNode): WorkflowNode[] {
+  lineageOf(node: WorkflowNode): WorkflowNode[] {
     const lineage: WorkflowNode[] = [];
     for (let each: WorkflowNode | undefined = node; each && lineage.length < DEEPEST; ) {
       lineage.push(each);

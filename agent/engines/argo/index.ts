@@ -4,7 +4,7 @@ import type { Kind } from "../../model/kinds.ts";
 import { isEnded, isRunning, withRole } from "../../model/pod.ts";
 import type { Engine } from "../engine.ts";
 import { executorSkew } from "./executor-skew.ts";
-import { describeArgoPod } from "./pod.ts";
+import { describeArgoPod, EXECUTOR_COPY } from "./pod.ts";
 import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
@@ -39,6 +39,9 @@ export const argo: Engine = {
   hasRecordedEnd: ({ argo }) => !!argo?.completed,
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",
   needsHold: ({ argo }) => argo?.template === "containerSet" && !survivesContainerSetDeletion(argo),
+  ownFiles: ({ containers }) => (containers.some(({ name }) => name === "init") ? EXECUTOR_COPY : undefined),
+  helperMemoryFix:
+    "It is Argo's executor, so set that in podSpecPatch or in the controller's executor.resources. It holds a step's result and output parameters in memory, so a step that prints less needs less.",
   executorOf: ({ argo }) => argo?.executor,
   awaitedExits(pod): AwaitedExit[] {
     if (!withRole(pod, "helper").some(isRunning)) return [];

@@ -2,7 +2,7 @@ import { quoted } from "../../base/text.ts";
 import { quote } from "../../model/causes/cause.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { RunContext } from "../../model/run.ts";
-import { postponed, waitingForLock } from "./causes.ts";
+import { postponed, waitingForLock } from "./causes/run.ts";
 import type { Lock, Workflow } from "./workflow.ts";
 
 const POSTPONED = "too many workflows are already running";
@@ -25,8 +25,12 @@ export function isWaitingFor(key: string, workflow: Workflow): boolean {
   return locksOf(workflow, "waiting").some(({ mutex, semaphore }) => (mutex ?? semaphore) === key);
 }
 
+export function waitsForLock(workflow: Workflow): boolean {
+  return locksOf(workflow, "waiting").length > 0;
+}
+
 export function waitsForOthers(workflow: Workflow): boolean {
-  return locksOf(workflow, "waiting").length > 0 || !!workflow.status?.message?.includes(POSTPONED);
+  return waitsForLock(workflow) || !!workflow.status?.message?.includes(POSTPONED);
 }
 
 /** `key` is `NAMESPACE/Mutex/NAME`, `NAMESPACE/ConfigMap/NAME/KEY` or `NAMESPACE/Database/NAME`. */

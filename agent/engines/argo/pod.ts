@@ -2,13 +2,19 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { HOLD_FINALIZER } from "../../../proto/names.ts";
 import type { ArgoTraits, Owner, Role } from "../../../proto/snapshot.ts";
 import { clean, cleanImage } from "../../base/text.ts";
-import type { Description } from "../../model/engine.ts";
+import type { Description, EngineFiles } from "../../model/engine.ts";
 import { guessTemplate } from "../../model/step-key.ts";
 
 const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
 /** Kubeflow Pipelines 2 runs every task with these few templates, in a node such as `flow.root.train.executor`. */
 const KUBEFLOW_TEMPLATE = /(^|-)system-(container-impl|container-driver|dag-driver)/;
+
+/** `init` copies the program into an emptyDir. The sizes are those of versions 3.5 to 4.1. */
+export const EXECUTOR_COPY: EngineFiles = {
+  words: "the copy of Argo's executor, of 75Mi to 111Mi",
+  mostBytes: 128 * 2 ** 20,
+};
 
 interface Template {
   name?: string;
@@ -114,6 +120,6 @@ function nodeIdOf(pod: V1Pod, workflow: string): string | undefined {
   return name === id || (hash && name.endsWith(hash)) ? id : undefined;
 }
 
-function fnv32a(text: string): number {
+export function fnv32a(text: string): number {
   return Buffer.from(text).reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5) >>> 0;
 }

@@ -8,10 +8,20 @@ import type { Finding } from "../../model/finding.ts";
 import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import { readRefusal } from "../refusal.ts";
-import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes.ts";
+import { isAgentPod } from "./agent-pod.ts";
+import {
+  parallelismReached,
+  WORKFLOW_DEADLINE,
+  workflowFailed,
+  workflowSuspended,
+} from "./causes/run.ts";
+import { readCommands } from "./commands.ts";
+import { readControllerError, readDefinitionError } from "./definition-errors.ts";
+import { ECHO, readPodError } from "./executor-errors.ts";
 import { awaitedLock, isWaitingFor, lockCause, postponement, sharesOf, waitsForOthers } from "./locks.ts";
+import { findOmissions } from "./omissions.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
-import { isActive, type Nodes, specOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
+import { isActive, type Nodes, specOf, templateOf, templatesOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 const PHASES: Record<string, Run["phase"]> = {
   Pending: "active",
@@ -36,6 +46,10 @@ export const workflows: RunReader<Workflow> = {
   stepNameOf,
   // Argo drops the parentheses of an item, and a long name may have been cut short.
   hideItems: (text) => text.replace(/\((\d+):[^)]*(\)|$)/g, "($1)"),
+  readPodError,
+  isServicePod: isAgentPod,
+  mayRefer: (workflow) => templatesOf(workflow).some(({ resource, http, plugin }) => resource ?? http ?? plugin),
+  echo: ECHO,
   logNoise: /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/,
 };
 
@@ -48,18 +62,21 @@ function nodesOf({ status }: Workflow): Nodes | undefined {
 /** Without `nodes`, as when Argo has offloaded them to its database, the pods stand in for them. */
 function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: RunContext<Workflow>): Run {
   const { status } = workflow;
+  const omissions = nodes && status?.phase === "Succeeded" ? findOmissions(workflow, nodes) : undefined;
   const run: Run = {
     phase: PHASES[status?.phase ?? ""],
     startedMs: msOf(status?.startedAt),
     endedMs: msOf(status?.finishedAt),
-    steps: nodes ? stepsOf(workflow, nodes, context) : stepsOfPods(context.pods, stepNameOf),
+    steps: nodes ? stepsOf(workflow, nodes, context, omissions?.culprits ?? []) : stepsOfPods(context.pods, stepNameOf),
     isPartial: !!status?.offloadNodeStatusVersion,
   };
   // Argo calls a Workflow that is terminated while it waits for its lock a success.
   const neverRan = !nodes && !run.isPartial && specOf(workflow).shutdown;
   if (run.phase === "failed" || (run.phase === "succeeded" && neverRan)) return failureOf(workflow, run, context.pods);
-  if (run.phase === "succeeded") return run;
-  return { ...run, cause: holdUpOf(workflow, nodes, context.peers), notes: parallelismOf(workflow, nodes ?? {}) };
+  if (run.phase === "succeeded") return { ...run, missed: omissions?.cause };
+  const { cause, notes, ...idleness } = readCommands(workflow, nodes ?? {}, context);
+  const holdUp = holdUpOf(workflow, nodes, context.peers);
+  return { ...run, ...idleness, cause: cause ?? holdUp, notes: [...notes, ...parallelismOf(workflow, nodes ?? {})] };
 }
 
 function holdUpOf(
@@ -102,8 +119,10 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
     return cutShort(timedOut(WORKFLOW_DEADLINE, formatDuration(allowedMs)), isLate);
   }
   const message = workflow.status?.message;
-  const cause = readRefusal(message, "claim") ?? workflowFailed(quote(message)[0]);
   const hasOwnError = !!message && !RELAYED.test(message) && !message.includes("(exit code");
+  const cause = hasOwnError
+    ? (readDefinitionError(message) ?? readRefusal(message, "claim") ?? readControllerError(message))
+    : workflowFailed(quote(message)[0]);
   return failures.some(({ excuse }) => !excuse || !hasOwnError) ? run : { ...run, cause };
 }
 

@@ -2,13 +2,17 @@ import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { msOf } from "../../base/time.ts";
 import { quote } from "../../model/causes/cause.ts";
 import { containerNotCreated, imageNotPulled } from "../../model/causes/pod.ts";
-import { ranOutOfTime, retryBackoff } from "../../model/causes/run.ts";
+import { retryBackoff } from "../../model/causes/run.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { RunContext, RunPod, Step } from "../../model/run.ts";
 import { readRefusal } from "../refusal.ts";
-import { awaitsResume, paused, STEP_TIMEOUT } from "./causes.ts";
+import { referToAgent } from "./agent-pod.ts";
+import { awaitsResume, paused } from "./causes/run.ts";
+import { exitOf, readFailure, readLongWait } from "./failures.ts";
 import { Graph } from "./graph.ts";
 import { lockCause } from "./locks.ts";
+import { EXECUTOR_COPY } from "./pod.ts";
+import { referToResource } from "./resource-template.ts";
 import { isActive, type Nodes, templateNameOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 const PREFIX = "workflows.argoproj.io/";
@@ -22,45 +26,56 @@ const PHASES: Record<string, Step["phase"]> = {
 };
 /** What a group says when it merely passes on a failure from within. */
 export const RELAYED =
-  /^child '|^No more retries|^Max duration|^Stopped with|^retry exceeded|^template has failed|^retryStrategy/;
+  /^child '|^No more retries|^Max duration|^Stopped with|^retry exceeded|^template has failed|^retryStrategy|^step group /;
 /** What a step that reports no progress has. */
 const NO_PROGRESS = "0/1";
 
-export function stepsOf(workflow: Workflow, nodes: Nodes, { pods, peers }: RunContext<Workflow>): Step[] {
+/** `culprits` are the nodes whose failure nothing has made up for, whatever Argo makes of it. */
+export function stepsOf(
+  workflow: Workflow,
+  nodes: Nodes,
+  context: RunContext<Workflow>,
+  culprits: WorkflowNode[],
+): Step[] {
+  const { pods, peers, nowMs } = context;
   const graph = new Graph(workflow, nodes);
   const podsByNode = new Map(pods.map((pod) => [pod.snapshot.argo?.nodeId, pod]));
-  const causeOf = (node: WorkflowNode): Finding | undefined => {
-    const lock = isActive(node) && node.synchronizationStatus?.waiting;
+  const waitOf = (node: WorkflowNode): Finding | undefined => {
+    const lock = node.synchronizationStatus?.waiting;
     if (lock) return lockCause(lock, workflow, peers, node.message);
-    if (node.type === "Suspend" && isActive(node)) return suspension(workflow, node);
-    if (node.type === "Retry")
-      return isActive(node) && node.message?.startsWith("Backoff for") ? backoff(graph, node) : undefined;
-    if (/^timeout$|exceeded its deadline$/.test(node.message ?? "")) return ranOutOfTime(STEP_TIMEOUT);
-    if (node.phase === "Pending" && !podsByNode.has(node.id)) return readRefusal(node.message) ?? startFailureOf(node);
-    // A step that ran can itself be refused something, and say so in its termination message.
-    return podsByNode.has(node.id) || node.message?.includes("(exit code") ? undefined : readRefusal(node.message);
+    if (node.type === "Suspend") return suspension(workflow, node);
+    if (node.type === "Retry") return node.message?.startsWith("Backoff for") ? backoff(graph, node) : undefined;
+    return podsByNode.has(node.id) ? undefined : (readRefusal(node.message) ?? startFailureOf(node));
   };
   return Object.values(nodes).flatMap((node): Step[] => {
     const phase = PHASES[node.phase ?? "Pending"];
-    const cause = causeOf(node);
-    if (!phase || !(LEAVES.includes(node.type ?? "") || (cause && isActive(node)) || hasOwnError(node))) return [];
+    const wait = isActive(node) ? waitOf(node) : undefined;
+    if (!phase || !(LEAVES.includes(node.type ?? "") || wait || hasOwnError(graph, node))) return [];
     const pod = podsByNode.get(node.id);
     const attempt = graph.attemptOf(node);
+    const isAgents = node.type === "HTTP" || node.type === "Plugin";
     const step: Step = {
       name: graph.nameOf(node),
-      phase: cause && isActive(node) ? "pending" : phase,
+      // The agent says nothing of a request until it has ended.
+      phase: wait ? "pending" : isAgents && isActive(node) ? "running" : phase,
       attempt: attempt && attempt.count > 1 ? attempt.number : undefined,
       podName: node.type === "Pod" ? (pod?.snapshot.name ?? podNameOf(workflow, node)) : undefined,
       startedMs: msOf(node.startedAt),
       endedMs: msOf(node.finishedAt),
-      cause,
+      cause: phase === "failed" ? readFailure(workflow, node, pod) : wait,
       message: quote(node.message)[0],
       progress: progressOf(node, pod),
       isDaemon: node.daemoned,
+      engineFiles: EXECUTOR_COPY,
+      reference:
+        wait || phase === "succeeded"
+          ? undefined
+          : (isAgents ? referToAgent : referToResource)(workflow, node, nowMs, pod),
     };
     if (phase !== "failed") return [step];
-    const excuse = graph.isRetried(node) ? "retried" : graph.isTolerated(node) ? "tolerated" : undefined;
-    return [{ ...step, exit: exitOf(node), excuse }];
+    const isCulprit = graph.lineageOf(node).some((each) => culprits.includes(graph.attemptOf(each)?.retry ?? each));
+    const excuse = graph.isRetried(node) ? "retried" : !isCulprit && graph.isTolerated(node) ? "tolerated" : undefined;
+    return [{ ...step, exit: exitOf(node), heldBy: readLongWait(workflow, node, pod), excuse }];
   });
 }
 
@@ -70,10 +85,17 @@ export function stepNameOf({ annotations, snapshot }: RunPod): string {
   return name.replace(snapshot.owner?.name ?? "", "").replace(/^(\[\d+\])?\./, "") || name;
 }
 
-/** A template that cannot be resolved or expanded fails a node that has no pod. */
-function hasOwnError({ type, phase, message, children }: WorkflowNode): boolean {
-  const isRelay = type === "Container" || (type === "Retry" && !!children) || RELAYED.test(message ?? "");
-  return PHASES[phase ?? ""] === "failed" && !!message && !isRelay && (phase === "Error" || !children);
+/** A template that cannot be resolved or expanded fails a node that has no pod. The nodes around it repeat its message. */
+function hasOwnError(graph: Graph, node: WorkflowNode): boolean {
+  const { type, phase, message, children } = node;
+  if (PHASES[phase ?? ""] !== "failed" || !message || (phase !== "Error" && children)) return false;
+  const isRepeated = graph.childrenOf(node).some((child) => child.message && message.endsWith(child.message));
+  return !(
+    type === "Container" ||
+    (type === "Retry" && children) ||
+    RELAYED.test(message) ||
+    (isRepeated && type !== "Skipped")
+  );
 }
 
 /** Argo copies a waiting container's reason, which is all there is to go by where the pod may not be read. */
@@ -99,14 +121,6 @@ function podNameOf({ metadata }: Workflow, node: WorkflowNode): string {
   const name = metadata?.name ?? "";
   if (node.id === name || metadata?.annotations?.[`${PREFIX}pod-name-format`] === "v1") return node.id;
   return [name, templateNameOf(node)].filter(Boolean).join("-") + node.id.slice(name.length);
-}
-
-function exitOf({ outputs, message = "" }: WorkflowNode): Step["exit"] {
-  const [, container = "main", reason, said] = /^(?:([\w-]+): )?(\w+) \(exit code (\d+)\)/.exec(message) ?? [];
-  // Older versions do not say whose code it is, so it may be the executor's own.
-  const code = Number(said ?? outputs?.exitCode);
-  const isMains = container !== "main" || outputs?.exitCode !== "0";
-  return code > 0 && isMains ? { container, code, reason } : undefined;
 }
 
 /** Where the agent may not write task results, the pod's annotation is ahead. Otherwise it is the initial value. */

@@ -20,14 +20,40 @@ export interface WorkflowNode {
   progress?: string;
   daemoned?: boolean;
   nodeFlag?: { hooked?: boolean };
+  hostNodeName?: string;
+  inputs?: { parameters?: Parameter[]; artifacts?: Artifact[] };
   outputs?: { exitCode?: string };
   synchronizationStatus?: { waiting?: string };
 }
 
 export type Nodes = Record<string, WorkflowNode>;
 
-interface Task {
+export interface Parameter {
   name?: string;
+  value?: string;
+  valueFrom?: { path?: string };
+}
+
+type Bucket = { bucket?: string; key?: string; container?: string; blob?: string };
+
+export interface Location extends Partial<Record<"s3" | "gcs" | "oss" | "azure", Bucket>> {
+  http?: { url?: string };
+  artifactory?: { url?: string };
+  git?: { repo?: string; revision?: string };
+  archiveLogs?: boolean;
+}
+
+export interface Artifact extends Location {
+  name?: string;
+  path?: string;
+}
+
+export interface Task {
+  name?: string;
+  depends?: string;
+  dependencies?: string[];
+  when?: string;
+  withParam?: string;
   continueOn?: { failed?: boolean; error?: boolean };
 }
 
@@ -37,6 +63,19 @@ export interface Template {
   suspend?: { duration?: string };
   dag?: { tasks?: Task[] };
   steps?: Task[][];
+  script?: object;
+  data?: object;
+  plugin?: object;
+  http?: { timeoutSeconds?: number };
+  resource?: {
+    action?: string;
+    manifest?: string;
+    successCondition?: string;
+    failureCondition?: string;
+    setOwnerReference?: boolean;
+  };
+  outputs?: { parameters?: Parameter[]; artifacts?: Artifact[] };
+  synchronization?: object;
 }
 
 interface WorkflowSpec {
@@ -44,6 +83,8 @@ interface WorkflowSpec {
   shutdown?: string;
   parallelism?: number;
   activeDeadlineSeconds?: number;
+  serviceAccountName?: string;
+  arguments?: { parameters?: Parameter[] };
   templates?: Template[];
 }
 
@@ -64,6 +105,7 @@ export interface Workflow extends RunObject {
     nodes?: Nodes;
     compressedNodes?: string;
     offloadNodeStatusVersion?: string;
+    artifactRepositoryRef?: { artifactRepository?: Location };
     storedTemplates?: Record<string, Template>;
     storedWorkflowTemplateSpec?: WorkflowSpec;
     synchronization?: Partial<Record<"mutex" | "semaphore", { holding?: Lock[]; waiting?: Lock[] }>>;
@@ -84,6 +126,10 @@ export function templateOf(workflow: Workflow, node: WorkflowNode | undefined): 
   if (!name) return undefined;
   const own = node.templateRef ? [] : (specOf(workflow).templates ?? []);
   return [...own, ...Object.values(workflow.status?.storedTemplates ?? {})].find((template) => template.name === name);
+}
+
+export function templatesOf(workflow: Workflow): Template[] {
+  return [...(specOf(workflow).templates ?? []), ...Object.values(workflow.status?.storedTemplates ?? {})];
 }
 
 export function isActive({ phase = "Pending" }: WorkflowNode): boolean {

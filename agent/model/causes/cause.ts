@@ -12,6 +12,8 @@ export const CAUSE_NAMES = [
   "ContainerFailed", "TimedOut", "Stopped", "PodFailed", "StepFailed", "RunFailed", "PodGone",
   "ScheduleMissed", "ScheduleBlocked", "ClaimUnbound", "PodDisrupted", "CommandIgnored", "IndexFailed",
   "ResultTooLarge", "ResultMissing", "ResultInvalid", "CommandNotRun", "InvalidDefinition", "DefinitionMissing", "ChildRun",
+  "ArtifactFailed", "OutputMissing", "OutputTooLarge", "Forbidden", "ExecutorFailed", "RequestFailed", "ResourceFailed",
+  "StepsOmitted",
   "Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid",
   // Rules find these too. An engine's status can still show them when the pod is gone.
   "ImagePullFailed", "ContainerNotStarted", "ContainerOOMKilled", "VolumeStuck", "SandboxFailed",

@@ -56,6 +56,7 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
   const leftBytes = bytesLeftFor(container, run);
   const volumes = [...new Set(input.pod.containers.flatMap(({ memoryVolumes = [] }) => memoryVolumes))];
   const left = ` Files that an earlier container left in ${describePlace(volumes)} held ${formatSize(leftBytes)}.`;
+  const ofHelper = container.role === "helper" && input.engine.helperMemoryFix;
   const onDisk = " Or keep those files on disk, since a memory volume counts against the limit.";
   return {
     what: what + victim,
@@ -63,7 +64,7 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
       (memory?.heldBytes ? describeMemory(container, memory, isInFiles) : "") +
       (leftBytes > 0 ? left : "") +
       (scope === "node" ? "" : describeWithheld(input, container)),
-    fix: isInFiles || leftBytes > 0 ? fix + onDisk : fix,
+    fix: fix + (isInFiles || leftBytes > 0 ? onDisk : "") + (ofHelper ? ` ${ofHelper}` : ""),
     limitBytes: scope === "node" ? undefined : limitToSet(need),
   };
 }

@@ -1,4 +1,5 @@
 import type { Suite } from "../case.ts";
+import { causes } from "./causes/index.ts";
 import { containerSets } from "./container-sets.ts";
 import { deadExecutors } from "./dead-executors.ts";
 import { executorSkew } from "./executor-skew.ts";
@@ -28,6 +29,7 @@ export const argo: Suite = {
     ...shapes,
     progressForms,
     ...verdicts,
+    ...causes,
     ...findings,
     ...failCases,
     sizing,

@@ -89,7 +89,7 @@ async function refusals(side: Side) {
   const explain = explainerOf(side);
   await explain.says("next", { verdict: "waiting", cause: cause("QuotaExceeded", '"team" is full') });
   await explain.says("large", { verdict: "failed", cause: cause("LimitRangeViolated", "256Mi") });
-  await explain.says("invalid", { verdict: "failed", cause: cause("RunFailed", "absent") });
+  await explain.says("invalid", { verdict: "failed", cause: cause("InvalidDefinition", "absent") });
   await explain.lists({ next: "waiting QuotaExceeded" });
 }
 

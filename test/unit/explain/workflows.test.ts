@@ -82,6 +82,7 @@ test("a step that timed out before it could start is not told to take longer", a
   expect(text).toMatch(/Cause +VolumeStuck: .*Secret "token" does not exist.*TimedOut/s);
   expect(text).not.toContain("raise");
   events.push(event("Pod/etl-work-1", "Pulled", "", 9, "Normal"));
+  workflows[0].status.nodes["etl-1"].hostNodeName = "n1";
   expect((await ask("etl", { workflows, events })).cause).toMatchObject({
     details: [],
     fix: expect.stringContaining("raise"),
@@ -233,11 +234,11 @@ test("a failure that the Workflow got over is not blamed for an error of the Wor
   expect(
     await answerFor("Error", [retry, failed("a(0)", 1, 10), node("a(1)", "Succeeded")], { message }),
   ).toMatchObject({
-    cause: cause("RunFailed", message),
+    cause: cause("InvalidDefinition", "too large"),
     history: [{ name: "a", attempt: 1 }],
   });
   const tolerated = [failed("probe", 1, 10, { children: ["etl-next"] }), node("next", "Succeeded")];
-  expect((await answerFor("Error", tolerated, { message })).cause).toMatchObject(cause("RunFailed", message));
+  expect((await answerFor("Error", tolerated, { message })).cause).toMatchObject(cause("InvalidDefinition"));
   const relayed = await answerFor("Failed", tolerated, { message: "child 'etl-probe' failed" });
   expect(relayed.cause).toMatchObject(cause("ContainerFailed"));
 });

@@ -1,6 +1,6 @@
-import { quoted } from "../../base/text.ts";
-import { cause } from "../../model/causes/cause.ts";
-import { fixForSuspension, type Timer } from "../../model/causes/run.ts";
+import { quoted } from "../../../base/text.ts";
+import { cause } from "../../../model/causes/cause.ts";
+import { fixForSuspension, type Timer } from "../../../model/causes/run.ts";
 
 const WAIT_ITS_TURN = "Wait for its turn. If a holder does not move, run stepwarden explain on that one.";
 
@@ -59,4 +59,21 @@ export const submissionFailed = cause("SubmissionFailed", "definition", (said: s
 
 export const scheduleStopped = cause("Suspended/stop-strategy", "definition", () => ({
   summary: "its stopStrategy has ended the schedule, and it starts no run.",
+}));
+
+export const lockCameLate = cause("WaitingForLock/too-long", "resources", (name: string) => ({
+  summary: `its time ran out while it waited for lock "${name}", so it never ran.`,
+  fix: "Find out what held the lock so long. If such a wait is normal, allow for it in the deadline.",
+}));
+
+/** Argo overwrites a step's reason for waiting when it fails the step. */
+export const neverPlaced = cause("NoPod/too-long", "resources", (hasLock: boolean) => ({
+  summary:
+    "its time ran out before it had a pod on a node, so it never ran. Argo has not kept the reason for the wait.",
+  fix: `Look for ${hasLock ? "a long holder of its lock, " : ""}a full ResourceQuota (kubectl describe quota) or a lack of nodes. While such a step waits, stepwarden explain names the reason.`,
+}));
+
+export const neverResumed = cause("TimedOut/approval", "cancelled", () => ({
+  summary: "nobody resumed a suspend step before its time ran out.",
+  fix: "Resume it sooner, with argo resume, or raise the Workflow's activeDeadlineSeconds.",
 }));

@@ -1,0 +1,169 @@
+import { expect, test } from "bun:test";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Json } from "../../harness/api.ts";
+import { CAPTURED_RUNS } from "../../harness/capture.ts";
+import { SAMPLES } from "../../interop/argo/causes/index.ts";
+import { captured } from "./captured.ts";
+import { ask, cause, listStuck, show } from "./objects.ts";
+
+const MINUTE = 60_000;
+const samples = Object.assign({}, ...Object.values(SAMPLES));
+const load = (name, laterMs = 0) => captured(`argo/${name}`, laterMs);
+const answerFor = async (name, laterMs = 0, change = (_objects) => {}) => {
+  const objects = await load(name, laterMs);
+  change(objects);
+  return ask(`wf/${name}`, objects);
+};
+const nodeOf = ({ workflows }, type = "Pod") => Object.values<Json>(workflows[0].status.nodes).find((node) => node.type === type);
+
+test.each(Object.keys(samples))("real Argo: %s", async (name) => {
+  expect(await answerFor(name)).toMatchObject(samples[name].says);
+});
+
+const ofOtherVersions = readdirSync(CAPTURED_RUNS)
+  .filter((folder) => folder.startsWith("argo-"))
+  .flatMap((folder) => readdirSync(join(CAPTURED_RUNS, folder)).map((file) => [folder, file.replace(".json", "")]));
+
+test.each(ofOtherVersions)("real %s: %s", async (folder, fixture) => {
+  const name = fixture.replace("initless-", "");
+  expect(await ask(`wf/${name}`, await captured(`${folder}/${fixture}`))).toMatchObject(samples[name].says);
+});
+
+const failures = Object.keys(SAMPLES.executor).filter((name) => !/^(evicted|executor-oom)/.test(name));
+
+test.each(failures)("%s has the same cause once its pod is gone, and from its pod alone", async (name) => {
+  const { cause } = await answerFor(name);
+  expect((await answerFor(name, 0, (objects) => delete objects.pods)).cause).toEqual(cause);
+  const { pods, ...rest } = await load(name);
+  expect((await ask(`pod/${pods[0].metadata.name}`, { pods, ...rest })).cause).toMatchObject({ reason: cause?.reason });
+});
+
+test("a fault in the definition is told once, with no pod and no step group", async () => {
+  const lines = await show("lookup-refused", await load("lookup-refused"));
+  expect(lines.flatMap((line) => line.match(/^\w+/) ?? [])).toEqual(["Workflow", "Cause", "Step", "Detail", "Fix"]);
+  expect(lines.join("\n")).not.toMatch(/\[0\]|\(pod |went on/);
+});
+
+test("an error of the executor that is not known is not blamed on the step's program", async () => {
+  const { cause: found } = await ask("unknown-kind", await load("unknown-executor-error"));
+  expect(found).toMatchObject({ ...cause("ExecutorFailed", '"init"', "permission denied"), class: "infrastructure" });
+});
+
+test.each([
+  ["main: Error (exit code 64)", "ContainerFailed", "program's own"],
+  ["main: Error (exit code 65): bad row", "ContainerFailed", "program's own"],
+  ["wait: Error (exit code 2)", "ExecutorFailed", '"wait"'],
+  ["main: Error (exit code 64): failed to start command: fork/exec /app/run: exec format error", "CommandNotRun", "another processor"],
+  ["main: Error (exit code 64): failed to start command: fork/exec /app/run: no such file or directory", "CommandNotRun", "#! line"],
+  ["main: Error (exit code 64): failed to start command: fork/exec /bin/sh: argument list too long", "CommandNotRun", "larger than Linux"],
+  ["wait: Error (exit code 64): open /mainctrfs/work/n: permission denied", "OutputMissing", "may not read the output /work/n"],
+  ["wait: Error (exit code 64): stat /mainctrfs/work/n: no such file or directory", "OutputMissing", "did not write /work/n"],
+  ["init: Error (exit code 64): required artifact 'rows' not supplied", "ArtifactFailed", "no source"],
+  ["init: Error (exit code 64): artifact rows failed to load: write /argo/inputs/artifacts/rows.tmp: no space left on device", "ArtifactFailed", "no space"],
+])("%s", async (message, reason, summary) => {
+  const answer = await answerFor("input-missing", 0, (objects) => {
+    nodeOf(objects).message = message;
+    delete objects.pods;
+  });
+  expect(answer.cause).toMatchObject(cause(reason, summary));
+});
+
+test("an eviction counts the executor's files only where they take much of the limit", async () => {
+  const fixWith = async (limit, hasPod = true) => {
+    const objects = JSON.parse(JSON.stringify(await load("evicted-for-executor")).replaceAll("50Mi", limit));
+    const { cause } = await ask("evicted-for-executor", hasPod ? objects : { ...objects, pods: [] });
+    return `${cause?.summary} ${cause?.fix}`;
+  };
+  expect(await fixWith("50Mi")).not.toContain("write less");
+  expect(await fixWith("50Mi", false)).toContain("256Mi more");
+  expect(await fixWith("300Mi")).toMatch(/executor.*write less/);
+  expect(await fixWith("5Gi")).not.toContain("executor");
+});
+
+test("an executor's OOM kill stays the cause while the Workflow hangs", async () => {
+  const hang = (objects) => {
+    const [{ metadata, status }] = objects.workflows;
+    metadata.labels["workflows.argoproj.io/completed"] = "false";
+    objects.pods[0].metadata.labels["workflows.argoproj.io/completed"] = isRecorded;
+    for (const each of [status, ...Object.values<Json>(status.nodes).filter(({ type }) => type !== "Pod")])
+      Object.assign(each, { phase: "Running", message: undefined, finishedAt: undefined });
+  };
+  let isRecorded = "false";
+  const oom = cause("ContainerOOMKilled", '"wait"');
+  expect(await answerFor("executor-oom", -30_000, hang)).toMatchObject({ verdict: "running", cause: oom });
+  const hung = { verdict: "stuck", cause: oom, notes: [cause("ControllerSilent", "executor was killed")] };
+  expect(await answerFor("executor-oom", MINUTE, hang)).toMatchObject(hung);
+  isRecorded = "true";
+  expect(await answerFor("executor-oom", MINUTE, hang)).toMatchObject(hung);
+});
+
+test("a stop is given time before it counts as ignored", async () => {
+  const objects = await load("stop-suspended");
+  const editedMs = Date.parse(objects.workflows[0].metadata.managedFields.at(-1).time);
+  expect(await ask("stop-suspended", { ...objects, nowMs: editedMs + 20_000 })).toMatchObject({ verdict: "waiting" });
+});
+
+test("a stop that no controller acts on is stuck, and an exit handler may run on only after Stop", async () => {
+  const terminate = (objects) => Object.assign(objects.workflows[0].spec, { shutdown: "Terminate" });
+  const unheard = { verdict: "stuck", cause: cause("CommandIgnored", "has not ended its steps") };
+  expect(await answerFor("stop-misspelt", 2 * MINUTE, terminate)).toMatchObject(unheard);
+  expect(await answerFor("stop-with-exit-handler", 2 * MINUTE, terminate)).toMatchObject(unheard);
+  expect(await answerFor("stop-with-exit-handler", 60 * MINUTE)).toMatchObject({ verdict: "running" });
+});
+
+test.each(["Resume", "Retry"])("a %s after which nothing starts is stuck, counted from the command", async (action) => {
+  const after = (agoMs) =>
+    answerFor("holder", 60 * MINUTE, (objects) => {
+      const [{ metadata }] = objects.workflows;
+      metadata.labels["workflows.argoproj.io/action"] = action;
+      metadata.managedFields.push({ manager: "argo", time: new Date(objects.nowMs - agoMs).toISOString() });
+      Object.assign(nodeOf(objects, "Suspend"), { phase: "Succeeded", finishedAt: metadata.creationTimestamp });
+    });
+  expect(await after(10_000)).toMatchObject({ verdict: "running", trouble: false });
+  expect(await after(3 * MINUTE)).toMatchObject({ verdict: "stuck", cause: cause("CommandIgnored", `argo ${action.toLowerCase()}`) });
+});
+
+test("a deadline that Argo lets pass is noted beside the wait", async () => {
+  expect((await answerFor("late-for-lock")).notes).toMatchObject([cause("CommandIgnored", "deadline of 20s")]);
+});
+
+test("stuck lists the Workflow, and not Argo's agent pod", async () => {
+  expect((await listStuck(await load("agent-no-token"))).runs).toMatchObject([{ kind: "Workflow", step: "work" }]);
+});
+
+test("an HTTP step runs while its agent does, until long after its timeout", async () => {
+  const recover = ({ pods: [pod], nowMs }) => {
+    pod.status.containerStatuses[0].state = { running: { startedAt: new Date(Math.min(nowMs, startMs)).toISOString() } };
+  };
+  const startMs = (await load("agent-no-rights")).nowMs;
+  expect(await answerFor("agent-no-rights", 0, recover)).toMatchObject({ verdict: "running", trouble: false });
+  expect((await answerFor("agent-no-rights", 10 * MINUTE, recover)).cause).toMatchObject(cause("ExecutorFailed", "no result"));
+});
+
+test("an object that may be another step's gives its cause only if all such objects agree", async () => {
+  const withTwin = (created) => (objects) => {
+    const [job] = objects.jobs;
+    const metadata = { ...job.metadata, name: "job-stuck-twin", uid: "twin", creationTimestamp: created ?? job.metadata.creationTimestamp };
+    objects.jobs.push({ ...job, metadata, spec: { ...job.spec, suspend: true, selector: undefined }, status: {} });
+  };
+  expect(await answerFor("job-stuck", 0, withTwin(undefined))).toMatchObject({ verdict: "running" });
+  expect(await answerFor("job-stuck", 0, withTwin("2020-01-01T00:00:00Z"))).toMatchObject({ verdict: "stuck" });
+});
+
+test("an object that cannot be read or is gone leaves a warning, or the step's own message", async () => {
+  const { warnings } = await answerFor("job-stuck", 0, (objects) => Object.assign(objects, { jobs: 403 }));
+  expect(warnings).toEqual([expect.stringContaining("may be in a Job, which cannot be read")]);
+  expect((await answerFor("job-fails", 0, (objects) => delete objects.jobs)).cause).toMatchObject(cause("ResourceFailed", "failureCondition"));
+});
+
+test("Workflows that wait for each other end the search", async () => {
+  const { workflows, pods, nowMs } = await load("awaits-itself");
+  const copy = (name, next) => {
+    const text = JSON.stringify({ workflows, pods }).replaceAll('\\"name\\":\\"awaits-itself', `\\"name\\":\\"${next}`);
+    return JSON.parse(text.replaceAll("awaits-itself", name).replace(/"uid":"/g, `"uid":"${name}`));
+  };
+  const [a, b] = [copy("a", "b"), copy("b", "a")];
+  const objects = { workflows: [...a.workflows, ...b.workflows], pods: [...a.pods, ...b.pods], nowMs };
+  expect(await ask("wf/a", objects)).toMatchObject({ verdict: "running", steps: [{ progress: 'waiting for Workflow "b"' }] });
+});
