@@ -93,7 +93,9 @@ function follow(step: Step, reference: Reference, referents: Judged[]): Step {
   const passedOn = { cause, log: origin && logSourceOf(origin) };
   if (!hasEnded) return { ...step, passedOn };
   // A timeout stays on record, as what followed.
-  return isCause(step.cause, "TimedOut") || step.excuse === "collateral" ? { ...step, passedOn, heldBy: cause } : { ...step, passedOn, cause };
+  return isCause(step.cause, "TimedOut") || step.excuse === "collateral"
+    ? { ...step, passedOn, heldBy: cause }
+    : { ...step, passedOn, cause };
 }
 
 function readReferent(reference: Reference, referent: Judged, amongSoMany: number): Finding | undefined {

@@ -47,7 +47,9 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
     evictions > 0 && plural(evictions, "eviction"),
   ].filter(Boolean);
   const isWell = verdict === "running" || verdict === "succeeded";
-  const isKilled = answer.steps.some(({ cause, verdict }) => cause && (verdict !== "failed" || answer.verdict === "running"));
+  const isKilled = answer.steps.some(
+    ({ cause, verdict }) => cause && (verdict !== "failed" || answer.verdict === "running"),
+  );
   const remarks = [
     duration(answer, nowMs),
     isWell && trouble && `, but some of its work ${isKilled ? "was killed" : "is missing"}`,

@@ -95,4 +95,3 @@ function activeWork(
   const active = Object.values(nodes).filter((node) => isActive(node) && WORK.includes(node.type ?? ""));
   return [active.filter(isHandler), active.filter((node) => !isHandler(node))];
 }
-

@@ -1,7 +1,14 @@
 import { clean, cleanError } from "../../base/text.ts";
 import { quote } from "../../model/causes/cause.ts";
 import type { Finding } from "../../model/finding.ts";
-import { controllerFailed, definitionMissing, type Form, INVALID_FORMS, MISSING_FORMS, invalidDefinition } from "./causes/definition.ts";
+import {
+  controllerFailed,
+  definitionMissing,
+  type Form,
+  INVALID_FORMS,
+  invalidDefinition,
+  MISSING_FORMS,
+} from "./causes/definition.ts";
 
 /** What each template around an error puts before it. */
 const WRAPPING =

@@ -9,12 +9,7 @@ import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.t
 import { stepsOfPods } from "../pod-steps.ts";
 import { readRefusal } from "../refusal.ts";
 import { isAgentPod } from "./agent-pod.ts";
-import {
-  parallelismReached,
-  WORKFLOW_DEADLINE,
-  workflowFailed,
-  workflowSuspended,
-} from "./causes/run.ts";
+import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes/run.ts";
 import { readCommands } from "./commands.ts";
 import { readControllerError, readDefinitionError } from "./definition-errors.ts";
 import { ECHO, readPodError } from "./executor-errors.ts";

@@ -15,7 +15,8 @@ const answerFor = async (name, laterMs = 0, change = (_objects) => {}) => {
   change(objects);
   return ask(`wf/${name}`, objects);
 };
-const nodeOf = ({ workflows }, type = "Pod") => Object.values<Json>(workflows[0].status.nodes).find((node) => node.type === type);
+const nodeOf = ({ workflows }, type = "Pod") =>
+  Object.values<Json>(workflows[0].status.nodes).find((node) => node.type === type);
 
 test.each(Object.keys(samples))("real Argo: %s", async (name) => {
   expect(await answerFor(name)).toMatchObject(samples[name].says);
@@ -54,13 +55,37 @@ test.each([
   ["main: Error (exit code 64)", "ContainerFailed", "program's own"],
   ["main: Error (exit code 65): bad row", "ContainerFailed", "program's own"],
   ["wait: Error (exit code 2)", "ExecutorFailed", '"wait"'],
-  ["main: Error (exit code 64): failed to start command: fork/exec /app/run: exec format error", "CommandNotRun", "another processor"],
-  ["main: Error (exit code 64): failed to start command: fork/exec /app/run: no such file or directory", "CommandNotRun", "#! line"],
-  ["main: Error (exit code 64): failed to start command: fork/exec /bin/sh: argument list too long", "CommandNotRun", "larger than Linux"],
-  ["wait: Error (exit code 64): open /mainctrfs/work/n: permission denied", "OutputMissing", "may not read the output /work/n"],
-  ["wait: Error (exit code 64): stat /mainctrfs/work/n: no such file or directory", "OutputMissing", "did not write /work/n"],
+  [
+    "main: Error (exit code 64): failed to start command: fork/exec /app/run: exec format error",
+    "CommandNotRun",
+    "another processor",
+  ],
+  [
+    "main: Error (exit code 64): failed to start command: fork/exec /app/run: no such file or directory",
+    "CommandNotRun",
+    "#! line",
+  ],
+  [
+    "main: Error (exit code 64): failed to start command: fork/exec /bin/sh: argument list too long",
+    "CommandNotRun",
+    "larger than Linux",
+  ],
+  [
+    "wait: Error (exit code 64): open /mainctrfs/work/n: permission denied",
+    "OutputMissing",
+    "may not read the output /work/n",
+  ],
+  [
+    "wait: Error (exit code 64): stat /mainctrfs/work/n: no such file or directory",
+    "OutputMissing",
+    "did not write /work/n",
+  ],
   ["init: Error (exit code 64): required artifact 'rows' not supplied", "ArtifactFailed", "no source"],
-  ["init: Error (exit code 64): artifact rows failed to load: write /argo/inputs/artifacts/rows.tmp: no space left on device", "ArtifactFailed", "no space"],
+  [
+    "init: Error (exit code 64): artifact rows failed to load: write /argo/inputs/artifacts/rows.tmp: no space left on device",
+    "ArtifactFailed",
+    "no space",
+  ],
 ])("%s", async (message, reason, summary) => {
   const answer = await answerFor("input-missing", 0, (objects) => {
     nodeOf(objects).message = message;
@@ -121,7 +146,10 @@ test.each(["Resume", "Retry"])("a %s after which nothing starts is stuck, counte
       Object.assign(nodeOf(objects, "Suspend"), { phase: "Succeeded", finishedAt: metadata.creationTimestamp });
     });
   expect(await after(10_000)).toMatchObject({ verdict: "running", trouble: false });
-  expect(await after(3 * MINUTE)).toMatchObject({ verdict: "stuck", cause: cause("CommandIgnored", `argo ${action.toLowerCase()}`) });
+  expect(await after(3 * MINUTE)).toMatchObject({
+    verdict: "stuck",
+    cause: cause("CommandIgnored", `argo ${action.toLowerCase()}`),
+  });
 });
 
 test("a deadline that Argo lets pass is noted beside the wait", async () => {
@@ -134,17 +162,26 @@ test("stuck lists the Workflow, and not Argo's agent pod", async () => {
 
 test("an HTTP step runs while its agent does, until long after its timeout", async () => {
   const recover = ({ pods: [pod], nowMs }) => {
-    pod.status.containerStatuses[0].state = { running: { startedAt: new Date(Math.min(nowMs, startMs)).toISOString() } };
+    pod.status.containerStatuses[0].state = {
+      running: { startedAt: new Date(Math.min(nowMs, startMs)).toISOString() },
+    };
   };
   const startMs = (await load("agent-no-rights")).nowMs;
   expect(await answerFor("agent-no-rights", 0, recover)).toMatchObject({ verdict: "running", trouble: false });
-  expect((await answerFor("agent-no-rights", 10 * MINUTE, recover)).cause).toMatchObject(cause("ExecutorFailed", "no result"));
+  expect((await answerFor("agent-no-rights", 10 * MINUTE, recover)).cause).toMatchObject(
+    cause("ExecutorFailed", "no result"),
+  );
 });
 
 test("an object that may be another step's gives its cause only if all such objects agree", async () => {
   const withTwin = (created) => (objects) => {
     const [job] = objects.jobs;
-    const metadata = { ...job.metadata, name: "job-stuck-twin", uid: "twin", creationTimestamp: created ?? job.metadata.creationTimestamp };
+    const metadata = {
+      ...job.metadata,
+      name: "job-stuck-twin",
+      uid: "twin",
+      creationTimestamp: created ?? job.metadata.creationTimestamp,
+    };
     objects.jobs.push({ ...job, metadata, spec: { ...job.spec, suspend: true, selector: undefined }, status: {} });
   };
   expect(await answerFor("job-stuck", 0, withTwin(undefined))).toMatchObject({ verdict: "running" });
@@ -154,7 +191,9 @@ test("an object that may be another step's gives its cause only if all such obje
 test("an object that cannot be read or is gone leaves a warning, or the step's own message", async () => {
   const { warnings } = await answerFor("job-stuck", 0, (objects) => Object.assign(objects, { jobs: 403 }));
   expect(warnings).toEqual([expect.stringContaining("may be in a Job, which cannot be read")]);
-  expect((await answerFor("job-fails", 0, (objects) => delete objects.jobs)).cause).toMatchObject(cause("ResourceFailed", "failureCondition"));
+  expect((await answerFor("job-fails", 0, (objects) => delete objects.jobs)).cause).toMatchObject(
+    cause("ResourceFailed", "failureCondition"),
+  );
 });
 
 test("Workflows that wait for each other end the search", async () => {
@@ -165,5 +204,8 @@ test("Workflows that wait for each other end the search", async () => {
   };
   const [a, b] = [copy("a", "b"), copy("b", "a")];
   const objects = { workflows: [...a.workflows, ...b.workflows], pods: [...a.pods, ...b.pods], nowMs };
-  expect(await ask("wf/a", objects)).toMatchObject({ verdict: "running", steps: [{ progress: 'waiting for Workflow "b"' }] });
+  expect(await ask("wf/a", objects)).toMatchObject({
+    verdict: "running",
+    steps: [{ progress: 'waiting for Workflow "b"' }],
+  });
 });

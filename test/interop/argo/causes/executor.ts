@@ -47,32 +47,80 @@ function printsMuch(memory: string) {
 }
 
 export const executorSamples: Record<string, Sample> = {
-  "input-missing": { ...varying("daily/30.csv", "present", (key) => loads(s3("data", key))), says: fails("ArtifactFailed", "definition", '"rows" does not exist at key "daily/30.csv" of bucket "data"') },
-  "input-denied": { spec: loads(s3("locked", "present")), says: fails("ArtifactFailed", "definition", 'bucket "locked": access was refused') },
-  "input-url-missing": { spec: loads({ http: { url: "http://STORE/data/absent" } }), says: fails("ArtifactFailed", "definition", /does not exist at http:.*absent/) },
-  "input-repo-missing": { spec: loads({ git: { repo: "http://STORE/team/app.git" } }), says: fails("ArtifactFailed", "definition", /does not exist at http:.*app.git/) },
-  "store-unreachable": { spec: loads({ http: { url: `http://${nodeIp}:1/rows` } }), says: fails("ArtifactFailed", "infrastructure", "cannot be reached") },
-  "output-not-written": { ...varying("true", WRITE, (script) => saves(script, s3("data", "summary.tgz"))), says: fails("OutputMissing", "definition", /summary.csv, .* artifact "summary"/) },
-  "output-no-bucket": { spec: saves(WRITE, s3("typo", "summary.tgz")), says: fails("ArtifactFailed", "definition", 'bucket "typo": the bucket does not exist') },
-  "output-no-repository": { spec: saves(WRITE, {}), says: fails("ArtifactFailed", "definition", "no artifact repository") },
-  "parameter-not-written": { ...varying("true", "echo 1 >/tmp/count", returns), says: fails("OutputMissing", "definition", /count, .* parameter "count"/) },
-  "parameter-too-large": { spec: returns("yes | head -c 3000000 >/tmp/count"), says: fails("OutputTooLarge", "definition") },
+  "input-missing": {
+    ...varying("daily/30.csv", "present", (key) => loads(s3("data", key))),
+    says: fails("ArtifactFailed", "definition", '"rows" does not exist at key "daily/30.csv" of bucket "data"'),
+  },
+  "input-denied": {
+    spec: loads(s3("locked", "present")),
+    says: fails("ArtifactFailed", "definition", 'bucket "locked": access was refused'),
+  },
+  "input-url-missing": {
+    spec: loads({ http: { url: "http://STORE/data/absent" } }),
+    says: fails("ArtifactFailed", "definition", /does not exist at http:.*absent/),
+  },
+  "input-repo-missing": {
+    spec: loads({ git: { repo: "http://STORE/team/app.git" } }),
+    says: fails("ArtifactFailed", "definition", /does not exist at http:.*app.git/),
+  },
+  "store-unreachable": {
+    spec: loads({ http: { url: `http://${nodeIp}:1/rows` } }),
+    says: fails("ArtifactFailed", "infrastructure", "cannot be reached"),
+  },
+  "output-not-written": {
+    ...varying("true", WRITE, (script) => saves(script, s3("data", "summary.tgz"))),
+    says: fails("OutputMissing", "definition", /summary.csv, .* artifact "summary"/),
+  },
+  "output-no-bucket": {
+    spec: saves(WRITE, s3("typo", "summary.tgz")),
+    says: fails("ArtifactFailed", "definition", 'bucket "typo": the bucket does not exist'),
+  },
+  "output-no-repository": {
+    spec: saves(WRITE, {}),
+    says: fails("ArtifactFailed", "definition", "no artifact repository"),
+  },
+  "parameter-not-written": {
+    ...varying("true", "echo 1 >/tmp/count", returns),
+    says: fails("OutputMissing", "definition", /count, .* parameter "count"/),
+  },
+  "parameter-too-large": {
+    spec: returns("yes | head -c 3000000 >/tmp/count"),
+    says: fails("OutputTooLarge", "definition"),
+  },
   "no-rights": {
-    ...varying("bare", "default", (serviceAccountName) => inSteps(runs("true"), {}, { serviceAccountName })), says: fails("Forbidden", "definition", '"bare" may not write workflowtaskresults') },
+    ...varying("bare", "default", (serviceAccountName) => inSteps(runs("true"), {}, { serviceAccountName })),
+    says: fails("Forbidden", "definition", '"bare" may not write workflowtaskresults'),
+  },
   "no-interpreter": {
     ...varying("python3", "sh", (name) =>
       inSteps({ script: { image: images.busybox, command: [name], source: "true" } }),
-    ), says: fails("CommandNotRun", "definition", 'no "python3", which script.command') },
+    ),
+    says: fails("CommandNotRun", "definition", 'no "python3", which script.command'),
+  },
   "no-such-file": { spec: starts(["/app/run.sh"]), says: fails("CommandNotRun", "definition", 'no "/app/run.sh"') },
   "not-executable": { spec: starts(["/etc/hosts"]), says: fails("CommandNotRun", "definition", "may not be executed") },
-  "line-as-command": { ...varying(["echo hello"], ["echo", "hello"], starts), says: fails("CommandNotRun", "definition", 'no "echo hello"') },
+  "line-as-command": {
+    ...varying(["echo hello"], ["echo", "hello"], starts),
+    says: fails("CommandNotRun", "definition", 'no "echo hello"'),
+  },
   "evicted-for-executor": {
     ...varying("50Mi", "256Mi", (size) =>
       inSteps({ container: shell("sleep 45", { resources: { limits: { "ephemeral-storage": size } } }) }),
-    ), says: fails("PodEvicted", "resources", "Argo's executor") },
-  "executor-oom": { ...varying("64Mi", "128Mi", printsMuch), says: { cause: { reason: "ContainerOOMKilled", fix: expect.stringContaining("podSpecPatch") } } },
-  "own-exit-64": { spec: inSteps(runs("echo usage: report DAY; echo no day given >/dev/termination-log; exit 64")), says: { ...fails("StepFailed", "step", "so may a program"), steps: [{ log: ["usage: report DAY"] }] } },
-  "fails-before-output": { spec: returns("echo no such table; exit 3"), says: { ...fails("ContainerFailed", "step", '"main" exited 3'), steps: [{ log: ["no such table"] }] } },
+    ),
+    says: fails("PodEvicted", "resources", "Argo's executor"),
+  },
+  "executor-oom": {
+    ...varying("64Mi", "128Mi", printsMuch),
+    says: { cause: { reason: "ContainerOOMKilled", fix: expect.stringContaining("podSpecPatch") } },
+  },
+  "own-exit-64": {
+    spec: inSteps(runs("echo usage: report DAY; echo no day given >/dev/termination-log; exit 64")),
+    says: { ...fails("StepFailed", "step", "so may a program"), steps: [{ log: ["usage: report DAY"] }] },
+  },
+  "fails-before-output": {
+    spec: returns("echo no such table; exit 3"),
+    says: { ...fails("ContainerFailed", "step", '"main" exited 3'), steps: [{ log: ["no such table"] }] },
+  },
   "set-member-fails": {
     spec: oneStep({
       containerSet: {
@@ -81,5 +129,7 @@ export const executorSamples: Record<string, Sample> = {
           { name: "fetch", ...shell("exit 3") },
         ],
       },
-    }), says: fails("ContainerFailed", "step", '"fetch" exited 3') },
+    }),
+    says: fails("ContainerFailed", "step", '"fetch" exited 3'),
+  },
 };

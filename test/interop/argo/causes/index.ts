@@ -34,7 +34,9 @@ function adapt({ release }: Side, spec: Json, store: string) {
 async function save({ cluster, api, namespace }: Side, name: string, prefix: string) {
   if (!process.env.STEPWARDEN_CAPTURE) return;
   const all = [...(await api.list("Workflow")), ...(await api.list("Job"))];
-  const own = all.filter(({ metadata }) => [name, `${name}-1`].includes(metadata.name) || metadata.generateName === `${name}-`);
+  const own = all.filter(
+    ({ metadata }) => [name, `${name}-1`].includes(metadata.name) || metadata.generateName === `${name}-`,
+  );
   const roots = own.map(({ kind, metadata }) => `${kind}/${metadata.name}`);
   await capture(cluster, namespace, `${process.env.STEPWARDEN_CAPTURE}/${prefix}${name}`, roots);
 }
@@ -46,6 +48,10 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
   await using store = await startStore(side);
   const explain = new Explainer(side.cluster.node, side.namespace);
   const ended = (name: string) => api.waitFor(ref("Workflow", name), isFinished);
+  const endsWith = async (name: string, says: object) => {
+    await ended(name);
+    expect(JSON.parse((await explain.run("explain", `wf/${name}`, "--json")).stdout)).toMatchObject(says);
+  };
   for (const [name, { spec, cured, command }] of Object.entries(samples)) {
     const workflow = await send(side, name, adapt(side, spec, store.address));
     if (cured) await send(side, `cured-${name}`, adapt(side, cured, store.address));
@@ -56,8 +62,10 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
   const errors: string[] = [];
   for (const [name, { says, cured, cure }] of Object.entries(samples)) {
     try {
-      if (["failed", "succeeded"].includes((says as Json).verdict)) await ended(name);
-      await explain.says(`wf/${name}`, says).finally(() => save(side, name, isInitless ? "initless-" : ""));
+      const isFinal = ["failed", "succeeded"].includes((says as Json).verdict);
+      await (isFinal ? endsWith(name, says) : explain.says(`wf/${name}`, says)).finally(() =>
+        save(side, name, isInitless ? "initless-" : ""),
+      );
       if (cured) expect(phaseOf(await ended(`cured-${name}`))).toBe("Succeeded");
       if (cure) await api.patch(ref("Workflow", name), { spec: cure }).then(() => ended(name));
     } catch (error) {
@@ -69,11 +77,14 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
 }
 
 export const causes: Case[] = [
-  ...Object.entries(SAMPLES).map(([name, samples]): Case => ({ name: `causes-${name}`, wave: "bulk", run: (side) => check(side, samples) })),
+  ...Object.entries(SAMPLES).map(
+    ([name, samples]): Case => ({ name: `causes-${name}`, wave: "bulk", run: (side) => check(side, samples) }),
+  ),
   {
     name: "causes-initless",
     wave: "bulk",
     skip: (release) => (hasInitlessLayout(release) ? undefined : "it has no init-less layout"),
-    run: (side) => check(side, Object.fromEntries(INITLESS.map((name) => [name, executorSamples[name] as Sample])), true),
+    run: (side) =>
+      check(side, Object.fromEntries(INITLESS.map((name) => [name, executorSamples[name] as Sample])), true),
   },
 ];

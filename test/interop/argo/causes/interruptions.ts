@@ -1,5 +1,5 @@
-import { IDLE, shell } from "../workflows.ts";
 import { cause } from "../../../harness/explainer.ts";
+import { IDLE, shell } from "../workflows.ts";
 import { fails, inSteps, runs, type Sample, stuck } from "./sample.ts";
 
 const LOCKED = { synchronization: { mutexes: [{ name: "deploy" }] } };
@@ -15,18 +15,66 @@ function withExitHandler(script: string) {
 
 export const interruptionSamples: Record<string, Sample> = {
   holder: { spec: inSteps({ suspend: {} }, {}, LOCKED), says: { verdict: "waiting", cause: cause("Suspended") } },
-  "late-for-lock": { spec: inSteps(runs("true", LOCKED), {}, DEADLINE), says: { cause: cause("WaitingForLock", "deploy") } },
-  "step-late-for-lock": { spec: inSteps(runs("true", { ...LOCKED, timeout: "15s" })), says: { cause: cause("WaitingForLock", "deploy") } },
-  "run-late-for-lock": { spec: inSteps(runs("true"), {}, { ...LOCKED, ...DEADLINE }), says: { cause: cause("WaitingForLock", "deploy") } },
+  "late-for-lock": {
+    spec: inSteps(runs("true", LOCKED), {}, DEADLINE),
+    says: { cause: cause("WaitingForLock", "deploy") },
+  },
+  "step-late-for-lock": {
+    spec: inSteps(runs("true", { ...LOCKED, timeout: "15s" })),
+    says: { cause: cause("WaitingForLock", "deploy") },
+  },
+  "run-late-for-lock": {
+    spec: inSteps(runs("true"), {}, { ...LOCKED, ...DEADLINE }),
+    says: { cause: cause("WaitingForLock", "deploy") },
+  },
   "late-for-quota": { spec: inSteps(OVER_QUOTA, {}, DEADLINE), says: fails("NoPod", "resources", "never ran") },
-  "step-late-for-quota": { spec: inSteps({ ...OVER_QUOTA, timeout: "15s" }), says: fails("NoPod", "resources", "never ran") },
-  "late-for-node": { spec: inSteps(HUGE, {}, DEADLINE), says: { cause: cause("Unschedulable", "Insufficient memory") } },
-  "late-for-approval": { spec: inSteps({ suspend: {} }, {}, DEADLINE), says: fails("TimedOut", "cancelled", "nobody resumed") },
-  "late-for-agent": { spec: inSteps({ http: { url: "http://STORE/data/present" } }, {}, DEADLINE), says: fails("VolumeStuck", "definition", "Argo's agent pod") },
-  "stop-misspelt": { spec: inSteps(runs(IDLE)), command: { shutdown: "terminate" }, says: stuck("CommandIgnored", '"terminate", which stops nothing') },
-  "stop-suspended": { spec: inSteps(runs("true"), {}, { suspend: true }), command: TERMINATE, says: stuck("CommandIgnored", "while it is suspended"), cure: { suspend: false } },
-  "stop-in-line": { spec: inSteps(runs("true"), {}, LOCKED), command: { shutdown: "Stop" }, says: stuck("CommandIgnored", "waiting for a lock"), cure: TERMINATE },
-  "stop-step-in-line": { spec: inSteps(runs("true", LOCKED)), command: TERMINATE, says: stuck("CommandIgnored", "waiting for a lock") },
-  "stop-no-agent": { spec: inSteps({ http: { url: "http://STORE/data/present" } }), command: TERMINATE, says: fails("Stopped", "cancelled") },
-  "stop-with-exit-handler": { spec: withExitHandler(IDLE), command: { shutdown: "Stop" }, says: { verdict: "running", notes: [cause("Stopped", "exit handler")] }, cure: TERMINATE },
+  "step-late-for-quota": {
+    spec: inSteps({ ...OVER_QUOTA, timeout: "15s" }),
+    says: fails("NoPod", "resources", "never ran"),
+  },
+  "late-for-node": {
+    spec: inSteps(HUGE, {}, DEADLINE),
+    says: { cause: cause("Unschedulable", "Insufficient memory") },
+  },
+  "late-for-approval": {
+    spec: inSteps({ suspend: {} }, {}, DEADLINE),
+    says: fails("TimedOut", "cancelled", "nobody resumed"),
+  },
+  "late-for-agent": {
+    spec: inSteps({ http: { url: "http://STORE/data/present" } }, {}, DEADLINE),
+    says: fails("VolumeStuck", "definition", "Argo's agent pod"),
+  },
+  "stop-misspelt": {
+    spec: inSteps(runs(IDLE)),
+    command: { shutdown: "terminate" },
+    says: stuck("CommandIgnored", '"terminate", which stops nothing'),
+  },
+  "stop-suspended": {
+    spec: inSteps(runs("true"), {}, { suspend: true }),
+    command: TERMINATE,
+    says: stuck("CommandIgnored", "while it is suspended"),
+    cure: { suspend: false },
+  },
+  "stop-in-line": {
+    spec: inSteps(runs("true"), {}, LOCKED),
+    command: { shutdown: "Stop" },
+    says: stuck("CommandIgnored", "waiting for a lock"),
+    cure: TERMINATE,
+  },
+  "stop-step-in-line": {
+    spec: inSteps(runs("true", LOCKED)),
+    command: TERMINATE,
+    says: stuck("CommandIgnored", "waiting for a lock"),
+  },
+  "stop-no-agent": {
+    spec: inSteps({ http: { url: "http://STORE/data/present" } }),
+    command: TERMINATE,
+    says: fails("Stopped", "cancelled"),
+  },
+  "stop-with-exit-handler": {
+    spec: withExitHandler(IDLE),
+    command: { shutdown: "Stop" },
+    says: { verdict: "running", notes: [cause("Stopped", "exit handler")] },
+    cure: TERMINATE,
+  },
 };
