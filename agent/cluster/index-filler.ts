@@ -5,7 +5,7 @@ import type { Kind, RunId } from "../model/kinds.ts";
 import { POD } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { RunIndex } from "../runs/run-index.ts";
-import { anyPodOf, runPodOf, servicePodOf } from "../runs/run-pod.ts";
+import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
 import type { ClusterReader, EventQuery } from "./cluster-reader.ts";
 import { selectByLabel } from "./cluster-reader.ts";
 
@@ -52,7 +52,7 @@ export class IndexFiller {
 
   pods(labelSelector: string | undefined): Promise<unknown> {
     return this.cluster.list(PODS, { labelSelector }, (object: V1Pod) => {
-      const pod = runPodOf(object, this.cluster.snapshotOf) ?? servicePodOf(object, this.cluster.snapshotOf);
+      const pod = runPodOf(object, this.cluster.snapshotOf);
       if (pod) this.index.addPod(pod);
     });
   }

@@ -18,10 +18,10 @@ import type { RunPod } from "../model/run.ts";
 /** Longer ones are whole documents, such as a copy of the manifest, and a list of pods would hold thousands. */
 const LONGEST_ANNOTATION = 512;
 
-/** Returns nothing for a pod that is not a step. */
+/** Returns nothing for a pod that is neither a step nor one that steps refer to. */
 export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
   const snapshot = toSnapshot(pod);
-  if (!snapshot) return undefined;
+  if (!snapshot) return servicePodOf(pod, toSnapshot);
   const { metadata = {}, spec, status = {} } = pod;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const containers = statuses.map(
@@ -63,14 +63,16 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
 
 /** A pod that is asked for by name is explained even if no agent would watch it. */
 export function anyPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
-  const metadata = { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] };
-  return runPodOf(pod, toSnapshot) ?? runPodOf({ ...pod, metadata }, toSnapshot);
+  return runPodOf(pod, toSnapshot) ?? runPodOf(asLabelled(pod), toSnapshot);
 }
 
-/** Returns nothing for a pod that no step refers to. */
-export function servicePodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
+function asLabelled(pod: V1Pod): V1Pod {
+  return { ...pod, metadata: { ...pod.metadata, labels: { [WATCH_LABEL]: "true" }, ownerReferences: [] } };
+}
+
+function servicePodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
   const isService = pod.metadata?.ownerReferences?.some(({ kind }) => readerFor({ name: kind })?.isServicePod?.(pod));
-  const known = isService && anyPodOf(pod, toSnapshot);
+  const known = isService && runPodOf(asLabelled(pod), toSnapshot);
   return known ? { ...known, isService: true } : undefined;
 }
 

@@ -12,12 +12,12 @@ import {
   stopping,
   stoppingAfterHandler,
   stopUnheard,
-  stopWhileLocked,
+  stopWhileInLine,
   stopWhileSuspended,
   unknownStrategy,
 } from "./causes/commands.ts";
 import { Graph } from "./graph.ts";
-import { waitsForLock } from "./locks.ts";
+import { waitsForOthers } from "./locks.ts";
 import { isActive, type Nodes, specOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 /** The controller looks at a Workflow 10 s after a change, and a busy one within a minute or so. */
@@ -49,8 +49,9 @@ export function readCommands(
     Object.values(nodes).every(
       ({ type = "", startedAt }) => !WORK.includes(type) || (msOf(startedAt) ?? 0) < (changedMs ?? 0),
     );
-  const hasDeadExecutor = pods.some(({ snapshot }) =>
-    snapshot.containers.some(({ role, reason }) => role === "helper" && reason === "OOMKilled"),
+  const last = pods.reduce((latest, pod) => (latest && latest.changedMs > pod.changedMs ? latest : pod), pods[0]);
+  const hasDeadExecutor = last?.snapshot.containers.some(
+    ({ role, reason }) => role === "helper" && reason === "OOMKilled",
   );
   return {
     changedMs,
@@ -74,11 +75,11 @@ function whyNotStopped(workflow: Workflow, remaining: WorkflowNode[], waitedMs: 
   if (suspend) return stopWhileSuspended(shutdown);
   const isPending = (workflow.status?.phase ?? "Pending") === "Pending";
   if (
-    waitsForLock(workflow) &&
+    waitsForOthers(workflow) &&
     remaining.every(({ synchronizationStatus }) => synchronizationStatus?.waiting) &&
     !(isPending && shutdown === "Terminate")
   )
-    return stopWhileLocked(shutdown, isPending);
+    return stopWhileInLine(shutdown, isPending);
   return waitedMs >= BUSY_REACTION_MS && (isPending || remaining.length > 0) ? stopUnheard(shutdown) : undefined;
 }
 

@@ -25,12 +25,8 @@ export function isWaitingFor(key: string, workflow: Workflow): boolean {
   return locksOf(workflow, "waiting").some(({ mutex, semaphore }) => (mutex ?? semaphore) === key);
 }
 
-export function waitsForLock(workflow: Workflow): boolean {
-  return locksOf(workflow, "waiting").length > 0;
-}
-
 export function waitsForOthers(workflow: Workflow): boolean {
-  return waitsForLock(workflow) || !!workflow.status?.message?.includes(POSTPONED);
+  return locksOf(workflow, "waiting").length > 0 || !!workflow.status?.message?.includes(POSTPONED);
 }
 
 /** `key` is `NAMESPACE/Mutex/NAME`, `NAMESPACE/ConfigMap/NAME/KEY` or `NAMESPACE/Database/NAME`. */

@@ -73,7 +73,9 @@ export function stepsOf(
           : (isAgents ? referToAgent : referToResource)(workflow, node, nowMs, pod),
     };
     if (phase !== "failed") return [step];
-    const isCulprit = graph.lineageOf(node).some((each) => culprits.includes(graph.attemptOf(each)?.retry ?? each));
+    const isCulprit = graph
+      .lineageOf(node)
+      .some((each) => culprits.some(({ name }) => each.name === name || each.name.startsWith(`${name}(`)));
     const excuse = graph.isRetried(node) ? "retried" : !isCulprit && graph.isTolerated(node) ? "tolerated" : undefined;
     return [{ ...step, exit: exitOf(node), heldBy: readLongWait(workflow, node, pod), excuse }];
   });

@@ -26,8 +26,8 @@ export const stopWhileSuspended = cause("CommandIgnored/suspended", "cancelled",
   isStuck: true,
 }));
 
-export const stopWhileLocked = cause("CommandIgnored/lock", "cancelled", (strategy: string, canTerminate: boolean) => ({
-  summary: `${ignored(strategy)} Argo leaves it waiting for a lock.`,
+export const stopWhileInLine = cause("CommandIgnored/lock", "cancelled", (strategy: string, canTerminate: boolean) => ({
+  summary: `${ignored(strategy)} Argo leaves it waiting for a lock or for its turn.`,
   fix: canTerminate
     ? "Run argo terminate, which ends it at once and runs no exit handler."
     : "Delete the Workflow, or leave it: it ends when the lock is free.",
