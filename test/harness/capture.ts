@@ -50,7 +50,13 @@ export async function capture(cluster: Cluster, namespace: string, fixture: stri
   const objects = related(await listAll(api), roots);
   if (objects.length === 0) throw new Error(`namespace ${namespace} has no ${roots.join(" or ")}`);
   const isAboutThem = ({ involvedObject, reason }: Json): boolean =>
-    !["Scheduled", "Created"].includes(reason) && objects.some(({ metadata }) => metadata.uid === involvedObject.uid);
+    !["Scheduled", "Created"].includes(reason) &&
+    objects.some(
+      // A deleted pod is known only by its name.
+      ({ metadata }) =>
+        metadata.uid === involvedObject.uid ||
+        (involvedObject.kind === "Pod" && involvedObject.name.startsWith(`${metadata.name}-`)),
+    );
   const events = (await api.list("Event")).filter(isAboutThem);
   const pods = objects.filter(({ kind }) => kind === "Pod");
   const head = { kind: "Capture", nowMs: Date.now(), logs: await logsOf(api, pods) };

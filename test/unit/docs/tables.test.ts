@@ -27,7 +27,7 @@ test("the manual gives every metric with its labels, and no other", () => {
 });
 
 test("the manual gives every verdict and cause of `explain`, and no other", () => {
-  expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/runs/assess-step.ts", "Verdict"));
+  expect(namesIn(TROUBLESHOOTING, "Verdict")).toEqual(unionOf("agent/model/run.ts", "Verdict"));
   const rules = DECLARATIONS.map(({ reason }) => reason);
   expect(namesIn(TROUBLESHOOTING, "Cause").toSorted()).toEqual(
     CAUSE_NAMES.filter((name) => !rules.includes(name)).sort(),
