@@ -18,7 +18,13 @@ test.skipIf(noHelm)(
     const granted = rules.flatMap(({ apiGroups, resources, verbs }) =>
       resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${apiGroups}`)),
     );
-    const lists = ["events", "limitranges", "resourcequotas"].map((name) => `list ${name}.`);
+    const lists = [
+      "events.",
+      "limitranges.",
+      "resourcequotas.",
+      "customruns.tekton.dev",
+      "workloads.kueue.x-k8s.io",
+    ].map((name) => `list ${name}`);
     expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", ...lists].sort());
     expect(JSON.stringify(metadata)).not.toContain("aggregate-to");
     expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
