@@ -31,7 +31,9 @@ export interface Reach {
   /** The same for failed runs, which are kept longer. */
   failuresSince: string;
   /** When the recorder was down. A run that came and went in such a time has no record. */
-  gaps: { from: string; to: string }[];
+  gaps: Gap[];
+  /** A template of this namespace that last ran then has been dropped whole. */
+  forgottenUntil?: string;
   /** The recorder was at work then. It renews this on one TemplateRecord of each namespace. */
   checkedAt: string;
   /** It renews `checkedAt` before this time, unless it is down. */
@@ -41,7 +43,13 @@ export interface Reach {
 export interface HistoryObject<Spec> {
   apiVersion: string;
   kind: string;
-  metadata: { name: string; namespace: string; labels?: Record<string, string>; annotations?: Record<string, string> };
+  metadata: {
+    name: string;
+    namespace: string;
+    uid?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+  };
   spec: Spec;
 }
 
@@ -72,6 +80,71 @@ export interface RunSummary {
   finishedAt: string;
   seconds: number;
 }
+
+export type TemplateRecord = HistoryObject<TemplateSummary & { totals: string }>;
+
+/** One template. Its record's `totals` is the packed JSON of `TemplateTotals`. */
+export interface TemplateSummary {
+  version: number;
+  template: string;
+  aliases: string[];
+  /** Over the days that its totals hold. */
+  runs: number;
+  failed: number;
+  /** When its latest run, and its latest failed run, finished. */
+  lastRunAt: string;
+  lastFailedAt?: string;
+  /** When the last run that it counts was recorded. A pod that was created later is not in its totals. */
+  recordedAt: string;
+  /** It counts every run that finished before this. */
+  settledAt: string;
+  /** The later ones that it counts, as `HASH:SECONDS`: the end of the record's name, and when the run finished. */
+  counted: string[];
+}
+
+export interface TemplateTotals {
+  /** Oldest first. */
+  days: DayTotals[];
+  /** What the numbers of each period stand for. */
+  figures: string[];
+  /** The one that ran last comes first. */
+  steps: StepTotals[];
+}
+
+export interface DayTotals {
+  /** In UTC, as in `2030-01-31`. */
+  day: string;
+  runs: number;
+  failed: number;
+  seconds: number;
+  /** How many failed runs had each cause. */
+  causes: Record<Reason, number>;
+}
+
+export interface StepTotals {
+  step: string;
+  /** Where its pod names another template than its run does. */
+  template?: string;
+  /** Its latest attempts, oldest first. */
+  samples: StepSample[];
+  /** The usage totals of each day of the last week, and of each week before. */
+  containers: { name: string; periods: number[][] }[];
+}
+
+export type StepSample = [finishedSeconds: number, seconds: number, succeeded: 0 | 1, peakBytes?: number];
+
+/**
+ * On a second Lease, named as the recorder's with this suffix: how many more StepLogs may be written. An agent takes one
+ * by a patch with the resourceVersion as a precondition, and only while that Lease is fresh. It must then write within
+ * `LOG_CLAIM_MS`, or take another. The recorder counts the room as used, so the bound holds while it is down, too.
+ */
+export const LOG_ROOM_SUFFIX = "-logs";
+export const LOG_ROOM_ANNOTATION = "history.stepwarden/log-room";
+export const LOG_CLAIM_MS = 30_000;
+/** No StepLog is larger than this in JSON, metadata included, and each is counted as if it were. */
+export const STEP_LOG_BYTES = 14 * 1024;
+/** On a StepLog, beside `TEMPLATE_LABEL`: the repeats of one cause are dropped first. */
+export const CAUSE_LABEL = "history.stepwarden/cause";
 
 export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
 
