@@ -79,9 +79,12 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
   const source = logSourceOf(assessed);
   // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
   const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
+  const neverHadPod = isCause(cause, "NoPod") || isCause(cause, "WaitingForLock");
   // A step that is yet to get its pod may already know that pod's name.
   const hasPod =
-    pod ?? report ?? (step.phase !== "pending" && (exit || !step.cause || isCause(step.cause, "TimedOut")));
+    pod ??
+    report ??
+    (step.phase !== "pending" && !neverHadPod && (exit || !step.cause || isCause(step.cause, "TimedOut")));
   return {
     name: step.name,
     attempt: step.attempt,

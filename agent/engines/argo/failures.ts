@@ -54,7 +54,9 @@ function endingOf({ phase, message = "", outputs }: WorkflowNode, pod?: RunPod):
   if (!(code > 0)) return undefined;
   // Older versions do not say whose code it is. They give the phase Error to that of the executor's own containers.
   const fromPod = pod?.snapshot.containers.find(({ name }) => said && pod.containers[name]?.endMessage === said)?.name;
-  const inferred = outputs?.exitCode === "0" ? "wait" : phase === "Error" && !outputs?.exitCode ? "init" : "main";
+  // Up to 3.6, a failed init container gives Failed instead.
+  const isInit = !outputs?.exitCode && (phase === "Error" || /artifact/.test(said ?? ""));
+  const inferred = outputs?.exitCode === "0" ? "wait" : isInit ? "init" : "main";
   if (!named && inferred === "wait" && phase !== "Error") return undefined;
   return { container: named ?? fromPod ?? inferred, code, reason, said };
 }

@@ -29,7 +29,7 @@ export function referToResource(
     setOwnerReference,
   } = templateOf(workflow, node)?.resource ?? {};
   if (!manifest || !(successCondition || failureCondition) || node.phase === "Pending") return undefined;
-  const hasEndedItself = /\(exit code 64\)/.test(node.message ?? "");
+  const hasEndedItself = /\(exit code \d+\): /.test(node.message ?? "");
   if (hasEndedItself && !node.message?.includes("failure condition '")) return undefined;
   const { apiVersion, kind, metadata } = readManifest(manifest, variablesOf(workflow, node, pod));
   const { name, generateName, namespace = workflow.metadata?.namespace } = metadata ?? {};

@@ -71,7 +71,15 @@ function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: Run
   if (run.phase === "succeeded") return { ...run, missed: omissions?.cause };
   const { cause, notes, ...idleness } = readCommands(workflow, nodes ?? {}, context);
   const holdUp = holdUpOf(workflow, nodes, context.peers);
-  return { ...run, ...idleness, cause: cause ?? holdUp, notes: [...notes, ...parallelismOf(workflow, nodes ?? {})] };
+  const { shutdown } = specOf(workflow);
+  const steps = run.steps.map((step) => (shutdown && isStopped(step) ? { ...step, cause: stoppedBy(shutdown) } : step));
+  return {
+    ...run,
+    ...idleness,
+    steps,
+    cause: cause ?? holdUp,
+    notes: [...notes, ...parallelismOf(workflow, nodes ?? {})],
+  };
 }
 
 function holdUpOf(
@@ -95,11 +103,7 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
     cause,
     steps: run.steps.map((step) => (step.phase === "failed" && isCut(step) ? { ...step, excuse: "collateral" } : step)),
   });
-  if (shutdown) {
-    const isCut = ({ message = "", exit }: Step): boolean =>
-      / with strategy/.test(message) || (SIGNALLED.includes(exit?.code ?? 0) && exit?.reason !== "OOMKilled");
-    return cutShort(stopped("Workflow", `shutdown: ${shutdown}`), isCut);
-  }
+  if (shutdown) return cutShort(stoppedBy(shutdown), isStopped);
   const allowedMs = (activeDeadlineSeconds ?? Infinity) * SECOND;
   const dueMs = (run.startedMs ?? 0) + allowedMs - DEADLINE_SLACK_MS;
   const podsByName = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
@@ -119,6 +123,14 @@ function failureOf(workflow: Workflow, run: Run, pods: RunPod[]): Run {
     ? (readDefinitionError(message) ?? readRefusal(message, "claim") ?? readControllerError(message))
     : workflowFailed(quote(message)[0]);
   return failures.some(({ excuse }) => !excuse || !hasOwnError) ? run : { ...run, cause };
+}
+
+function stoppedBy(shutdown: string): Finding {
+  return stopped("Workflow", `shutdown: ${shutdown}`);
+}
+
+function isStopped({ message = "", exit }: Step): boolean {
+  return / with strategy/.test(message) || (SIGNALLED.includes(exit?.code ?? 0) && exit?.reason !== "OOMKilled");
 }
 
 /** Argo makes no node for a step that parallelism holds back, so all that shows is that the limit is reached. */

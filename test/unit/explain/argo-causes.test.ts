@@ -51,6 +51,7 @@ test("an error of the executor that is not known is not blamed on the step's pro
 test.each([
   ["main: Error (exit code 64)", "ContainerFailed", "program's own"],
   ["main: Error (exit code 65): bad row", "ContainerFailed", "program's own"],
+  ["Error (exit code 1): artifact rows failed to load: 404 Not Found", "ArtifactFailed", "does not exist"],
   ["wait: Error (exit code 2)", "ExecutorFailed", '"wait"'],
   [
     "main: Error (exit code 64): failed to start command: fork/exec /app/run: exec format error",
@@ -148,6 +149,10 @@ test.each(["Resume", "Retry"])("a %s after which nothing starts is stuck, counte
 
 test("a deadline that Argo lets pass is noted beside the wait", async () => {
   expect((await answerFor("late-for-lock")).notes).toMatchObject([cause("CommandIgnored", "deadline of 20s")]);
+});
+
+test("a step whose time ran out before it had a pod is shown without one", async () => {
+  expect((await answerFor("late-for-quota")).steps).toMatchObject([{ pod: undefined }]);
 });
 
 test("stuck lists the Workflow, and not Argo's agent pod", async () => {

@@ -74,7 +74,7 @@ export const interruptionSamples: Record<string, Sample> = {
   "stop-with-exit-handler": {
     spec: withExitHandler(IDLE),
     command: { shutdown: "Stop" },
-    says: { verdict: "running", notes: [cause("Stopped", "exit handler")] },
+    says: { verdict: "running", cause: cause("Stopped"), notes: [cause("Stopped", "exit handler")] },
     cure: TERMINATE,
   },
 };
