@@ -58,7 +58,7 @@ function nextTimes(text: string, zone: Zone, afterMs: number, count: number): nu
     const after = new Date(afterMs);
     // Croner moves a time that a change to summer time leaves out, and the controllers skip it.
     return cron
-      .nextRuns(count, after)
+      .nextRuns(count + 1, after)
       .filter((date) => cron.match(date))
       .map(Number);
   } catch {

@@ -54,8 +54,10 @@ export function findDisruption(assessed: AssessedStep, isDeleted: boolean): Find
   if (event) return { ...disrupted(BY_EVENT[event.reason ?? ""] ?? ""), details: quote(event.message) };
   if (!isDeleted || events.some(({ reason }) => reason === "DeadlineExceeded")) return undefined;
   // A drain leaves no Event of its own. The kubelet also stops the sidecars of a step that has failed by itself.
-  const isStopped = ({ reason, message }: CoreV1Event): boolean =>
+  const isStopped = ({ reason, message = "", involvedObject }: CoreV1Event): boolean =>
     reason === "Killing" &&
-    (exit ? message === `Stopping container ${exit.container}` : !!message?.startsWith("Stopping"));
+    (exit
+      ? message === `Stopping container ${exit.container}`
+      : message.startsWith("Stopping") && !involvedObject.fieldPath?.startsWith("spec.initContainers"));
   return events.some(isStopped) ? deletedMidway() : undefined;
 }

@@ -46,7 +46,7 @@ export const gaveUpRestarting = cause("PodGone/job", "step", (reason: string | u
   fix: "Under restartPolicy OnFailure the Job deletes its pod when it gives up. With Never, the pod and its log stay.",
 }));
 
-export const noFailedPod = cause("PodGone/job-deleted", "infrastructure", (reason: string | undefined) => ({
+export const noFailedPod = cause("PodGone/job-deleted", "step", (reason: string | undefined) => ({
   summary: `the Job failed (${reason}), and no failed pod can be found to say why.`,
-  fix: "A drain or a clean-up may have deleted its pods. Look for their logs wherever your cluster ships them.",
+  fix: "Look for its pods' logs wherever your cluster ships them.",
 }));

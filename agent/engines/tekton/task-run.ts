@@ -62,7 +62,8 @@ function attemptsOf(taskRun: TaskRunObject, context: RunContext): Step[] {
       phase: isFailed ? "failed" : outcome === "True" ? "succeeded" : reason === "Running" ? "running" : "pending",
       attempt: attempts.length > 1 ? index + 1 : undefined,
       podName: attempt.podName || undefined,
-      startedMs: msOf(attempt.startTime ?? metadata?.creationTimestamp),
+      // Tekton starts the clock anew each time that a quota refuses the pod.
+      startedMs: msOf((index > 0 || attempt.podName ? attempt.startTime : undefined) ?? metadata?.creationTimestamp),
       endedMs: msOf(attempt.completionTime),
       cause: withSums(causeOf(taskRun, attempt, culprit, context), summed),
       ...readPreviousStatus(message ?? ""),

@@ -1,4 +1,5 @@
 import type { Suite } from "../case.ts";
+import { causes } from "./causes.ts";
 import { findings } from "./findings.ts";
 import { installTekton } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
@@ -9,5 +10,5 @@ import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
   install: installTekton,
-  cases: [...supersededAttempts, ...verdicts, ...findings, sizing, raise, noHarm],
+  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, sizing, raise, noHarm],
 };

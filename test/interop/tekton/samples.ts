@@ -1,4 +1,6 @@
+import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
+import { cause } from "../../harness/explainer.ts";
 import { images } from "../../harness/workloads/images.ts";
 import { step } from "./task-runs.ts";
 
@@ -168,6 +170,59 @@ export const SAMPLES: Record<string, Sample> = {
         task("test", only(`exit ${isFixed ? 0 : 3}`), { runAfter: ["scan"] }),
       ],
     }),
+};
+
+const says = (verdict: string, causeClass: string, ...why: Parameters<typeof cause>) => ({
+  ...{ verdict, trouble: true },
+  cause: { ...cause(...why), class: causeClass, fix: expect.any(String) },
+});
+const failed = (causeClass: string, ...why: Parameters<typeof cause>) => says("failed", causeClass, ...why);
+const invalid = (summary: string, field: string) => {
+  const expected = failed("definition", "InvalidDefinition", summary);
+  return { ...expected, cause: { ...expected.cause, details: [], fix: expect.stringContaining(field) }, history: [] };
+};
+
+/** What `explain` says of each sample. */
+export const EXPECTED: Record<string, object> = {
+  "big-result": failed("definition", "ResultTooLarge", "4096"),
+  "cut-result": says("succeeded", "definition", "ResultTooLarge", "2048"),
+  "result-type": failed("step", "ResultInvalid", '"tags" is declared as array'),
+  "result-keys": failed("step", "ResultInvalid", 'lacks the key "digest"'),
+  "result-unwritten": failed("step", "ResultMissing", '"digest", so task "publish" could not start'),
+  "result-undeclared": invalid('declares no result "digest"', "results"),
+  "skipped-finally": says("succeeded", "step", "ResultMissing", '"publish" never ran'),
+  "skipped-after-ignored": failed("step", "ResultMissing", '"build" failed before'),
+  "skipped-by-choice": { verdict: "succeeded", trouble: false, notes: [cause("ResultMissing")] },
+  "pipeline-result": failed("step", "ResultMissing", 'result "image" has no value'),
+  "no-interpreter": failed("definition", "CommandNotRun", "has no /bin/bash"),
+  "no-env-interpreter": failed("definition", "CommandNotRun", "has no /usr/bin/env"),
+  "no-command": failed("definition", "CommandNotRun", '"make"'),
+  "no-command-path": failed("definition", "CommandNotRun", '"/app/run"'),
+  "not-executable": failed("definition", "CommandNotRun", "may not execute"),
+  "no-entrypoint": failed("infrastructure", "RunFailed", "entrypoint from test.invalid"),
+  "step-result": failed("step", "ResultMissing", 'step "a" did not write its result "n"'),
+  "task-param": invalid('"url" has no value', "TaskRun's spec.params"),
+  "pipeline-param": invalid('"url" has no value', "PipelineRun's spec.params"),
+  "param-not-passed": invalid('"url" has no value', "in the Pipeline"),
+  "param-type": invalid('"tags" is not of the type', "spec.params"),
+  "param-typo": invalid("steps[0].command[2]", "params"),
+  "pipeline-workspace": invalid('"src" is not bound', "PipelineRun's spec.workspaces"),
+  "task-workspace": invalid('"src" is not bound', "TaskRun's spec.workspaces"),
+  "workspace-not-passed": invalid('"src" is not bound', "in the Pipeline"),
+  "no-task": failed("definition", "DefinitionMissing", 'Task "lnit"'),
+  "no-task-alone": failed("definition", "DefinitionMissing", 'Task "lnit"'),
+  "no-pipeline": failed("definition", "DefinitionMissing", 'Pipeline "chekc"'),
+  "no-step-action": failed("definition", "DefinitionMissing", 'StepAction "gerte"'),
+  "no-account": failed("definition", "DefinitionMissing", 'ServiceAccount "builder"'),
+  cycle: invalid("circle", "runAfter"),
+  "run-after": invalid('"biuld"', "runAfter"),
+  "run-specs": invalid('"biuld"', "pipelineTaskName"),
+  "no-storage-class": says("stuck", "definition", "ClaimUnbound", '"fast-ssd" does not exist'),
+  "no-claim": says("stuck", "definition", "ClaimMissing", '"cache"'),
+  "claim-timeout": { ...failed("definition", "ClaimUnbound", '"fast-ssd"'), notes: [cause("TimedOut")] },
+  summed: says("stuck", "resources", "Unschedulable", "memory", "= 900Gi"),
+  "room-timeout": failed("resources", "Unschedulable", "memory"),
+  "optional-timeout": { ...failed("step", "ContainerFailed", "exited 3"), history: [{ name: "scan" }] },
 };
 
 /** What the fixed samples refer to. */
