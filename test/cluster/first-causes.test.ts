@@ -57,19 +57,22 @@ clusterTest("a Job whose pod is gone has the cause that the pod's Events give", 
 });
 
 clusterTest("a CronJob that misses its starts says so, and one that keeps them does not", async (t) => {
-  const cronJob = (name, command, spec) => {
-    const containers = [{ name: "main", image: images.busybox, command }];
+  const cronJob = (name, spec) => {
+    const containers = [{ name: "main", image: images.busybox, command: ["true"] }];
     const template = { spec: { restartPolicy: "Never", terminationGracePeriodSeconds: 0, containers } };
     return t.api.create({
       ...ref("CronJob", name),
       spec: { schedule: "* * * * *", jobTemplate: { spec: { template } }, ...spec },
     });
   };
-  await cronJob("late", ["true"], { startingDeadlineSeconds: 0 });
-  await cronJob("kept", ["true"], { startingDeadlineSeconds: 60, timeZone: "Asia/Kolkata" });
+  const lastScheduleTime = new Date(Math.floor(Date.now() / 60_000 - 15) * 60_000).toISOString();
+  for (const [name, startingDeadlineSeconds] of Object.entries({ late: 0, kept: 120 })) {
+    const made = await cronJob(name, { startingDeadlineSeconds, timeZone: "Asia/Kolkata" });
+    // This stands in for a quarter of an hour in which nobody has edited it.
+    await t.api.patch(made, { status: { lastScheduleTime } }, { subresource: "status" });
+    await t.api.patch(made, { metadata: { managedFields: [{}] } });
+  }
   const explain = explainerOf(t);
-  // The first start is up to a minute away, and is overdue a minute later.
-  await Bun.sleep(60_000);
   await explain.says("late", { verdict: "stuck", code: 1, cause: cause("ScheduleMissed", "startingDeadlineSeconds") });
   await explain.says("kept", { verdict: "succeeded", code: 0, notes: [] });
   await explain.lists({ late: "stuck ScheduleMissed" });

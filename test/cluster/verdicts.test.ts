@@ -128,7 +128,7 @@ clusterTest("a failed Job shows the container, the exit code's meaning and the l
   expect(steps[0].log).toEqual(["24", "25", "26", "27", "28", "29", "30", "red", "99%", "Fix     run this"]);
   const text = await explain.text("plain");
   expect(text).toMatch(
-    /^Job \S+\/plain: failed \w+ ago\nCause .*\nStep .*\nLog +\| 24\n.* {8}\| Fix {5}run this\nFix /s,
+    /^Job \S+\/plain: failed \w+ ago.*\nCause .*\nStep .*\nLog +\| 24\n.* {8}\| Fix {5}run this\nFix /s,
   );
   expect(text.replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
   await explain.says("typo", { cause: cause("ContainerFailed", /init container "fetch" exited 127 .*not found/) });

@@ -3,7 +3,7 @@ import { msOf } from "../../base/time.ts";
 import { quote } from "../../model/causes/cause.ts";
 import { ranOutOfTime, stopped, timedOut } from "../../model/causes/run.ts";
 import type { Finding } from "../../model/finding.ts";
-import type { Companion, Run, RunContext, RunObject, RunReader, Step } from "../../model/run.ts";
+import type { Companion, Reference, Run, RunContext, RunObject, RunReader, Step } from "../../model/run.ts";
 import { stepsOfPods } from "../pod-steps.ts";
 import { readRefusal } from "../refusal.ts";
 import {
@@ -27,6 +27,7 @@ export const pipelineRuns: RunReader<PipelineRunObject> = {
   isFinished,
   stepNameOf,
   logNoise: taskRuns.logNoise,
+  mayRefer: ({ status }) => !!status?.childReferences?.some(({ kind }) => kind === PIPELINE_RUN.name),
   companions: ({ status }): Companion[] =>
     [CUSTOM_RUN, PIPELINE_RUN]
       .filter(({ name }) => status?.childReferences?.some(({ kind }) => kind === name))
@@ -67,16 +68,22 @@ function otherTasks(pipelineRun: PipelineRunObject, tasks: Step[], { owned, nowM
     const { reason, message } = conditionOf(object.status);
     const step = { name: reference.pipelineTaskName ?? "", startedMs, endedMs };
     if (phase === "succeeded") return [{ ...step, phase }];
-    const isChild = reference.kind === PIPELINE_RUN.name;
+    const isUnderWay = phase !== "failed" && parentPhase === "active";
+    const excuse = phase !== "failed" || object.spec?.status ? "collateral" : undefined;
+    if (reference.kind === PIPELINE_RUN.name) {
+      const child = { ...step, reference: referToChild(reference.name) };
+      return [
+        isUnderWay ? { ...child, phase: "running" } : { ...child, phase: "failed", cause: childFailed(), excuse },
+      ];
+    }
     const details = [`It is ${reference.kind} "${clean(reference.name ?? "")}".`];
-    const isIgnored = !isChild && !phase && nowMs - (startedMs ?? nowMs) > LONGEST_ANSWER_MS;
-    const wait = isChild ? awaitsChild() : isIgnored ? customTaskIgnored() : awaitsCustomTask();
-    if (phase !== "failed" && parentPhase === "active")
-      return [{ ...step, phase: "pending", cause: { ...wait, details } }];
-    const own = isChild ? readControllerError(message ?? "", true) : customTaskFailed(quote(message ?? reason)[0]);
-    const isCutShort = phase !== "failed" || !!object.spec?.status;
-    const cause = phase === "failed" ? { ...(own ?? childFailed()), details } : undefined;
-    return [{ ...step, phase: "failed", cause, excuse: isCutShort ? "collateral" : undefined }];
+    const isIgnored = !phase && nowMs - (startedMs ?? nowMs) > LONGEST_ANSWER_MS;
+    if (isUnderWay)
+      return [
+        { ...step, phase: "pending", cause: { ...(isIgnored ? customTaskIgnored : awaitsCustomTask)(), details } },
+      ];
+    const cause = phase === "failed" ? { ...customTaskFailed(quote(message ?? reason)[0]), details } : undefined;
+    return [{ ...step, phase: "failed", cause, excuse }];
   });
   if (unread.length === 0) return steps;
   // With nothing else to account for the run's state, one of those that cannot be read must.
@@ -88,6 +95,16 @@ function otherTasks(pipelineRun: PipelineRunObject, tasks: Step[], { owned, nowM
   if (parentReason === "Failed" && !all.some(isBlamed))
     return [...steps, { name, phase: "failed", cause: isChild ? childFailed() : customTaskFailed(undefined) }];
   return steps;
+}
+
+function referToChild(name: string | undefined): Reference {
+  return {
+    ...{ apiVersion: PIPELINE_RUN.resource.apiVersion, kind: PIPELINE_RUN.name, name },
+    read: ({ verdict, cause }) =>
+      cause && verdict !== "running" && verdict !== "succeeded"
+        ? { ...cause, isStuck: verdict === "stuck" }
+        : undefined,
+  };
 }
 
 function isBlamed({ phase, excuse }: Step): boolean {

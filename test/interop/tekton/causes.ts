@@ -56,8 +56,7 @@ async function flags(side: Side) {
     await setFlags({ "enable-api-fields": "alpha" });
     const inner = { tasks: [{ name: "test", taskSpec: { steps: [step("a", "echo 2 tests failed; exit 3")] } }] };
     await ended(side, await pipeline(side, "parent", [{ name: "child", pipelineSpec: inner }]));
-    await explain.says("parent", { verdict: "failed", steps: [{ name: "child" }] });
-    side.note(await explain.text("parent"));
+    await explain.says("parent", { cause: cause("ContainerFailed", "exited 3"), steps: [{ name: "child" }] });
 
     await api.patch(ref("Namespace", namespace), {
       metadata: { labels: { "pod-security.kubernetes.io/enforce": "restricted" } },

@@ -120,3 +120,15 @@ test.each([
   const answer = await ask("t", { taskruns: [{ metadata: meta("t"), status }] });
   expect(answer.cause).toMatchObject({ reason, class: "infrastructure" });
 });
+
+test.each([
+  ["big-result", "False", "failed", "ResultTooLarge"],
+  ["no-storage-class", "Unknown", "stuck", "ClaimUnbound"],
+])("a child PipelineRun's cause is its parent's: %s", async (name, status, verdict, reason) => {
+  const objects = await captured(`tekton/${name}`);
+  objects.pipelineruns[0].metadata.ownerReferences = meta(name, "PipelineRun/parent").ownerReferences;
+  const conditions = [{ type: "Succeeded", status, reason: status === "False" ? "Failed" : "Running" }];
+  const childReferences = [{ kind: "PipelineRun", name, pipelineTaskName: "child" }];
+  objects.pipelineruns.push({ metadata: meta("parent"), status: { conditions, childReferences } });
+  expect(await ask("parent", objects)).toMatchObject({ verdict, cause: { reason }, steps: [{ name: "child" }] });
+});
