@@ -89,6 +89,12 @@ clusterTest("a step that settles below its limit gives its raise back, and one a
   expect((await agent.cli(["replay", "--exit-code"])).code).toBe(0);
 });
 
+clusterTest("a step that was flat when the agent came is raised once it grows again", async (t) => {
+  const pod = await t.waitForPhase(await t.labelledPod({ script: outgrows(40), main: sized() }), "Running");
+  await t.startAgent(RAISE);
+  await t.waitForPhase(pod, "Succeeded");
+});
+
 clusterTest("page cache keeps the limit from coming down, but not the request", async (t) => {
   await t.startAgent(RAISE);
   const fills = "dd if=/dev/zero of=/scratch/file bs=1M count=40 conv=fsync";

@@ -16,9 +16,10 @@ export const raise: Case = {
     };
     await submit(side, "grows", { results: [{ name: "out" }], steps: [grow, step("next", "true")] });
     const [taskRun] = await finished(side);
-    const { limits } = side.pods.all()[0].spec.containers[0].resources;
-    side.note(`${reasonOf(taskRun)}, with a final limit of ${limits.memory}`);
-    expect([reasonOf(taskRun), limits.memory === SIZES.limits.memory]).toEqual(["Succeeded", false]);
+    // The raise goes back when its step ends, so only the generation still shows it.
+    const resizes = side.pods.all()[0].metadata.generation - 1;
+    side.note(`${reasonOf(taskRun)}, after ${resizes} resizes`);
+    expect([reasonOf(taskRun), resizes > 0]).toEqual(["Succeeded", side.withAgent]);
     const { results, steps } = taskRun.status;
     return { results, reasons: steps.map(({ terminated }: Json) => terminated.reason) };
   },
