@@ -98,7 +98,8 @@ clusterTest("a step that was flat when the agent came is raised once it grows ag
 clusterTest("page cache keeps the limit from coming down, but not the request", async (t) => {
   await t.startAgent(RAISE);
   // It needs the raise until its cache is full, and reads the file over and over, since a busy host drops cache.
-  const fills = "dd if=/dev/zero bs=20M count=1 | sleep 9000 & dd if=/dev/zero of=/scratch/file bs=1M count=40; kill $!";
+  const fills =
+    "dd if=/dev/zero bs=20M count=1 | sleep 9000 & dd if=/dev/zero of=/scratch/file bs=1M count=40; kill $!";
   const reads = "until [ -e /scratch/go ]; do cat /scratch/file >/dev/null; sleep 0.3; done";
   const script = `${GROWS_UNTIL_RAISED}; ${fills}; ${reads}; rm /scratch/file; ${forever}`;
   const pod = await t.labelledPod({ script, main: sized(), ...UP_TO_128 });
