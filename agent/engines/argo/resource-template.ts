@@ -13,6 +13,9 @@ const UNNOTICED_MS = MINUTE;
 const CREATION_MS = MINUTE;
 const CLOCK_SKEW_MS = 2 * SECOND;
 
+/** Stands for a variable that is not known. No object's name has capitals. */
+const UNKNOWN = "UNKNOWN";
+
 type Manifest = RunObject & { apiVersion?: unknown; kind?: unknown };
 
 /** The object whose end a resource template waits for. Argo records only the manifest, and not the name that it got. */
@@ -35,7 +38,7 @@ export function referToResource(
   const { name, generateName, namespace = workflow.metadata?.namespace } = metadata ?? {};
   if (typeof apiVersion !== "string" || typeof kind !== "string" || typeof (name ?? generateName) !== "string")
     return undefined;
-  if (namespace !== workflow.metadata?.namespace) return undefined;
+  if (namespace !== workflow.metadata?.namespace || (name ?? generateName)?.includes(UNKNOWN)) return undefined;
   const ranMs = pod?.containers.main?.startedMs;
   const endedMs = msOf(node.finishedAt) ?? Infinity;
   const startedMs = ranMs ?? msOf(node.startedAt) ?? 0;
@@ -82,9 +85,8 @@ function variablesOf(workflow: Workflow, node: WorkflowNode, pod: RunPod | undef
   ]);
 }
 
-/** A variable that is not known becomes a word that no object's name has. */
 function readManifest(text: string, variables: Map<string, string | undefined>): Manifest {
-  const filled = text.replace(/\{\{([^{}]*)\}\}/g, (_, name: string) => variables.get(name.trim()) ?? "UNKNOWN");
+  const filled = text.replace(/\{\{([^{}]*)\}\}/g, (_, name: string) => variables.get(name.trim()) ?? UNKNOWN);
   try {
     return parse(filled, { logLevel: "silent" }) ?? {};
   } catch {

@@ -195,6 +195,18 @@ test("an object that cannot be read or is gone leaves a warning, or the step's o
   );
 });
 
+test("a manifest's variables are filled in, and an object that they leave unknown is not followed", async () => {
+  const named = (name) =>
+    answerFor("job-fails-unnoticed", 0, (objects) => {
+      const { resource } = objects.workflows[0].spec.templates[1];
+      resource.manifest = `apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: ${name}\n`;
+      nodeOf(objects).inputs = { parameters: [{ name: "n", value: "1" }] };
+    });
+  expect(await named("{{workflow.name}}-{{ inputs.parameters.n }}")).toMatchObject({ verdict: "stuck" });
+  for (const name of ["{{=lower('A')}}", "[", "7"])
+    expect(await named(name)).toMatchObject({ verdict: "running", warnings: [], steps: [{ progress: undefined }] });
+});
+
 test("Workflows that wait for each other end the search", async () => {
   const { workflows, pods, nowMs } = await load("awaits-itself");
   const copy = (name, next) => {
