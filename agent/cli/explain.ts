@@ -1,9 +1,12 @@
 import { NotFoundError, UserError } from "../base/errors.ts";
+import { clean } from "../base/text.ts";
 import { explain } from "../cluster/explain.ts";
 import { selectTargets } from "../cluster/list-runs.ts";
+import { MOST_LINES } from "../cluster/log-tail.ts";
 import { loadConfig } from "../config/load.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
+import { TAIL_LINES } from "../model/log/excerpt.ts";
 import type { Answer } from "../runs/answer.ts";
 import type { Target } from "../runs/target.ts";
 import { LATEST, parseTargets } from "../runs/target.ts";
@@ -27,6 +30,7 @@ export default command({
     config: VERDICT_CONFIG,
     wait: { help: "answer once the run has ended or is stuck" },
     watch: { short: "w", help: "answer at each change, until the run has ended" },
+    tail: { value: "N", default: `${TAIL_LINES}`, help: `how many of a log's last lines to show, up to ${MOST_LINES}` },
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
     json: JSON_OUTPUT,
   },
@@ -43,7 +47,8 @@ export default command({
       throw new UserError(`explain needs a name, ${LATEST} or -l; see stepwarden explain --help`);
     if (flags.wait && flags.watch) throw new UserError("give --wait or --watch, not both");
     const named = flags.selector ? [] : parseTargets(args, engines);
-    const cluster = await openCluster(flags, engines);
+    const tailLines = parseTail(flags.tail);
+    const cluster = Object.assign(await openCluster(flags, engines), { tailLines });
     const targets = flags.selector ? await selectTargets(cluster, args, flags.selector) : named;
     if (flags["exit-code"]) finishWithoutReader();
     const isList = flags.json && !flags.watch && (targets.length > 1 || !!flags.selector);
@@ -80,6 +85,13 @@ export default command({
     return Math.max(...codes);
   },
 });
+
+function parseTail(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_LINES) return Number(text);
+  throw new UserError(
+    `--tail takes a number from 1 to ${MOST_LINES}, not "${clean(text)}"; kubectl logs has the whole log`,
+  );
+}
 
 function hasSettled({ verdict }: Answer): boolean {
   return verdict !== "running" && verdict !== "waiting";

@@ -41,6 +41,8 @@ export class ClusterReader {
   readonly refusals = new Map<string, Failure>();
   /** Told how many objects a list of several pages has read so far, and then told with no count that it has ended. */
   onListing?: (resource: Resource, count?: number) => void;
+  /** How many of a log's last lines to keep, if not the usual number. */
+  tailLines?: number;
   private readonly served = new Map<string, Promise<boolean>>();
   /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
   readonly snapshotOf: ReturnType<typeof snapshotsWith>;

@@ -6,6 +6,7 @@ import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { RunId } from "../model/kinds.ts";
 import { CLAIM, POD } from "../model/kinds.ts";
+import type { LogExcerpt } from "../model/log/excerpt.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import { nodesOfConcern } from "../runs/explanation.ts";
 import type { Judgement } from "../runs/verdict.ts";
@@ -14,8 +15,9 @@ import type { IndexFiller } from "./index-filler.ts";
 import { readLogTail } from "./log-tail.ts";
 
 const MOST_EVENT_LISTS = 3;
-/** One for each of the first few causes. */
-const MOST_LOGS = 3;
+/** Logs are read for the first few causes only. */
+const MOST_CAUSES = 3;
+const MOST_LOGS_OF_A_CAUSE = 10;
 
 /** Lists what belongs to one run. Its own object, if it has one, is in the index already. */
 export function fillRun(fill: IndexFiller, id: RunId): Promise<unknown> {
@@ -76,18 +78,27 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
   return warnings;
 }
 
-async function fillLogs({ cluster, index }: IndexFiller, { evidence: { id }, steps }: Judgement): Promise<string[]> {
-  const failures = steps.flatMap(({ step, pod, exit, cause, verdict }) =>
-    pod && exit && verdict !== "succeeded" && !cause?.omitsLog && !step.passedOn
-      ? { pod, container: exit.container, key: cause?.key }
-      : [],
+async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {
+  const { evidence, steps, history } = judgement;
+  const options = { tailLines: cluster.tailLines, noise: readerFor(evidence.id.kind)?.logNoise };
+  const failures = [...steps, ...history.toReversed()].flatMap(({ pod, exit, cause, verdict }) =>
+    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key } : [],
   );
-  const firsts = [...Map.groupBy(failures, ({ key }) => key).values()].flatMap((group) => group.slice(0, 1));
-  const warnings = firsts.slice(0, MOST_LOGS).map(async ({ pod, container }) => {
-    const source = { namespace: id.namespace, pod: pod.snapshot.name, container };
-    const reply = await readLogTail(cluster.api, source, readerFor(id.kind)?.logNoise);
-    if (reply.ok) index.addLog(pod, container, reply.body);
-    return reply.ok ? [] : `the log of pod "${source.pod}" cannot be read: ${reply.message}`;
-  });
-  return (await Promise.all(warnings)).flat();
+  const warnings: string[] = [];
+  const read = async ({ pod, container }: (typeof failures)[number]): Promise<LogExcerpt | undefined> => {
+    const { namespace, name } = pod.snapshot;
+    const { log, problem } = await readLogTail(cluster.api, { namespace, pod: name, container }, options);
+    if (log) index.addLog(pod, container, log);
+    if (problem) warnings.push(`the log of pod "${name}" cannot be read${log ? " to its end" : ""}: ${problem}`);
+    return log;
+  };
+  const groups = [...Map.groupBy(failures, ({ key }) => key).values()].slice(0, MOST_CAUSES);
+  await Promise.all(
+    groups.map(async ([first, ...others]) => {
+      // A cause that is read from one log says nothing of the other steps that exited alike.
+      if (first && (await read(first))?.complaint)
+        await Promise.all(others.slice(0, MOST_LOGS_OF_A_CAUSE - 1).map(read));
+    }),
+  );
+  return warnings.sort();
 }

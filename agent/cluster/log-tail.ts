@@ -1,16 +1,19 @@
 import { SECOND } from "../base/clock.ts";
 import { PODS } from "../base/resources.ts";
-import { UNPRINTABLE } from "../base/text.ts";
 import type { Api } from "../kube/api.ts";
 import type { Reply } from "../kube/reply.ts";
+import { type ExcerptOptions, excerptLog, type LogExcerpt } from "../model/log/excerpt.ts";
 
-const LINES = 10;
-/** More are read than shown, since some may be blank or the engine's own. */
-const LINES_READ = 20;
-const MOST_BYTES = 2 ** 20;
-const LONGEST_LINE = 400;
+export const MOST_LINES = 5000;
+const MOST_BYTES = 4 * 2 ** 20;
+/** A runtime splits lines at 16Ki, so this many fit in `MOST_BYTES`. */
+const FEW_LINES = 200;
 /** The API server must reach the node for a log, and the node may be down. */
 const TIMEOUT_MS = 5 * SECOND;
+/** The kubelet has sent its 200 by the time that it opens the log, so it appends its error to the body. */
+const KUBELET_ERROR =
+  /(?:unable to retrieve container logs for \S{0,200}\n?|failed to (?:try resolving symlinks in path|(?:open|read|seek in|tail \d{1,9} lines of) log file) "\/.{0,1000}|failed to get parse function: .{0,1000})$/;
+const LONGEST_KUBELET_ERROR = 1200;
 
 export interface LogSource {
   namespace: string;
@@ -18,25 +21,46 @@ export interface LogSource {
   container: string;
 }
 
-export function readLogTail(api: Pick<Api, "send">, source: LogSource, noise?: RegExp): Promise<Reply<string[]>> {
-  const { namespace, pod, container } = source;
-  const query = { container, tailLines: `${LINES_READ}`, limitBytes: `${MOST_BYTES}` };
-  const call = { verb: "get", resource: PODS, namespace, name: pod, subresource: "log", query } as const;
-  return api.send({ ...call, timeoutMs: TIMEOUT_MS }, async (response) => tailOf(await response.text(), noise));
+/** A log that breaks off has both. */
+export interface LogReading {
+  log?: LogExcerpt;
+  problem?: string;
 }
 
-/** Each line as a terminal would have left it: without colours, and a progress bar in its last state. */
-export function tailOf(text: string, noise?: RegExp): string[] {
-  return text
-    .split("\n")
-    .map((line) => line.trimEnd().split("\r").at(-1) ?? "")
-    .map((line) =>
-      Bun.stripANSI(line.slice(0, LONGEST_LINE * 4))
-        .replaceAll("\t", "    ")
-        .replace(UNPRINTABLE, " ")
-        .trimEnd(),
-    )
-    .filter((line) => line && !noise?.test(line))
-    .slice(-LINES)
-    .map((line) => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE).toWellFormed()}…` : line));
+export async function readLogTail(
+  api: Pick<Api, "send">,
+  { namespace, pod, container }: LogSource,
+  options: ExcerptOptions = {},
+): Promise<LogReading> {
+  const read = (lines: number): Promise<Reply<Buffer>> => {
+    const query = { container, tailLines: `${lines}`, limitBytes: `${MOST_BYTES}` };
+    const call = { verb: "get", resource: PODS, namespace, name: pod, subresource: "log", query } as const;
+    return api.send({ ...call, timeoutMs: TIMEOUT_MS }, readBounded);
+  };
+  let reply = await read(MOST_LINES);
+  // `limitBytes` cuts off the end, which is the part that matters.
+  if (reply.ok && reply.body.length >= MOST_BYTES) reply = await read(FEW_LINES);
+  if (!reply.ok) return { problem: reply.message };
+  if (reply.body.length >= MOST_BYTES) return { problem: "its last lines are too long" };
+  const text = reply.body.toString();
+  const [error] = KUBELET_ERROR.exec(text.slice(-LONGEST_KUBELET_ERROR)) ?? [];
+  if (!error) return { log: excerptLog(text, options) };
+  const start = excerptLog(text.slice(0, -error.length), options);
+  return {
+    // It is not the log's end, so its last complaint proves nothing.
+    log: start.tail.length > 0 ? { ...start, complaint: undefined } : undefined,
+    problem: "its node has lost the file, or cannot open it",
+  };
+}
+
+/** `limitBytes` is only a request. */
+async function readBounded({ body }: Response): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body ?? []) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes >= MOST_BYTES) break;
+  }
+  return Buffer.concat(chunks);
 }

@@ -4,6 +4,7 @@ import type { Exit } from "./causes/exits.ts";
 import type { EngineFiles } from "./engine.ts";
 import type { Finding } from "./finding.ts";
 import type { Kind } from "./kinds.ts";
+import type { Setup } from "./setup.ts";
 
 /** A run as `explain` and `stuck` see it, whatever its engine. Times are milliseconds since 1970. */
 
@@ -88,9 +89,10 @@ export interface RunPod {
   scheduling?: { gates: string[]; refusal?: string; isNominated: boolean; demands: string; claims: string[] };
   /** By container, the digest of the image that it ran. */
   images: Record<string, string>;
+  /** Only a container that has failed has a `setup`. */
   containers: Record<
     string,
-    { startedMs?: number; endedMs?: number; waitingMessage?: string; endMessage?: string; restarts: number }
+    { startedMs?: number; endedMs?: number; waitingMessage?: string; endMessage?: string; restarts: number; setup?: Setup }
   >;
 }
 

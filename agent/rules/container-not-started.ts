@@ -5,6 +5,7 @@ import { isLive } from "../model/pod.ts";
 import type { Rule, RuleInput } from "../model/rule.ts";
 import type { Blockage, Symptom } from "../model/symptom.ts";
 import { deadPodEvidence, type SignsOfLife } from "./shared/dead-pod.ts";
+import { findFilledMemory } from "./shared/filled-memory.ts";
 import { failable, isMissingObject, replaceable } from "./shared/replaceable.ts";
 
 const NEVER_STARTED = "created, never started";
@@ -29,22 +30,20 @@ export const containerNotStarted: Rule<SignsOfLife> = {
     return input.pod.containers.flatMap((container) => {
       const failure = failureOf(input.pod, container);
       if (!failure) return [];
-      const isConfig = failure === "CreateContainerConfigError";
-      const fix = isConfig
-        ? "Create what is missing, or correct the container's spec."
-        : "Check the container's command and mounts, and the runtime on this node.";
-      const obstacle = container.obstacle ? `: ${container.obstacle}` : "";
+      const filled = findFilledMemory(input.pod, container);
+      const why = filled ? `${filled.holder} fill its ${filled.limit} limit` : container.obstacle;
+      const obstacle = why ? `: ${why}` : "";
       // A create that times out is often a long relabelling of a volume, which starts over on any node.
       const isNodeFault = failure === "RunContainerError" || failure === NEVER_STARTED;
       return {
         container: container.name,
-        subject: `${failure} ${container.obstacle ?? ""}`,
+        subject: `${failure} ${why ?? ""}`,
         class:
           isNodeFault && container.obstacleCode !== "bad-command"
             ? "infrastructure"
             : CLASSES[container.obstacleCode ?? "unknown"],
         summary: `container "${container.name}" cannot start (${failure})${obstacle}.`,
-        fix,
+        fix: filled?.fix ?? chooseFix(failure, container),
         // Every container is created a moment before it starts.
         ...(failure !== NEVER_STARTED && { explainsEnd: true }),
         blockage: blockageOf(input, failure, container),
@@ -54,6 +53,13 @@ export const containerNotStarted: Rule<SignsOfLife> = {
     });
   },
 };
+
+function chooseFix(failure: string, { obstacleCode }: ContainerSnapshot): string {
+  if (failure === "CreateContainerConfigError") return "Create what is missing, or correct the container's spec.";
+  return obstacleCode === "memory-limit-too-low"
+    ? "Raise its memory limit."
+    : "Check the container's command and mounts, and the runtime on this node.";
+}
 
 function blockageOf(input: RuleInput<"events">, failure: string, { obstacleCode }: ContainerSnapshot): Blockage {
   if (failure === NEVER_STARTED) return failable(input, false);

@@ -31,7 +31,9 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   evicted?: true;
   container?: string;
   exitCode?: number;
+  /** The last lines of that container's log, and the lines above those that name an error. */
   log?: string[];
+  errorsAbove?: string[];
   /** Its findings besides the cause, and those that have healed. */
   findings: FindingAnswer[];
   healed: FindingAnswer[];

@@ -15,7 +15,7 @@ import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod, Step, Verdict } from "../model/run.ts";
 import type { Claim } from "./claims.ts";
-import { exitCause, firstExit } from "./exits.ts";
+import { exitBeforeRestart, exitCause, firstExit, type ReadLog } from "./exits.ts";
 import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
 import type { ReportedPod } from "./reported-pods.ts";
@@ -30,6 +30,7 @@ export interface StepEvidence {
   /** What the kubelet, the scheduler and the like say of its pod. */
   events: CoreV1Event[];
   claims?: Claim[];
+  log?: ReadLog;
 }
 
 export interface AssessedStep extends StepEvidence {
@@ -103,14 +104,19 @@ function unfinished(evidence: StepEvidence, findings: Finding[], nowMs: number):
   const own: Finding | undefined = blocker
     ? withEvidence(blocker, evidence)
     : pod
-      ? waitOf(pod, evidence, nowMs)
+      ? waitOf(pod, evidence, nowMs, evidence.log)
       : (step.cause ?? unmade);
   const cause = own ?? step.passedOn?.cause;
   const startedMs = pod?.createdMs ?? step.startedMs;
   if (cause) {
     const hasWorked = blocker && effectOf(blocker) === "blocks";
     const sinceMs = cause.sinceMs ?? (hasWorked ? evidence.report?.timeMs || pod?.changedMs : startedMs);
-    return { verdict: cause.isStuck ? "stuck" : "waiting", sinceMs, cause, exit: pod && crashOf(pod) };
+    return {
+      verdict: cause.isStuck ? "stuck" : "waiting",
+      sinceMs,
+      cause,
+      exit: pod && (crashOf(pod) ?? exitBeforeRestart(pod, blocker?.container)),
+    };
   }
   return { verdict: "running", sinceMs: startedMs, cause: damageIn(findings), progress: progressOf(step, pod) };
 }
@@ -168,7 +174,7 @@ function failed(evidence: StepEvidence, findings: Finding[]): Outcome {
   if (known && isCause(known, "TimedOut")) return { ...outcome, cause: { ...known, ...obstacle } };
   if (blocker && !exit) return { ...outcome, cause: withEvidence(blocker, evidence) };
   const enginesOwn = pod && readerFor({ name: pod.snapshot.owner?.kind ?? "" })?.readPodError?.(pod);
-  const cause = known ?? enginesOwn ?? (exit ? exitCause(exit, pod) : stepFailed(step.message));
+  const cause = known ?? enginesOwn ?? (exit ? exitCause(exit, pod, evidence.log) : stepFailed(step.message));
   // A helper's log is the engine's own, and the engine's message has the gist of it.
   const isHelpers = pod?.snapshot.containers.some(({ name, role }) => name === exit?.container && role === "helper");
   const details = cause.details ?? (isHelpers ? quote(step.message) : exit ? [] : lastWarning(events));
@@ -196,7 +202,9 @@ function withEvidence(finding: Finding, { pod, events }: StepEvidence): Finding 
     return { ...finding, details: quote(pod?.snapshot.disruption && pod.message) };
   const said = quote(pod?.containers[finding.container ?? ""]?.waitingMessage);
   const isBare = said.every((message) => /^Back-off pulling image "[^"]*"$/.test(message));
-  return { ...finding, details: isBare ? lastWarning(events) : said };
+  const exit = pod && exitBeforeRestart(pod, finding.container);
+  const first = exit ? [`It had run before. This is a restart, after ${exitCause(exit, pod).summary}`] : [];
+  return { ...finding, details: [...first, ...(isBare ? lastWarning(events) : said)] };
 }
 
 function podFailure({ snapshot, message }: RunPod): Finding | undefined {

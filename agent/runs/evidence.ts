@@ -31,10 +31,11 @@ export interface Evidence {
   claimEvents(name: string): CoreV1Event[];
   /** Whether a pod that is gone is known to have succeeded. A report does not say. */
   hasSucceeded(report: ReportedPod): boolean;
+  log: RunIndex["log"];
   warnings: string[];
 }
 
-type Parts = Omit<Evidence, "id" | "podEvents" | "claimEvents" | "hasSucceeded" | "warnings">;
+type Parts = Omit<Evidence, "id" | "podEvents" | "claimEvents" | "hasSucceeded" | "log" | "warnings">;
 
 export function gatherEvidence(index: RunIndex, id: RunId, nowMs: number): Evidence {
   const warnings: string[] = [];
@@ -46,6 +47,7 @@ export function gatherEvidence(index: RunIndex, id: RunId, nowMs: number): Evide
     ...{ ...parts, id, warnings },
     podEvents: (name) => index.eventsOf(id.namespace, { kind: POD.name, name }).filter((event) => !isOurs(event)),
     claimEvents: (name) => index.eventsOf(id.namespace, { kind: CLAIM, name }),
+    log: (pod, container) => index.log(pod, container),
     hasSucceeded: ({ name, uid }) => !!index.usageOf(id.namespace, name).get(uid)?.succeeded,
   };
 }

@@ -1,8 +1,19 @@
 import type { ContainerSnapshot, Role } from "../../proto/snapshot.ts";
 import { readerFor } from "../engines/readers.ts";
-import { containerFailed, type Exit, oomKilled, startError } from "../model/causes/exits.ts";
+import { containerFailed, type Exit, nameContainer, oomKilled, startError } from "../model/causes/exits.ts";
 import type { Finding } from "../model/finding.ts";
+import type { Complaint } from "../model/log/complaints.ts";
+import type { LogExcerpt } from "../model/log/excerpt.ts";
 import type { RunPod } from "../model/run.ts";
+import { readSurroundings } from "./surroundings.ts";
+
+export type ReadLog = (pod: RunPod, container: string) => LogExcerpt | undefined;
+
+const SIGBUS_EXIT = 135;
+/** With no shell above it, a program dies of the signal without a word. */
+const SILENT_BUS_ERROR: Complaint = { kind: "bus-error", isLast: true };
+/** SIGINT, SIGKILL and SIGTERM. */
+const STOPPED_EXITS = [130, 137, 143];
 
 /** When the work fails, the engine ends the helpers and sidecars, and their exit codes are only the echo. */
 const BLAME: Role[] = ["init", "main", "helper", "sidecar", "native-sidecar"];
@@ -19,8 +30,28 @@ export function firstExit({ snapshot, containers }: RunPod): Exit | undefined {
   return first && { container: first.name, code: first.exitCode ?? 0, reason: first.reason };
 }
 
-export function exitCause({ container, code, reason }: Exit, pod: RunPod | undefined): Finding {
-  const { role, obstacle } = pod?.snapshot.containers.find(({ name }) => name === container) ?? {};
+/** How a container that now cannot start had failed when it last ran. */
+export function exitBeforeRestart({ snapshot }: RunPod, container: string | undefined): Exit | undefined {
+  const { name = "", state, previous } = snapshot.containers.find((each) => each.name === container) ?? {};
+  if (state !== "waiting" || !previous?.exitCode || /^(StartError|ContainerStatusUnknown)$/.test(previous.reason ?? ""))
+    return undefined;
+  return { container: name, code: previous.exitCode, reason: previous.reason };
+}
+
+/** What the log and the spec agree on, or else the bare exit. */
+export function exitCause({ container, code, reason }: Exit, pod: RunPod | undefined, log?: ReadLog): Finding {
+  const { role, obstacle, memoryLimit } = pod?.snapshot.containers.find(({ name }) => name === container) ?? {};
   if (reason === "StartError") return startError(container, role === "init", code, obstacle);
-  return (reason === "OOMKilled" ? oomKilled : containerFailed)(container, role === "init", code);
+  if (reason === "OOMKilled") return oomKilled(container, role === "init", code);
+  const bare = containerFailed(container, role === "init", code);
+  const setup = pod?.containers[container]?.setup;
+  const complaint = (pod && log?.(pod, container)?.complaint) ?? (code === SIGBUS_EXIT ? SILENT_BUS_ERROR : undefined);
+  // Whatever it last said, it was stopped from outside.
+  if (!setup || !complaint || STOPPED_EXITS.includes(code)) return bare;
+  const who = nameContainer(container, role === "init");
+  const limit = memoryLimit ?? pod?.snapshot.memoryLimit;
+  const { cause, isCertain } = readSurroundings({ who, code, memoryLimit: limit, setup, complaint }) ?? {};
+  if (!cause) return bare;
+  if (isCertain && complaint.isLast) return cause;
+  return { ...bare, details: [`Possibly related: ${cause.summary} If so: ${cause.fix}`] };
 }

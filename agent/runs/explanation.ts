@@ -77,6 +77,7 @@ function withOneFix(index: RunIndex, judgement: Judgement): Judgement {
 function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep): StepAnswer {
   const { step, pod, report, verdict, cause, exit } = assessed;
   const source = logSourceOf(assessed);
+  const log = source && index.log(source.pod, source.container);
   // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
   const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
   const neverHadPod = isCause(cause, "NoPod") || isCause(cause, "WaitingForLock");
@@ -107,7 +108,8 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     evicted: report?.remedy === "evict" || pod?.snapshot.disruption || pod?.snapshot.eviction ? true : undefined,
     container: exit?.container,
     exitCode: exit?.code,
-    log: source && index.log(source.pod, source.container),
+    log: log?.tail,
+    errorsAbove: log?.errorsAbove,
     findings: [...(isOverruled ? [cause] : []), ...assessed.findings].map(toFindingAnswer),
     healed: [...(report?.cleared ?? []), ...assessed.outdated].map(toFindingAnswer),
     action: report?.done ?? report?.action,

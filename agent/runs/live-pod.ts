@@ -9,7 +9,7 @@ import { beingDisrupted, nodeNotReady, nodeSilent, pulling, starting, terminatin
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod } from "../model/run.ts";
-import { exitCause } from "./exits.ts";
+import { exitCause, type ReadLog } from "./exits.ts";
 import { type Surroundings, schedulingCause } from "./scheduling.ts";
 
 /** A kubelet writes a new pod's first status within seconds. */
@@ -18,7 +18,7 @@ const SILENT_NODE_MS = 2 * MINUTE;
 const ECHOES = ["BackOff", "DeadlineExceeded"];
 
 /** Why an unfinished pod in which no rule finds fault is not at work. Returns nothing if it is. */
-export function waitOf(pod: RunPod, surroundings: Surroundings, nowMs: number): Finding | undefined {
+export function waitOf(pod: RunPod, surroundings: Surroundings, nowMs: number, log?: ReadLog): Finding | undefined {
   const { events } = surroundings;
   const { snapshot, scheduling } = pod;
   if (pod.nodeLostMs)
@@ -31,8 +31,9 @@ export function waitOf(pod: RunPod, surroundings: Surroundings, nowMs: number): 
   if (scheduling) return schedulingCause(scheduling, { ...surroundings, pod }, nowMs);
   const crash = crashOf(pod);
   if (crash) {
-    const details = [`It has been restarted ${plural(pod.containers[crash.container]?.restarts ?? 0, "time")}.`];
-    return { ...crashLoop(exitCause(crash, pod)), details };
+    const repeated = exitCause(crash, pod, log);
+    const restarts = `It has been restarted ${plural(pod.containers[crash.container]?.restarts ?? 0, "time")}.`;
+    return { ...crashLoop(repeated), details: [restarts, ...(repeated.details ?? [])] };
   }
   if (snapshot.phase !== "Pending" || withRole(snapshot, "init").some(isRunning)) return undefined;
   if (Object.keys(pod.containers).length === 0 && nowMs - pod.changedMs > SILENT_NODE_MS) return nodeSilent(pod.node);

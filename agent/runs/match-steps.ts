@@ -13,7 +13,7 @@ import type { ReportedPod } from "./reported-pods.ts";
 const CLOCK_SKEW_MS = 5 * SECOND;
 
 /** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
-export function matchSteps({ run, pods, reports, podEvents, claimEvents, hasSucceeded }: Evidence): StepEvidence[] {
+export function matchSteps({ run, pods, reports, podEvents, claimEvents, hasSucceeded, log }: Evidence): StepEvidence[] {
   const unclaimed = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
   const unread = new Map(reports.map((report) => [report.uid, report]));
   const join = (step: Step): StepEvidence => {
@@ -25,7 +25,7 @@ export function matchSteps({ run, pods, reports, podEvents, claimEvents, hasSucc
       pod ? event.involvedObject.uid === pod.snapshot.uid : timeOf(event) >= (step.startedMs ?? 0) - SECOND;
     const name = pod?.snapshot.run?.step ?? step.name;
     const claims = (pod?.scheduling?.claims ?? step.claims)?.map((name) => ({ name, events: claimEvents(name) }));
-    return { step: { ...step, name }, pod, report, claims, events: podEvents(step.podName ?? "").filter(isOwn) };
+    return { step: { ...step, name }, pod, report, claims, log, events: podEvents(step.podName ?? "").filter(isOwn) };
   };
   const known = run.steps.map(join);
   const unlisted = [...unclaimed.values()].map((pod) => {

@@ -7,6 +7,7 @@ import { Table } from "../base/table.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import { namedRunId, POD } from "../model/kinds.ts";
+import type { LogExcerpt } from "../model/log/excerpt.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
 import { specWriters } from "../model/spec-writers.ts";
@@ -31,7 +32,7 @@ export class RunIndex {
   private readonly reports = new Table<KeptReport>();
   private readonly events = new Table<CoreV1Event>();
   private readonly traces = new Table<Trace>();
-  private readonly logs = new Map<string, string[]>();
+  private readonly logs = new Map<string, LogExcerpt>();
 
   /** `unreadable` says by resource why it could not be read, so that a missing right never looks like an all-clear. */
   constructor(readonly unreadable: ReadonlyMap<string, { status: number; message: string }>) {}
@@ -75,8 +76,8 @@ export class RunIndex {
     if (trace) this.traces.set(uid, [keyOfRun(namedRunId(namespace, trace.run))], trace);
   }
 
-  addLog({ snapshot }: RunPod, container: string, lines: string[]): void {
-    this.logs.set(`${snapshot.uid}/${container}`, lines);
+  addLog({ snapshot }: RunPod, container: string, log: LogExcerpt): void {
+    this.logs.set(`${snapshot.uid}/${container}`, log);
   }
 
   cannotRead({ plural }: Resource): boolean {
@@ -134,7 +135,7 @@ export class RunIndex {
     return this.traces.get(keyOfRun(id));
   }
 
-  log({ snapshot }: RunPod, container: string): string[] | undefined {
+  log({ snapshot }: RunPod, container: string): LogExcerpt | undefined {
     return this.logs.get(`${snapshot.uid}/${container}`);
   }
 

@@ -14,6 +14,7 @@ import { readerFor } from "../engines/readers.ts";
 type ToSnapshot = (pod: V1Pod) => PodSnapshot | undefined;
 
 import type { RunPod } from "../model/run.ts";
+import { readSetup } from "./read-setup.ts";
 
 /** Longer ones are whole documents, such as a copy of the manifest, and a list of pods would hold thousands. */
 const LONGEST_ANNOTATION = 512;
@@ -33,6 +34,7 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
         waitingMessage: state?.waiting?.message,
         endMessage: failureMessage(state?.terminated ?? lastState?.terminated),
         restarts: restartCount,
+        setup: spec && (state?.terminated ?? lastState?.terminated)?.exitCode ? readSetup(spec, name) : undefined,
       },
     ],
   );

@@ -29,7 +29,7 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
   const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
     const head = pad([[style, rows[index - 1]?.[0] === label ? "" : label]], { width: LABEL_WIDTH });
     // The bar keeps a log's line from passing for one of ours.
-    const bar: Part = ["dim", label === "Log" ? "| " : ""];
+    const bar: Part = ["dim", label === "Log" || label === "Error" ? "| " : ""];
     return terminal.hang([...head, bar], text);
   };
   return [
@@ -108,13 +108,14 @@ function causeRows(
 ): Row[] {
   const [step] = steps;
   const used = step?.usage && describeUsage(step.usage);
-  const log = steps.find((each) => each.log)?.log;
+  const { log, errorsAbove = [] } = steps.find((each) => each.log) ?? {};
   const fixes = new Set([cause.fix, ...(step?.findings ?? []).map(({ fix }) => fix)].flatMap((fix) => fix ?? []));
   return [
     [label, style === "red" ? style : "yellow", describeCause(cause)],
     ...stepRows(steps, MOST_STEPS_OF_A_CAUSE, nowMs),
     ...(used ? [["Used", "dim", used] satisfies Row] : []),
     ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
+    ...errorsAbove.map((line): Row => ["Error", "red", line]),
     ...(log ?? []).map((line): Row => ["Log", "dim", line]),
     ...(log?.length === 0 && isCause(cause, "ContainerFailed")
       ? [["Detail", "dim", "Its log is empty."] satisfies Row]

@@ -14,6 +14,7 @@ export const CAUSE_NAMES = [
   "ResultTooLarge", "ResultMissing", "ResultInvalid", "CommandNotRun", "InvalidDefinition", "DefinitionMissing", "ChildRun",
   "ArtifactFailed", "OutputMissing", "OutputTooLarge", "Forbidden", "ExecutorFailed", "RequestFailed", "ResourceFailed",
   "StepsOmitted",
+  "SharedMemoryFull", "DiskFull", "HeapExhausted", "ReadOnlyFilesystem", "PermissionDenied", "NotExecutable",
   "Restarted", "StatusUnreadable", "PodsOnly", "MainContainersInvalid",
   // Rules find these too. An engine's status can still show them when the pod is gone.
   "ImagePullFailed", "ContainerNotStarted", "ContainerOOMKilled", "VolumeStuck", "SandboxFailed",

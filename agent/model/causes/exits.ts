@@ -13,12 +13,15 @@ export interface Exit {
 }
 
 const SIGNAL_BASE = 128;
-const READ_THE_LOG = "Look for the fault in the step's own command, starting with its log.";
+const READ_THE_LOG = "Start with its log.";
 
 const MEANINGS: Record<number, [meaning: string, fix: string]> = {
   0: ["success, under a restartPolicy of Always", "For work that ends, use restartPolicy Never or OnFailure."],
   126: ["its command cannot be executed", "Check the command's permissions, and that it is built for this machine."],
-  127: ["a command was not found", "Check the command's name, the image and its PATH."],
+  127: [
+    "a command was not found",
+    "Check the command's name, the image and its PATH. For a script, check its #! line too, which must not end in CRLF.",
+  ],
   130: ["SIGINT: it was interrupted", "Find out what sent the signal."],
   132: ["SIGILL: it used an instruction that this CPU lacks", "Use a build that suits the node's CPU."],
   134: ["SIGABRT: the program aborted", READ_THE_LOG],
@@ -35,13 +38,14 @@ const MEANINGS: Record<number, [meaning: string, fix: string]> = {
   143: ["SIGTERM: it was asked to stop", "Find out what stopped it: a deletion, a drain or a timeout."],
 };
 
-const named = (container: string, isInit: boolean): string => `${isInit ? "init " : ""}container "${container}"`;
+export const nameContainer = (container: string, isInit: boolean): string =>
+  `${isInit ? "init " : ""}container "${container}"`;
 
 export const startError = cause(
   "ContainerNotStarted/start-error",
   "definition",
   (container: string, isInit: boolean, code: number, obstacle: string | undefined) => ({
-    summary: `${named(container, isInit)} could not start (exit code ${code})${obstacle ? `: ${obstacle}` : ""}.`,
+    summary: `${nameContainer(container, isInit)} could not start (exit code ${code})${obstacle ? `: ${obstacle}` : ""}.`,
     fix: "Check the container's command and mounts.",
   }),
 );
@@ -50,15 +54,15 @@ export const oomKilled = cause(
   "ContainerOOMKilled",
   "resources",
   (container: string, isInit: boolean, code: number) => ({
-    summary: `${named(container, isInit)} was OOM-killed and exited ${code}.`,
+    summary: `${nameContainer(container, isInit)} was OOM-killed and exited ${code}.`,
     fix: "Raise its memory limit; if it has none, give it a request that covers what it uses.",
   }),
 );
 
 export const containerFailed = cause("ContainerFailed", "step", (container: string, isInit: boolean, code: number) => {
   const signal = Object.entries(constants.signals).find(([, number]) => number === code - SIGNAL_BASE)?.[0];
-  const [meaning, fix] = MEANINGS[code] ?? [signal ?? "the program's own error", READ_THE_LOG];
-  return { summary: `${named(container, isInit)} exited ${code} (${meaning}).`, fix };
+  const [meaning, fix] = MEANINGS[code] ?? [signal, READ_THE_LOG];
+  return { summary: `${nameContainer(container, isInit)} exited ${code}${meaning ? ` (${meaning})` : ""}.`, fix };
 });
 
 /** It has the class of the exit that repeats. */

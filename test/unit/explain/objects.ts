@@ -105,8 +105,10 @@ export async function ask(target, objects, config = DEFAULTS) {
     objects.pods === 403 ? { runs: [] } : Promise.reject(error),
   );
   const isListed = verdict === "stuck" || (verdict === "waiting" && !kind.startsWith("Cron"));
+  // `stuck` reads no logs, so it cannot say why a container keeps crashing.
+  const isFromLog = cause?.reason === "CrashLoop" && answer.steps.some(({ log }) => log?.length);
   expect(runs.filter((run) => [`${run.kind}/${run.name}`, run.partOf].includes(`${kind}/${name}`))).toMatchObject(
-    isListed ? [{ verdict, since, cause }] : [],
+    isListed ? [{ verdict, since, cause: isFromLog ? { reason: cause.reason } : cause }] : [],
   );
   return answer;
 }

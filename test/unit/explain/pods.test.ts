@@ -1,5 +1,4 @@
 import { expect, test } from "bun:test";
-import { tailOf } from "../../../agent/cluster/log-tail.ts";
 import { readRefusal } from "../../../agent/engines/refusal.ts";
 import { ask, at, cause, event, exited, meta, pod, running, waiting } from "./objects.ts";
 
@@ -163,12 +162,6 @@ test("a webhook's refusal names the webhook and not the pod, so that its runs ar
     'no pod can be created: admission webhook "policy.example.com" denied the request: no latest tags.',
   );
   expect(readRefusal("Error (exit code 1)")).toBeUndefined();
-});
-
-test("a log's tail is bounded, and has no control characters", () => {
-  const [long, marks] = tailOf(`${"x".repeat(100_000)}\n\n\x1b[1ma\x1b[0m\u202e\x9b2J\x07\tb\r\n`);
-  expect(long).toHaveLength(401);
-  expect(marks).toMatch(/^a[ 2J]+b$/);
 });
 
 test("a pod on a node that has stopped reporting is not running, whatever its last status says", async () => {

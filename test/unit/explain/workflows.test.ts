@@ -37,10 +37,10 @@ test("a failure reads from the verdict down to the fix", async () => {
   };
   expect(await show("etl", objects)).toEqual([
     "Workflow ci/etl: failed 45s ago (took 45s)",
-    `Cause   ContainerFailed: container "main" exited 3 (the program's own error).`,
+    `Cause   ContainerFailed: container "main" exited 3.`,
     "Step    load: failed 1m ago (pod etl-work-1 on n1)",
     "Log     | no such table",
-    "Fix     Look for the fault in the step's own command, starting with its log.",
+    "Fix     Start with its log.",
     "",
     "Step    index: cut short 50s ago (pod etl-work-2; deleted)",
     "",

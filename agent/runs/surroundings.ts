@@ -1,0 +1,168 @@
+import { posix } from "node:path";
+import { parseSize } from "../base/units.ts";
+import * as causes from "../model/causes/surroundings.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Complaint, ComplaintKind } from "../model/log/complaints.ts";
+import { DEFAULT_SHM_BYTES, isWithin, type Mount, type Setup, SHM } from "../model/setup.ts";
+
+/** A container that has failed, with what its log complains of. */
+export interface Failure {
+  who: string;
+  code: number;
+  memoryLimit?: string;
+  setup: Setup;
+  complaint: Complaint;
+}
+
+/** `isCertain`: the spec leaves no other reading of the complaint. */
+export interface Reading {
+  cause: Finding;
+  isCertain: boolean;
+}
+
+const CANNOT_EXECUTE = 126;
+const MOST_HEAP_PERCENT = 75;
+
+const certain = (cause: Finding): Reading => ({ cause, isCertain: true });
+
+const READERS: Record<ComplaintKind, (failure: Failure) => Reading | undefined> = {
+  "shm-full": (failure) => sharedMemory(failure, true),
+  // A mapped file that has shrunk gives the same signal.
+  "bus-error": (failure) => sharedMemory(failure, failure.setup.namesShm),
+  "no-space": noSpace,
+  "no-temp-folder": readOnly,
+  "read-only": readOnly,
+  denied,
+  "java-heap": javaHeap,
+  "java-metaspace": (failure) => heap(failure, "Java metaspace", /Metaspace/, "-XX:MaxMetaspaceSize"),
+  "java-direct": (failure) => heap(failure, "Java direct memory", /Direct/, "-XX:MaxDirectMemorySize"),
+  "node-heap": (failure) => heap(failure, "JavaScript heap", /^--max/, "--max-old-space-size in NODE_OPTIONS"),
+  "dotnet-heap": ({ who }) => certain(causes.heapUnset(who, ".NET heap", "DOTNET_GCHeapHardLimit")),
+  "memory-refused": ({ who }) => certain(causes.memoryRefused(who)),
+  crlf: ({ who }) => certain(causes.windowsLineEndings(who)),
+  "exec-format": ({ who }) => certain(causes.wrongFormat(who)),
+  "no-interpreter": ({ who }) => certain(causes.noInterpreter(who)),
+  "no-library": ({ who }) => certain(causes.noLibrary(who)),
+};
+
+/** What in the spec would explain the complaint. Returns nothing where the spec does not bear it out. */
+export function readSurroundings(failure: Failure): Reading | undefined {
+  return READERS[failure.complaint.kind](failure);
+}
+
+/** Where the complaint's path lies. A relative one is taken to start at the workingDir. */
+function locate({ setup, complaint }: Failure): { path?: string; mount?: Mount } {
+  const start = complaint.path?.startsWith("/") ? "/" : setup.workingDir;
+  if (!complaint.path || !start) return {};
+  const path = posix.resolve(start, complaint.path);
+  const [mount] = setup.mounts
+    .filter((each) => isWithin(path, each.path))
+    .sort((a, b) => b.path.length - a.path.length);
+  return { path, mount };
+}
+
+/** The kernel's own folders are neither the image's nor on a disk. */
+function isKernels(path: string | undefined): boolean {
+  return !!path && ["/dev", "/proc", "/sys"].some((folder) => isWithin(path, folder));
+}
+
+/** Whether a path that seems to lie in no volume surely does. A script that mentions a volume may have gone there first. */
+function isPlaced({ setup, complaint }: Failure): boolean {
+  return !!complaint.path?.startsWith("/") || !setup.mounts.some(({ isNamed }) => isNamed);
+}
+
+function sharedMemory({ who, setup, memoryLimit }: Failure, isCertain: boolean): Reading | undefined {
+  const volume = setup.mounts.find(({ path, kind }) => path === SHM && kind === "memory");
+  const sizeBytes = setup.hasDefaultShm ? DEFAULT_SHM_BYTES : parseSize(volume?.sizeLimit ?? "");
+  // Shared memory counts against the limit, so a container with less is killed before it can fill it.
+  if (!sizeBytes || (parseSize(memoryLimit ?? "") ?? Infinity) <= sizeBytes) return undefined;
+  return {
+    cause: volume ? causes.shmVolumeFull(who, volume.volume, volume.sizeLimit) : causes.shmFull(who),
+    isCertain,
+  };
+}
+
+function noSpace(failure: Failure): Reading | undefined {
+  const { who, setup } = failure;
+  const { path, mount } = locate(failure);
+  if (path && isWithin(path, SHM) && (!mount || mount.path === SHM)) return sharedMemory(failure, true);
+  if (!mount && isKernels(path)) return undefined;
+  if (path && ((mount && mount.kind !== "disk") || isPlaced(failure))) return certain(fullMount(who, mount));
+  // A failed write seldom names its file. The node's disk is the last to fill, since the kubelet evicts pods before that.
+  const bounded = setup.mounts.filter(
+    ({ kind, sizeLimit, isReadOnly }) => !isReadOnly && (kind === "claim" || (kind === "memory" && sizeLimit)),
+  );
+  const used = bounded.filter((each) => each.isNamed || isWithin(setup.workingDir ?? "", each.path));
+  if (setup.namesShm && setup.hasDefaultShm) return used.length === 0 ? sharedMemory(failure, true) : undefined;
+  const [only, second] = used.length > 0 ? used : bounded;
+  return only && !second ? { cause: fullMount(who, only), isCertain: used.length > 0 } : undefined;
+}
+
+/** The sizeLimit of an emptyDir on disk refuses no write: the kubelet evicts the pod instead. */
+function fullMount(who: string, mount: Mount | undefined): Finding {
+  if (!mount || mount.kind === "disk") return causes.nodeDiskFull(who);
+  if (mount.kind !== "memory") return causes.volumeFull(who, mount.volume);
+  return (mount.path === SHM ? causes.shmVolumeFull : causes.memoryVolumeFull)(who, mount.volume, mount.sizeLimit);
+}
+
+function readOnly(failure: Failure): Reading | undefined {
+  const { who, setup } = failure;
+  const { path, mount } = locate(failure);
+  if (mount)
+    return mount.isReadOnly ? certain(causes.mountReadOnly(who, mount.volume, mount.path, mount.kind)) : undefined;
+  if (!setup.isRootReadOnly || isKernels(path)) return undefined;
+  return { cause: causes.rootReadOnly(who, isWithin(path ?? "", "/tmp")), isCertain: isPlaced(failure) };
+}
+
+function denied(failure: Failure): Reading | undefined {
+  const { who, code, setup, complaint } = failure;
+  const { user } = setup;
+  // A file that is not executable is denied to every user.
+  if (!user || !complaint.path || code === CANNOT_EXECUTE) return undefined;
+  const { path, mount } = locate(failure);
+  const isCertain = isPlaced(failure);
+  if (!mount || !path)
+    return isKernels(path)
+      ? undefined
+      : { cause: causes.imageDenied(who, user, /^\/\.\w/.test(path ?? "")), isCertain };
+  const cause = deniedInVolume(who, user, path, mount, setup);
+  return cause && certain(cause);
+}
+
+function deniedInVolume(
+  who: string,
+  user: NonNullable<Setup["user"]>,
+  path: string,
+  { kind, volume, workingDirs, otherWriter, path: top }: Mount,
+  { hasFsGroup }: Setup,
+): Finding | undefined {
+  // Without an fsGroup, a claim may be closed to this user from its top down.
+  if ((kind === "claim" || kind === "config") && !hasFsGroup) return causes.volumeDenied(who, user, volume);
+  if (kind === "config" || kind === "other") return undefined;
+  // The runtime makes the folders above a workingDir too.
+  const isMade = (folder: string, dir: string): boolean =>
+    folder !== top && isWithin(folder, top) && isWithin(dir, folder);
+  const made = workingDirs.find((dir) => isMade(path, dir.path) || isMade(posix.dirname(path), dir.path));
+  if (made) return causes.workingDirOfRoot(who, user, made.path, made.container);
+  return otherWriter ? causes.otherUsersFiles(who, user, volume, otherWriter) : undefined;
+}
+
+function heap({ who, setup, memoryLimit }: Failure, what: string, sets: RegExp, usual: string): Reading {
+  const set = setup.heapOptions.findLast(({ option }) => sets.test(option));
+  return certain(set ? causes.heapFixed(who, what, set, memoryLimit) : causes.heapUnset(who, what, usual));
+}
+
+/** A size overrules a percentage, wherever each is written. */
+function javaHeap(failure: Failure): Reading {
+  const { who, setup, memoryLimit } = failure;
+  const size = /^-Xmx|HeapSize/;
+  const share = setup.heapOptions.findLast(({ option }) => option.includes("Percentage"));
+  if (!share || setup.heapOptions.some(({ option }) => size.test(option)))
+    return heap(
+      failure,
+      "Java heap",
+      size,
+      "-Xmx, as in JAVA_TOOL_OPTIONS (the default is a quarter of the memory limit)",
+    );
+  return certain(causes.heapShare(who, share, memoryLimit, Number(share.option.split("=")[1]) < MOST_HEAP_PERCENT));
+}
