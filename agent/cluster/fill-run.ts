@@ -81,15 +81,16 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
 async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {
   const { evidence, steps, history } = judgement;
   const options = { tailLines: cluster.tailLines, noise: readerFor(evidence.id.kind)?.logNoise };
-  const failures = [...steps, ...history.toReversed()].flatMap(({ pod, exit, cause, verdict }) =>
-    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key } : [],
+  const failures = [...steps, ...history.toReversed()].flatMap(({ pod, exit, cause, verdict }, at) =>
+    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key, isPast: at >= steps.length } : [],
   );
   const warnings: string[] = [];
-  const read = async ({ pod, container }: (typeof failures)[number]): Promise<LogExcerpt | undefined> => {
+  const read = async ({ pod, container, isPast }: (typeof failures)[number]): Promise<LogExcerpt | undefined> => {
     const { namespace, name } = pod.snapshot;
     const { log, problem } = await readLogTail(cluster.api, { namespace, pod: name, container }, options);
     if (log) index.addLog(pod, container, log);
-    if (problem) warnings.push(`the log of pod "${name}" cannot be read${log ? " to its end" : ""}: ${problem}`);
+    // An earlier attempt's log is not shown, and is often gone with its node.
+    if (problem && !isPast) warnings.push(`the log of pod "${name}" cannot be read${log ? " to its end" : ""}: ${problem}`);
     return log;
   };
   const groups = [...Map.groupBy(failures, ({ key }) => key).values()].slice(0, MOST_CAUSES);

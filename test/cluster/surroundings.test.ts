@@ -88,7 +88,7 @@ clusterTest("a program that may not write is told why, and the fix cures it", (t
       cured: { init: [container("clone", "mkdir /scratch/src", USER)], main: USER },
     },
     workdir: {
-      script: "timeout 9 sh -c 'until [ -d app ]; do sleep 0.2; done' 2>&-; mkdir -p app && echo hello >app/main.txt",
+      script: "until [ -d app ]; do sleep 0.2; done; echo hello >app/main.txt",
       broken: building("/scratch/app"),
       says: [
         "PermissionDenied",

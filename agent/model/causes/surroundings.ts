@@ -75,7 +75,7 @@ export const heapUnset = cause("HeapExhausted/default", "resources", (who: strin
 }));
 
 export const memoryRefused = cause("HeapExhausted/refused", "resources", (who: string) => ({
-  summary: `${who} asked for memory and was refused. That is not its memory limit, which kills instead of refusing.`,
+  summary: `${who} asked for memory and was refused. A memory limit kills instead of refusing, so a higher one is unlikely to help.`,
   fix: "Look for a ulimit, or for one allocation that is larger than the node's memory.",
 }));
 

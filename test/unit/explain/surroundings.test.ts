@@ -52,7 +52,7 @@ test.each([
   [HEAP, { ...variable("_JAVA_OPTIONS", "-Xmx1g"), ...sh("java -Xmx64m A") }, "HeapExhausted", "-Xmx1g in _JAVA_OPTIONS"],
   [`${HEAP}\n${"closed a pool\n".repeat(30)}`, {}, "HeapExhausted", "shows no size"],
   ["FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory", variable("NODE_OPTIONS", "--max-old-space-size=16"), "HeapExhausted", "size=16 in NODE_OPTIONS"],
-  ["fatal error: runtime: out of memory", limit("1Gi"), "HeapExhausted", "not its memory limit"],
+  ["fatal error: runtime: out of memory", limit("1Gi"), "HeapExhausted", "was refused"],
   ["touch: /tmp/x: Read-only file system", LOCKED, "ReadOnlyFilesystem", "to /tmp"],
   ["FileNotFoundError: [Errno 2] No usable temporary directory found in ['/tmp']", LOCKED, "ReadOnlyFilesystem", "to /tmp"],
   ["Error: EROFS: read-only file system, open '/etc/app/a'", mounted("/etc/app", { configMap: { name: "a" } }, LOCKED), "ReadOnlyFilesystem", 'volume "v"'],
