@@ -81,8 +81,10 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
 async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {
   const { evidence, steps, history } = judgement;
   const options = { tailLines: cluster.tailLines, noise: readerFor(evidence.id.kind)?.logNoise };
-  const failures = [...steps, ...history.toReversed()].flatMap(({ pod, exit, cause, verdict }, at) =>
-    pod && exit && verdict !== "succeeded" ? { pod, container: exit.container, key: cause?.key, isPast: at >= steps.length } : [],
+  const failures = [...steps, ...history.toReversed()].flatMap(({ step, pod, exit, cause, verdict }, at) =>
+    pod && exit && verdict !== "succeeded" && !cause?.omitsLog && !step.passedOn
+      ? { pod, container: exit.container, key: cause?.key, isPast: at >= steps.length }
+      : [],
   );
   const warnings: string[] = [];
   const read = async ({ pod, container, isPast }: (typeof failures)[number]): Promise<LogExcerpt | undefined> => {
@@ -90,7 +92,8 @@ async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): 
     const { log, problem } = await readLogTail(cluster.api, { namespace, pod: name, container }, options);
     if (log) index.addLog(pod, container, log);
     // An earlier attempt's log is not shown, and is often gone with its node.
-    if (problem && !isPast) warnings.push(`the log of pod "${name}" cannot be read${log ? " to its end" : ""}: ${problem}`);
+    if (problem && !isPast)
+      warnings.push(`the log of pod "${name}" cannot be read${log ? " to its end" : ""}: ${problem}`);
     return log;
   };
   const groups = [...Map.groupBy(failures, ({ key }) => key).values()].slice(0, MOST_CAUSES);

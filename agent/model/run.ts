@@ -92,7 +92,14 @@ export interface RunPod {
   /** Only a container that has failed has a `setup`. */
   containers: Record<
     string,
-    { startedMs?: number; endedMs?: number; waitingMessage?: string; endMessage?: string; restarts: number; setup?: Setup }
+    {
+      startedMs?: number;
+      endedMs?: number;
+      waitingMessage?: string;
+      endMessage?: string;
+      restarts: number;
+      setup?: Setup;
+    }
   >;
 }
 

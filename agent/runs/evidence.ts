@@ -81,7 +81,7 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
     owned: (name) => index.ownedBy(id, { name }).filter((each) => ownerOf(each, kind)?.uid === uid),
     log(name, container) {
       const pod = index.podsOf({ kind: POD, namespace, name }).at(-1);
-      return (pod && index.log(pod, container)) ?? [];
+      return (pod && index.log(pod, container))?.tail ?? [];
     },
   };
   const childRuns = children.map((each) => readRun(child as Kind, each, context, warnings));

@@ -13,7 +13,15 @@ import type { ReportedPod } from "./reported-pods.ts";
 const CLOCK_SKEW_MS = 5 * SECOND;
 
 /** Gives each step its pod and its report. Pods and reports that no step accounts for become steps of their own. */
-export function matchSteps({ run, pods, reports, podEvents, claimEvents, hasSucceeded, log }: Evidence): StepEvidence[] {
+export function matchSteps({
+  run,
+  pods,
+  reports,
+  podEvents,
+  claimEvents,
+  hasSucceeded,
+  log,
+}: Evidence): StepEvidence[] {
   const unclaimed = new Map(pods.map((pod) => [pod.snapshot.name, pod]));
   const unread = new Map(reports.map((report) => [report.uid, report]));
   const join = (step: Step): StepEvidence => {
