@@ -49,8 +49,8 @@ test("an error of the executor that is not known is not blamed on the step's pro
 });
 
 test.each([
-  ["main: Error (exit code 64)", "ContainerFailed", "program's own"],
-  ["main: Error (exit code 65): bad row", "ContainerFailed", "program's own"],
+  ["main: Error (exit code 64)", "ContainerFailed", '"main" exited 6'],
+  ["main: Error (exit code 65): bad row", "ContainerFailed", '"main" exited 6'],
   ["Error (exit code 1): artifact rows failed to load: 404 Not Found", "ArtifactFailed", "does not exist"],
   ["wait: Error (exit code 2)", "ExecutorFailed", '"wait"'],
   [
