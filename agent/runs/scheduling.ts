@@ -72,6 +72,8 @@ function readOutlook(filters: string, preemption: string, mayBeJoining: boolean)
   const isShort = /Insufficient/.test(filters);
   // Of a node that would be too small even if it were empty, the scheduler says that preemption is not helpful.
   const isHopeless = isShort && /not helpful/.test(preemption) && !/victims|Insufficient/.test(preemption);
+  // Every node is refused for this alone, so the pod that it must join is on none.
+  if (/^[^:]*: \d+ node\(s\) didn't match pod affinity rules(?!,)/.test(filters)) return "no-neighbour";
   if (IN_USE.test(filters) && !isHopeless) return "no-room";
   if (PASSING.test(filters)) return "node-unready";
   if (filters.includes(UNNAMED_TAINT) && mayBeJoining) return "tainted";

@@ -51,6 +51,10 @@ const OUTLOOKS = {
   "room-is-coming": ["resources", "Wait: room is being made for it."],
   "claim-unbound": ["infrastructure", "If this lasts, kubectl describe pvc says why the claim has no volume."],
   "no-room": ["resources", "Wait for room, or add a node. Request less only if the step can do with less."],
+  "no-neighbour": [
+    "resources",
+    "The pod that it must run beside, such as an affinity assistant, is on no node. If this lasts, look in the namespace's Events for what refuses that pod.",
+  ],
   "node-unready": ["infrastructure", "Wait for a node that is ready and not being drained, or add one."],
   tainted: [
     "infrastructure",

@@ -89,6 +89,12 @@ test("a taint that the scheduler does not name may be a new node's for five minu
   expect((await unplaced("1 node(s) had untolerated taint {gpu: true}")).verdict).toBe("stuck");
 });
 
+test("a pod that must join another is told to wait for room only if that one's node is full", async () => {
+  const apart = "node(s) didn't match pod affinity rules";
+  expect((await unplaced(`1 ${apart}`)).cause.fix).toContain("must run beside");
+  expect((await unplaced(`1 Insufficient cpu, 2 ${apart}`)).cause.fix).toContain("Wait for room");
+});
+
 const ofClaim = (reason, message, second = 5, uid = "data") =>
   event(`PersistentVolumeClaim/data/${uid}`, reason, message, second);
 const NO_CLASS = ofClaim("ProvisioningFailed", 'storageclass.storage.k8s.io "fast" not found');
