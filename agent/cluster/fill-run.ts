@@ -80,7 +80,8 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
 
 async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {
   const { evidence, steps, history } = judgement;
-  const options = { tailLines: cluster.tailLines, noise: readerFor(evidence.id.kind)?.logNoise };
+  const { logNoise, logError } = readerFor(evidence.id.kind) ?? {};
+  const options = { tailLines: cluster.tailLines, noise: logNoise };
   const failures = [...steps, ...history.toReversed()].flatMap(({ step, pod, exit, cause, verdict }, at) =>
     pod && exit && verdict !== "succeeded" && !cause?.omitsLog && !step.passedOn
       ? { pod, container: exit.container, key: cause?.key, isPast: at >= steps.length }
@@ -99,8 +100,9 @@ async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): 
   const groups = [...Map.groupBy(failures, ({ key }) => key).values()].slice(0, MOST_CAUSES);
   await Promise.all(
     groups.map(async ([first, ...others]) => {
+      const log = first && (await read(first));
       // A cause that is read from one log says nothing of the other steps that exited alike.
-      if (first && (await read(first))?.complaint)
+      if (log?.complaint || logError?.test(log?.tail.at(-1) ?? ""))
         await Promise.all(others.slice(0, MOST_LOGS_OF_A_CAUSE - 1).map(read));
     }),
   );

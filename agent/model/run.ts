@@ -158,6 +158,8 @@ export interface RunReader<T extends RunObject = RunObject> {
   echo?: RegExp;
   /** Matches the lines that the engine's wrapper adds to a step's log. */
   logNoise?: RegExp;
+  /** Matches the last line of a log if the wrapper failed, and not the step. */
+  logError?: RegExp;
 }
 
 export type Verdict = "running" | "waiting" | "stuck" | "failed" | "succeeded";

@@ -5,7 +5,7 @@ import type { StepSpec } from "./status.ts";
 
 /** Tekton's entrypoint wraps each step. When it fails, it exits 1 as if the step had, and only the log tells. */
 
-/** A step that runs Go's own programs can print such a line too, but not as the last one with this prefix. */
+/** It may follow output that has no final newline. */
 export const ENTRYPOINT_ERROR =
   /(?:^|\D)\d{4}\/\d\d\/\d\d \d\d:\d\d:\d\d (Error executing command: .*|(?:Error while writing message: )?Termination message is above.*|could not find command for platform.*)$/;
 const NO_STEP_RESULT = /Error while substituting step results.*\$\(steps\.([\w-]+)\.results\.([\w-]+)/;

@@ -26,6 +26,7 @@ import { LONGEST_ANSWER_MS, readIgnoredCancel, readResolving } from "./waits.ts"
 export const pipelineRuns: RunReader<PipelineRunObject> = {
   isFinished,
   stepNameOf,
+  logError: taskRuns.logError,
   logNoise: taskRuns.logNoise,
   mayRefer: ({ status }) => !!status?.childReferences?.some(({ kind }) => kind === PIPELINE_RUN.name),
   companions: ({ status }): Companion[] =>

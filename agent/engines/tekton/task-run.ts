@@ -8,7 +8,7 @@ import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.t
 import { claimsIn } from "../pod-steps.ts";
 import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
 import { passOn, readControllerError, readPodRefusal } from "./controller-errors.ts";
-import { readEntrypointError } from "./entrypoint-errors.ts";
+import { ENTRYPOINT_ERROR, readEntrypointError } from "./entrypoint-errors.ts";
 import { findCutResults } from "./results.ts";
 import {
   type Attempt,
@@ -29,6 +29,7 @@ const BY_PIPELINE = "the PipelineRun it belongs to";
 export const taskRuns: RunReader<TaskRunObject> = {
   isFinished,
   stepNameOf,
+  logError: ENTRYPOINT_ERROR,
   logNoise: /^[\d/]+ [\d:]+ Skipping step because/,
   read(taskRun: TaskRunObject, context: RunContext): Run {
     const outline = outlineOf(taskRun);

@@ -8,8 +8,8 @@ const ms = (time) => Date.parse(`2027-${time}Z`);
 const iso = (time) => new Date(ms(time)).toISOString();
 
 test.each([
-  ["job/cron-forbid", "jobTemplate.spec.activeDeadlineSeconds"],
-  ["argo/cwf-forbid", "workflowSpec.activeDeadlineSeconds"],
+  ["schedule/cron-forbid", "jobTemplate.spec.activeDeadlineSeconds"],
+  ["schedule/cwf-forbid", "workflowSpec.activeDeadlineSeconds"],
 ])("%s is stuck from its second skipped start, and until then runs with a note", async (fixture, field) => {
   const askLater = async (laterMs) => ask(fixture.split("/")[1], await captured(fixture, laterMs));
   expect(await askLater(14 * MINUTE)).toMatchObject({
@@ -21,7 +21,7 @@ test.each([
 });
 
 test("a CronJob whose deadline drops every start is stuck, with their number", async () => {
-  expect(await ask("digest", await captured("job/digest"))).toMatchObject({
+  expect(await ask("digest", await captured("schedule/digest"))).toMatchObject({
     verdict: "stuck",
     cause: { ...cause("ScheduleMissed", "startingDeadlineSeconds of 0", "3 starts were missed"), class: "definition" },
   });

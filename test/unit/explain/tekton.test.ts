@@ -132,3 +132,15 @@ test.each([
   objects.pipelineruns.push({ metadata: meta("parent"), status: { conditions, childReferences } });
   expect(await ask("parent", objects)).toMatchObject({ verdict, cause: { reason }, steps: [{ name: "child" }] });
 });
+
+test("every task of a fan-out that Tekton fails alike gets that cause", async () => {
+  const objects = await captured("tekton/big-result");
+  const twin = (part) => JSON.parse(JSON.stringify(part).replaceAll("big-result-list", "big-result-twin"));
+  const [taskRun, pod] = [twin(objects.taskruns[0]), twin(objects.pods[0])];
+  [taskRun.metadata.uid, pod.metadata.ownerReferences[0].uid, pod.metadata.uid] = ["twin", "twin", "twin-pod"];
+  objects.taskruns.push(taskRun);
+  objects.pods.push(pod);
+  Object.assign(objects.logs, twin(objects.logs));
+  const { steps } = await ask("big-result", objects);
+  expect(steps.map(({ cause }) => cause.reason)).toEqual(["ResultTooLarge", "ResultTooLarge"]);
+});
