@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Api, eventually, type Json, loadAgentImage, ref, type Scene } from "../../harness/index.ts";
+import { installHistoryCrds } from "../../harness/recorder.ts";
 
 export const deployDir = resolve(import.meta.dir, "../../../deploy");
 const POLICY_KINDS = ["validating", "mutating"].flatMap((kind) => [
@@ -32,7 +33,7 @@ export class Release {
       recorder: { resources: { requests: { cpu: "1m" } }, ...values.recorder },
       config: { namespaces: [namespace], history: { enabled: false }, ...config },
     };
-    await Promise.all([loadAgentImage(cluster), all.config.history.enabled !== false && installHistoryCrds(this.t)]);
+    await Promise.all([loadAgentImage(cluster), all.config.history.enabled !== false && installHistoryCrds(cluster)]);
     await writeFile(join(dir, "values.json"), JSON.stringify(all));
     return this.helm("upgrade", join(deployDir, "chart"), "--install", `--values=${join(dir, "values.json")}`);
   }
@@ -96,23 +97,6 @@ export class Release {
   private helm(verb: string, ...args: string[]): Promise<string> {
     return this.t.node.run(["helm", verb, this.name, ...args, `--namespace=${this.t.namespace}`, "--timeout=120s"]);
   }
-}
-
-/** Releases that are installed at the same moment would each try to create them. */
-export async function installHistoryCrds({ node }: Scene): Promise<void> {
-  const chart = await node.run([
-    "helm",
-    "template",
-    "crds",
-    join(deployDir, "chart"),
-    "--set=config.history.enabled=true",
-  ]);
-  const input = chart
-    .split(/^---$/m)
-    .filter((object) => object.includes("kind: CustomResourceDefinition"))
-    .join("---");
-  await node.run(["kubectl", "apply", "--server-side", "--force-conflicts", "-f", "-"], { input });
-  await eventually(() => node.run(["kubectl", "wait", "--for=condition=Established", "-f", "-"], { input }));
 }
 
 export function readyAgent(api: Api, not?: Json, component = "agent"): Promise<Json> {
