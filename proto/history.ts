@@ -157,6 +157,14 @@ export const OPEN_LABEL = "history.stepwarden/open";
 /** On the recorder's Lease: its `Coverage`, in JSON. */
 export const COVERAGE_ANNOTATION = "history.stepwarden/coverage";
 
+/** On the same, while something keeps it from recording every run: what that is, in words. */
+export const PROBLEM_ANNOTATION = "history.stepwarden/problem";
+
+export interface RecorderLease {
+  metadata: { resourceVersion?: string; annotations?: Record<string, string> };
+  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
+}
+
 /** A run's end can be seen this long after the time that it gives, so a new recorder looks this much further back. */
 export const OVERLAP_MS = 2 * 60_000;
 

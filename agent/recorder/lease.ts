@@ -1,5 +1,4 @@
-import type { V1ObjectMeta } from "@kubernetes/client-node";
-import { LEASES } from "../../proto/history.ts";
+import { LEASES, type RecorderLease } from "../../proto/history.ts";
 import { type Clock, SECOND } from "../base/clock.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import type { Api } from "../kube/api.ts";
@@ -13,11 +12,6 @@ const TIMEOUT_MS = 4 * SECOND;
 export type Annotations = Record<string, string>;
 /** Is given the Lease's annotations as they are, and returns those to change. `null` removes one. */
 export type Annotate = (current: Annotations) => Record<string, string | null>;
-
-interface LeaseObject {
-  metadata: V1ObjectMeta;
-  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
-}
 
 export interface LeaseName {
   namespace: string;
@@ -59,11 +53,11 @@ export class Lease {
     const { namespace, name, identity } = this.id;
     const call = { resource: LEASES, namespace, timeoutMs: TIMEOUT_MS };
     const askedAt = this.clock.now();
-    const read = await this.api.send<LeaseObject>({ ...call, verb: "get", name });
+    const read = await this.api.send<RecorderLease>({ ...call, verb: "get", name });
     if (!read.ok && read.status !== 404) return read;
     const { metadata, spec: { holderIdentity, renewTime, leaseDurationSeconds = 0 } = {} } = read.ok
       ? read.body
-      : ({ metadata: {} } as LeaseObject);
+      : ({ metadata: {} } as RecorderLease);
     this.annotations = metadata.annotations ?? {};
     const isLive = (msOf(renewTime) ?? 0) + leaseDurationSeconds * SECOND > this.api.serverTime;
     if (holderIdentity && holderIdentity !== identity && isLive) {
@@ -83,7 +77,7 @@ export class Lease {
       },
       spec: { holderIdentity: holder, leaseDurationSeconds: DURATION_SECONDS, renewTime: now },
     };
-    const reply = await this.api.send<LeaseObject>(
+    const reply = await this.api.send<RecorderLease>(
       read.ok ? { ...call, verb: "patch", name, body } : { ...call, verb: "create", body },
     );
     if (!reply.ok) return reply.status === 409 && attempts > 1 ? this.write(holder, annotate, attempts - 1) : reply;

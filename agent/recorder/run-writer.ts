@@ -46,7 +46,14 @@ export class RunWriter {
   private readonly retries = new WeakMap<object, { failures: number; atMs: number; firstMs: number }>();
   private round: Promise<unknown> = Promise.resolve();
 
+  private refusal: { words: string; atMs: number } | undefined;
+
   constructor(private readonly options: WriterOptions) {}
+
+  /** Why a run could not be written just now. */
+  get problem(): string | undefined {
+    return this.options.api.serverTime - (this.refusal?.atMs ?? 0) < MINUTE ? this.refusal?.words : undefined;
+  }
 
   async run(signal: AbortSignal): Promise<void> {
     const { clock, tracker } = this.options;
@@ -184,6 +191,7 @@ export class RunWriter {
       metrics.lost.inc();
       return false;
     }
+    this.refusal = { words: `a run in ${id.namespace} cannot be recorded: ${failure.message}`, atMs: nowMs };
     log.write("warn", fields, "a run cannot be recorded yet", `${id.namespace} ${failure.status}`);
     const delayMs = failure.retryAfterMs ?? doubling(failures + 1, SECOND, 30 * SECOND);
     this.retries.set(key, { failures: failures + 1, firstMs, atMs: nowMs + delayMs });

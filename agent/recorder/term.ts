@@ -1,5 +1,11 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { COVERAGE_ANNOTATION, OPEN_LABEL, RUN_RECORDS, type RunRecord } from "../../proto/history.ts";
+import {
+  COVERAGE_ANNOTATION,
+  OPEN_LABEL,
+  PROBLEM_ANNOTATION,
+  RUN_RECORDS,
+  type RunRecord,
+} from "../../proto/history.ts";
 import { SECOND, sleep } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { PODS } from "../base/resources.ts";
@@ -38,6 +44,7 @@ export class Term {
   private readonly watches: Watches;
   private readonly writer: RunWriter;
   private isWriting = false;
+  private startProblem: string | undefined;
 
   constructor(
     private readonly parts: RecorderParts,
@@ -84,6 +91,7 @@ export class Term {
       await this.writer.run(signal);
     };
     await this.restoreNamedRuns();
+    this.startProblem = undefined;
     const feeds = listFeeds(config, this.tracker, this.origins, this.watches);
     await Promise.all([this.watches.run(feeds, signal, listed.resolve), write(), this.sweep()]);
   }
@@ -95,7 +103,8 @@ export class Term {
   }
 
   annotateLease(current: Annotations): Record<string, string | null> {
-    if (!this.isWriting) return {};
+    const problem = { [PROBLEM_ANNOTATION]: this.startProblem ?? this.watches.problem ?? this.writer.problem ?? null };
+    if (!this.isWriting) return problem;
     const nowMs = this.parts.api.serverTime;
     const { endings, named } = this.tracker;
     if (nowMs - this.watches.currentSinceMs >= STEADY_MS)
@@ -103,7 +112,11 @@ export class Term {
         nowMs,
         [...endings].reduce((oldest, { endedMs }) => Math.min(oldest, endedMs), named.oldestEndMs),
       );
-    return { ...this.store.annotateLease(current), [COVERAGE_ANNOTATION]: JSON.stringify(this.coverage.current) };
+    return {
+      ...problem,
+      ...this.store.annotateLease(current),
+      [COVERAGE_ANNOTATION]: JSON.stringify(this.coverage.current),
+    };
   }
 
   async drain(): Promise<void> {
@@ -139,6 +152,7 @@ export class Term {
         const query = { labelSelector: OPEN_LABEL };
         const reply = await api.send({ verb: "list", resource: RUN_RECORDS, namespace, query }, restore);
         if (reply.ok || !(isTransient(reply) || isKindMissing(reply))) break;
+        this.startProblem = `RunRecords cannot be listed: ${reply.message}`;
         log.write("warn", { detail: reply.message }, "RunRecords cannot be listed; is their definition installed?");
         await sleep(clock, 2 * SECOND, signal);
       }

@@ -47,6 +47,12 @@ export class Watches {
 
   constructor(private readonly options: WatchesOptions) {}
 
+  get problem(): string | undefined {
+    const { feed, failure } =
+      this.states.find(({ failure }) => failure && !isKindMissing(failure) && failure.status !== 410) ?? {};
+    return failure && `${feed?.resource.plural} cannot be watched: ${failure.message}`;
+  }
+
   /** Whether all but the watches of this feed are up or refused. */
   areCurrent(except?: Feed): boolean {
     const isLasting = (failure?: Failure): boolean => !!failure && (failure.status === 403 || isKindMissing(failure));

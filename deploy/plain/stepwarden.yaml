@@ -445,6 +445,8 @@ spec:
                   fieldPath: spec.nodeName
             - name: STEPWARDEN_CONFIG
               value: /etc/stepwarden/config.json
+            - name: STEPWARDEN_RECORDER_LEASE
+              value: stepwarden-recorder
             - name: STEPWARDEN_GUARDED_ACCOUNT
               value: system:serviceaccount:stepwarden:stepwarden
           ports:
@@ -639,6 +641,25 @@ metadata:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/version: 0.2.0
+  name: stepwarden-doctor
+  namespace: stepwarden
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - stepwarden-recorder
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-recorder-lease
   namespace: stepwarden
 rules:
@@ -657,6 +678,24 @@ rules:
     verbs:
       - get
       - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-doctor
+  namespace: stepwarden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: stepwarden-doctor
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden
+    namespace: stepwarden
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

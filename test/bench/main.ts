@@ -19,6 +19,7 @@ import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { crowded } from "./raise/crowded.ts";
 import { RAISE_SECTIONS } from "./raise/index.ts";
+import { recorderMemory, shortLived } from "./recorder.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
 import { shortSteps } from "./short-steps.ts";
 import { stuck } from "./stuck.ts";
@@ -35,6 +36,8 @@ const GROUPS: Record<string, Section>[] = [
   { fleet },
   { stuck },
   { advice },
+  { "short-lived": shortLived },
+  { "recorder-memory": recorderMemory },
   RAISE_SECTIONS,
   { "raise-crowded": crowded },
 ];

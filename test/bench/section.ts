@@ -2,6 +2,7 @@ import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { BINARY } from "../../scripts/build.ts";
 import { IMAGE_ENV } from "../../scripts/image.ts";
+import type { KubeObject } from "../harness/api.ts";
 import { type Agent, type AgentOptions, type Json, nodeName, ref, type Scene } from "../harness/index.ts";
 import { linesOf } from "../harness/process.ts";
 import type { Figure } from "./figures.ts";
@@ -61,10 +62,18 @@ export function attend(t: Scene): () => Figure {
 export const TUNING = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("BUN_JSC_")));
 
 /** Calls back with each change to objects of a kind, and the moment at which it came. */
-export async function tap(t: Scene, kind: string, onChange: (object: Json, atMs: number) => void, api = t.api) {
+export async function tap(
+  t: Scene,
+  kind: string | KubeObject,
+  onChange: (object: Json, atMs: number) => void,
+  api = t.api,
+) {
   const stop = new AbortController();
   t.defer(() => stop.abort());
-  const response = await api.fetch(`${api.path(ref(kind))}?watch=true&resourceVersion=0`, { signal: stop.signal });
+  const response = await api.fetch(
+    `${api.path(typeof kind === "string" ? ref(kind) : kind)}?watch=true&resourceVersion=0`,
+    { signal: stop.signal },
+  );
   const follow = async () => {
     for await (const line of linesOf(response.body as ReadableStream)) {
       onChange(JSON.parse(line).object, performance.now());

@@ -19,12 +19,17 @@ export async function installHistoryCrds({ node }: Cluster): Promise<void> {
 }
 
 /** `stepwarden recorder` as a process on the node, for one namespace and with the admin's rights. */
-export async function startRecorder(cluster: Cluster, namespace: string, config: object = {}, env = {}) {
+export async function startRecorder(
+  cluster: Cluster,
+  namespace: string,
+  config: object = {},
+  { program = stepwarden, env = {} } = {},
+) {
   await installHistoryCrds(cluster);
   const file = join(cluster.dir, `recorder-${namespace}.json`);
   await writeFile(file, JSON.stringify({ namespaces: [namespace], ...config }));
   const flags = [`--config=${file}`, `--lease=${namespace}/recorder`, "--listen=127.0.0.1:0"];
-  const child = cluster.node.spawn([...stepwarden, "recorder", ...flags], { env: { POD_NAME: "recorder", ...env } });
+  const child = cluster.node.spawn([...program, "recorder", ...flags], { env: { POD_NAME: "recorder", ...env } });
   const lines: string[] = [];
   for (const stream of [child.stdout, child.stderr]) void Array.fromAsync(linesOf(stream), (line) => lines.push(line));
   const logs = (message: string): Json[] => parseLog(lines.join("\n"), message);

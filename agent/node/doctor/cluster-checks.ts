@@ -11,6 +11,7 @@ import { scopesOf } from "../../kube/call.ts";
 import { listReader } from "../../kube/list-reader.ts";
 import { isUntrusted } from "../../kube/reply.ts";
 import { NODE_ENGINES } from "../engines/index.ts";
+import { checkRecorder } from "./recorder-check.ts";
 import { checkRights } from "./rights.ts";
 
 const RELEASES_UNSEEN = ok(
@@ -40,14 +41,15 @@ export async function checkCluster(config: Config, node: string | undefined): Pr
         : "check the credentials and the certificate authority";
     return unreachable(`${access.server}: ${reply.message}`, mend);
   }
-  const [own, releases, rights, engines, uids] = await Promise.all([
+  const [own, releases, rights, engines, recorder, uids] = await Promise.all([
     checkNode(api, node),
     node ? checkReleases(api, node).then((check) => [check ?? RELEASES_UNSEEN]) : [],
     checkRights(api, config),
     checkEngines(api),
+    checkRecorder(api, process.env.STEPWARDEN_RECORDER_LEASE),
     node ? runningPods(api, node, config.namespaces) : [],
   ]);
-  return { checks: [ok("api", `${access.server} answers`), own, ...releases, ...rights, ...engines], uids };
+  return { checks: [ok("api", `${access.server} answers`), own, ...releases, ...rights, ...engines, recorder], uids };
 }
 
 async function checkNode(api: Api, name: string | undefined): Promise<Check> {

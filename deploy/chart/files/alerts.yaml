@@ -91,3 +91,15 @@ groups:
         annotations:
           summary: Findings from {{ $labels.node }} take over 10 seconds to reach the API server.
           description: The server may be throttling the agent. See its API calls by result on the dashboard.
+
+  - name: stepwarden-recorder
+    rules:
+      # A copy that stands by watches nothing.
+      - alert: StepwardenHistoryIncomplete
+        expr: max(stepwarden_recorder_watching) == 0 or max(up{job="stepwarden-recorder"}) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No recorder watches every kind of run, so history will have a gap.
+          description: "`stepwarden doctor` in an agent's pod says why."

@@ -68,6 +68,10 @@ spec:
                   fieldPath: spec.nodeName
             - name: STEPWARDEN_CONFIG
               value: /etc/stepwarden/config.json
+            {{- if $on.history }}
+            - name: STEPWARDEN_RECORDER_LEASE
+              value: {{ include "stepwarden.recorder" . }}
+            {{- end }}
             {{- if $on.policies }}
             {{- include "stepwarden.guardedAccount" (dict "root" . "account" (include "stepwarden.serviceAccount" .)) | nindent 12 }}
             {{- end }}

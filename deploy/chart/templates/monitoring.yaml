@@ -28,6 +28,27 @@ spec:
         - action: replace
           replacement: stepwarden
           targetLabel: job
+{{- if (include "stepwarden.features" . | fromJson).history }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "stepwarden.recorder" . }}
+  {{- include "stepwarden.monitoringMetadata" (dict "root" . "labels" .Values.podMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "stepwarden.selector" . | nindent 6 }}
+      app.kubernetes.io/component: recorder
+  podMetricsEndpoints:
+    - port: http
+      path: /metrics
+      interval: {{ .Values.podMonitor.interval }}
+      relabelings:
+        - action: replace
+          replacement: stepwarden-recorder
+          targetLabel: job
+{{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

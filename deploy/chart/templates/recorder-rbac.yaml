@@ -8,6 +8,13 @@
   verbs: [get, patch]
 {{- end -}}
 
+{{- define "stepwarden.doctorRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "stepwarden.recorder" . }}]
+  verbs: [get]
+{{- end -}}
+
 {{- $on := include "stepwarden.features" . | fromJson }}
 {{- if and $on.history .Values.rbac.create }}
 {{- $name := print (include "stepwarden.globalName" .) "-recorder" }}
@@ -16,6 +23,8 @@
 {{- include "stepwarden.grant" (merge (dict "name" $name "namespaces" $on.namespaces "rules" $rules) $recorder) }}
 {{- $rules = include "stepwarden.leaseRules" . }}
 {{- include "stepwarden.grant" (merge (dict "name" (print $name "-lease") "namespaces" (list .Release.Namespace) "rules" $rules) $recorder) }}
+{{- $agent := dict "root" . "account" (include "stepwarden.serviceAccount" .) "rules" (include "stepwarden.doctorRules" .) }}
+{{- include "stepwarden.grant" (merge (dict "name" (print (include "stepwarden.globalName" .) "-doctor") "namespaces" (list .Release.Namespace)) $agent) }}
 ---
 # `edit` and `admin` include `view`. None of them may write a record.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,6 +5,7 @@ import { deadExecutors } from "./dead-executors.ts";
 import { executorSkew } from "./executor-skew.ts";
 import { failCases } from "./fail.ts";
 import { findings } from "./findings.ts";
+import { history } from "./history.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
@@ -25,6 +26,7 @@ export const argo: Suite = {
     ...progressCases,
     ...initOom,
     retry,
+    history,
     ...deadExecutors,
     ...shapes,
     progressForms,

@@ -1,6 +1,7 @@
 import type { Suite } from "../case.ts";
 import { causes } from "./causes.ts";
 import { findings } from "./findings.ts";
+import { history } from "./history.ts";
 import { installTekton } from "./install.ts";
 import { noHarm } from "./no-harm.ts";
 import { raise } from "./raise.ts";
@@ -10,5 +11,5 @@ import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
   install: installTekton,
-  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, sizing, raise, noHarm],
+  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, history, sizing, raise, noHarm],
 };

@@ -12,9 +12,11 @@ const configOf = (objects: Json[]): string => ofKind(objects, "ConfigMap")[0].da
 const actions = (action: string, ...reasons: string[]) => Object.fromEntries(reasons.map((name) => [name, { action }]));
 const noEnds = actions("report", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt");
 
-/** What an account's bindings grant, as `namespace: verb resource`. */
+/** What an account's bindings grant, as `namespace: verb resource`. The look at the recorder's Lease has its own test. */
 function rightsOf(objects: Json[], account = "stepwarden"): string[] {
-  const bindings = objects.filter(({ subjects }) => subjects?.[0].name === account);
+  const bindings = objects.filter(
+    ({ subjects, roleRef }) => subjects?.[0].name === account && roleRef.name !== "stepwarden-doctor",
+  );
   const rights = bindings.flatMap(({ roleRef, metadata: { namespace } }) =>
     ofKind(objects, roleRef.kind)
       .find(({ metadata }) => metadata.name === roleRef.name && metadata.namespace === namespace)

@@ -8,6 +8,7 @@ import { ENGINES } from "../../../agent/engines/index.ts";
 import { findPodLayout } from "../../../agent/engines/pod-layout.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
 import { UsageMetrics } from "../../../agent/node/sinks/metrics/usage-metrics.ts";
+import { RecorderMetrics } from "../../../agent/recorder/metrics.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import { type Json, lacks, run, tool } from "../../harness/index.ts";
@@ -94,6 +95,13 @@ const cases: Record<string, { fires: string; series: Record<string, string> }> =
       'stepwarden_actions_total{node="well",outcome="disruption-budget"}': "0+1x60",
     },
   },
+  StepwardenHistoryIncomplete: {
+    fires: "",
+    series: {
+      'stepwarden_recorder_watching{pod="leader"}': "1x20 0x40",
+      'stepwarden_recorder_watching{pod="standby"}': "0x60",
+    },
+  },
   StepwardenReportsLate: { fires: 'node="bad"', series: { ...lag("bad", "0x60"), ...lag("well", "0+5x60") } },
 };
 
@@ -164,7 +172,7 @@ test("every metric and label that the alerts and the dashboard name is one that 
     watchAgeMs: 0,
     writesQueued: 0,
   });
-  const served = namesServed(text);
+  const served = namesServed(text + (await new RecorderMetrics().registry.metrics()));
   const wanted = [...panelQueries, ...rules.map(({ expr }) => expr)].flatMap(namesIn);
   expect(wanted).toContain("stepwarden_actions_total outcome");
   expect(wanted.filter((name) => !served.includes(name))).toEqual([]);
