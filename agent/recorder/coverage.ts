@@ -53,11 +53,11 @@ export class CoverageKeeper {
     this.current = { ...this.current, until: formatTime(nowMs) };
   }
 
-  /** `oldestUnwrittenMs` is the earliest end of a run that has been seen and is not yet in history. */
-  advance(watchedUntilMs: number, oldestUnwrittenMs: number): void {
+  /** Nothing that ended before `untilMs` would be lost by a crash now. Nor is anything before `countedMs` yet to be counted. */
+  advance(untilMs: number, countedMs: number): void {
     const { namespaces, excludeNamespaces } = this.config;
-    const countedUntil = formatTime(Math.min(watchedUntilMs, oldestUnwrittenMs));
-    this.current = { ...this.current, until: formatTime(watchedUntilMs), countedUntil, namespaces, excludeNamespaces };
+    const [until, countedUntil] = [formatTime(untilMs), formatTime(Math.min(untilMs, countedMs))];
+    this.current = { ...this.current, until, countedUntil, namespaces, excludeNamespaces };
   }
 
   /** Gaps that touch become one. So do the oldest, once there are too many, since a gap must never be forgotten. */

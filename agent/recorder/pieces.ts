@@ -2,7 +2,7 @@ import type { CoreV1Event } from "@kubernetes/client-node";
 import { POD_REPORT_PREFIX, USAGE_ANNOTATION } from "../../proto/names.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
-import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
+import { CLAIM, type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
@@ -54,7 +54,9 @@ export function toPodPiece(pod: RunPod, before: Piece | undefined): Piece {
   const hasRun = pod.snapshot.containers.some(({ state }) => state !== "waiting");
   return {
     ...{ uid, type: "pod", owners: [loose?.kind.isDeclared ? keyOfRun(loose) : loose ? uid : (owner?.uid ?? "")] },
-    context: pod.node ? [`${NODE}/${pod.node}`] : undefined,
+    context: pod.node
+      ? [`${NODE}/${pod.node}`]
+      : pod.scheduling?.claims.map((name) => `${CLAIM}/${pod.snapshot.namespace}/${name}`),
     // To be cleaned up after its end is no part of a step's story.
     json: JSON.stringify(hasEnded ? { ...pod, snapshot: { ...pod.snapshot, deletion: undefined } } : pod),
     ...{ isLive: !hasEnded, hasEnded, lacksUsage: hasRun && !pod.annotations[USAGE_ANNOTATION] },
@@ -76,11 +78,14 @@ export function toGonePiece(piece: Piece): Piece {
 export function toEventPiece(event: CoreV1Event): Piece | undefined {
   const { uid = "", name, namespace = "", annotations, creationTimestamp, resourceVersion } = event.metadata;
   const about = event.involvedObject;
-  const isOfNode = about.kind === NODE && isOurs(event);
-  if (!isOfNode && !KINDS.some((kind) => kind.name === about.kind && !kind.starts)) return undefined;
+  const shared =
+    about.kind === CLAIM
+      ? `${CLAIM}/${namespace}/${about.name}`
+      : about.kind === NODE && isOurs(event) && `${NODE}/${about.name}`;
+  if (!shared && !KINDS.some((kind) => kind.name === about.kind && !kind.starts)) return undefined;
   const usage = isUsage(event) ? parsePodUsage(annotations?.[USAGE_ANNOTATION]) : undefined;
   const named = findNamedRun(event);
-  const owners = [isOfNode ? `${NODE}/${about.name}` : about.uid, usage?.owner?.uid, named && keyOfRun(named)];
+  const owners = [shared || about.uid, usage?.owner?.uid, named && keyOfRun(named)];
   const metadata = { uid, name, namespace, creationTimestamp, resourceVersion };
   return {
     ...{ uid, type: "event", owners: owners.flatMap((owner) => owner ?? []), measures: usage && about.uid },

@@ -2,7 +2,9 @@ import type { Config } from "../../proto/config.ts";
 import { doubling } from "../base/backoff.ts";
 import { type Clock, MINUTE, SECOND, sleep } from "../base/clock.ts";
 import type { Log } from "../base/log.ts";
+import { readerFor } from "../engines/readers.ts";
 import type { Api } from "../kube/api.ts";
+import { listReader } from "../kube/list-reader.ts";
 import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import { POD, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
@@ -11,7 +13,7 @@ import type { Piece } from "./evidence-pool.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
-import { packObject } from "./pieces.ts";
+import { packObject, toChildPiece, unpackObject } from "./pieces.ts";
 import { toRunLine } from "./run-line.ts";
 import type { Ending, RunTracker } from "./run-tracker.ts";
 import type { FinishedRun, HistoryStore } from "./store/history-store.ts";
@@ -108,7 +110,7 @@ export class RunWriter {
     const { tracker, api, metrics } = this.options;
     const failure = await this.readListed(ending, ending.pieces ?? tracker.pool.ownedBy(ending.key));
     if (failure && this.shouldRetry(ending, ending.id, failure)) return;
-    const pieces = tracker.seal(ending);
+    const pieces = [...tracker.seal(ending), ...(await this.listCompanions(ending))];
     const run =
       failure || !tracker.endings.has(ending) ? undefined : this.describe((at) => describeEnding(ending, pieces, at));
     const reply = run && (await this.add(run));
@@ -133,7 +135,7 @@ export class RunWriter {
     if (isFinal) tracker.named.close(named);
   }
 
-  private describe(describe: (at: Circumstances) => FinishedRun | undefined): FinishedRun | undefined {
+  private describe<T>(describe: (at: Circumstances) => T): T | undefined {
     const { config, origins, watches, api, onFault, metrics } = this.options;
     try {
       return describe({ config, origins, unreadable: watches.refusals, nowMs: api.serverTime });
@@ -173,6 +175,22 @@ export class RunWriter {
     if (reply.ok && reply.body) tracker.noteObject(ending.id.kind, reply.body, "changed");
     else return reply.ok ? { ok: false, status: 404, message: "the run has been deleted", causes: [] } : reply;
     return undefined;
+  }
+
+  /** Few runs have any, so they are not watched. */
+  private async listCompanions({ id: { kind, namespace }, key, object }: Ending): Promise<Piece[]> {
+    const companions = this.describe(() => object && readerFor(kind)?.companions?.(unpackObject(object))) ?? [];
+    const lists = companions.map(async ({ kind, labelSelector = "" }) => {
+      const keep = listReader((each: RunObject) =>
+        each.metadata?.ownerReferences?.some(({ uid }) => uid === key) ? [toChildPiece(kind, each, key, false)] : [],
+      );
+      const reply = await this.options.api.send(
+        { verb: "list", resource: kind.resource, namespace, query: { labelSelector } },
+        keep,
+      );
+      return reply.ok ? reply.body.items.flat() : [];
+    });
+    return (await Promise.all(lists)).flat();
   }
 
   /** If it gives up, the run's line is logged all the same. */

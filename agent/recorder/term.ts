@@ -23,7 +23,7 @@ import { listFeeds } from "./feeds.ts";
 import type { Annotations, Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import { Origins } from "./origins.ts";
-import { RunTracker } from "./run-tracker.ts";
+import { type Ending, RunTracker } from "./run-tracker.ts";
 import { RunWriter } from "./run-writer.ts";
 import { HistoryStore, type StoreOptions } from "./store/history-store.ts";
 import { Watches } from "./watches.ts";
@@ -107,11 +107,12 @@ export class Term {
     if (!this.isWriting) return problem;
     const nowMs = this.parts.api.serverTime;
     const { endings, named } = this.tracker;
+    const oldest = (all: Ending[], latestMs: number): number =>
+      all.reduce((ms, { endedMs }) => Math.min(ms, endedMs), latestMs);
+    // The backlog ended before this copy watched, and is found again after a crash.
+    const fragile = [...endings].filter(({ isBacklog }) => !isBacklog);
     if (nowMs - this.watches.currentSinceMs >= STEADY_MS)
-      this.coverage.advance(
-        nowMs,
-        [...endings].reduce((oldest, { endedMs }) => Math.min(oldest, endedMs), named.oldestEndMs),
-      );
+      this.coverage.advance(oldest(fragile, nowMs), oldest([...endings], named.oldestEndMs));
     return {
       ...problem,
       ...this.store.annotateLease(current),

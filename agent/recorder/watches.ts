@@ -13,6 +13,9 @@ const LIST_TIMEOUT_MS = 10 * MINUTE;
 /** A watch whose version has expired is up for a moment before the server says so. */
 const FLAP_MS = 5 * SECOND;
 
+/** An engine's kind that fails for this long, as with a broken conversion webhook, no longer holds up the others. */
+const BROKEN_MS = MINUTE;
+
 /** One kind of object, and what to do with each. */
 export interface Feed extends Omit<WatchScope, "namespace"> {
   note(object: RunObject, change: Change): void;
@@ -34,6 +37,8 @@ interface State {
   feed: Feed;
   isUp: boolean;
   failure?: Failure;
+  /** The failure will last, so nothing waits for this watch. */
+  isRefused?: boolean;
 }
 
 /** Watches each feed in each namespace, from when the cluster serves its kind. */
@@ -55,8 +60,7 @@ export class Watches {
 
   /** Whether all but the watches of this feed are up or refused. */
   areCurrent(except?: Feed): boolean {
-    const isLasting = (failure?: Failure): boolean => !!failure && (failure.status === 403 || isKindMissing(failure));
-    return this.states.every(({ feed, isUp, failure }) => isUp || isLasting(failure) || feed === except);
+    return this.states.every(({ feed, isUp, isRefused }) => isUp || isRefused || feed === except);
   }
 
   /** Each feed is listed before the next, which may then drop what belongs to nothing. Rejects only on a bug. */
@@ -111,7 +115,7 @@ export class Watches {
     const answered = Promise.withResolvers<void>();
     const fields = { resource: feed.resource.plural, namespace };
     let known = new Set<string>();
-    let [upAt, lostMs] = [-Infinity, api.serverTime];
+    let [upAt, failingSince, lostMs] = [-Infinity, Infinity, api.serverTime];
     const guarded = (object: RunObject, change: Change): string => {
       try {
         note(object, change);
@@ -147,8 +151,9 @@ export class Watches {
         },
         up: () => {
           if (state.failure) log.writeState(JSON.stringify(fields), "info", fields, "watching again");
+          failingSince = Infinity;
           if (!state.isUp) upAt = state.failure ? clock.now() : -Infinity;
-          Object.assign(state, { isUp: true, failure: undefined });
+          Object.assign(state, { isUp: true, failure: undefined, isRefused: false });
           this.update();
           answered.resolve();
         },
@@ -156,7 +161,13 @@ export class Watches {
           if (state.isUp && clock.now() - upAt > FLAP_MS) lostMs = api.serverTime - (clock.now() - watch.heardAt);
           const level = isKindMissing(failure) || failure.status === 410 ? "debug" : "warn";
           log.writeState(JSON.stringify(fields), level, { ...fields, detail: failure.message }, "a watch is down");
-          Object.assign(state, { isUp: false, failure });
+          failingSince = failure.status < 500 ? Infinity : Math.min(failingSince, clock.now());
+          const isBroken = feed.resource.apiVersion.includes(".") && clock.now() - failingSince > BROKEN_MS;
+          Object.assign(state, {
+            isUp: false,
+            failure,
+            isRefused: failure.status === 403 || isKindMissing(failure) || isBroken,
+          });
           this.update();
           answered.resolve();
         },
@@ -170,8 +181,8 @@ export class Watches {
 
   private update(): void {
     this.refusals.clear();
-    for (const { feed, failure } of this.states)
-      if (failure?.status === 403) this.refusals.set(feed.resource.plural, failure);
+    for (const { feed, failure, isRefused } of this.states)
+      if (isRefused && failure && !isKindMissing(failure)) this.refusals.set(feed.resource.plural, failure);
     const isCurrent = this.hasStarted && this.areCurrent();
     this.currentSinceMs = isCurrent ? Math.min(this.currentSinceMs, this.options.api.serverTime) : Infinity;
   }

@@ -15,8 +15,20 @@ const QUOTES = ["details", "key", "warnings"];
 export function hideValues(answer: Answer, objects: RunObject[], reader: RunReader | undefined): Answer {
   const values = new Set<string>();
   for (const object of objects) collectValues(object, false, values);
-  const longestFirst = [...values].sort((a, b) => b.length - a.length);
-  const hide = (text: string): string => longestFirst.reduce((rest, value) => rest.replaceAll(value, HIDDEN), text);
+  // A large run has thousands of values and of texts, so no text is searched for each value.
+  const byStart = Map.groupBy(
+    [...values].sort((a, b) => b.length - a.length),
+    (value) => value.slice(0, SHORTEST),
+  );
+  const hide = (text: string): string => {
+    let shown = "";
+    for (let at = 0; at < text.length; ) {
+      const value = byStart.get(text.slice(at, at + SHORTEST))?.find((each) => text.startsWith(each, at));
+      shown += value ? HIDDEN : text[at];
+      at += value?.length ?? 1;
+    }
+    return shown;
+  };
   const rewrite = (value: unknown, field: string): unknown => {
     if (Array.isArray(value)) return value.map((each) => rewrite(each, field));
     if (value && typeof value === "object")

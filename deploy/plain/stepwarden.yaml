@@ -217,6 +217,18 @@ rules:
       - list
       - watch
   - apiGroups:
+      - tekton.dev
+    resources:
+      - customruns
+    verbs:
+      - list
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - list
+  - apiGroups:
       - history.stepwarden
     resources:
       - runrecords

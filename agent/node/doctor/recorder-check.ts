@@ -34,7 +34,7 @@ export async function checkRecorder(
   if (!holderIdentity || ageOf(renewTime) > STALE_MS)
     return warning(NAME, `it stopped ${formatRoughly(ageOf(renewTime))} ago`, LOST, SEE_LOG);
   const { until } = parseAnnotation(v.object({ until: v.string() }), annotations[COVERAGE_ANNOTATION]) ?? {};
-  const problem = annotations[PROBLEM_ANNOTATION] ?? (ageOf(until) > STALE_MS ? "it is not watching yet" : undefined);
+  const problem = annotations[PROBLEM_ANNOTATION] ?? (ageOf(until) > STALE_MS ? "it has not caught up yet" : undefined);
   const holder = clean(holderIdentity);
   return problem
     ? warning(NAME, `${holder}: ${clean(problem, 500)}`, LOST, SEE_LOG)

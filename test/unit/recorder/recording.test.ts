@@ -1,10 +1,14 @@
 import { expect, test } from "bun:test";
+import { KINDS, snapshotOf } from "../../../agent/engines/catalog.ts";
+import { RunTracker } from "../../../agent/recorder/run-tracker.ts";
+import { runPodOf } from "../../../agent/runs/run-pod.ts";
 import { cause, event } from "../explain/objects.ts";
 import { fakeClusters } from "./fake-cluster.ts";
 import { job, step, task, usageEvent, workflow } from "./samples.ts";
 
 const newCluster = fakeClusters();
 const AIRFLOW = { engines: ["airflow"] };
+const JOB = KINDS.find(({ name }) => name === "Job");
 const OPEN = "history.stepwarden/open";
 
 async function started(config = {}) {
@@ -168,6 +172,21 @@ test("an engine that is missing costs no warning, and one that is installed late
   expect(c.coverage().gaps).toEqual([]);
 });
 
+test("an engine whose kind keeps failing soon delays no other, and its runs are found when it is back", async () => {
+  const c = newCluster();
+  c.refuse = ({ plural }) => (plural === "workflows" ? 500 : undefined);
+  await c.startRecorder();
+  workflow(c, "wf", "Failed", c.time());
+  await c.pass(400);
+  job(c, "etl", "Complete");
+  await c.pass(10);
+  expect(c.counted()).toEqual(["etl succeeded"]);
+  c.refuse = () => undefined;
+  await c.pass(60);
+  expect(c.counted()).toEqual(["etl succeeded", "wf failed"]);
+  expect(c.coverage().gaps).toHaveLength(1);
+});
+
 test("a malformed run, or one that a namespace refuses, holds up no other", async () => {
   const c = await started();
   c.refuse = ({ method, namespace }) => (method === "POST" && namespace === "full" ? 403 : undefined);
@@ -247,4 +266,22 @@ test("after a restart, a declared engine's run keeps its record and the steps th
   await c.pass(700);
   expect(c.counted()).toEqual(["etl/r1 failed"]);
   expect(c.records()).toMatchObject([{ answer: { steps: [{ name: "fetch", exitCode: 3 }, { name: "tidy" }] } }]);
+});
+
+test("it forgets what is recorded, and what belongs to no run, but not what a run that goes on has", () => {
+  const c = newCluster();
+  const tracker = new RunTracker({ now: () => c.clock.wall(), isPast: () => false, onRetry() {} });
+  for (const name of ["ends", "runs", "unknown"]) {
+    if (name !== "unknown") tracker.noteObject(JOB, job(c, name), "changed");
+    tracker.notePod(runPodOf(step(c, `${name}-a`, `Job/${name}`, 0), snapshotOf), "changed");
+    tracker.noteEvent(c.put("events", event(`Pod/${name}-a`, "Pulled", "")), "changed", true);
+  }
+  tracker.noteObject(JOB, job(c, "ends", "Complete"), "changed");
+  expect([...tracker.endings].map((ending) => tracker.seal(ending).length)).toEqual([2]);
+  const sizes = [0, 30, 40].map((seconds) => {
+    c.clock.advance(seconds * 1000);
+    tracker.sweep();
+    return tracker.pool.size;
+  });
+  expect(sizes).toEqual([4, 4, 2]);
 });

@@ -69,7 +69,9 @@ helmTest("the recorder may watch what it needs and write only history, and `view
     `list ${resource.plural}`,
     `watch ${resource.plural}`,
   ]);
-  expect(rights.filter((right) => !right.startsWith("get ")).sort()).toEqual(watched.sort());
+  expect(rights.filter((right) => !right.startsWith("get ")).sort()).toEqual(
+    [...watched, "list customruns", "list workloads"].sort(),
+  );
   const view = roleOf(objects, "view-records");
   expect(view.metadata.labels["rbac.authorization.k8s.io/aggregate-to-view"]).toBe("true");
   expect(new Set(view.rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(["get", "list", "watch"]));
