@@ -20,7 +20,11 @@ helmTest("two releases share no object and no state folder", async () => {
     "/var/lib/gpu-argo",
     "/data/journal",
   ]);
-  const names = releases.flat().map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`);
+  // Helm leaves out a CRD that another release has installed, which needs a cluster.
+  const names = releases
+    .flat()
+    .filter(({ kind }) => kind !== "CustomResourceDefinition")
+    .map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`);
   expect([...new Set(names)]).toEqual(names);
 });
 

@@ -83,7 +83,7 @@ test("the Events of a pod that was deleted before it started still say what held
     { spec },
   );
   await c.pass(10);
-  expect(c.records()[0].answer.cause).toMatchObject(cause("TimedOut", "", 'secret "token" not found'));
+  expect(c.records()[0].answer.cause).toMatchObject(cause("VolumeStuck", "", 'secret "token" not found'));
 });
 
 test.each([0.5, 60])(

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parseConfig } from "../../../agent/config/load.ts";
 import { CoverageKeeper } from "../../../agent/recorder/coverage.ts";
 import { FakeCluster, fakeClusters } from "./fake-cluster.ts";
