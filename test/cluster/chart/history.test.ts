@@ -62,7 +62,7 @@ clusterTest("a viewer finds each run after it is gone, once, and nobody but the 
   });
   expect((await recordOf(viewer, "well")).spec).toMatchObject({ verdict: "succeeded", trouble: false });
   expect((await recordOf(viewer, "starved")).spec.verdict).toBe("failed");
-  expect((await recordOf(viewer, "no-pod")).answer).toMatchObject({ verdict: "failed", steps: [] });
+  expect((await recordOf(viewer, "no-pod")).answer.cause).toMatchObject(cause("AdmissionRefused", "absent"));
   expect((await recordOf(viewer, "hung")).spec).toMatchObject({ class: "cancelled", reason: "Stopped" });
   expect((await recordOf(viewer, "etl/manual_1")).answer).toMatchObject({ kind: "airflow", steps: [{ exitCode: 7 }] });
   const before = await recordOf(viewer, "before");
