@@ -24,6 +24,8 @@ export interface Circumstances {
   origins: Origins;
   unreadable: RunIndex["unreadable"];
   nowMs: number;
+  /** Holds the runs that its steps refer to, if there are any. */
+  referents?: RunIndex;
 }
 
 const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succeeded" || verdict === "failed";
@@ -36,11 +38,14 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
   if (!answer || !isOver(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
-  const origin = at.origins.find(id, object, index.all().pods[0]?.snapshot.names);
+  const origin = object && at.origins.find(id, object);
+  const template = origin?.template ?? index.all().pods[0]?.snapshot.names?.template ?? id.name;
+  const aliases = [...new Set(origin?.aliases)].filter((alias) => alias !== template);
+  const identity = { uid, template, aliases: aliases.length > 0 ? aliases : undefined, schedule: origin?.schedule };
   const isNew = ({ since }: StepAnswer): boolean => (msOf(since) ?? Infinity) >= startedMs;
   return {
-    record: toRunRecord(answer, { uid, ...origin, startedAt: formatTime(startedMs) }),
-    ...{ kind: id.kind, answer, newSteps: [...answer.history, ...answer.steps].filter(isNew) },
+    record: toRunRecord(answer, { ...identity, startedAt: formatTime(startedMs) }),
+    ...{ kind: id.kind, origin, answer, newSteps: [...answer.history, ...answer.steps].filter(isNew) },
   };
 }
 
@@ -62,8 +67,8 @@ export function describeNamedRun(
   const seconds = Math.max(0, Math.round((Date.parse(since) - Date.parse(startedAt)) / SECOND));
   Object.assign(answer, { since, timing: { ...answer.timing, seconds } });
   const names = index.all().pods[0]?.snapshot.names ?? newSteps.find(({ usage }) => usage)?.usage;
-  const origin = draft ? { template: draft.spec.template } : at.origins.find(id, undefined, names);
-  const record: RunRecord = toRunRecord(answer, { uid: "", ...origin, startedAt });
+  const template = draft?.spec.template ?? names?.template ?? id.kind.name;
+  const record: RunRecord = toRunRecord(answer, { uid: "", template, startedAt });
   record.metadata.labels = { ...record.metadata.labels, [OPEN_LABEL]: String(!isFinal) };
   return { record, kind: id.kind, answer, newSteps };
 }
@@ -74,7 +79,7 @@ function explain(
   pieces: Piece[],
   at: Circumstances,
 ): { index: RunIndex; answer: Answer } {
-  const index = new RunIndex(at.unreadable);
+  const index = at.referents ?? new RunIndex(at.unreadable);
   if (object) index.addObject(id.kind, object);
   for (const piece of pieces) addPiece(index, piece);
   const whole = toExplanation(index, id, judge(index, id, at.config, at.nowMs), at.nowMs);

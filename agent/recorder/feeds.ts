@@ -27,8 +27,7 @@ export function listFeeds(
     ...KINDS.filter(({ starts }) => starts).map(
       (kind): Feed => ({
         resource: kind.resource,
-        note: (object) => origins.noteSchedule(kind, object),
-        gone: (uid) => origins.forgetSchedule(uid),
+        note: (object, change) => origins.noteSchedule(kind, object, change === "deleted"),
       }),
     ),
     ...runKinds.map(
@@ -41,7 +40,8 @@ export function listFeeds(
       ...{ resource: PODS, hasRuns: true, gone },
       note(object, change): void {
         const pod = runPodOf(object, toSnapshot);
-        if (pod) tracker.notePod(pod, change);
+        // A pod that serves a run's steps is read as if it had no owner.
+        if (pod) tracker.notePod(pod, change, pod.isService ? object.metadata?.ownerReferences?.[0]?.uid : undefined);
       },
     },
     ...runKinds

@@ -1,24 +1,27 @@
-import type { RunSummary } from "../../proto/history.ts";
-import { KINDS } from "../engines/catalog.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
+import { findOrigin, type Origin } from "../model/step-key.ts";
+import { keyOfRun } from "../runs/run-index.ts";
+import { findScheduleId } from "../runs/templates.ts";
 
 /** Finds the template and the schedule that a run comes from. */
 export class Origins {
-  noteSchedule(_kind: Kind, _object: RunObject): void {}
+  private readonly schedules = new Map<string, Origin>();
 
-  forgetSchedule(_uid: string): void {}
+  noteSchedule(kind: Kind, object: RunObject, isDeleted: boolean): void {
+    const { metadata = {} } = object;
+    const { namespace = "", name = "" } = metadata;
+    const key = keyOfRun({ kind, namespace, name });
+    const origin = findOrigin({ metadata, reference: kind.findReference?.(object) });
+    if (isDeleted) this.schedules.delete(key);
+    else this.schedules.set(key, { ...origin, aliases: [...origin.aliases, name] });
+  }
 
-  /** `names` is what one of its pods says. */
-  find(
-    id: RunId,
-    object: RunObject | undefined,
-    names?: { template: string },
-  ): Pick<RunSummary, "template" | "aliases" | "schedule"> {
-    const { ownerReferences, labels, generateName } = object?.metadata ?? {};
-    const kind = KINDS.find(({ starts }) => starts?.kind === id.kind);
-    const schedule =
-      ownerReferences?.find((owner) => owner.kind === kind?.name)?.name ?? labels?.[kind?.starts?.label ?? ""];
-    return { template: schedule ?? generateName?.replace(/[-.]+$/, "") ?? names?.template ?? id.name, schedule };
+  find({ kind }: RunId, object: RunObject): Origin & { schedule?: string } {
+    const { metadata = {} } = object;
+    const id = findScheduleId(kind, metadata);
+    const schedule: Origin | undefined =
+      id && (this.schedules.get(keyOfRun(id)) ?? { template: id.name, source: "name", aliases: [] });
+    return { ...findOrigin({ metadata, reference: kind.findReference?.(object), schedule }), schedule: id?.name };
   }
 }

@@ -94,12 +94,17 @@ export class RunTracker {
     if (!isFinished) Object.assign(ending, { wasCutShort: true, pieces: this.pool.take(uid) });
   }
 
-  notePod(pod: RunPod, change: Change): void {
+  /** `served` is the UID of the run that it serves, if it is no step. */
+  notePod(pod: RunPod, change: Change, served?: string): void {
     const { uid, deletion, disruption } = pod.snapshot;
     const before = this.pool.find(uid);
     // It was forgotten with its run's last attempt, and must not join the next.
     if (!before && change !== "listed" && (deletion || change === "deleted")) return;
     const piece = toPodPiece(pod, before);
+    if (served) {
+      this.keep({ ...piece, owners: [served], isLive: false, lacksUsage: false }, change);
+      return;
+    }
     const loose = findLooseRun(pod);
     const endedMs = endOfPod(pod);
     if (loose?.kind === POD) {

@@ -2,18 +2,14 @@ import type { Config } from "../../proto/config.ts";
 import { doubling } from "../base/backoff.ts";
 import { type Clock, MINUTE, SECOND, sleep } from "../base/clock.ts";
 import type { Log } from "../base/log.ts";
-import { readerFor } from "../engines/readers.ts";
-import type { Api } from "../kube/api.ts";
-import { listReader } from "../kube/list-reader.ts";
+import type { Client } from "../cluster/retrying.ts";
 import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
-import { POD, type RunId } from "../model/kinds.ts";
-import type { RunObject } from "../model/run.ts";
+import type { RunId } from "../model/kinds.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
-import type { Piece } from "./evidence-pool.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
-import { packObject, toChildPiece, unpackObject } from "./pieces.ts";
+import { readListed, readRelated } from "./read-unwatched.ts";
 import { toRunLine } from "./run-line.ts";
 import type { Ending, RunTracker } from "./run-tracker.ts";
 import type { FinishedRun, HistoryStore } from "./store/history-store.ts";
@@ -30,7 +26,7 @@ const OUTAGE_WAIT_MS = 2 * MINUTE;
 const PATIENCE_MS = 60 * MINUTE;
 
 export interface WriterOptions {
-  api: Pick<Api, "send" | "serverTime">;
+  api: Client;
   clock: Clock;
   log: Log;
   config: Config;
@@ -107,12 +103,16 @@ export class RunWriter {
   }
 
   private async writeEnding(ending: Ending): Promise<void> {
-    const { tracker, api, metrics } = this.options;
-    const failure = await this.readListed(ending, ending.pieces ?? tracker.pool.ownedBy(ending.key));
+    const { tracker, api, config, metrics, onFault } = this.options;
+    const failure = await readListed(api, tracker, ending);
     if (failure && this.shouldRetry(ending, ending.id, failure)) return;
-    const pieces = [...tracker.seal(ending), ...(await this.listCompanions(ending))];
+    const own = tracker.seal(ending);
+    const { companions = [], referents } = (await readRelated(api, config, ending).catch(onFault)) ?? {};
+    const pieces = [...own, ...companions];
     const run =
-      failure || !tracker.endings.has(ending) ? undefined : this.describe((at) => describeEnding(ending, pieces, at));
+      failure || !tracker.endings.has(ending)
+        ? undefined
+        : this.describe((at) => describeEnding(ending, pieces, { ...at, referents }));
     const reply = run && (await this.add(run));
     if (reply?.ok === false && this.shouldRetry(ending, ending.id, reply, run)) return;
     if (reply?.ok && reply.body && !ending.isBacklog) metrics.lag.observe((api.serverTime - ending.seenMs) / SECOND);
@@ -135,7 +135,7 @@ export class RunWriter {
     if (isFinal) tracker.named.close(named);
   }
 
-  private describe<T>(describe: (at: Circumstances) => T): T | undefined {
+  private describe(describe: (at: Circumstances) => FinishedRun | undefined): FinishedRun | undefined {
     const { config, origins, watches, api, onFault, metrics } = this.options;
     try {
       return describe({ config, origins, unreadable: watches.refusals, nowMs: api.serverTime });
@@ -154,43 +154,6 @@ export class RunWriter {
       metrics.runs.inc({ verdict: run.record.spec.verdict });
     }
     return reply;
-  }
-
-  /** Reads the objects that were only listed. One that has been deleted since comes with the news of that. */
-  private async readListed(ending: Ending, pieces: Piece[]): Promise<Failure | undefined> {
-    const { api, tracker } = this.options;
-    const read = async ({ kind, namespace, name }: RunId, uid: string): Promise<Reply<RunObject | undefined>> => {
-      const reply = await api.send<RunObject>({ verb: "get", resource: kind.resource, namespace, name });
-      return reply.ok && reply.body.metadata?.uid !== uid ? { ...reply, body: undefined } : reply;
-    };
-    for (const { uid, type, child } of pieces) {
-      if (typeof type !== "object" || !child || child.object) continue;
-      const reply = await read({ kind: type, ...child }, uid);
-      if (!reply.ok && isTransient(reply)) return reply;
-      if (reply.ok && reply.body) child.object = packObject(reply.body);
-    }
-    if (ending.object || ending.id.kind === POD) return undefined;
-    const reply = await read(ending.id, ending.key);
-    if (ending.object) return undefined;
-    if (reply.ok && reply.body) tracker.noteObject(ending.id.kind, reply.body, "changed");
-    else return reply.ok ? { ok: false, status: 404, message: "the run has been deleted", causes: [] } : reply;
-    return undefined;
-  }
-
-  /** Few runs have any, so they are not watched. */
-  private async listCompanions({ id: { kind, namespace }, key, object }: Ending): Promise<Piece[]> {
-    const companions = this.describe(() => object && readerFor(kind)?.companions?.(unpackObject(object))) ?? [];
-    const lists = companions.map(async ({ kind, labelSelector = "" }) => {
-      const keep = listReader((each: RunObject) =>
-        each.metadata?.ownerReferences?.some(({ uid }) => uid === key) ? [toChildPiece(kind, each, key, false)] : [],
-      );
-      const reply = await this.options.api.send(
-        { verb: "list", resource: kind.resource, namespace, query: { labelSelector } },
-        keep,
-      );
-      return reply.ok ? reply.body.items.flat() : [];
-    });
-    return (await Promise.all(lists)).flat();
   }
 
   /** If it gives up, the run's line is logged all the same. */

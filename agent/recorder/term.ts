@@ -11,6 +11,7 @@ import { messageOf } from "../base/errors.ts";
 import { PODS } from "../base/resources.ts";
 import { cleanError } from "../base/text.ts";
 import { selectByLabel } from "../cluster/cluster-reader.ts";
+import type { Client } from "../cluster/retrying.ts";
 import { snapshotsWith } from "../engines/catalog.ts";
 import { scopesOf } from "../kube/call.ts";
 import { listReader } from "../kube/list-reader.ts";
@@ -32,7 +33,7 @@ const SWEEP_MS = 30 * SECOND;
 /** A watch that comes back may yet be told that it has missed something. */
 const STEADY_MS = 2 * SECOND;
 
-export type RecorderParts = Pick<StoreOptions, "api" | "clock" | "log" | "config"> & { metrics: RecorderMetrics };
+export type RecorderParts = Pick<StoreOptions, "clock" | "log" | "config"> & { api: Client; metrics: RecorderMetrics };
 
 /** The work of one copy, from when it takes the Lease until it stops or loses it. */
 export class Term {

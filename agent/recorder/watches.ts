@@ -19,7 +19,7 @@ const BROKEN_MS = MINUTE;
 /** One kind of object, and what to do with each. */
 export interface Feed extends Omit<WatchScope, "namespace"> {
   note(object: RunObject, change: Change): void;
-  gone(uid: string): void;
+  gone?(uid: string): void;
   /** A run can be missed while this is not watched. */
   hasRuns?: boolean;
 }
@@ -110,7 +110,7 @@ export class Watches {
     onBug: (error: unknown) => void,
   ): Promise<void> {
     const { api, clock, log, onGap, onFault } = this.options;
-    const { note, gone, hasRuns, ...scope } = feed;
+    const { note, gone = () => {}, hasRuns, ...scope } = feed;
     const state: State = { feed, isUp: false };
     const answered = Promise.withResolvers<void>();
     const fields = { resource: feed.resource.plural, namespace };

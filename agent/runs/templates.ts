@@ -1,7 +1,7 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { StepNames } from "../../proto/snapshot.ts";
 import { KINDS } from "../engines/catalog.ts";
-import type { Kind } from "../model/kinds.ts";
+import type { Kind, RunId } from "../model/kinds.ts";
 import { findOrigin, findStepKey, guessTemplate, type Origin, type StepKey, stripTime } from "../model/step-key.ts";
 
 type Named = { kind: string; name: string };
@@ -64,12 +64,11 @@ export class Templates {
     return { key, aliases: [...(origin?.aliases ?? []), ...(origin?.source === "name" ? [] : [names.template])] };
   }
 
-  private findSchedule(kind: Kind, { namespace, labels, ownerReferences }: V1ObjectMeta): Origin | undefined {
-    const schedule = KINDS.find(({ starts }) => starts?.kind === kind);
-    const name =
-      ownerReferences?.find((owner) => owner.kind === schedule?.name)?.name ?? labels?.[schedule?.starts?.label ?? ""];
-    if (!schedule || !name) return undefined;
-    return this.objects.get(`${namespace}/${schedule.name}/${name}`) ?? { template: name, source: "name", aliases: [] };
+  private findSchedule(kind: Kind, metadata: V1ObjectMeta): Origin | undefined {
+    const id = findScheduleId(kind, metadata);
+    if (!id) return undefined;
+    const known = this.objects.get(`${id.namespace}/${id.kind.name}/${id.name}`);
+    return known ?? { template: id.name, source: "name", aliases: [] };
   }
 
   /** A run that is gone is taken to come from the same template as the others that are named like it. */
@@ -87,4 +86,15 @@ export class Templates {
     const areWords = names.length > 1 && names.every((each) => !/\d/.test(each.slice(guess.length)));
     return areWords ? { template: stripTime(name), source: "name", aliases: [] } : undefined;
   }
+}
+
+/** The schedule that started a run of this kind. */
+export function findScheduleId(
+  kind: Kind,
+  { namespace = "", labels, ownerReferences }: V1ObjectMeta,
+): RunId | undefined {
+  const schedule = KINDS.find(({ starts }) => starts?.kind === kind);
+  const name =
+    ownerReferences?.find((owner) => owner.kind === schedule?.name)?.name ?? labels?.[schedule?.starts?.label ?? ""];
+  return schedule && name ? { kind: schedule, namespace, name } : undefined;
 }

@@ -5,6 +5,7 @@ import type { Log } from "../../base/log.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Reply } from "../../kube/reply.ts";
 import type { Kind } from "../../model/kinds.ts";
+import type { Origin } from "../../model/step-key.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 
 export interface StoreOptions {
@@ -21,6 +22,8 @@ export interface StoreOptions {
 export interface FinishedRun {
   record: RunRecord;
   kind: Kind;
+  /** For `findStepKey`. Absent for a run that has no object of its own. */
+  origin?: Origin;
   answer: Answer;
   /** The attempts at steps that no earlier record has, since a manual retry keeps the steps that succeeded. */
   newSteps: StepAnswer[];

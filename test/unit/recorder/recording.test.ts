@@ -148,6 +148,18 @@ test("a lone pod is a run once it ends, and not when it is merely replaced", asy
   expect(c.counted()).toEqual(["ends failed"]);
 });
 
+test("a run takes its template from its schedule, or else from its name", async () => {
+  const c = await started();
+  c.put("cronjobs", { metadata: { name: "nightly", annotations: { "stepwarden/template": "etl" } } });
+  job(c, "nightly-29000000", "Complete", 0, { ownerReferences: [{ kind: "CronJob", name: "nightly" }] });
+  job(c, "load-x7k2p", "Complete", 0, { generateName: "load-" });
+  await c.pass(10);
+  expect(c.records().map(({ spec }) => [spec.template, spec.schedule, spec.aliases])).toEqual([
+    ["etl", "nightly", ["nightly"]],
+    ["load", undefined, undefined],
+  ]);
+});
+
 test("it keeps to its namespaces", async () => {
   const c = await started({ namespaces: ["ci", "ci-old"], excludeNamespaces: ["*-old"] });
   for (const namespace of ["ci", "ci-old", "other"]) job(c, namespace, "Complete", 0, { namespace });
