@@ -181,6 +181,8 @@ export interface Coverage {
   until: string;
   /** Every run that ended before this, in the namespaces below, has been counted. */
   countedUntil: string;
+  /** Short hashes of the runs that have been counted and that ended after that, or within `OVERLAP_MS` before. */
+  counted?: string[];
   namespaces: string[];
   excludeNamespaces: string[];
   /** The latest ones, oldest first. */

@@ -1,10 +1,13 @@
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { type Coverage, OVERLAP_MS } from "../../proto/history.ts";
+import { hashText } from "../base/label-value.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
 
 const MOST_GAPS = 20;
+/** The Lease is written every few seconds. In a larger burst, only its record shows that a run has been counted. */
+const MOST_COUNTED = 1000;
 
 const time = v.pipe(
   v.string(),
@@ -16,6 +19,7 @@ const schema = v.pipe(
   v.parseJson(),
   v.object({
     ...{ since: time, until: time, countedUntil: time, namespaces: names, excludeNamespaces: names },
+    counted: v.optional(names),
     gaps: v.array(v.object({ from: time, to: time })),
   }),
 );
@@ -24,6 +28,9 @@ const schema = v.pipe(
 export class CoverageKeeper {
   current: Coverage;
   private readonly inherited: Coverage | undefined;
+  private readonly countedBefore: Set<string>;
+  /** When each of the lately counted runs ended, by its hash. */
+  private readonly counted = new Map<string, number>();
 
   constructor(
     stored: string | undefined,
@@ -32,6 +39,7 @@ export class CoverageKeeper {
   ) {
     const parsed = v.safeParse(schema, stored);
     this.inherited = parsed.success ? parsed.output : undefined;
+    this.countedBefore = new Set(this.inherited?.counted);
     const now = formatTime(nowMs);
     this.current = this.inherited ?? {
       ...{ since: now, until: now, countedUntil: formatTime(0) },
@@ -40,10 +48,19 @@ export class CoverageKeeper {
   }
 
   /** Whether an earlier recorder has counted a run that ended then. Its record may have been pruned since. */
-  wasCounted(namespace: string, endedMs: number): boolean {
+  wasCounted(namespace: string, endedMs: number, attempt?: string): boolean {
     const { inherited } = this;
     if (!inherited || !isWatchedNamespace(inherited, namespace)) return false;
-    return endedMs < (msOf(inherited.countedUntil) ?? 0) - OVERLAP_MS;
+    if (endedMs < (msOf(inherited.countedUntil) ?? 0) - OVERLAP_MS) return true;
+    if (!attempt || !this.countedBefore.has(toHash(attempt))) return false;
+    this.noteCounted(attempt, endedMs);
+    return true;
+  }
+
+  noteCounted(attempt: string, endedMs: number): void {
+    this.counted.set(toHash(attempt), endedMs);
+    const [first = ""] = this.counted.keys();
+    if (this.counted.size > MOST_COUNTED) this.counted.delete(first);
   }
 
   /** Everything has been listed for the first time. */
@@ -57,7 +74,16 @@ export class CoverageKeeper {
   advance(untilMs: number, countedMs: number): void {
     const { namespaces, excludeNamespaces } = this.config;
     const [until, countedUntil] = [formatTime(untilMs), formatTime(Math.min(untilMs, countedMs))];
-    this.current = { ...this.current, until, countedUntil, namespaces, excludeNamespaces };
+    for (const [hash, endedMs] of this.counted)
+      if (endedMs < Date.parse(countedUntil) - OVERLAP_MS) this.counted.delete(hash);
+    this.current = {
+      ...this.current,
+      until,
+      countedUntil,
+      counted: [...this.counted.keys()],
+      namespaces,
+      excludeNamespaces,
+    };
   }
 
   /** Gaps that touch become one. So do the oldest, once there are too many, since a gap must never be forgotten. */
@@ -73,4 +99,8 @@ export class CoverageKeeper {
     }
     this.current = { ...this.current, gaps };
   }
+}
+
+function toHash(attempt: string): string {
+  return hashText(attempt).slice(0, 10);
 }

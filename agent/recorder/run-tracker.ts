@@ -45,6 +45,10 @@ export interface Ending {
   isBacklog?: boolean;
 }
 
+export function nameAttempt({ key, startedMs }: Pick<Ending, "key" | "startedMs">): string {
+  return `${key} ${startedMs}`;
+}
+
 /** `ended` is absent while it runs. `ending` is absent once it has been recorded. */
 interface TrackedRun {
   ended?: { startedMs?: number };
@@ -54,7 +58,7 @@ interface TrackedRun {
 export interface TrackerOptions {
   now(): number;
   /** Whether a run that ended then needs no record, since it has been counted or is too old. */
-  isPast(namespace: string, endedMs: number): boolean;
+  isPast(namespace: string, endedMs: number, attempt?: string): boolean;
   /** A run whose pods were forgotten has been started again. */
   onRetry(id: RunId): void;
 }
@@ -194,7 +198,8 @@ export class RunTracker {
       if (!before.ending.object && id.kind !== POD) this.endings.delete(before.ending);
     }
     const seenMs = this.options.now();
-    const isPast = times && change !== "changed" && this.options.isPast(id.namespace, times.endedMs);
+    const isPast =
+      times && change !== "changed" && this.options.isPast(id.namespace, times.endedMs, nameAttempt({ key, ...times }));
     const isBacklog = times && change === "listed" && seenMs - times.endedMs > RECENT_MS;
     const ending = times && !isPast ? { id, key, ...times, seenMs, isBacklog } : undefined;
     if (ending) this.endings.add(ending);

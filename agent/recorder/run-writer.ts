@@ -5,13 +5,14 @@ import type { Log } from "../base/log.ts";
 import type { Client } from "../cluster/retrying.ts";
 import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import type { RunId } from "../model/kinds.ts";
+import type { CoverageKeeper } from "./coverage.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
 import { readListed, readRelated } from "./read-unwatched.ts";
 import { toRunLine } from "./run-line.ts";
-import type { Ending, RunTracker } from "./run-tracker.ts";
+import { type Ending, nameAttempt, type RunTracker } from "./run-tracker.ts";
 import type { FinishedRun, HistoryStore } from "./store/history-store.ts";
 import type { Watches } from "./watches.ts";
 
@@ -35,6 +36,7 @@ export interface WriterOptions {
   origins: Origins;
   watches: Pick<Watches, "refusals" | "currentSinceMs">;
   store: Pick<HistoryStore, "add">;
+  coverage: Pick<CoverageKeeper, "noteCounted">;
   mayWrite(): boolean;
   onFault(error: unknown): void;
 }
@@ -116,6 +118,7 @@ export class RunWriter {
     const reply = run && (await this.add(run));
     if (reply?.ok === false && this.shouldRetry(ending, ending.id, reply, run)) return;
     if (reply?.ok && reply.body && !ending.isBacklog) metrics.lag.observe((api.serverTime - ending.seenMs) / SECOND);
+    if (reply?.ok) this.options.coverage.noteCounted(nameAttempt(ending), ending.endedMs);
     tracker.close(ending);
   }
 

@@ -59,8 +59,8 @@ export class Term {
     this.store = new HistoryStore({ ...parts, mayWrite, coverage: () => this.coverage.current });
     this.tracker = new RunTracker({
       now: () => api.serverTime,
-      isPast: (namespace, endedMs) =>
-        this.coverage.wasCounted(namespace, endedMs) || endedMs < api.serverTime - config.history.retentionMs,
+      isPast: (namespace, endedMs, attempt) =>
+        this.coverage.wasCounted(namespace, endedMs, attempt) || endedMs < api.serverTime - config.history.retentionMs,
       onRetry: (id) => void this.listPodsAgain(id).catch(onFault),
     });
     this.watches = new Watches({
@@ -70,8 +70,8 @@ export class Term {
         metrics.gaps.inc();
       },
     });
-    const { tracker, origins, watches, store } = this;
-    this.writer = new RunWriter({ ...parts, tracker, origins, watches, store, mayWrite, onFault });
+    const { tracker, origins, watches, store, coverage } = this;
+    this.writer = new RunWriter({ ...parts, tracker, origins, watches, store, coverage, mayWrite, onFault });
   }
 
   get isReady(): boolean {

@@ -31,7 +31,7 @@ export interface FinishedRun {
 
 /**
  * Does every write and delete of RunRecords and TemplateRecords. One is made each time that this copy takes the Lease.
- * After a restart it is given again the runs that ended in the last `OVERLAP_MS` before, so it must know those.
+ * After a crash it may be given again the runs that it took just before, so it must know those.
  */
 export class HistoryStore {
   constructor(private readonly options: StoreOptions) {}

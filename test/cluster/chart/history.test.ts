@@ -22,8 +22,8 @@ async function userWith(t, release, role) {
   return api;
 }
 
-function endedWorkflow(t, name, minutesAgo) {
-  const time = new Date(Date.now() - minutesAgo * 60_000).toISOString();
+function endedWorkflow(t, name) {
+  const time = new Date().toISOString();
   const status = { phase: "Failed", startedAt: time, finishedAt: time, message: "invalid spec: no entrypoint" };
   return t.api.create({ kind: "Workflow", metadata: { name, ...TRACKING }, spec: {}, status });
 }
@@ -31,7 +31,7 @@ function endedWorkflow(t, name, minutesAgo) {
 clusterTest("a viewer finds each run after it is gone, once, and nobody but the recorder writes history", async (t) => {
   const release = new Release(t);
   const unwatched = await t.addNamespace();
-  await endedWorkflow(t, "before", 60);
+  await endedWorkflow(t, "before");
   await release.apply({ config: { history: {}, engines: ["airflow"] } });
   const [first] = await Promise.all([release.recorder(), release.agent()]);
   const [viewer, admin] = await Promise.all(["view", "admin"].map((role) => userWith(t, release, role)));
@@ -96,7 +96,7 @@ clusterTest("a viewer finds each run after it is gone, once, and nobody but the 
   await t.api.delete(before);
   await release.apply({ config: { history: {}, engines: ["airflow"], logLevel: "warn" } });
   const second = await release.recorder(first);
-  await endedWorkflow(t, "during", 0);
+  await endedWorkflow(t, "during");
   await t.api.waitFor(LEASE, ({ spec }) => spec.holderIdentity === second.metadata.name);
   await recordOf(viewer, "during");
   await t.api.waitFor(

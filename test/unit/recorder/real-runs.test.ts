@@ -31,8 +31,6 @@ test("of each real run that has ended, the record says what explain says without
     const records = c.records().filter(({ spec }) => spec.name === name || spec.kind === "Pod");
     recorded[fixture] = records.map(({ answer }) => gist(answer));
     explained[fixture] = [gist(answer)];
-    if (process.env.SHOW && records[0]?.answer.cause?.summary !== answer.cause?.summary)
-      console.log(fixture, records[0]?.answer.cause?.summary);
   }
   expect(Object.keys(explained).length).toBeGreaterThan(30);
   expect(recorded).toEqual(explained);

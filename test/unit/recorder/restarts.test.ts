@@ -39,6 +39,23 @@ test("after kill -9, what still exists is counted once, even if its record was p
   expect([isInGap(c, lostAt), isInGap(c, c.time(-600)), isInGap(c, c.time(-5))]).toEqual([true, false, false]);
 });
 
+test("a record that is pruned at once does not come back, through several restarts", async () => {
+  const c = newCluster();
+  let recorder = await c.startRecorder();
+  job(c, "pruned", "Failed");
+  await c.pass(10);
+  c.remove("runrecords", c.records()[0].metadata.name);
+  for (const end of ["kill", "stop", "kill"]) {
+    recorder[end]();
+    await c.pass(1);
+    recorder = await c.startRecorder();
+    await c.pass(10);
+  }
+  expect(c.counted()).toEqual(["pruned failed"]);
+  await c.pass(200);
+  expect(c.coverage().counted).toEqual([]);
+});
+
 test("a run that the server would not take for a long time is still found after a restart", async () => {
   const c = newCluster();
   const first = await c.startRecorder();
