@@ -1,7 +1,9 @@
 import { expect } from "bun:test";
 import { resolve } from "node:path";
 import { ARGO_PROGRESS_ANNOTATION } from "../../proto/names.ts";
-import { clusterTest, eventually, executorResultOf, faults, loadAgentImage, slowInit } from "../harness/index.ts";
+import { clusterTest, executorResultOf, faults, loadAgentImage, slowInit } from "../harness/index.ts";
+import { recordOf } from "../harness/recorder.ts";
+import { readyAgent } from "./chart/release.ts";
 
 const chart = resolve(import.meta.dir, "../../deploy/chart");
 const reporting = { script: "echo 3/10 >$PROGRESS_FILE; sleep 9000" };
@@ -12,8 +14,8 @@ clusterTest("the compiled agent, installed by the chart and unprivileged, does i
   const helm = (...args) => t.node.run(["helm", ...args, "--namespace", system.namespace]);
   t.defer(() => helm("uninstall", "stepwarden", "--no-hooks", "--ignore-not-found"));
   await helm("install", "stepwarden", chart);
-  const agent = await eventually(async () => (await system.list("Pod"))[0]);
-  await system.waitFor(agent, ({ status }) => status.containerStatuses?.[0].ready);
+  const [agent] = await Promise.all([readyAgent(system), readyAgent(system, undefined, "recorder")]);
+  await t.job({ name: "load", script: "exit 3", job: { ttlSecondsAfterFinished: 0 } });
 
   const working = await t.argoPod(reporting);
   await t.executorResult(working);
@@ -39,6 +41,15 @@ clusterTest("the compiled agent, installed by the chart and unprivileged, does i
   const calls = t.cluster.audit(`system:serviceaccount:${system.namespace}:${spec.serviceAccountName}`);
   expect(calls.filter(({ verb }) => verb === "watch")).toMatchObject([{ resource: "pods", namespace: undefined }]);
   expect(calls.filter(({ code }) => [401, 403, 422].includes(code))).toEqual([]);
+
+  // The CRDs are this release's. Another may share them, and they outlive both.
+  const record = await recordOf(t.api, "load");
+  const idle = ["--set=recorder.replicas=0,nodeSelector.absent=x", "--no-hooks"];
+  await helm("upgrade", "stepwarden", chart, "--reuse-values");
+  await helm("install", "second", chart, ...idle);
+  await helm("uninstall", "second", "stepwarden", "--no-hooks");
+  await helm("install", "stepwarden", chart, ...idle);
+  expect(await recordOf(t.api, "load")).toEqual(record);
 });
 
 clusterTest("with no CRD for task results, progress and findings go in annotations", async (t) => {

@@ -83,7 +83,10 @@ export class LiveDemo {
     const helm = ["helm", "install", "stepwarden", chart, "-n", "stepwarden", "--create-namespace", "-f", "-"];
     await t.node.run(helm, { input: JSON.stringify({ config, readinessProbe: { periodSeconds: 1 } }) });
     const api = t.api.in("stepwarden");
-    const pod = await eventually(async () => (await api.list("Pod"))[0], { what: "the agent's pod" });
+    const pod = await eventually(
+      async () => (await api.list("Pod", { labelSelector: "app.kubernetes.io/component=agent" }))[0],
+      { what: "the agent's pod" },
+    );
     await api.waitFor(pod, ({ status }) => status.containerStatuses?.[0].ready, { what: "the agent to be ready" });
   }
 

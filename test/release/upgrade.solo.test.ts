@@ -72,7 +72,7 @@ for (const reusesValues of [false, true]) {
     const [oldEvents, oldCalls] = [await announcements(t), t.cluster.audit(release.user).length];
     await Promise.all(stories.map((story) => story.withNoAgent?.()));
     await tagImage(t.cluster, tag);
-    await release.agent(oldAgent);
+    await Promise.all([release.agent(oldAgent), release.recorder()]);
     expect(await release.exec("--version")).toBe(`stepwarden ${version}\n`);
     await Promise.all(stories.map((story) => story.afterwards?.()));
     await Promise.all(stories.map((story) => story.atTheEnd?.()));
