@@ -121,6 +121,21 @@ test.each([0.5, 60])(
   },
 );
 
+test("a pod that a retry deletes is no part of the next attempt", async () => {
+  const c = await started();
+  step(c, "wf-old", "Workflow/wf", 3);
+  workflow(c, "wf", "Failed", c.time());
+  await c.pass(10);
+  const second = c.time();
+  workflow(c, "wf", "Running", second);
+  step(c, "wf-old", "Workflow/wf", 3, { deletionTimestamp: second });
+  c.remove("pods", "wf-old");
+  await c.pass(1);
+  workflow(c, "wf", "Succeeded", second);
+  await c.pass(10);
+  expect(c.records().map(({ answer }) => JSON.stringify(answer).includes("wf-old"))).toEqual([true, false]);
+});
+
 test("a run that is deleted before it ends is cancelled, unless its work was done or had failed", async () => {
   const c = await started();
   for (const [name, exitCode] of [["cut"], ["done", 0], ["broken", 3]]) {

@@ -69,6 +69,21 @@ test("a run that the server would not take for a long time is still found after 
   expect(c.counted()).toEqual(["etl failed"]);
 });
 
+test("a run that was seen and deleted, and not yet written at a crash, is in the gap", async () => {
+  const c = newCluster();
+  const first = await c.startRecorder();
+  await c.pass(10);
+  c.refuse = ({ method, plural }) => (method === "POST" && plural === "runrecords" ? 500 : undefined);
+  const lostAt = c.time();
+  job(c, "etl", "Failed");
+  c.remove("jobs", "etl");
+  await c.pass(60);
+  first.kill();
+  await c.startRecorder();
+  await c.pass(10);
+  expect(isInGap(c, lostAt)).toBe(true);
+});
+
 test("an upgrade that adds a namespace records what had ended there", async () => {
   const c = newCluster();
   const first = await c.startRecorder({ namespaces: ["ci"] });
