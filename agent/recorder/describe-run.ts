@@ -1,21 +1,22 @@
 import type { Config } from "../../proto/config.ts";
 import { OPEN_LABEL, type RunRecord } from "../../proto/history.ts";
 import { SECOND } from "../base/clock.ts";
+import { NODE_EVENTS_NAMESPACE } from "../base/resources.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { readerFor } from "../engines/readers.ts";
 import { deletedEarly } from "../model/causes/run.ts";
-import type { RunId } from "../model/kinds.ts";
+import { CLAIM, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
-import { toExplanation } from "../runs/explanation.ts";
+import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
 import { judge } from "../runs/verdict.ts";
-import type { Piece } from "./evidence-pool.ts";
+import type { EvidencePool, Piece } from "./evidence-pool.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
-import { addPiece, unpackObject } from "./pieces.ts";
+import { addPiece, NODE, sharedKey, unpackObject } from "./pieces.ts";
 import type { Ending } from "./run-tracker.ts";
 import type { FinishedRun } from "./store/history-store.ts";
 
@@ -24,6 +25,7 @@ export interface Circumstances {
   origins: Origins;
   unreadable: RunIndex["unreadable"];
   nowMs: number;
+  pool: Pick<EvidencePool, "ownedBy">;
   /** Holds the runs that its steps refer to, if there are any. */
   referents?: RunIndex;
 }
@@ -82,7 +84,16 @@ function explain(
   const index = at.referents ?? new RunIndex(at.unreadable);
   if (object) index.addObject(id.kind, object);
   for (const piece of pieces) addPiece(index, piece);
-  const whole = toExplanation(index, id, judge(index, id, at.config, at.nowMs), at.nowMs);
+  const first = judge(index, id, at.config, at.nowMs);
+  const claims = new Set(
+    [...first.steps, ...first.history].flatMap(({ claims = [] }) => claims.map(({ name }) => name)),
+  );
+  const shared = [
+    ...[...claims].map((name) => sharedKey(id.namespace, { kind: CLAIM, name })),
+    ...nodesOfConcern(first.evidence).map((name) => sharedKey(NODE_EVENTS_NAMESPACE, { kind: NODE, name })),
+  ].flatMap((key) => at.pool.ownedBy(key));
+  for (const piece of shared) addPiece(index, piece);
+  const whole = toExplanation(index, id, shared.length > 0 ? judge(index, id, at.config, at.nowMs) : first, at.nowMs);
   const objects = index.all().objects.map((each) => each.object);
   return { index, answer: { ...hideValues(whole, objects, readerFor(id.kind)), recorded: formatTime(at.nowMs) } };
 }

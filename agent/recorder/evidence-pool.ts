@@ -10,10 +10,10 @@ const MOST_GONE = 30_000;
 /** One thing that a verdict may rest on. */
 export interface Piece {
   uid: string;
-  type: "pod" | "event" | "reports" | Kind;
+  type: "pod" | "event" | "reports" | "stem" | Kind;
   /** The UIDs or keys of what it belongs to. */
   owners: string[];
-  /** Keys of what bears on it and is not its own, such as its node. */
+  /** Keys of what bears on it and may not be its own. */
   context?: string[];
   /** Trimmed, in JSON, which takes a fraction of the memory of a tree of objects. */
   json?: string;
@@ -30,6 +30,8 @@ export interface Piece {
   /** It shows no trouble, so it goes first when there are too many. */
   isRoutine?: boolean;
   isGone?: boolean;
+  /** An Event of a node or a claim, which any run may need. It is kept until it expires. */
+  isShared?: boolean;
 }
 
 /** Keeps the pieces of each run until that run is recorded, even after the API server has deleted them. */
@@ -81,7 +83,7 @@ export class EvidencePool {
     const wanted = new Set([...keys].flatMap((key) => this.about(key)));
     const orphanedAt = new Map<string, number>();
     for (const piece of this.pieces.all()) {
-      if (wanted.has(piece)) continue;
+      if (wanted.has(piece) || (piece.isShared && !piece.isGone)) continue;
       const since = this.orphanedAt.get(piece.uid) ?? nowMs;
       if (nowMs - since < ORPHAN_MS) orphanedAt.set(piece.uid, since);
       else this.delete(piece.uid);

@@ -14,7 +14,7 @@ import type { Piece } from "./evidence-pool.ts";
 
 /** Trims each object as it arrives, and puts it back into an index when its run is judged. */
 
-const NODE = "Node";
+export const NODE = "Node";
 const LONGEST_MESSAGE = 2048;
 
 export function packObject(object: RunObject): Uint8Array {
@@ -54,9 +54,6 @@ export function toPodPiece(pod: RunPod, before: Piece | undefined): Piece {
   const hasRun = pod.snapshot.containers.some(({ state }) => state !== "waiting");
   return {
     ...{ uid, type: "pod", owners: [loose?.kind.isDeclared ? keyOfRun(loose) : loose ? uid : (owner?.uid ?? "")] },
-    context: pod.node
-      ? [`${NODE}/${pod.node}`]
-      : pod.scheduling?.claims.map((name) => `${CLAIM}/${pod.snapshot.namespace}/${name}`),
     // To be cleaned up after its end is no part of a step's story.
     json: JSON.stringify(hasEnded ? { ...pod, snapshot: { ...pod.snapshot, deletion: undefined } } : pod),
     ...{ isLive: !hasEnded, hasEnded, lacksUsage: hasRun && !pod.annotations[USAGE_ANNOTATION] },
@@ -78,14 +75,11 @@ export function toGonePiece(piece: Piece): Piece {
 export function toEventPiece(event: CoreV1Event): Piece | undefined {
   const { uid = "", name, namespace = "", annotations, creationTimestamp, resourceVersion } = event.metadata;
   const about = event.involvedObject;
-  const shared =
-    about.kind === CLAIM
-      ? `${CLAIM}/${namespace}/${about.name}`
-      : about.kind === NODE && isOurs(event) && `${NODE}/${about.name}`;
-  if (!shared && !KINDS.some((kind) => kind.name === about.kind && !kind.starts)) return undefined;
+  const isShared = about.kind === CLAIM || (about.kind === NODE && isOurs(event));
+  if (!isShared && !KINDS.some((kind) => kind.name === about.kind && !kind.starts)) return undefined;
   const usage = isUsage(event) ? parsePodUsage(annotations?.[USAGE_ANNOTATION]) : undefined;
   const named = findNamedRun(event);
-  const owners = [shared || about.uid, usage?.owner?.uid, named && keyOfRun(named)];
+  const owners = [isShared ? sharedKey(namespace, about) : about.uid, usage?.owner?.uid, named && keyOfRun(named)];
   const metadata = { uid, name, namespace, creationTimestamp, resourceVersion };
   return {
     ...{ uid, type: "event", owners: owners.flatMap((owner) => owner ?? []), measures: usage && about.uid },
@@ -95,7 +89,12 @@ export function toEventPiece(event: CoreV1Event): Piece | undefined {
       message: event.message?.slice(0, LONGEST_MESSAGE),
     }),
     isRoutine: event.type === "Normal",
+    isShared,
   };
+}
+
+export function sharedKey(namespace: string, { kind, name }: { kind?: string; name?: string }): string {
+  return `${namespace}/${kind}/${name}`;
 }
 
 /** The run with no object that one of our Events tells of. */
@@ -104,6 +103,22 @@ export function findNamedRun(event: CoreV1Event): RunId | undefined {
   const owner = trace?.usage?.owner;
   const isOwned = KINDS.some((kind) => kind.podLabel && kind.name === owner?.kind);
   return trace && !isOwned ? namedRunId(event.metadata.namespace ?? "", trace.run) : undefined;
+}
+
+/**
+ * A pod that was deleted before the recorder looked has left only its name on its Events, and that begins with its run's.
+ * These give the keys of such beginnings, and the piece by which a run finds what is filed under its own.
+ */
+export function listNameStems({ metadata, involvedObject: { name = "" } }: CoreV1Event): string[] {
+  return [...name.matchAll(/-|$/g)].map(({ index }) => `${metadata.namespace}/${name.slice(0, index)}`);
+}
+
+export function toStemPiece({ namespace, name }: RunId, uid: string): Piece {
+  return { uid: stemId(`${namespace}/${name}`), type: "stem", owners: [uid], context: [`${namespace}/${name}`] };
+}
+
+export function stemId(stem: string): string {
+  return `stem ${stem}`;
 }
 
 export function toReportsPiece({ metadata = {} }: RunObject): Piece {

@@ -14,12 +14,15 @@ import {
   findLooseRun,
   findNamedRun,
   findParent,
+  listNameStems,
   packObject,
+  stemId,
   toChildPiece,
   toEventPiece,
   toGonePiece,
   toPodPiece,
   toReportsPiece,
+  toStemPiece,
 } from "./pieces.ts";
 
 /** An agent's report comes a moment after a pod's end. */
@@ -92,6 +95,7 @@ export class RunTracker {
     const isEnded = isFinished || change === "deleted" || !!deletionTimestamp;
     const hadEnded = !!this.runs.get(uid)?.ended;
     const ending = this.track(id, uid, isEnded ? this.readTimes(id, object, isFinished) : undefined, change);
+    if (change === "listed") this.keep(toStemPiece(id, uid), change);
     if (!isEnded && hadEnded) this.options.onRetry(id);
     if (!ending || ending.wasCutShort) return;
     if (change !== "listed" || !ending.isBacklog || !isFinished) ending.object = packObject(object);
@@ -125,15 +129,19 @@ export class RunTracker {
   /** `isComplete` says that every run and pod is known, so that an old Event about something else is of no use. */
   noteEvent(event: CoreV1Event, change: Change, isComplete: boolean): void {
     const piece = toEventPiece(event);
-    if (!piece || (change === "deleted" && !this.pool.find(piece.uid))) return;
+    if (!piece || change === "deleted") return;
     const nowMs = this.options.now();
     const pod = this.pool.find(event.involvedObject.uid ?? "");
     const isOwned = pod && !piece.owners.includes(pod.owners[0] ?? "");
-    const named = change === "deleted" || isOwned ? undefined : findNamedRun(event);
+    const named = isOwned ? undefined : findNamedRun(event);
     if (named && !this.named.note(named, Math.min(timeOf(event), nowMs), nowMs)) return;
-    const isWanted = named || piece.owners.some((owner) => this.runs.has(owner) || this.pool.find(owner));
-    const isOfPod = event.involvedObject.kind === POD.name;
-    if (change === "listed" && isComplete && isOfPod && !isWanted && nowMs - timeOf(event) > RECENT_MS) return;
+    if (change === "listed" && event.involvedObject.kind === POD.name && !pod) {
+      const stems = listNameStems(event).filter((stem) => this.pool.find(stemId(stem)));
+      const isWanted =
+        named || stems.length > 0 || piece.owners.some((owner) => this.runs.has(owner) || this.pool.find(owner));
+      if (!isWanted && isComplete && nowMs - timeOf(event) > RECENT_MS) return;
+      piece.owners.push(...stems);
+    }
     this.keep(piece, change);
   }
 

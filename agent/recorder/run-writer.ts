@@ -139,9 +139,9 @@ export class RunWriter {
   }
 
   private describe(describe: (at: Circumstances) => FinishedRun | undefined): FinishedRun | undefined {
-    const { config, origins, watches, api, onFault, metrics } = this.options;
+    const { config, origins, watches, api, tracker, onFault, metrics } = this.options;
     try {
-      return describe({ config, origins, unreadable: watches.refusals, nowMs: api.serverTime });
+      return describe({ config, origins, pool: tracker.pool, unreadable: watches.refusals, nowMs: api.serverTime });
     } catch (error) {
       onFault(error);
       metrics.lost.inc();

@@ -30,7 +30,7 @@ test("of each real run that has ended, the record says what explain says without
     await c.pass(8);
     const records = c.records().filter(({ spec }) => spec.name === name || spec.kind === "Pod");
     recorded[fixture] = records.map(({ answer }) => gist(answer));
-    explained[fixture] = [gist(answer)];
+    explained[fixture] = [gist(JSON.parse(JSON.stringify(answer)))];
   }
   expect(Object.keys(explained).length).toBeGreaterThan(30);
   expect(recorded).toEqual(explained);
