@@ -207,16 +207,21 @@ test("a manifest's variables are filled in, and an object that they leave unknow
     expect(await named(name)).toMatchObject({ verdict: "running", warnings: [], steps: [{ progress: undefined }] });
 });
 
-test("Workflows that wait for each other end the search", async () => {
+/** Workflows w0, w1 and so on, each of which waits for the next. The last waits for `last`. */
+async function chain(length, last) {
   const { workflows, pods, nowMs } = await load("awaits-itself");
-  const copy = (name, next) => {
+  const links = Array.from({ length }, (_, place) => {
+    const next = place < length - 1 ? `w${place + 1}` : last;
     const text = JSON.stringify({ workflows, pods }).replaceAll('\\"name\\":\\"awaits-itself', `\\"name\\":\\"${next}`);
-    return JSON.parse(text.replaceAll("awaits-itself", name).replace(/"uid":"/g, `"uid":"${name}`));
-  };
-  const [a, b] = [copy("a", "b"), copy("b", "a")];
-  const objects = { workflows: [...a.workflows, ...b.workflows], pods: [...a.pods, ...b.pods], nowMs };
-  expect(await ask("wf/a", objects)).toMatchObject({
-    verdict: "running",
-    steps: [{ progress: 'waiting for Workflow "b"' }],
+    return JSON.parse(text.replaceAll("awaits-itself", `w${place}`).replaceAll('"uid":"', `"uid":"w${place}`));
   });
+  links.push(await load("late-for-node"));
+  return { workflows: links.flatMap((link) => link.workflows), pods: links.flatMap((link) => link.pods), nowMs };
+}
+
+test("a cause is followed along a chain of Workflows, but not in a circle or without end", async () => {
+  expect((await ask("wf/w0", await chain(3, "late-for-node"))).cause).toMatchObject(cause("Unschedulable"));
+  expect(await ask("wf/w0", await chain(20, "late-for-node"))).toMatchObject({ verdict: "running" });
+  const circle = await ask("wf/w0", await chain(2, "w0"));
+  expect(circle).toMatchObject({ verdict: "running", steps: [{ progress: 'waiting for Workflow "w1"' }] });
 });
