@@ -21,7 +21,7 @@ const nodeOf = ({ workflows }, type = "Pod") =>
 const fixtures = readdirSync(CAPTURED_RUNS)
   .filter((folder) => folder.startsWith("argo"))
   .flatMap((folder) => readdirSync(join(CAPTURED_RUNS, folder)).map((file) => [folder, file.replace(".json", "")]))
-  .filter(([, fixture]) => fixture !== "unknown-executor-error");
+  .filter(([, fixture]) => fixture.replace("initless-", "") in samples);
 
 test.each(fixtures)("real %s: %s", async (folder, fixture) => {
   const name = fixture.replace("initless-", "");
