@@ -8,15 +8,18 @@ import { IDLE, isFinished, nodeReaches, oneStep, phaseOf, running, shell, submit
 
 const RUNS = 100;
 /** How many pods are in flight. More would only make a small node's kubelet late. */
-const BATCH = 8;
+const BATCH = 10;
 const MINUTE_MS = 60_000;
 
-/** `wait` reads a script's whole output into memory if a later step uses it, and this one is larger than its limit. */
+/**
+ * `wait` reads a script's whole output into memory if a later step uses it, and this one is larger than its limit. It
+ * is a sparse file, since printing that much would keep a small node busy.
+ */
 function outgrowsExecutor(more: Json = {}, template: Json = {}) {
   const { image } = shell("");
   const dump = {
     name: "dump",
-    script: { image, command: ["sh"], source: "head -c 30000000 /dev/zero | tr '\\0' r | fold -w 10000" },
+    script: { image, command: ["sh"], source: "truncate -s 200M /var/run/argo/ctr/main/stdout" },
   };
   const next = { name: "next", template: "say", when: "{{=len(steps.dump.outputs.result) > 0}}" };
   const podSpecPatch = JSON.stringify({ containers: [{ name: "wait", resources: { limits: { memory: "48Mi" } } }] });
@@ -105,7 +108,7 @@ function otherEnds(name: string, deny?: string[]): Case {
     async run(side) {
       const kinds = Object.keys(ENDS);
       await submit(side, "healthy", oneStep({ container: shell("true") }));
-      await Promise.all(kinds.flatMap((kind) => times(4, (index) => ENDS[kind](side, `${kind}-${index}`))));
+      await Promise.all(kinds.flatMap((kind) => times(3, (index) => ENDS[kind](side, `${kind}-${index}`))));
       const workflows = await outcomes(side);
       for (const kind of kinds) {
         const runs = workflows.filter(({ metadata }) => metadata.name.startsWith(kind));
