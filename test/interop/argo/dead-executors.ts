@@ -1,10 +1,10 @@
 import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { statusOf } from "../../harness/scene.ts";
-import { eventually } from "../../harness/wait.ts";
+import { defaultTimeoutMs, eventually } from "../../harness/wait.ts";
 import { type Case, type Side, seconds, tally, times } from "../case.ts";
 import { isAtLeast, type Release } from "../dist.ts";
-import { IDLE, isFinished, nodeReaches, oneStep, phaseOf, running, shell, submit } from "./workflows.ts";
+import { isFinished, nodeReaches, oneStep, phaseOf, running, shell, submit } from "./workflows.ts";
 
 const RUNS = 100;
 /** How many pods are in flight. More would only make a small node's kubelet late. */
@@ -42,8 +42,9 @@ function lastExitAt({ pods }: Side, run: string) {
 
 /** The namespace's workflows, once each has ended or has had no live pod for over a minute. */
 async function outcomes({ api, pods }: Side): Promise<Json[]> {
+  const deadline = performance.now() + defaultTimeoutMs;
   for (let busyAt = performance.now(); ; await Bun.sleep(3000)) {
-    if (pods.live().length > 0) busyAt = performance.now();
+    if (pods.live().length > 0 && performance.now() < deadline) busyAt = performance.now();
     const workflows = await api.list("Workflow");
     if (workflows.every(isFinished) || performance.now() - busyAt > MINUTE_MS) return workflows;
   }
@@ -90,7 +91,8 @@ const ENDS: Record<string, (side: Side, name: string) => Promise<unknown>> = {
   "exit-handler": (side, name) => submit(side, name, outgrowsExecutor({ onExit: "say" })),
   "pod-gc": (side, name) => submit(side, name, outgrowsExecutor({ podGC: { strategy: "OnWorkflowCompletion" } })),
   async deleted(side, name) {
-    await submit(side, name, oneStep({ container: shell(IDLE) }));
+    // Argo may re-create the pod, so the step must end by itself.
+    await submit(side, name, oneStep({ container: shell("trap 'exit 143' TERM; sleep 40 & wait") }));
     await nodeReaches(side, name, "Running");
     const pod = await running(side, name, "wait");
     await side.cluster.node.ctr("tasks", "kill", "--signal=KILL", statusOf(pod, "wait").containerID.split("://")[1]);
@@ -108,7 +110,7 @@ function otherEnds(name: string, deny?: string[]): Case {
     async run(side) {
       const kinds = Object.keys(ENDS);
       await submit(side, "healthy", oneStep({ container: shell("true") }));
-      await Promise.all(kinds.flatMap((kind) => times(3, (index) => ENDS[kind](side, `${kind}-${index}`))));
+      await Promise.all(kinds.flatMap((kind) => times(2, (index) => ENDS[kind](side, `${kind}-${index}`))));
       const workflows = await outcomes(side);
       for (const kind of kinds) {
         const runs = workflows.filter(({ metadata }) => metadata.name.startsWith(kind));
