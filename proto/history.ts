@@ -47,6 +47,7 @@ export interface HistoryObject<Spec> {
     name: string;
     namespace: string;
     uid?: string;
+    resourceVersion?: string;
     labels?: Record<string, string>;
     annotations?: Record<string, string>;
   };
@@ -64,6 +65,8 @@ export interface RunSummary {
   /** Empty for a run that has no object. With `startedAt` it tells the attempts of a manual retry apart. */
   uid: string;
   template: string;
+  /** What named the template. Absent for a run that has no object of its own. */
+  templateSource?: "annotation" | "reference" | "generateName" | "name";
   /** Other names that the template is known by. */
   aliases?: string[];
   /** The name of the schedule that started it. */
@@ -190,7 +193,7 @@ export interface Coverage {
 }
 
 /** The fields of the line that the recorder logs for each finished run, whose `msg` is `run`. */
-export interface RunLine extends Omit<RunSummary, "aliases"> {
+export interface RunLine extends Omit<RunSummary, "aliases" | "templateSource"> {
   namespace: string;
   steps: number;
   failedSteps: number;

@@ -10,6 +10,7 @@ export interface Clock {
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
+export const DAY = 24 * 60 * MINUTE;
 
 // setTimeout fires at once on a longer delay. A caller that waits longer is woken early, and must check the time.
 const MAX_TIMER_MS = 2 ** 31 - 1;

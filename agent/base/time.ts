@@ -20,3 +20,8 @@ export function formatTime(ms: number): string {
 export function timestampOf(ms: number | undefined): string | undefined {
   return ms ? formatTime(ms) : undefined;
 }
+
+/** For the fields of the API that want microseconds. */
+export function formatMicroTime(ms: number): string {
+  return formatTime(ms).replace("Z", "000Z");
+}

@@ -10,6 +10,7 @@ const COMMANDS: Commands = {
   recorder: { summary: "Record the cluster's finished runs", load: () => import("./recorder.ts") },
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
+  runs: { summary: "List recent runs, with their verdicts and causes", load: () => import("./runs.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },
   usage: { summary: "Show what steps used, and what they should request", load: () => import("./usage.ts") },
   timeline: { summary: "Tell what happened to this node's pods, in order", load: () => import("./timeline.ts") },

@@ -10,7 +10,8 @@ import { loadConfig } from "../config/load.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { advise } from "../sizing/advice.ts";
 import { command } from "./command.ts";
-import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
+import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, VERDICT_CONFIG } from "./flags.ts";
+import { openCluster } from "./open-cluster.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
 
@@ -20,13 +21,15 @@ const NO_CLUSTER = "The cluster was not read, so this advice knows nothing of it
 
 export default command({
   args: ["[name]"],
+  takesRuns: true,
   flags: {
     ...CLUSTER_FLAGS,
-    "all-namespaces": { short: "A", help: "look in every namespace" },
+    "all-namespaces": ALL_NAMESPACES,
     limits: { help: "suggest tight memory limits too, which kill a step that outgrows its past runs" },
-    prometheus: { value: "URL", help: "read the history there, and not from pods and Events" },
-    since: { value: "DURATION", help: `how far back to read in Prometheus (${DEFAULT_SINCE})` },
+    prometheus: { value: "URL", help: "read the figures there, and not in the cluster" },
+    since: { value: "DURATION", help: `how far back to read (all of history, or ${DEFAULT_SINCE} in Prometheus)` },
     config: { ...VERDICT_CONFIG, help: "the agent's configuration, for the engines that it declares" },
+    "no-headers": NO_HEADERS,
     json: JSON_OUTPUT,
   },
   notes: [
@@ -42,11 +45,12 @@ export default command({
     let found: UsageReading;
     let whyNone: string;
     if (flags.prometheus === undefined) {
-      if (flags.since !== undefined) throw new UserError("--since needs --prometheus");
-      const cluster = await connect(flags, isEverywhere, engines);
+      const periodMs = flags.since === undefined ? Infinity : sinceMsOf(flags.since);
+      const cluster = await openCluster(flags, engines);
       namespace = cluster.namespace;
-      found = await readFromCluster(cluster, name);
-      whyNone = "a step is known from its end until its pod and its Event are gone";
+      found = await readFromCluster(cluster, name, Math.max(0, Date.now() - periodMs));
+      if (found.allTotals.length === 0) await cluster.checkNamespace();
+      whyNone = "a step is known from its end, and without the recorder only until its pod and its Event are gone";
     } else {
       const prometheus = new Prometheus(flags.prometheus, process.env[TOKEN_VARIABLE], process.env[TENANT_VARIABLE]);
       const sinceMs = sinceMsOf(flags.since ?? DEFAULT_SINCE);
@@ -74,6 +78,7 @@ export default command({
     const notes = bounds || steps.length === 0 ? [] : [NO_CLUSTER];
     const terminal = Terminal.of();
     if (flags.json) print([toJson({ namespace, steps, notes, warnings }, 2)]);
+    else if (flags["no-headers"]) print(usageLines(steps, terminal, isEverywhere, false));
     else if (steps.length === 0) print(terminal.hang([], `No step was measured in ${place}; ${whyNone}.`));
     else print([...usageLines(steps, terminal, isEverywhere), ...notes.flatMap((note) => terminal.hang([], note))]);
     return 0;

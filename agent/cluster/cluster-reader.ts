@@ -16,7 +16,12 @@ const PAGE = "500";
 /** The server's own resources. A fault of any other may be that of one engine's webhook. */
 const CORE = "v1";
 
-type ListOptions = Pick<Call, "metadataOnly"> & { labelSelector?: string; fieldSelector?: string };
+type ListOptions = Pick<Call, "metadataOnly"> & {
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** The server's cache answers a selector without reading every object from etcd, but in one page. */
+  fromCache?: boolean;
+};
 
 const LONGEST_LABEL = 63;
 
@@ -39,6 +44,8 @@ export function selectByLabel(label: string | undefined, name: string): string |
 export class ClusterReader {
   /** By resource, why it could not be read. */
   readonly refusals = new Map<string, Failure>();
+  /** The resources that the server does not have. */
+  readonly absent = new Set<string>();
   /** Told how many objects a list of several pages has read so far, and then told with no count that it has ended. */
   onListing?: (resource: Resource, count?: number) => void;
   /** How many of a log's last lines to keep, if not the usual number. */
@@ -62,7 +69,7 @@ export class ClusterReader {
   /** `keep` reduces each object as its page arrives, so that a long list is never in memory whole. */
   async list<T, Kept = T>(
     resource: Resource,
-    { metadataOnly, labelSelector = "", fieldSelector = "" }: ListOptions,
+    { metadataOnly, fromCache, labelSelector = "", fieldSelector = "" }: ListOptions,
     keep: (item: T) => Kept | undefined = (item) => item as unknown as Kept,
   ): Promise<Kept[]> {
     const kept: Kept[] = [];
@@ -70,7 +77,8 @@ export class ClusterReader {
     let count = 0;
     try {
       do {
-        const query = { labelSelector, fieldSelector, limit: PAGE, continue: next };
+        const paging: Record<string, string> = fromCache ? { resourceVersion: "0" } : { limit: PAGE, continue: next };
+        const query = { labelSelector, fieldSelector, ...paging };
         const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
           verb: "list",
           resource,
@@ -132,6 +140,7 @@ export class ClusterReader {
     }
     if (reply.status === 400) throw new UserError(`the API server refuses the request: ${reply.message}`);
     if (reply.status !== 404 && (await this.isServed(call.resource))) this.refusals.set(call.resource.plural, reply);
+    else if (call.verb === "list") this.absent.add(call.resource.plural);
     return undefined;
   }
 }

@@ -1,4 +1,5 @@
 import type { Config } from "../../proto/config.ts";
+import { NotFoundError } from "../base/errors.ts";
 import type { Answer } from "../runs/answer.ts";
 import { toExplanation } from "../runs/explanation.ts";
 import type { Target } from "../runs/target.ts";
@@ -8,6 +9,9 @@ import type { ClusterReader } from "./cluster-reader.ts";
 import { fillReferences } from "./fill-references.ts";
 import { fillDetails } from "./fill-run.ts";
 import { findRun } from "./find-run.ts";
+import { HistoryReader } from "./history/history-reader.ts";
+import type { LiveAnswer } from "./history/recall.ts";
+import { recall } from "./history/recall.ts";
 import { IndexFiller } from "./index-filler.ts";
 
 /** Of the objects that a run refers to, these many get their logs and Events read. */
@@ -19,13 +23,26 @@ export function explain(cluster: ClusterReader, target: Target, config: Config):
 }
 
 export async function explainWith(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
+  const history = new HistoryReader(fill.cluster);
+  const live = await explainLive(fill, target, config).catch((error) =>
+    error instanceof NotFoundError ? error : Promise.reject(error),
+  );
+  const isMissing = live instanceof NotFoundError;
+  const recorded = await recall(history, target, isMissing ? undefined : live, fill.cluster.api.serverTime);
+  if (recorded) return recorded;
+  if (isMissing) throw new NotFoundError([live.message, ...history.warnings].join("; "));
+  return { ...live.answer, warnings: [...live.answer.warnings, ...history.warnings] };
+}
+
+async function explainLive(fill: IndexFiller, target: Target, config: Config): Promise<LiveAnswer> {
   const { cluster } = fill;
-  const { id, warnings } = await findRun(fill, target);
+  const { id, warnings, template } = await findRun(fill, target);
   const judgeNow = (): Judgement => judge(fill.index, id, config, cluster.api.serverTime);
   await fillReferences(fill, [judgeNow().evidence.id], false);
   const first = judgeNow();
   const troubled = first.followed.filter(({ cause }) => cause).slice(0, MOST_FOLLOWED);
   warnings.push(...(await Promise.all([first, ...troubled].map((each) => fillDetails(fill, each)))).flat());
-  const answer = toExplanation(fill.index, id, judgeNow(), cluster.api.serverTime);
-  return { ...answer, warnings: [...answer.warnings, ...warnings] };
+  const judgement = judgeNow();
+  const answer = toExplanation(fill.index, id, judgement, cluster.api.serverTime);
+  return { answer: { ...answer, warnings: [...answer.warnings, ...warnings] }, evidence: judgement.evidence, template };
 }

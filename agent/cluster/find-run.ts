@@ -25,10 +25,13 @@ import { selectByLabel } from "./cluster-reader.ts";
 import { fillRun } from "./fill-run.ts";
 import type { IndexFiller } from "./index-filler.ts";
 import { listRuns } from "./list-runs.ts";
+import { readTemplates } from "./usage/read-templates.ts";
 
 export interface Found {
   id: RunId;
   warnings: string[];
+  /** It was found as the latest run of this template. */
+  template?: string;
 }
 
 /** Finds the run that a name means, and fills the index with it. One that exists comes before what a deleted one has left. */
@@ -55,8 +58,18 @@ async function findRemains(fill: IndexFiller, target: Target, ids: RunId[]): Pro
     const { pods, reports, run } = evidenceFor(fill, each);
     return pods.length + reports.length + run.steps.length > 0;
   });
-  if (id) return { id, warnings: [] };
-  throw await describeMiss(fill.cluster, target);
+  return id ? { id, warnings: [] } : findLatestOfTemplate(fill, target);
+}
+
+async function findLatestOfTemplate(fill: IndexFiller, target: Target): Promise<Found> {
+  const { cluster } = fill;
+  const runs = await listRuns(cluster, target.kinds);
+  const templates = runs.length > 0 ? (await readTemplates(cluster)).templates : undefined;
+  const latest = runs.find(
+    (run) => !run.kind.starts && [run.template, ...(templates?.originOf(run)?.aliases ?? [])].includes(target.name),
+  );
+  if (!latest || latest.name === target.name) throw await describeMiss(cluster, target, runs);
+  return { ...(await findRun(fill, targetFor(latest, cluster.engines))), template: target.name };
 }
 
 /** Of all kinds, a schedule is left out: it is no run. */
@@ -133,7 +146,11 @@ async function findHost(fill: IndexFiller, named: RunId, members: Member[]): Pro
 }
 
 /** What could not be read may well be there. */
-async function describeMiss(cluster: ClusterReader, { kinds, engines, name }: Target): Promise<UserError> {
+async function describeMiss(
+  cluster: ClusterReader,
+  { kinds, engines, name }: Target,
+  runs: RunId[] = [],
+): Promise<UserError> {
   const { refusals, namespace } = cluster;
   await cluster.checkNamespace();
   const blind = refusals.get(PODS.plural) && refusals.get(EVENTS.plural);
@@ -156,7 +173,7 @@ async function describeMiss(cluster: ClusterReader, { kinds, engines, name }: Ta
     return new NotFoundError(`namespace "${namespace}" has no ${kinds.length > 1 ? "run" : what}${unread}`);
   const guess = suggest(
     name,
-    (await listRuns(cluster, kinds)).map((each) => each.name),
+    runs.map((each) => each.name),
   );
   const hint = guess ? `did you mean ${guess}?` : "check -n";
   return new NotFoundError(`namespace "${namespace}" has no ${what} "${name}", and no report of one${unread}; ${hint}`);

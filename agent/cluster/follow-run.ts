@@ -46,7 +46,7 @@ export async function followRun(
         answer = await explainWith(new IndexFiller(cluster, watch?.ended()), next, config);
         answeredAt = clock.now();
         // The pods that are left may all have succeeded, and yet the run never did.
-        if (answer.deleted && wasThere)
+        if (answer.deleted && wasThere && !answer.recorded)
           throw new NotFoundError(`${kind} "${name}" was deleted before it was seen to end`);
       } catch (error) {
         if (!(error instanceof NoAnswerError) || clock.now() - answeredAt > OUTAGE_PATIENCE_MS) throw error;

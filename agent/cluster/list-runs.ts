@@ -11,7 +11,12 @@ import type { ClusterReader } from "./cluster-reader.ts";
 
 /** A run that is no part of another, as a list shows it. */
 export interface ListedRun extends RunId {
+  uid?: string;
   createdMs: number;
+  /** When it was last written to. */
+  changedMs: number;
+  /** For a run that is known by its pods. */
+  template?: string;
 }
 
 /** The runs of these kinds that have these labels, newest first. A step's pod is no run, but a lone pod is. */
@@ -24,15 +29,17 @@ export async function listRuns(
     kinds.some(({ name, podLabel }) => podLabel && metadata?.ownerReferences?.some(({ kind }) => kind === name));
   const lists = kinds.map((kind) =>
     cluster.list(kind.resource, { labelSelector, metadataOnly: kind !== POD }, (object: RunObject) => {
-      const { namespace = "", name = "", creationTimestamp } = object.metadata ?? {};
+      const { namespace = "", name = "", uid, creationTimestamp, managedFields = [] } = object.metadata ?? {};
       const snapshot = kind === POD ? cluster.snapshotOf(object) : undefined;
       if (isPart(object) || (kind === POD && kinds.length > 1 && !snapshot)) return undefined;
       const id = snapshot?.declared && snapshot.run ? namedRunId(namespace, snapshot.run) : { kind, namespace, name };
-      return { ...id, createdMs: msOf(creationTimestamp) ?? 0 };
+      const createdMs = msOf(creationTimestamp) ?? 0;
+      const changedMs = Math.max(createdMs, ...managedFields.map(({ time }) => msOf(time) ?? 0));
+      return { ...id, uid, createdMs, changedMs, template: snapshot?.names?.template };
     }),
   );
   const runs = (await Promise.all(lists)).flat().sort((a, b) => b.createdMs - a.createdMs);
-  return [...new Map(runs.map((run) => [keyOfRun(run), run])).values()];
+  return [...Map.groupBy(runs, keyOfRun).values()].flatMap((pods) => pods.slice(0, 1));
 }
 
 /** Each run takes several lists of its own. */

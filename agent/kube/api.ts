@@ -8,7 +8,7 @@ import { type Failure, failureOf, type Reply } from "./reply.ts";
 
 const TIMEOUT_MS = 15 * SECOND;
 const CREDENTIALS_TTL_MS = MINUTE;
-const METHODS = { get: "GET", list: "GET", watch: "GET", create: "POST", patch: "PATCH" };
+const METHODS = { get: "GET", list: "GET", watch: "GET", create: "POST", patch: "PATCH", delete: "DELETE" };
 const partialMetadataType = ({ verb }: Call): string =>
   `application/json;as=PartialObjectMetadata${verb === "list" ? "List" : ""};g=meta.k8s.io;v=v1,application/json`;
 

@@ -2,7 +2,7 @@ import { PODS, type Resource } from "../base/resources.ts";
 
 /** One request to the API server. */
 export interface Call {
-  verb: "get" | "list" | "watch" | "create" | "patch";
+  verb: "get" | "list" | "watch" | "create" | "patch" | "delete";
   resource: Resource;
   namespace?: string;
   name?: string;

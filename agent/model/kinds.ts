@@ -20,6 +20,8 @@ export interface Kind {
   hasNamedSteps?: true;
   /** The template that the object says it was made from. Reading it takes the whole object. */
   findReference?(object: { metadata?: V1ObjectMeta }): string | undefined;
+  /** A label that names its template, unless it repeats the run's own name. */
+  templateLabel?: string;
   /** It stands for a declared engine, whose runs have no object. */
   isDeclared?: true;
 }

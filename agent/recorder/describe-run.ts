@@ -11,7 +11,7 @@ import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts
 import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
-import { readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
+import { attemptsSince, readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
 import { judge } from "../runs/verdict.ts";
 import type { EvidencePool, Piece } from "./evidence-pool.ts";
 import type { NamedRun } from "./named-runs.ts";
@@ -44,10 +44,9 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   const template = origin?.template ?? index.all().pods[0]?.snapshot.names?.template ?? id.name;
   const aliases = [...new Set(origin?.aliases)].filter((alias) => alias !== template);
   const identity = { uid, template, aliases: aliases.length > 0 ? aliases : undefined, schedule: origin?.schedule };
-  const isNew = ({ since }: StepAnswer): boolean => (msOf(since) ?? Infinity) >= startedMs;
   return {
-    record: toRunRecord(answer, { ...identity, startedAt: formatTime(startedMs) }),
-    ...{ kind: id.kind, origin, answer, newSteps: [...answer.history, ...answer.steps].filter(isNew) },
+    record: toRunRecord(answer, { ...identity, templateSource: origin?.source, startedAt: formatTime(startedMs) }),
+    ...{ answer, newSteps: attemptsSince(answer, startedMs) },
   };
 }
 
@@ -72,7 +71,7 @@ export function describeNamedRun(
   const template = draft?.spec.template ?? names?.template ?? id.kind.name;
   const record: RunRecord = toRunRecord(answer, { uid: "", template, startedAt });
   record.metadata.labels = { ...record.metadata.labels, [OPEN_LABEL]: String(!isFinal) };
-  return { record, kind: id.kind, answer, newSteps };
+  return { record, answer, newSteps };
 }
 
 function explain(

@@ -1,6 +1,6 @@
 import { LEASES, type RecorderLease } from "../../proto/history.ts";
 import { type Clock, SECOND } from "../base/clock.ts";
-import { formatTime, msOf } from "../base/time.ts";
+import { formatMicroTime, msOf } from "../base/time.ts";
 import type { Api } from "../kube/api.ts";
 import type { Reply } from "../kube/reply.ts";
 
@@ -10,8 +10,8 @@ const HOLD_MS = 15 * SECOND;
 const TIMEOUT_MS = 4 * SECOND;
 
 export type Annotations = Record<string, string>;
-/** Is given the Lease's annotations as they are, and returns those to change. `null` removes one. */
-export type Annotate = (current: Annotations) => Record<string, string | null>;
+/** Returns the annotations to change. `null` removes one. */
+export type Annotate = () => Record<string, string | null>;
 
 export interface LeaseName {
   namespace: string;
@@ -67,13 +67,12 @@ export class Lease {
     }
     // One that was deleted under its holder is written again with what that holder knows.
     const isRenewal = this.wasHolder && (holderIdentity === identity || !read.ok);
-    // The API wants microseconds.
-    const now = formatTime(this.api.serverTime).replace("Z", "000Z");
+    const now = formatMicroTime(this.api.serverTime);
     const body = {
       ...{ apiVersion: LEASES.apiVersion, kind: "Lease" },
       metadata: {
         ...{ name, resourceVersion: metadata.resourceVersion },
-        annotations: isRenewal ? annotate?.(this.annotations) : undefined,
+        annotations: isRenewal ? annotate?.() : undefined,
       },
       spec: { holderIdentity: holder, leaseDurationSeconds: DURATION_SECONDS, renewTime: now },
     };

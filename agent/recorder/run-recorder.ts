@@ -34,7 +34,7 @@ export async function runRecorder(
   const stop = AbortSignal.any([signal, bug.signal]);
   let term: Term | undefined;
   let isStandingBy = false;
-  const annotate: Annotate = (current) => term?.annotateLease(current) ?? {};
+  const annotate: Annotate = () => term?.annotateLease() ?? {};
   const listener = listen(settings.listen, {
     isReady: () => isStandingBy || (lease.isHeld && !!term?.isReady),
     metrics() {
@@ -60,7 +60,7 @@ export async function runRecorder(
       if (reply.ok && isStandingBy) log.write("info", { leader: reply.body }, "standing by");
       if (lease.term !== before) {
         log.writeOnce("info", {}, "leading");
-        term = new Term({ api, clock, log, config: settings.config, metrics }, lease);
+        term = new Term({ api, clock, log, config: settings.config, leaseName: settings.lease, metrics }, lease);
         term.run().catch((error) => bug.abort(error));
       }
       await sleep(clock, reply.ok && !isStandingBy ? RENEW_MS : STANDBY_MS, stop);

@@ -21,19 +21,23 @@ import { isWatchedNamespace } from "../model/policy.ts";
 import { runPodOf } from "../runs/run-pod.ts";
 import { CoverageKeeper } from "./coverage.ts";
 import { listFeeds } from "./feeds.ts";
-import type { Annotations, Lease } from "./lease.ts";
+import type { Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import { Origins } from "./origins.ts";
 import { type Ending, RunTracker } from "./run-tracker.ts";
 import { RunWriter } from "./run-writer.ts";
-import { HistoryStore, type StoreOptions } from "./store/history-store.ts";
+import { HistoryStore } from "./store/history-store.ts";
+import type { StoreOptions } from "./store/options.ts";
 import { Watches } from "./watches.ts";
 
 const SWEEP_MS = 30 * SECOND;
 /** A watch that comes back may yet be told that it has missed something. */
 const STEADY_MS = 2 * SECOND;
 
-export type RecorderParts = Pick<StoreOptions, "clock" | "log" | "config"> & { api: Client; metrics: RecorderMetrics };
+export type RecorderParts = Pick<StoreOptions, "clock" | "log" | "config" | "leaseName"> & {
+  api: Client;
+  metrics: RecorderMetrics;
+};
 
 /** The work of one copy, from when it takes the Lease until it stops or loses it. */
 export class Term {
@@ -89,7 +93,7 @@ export class Term {
       await this.store.start(signal);
       this.isWriting = true;
       log.writeOnce("info", { unwritten: this.tracker.endings.size }, "recording");
-      await this.writer.run(signal);
+      await Promise.all([this.writer.run(signal), this.store.run(signal)]);
     };
     await this.restoreNamedRuns();
     this.startProblem = undefined;
@@ -103,7 +107,7 @@ export class Term {
     unwritten.set(this.tracker.endings.size);
   }
 
-  annotateLease(current: Annotations): Record<string, string | null> {
+  annotateLease(): Record<string, string | null> {
     const problem = { [PROBLEM_ANNOTATION]: this.startProblem ?? this.watches.problem ?? this.writer.problem ?? null };
     if (!this.isWriting) return problem;
     const nowMs = this.parts.api.serverTime;
@@ -116,7 +120,6 @@ export class Term {
       this.coverage.advance(oldest(fragile, nowMs), oldest([...endings], named.oldestEndMs));
     return {
       ...problem,
-      ...this.store.annotateLease(current),
       [COVERAGE_ANNOTATION]: JSON.stringify(this.coverage.current),
     };
   }

@@ -1,3 +1,4 @@
+import type { RunSummary } from "../../proto/history.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { formatTime } from "../base/time.ts";
 import type { Finding } from "../model/finding.ts";
@@ -7,7 +8,7 @@ import type { Verdict } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 
-/** What `explain --json` and `stuck --json` print. Times are in RFC 3339. */
+/** What `explain`, `stuck` and `runs` print with `--json`. Times are in RFC 3339. */
 
 export type FindingAnswer = Pick<Finding, "reason" | "class" | "key" | "summary" | "fix"> & { details: string[] };
 
@@ -100,6 +101,31 @@ export interface Survey {
   partial: boolean;
   /** Runs of one cause are adjacent. Stuck ones come first, and then those that have waited longest. */
   runs: BlockedRun[];
+  warnings: string[];
+}
+
+export interface RunRow
+  extends Omit<RunSummary, "version" | "uid" | "templateSource" | "aliases" | "verdict" | "finishedAt"> {
+  namespace: string;
+  verdict: Verdict;
+  finishedAt?: string;
+}
+
+/** A time in which the recorder was down. One that still lasts has no end. */
+export interface OpenGap {
+  from: string;
+  to?: string;
+}
+
+export interface RunList {
+  /** Absent for all namespaces. */
+  namespace?: string;
+  /** The unfinished ones, and then the one that finished last. */
+  runs: RunRow[];
+  /** There are older ones. */
+  more: boolean;
+  /** Every run that ended since then is known, but for the gaps. Absent where no history is kept. */
+  history?: { since: string; gaps: OpenGap[] };
   warnings: string[];
 }
 

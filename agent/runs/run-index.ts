@@ -40,9 +40,9 @@ export class RunIndex {
   addObject(kind: Kind, object: RunObject): void {
     const { namespace = "", name = "", uid = "", generateName, ownerReferences = [] } = object.metadata ?? {};
     const keys = [
-      keyOf(namespace, { kind: kind.name, name }),
-      ...(generateName ? [`from ${keyOf(namespace, { kind: kind.name, name: generateName })}`] : []),
-      ...ownerReferences.map((owner) => `${kind.name} of ${keyOf(namespace, owner)}`),
+      keyOfName(namespace, { kind: kind.name, name }),
+      ...(generateName ? [`from ${keyOfName(namespace, { kind: kind.name, name: generateName })}`] : []),
+      ...ownerReferences.map((owner) => `${kind.name} of ${keyOfName(namespace, owner)}`),
       ...(readerFor(kind)?.shares?.(object) ?? []).map((share) => `${kind.name} with ${share}`),
     ];
     this.objects.set(uid, keys, { kind, namespace, name, object: slim(object) });
@@ -117,7 +117,7 @@ export class RunIndex {
 
   /** For a pod, these include our Events about it on its owner. */
   eventsOf(namespace: string, about: Name): CoreV1Event[] {
-    return this.events.get(keyOf(namespace, about));
+    return this.events.get(keyOfName(namespace, about));
   }
 
   /** What the pods of this name used, by their UID, from the Events that outlive them. */
@@ -145,15 +145,15 @@ export class RunIndex {
 }
 
 export function keyOfRun({ kind, namespace, name }: RunId): string {
-  return keyOf(namespace, { kind: kind.name, name });
+  return keyOfName(namespace, { kind: kind.name, name });
 }
 
-function keyOf(namespace: string, { kind, name }: Name): string {
+export function keyOfName(namespace: string, { kind, name }: Name): string {
   return `${namespace}/${kind}/${name}`;
 }
 
 function keysOf(namespace: string, names: (Name | undefined)[]): string[] {
-  return names.flatMap((name) => (name ? keyOf(namespace, name) : []));
+  return names.flatMap((name) => (name ? keyOfName(namespace, name) : []));
 }
 
 function slim<T extends RunObject>(object: T): T {

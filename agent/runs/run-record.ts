@@ -15,18 +15,21 @@ import { SECOND } from "../base/clock.ts";
 import { compressText, decompressText } from "../base/decompress.ts";
 import { toLabelValue, toObjectName } from "../base/label-value.ts";
 import { msOf } from "../base/time.ts";
-import type { Answer, StepAnswer } from "./answer.ts";
+import type { Answer, RunRow, StepAnswer } from "./answer.ts";
 
 /** A larger run loses the steps that say least, so that one record cannot fill the history. */
 const LARGEST_PACKED = 64 * 1024;
 const LARGEST_UNPACKED = 32 * 2 ** 20;
 
 /** What a record says of its run besides the answer. */
-export type RunIdentity = Pick<RunSummary, "uid" | "template" | "aliases" | "schedule" | "startedAt">;
+export type RunIdentity = Pick<
+  RunSummary,
+  "uid" | "template" | "templateSource" | "aliases" | "schedule" | "startedAt"
+>;
 
 /** The same attempt at the same run always gets the same name, so that a second write of it conflicts. */
 export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
-  const { kind, name, namespace, trouble, cause, steps, timing } = answer;
+  const { kind, name, namespace } = answer;
   const { uid, template, schedule, startedAt } = identity;
   const verdict = answer.verdict === "succeeded" ? "succeeded" : "failed";
   const finishedAt = answer.since ?? startedAt;
@@ -42,15 +45,22 @@ export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
     kind: "RunRecord",
     metadata: { name: toObjectName(name, JSON.stringify([kind, name, uid, startedAt])), namespace, labels },
     spec: {
-      ...{ version: HISTORY_VERSION, kind, name, ...identity, verdict, trouble },
-      ...{ reason: cause?.reason, class: cause?.class, summary: cause?.summary },
-      step: cause && steps.find((step) => step.cause?.key === cause.key)?.name,
-      finishedAt,
-      seconds: timing?.seconds ?? 0,
+      ...{ version: HISTORY_VERSION, kind, name, ...identity, ...summarize(answer), verdict, finishedAt },
       answer: pack(answer),
     },
   };
 }
+
+/** What a list of runs shows of an answer. */
+export function summarize({ verdict, trouble, cause, steps, timing }: Answer): Gist {
+  return {
+    ...{ verdict, trouble, reason: cause?.reason, class: cause?.class, summary: cause?.summary },
+    step: cause && steps.find((step) => step.cause?.key === cause.key)?.name,
+    seconds: timing?.seconds ?? 0,
+  };
+}
+
+type Gist = Pick<RunRow, "verdict" | "trouble" | "reason" | "class" | "summary" | "step" | "seconds">;
 
 /** Anyone who may view the namespace can read a record, so it holds no log. */
 function pack(answer: Answer): string {
@@ -70,7 +80,7 @@ function pack(answer: Answer): string {
 }
 
 const text = v.optional(v.string());
-const time = v.pipe(
+export const TIME = v.pipe(
   v.string(),
   v.check((value) => msOf(value) !== undefined),
 );
@@ -79,7 +89,7 @@ const summary = v.object({
   ...{ template: v.string(), aliases: v.optional(v.array(v.string())), schedule: text },
   ...{ verdict: v.picklist(["succeeded", "failed"]), trouble: v.boolean() },
   ...{ reason: text, class: v.optional(v.picklist(CAUSE_CLASSES)), summary: text, step: text },
-  ...{ startedAt: time, finishedAt: time, seconds: v.number() },
+  ...{ startedAt: TIME, finishedAt: TIME, seconds: v.number() },
 });
 
 /** Returns nothing for a record that is damaged, or of a later version. */
@@ -97,4 +107,9 @@ export function readRecordedAnswer({ spec }: RunRecord): Answer | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A manual retry keeps the steps that succeeded, and those are in the record of the attempt before. */
+export function attemptsSince({ history, steps }: Answer, startedMs: number): StepAnswer[] {
+  return [...history, ...steps].filter(({ since }) => (msOf(since) ?? Infinity) >= startedMs);
 }

@@ -41,7 +41,9 @@ export class Templates {
     const { metadata = {} } = object;
     const { namespace = "", name = "" } = metadata;
     const schedule = this.findSchedule(kind, metadata);
-    const found = findOrigin({ metadata, reference: kind.findReference?.(object), schedule });
+    const labelled = metadata.labels?.[kind.templateLabel ?? ""];
+    const reference = kind.findReference?.(object) ?? (labelled === name ? undefined : labelled);
+    const found = findOrigin({ metadata, reference, schedule });
     const origin = kind.starts ? { ...found, aliases: [...found.aliases, name] } : found;
     this.objects.set(`${namespace}/${kind.name}/${name}`, origin);
     const guess = kind.starts ? name : guessTemplate(name);
@@ -49,6 +51,10 @@ export class Templates {
     const siblings = this.siblings.get(`${namespace}/${guess}`) ?? [];
     if (siblings.some((known) => known.origin.template === origin.template)) return;
     this.siblings.set(`${namespace}/${guess}`, [...siblings, { kind: kind.starts?.kind ?? kind, origin }]);
+  }
+
+  originOf({ kind, namespace, name }: RunId): Origin | undefined {
+    return this.objects.get(`${namespace}/${kind.name}/${name}`);
   }
 
   /** `aliases` are the other names by which a user may ask for it. */

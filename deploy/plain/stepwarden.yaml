@@ -164,6 +164,13 @@ rules:
       - workloads
     verbs:
       - list
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - runrecords
+      - templaterecords
+    verbs:
+      - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -391,6 +398,58 @@ spec:
       schema:
         openAPIV3Schema:
           description: One finished run, as stepwarden's recorder saw it. Read it with `stepwarden explain`.
+          type: object
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templaterecords.history.stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/component: records
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: history.stepwarden
+  scope: Namespaced
+  names:
+    kind: TemplateRecord
+    listKind: TemplateRecordList
+    plural: templaterecords
+    singular: templaterecord
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Template
+          type: string
+          jsonPath: .spec.template
+        - name: Runs
+          type: integer
+          jsonPath: .spec.runs
+        - name: Failed
+          type: integer
+          jsonPath: .spec.failed
+        - name: Last run
+          type: date
+          jsonPath: .spec.lastRunAt
+        - name: Last failure
+          type: date
+          jsonPath: .spec.lastFailedAt
+      schema:
+        openAPIV3Schema:
+          description: The totals of one template's runs. Read them with `stepwarden usage`.
           type: object
           required:
             - spec
@@ -687,6 +746,7 @@ rules:
       - leases
     resourceNames:
       - stepwarden-recorder
+      - stepwarden-recorder-logs
     verbs:
       - get
       - patch

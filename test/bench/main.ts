@@ -14,6 +14,7 @@ import { fleet } from "./fleet.ts";
 import { fullJournal } from "./full-journal.ts";
 import { fullNode } from "./full-node.ts";
 import { churn, scale } from "./growth.ts";
+import { history } from "./history.ts";
 import { idle } from "./idle.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
@@ -35,6 +36,7 @@ const GROUPS: Record<string, Section>[] = [
   { "full-journal": fullJournal },
   { fleet },
   { stuck },
+  { history },
   { advice },
   { "short-lived": shortLived },
   { "recorder-memory": recorderMemory },

@@ -25,6 +25,9 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
     answer.notes.map((note): Row => ["Note", "yellow", describeCause(note)]),
     ...answer.nodes.map((node) => nodeRows(node, nowMs)),
     historyRows(answer, nowMs),
+    answer.omittedSteps
+      ? [["Note", "dim", `Its record leaves out ${plural(answer.omittedSteps, "step")}.`] satisfies Row]
+      : [],
   ].filter((rows) => rows.length > 0);
   const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
     const head = pad([[style, rows[index - 1]?.[0] === label ? "" : label]], { width: LABEL_WIDTH });
@@ -56,7 +59,9 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
     verdict === "succeeded" && !trouble && counts.length > 0 && `, after ${counts.join(" and ")}`,
     latestRun && ` (its latest run, ${latestRun.kind} ${latestRun.name})`,
     answer.partOf && ` (part of ${answer.partOf})`,
-    answer.deleted && " (it has been deleted)",
+    answer.recorded
+      ? ` (from history${answer.deleted ? "; it has been deleted" : ""})`
+      : answer.deleted && " (it has been deleted)",
   ];
   const style = isWell && trouble ? "yellow" : VERDICT_STYLES[verdict];
   return terminal.line(

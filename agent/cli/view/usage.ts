@@ -33,7 +33,12 @@ const FIGURES = {
 type Cells = Row<keyof typeof FIGURES>;
 
 /** Two lines for each container. Its name stands to their left where that fits, and otherwise above them. */
-export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespace: boolean): string[] {
+export function usageLines(
+  steps: StepAdvice[],
+  terminal: Terminal,
+  withNamespace: boolean,
+  hasHeaders: boolean = true,
+): string[] {
   const cells = steps.flatMap((step) => BOTH.map((resource) => cellsOf(resource, step[resource], 0)));
   const unitWidth = Math.max(" core-h".length, NO_ADVICE.length - new Table({ freed: FIGURES.freed }, cells).width);
   const room = terminal.width - GAP.length - new Table(FIGURES, cells).width - unitWidth;
@@ -69,7 +74,7 @@ export function usageLines(steps: StepAdvice[], terminal: Terminal, withNamespac
     ];
   });
   const header = `${isBeside ? left.header : ""}${GAP}${table.header}`;
-  return [line(["dim", header]), ...rows, "", ...terminal.hang([], summaryOf(steps))];
+  return hasHeaders ? [line(["dim", header]), ...rows, "", ...terminal.hang([], summaryOf(steps))] : rows;
 }
 
 function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): Cells {

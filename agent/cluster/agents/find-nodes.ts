@@ -10,10 +10,12 @@ import type { Kind } from "../../model/kinds.ts";
 import { POD } from "../../model/kinds.ts";
 import type { RunObject } from "../../model/run.ts";
 import { fromKeptReports } from "../../runs/reports.ts";
+import { readRecordedAnswer } from "../../runs/run-record.ts";
 import type { PodName } from "../../runs/selection.ts";
 import { type Selection, selector } from "../../runs/selection.ts";
 import { parseReference } from "../../runs/target.ts";
 import { ClusterReader, selectByLabel } from "../cluster-reader.ts";
+import { HistoryReader } from "../history/history-reader.ts";
 
 /** A pod that the API server knows or has a trace of. It has no node until it is scheduled. */
 interface Trace extends PodName {
@@ -29,7 +31,7 @@ export interface Placement {
   current(): Promise<string[]>;
 }
 
-/** Finds the nodes that a run or a pod has been on, from its pods, the agents' reports and Events. */
+/** Finds the nodes that a run or a pod has been on, from its pods, the agents' reports, Events and history. */
 export async function findNodes(api: ClusterReader["api"], given: Selection): Promise<Placement> {
   const { kinds, name, namespace } = targetOf(given, api.access.namespace);
   const cluster = new ClusterReader(api, namespace);
@@ -40,7 +42,11 @@ export async function findNodes(api: ClusterReader["api"], given: Selection): Pr
   });
   const among = (traces: Trace[], kind: Kind): Trace[] =>
     traces.filter((trace) => selector({ pod: select(kind).pod })?.(trace));
-  const lists = [...kinds.map((kind) => podsOf(cluster, kind, name)), ...remainsOf(cluster, kinds, name)];
+  const lists = [
+    ...kinds.map((kind) => podsOf(cluster, kind, name)),
+    ...remainsOf(cluster, kinds, name),
+    recordsOf(cluster, kinds, name),
+  ];
   let traces = (await Promise.all(lists)).flat();
   // No selector finds a pod by its UID, or a run whose pods lack the usual label.
   if (!kinds.some((kind) => among(traces, kind).length > 0)) traces = await cluster.list(PODS, {}, traceOfPod);
@@ -94,6 +100,20 @@ function remainsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise
   ];
 }
 
+/** A run's record names the node of each step, for as long as history reaches. */
+async function recordsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise<Trace[]> {
+  const records = await new HistoryReader(cluster).findByRunOrPod(name);
+  return records.flatMap(({ summary, record }) => {
+    const { steps = [], history = [] } = readRecordedAnswer(record) ?? {};
+    const owner = kinds.some((kind) => kind.name === summary.kind)
+      ? ({ ...summary, apiVersion: "" } as Owner)
+      : undefined;
+    return [...steps, ...history].flatMap(({ pod }) =>
+      pod ? { uid: pod.uid ?? "", name: pod.name, node: pod.node, owner } : [],
+    );
+  });
+}
+
 function traceOfPod(pod: V1Pod): Trace {
   const { uid = "", name } = pod.metadata ?? {};
   const { owner, parent } = snapshotOf(pod) ?? { owner: pod.metadata?.ownerReferences?.[0] };
@@ -125,5 +145,7 @@ function missOf({ refusals, namespace }: ClusterReader, name: string): UserError
   const [refusal] = refusals.values();
   const way = "name its node with --node";
   if (refusal) return new NoAnswerError(`the nodes of "${name}" cannot be found: ${refusal.message}; ${way}`);
-  return new NotFoundError(`namespace "${namespace}" has no pod, report or Event of "${name}"; check -n, or ${way}`);
+  return new NotFoundError(
+    `namespace "${namespace}" has no pod, report, Event or record of "${name}"; check -n, or ${way}`,
+  );
 }

@@ -7,6 +7,7 @@ import type { AdviceOptions } from "../../sizing/advice.ts";
 import type { PodsWithoutFigures } from "../../sizing/notes.ts";
 import { addTotals, type KeyedTotals, toTotals } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
+import { readFromHistory } from "./from-history.ts";
 import { readBounds } from "./read-bounds.ts";
 import { readTemplates } from "./read-templates.ts";
 import { readStepPods, type StepPod } from "./step-pods.ts";
@@ -16,18 +17,29 @@ export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFig
   warnings: string[];
 }
 
-/** Adds up the figures of pods and Events. A name picks steps, each of which still rests on all of its runs. */
-export async function readFromCluster(cluster: ClusterReader, name: string | undefined): Promise<UsageReading> {
-  const { pods, warnings } = await readStepPods(cluster);
-  if (pods.length === 0) return { allTotals: [], warnings };
-  const [owners, admission] = await Promise.all([readTemplates(cluster, pods), readBounds(cluster)]);
-  const allTotals = new Map<string, KeyedTotals>();
-  const picked = new Set<string>();
+/** Adds up history, and the pods and Events that it lacks. A name picks steps, each of which still rests on all of its runs. */
+export async function readFromCluster(
+  cluster: ClusterReader,
+  name: string | undefined,
+  sinceMs: number = 0,
+): Promise<UsageReading> {
+  const [{ pods, warnings }, history] = await Promise.all([
+    readStepPods(cluster),
+    readFromHistory(cluster, name, sinceMs),
+  ]);
+  const { allTotals, picked } = history;
+  warnings.push(...history.warnings);
+  if (pods.length + allTotals.size === 0) return { allTotals: [], warnings };
+  const [owners, admission, isRecorded] = await Promise.all([
+    readTemplates(cluster, pods),
+    readBounds(cluster),
+    history.findRecorded(pods),
+  ]);
   for (const pod of pods) {
     const { key, aliases } = owners.templates.identify(pod);
     if (name === undefined || isNamed(pod, [key.template, key.step, ...aliases], name)) picked.add(stepKeyId(key));
     const { usage, beganMs } = pod;
-    if (typeof usage === "string") continue;
+    if (typeof usage === "string" || beganMs < sinceMs || isRecorded(pod, key)) continue;
     const layout = findPodLayout(usage);
     for (const container of layout.containers) {
       addTotals(allTotals, { ...key, container: container.name, totals: toTotals(usage, container, beganMs, layout) });

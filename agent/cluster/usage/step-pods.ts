@@ -10,6 +10,7 @@ import type { PodUsage } from "../../../proto/usage.ts";
 import { NoAnswerError } from "../../base/errors.ts";
 import { PODS } from "../../base/resources.ts";
 import { plural } from "../../base/text.ts";
+import { msOf } from "../../base/time.ts";
 import { parsePodUsage } from "../../model/parse-usage.ts";
 import { isTerminal } from "../../model/pod.ts";
 import { readStepNames } from "../../model/step-key.ts";
@@ -24,6 +25,8 @@ export interface StepPod extends Member, Pick<PodUsage, "run"> {
   /** Its figures, or why it has none. */
   usage: PodUsage | "unfinished" | "unmeasured";
   beganMs: number;
+  /** When the pod, or its Event, was created. */
+  seenMs: number;
 }
 
 /** Reads the annotations of finished pods, the Events of those that are gone, and the pods that have neither. */
@@ -40,10 +43,11 @@ export async function readStepPods(cluster: ClusterReader): Promise<{ pods: Step
     if (!usage) return uid;
     // The run that began last has the present requests. An Event is made when its run ends.
     const ranSeconds = isEvent ? Math.max(0, ...usage.containers.map(({ seconds = 0 }) => seconds)) : 0;
-    const beganMs = Math.max(0, (Date.parse(String(metadata.creationTimestamp)) || 0) - ranSeconds * 1000);
+    const seenMs = msOf(metadata.creationTimestamp) ?? 0;
+    const beganMs = Math.max(0, seenMs - ranSeconds * 1000);
     const { owner, parent, run } = usage;
     const name = isEvent ? annotations[EVENT_POD_ANNOTATION] : metadata.name;
-    pods.set(uid, { namespace, name, names: readStepNames(usage), owner, parent, run, usage, beganMs });
+    pods.set(uid, { namespace, name, names: readStepNames(usage), owner, parent, run, usage, beganMs, seenMs });
     return uid;
   };
   const addWithoutFigures = (pod: V1Pod): undefined => {
@@ -52,7 +56,7 @@ export async function readStepPods(cluster: ClusterReader): Promise<{ pods: Step
     if (!snapshot?.names || (isTerminal(snapshot) && !snapshot.containers.some(({ id }) => id))) return;
     const { uid, namespace, name, names, owner, parent, run } = snapshot;
     const usage = isTerminal(snapshot) ? "unmeasured" : "unfinished";
-    pods.set(uid, { namespace, name, names, owner, parent, run, usage, beganMs: 0 });
+    pods.set(uid, { namespace, name, names, owner, parent, run, usage, beganMs: 0, seenMs: 0 });
   };
 
   // Pods go first, so that one that is deleted meanwhile is still found by its Event.

@@ -6,6 +6,7 @@ export const TASK_RUN: Kind = {
   resource: TASK_RUNS,
   aliases: ["taskrun", "tr"],
   podLabel: "tekton.dev/taskRun",
+  templateLabel: "tekton.dev/task",
 };
 
 export const PIPELINE_RUN: Kind = {
@@ -13,6 +14,7 @@ export const PIPELINE_RUN: Kind = {
   resource: { ...TASK_RUNS, plural: "pipelineruns" },
   aliases: ["pipelinerun", "pr"],
   podLabel: "tekton.dev/pipelineRun",
+  templateLabel: "tekton.dev/pipeline",
   child: TASK_RUN,
   hasNamedSteps: true,
 };

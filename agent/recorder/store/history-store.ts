@@ -1,74 +1,298 @@
-import type { Config } from "../../../proto/config.ts";
-import { type Coverage, OPEN_LABEL, RUN_RECORDS, type RunRecord } from "../../../proto/history.ts";
-import type { Clock } from "../../base/clock.ts";
-import type { Log } from "../../base/log.ts";
-import type { Api } from "../../kube/api.ts";
-import type { Reply } from "../../kube/reply.ts";
-import type { Kind } from "../../model/kinds.ts";
-import type { Origin } from "../../model/step-key.ts";
+import type { V1ObjectMeta } from "@kubernetes/client-node";
+import type { RunRecord, TemplateRecord } from "../../../proto/history.ts";
+import { OPEN_LABEL, RUN_RECORDS, STEP_LOGS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
+import { DAY, MINUTE, SECOND, sleep } from "../../base/clock.ts";
+import type { Resource } from "../../base/resources.ts";
+import { msOf } from "../../base/time.ts";
+import { scopesOf } from "../../kube/call.ts";
+import { type List, listReader } from "../../kube/list-reader.ts";
+import { type Failure, isKindMissing, isTransient, type Reply } from "../../kube/reply.ts";
+import { isWatchedNamespace } from "../../model/policy.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
-
-export interface StoreOptions {
-  api: Pick<Api, "send" | "open" | "serverTime">;
-  clock: Clock;
-  log: Log;
-  config: Config;
-  /** Whether this copy holds the Lease at this moment. It must write and delete nothing otherwise. */
-  mayWrite(): boolean;
-  /** Since when runs have been watched, and the recent gaps. */
-  coverage(): Pick<Coverage, "since" | "gaps">;
-}
+import { attemptsSince, readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
+import { type Entry, Ledger } from "./ledger.ts";
+import { LogRoom, toLogEntry } from "./log-room.ts";
+import { type StoreOptions, sizeOf } from "./options.ts";
+import { TemplateBooks } from "./template-books.ts";
 
 export interface FinishedRun {
   record: RunRecord;
-  kind: Kind;
-  /** For `findStepKey`. Absent for a run that has no object of its own. */
-  origin?: Origin;
   answer: Answer;
   /** The attempts at steps that no earlier record has, since a manual retry keeps the steps that succeeded. */
   newSteps: StepAnswer[];
 }
 
+const RESOURCES = { run: RUN_RECORDS, template: TEMPLATE_RECORDS, log: STEP_LOGS };
+const LONGEST_LOG_MS = 7 * DAY;
+/** Runs' records and logs leave this much free, so that a template's totals can be written before a record goes. */
+const RESERVE_BYTES = 96 * 1024;
+/** Above this share of `maxSize` records are dropped at leisure, so that a new one seldom waits for room. */
+const COMFORTABLE_SHARE = 0.98;
+const ROOM_MS = 3 * SECOND;
+const EXPIRY_MS = MINUTE;
+/** Others delete records too, as with a namespace. */
+const RECOUNT_MS = 60 * MINUTE;
+/** With more runs than this in memory, totals are written without a pause. */
+const MOST_UNSAVED = 200;
+
 /**
- * Does every write and delete of RunRecords and TemplateRecords. One is made each time that this copy takes the Lease.
- * After a crash it may be given again the runs that it took just before, so it must know those.
+ * Does every write and delete of RunRecords and TemplateRecords, and keeps all three kinds within `history.maxSize`. One
+ * is made each time that this copy takes the Lease.
  */
 export class HistoryStore {
-  constructor(private readonly options: StoreOptions) {}
+  private readonly ledger = new Ledger();
+  private readonly books: TemplateBooks;
+  private readonly logRoom: LogRoom;
+  /** Records that are on their way, and must not be deleted before they arrive. */
+  private readonly sending = new Set<Entry>();
+  /** Records that were sent, with no reply to say whether they arrived. */
+  private readonly doubtful = new WeakSet<Entry>();
+  /** Until when an object that could not be deleted is passed over. */
+  private readonly undeletable = new WeakMap<Entry, number>();
+  private expired: Entry[] = [];
+  private readonly dueMs = { room: 0, expiry: 0, recount: 0, logs: 0 };
+  private queue: Promise<unknown> = Promise.resolve();
 
-  /** Resolves when runs may be added. Its own work goes on until the signal aborts. */
-  async start(_signal: AbortSignal): Promise<void> {}
+  constructor(private readonly options: StoreOptions) {
+    this.books = new TemplateBooks(
+      options,
+      this.ledger,
+      (bytes) => bytes <= 0 || bytes <= this.freeBytes + RESERVE_BYTES,
+    );
+    this.logRoom = new LogRoom(options);
+  }
+
+  get bytes(): number {
+    return this.ledger.bytes;
+  }
+
+  private get freeBytes(): number {
+    return this.options.config.history.maxBytes - RESERVE_BYTES - this.ledger.bytes - this.logRoom.bytes;
+  }
+
+  /** Reads what is stored, and resolves when runs may be added. */
+  async start(signal: AbortSignal): Promise<void> {
+    const { api, clock } = this.options;
+    const listAll = async <T extends { metadata: V1ObjectMeta }>(
+      resource: Resource,
+      take: (object: T) => void,
+    ): Promise<void> => {
+      while (!signal.aborted && !(await this.list(resource, false, take))) await sleep(clock, 2 * SECOND, signal);
+    };
+    await listAll(TEMPLATE_RECORDS, (record: TemplateRecord) => this.books.restore(record));
+    this.books.finishRestoring();
+    await listAll(RUN_RECORDS, (record: RunRecord) => this.restore(record));
+    while (!signal.aborted && !(await this.recount("log"))) await sleep(clock, 2 * SECOND, signal);
+    this.dueMs.recount = api.serverTime + RECOUNT_MS;
+  }
+
+  /** Saves totals, drops what is too old or too much, and gives room to logs, until the signal aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await this.tidy();
+      const isBehind =
+        this.freeBytes < this.logRoom.missingBytes || this.books.unsaved > MOST_UNSAVED || this.expired.length > 0;
+      await sleep(this.options.clock, isBehind ? SECOND / 20 : SECOND, signal);
+    }
+  }
 
   /**
    * The reply's body is whether the run has been counted now. It has not if it was before, or if its record is open:
    * such a record is only written, and is replaced by each later one of its name until one that is closed counts.
    */
-  async add({ record }: FinishedRun): Promise<Reply<boolean>> {
-    const { api } = this.options;
-    const { namespace, name, labels } = record.metadata;
-    const call = { resource: RUN_RECORDS, namespace, metadataOnly: true };
-    let reply = await api.send({ ...call, verb: "create", body: record });
-    if (reply.status === 409) {
-      if (!labels?.[OPEN_LABEL]) return { ok: true, status: 409, body: false };
-      const known = await api.send<RunRecord & { metadata: { resourceVersion: string } }>({
-        ...call,
-        verb: "get",
-        name,
-      });
-      if (!known.ok) return known;
-      const { labels: before, resourceVersion } = known.body.metadata;
-      if (before?.[OPEN_LABEL] !== "true") return { ...known, body: false };
-      const spec = { reason: null, class: null, summary: null, step: null, ...JSON.parse(JSON.stringify(record.spec)) };
-      reply = await api.send({ ...call, verb: "patch", name, body: { metadata: { labels, resourceVersion }, spec } });
+  async add({ record, newSteps }: FinishedRun): Promise<Reply<boolean>> {
+    const { api, mayWrite } = this.options;
+    const entry = toRunEntry(record);
+    const known = this.ledger.find(entry);
+    const isStored = known && !known.isOpen && !this.doubtful.has(known);
+    if (isStored || this.books.hasCounted(record)) return { ok: true, status: 409, body: false };
+    this.doubtful.add(entry);
+    const hasRoom = await this.inTurn(async () => {
+      while (this.freeBytes < entry.bytes - (this.ledger.find(entry)?.bytes ?? 0))
+        if (!(await this.dropNext())) return false;
+      this.ledger.set(entry);
+      this.sending.add(entry);
+      return true;
+    });
+    const reply = hasRoom && mayWrite() ? await this.write(record) : NO_ROOM;
+    this.sending.delete(entry);
+    if (!reply.ok && reply.status !== 409) {
+      if (!known && !isTransient(reply)) this.ledger.delete(entry);
+      return reply;
     }
-    return reply.ok ? { ...reply, body: labels?.[OPEN_LABEL] !== "true" } : reply;
-  }
-
-  /** Called at each renewal of the Lease, with its annotations. Returns those to change, in the same conditional write. */
-  annotateLease(_current: Record<string, string>): Record<string, string | null> {
-    return {};
+    this.doubtful.delete(entry);
+    if (!entry.isOpen) this.books.count(record, newSteps, api.serverTime);
+    return { ok: true, status: reply.status, body: !entry.isOpen };
   }
 
   /** Writes what has been batched. It is called before a clean stop, and given a few seconds. */
-  async flush(): Promise<void> {}
+  async flush(): Promise<void> {
+    await this.inTurn(() =>
+      Promise.all(
+        this.books
+          .due(true)
+          .slice(0, 50)
+          .map((book) => this.books.save(book)),
+      ),
+    );
+  }
+
+  private async write(record: RunRecord): Promise<Reply<unknown>> {
+    const { api } = this.options;
+    const { namespace, name, labels } = record.metadata;
+    const call = { resource: RUN_RECORDS, namespace, metadataOnly: true };
+    const reply = await api.send({ ...call, verb: "create", body: record });
+    if (reply.status !== 409 || !labels?.[OPEN_LABEL]) return reply;
+    const spec = { reason: null, class: null, summary: null, step: null, ...JSON.parse(JSON.stringify(record.spec)) };
+    return api.send({ ...call, verb: "patch", name, body: { metadata: { labels }, spec } });
+  }
+
+  /** A crash can come between a run's record and its template's totals. */
+  private restore(record: RunRecord): void {
+    const entry = toRunEntry(record);
+    this.ledger.set(entry);
+    if (entry.isOpen || !readRunSummary(record) || this.books.hasCounted(record)) return;
+    const answer = readRecordedAnswer(record);
+    const attempts = answer ? attemptsSince(answer, msOf(record.spec.startedAt) ?? 0) : [];
+    this.books.count(record, attempts, msOf(answer?.recorded) ?? entry.timeMs);
+  }
+
+  /** One round of its own work. */
+  async tidy(): Promise<void> {
+    const { api, config, mayWrite } = this.options;
+    const { books, logRoom, dueMs } = this;
+    const isDue = (task: keyof typeof dueMs, everyMs: number): boolean => {
+      const isTime = api.serverTime >= dueMs[task];
+      if (isTime) dueMs[task] = api.serverTime + everyMs;
+      return isTime;
+    };
+    if (!mayWrite()) return;
+    if (isDue("room", ROOM_MS)) await logRoom.renew(() => this.freeBytes);
+    if (logRoom.hasRipeClaims && isDue("logs", 20 * SECOND)) await this.recount("log");
+    if (isDue("recount", RECOUNT_MS)) for (const type of ["run", "template", "log"] as const) await this.recount(type);
+    if (this.expired.length === 0 && isDue("expiry", EXPIRY_MS)) this.expired = this.findExpired();
+    await this.inTurn(async () => {
+      const [book] = books.due();
+      if (book) await books.save(book);
+      const old = this.expired.pop();
+      if (old && this.ledger.find(old) === old) await this.drop(old);
+      else if (this.freeBytes < logRoom.missingBytes + config.history.maxBytes * (1 - COMFORTABLE_SHARE))
+        await this.dropNext();
+    });
+  }
+
+  /** The oldest comes last. */
+  private findExpired(): Entry[] {
+    const { api, config } = this.options;
+    const { retentionMs } = config.history;
+    const longest = {
+      run: retentionMs,
+      log: Math.min(retentionMs, LONGEST_LOG_MS),
+      template: 2 * this.books.horizonMs,
+    };
+    return this.ledger
+      .all()
+      .filter((entry) => api.serverTime - entry.timeMs > longest[entry.type] && this.mayGo(entry))
+      .sort((a, b) => b.timeMs - a.timeMs);
+  }
+
+  private mayGo(entry: Entry): boolean {
+    return (this.undeletable.get(entry) ?? 0) <= this.options.api.serverTime && !this.sending.has(entry);
+  }
+
+  private async dropNext(): Promise<boolean> {
+    const entry = this.ledger.pick(this.options.api.serverTime, (each) => this.mayGo(each));
+    return !!entry && this.drop(entry);
+  }
+
+  /** Resolves to whether it is worth going on. */
+  private async drop(entry: Entry): Promise<boolean> {
+    const { api, log, mayWrite } = this.options;
+    const { type, namespace, name } = entry;
+    await this.books.prepareToDrop(entry);
+    if (!mayWrite()) return false;
+    const reply = await api.send({ verb: "delete", resource: RESOURCES[type], namespace, name });
+    if (reply.ok || reply.status === 404) {
+      this.ledger.delete(entry);
+      this.books.forget(entry);
+      return true;
+    }
+    log.write("warn", { namespace, detail: reply.message }, "history cannot be pruned", namespace);
+    if (!isTransient(reply)) this.undeletable.set(entry, api.serverTime + 10 * MINUTE);
+    return !isTransient(reply);
+  }
+
+  /** Learns of the logs that agents have written, and of all that others have deleted. */
+  private async recount(type: Entry["type"]): Promise<boolean> {
+    const listedMs = this.options.api.serverTime;
+    const missing = new Set(this.ledger.all().filter((entry) => entry.type === type && !this.sending.has(entry)));
+    const isListed = await this.list(RESOURCES[type], true, ({ metadata }) => {
+      const known = this.ledger.find({ type, namespace: metadata.namespace ?? "", name: metadata.name ?? "" });
+      if (known) missing.delete(known);
+      else if (type === "log") this.ledger.set(toLogEntry(metadata));
+    });
+    if (!isListed) return false;
+    if (type === "log") this.logRoom.settle(listedMs);
+    for (const entry of missing) {
+      if (this.ledger.find(entry) !== entry) continue;
+      this.ledger.delete(entry);
+      this.books.forget(entry);
+    }
+    return true;
+  }
+
+  /** Resolves to whether all were listed. A kind that is not installed, or a namespace that is not granted, holds none. */
+  private async list<T extends { metadata: V1ObjectMeta }>(
+    resource: Resource,
+    metadataOnly: boolean,
+    take: (object: T) => void,
+  ): Promise<boolean> {
+    const { api, config, log } = this.options;
+    const reader = listReader(
+      (object: T) => void (isWatchedNamespace(config, object.metadata.namespace ?? "") && take(object)),
+    );
+    for (const namespace of scopesOf(config.namespaces)) {
+      let next: string | undefined = "";
+      do {
+        const query: Record<string, string> = { limit: "1000", continue: next };
+        const reply: Reply<List<unknown>> = await api.send(
+          { verb: "list", resource, namespace, query, metadataOnly },
+          reader,
+        );
+        if (!reply.ok)
+          log.write(
+            isKindMissing(reply) ? "debug" : "warn",
+            { namespace, detail: reply.message },
+            `${resource.plural} cannot be listed`,
+          );
+        if (!reply.ok && (isTransient(reply) || reply.status === 410)) return false;
+        next = reply.ok ? reply.body.metadata?.continue : undefined;
+      } while (next);
+    }
+    return true;
+  }
+
+  /** Dropping and saving take turns, so that two adds do not pick the same record. */
+  private inTurn<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(task);
+    this.queue = result.catch(() => {});
+    return result;
+  }
+}
+
+const NO_ROOM: Failure = {
+  ok: false,
+  status: 503,
+  message: "no room could be made within history.maxSize",
+  causes: [],
+};
+
+function toRunEntry(record: RunRecord): Entry {
+  const { namespace, name, labels } = record.metadata;
+  const { template, schedule, verdict, reason, step, finishedAt } = record.spec;
+  return {
+    ...{ type: "run", namespace, name, template, schedule, bytes: sizeOf(record), timeMs: msOf(finishedAt) ?? 0 },
+    cause: verdict === "succeeded" ? undefined : `${reason} ${step?.replace(/\(.*/s, "")}`,
+    isOpen: labels?.[OPEN_LABEL] === "true",
+  };
 }

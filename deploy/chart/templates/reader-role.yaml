@@ -1,6 +1,6 @@
 {{- /* After `helm upgrade --reuse-values` from 0.1.0, rbac.reader is absent. */ -}}
 {{- if and .Values.rbac.create (dig "reader" true .Values.rbac) }}
-# What `stepwarden explain`, `stuck` and `usage` read. It is bound to nobody, and joins no other role,
+# What `stepwarden explain`, `stuck`, `runs` and `usage` read. It is bound to nobody, and joins no other role,
 # since task results hold steps' outputs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -41,5 +41,8 @@ rules:
     verbs: [list]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
+    verbs: [list]
+  - apiGroups: [history.stepwarden]
+    resources: [runrecords, templaterecords]
     verbs: [list]
 {{- end }}

@@ -4,7 +4,7 @@
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ include "stepwarden.recorder" . }}]
+  resourceNames: [{{ include "stepwarden.recorder" . }}, {{ include "stepwarden.recorder" . }}-logs]
   verbs: [get, patch]
 {{- end -}}
 

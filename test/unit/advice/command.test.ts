@@ -81,7 +81,7 @@ test.each([
 
 test.each([
   ["give -n or -A, not both", ["-A", "-n", "ci"], {}],
-  ["--since needs --prometheus", ["--since", "3d"], {}],
+  ["--since takes a duration", ["--since", "soon"], {}],
   ["--since takes a duration", ["-A", "--prometheus", url, "--since", "0s"], {}],
   ["--prometheus takes a URL", ["-A", "--prometheus", `127.0.0.1:${server.port}`], {}],
   ["takes no user or password", ["-A", "--prometheus", url.replace("//", "//me:s3cret@")], {}],

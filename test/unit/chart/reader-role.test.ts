@@ -24,6 +24,8 @@ test.skipIf(noHelm)(
       "resourcequotas.",
       "customruns.tekton.dev",
       "workloads.kueue.x-k8s.io",
+      "runrecords.history.stepwarden",
+      "templaterecords.history.stepwarden",
     ].map((name) => `list ${name}`);
     expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", ...lists].sort());
     expect(JSON.stringify(metadata)).not.toContain("aggregate-to");

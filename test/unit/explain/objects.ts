@@ -62,8 +62,9 @@ function hasField(item, term) {
 }
 
 function hasLabel({ metadata: { labels = {} } }, term) {
-  const [, absent, key, operator, values = ""] = /^(!?)([^!= ]+) ?(!=|=|in|notin)? ?\(?([^)]*)\)?$/.exec(term);
+  const [, absent, key, operator, values = ""] = /^(!?)([^!=<> ]+) ?(!=|=|<|>|in|notin)? ?\(?([^)]*)\)?$/.exec(term);
   if (!operator) return key in labels !== !!absent;
+  if (operator === "<" || operator === ">") return Math.sign(labels[key] - values) === (operator === "<" ? -1 : 1);
   return values.split(",").includes(labels[key]) === ["=", "in"].includes(operator);
 }
 

@@ -84,5 +84,6 @@ helmTest("with namespaces it has no right elsewhere, and with history off there 
   const scoped = await render({ config: { namespaces: ["ci"] } });
   const bindings = scoped.filter(({ subjects }) => subjects?.[0].name === "stepwarden-recorder");
   expect(bindings.map(({ metadata }) => metadata.namespace).sort()).toEqual(["ci", "stepwarden"]);
-  expect(JSON.stringify(await render({ config: { history: { enabled: false } } }))).not.toMatch(/recorder|runrecords/);
+  const off = await render({ config: { history: { enabled: false } }, rbac: { reader: false } });
+  expect(JSON.stringify(off)).not.toMatch(/recorder|runrecords/);
 });

@@ -103,7 +103,7 @@ describe.skipIf(!Bun.which("openssl"))("across nodes", () => {
       [["--workflow", "ci/etl", "--since", "2031-01-01"], { code: 0, stdout: "" }],
       [["ci/new"], fails(3, "a: this node's journal")],
       [["ci/pending"], fails(3, "no node has taken")],
-      [["etl"], fails(3, 'namespace "default" has no pod, report or Event')],
+      [["etl"], fails(3, 'namespace "default" has no pod, report, Event or record')],
       [["ci/lost"], fails(4, "c: exec in pod")],
       [["ci/etl", "-n", "other"], fails(2, "two namespaces")],
       [["ci/etl,x=y"], fails(2, "not the name of")],

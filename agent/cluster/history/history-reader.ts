@@ -1,0 +1,118 @@
+import type {
+  Reach,
+  RunRecord,
+  RunSummary,
+  TemplateRecord,
+  TemplateSummary,
+  TemplateTotals,
+} from "../../../proto/history.ts";
+import {
+  FINISHED_LABEL,
+  REACH_ANNOTATION,
+  RUN_LABEL,
+  RUN_RECORDS,
+  TEMPLATE_LABEL,
+  TEMPLATE_RECORDS,
+} from "../../../proto/history.ts";
+import { MINUTE, SECOND } from "../../base/clock.ts";
+import { toLabelValue } from "../../base/label-value.ts";
+import { plural } from "../../base/text.ts";
+import type { RunObject } from "../../model/run.ts";
+import { joinReaches, readReach } from "../../runs/reach.ts";
+import { readRunSummary } from "../../runs/run-record.ts";
+import { readTemplateSummary, readTemplateTotals } from "../../runs/template-totals.ts";
+import { ClusterReader } from "../cluster-reader.ts";
+
+export interface Recorded {
+  summary: RunSummary;
+  record: RunRecord;
+}
+
+/** A list cannot be sorted, so the latest records are found in ever longer periods. */
+const PERIODS_MS = [10, 60, 360, 2000, 10_000, Infinity].map((minutes) => minutes * MINUTE);
+
+/** Reads what the recorder has written. Without a recorder, it finds nothing. */
+export class HistoryReader {
+  /** Its own, so that a refusal here is not taken for one of pods or runs. */
+  private readonly cluster: ClusterReader;
+  private readonly unreadable = new Set<string>();
+
+  constructor({ api, namespace, engines }: ClusterReader) {
+    this.cluster = new ClusterReader(api, namespace, engines);
+  }
+
+  get warnings(): string[] {
+    const [refusal] = this.cluster.refusals.values();
+    const { size } = this.unreadable;
+    return [
+      ...(refusal ? [`history cannot be read: ${refusal.message}`] : []),
+      ...(size > 0 ? [`left out ${plural(size, "record")} that a later release wrote, or that cannot be read`] : []),
+    ];
+  }
+
+  /** The records that have all these labels. The one that finished last comes first. */
+  async find(...terms: string[]): Promise<Recorded[]> {
+    const options = { labelSelector: terms.join(), fromCache: true };
+    const found = await this.cluster.list(RUN_RECORDS, options, (record: RunRecord) => {
+      const summary = readRunSummary(record);
+      if (!summary) this.unreadable.add(record.metadata.name);
+      return summary && { summary, record };
+    });
+    return found.sort((a, b) => Date.parse(b.summary.finishedAt) - Date.parse(a.summary.finishedAt));
+  }
+
+  /** The records of the runs of this name, and of those that may have had such a pod: engines name a pod after its run. */
+  findByRunOrPod(name: string): Promise<Recorded[]> {
+    const stems = [...name.matchAll(/(?<=\w)(-|$)/g)].map(({ index }) => toLabelValue(name.slice(0, index)));
+    return stems.length > 0 ? this.find(`${RUN_LABEL} in (${stems.join()})`) : Promise.resolve([]);
+  }
+
+  /** As `find`, but it stops once it has `enough` of those that are meant. */
+  async findLatest(
+    terms: string[],
+    enough: number,
+    isMeant: (summary: RunSummary) => boolean = () => true,
+  ): Promise<Recorded[]> {
+    const found: Recorded[] = [];
+    let before: string[] = [];
+    for (const periodMs of PERIODS_MS) {
+      const from = Math.max(0, Math.floor((this.cluster.api.serverTime - periodMs) / SECOND));
+      const period = await this.find(...terms, ...before, `${FINISHED_LABEL}>${from}`);
+      found.push(...period.filter(({ summary }) => isMeant(summary)));
+      if (found.length >= enough || this.cluster.refusals.size > 0 || this.cluster.absent.size > 0) break;
+      before = [`${FINISHED_LABEL}<${from + 1}`];
+    }
+    return found;
+  }
+
+  /** Hands over each TemplateRecord as it arrives. */
+  async eachTemplate(
+    take: (namespace: string, summary: TemplateSummary, totals: TemplateTotals) => void,
+  ): Promise<void> {
+    await this.cluster.list(TEMPLATE_RECORDS, { fromCache: true }, (record: TemplateRecord) => {
+      const summary = readTemplateSummary(record);
+      const totals = summary && readTemplateTotals(record);
+      if (totals) take(record.metadata.namespace, summary, totals);
+      else this.unreadable.add(record.metadata.name);
+    });
+  }
+
+  /** How far the history of these templates, or of all, is complete. Absent where nothing was ever recorded. */
+  async reach(templates?: Promise<string[]>): Promise<Reach | undefined> {
+    const options = { metadataOnly: true, fromCache: true };
+    const all = await this.cluster.list(TEMPLATE_RECORDS, options, ({ metadata }: RunObject) => {
+      const reach = readReach(metadata?.annotations?.[REACH_ANNOTATION]);
+      return reach && { reach, template: metadata?.labels?.[TEMPLATE_LABEL] };
+    });
+    const wanted = (await templates)?.map(toLabelValue);
+    const own = all.filter(({ template = "" }) => wanted?.includes(template));
+    return joinReaches(
+      all.map(({ reach }) => reach),
+      (own.length > 0 ? own : all).map(({ reach }) => reach),
+    );
+  }
+}
+
+export function withLabel(label: string, text: string): string {
+  return `${label}=${toLabelValue(text)}`;
+}

@@ -1,0 +1,156 @@
+import type { Config } from "../../proto/config.ts";
+import { FINISHED_LABEL, SCHEDULE_LABEL, TEMPLATE_LABEL, VERDICT_LABEL } from "../../proto/history.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { NoAnswerError, NotFoundError } from "../base/errors.ts";
+import { PODS } from "../base/resources.ts";
+import { clean } from "../base/text.ts";
+import { formatTime, msOf } from "../base/time.ts";
+import { KINDS } from "../engines/catalog.ts";
+import type { RunList, RunRow } from "../runs/answer.ts";
+import { toExplanation } from "../runs/explanation.ts";
+import { describeGap, findGaps } from "../runs/reach.ts";
+import { keyOfName, keyOfRun } from "../runs/run-index.ts";
+import { summarize } from "../runs/run-record.ts";
+import { unfinishedRuns } from "../runs/survey.ts";
+import { Templates } from "../runs/templates.ts";
+import { judge } from "../runs/verdict.ts";
+import type { ClusterReader } from "./cluster-reader.ts";
+import { fillAllRuns } from "./fill-all-runs.ts";
+import { fillRun } from "./fill-run.ts";
+import type { Recorded } from "./history/history-reader.ts";
+import { HistoryReader, withLabel } from "./history/history-reader.ts";
+import { IndexFiller } from "./index-filler.ts";
+import type { ListedRun } from "./list-runs.ts";
+import { listRuns } from "./list-runs.ts";
+
+export const MOST_RUNS = 30;
+/** For more runs than this, listing the whole namespace takes fewer calls. */
+const MOST_READ_SINGLY = 8;
+
+export interface RunQuery {
+  template?: string;
+  sinceMs?: number;
+  failedOnly: boolean;
+}
+
+/** The recorded runs, and those that still exist and have no record. */
+export async function listRecentRuns(cluster: ClusterReader, config: Config, query: RunQuery): Promise<RunList> {
+  const { template, sinceMs, failedOnly } = query;
+  const history = new HistoryReader(cluster);
+  const recording = findRecorded(history, query);
+  const [recorded, reach, listed] = await Promise.all([
+    recording,
+    history.reach(recording.then((all) => (template ? [template, ...all.map(({ summary }) => summary.template)] : []))),
+    listRuns(cluster, RUN_KINDS),
+  ]);
+  const nowMs = cluster.api.serverTime;
+  const recordedUntil = new Map(
+    recorded.toReversed().map((each) => [keyOf(toRow(each)), msOf(each.summary.finishedAt) ?? 0]),
+  );
+  const leastMs = Math.max(sinceMs ?? 0, (msOf(reach?.checkedAt) ?? 0) - MINUTE);
+  const isUnrecorded = (run: ListedRun): boolean =>
+    run.changedMs >= leastMs && (recordedUntil.get(keyOfRun(run)) ?? 0) < run.createdMs;
+  const most = sinceMs === undefined && !failedOnly && !template ? MOST_RUNS + 1 : Infinity;
+  const live = await judgeUnrecorded(cluster, config, listed, isUnrecorded, most, template);
+  // A run with no object is recorded between its pods, too.
+  const liveKeys = new Set(live.map(keyOf));
+  const rows = [
+    ...live,
+    ...recorded.flatMap((each) => (!each.summary.uid && liveKeys.has(keyOf(toRow(each))) ? [] : toRow(each))),
+  ]
+    .filter(({ verdict }) => !failedOnly || verdict === "failed")
+    .filter(({ finishedAt }) => (msOf(finishedAt) ?? nowMs) >= Math.min(sinceMs ?? 0, nowMs))
+    .sort((a, b) => (msOf(b.finishedAt) ?? nowMs) - (msOf(a.finishedAt) ?? nowMs) || startOf(b) - startOf(a));
+  if (rows.length === 0) await checkMiss(cluster, history, live.length > 0 ? undefined : template);
+
+  const runs = rows.slice(0, sinceMs === undefined ? MOST_RUNS : undefined);
+  const more = runs.length < rows.length;
+  const gaps = reach ? findGaps(reach, sinceMs ?? (more ? (msOf(runs.at(-1)?.finishedAt) ?? 0) : 0), nowMs) : [];
+  return {
+    ...{ namespace: cluster.namespace, runs, more },
+    history: reach && { since: failedOnly ? reach.failuresSince : reach.completeSince, gaps },
+    warnings: [
+      ...[...cluster.refusals.values()].map(({ message }) => `runs may be missing: ${message}`),
+      ...history.warnings,
+      ...gaps.slice(-3).map(describeGap),
+    ],
+  };
+}
+
+const RUN_KINDS = KINDS.filter(({ starts }) => !starts);
+
+function toRow({ summary: { version: _, uid: __, aliases: ___, ...summary }, record }: Recorded): RunRow {
+  return { namespace: record.metadata.namespace, ...summary };
+}
+
+function keyOf({ namespace, kind, name }: RunRow): string {
+  return keyOfName(namespace, { kind, name });
+}
+
+function startOf({ startedAt }: RunRow): number {
+  return msOf(startedAt) ?? 0;
+}
+
+async function findRecorded(history: HistoryReader, { template, sinceMs, failedOnly }: RunQuery): Promise<Recorded[]> {
+  const names = template ? [TEMPLATE_LABEL, SCHEDULE_LABEL].map((label) => [withLabel(label, template)]) : [[]];
+  const lists = names.map((name) => {
+    const terms = [...name, ...(failedOnly ? [withLabel(VERDICT_LABEL, "failed")] : [])];
+    return sinceMs === undefined
+      ? history.findLatest(terms, MOST_RUNS + 1)
+      : history.find(...terms, `${FINISHED_LABEL}>${Math.max(1, Math.floor(sinceMs / SECOND)) - 1}`);
+  });
+  return [...new Map((await Promise.all(lists)).flat().map((each) => [each.record.metadata.uid, each])).values()];
+}
+
+/** The runs that have not ended, and those that ended since the recorder was last known to be at work. */
+async function judgeUnrecorded(
+  cluster: ClusterReader,
+  config: Config,
+  listed: ListedRun[],
+  isWanted: (finished: ListedRun) => boolean,
+  most: number,
+  template: string | undefined,
+): Promise<RunRow[]> {
+  if (listed.length === 0) return [];
+  const fill = new IndexFiller(cluster);
+  await fillAllRuns(fill);
+  const active = new Set(unfinishedRuns(fill.index).map(keyOfRun));
+  const finished = listed
+    .filter((run) => !active.has(keyOfRun(run)) && isWanted(run))
+    .sort((a, b) => b.changedMs - a.changedMs)
+    .slice(0, most);
+  if (finished.length > MOST_READ_SINGLY || (finished.length > 0 && !cluster.namespace))
+    await fillAllRuns(fill, new Set(finished.map(({ uid }) => uid)));
+  else
+    await Promise.all(finished.map(async (id) => id.kind.isDeclared || ((await fill.object(id)) && fillRun(fill, id))));
+  const nowMs = cluster.api.serverTime;
+  const templates = new Templates();
+  const { objects } = fill.index.all();
+  for (const { kind, object } of objects.toSorted((a, b) => Number(!a.kind.starts) - Number(!b.kind.starts)))
+    templates.add(kind, object);
+  return [...listed.filter((run) => active.has(keyOfRun(run))), ...finished].flatMap((id) => {
+    const { template: own = id.template ?? id.name, aliases = [] } = templates.originOf(id) ?? {};
+    if (template && ![own, ...aliases].includes(template)) return [];
+    const judgement = judge(fill.index, id, config, nowMs);
+    const answer = toExplanation(fill.index, id, judgement, nowMs);
+    const { verdict, since } = answer;
+    return answer.deleted
+      ? []
+      : {
+          ...{ namespace: id.namespace, kind: id.kind.name, name: id.name, template: own },
+          ...summarize(answer),
+          startedAt: formatTime(judgement.evidence.run.startedMs ?? id.createdMs),
+          finishedAt: verdict === "failed" || verdict === "succeeded" ? (since ?? formatTime(id.changedMs)) : undefined,
+        };
+  });
+}
+
+/** An empty list is no answer where nothing could be read, or the name is wrong. */
+async function checkMiss(cluster: ClusterReader, history: HistoryReader, template: string | undefined): Promise<void> {
+  await cluster.checkNamespace();
+  const blind = cluster.refusals.get(PODS.plural);
+  if (blind && history.warnings.length > 0)
+    throw new NoAnswerError(`neither runs nor their history can be listed: ${blind.message}; check -n`);
+  if (!template || (await findRecorded(history, { template, failedOnly: false })).length > 0) return;
+  throw new NotFoundError(`no run of a template or schedule "${clean(template)}" is known; check -n`);
+}

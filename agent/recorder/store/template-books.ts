@@ -1,0 +1,338 @@
+import type { Gap, Reach, RunRecord, TemplateRecord, TemplateTotals } from "../../../proto/history.ts";
+import {
+  HISTORY_API_VERSION,
+  HISTORY_VERSION,
+  OVERLAP_MS,
+  REACH_ANNOTATION,
+  TEMPLATE_LABEL,
+  TEMPLATE_RECORDS,
+} from "../../../proto/history.ts";
+import { DAY, MINUTE, SECOND } from "../../base/clock.ts";
+import { toLabelValue, toObjectName } from "../../base/label-value.ts";
+import { formatTime, msOf, timestampOf } from "../../base/time.ts";
+import type { StepAnswer } from "../../runs/answer.ts";
+import { readReach } from "../../runs/reach.ts";
+import {
+  joinTotals,
+  NO_TOTALS,
+  packTotals,
+  readTemplateSummary,
+  readTemplateTotals,
+  toTemplateTotals,
+} from "../../runs/template-totals.ts";
+import type { Entry, Ledger } from "./ledger.ts";
+import { type StoreOptions, sizeOf } from "./options.ts";
+
+/** A template's record is written at most this often, however fast its runs finish. */
+const BATCH_MS = 10 * SECOND;
+const RETRY_MS = MINUTE;
+const CHECK_MS = 5 * MINUTE;
+/** With many namespaces, the checks are spread to this pace. */
+const LEAST_CHECK_GAP_MS = 4 * SECOND;
+const MOST_COUNTED = 1500;
+const MOST_ALIASES = 10;
+const MOST_GAPS = 30;
+
+interface Addition {
+  hash: string;
+  finishedMs: number;
+  recordedMs: number;
+  hasFailed: boolean;
+  aliases: string[];
+  totals: TemplateTotals;
+}
+
+/** What is kept in memory of one template. Its totals are read from the server for each write. */
+export interface Book {
+  namespace: string;
+  template: string;
+  /** Runs that finished before this were counted by an earlier recorder. */
+  inheritedMs: number;
+  /** When each recently counted run finished, by the end of its record's name. */
+  counted: Map<string, number>;
+  unsaved: Addition[];
+  completeSinceMs: number;
+  failuresSinceMs: number;
+  /** When it should be written next, and the earliest that it may be. */
+  dueMs: number;
+  quietUntilMs: number;
+  /** A later release wrote its record, which is left alone. */
+  isForeign?: boolean;
+}
+
+/** What a namespace's users must be able to read of the recorder. One of its TemplateRecords carries it. */
+interface Shelf {
+  books: Map<string, Book>;
+  carrier?: Book;
+  checkedMs: number;
+  nextCheckMs: number;
+  gaps: Gap[];
+  forgottenMs: number;
+}
+
+/** Keeps each template's totals, and how far its history reaches. */
+export class TemplateBooks {
+  /** How many runs are in no stored totals yet. */
+  unsaved = 0;
+  private readonly shelves = new Map<string, Shelf>();
+  private lastGapEnd: string | undefined;
+
+  constructor(
+    private readonly options: StoreOptions,
+    private readonly ledger: Ledger,
+    /** Whether history may grow by this many bytes. */
+    private readonly hasRoom: (bytes: number) => boolean,
+  ) {}
+
+  /** How long totals are kept. */
+  get horizonMs(): number {
+    return Math.max(30 * DAY, this.options.config.history.retentionMs);
+  }
+
+  restore(record: TemplateRecord): void {
+    const { namespace, name, annotations } = record.metadata;
+    const [summary, reach] = [readTemplateSummary(record), readReach(annotations?.[REACH_ANNOTATION])];
+    const template = String(record.spec.template);
+    const timeMs = msOf(record.spec.lastRunAt) ?? 0;
+    this.ledger.set({ type: "template", namespace, name, template, timeMs, bytes: sizeOf(record) });
+    const book = this.open(namespace, template);
+    book.isForeign = record.spec.version > HISTORY_VERSION;
+    book.inheritedMs = msOf(summary?.settledAt) ?? 0;
+    book.counted = readCounted(summary?.counted);
+    if (!reach) return;
+    book.completeSinceMs = msOf(reach.completeSince) ?? 0;
+    book.failuresSinceMs = msOf(reach.failuresSince) ?? 0;
+    const shelf = this.shelfOf(namespace);
+    const checkedMs = msOf(reach.checkedAt) ?? 0;
+    if (checkedMs > shelf.checkedMs) Object.assign(shelf, { checkedMs, nextCheckMs: msOf(reach.nextCheckBy) ?? 0 });
+    if (!book.isForeign && (reach.gaps.length > 0 || !shelf.carrier)) shelf.carrier = book;
+    shelf.gaps.push(...reach.gaps);
+    shelf.forgottenMs = Math.max(shelf.forgottenMs, msOf(reach.forgottenUntil) ?? 0);
+  }
+
+  /** The Lease knows of no gap from before it was made, nor that a namespace was left out for a time. */
+  finishRestoring(): void {
+    const { since, until, gaps } = this.options.coverage();
+    const downMs = msOf(gaps.at(-1)?.from ?? until) ?? 0;
+    for (const shelf of this.shelves.values())
+      if (shelf.checkedMs < (msOf(since) ?? 0) || shelf.nextCheckMs < downMs)
+        shelf.gaps.push({ from: formatTime(shelf.checkedMs), to: until });
+  }
+
+  hasCounted({ metadata: { namespace, name }, spec }: RunRecord): boolean {
+    const book = this.shelves.get(namespace)?.books.get(spec.template);
+    return !!book && (book.counted.has(hashOf(name)) || (msOf(spec.finishedAt) ?? 0) < book.inheritedMs);
+  }
+
+  count({ metadata: { namespace, name }, spec }: RunRecord, attempts: StepAnswer[], recordedMs: number): void {
+    const book = this.open(namespace, spec.template);
+    const [hash, finishedMs] = [hashOf(name), msOf(spec.finishedAt) ?? 0];
+    if (book.isForeign) return;
+    const aliases = [...(spec.aliases ?? []), ...(spec.schedule ? [spec.schedule] : [])];
+    const totals = toTemplateTotals(spec, attempts);
+    book.counted.set(hash, finishedMs);
+    book.unsaved.push({ hash, finishedMs, recordedMs, hasFailed: spec.verdict === "failed", aliases, totals });
+    book.dueMs = Math.min(book.dueMs, this.options.api.serverTime);
+    this.unsaved += 1;
+  }
+
+  /** The books that should be written, the one that has waited longest first. */
+  due(isStopping: boolean = false): Book[] {
+    const nowMs = this.options.api.serverTime;
+    const lastGapEnd = this.options.coverage().gaps.at(-1)?.to;
+    const hasNewGap = lastGapEnd !== this.lastGapEnd;
+    this.lastGapEnd = lastGapEnd;
+    for (const shelf of this.shelves.values()) {
+      const carrier = this.carrierOf(shelf);
+      if (carrier && (hasNewGap || nowMs - shelf.checkedMs >= this.checkMs))
+        carrier.dueMs = Math.min(carrier.dueMs, nowMs);
+    }
+    return [...this.shelves.values()]
+      .flatMap(({ books }) => [...books.values()])
+      .filter((book) => (isStopping ? book.unsaved.length > 0 : Math.max(book.dueMs, book.quietUntilMs) <= nowMs))
+      .sort((a, b) => a.dueMs - b.dueMs);
+  }
+
+  /** A run's record goes only once its template counts it, and no longer claims to reach that far back. */
+  async prepareToDrop({ type, namespace, name, template, timeMs, cause }: Entry): Promise<void> {
+    const book = this.shelves.get(namespace)?.books.get(template);
+    if (type !== "run" || !book || book.isForeign) return;
+    const isClaimed = timeMs >= (cause === undefined ? book.completeSinceMs : book.failuresSinceMs);
+    if (!isClaimed && !book.unsaved.some(({ hash }) => hash === hashOf(name))) return;
+    // Giving up a little more than this record saves a write for each of the next.
+    const sinceMs = timeMs + Math.max(SECOND, (this.options.api.serverTime - timeMs) / 20);
+    book.completeSinceMs = Math.max(book.completeSinceMs, sinceMs);
+    if (cause !== undefined) book.failuresSinceMs = Math.max(book.failuresSinceMs, sinceMs);
+    await this.save(book);
+  }
+
+  forget({ type, namespace, template, timeMs }: Entry): void {
+    const shelf = this.shelves.get(namespace);
+    const book = shelf?.books.get(template);
+    if (type !== "template" || !shelf || !book) return;
+    this.unsaved -= book.unsaved.length;
+    shelf.books.delete(template);
+    shelf.forgottenMs = Math.max(shelf.forgottenMs, timeMs + SECOND);
+    const carrier = this.carrierOf(shelf);
+    if (carrier) carrier.dueMs = Math.min(carrier.dueMs, this.options.api.serverTime);
+    else if (shelf.books.size === 0) this.shelves.delete(namespace);
+  }
+
+  /** Adds the unsaved runs to what the server has. Doing so twice counts none twice. */
+  async save(book: Book): Promise<void> {
+    const { api, log, mayWrite } = this.options;
+    const { namespace, template } = book;
+    const name = toObjectName(template, template);
+    const call = { resource: TEMPLATE_RECORDS, namespace };
+    const batch = [...book.unsaved];
+    // A run that this time covers is in the batch, or in an earlier one.
+    const settledMs = (msOf(this.options.coverage().countedUntil) ?? 0) - OVERLAP_MS;
+    book.dueMs = Math.min(book.dueMs, api.serverTime);
+    book.quietUntilMs = api.serverTime + RETRY_MS;
+    const read = await api.send<TemplateRecord>({ ...call, verb: "get", name });
+    if (!read.ok && read.status !== 404) return this.warn(namespace, read.message);
+    const entry = { type: "template", namespace, name, template } as const;
+    if (!read.ok && batch.length === 0) {
+      // Its namespace was deleted, or someone has cleared its history.
+      this.ledger.delete(entry);
+      return this.forget({ ...entry, bytes: 0, timeMs: api.serverTime });
+    }
+    const stored = read.ok ? read.body : undefined;
+    const shelf = this.shelfOf(namespace);
+    const reach = this.reachOf(book, shelf);
+    const spec = this.addUp(book, stored, batch, settledMs);
+    const annotations = { [REACH_ANNOTATION]: JSON.stringify(reach) };
+    const metadata = { name, namespace, labels: { [TEMPLATE_LABEL]: toLabelValue(template) }, annotations };
+    const record: TemplateRecord = { apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord", metadata, spec };
+    const [before, bytes] = [this.ledger.find(entry)?.bytes ?? 0, sizeOf(record)];
+    if (!this.hasRoom(bytes - before)) book.quietUntilMs = api.serverTime + SECOND;
+    if (!this.hasRoom(bytes - before) || !mayWrite()) return;
+    this.ledger.set({ ...entry, bytes: Math.max(before, bytes), timeMs: msOf(spec.lastRunAt) ?? 0 });
+    const body = { ...record, metadata: { ...metadata, resourceVersion: stored?.metadata.resourceVersion } };
+    const reply = await api.send({
+      ...call,
+      body,
+      metadataOnly: true,
+      ...(stored ? { verb: "patch", name } : { verb: "create" }),
+    });
+    if (!reply.ok) return this.warn(namespace, reply.message);
+    this.ledger.set({ ...entry, bytes, timeMs: msOf(spec.lastRunAt) ?? 0 });
+    book.unsaved.splice(0, batch.length);
+    this.unsaved -= batch.length;
+    for (const [hash, finishedMs] of book.counted) if (finishedMs < settledMs) book.counted.delete(hash);
+    book.dueMs = book.unsaved.length > 0 ? api.serverTime : Infinity;
+    book.quietUntilMs = api.serverTime + BATCH_MS;
+    if (book === shelf.carrier) shelf.checkedMs = api.serverTime;
+    log.write("debug", { namespace, template, runs: batch.length }, "totals saved");
+  }
+
+  private addUp(
+    book: Book,
+    stored: TemplateRecord | undefined,
+    batch: Addition[],
+    settledMs: number,
+  ): TemplateRecord["spec"] {
+    const before = stored && readTemplateSummary(stored);
+    const counted = readCounted(before?.counted);
+    const added = batch.filter(({ hash }) => !counted.has(hash));
+    const parts = [(before && readTemplateTotals(stored)) ?? NO_TOTALS, ...added.map(({ totals }) => totals)];
+    const totals = joinTotals(parts, this.horizonMs);
+    const latest = (time: string | undefined, times: number[]): number =>
+      times.reduce((a, b) => Math.max(a, b), msOf(time) ?? 0);
+    const failedMs = latest(
+      before?.lastFailedAt,
+      added.filter(({ hasFailed }) => hasFailed).map(({ finishedMs }) => finishedMs),
+    );
+    // The batch stays listed however old its runs are, in case the reply is lost.
+    const recent = new Map([
+      ...[...counted].filter(([, ms]) => ms >= settledMs),
+      ...batch.map(({ hash, finishedMs }) => [hash, finishedMs] as const),
+    ]);
+    const aliases = new Set([...added.flatMap((run) => run.aliases), ...(before?.aliases ?? [])]);
+    aliases.delete(book.template);
+    return {
+      ...{ version: HISTORY_VERSION, template: book.template, aliases: [...aliases].slice(0, MOST_ALIASES) },
+      runs: totals.days.reduce((sum, { runs }) => sum + runs, 0),
+      failed: totals.days.reduce((sum, { failed }) => sum + failed, 0),
+      lastRunAt: formatTime(
+        latest(
+          before?.lastRunAt,
+          added.map(({ finishedMs }) => finishedMs),
+        ),
+      ),
+      lastFailedAt: timestampOf(failedMs),
+      recordedAt: formatTime(
+        latest(
+          before?.recordedAt,
+          added.map(({ recordedMs }) => recordedMs),
+        ),
+      ),
+      settledAt: formatTime(latest(before?.settledAt, [settledMs])),
+      counted: [...recent].slice(-MOST_COUNTED).map(([hash, ms]) => `${hash}:${Math.ceil(ms / SECOND)}`),
+      totals: packTotals(totals),
+    };
+  }
+
+  private reachOf(book: Book, shelf: Shelf): Reach {
+    const { api, config, coverage } = this.options;
+    const { until, gaps } = coverage();
+    const oldest = formatTime(api.serverTime - config.history.retentionMs);
+    const all = new Map([...shelf.gaps, ...gaps].filter(({ to }) => to > oldest).map((gap) => [gap.from, gap]));
+    shelf.gaps = [...all.values()].sort((a, b) => a.from.localeCompare(b.from));
+    const [lost] = shelf.gaps.splice(0, Math.max(0, shelf.gaps.length - MOST_GAPS)).slice(-1);
+    shelf.forgottenMs = Math.max(shelf.forgottenMs, msOf(lost?.to) ?? 0);
+    return {
+      completeSince: formatTime(book.completeSinceMs),
+      failuresSince: formatTime(book.failuresSinceMs),
+      gaps: book === this.carrierOf(shelf) ? shelf.gaps : [],
+      forgottenUntil: timestampOf(shelf.forgottenMs),
+      checkedAt: until,
+      nextCheckBy: formatTime(api.serverTime + this.checkMs * 1.5),
+    };
+  }
+
+  private get checkMs(): number {
+    return Math.max(CHECK_MS, this.shelves.size * LEAST_CHECK_GAP_MS);
+  }
+
+  private carrierOf(shelf: Shelf): Book | undefined {
+    if (!shelf.carrier || shelf.books.get(shelf.carrier.template) !== shelf.carrier)
+      shelf.carrier = shelf.books.values().find(({ isForeign }) => !isForeign);
+    return shelf.carrier;
+  }
+
+  private shelfOf(namespace: string): Shelf {
+    const shelf = this.shelves.get(namespace) ?? {
+      books: new Map(),
+      checkedMs: 0,
+      nextCheckMs: 0,
+      gaps: [],
+      forgottenMs: 0,
+    };
+    this.shelves.set(namespace, shelf);
+    return shelf;
+  }
+
+  private open(namespace: string, template: string): Book {
+    const { books, forgottenMs } = this.shelfOf(namespace);
+    const sinceMs = Math.max(forgottenMs, msOf(this.options.coverage().since) ?? 0);
+    const book = books.get(template) ?? {
+      ...{ namespace, template, inheritedMs: 0, counted: new Map(), unsaved: [] },
+      ...{ completeSinceMs: sinceMs, failuresSinceMs: sinceMs, dueMs: Infinity, quietUntilMs: 0 },
+    };
+    books.set(template, book);
+    return book;
+  }
+
+  private warn(namespace: string, detail: string): void {
+    this.options.log.write("warn", { namespace, detail }, "a template's totals cannot be written yet", namespace);
+  }
+}
+
+function hashOf(recordName: string): string {
+  return recordName.slice(-10);
+}
+
+function readCounted(counted: string[] = []): Map<string, number> {
+  return new Map(counted.map((each) => [each.slice(0, 10), Number(each.slice(11)) * SECOND]));
+}

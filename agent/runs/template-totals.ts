@@ -1,0 +1,180 @@
+import * as v from "valibot";
+import type {
+  DayTotals,
+  StepSample,
+  StepTotals,
+  TemplateRecord,
+  TemplateSummary,
+  TemplateTotals,
+} from "../../proto/history.ts";
+import { HISTORY_VERSION, type RunSummary } from "../../proto/history.ts";
+import { DAY, SECOND } from "../base/clock.ts";
+import { compressText, decompressText } from "../base/decompress.ts";
+import { formatTime, msOf } from "../base/time.ts";
+import { KINDS } from "../engines/catalog.ts";
+import { findPodLayout } from "../engines/pod-layout.ts";
+import { findStepKey, readStepNames } from "../model/step-key.ts";
+import type { UsageTotals } from "../sizing/totals.ts";
+import { emptyTotals, FIGURES, merge, toTotals } from "../sizing/totals.ts";
+import type { StepAnswer } from "./answer.ts";
+import { TIME } from "./run-record.ts";
+
+const MOST_SAMPLES = 20;
+/** A template with more loses the steps that ran longest ago. */
+const LARGEST_PACKED = 48 * 1024;
+const LARGEST_UNPACKED = 8 * 2 ** 20;
+
+const LAST_RUN = FIGURES.indexOf("lastRunSeconds");
+const NO_USAGE = emptyTotals();
+
+export const NO_TOTALS: TemplateTotals = { days: [], figures: FIGURES, steps: [] };
+
+/** What one run adds to its template's totals. */
+export function toTemplateTotals(run: RunSummary, attempts: StepAnswer[]): TemplateTotals {
+  const failed = Number(run.verdict === "failed");
+  const day = formatTime(msOf(run.finishedAt) ?? 0).slice(0, 10);
+  const causes = failed && run.reason ? { [run.reason]: 1 } : {};
+  const steps = attempts.filter(({ pod }) => pod).map((attempt) => toStepTotals(run, attempt));
+  const days = [{ day, runs: 1, failed, seconds: run.seconds, causes }];
+  return joinTotals([{ days, figures: FIGURES, steps }], Infinity);
+}
+
+function toStepTotals(run: RunSummary, { name, usage, started, since, verdict }: StepAnswer): StepTotals {
+  const endedMs = msOf(since) ?? msOf(run.finishedAt) ?? 0;
+  const beganMs = msOf(started) ?? endedMs;
+  const sample: StepSample = [
+    Math.round(endedMs / SECOND),
+    Math.round((endedMs - beganMs) / SECOND),
+    verdict === "succeeded" ? 1 : 0,
+  ];
+  // The members of a fan-out differ only in what stands in brackets.
+  if (!usage) return { step: name.replace(/\(.*/s, ""), samples: [sample], containers: [] };
+  const origin = run.templateSource && { template: run.template, source: run.templateSource, aliases: [] };
+  const hasNamedSteps = !!KINDS.find((kind) => kind.name === run.kind)?.hasNamedSteps;
+  const { template, step } = findStepKey("", readStepNames(usage), origin, hasNamedSteps);
+  const layout = findPodLayout(usage);
+  const containers = layout.containers.map((each) => ({
+    name: each.name,
+    totals: toTotals(usage, each, beganMs, layout),
+  }));
+  const peakBytes = Math.max(0, ...containers.map(({ totals }) => totals.peakBytes));
+  if (peakBytes > 0) sample.push(peakBytes);
+  return {
+    ...{ step, template: template === run.template ? undefined : template, samples: [sample] },
+    containers: containers.map(({ name, totals }) => ({ name, periods: [toPeriod(totals)] })),
+  };
+}
+
+/** Adds them up, and leaves out what is more than `horizonMs` older than the latest. */
+export function joinTotals(all: TemplateTotals[], horizonMs: number): TemplateTotals {
+  const days = [
+    ...Map.groupBy(
+      all.flatMap((each) => each.days),
+      ({ day }) => day,
+    ).values(),
+  ]
+    .map((same) => same.reduce(joinDays))
+    .sort((a, b) => a.day.localeCompare(b.day));
+  const todayMs = msOf(days.at(-1)?.day) ?? 0;
+  const isKept = (timeMs: number): boolean => timeMs >= todayMs - horizonMs;
+  const periodOf = (period: number[]): number => {
+    const day = Math.floor(timeOf(period) / DAY);
+    return day * DAY > todayMs - 7 * DAY ? day : -Math.floor(day / 7);
+  };
+  const joinContainers = (same: StepTotals["containers"]): number[][] => {
+    const periods = same.flatMap(({ periods }) => periods).filter((period) => isKept(timeOf(period)));
+    return [...Map.groupBy(periods, periodOf).values()].map((parts) =>
+      parts.reduce((a, b) => toPeriod(merge(readPeriod(a, FIGURES), readPeriod(b, FIGURES)))),
+    );
+  };
+  const joinSteps = (same: StepTotals[]): StepTotals => ({
+    ...{ step: same[0]?.step ?? "", template: same[0]?.template },
+    samples: same
+      .flatMap(({ samples }) => samples)
+      .sort(([a], [b]) => a - b)
+      .slice(-MOST_SAMPLES),
+    containers: [
+      ...Map.groupBy(
+        same.flatMap(({ containers }) => containers),
+        ({ name }) => name,
+      ),
+    ]
+      .map(([name, own]) => ({ name, periods: joinContainers(own) }))
+      .filter(({ periods }) => periods.length > 0),
+  });
+  const endOf = ({ samples }: StepTotals): number => (samples.at(-1)?.[0] ?? 0) * SECOND;
+  const steps = all.flatMap(withPresentFigures);
+  return {
+    days: days.filter(({ day }) => isKept(msOf(day) ?? 0)),
+    figures: FIGURES,
+    steps: [...Map.groupBy(steps, ({ step, template }) => JSON.stringify([step, template])).values()]
+      .map(joinSteps)
+      .filter((step) => isKept(endOf(step)))
+      .sort((a, b) => endOf(b) - endOf(a)),
+  };
+}
+
+function withPresentFigures({ steps, figures }: TemplateTotals): StepTotals[] {
+  if (figures.join() === FIGURES.join()) return steps;
+  return steps.map((step) => ({
+    ...step,
+    containers: step.containers.map(({ name, periods }) => ({
+      name,
+      periods: periods.map((period) => toPeriod(readPeriod(period, figures))),
+    })),
+  }));
+}
+
+function timeOf(period: number[]): number {
+  return (period[LAST_RUN] ?? 0) * SECOND;
+}
+
+function joinDays(a: DayTotals, b: DayTotals): DayTotals {
+  const causes = { ...a.causes };
+  for (const [reason, count] of Object.entries(b.causes)) causes[reason] = (causes[reason] ?? 0) + count;
+  return { day: a.day, runs: a.runs + b.runs, failed: a.failed + b.failed, seconds: a.seconds + b.seconds, causes };
+}
+
+function toPeriod(totals: UsageTotals): number[] {
+  return FIGURES.map((figure) =>
+    Number.isInteger(totals[figure]) ? totals[figure] : Math.round(totals[figure] * 1e4) / 1e4,
+  );
+}
+
+/** A figure that the writer did not have is unknown, and one that this release does not have is dropped. */
+export function readPeriod(period: number[], figures: string[]): UsageTotals {
+  const totals: Record<string, number> = { ...NO_USAGE };
+  figures.forEach((figure, place) => {
+    if (Object.hasOwn(totals, figure)) totals[figure] = period[place] ?? 0;
+  });
+  return totals as UsageTotals;
+}
+
+export function packTotals(totals: TemplateTotals): string {
+  for (let most = totals.steps.length; ; most = Math.floor(most * 0.75)) {
+    const text = JSON.stringify({ ...totals, steps: totals.steps.slice(0, most) });
+    const packed = compressText(text);
+    if ((packed.length <= LARGEST_PACKED && text.length <= LARGEST_UNPACKED / 4) || most === 0) return packed;
+  }
+}
+
+const summary = v.object({
+  ...{ version: v.literal(HISTORY_VERSION), template: v.string(), aliases: v.array(v.string()) },
+  ...{ runs: v.number(), failed: v.number(), lastRunAt: TIME, lastFailedAt: v.optional(TIME) },
+  ...{ recordedAt: TIME, settledAt: TIME, counted: v.array(v.string()) },
+});
+
+/** Returns nothing for a record that is damaged, or of a later version. */
+export function readTemplateSummary({ spec }: Partial<TemplateRecord>): TemplateSummary | undefined {
+  const result = v.safeParse(summary, spec);
+  return result.success ? result.output : undefined;
+}
+
+export function readTemplateTotals({ spec }: TemplateRecord): TemplateTotals | undefined {
+  try {
+    const totals: TemplateTotals = JSON.parse(decompressText(spec.totals, LARGEST_UNPACKED));
+    return [totals.days, totals.figures, totals.steps].every(Array.isArray) ? totals : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,173 @@
+import { expect, test } from "bun:test";
+import { NotFoundError } from "../../../agent/base/errors.ts";
+import { runsFooter, runsLines } from "../../../agent/cli/view/runs.ts";
+import { Terminal } from "../../../agent/cli/view/terminal.ts";
+import { listRecentRuns } from "../../../agent/cluster/recent-runs.ts";
+import { toRunRecord } from "../../../agent/runs/run-record.ts";
+import { REACH_ANNOTATION, TEMPLATE_LABEL } from "../../../proto/history.ts";
+import { ask, at, clusterOf, DEFAULTS, exited, meta, NOW_MS, pod, running, show } from "../explain/objects.ts";
+
+const HOUR = 3600;
+
+/** A Job of ten seconds, with its pod. Without an exit code it still runs. */
+function jobRun(name, second, exitCode?, { owner = undefined, uid = name, generateName = "load-" } = {}) {
+  const type = exitCode === 0 ? "Complete" : "Failed";
+  const conditions = [{ type, status: "True", reason: "BackoffLimitExceeded", lastTransitionTime: at(second + 10) }];
+  const created = { creationTimestamp: at(second) };
+  const job = {
+    metadata: meta(name, owner, { ...created, uid, generateName }),
+    status: { startTime: at(second), ...(exitCode === undefined ? { active: 1 } : { conditions }) },
+  };
+  const phase = exitCode === undefined ? "Running" : exitCode ? "Failed" : "Succeeded";
+  const main = exitCode === undefined ? running : exited(exitCode, second + 10);
+  return { jobs: [job], pods: [pod(meta(`${name}-p`, `Job/${name}/${uid}`, created), phase, { main })] };
+}
+
+async function record(objects, more = {}) {
+  const [{ metadata, status }] = objects.jobs;
+  const identity = { uid: metadata.uid, template: "load", startedAt: status.startTime, ...more };
+  return toRunRecord(await ask(`job/${metadata.name}`, objects), identity);
+}
+
+function reaching(more = {}, template = "load") {
+  const since = at(-72 * HOUR);
+  const reach = {
+    completeSince: since,
+    failuresSince: since,
+    gaps: [],
+    checkedAt: at(0),
+    nextCheckBy: at(600),
+    ...more,
+  };
+  return {
+    metadata: { labels: { [TEMPLATE_LABEL]: template }, annotations: { [REACH_ANNOTATION]: JSON.stringify(reach) } },
+  };
+}
+
+const lastNight = jobRun("load-b", -8 * HOUR, 3);
+const history = {
+  runrecords: [await record(jobRun("load-a", -32 * HOUR, 0)), await record(lastNight)],
+  templaterecords: [reaching()],
+};
+const gist = ({ name, verdict, cause, recorded }) => [name, verdict, cause?.reason, !!recorded];
+const FAILED = ["load-b", "failed", "ContainerFailed", true];
+
+test.each(["load-b", "job/load-b", "load", "@latest", "job/@latest", "load-b-p"])(
+  "%s finds last night's run when nothing of it is left",
+  async (target) => expect(gist(await ask(target, history))).toEqual(FAILED),
+);
+
+test("the answer says that it is from history, and is otherwise what it was", async () => {
+  const [before, after] = [await show("load-b", lastNight), await show("load-b", history)];
+  expect(after[0]).toBe(`${before[0]} (from history; it has been deleted)`);
+  expect(after[1]).toBe(before[1]);
+  expect(after).toContain("Step    load-b: failed 8h1m ago (pod load-b-p on n1; deleted)");
+});
+
+test("a record does not answer for another kind, or for a name that was never used", async () => {
+  for (const target of ["workflow/load-b", "load-c", "load-b-q"])
+    await expect(ask(target, history)).rejects.toThrow(NotFoundError);
+});
+
+test("a run whose pods are gone gets its cause back from its record, and one that has them does not need it", async () => {
+  const bare = { jobs: lastNight.jobs };
+  expect((await ask("load-b", bare)).cause.reason).not.toBe("ContainerFailed");
+  expect(await ask("load-b", { ...history, ...bare })).toMatchObject({
+    cause: { reason: "ContainerFailed" },
+    deleted: false,
+  });
+  expect((await ask("load-b", { ...history, ...lastNight })).recorded).toBeUndefined();
+});
+
+test("a later run of the same name is never given the record of the earlier", async () => {
+  const again = jobRun("load-b", 0, 0, { uid: "again" });
+  for (const left of [{ jobs: again.jobs }, { pods: again.pods }, jobRun("load-b", 0, undefined, { uid: "again" })])
+    expect((await ask("load-b", { ...history, ...left })).recorded).toBeUndefined();
+});
+
+test.each(["load", "@latest"])(
+  "%s is the later of the run that exists and the one that is recorded",
+  async (target) => {
+    expect(gist(await ask(target, { ...history, ...jobRun("load-a", -32 * HOUR, 0) }))).toEqual(FAILED);
+    expect(gist(await ask(target, { ...history, ...jobRun("load-c", 0) }))).toEqual([
+      "load-c",
+      "running",
+      undefined,
+      false,
+    ]);
+  },
+);
+
+test("a schedule whose runs are gone tells of the latest, and of a time in which the recorder was down", async () => {
+  const cronjobs = [
+    { metadata: meta("nightly"), spec: { schedule: "0 16 * * *" }, status: { lastScheduleTime: at(-8 * HOUR) } },
+  ];
+  const objects = { ...history, cronjobs, runrecords: [await record(lastNight, { schedule: "nightly" })] };
+  expect(await ask("nightly", objects)).toMatchObject({
+    ...{ kind: "CronJob", verdict: "failed", trouble: true, warnings: [] },
+    latestRun: { kind: "Job", name: "load-b" },
+  });
+  const down = await ask("nightly", {
+    ...objects,
+    templaterecords: [reaching({ gaps: [{ from: at(-HOUR), to: at(0) }] })],
+  });
+  expect(down.warnings).toEqual([expect.stringContaining(`the recorder was down from ${at(-HOUR)}`)]);
+  // Its own status tells of a later run, of which nothing is known.
+  const later = [{ ...cronjobs[0], status: { lastScheduleTime: at(-HOUR) } }];
+  expect((await ask("nightly", { ...objects, cronjobs: later })).recorded).toBeUndefined();
+});
+
+test("history that may not be read is named, and history that is not installed is not", async () => {
+  await expect(ask("load-b", { runrecords: 403 })).rejects.toThrow("history cannot be read: 403 no");
+  const absent = { runrecords: 403, uninstalled: ["history.stepwarden/v1"], jobs: lastNight.jobs };
+  expect((await ask("load-b", absent)).warnings).toEqual([]);
+});
+
+const list = (objects, query = {}) => listRecentRuns(clusterOf(objects), DEFAULTS, { failedOnly: false, ...query });
+const names = async (objects, query?) => (await list(objects, query)).runs.map(({ name }) => name);
+const join = (...parts) => ({ jobs: parts.flatMap(({ jobs }) => jobs), pods: parts.flatMap(({ pods }) => pods) });
+
+test("runs lists what runs, what has just ended and what is recorded, each once", async () => {
+  const objects = {
+    ...history,
+    ...join(lastNight, jobRun("load-c", 20, 0), jobRun("other-a", 0, undefined, { generateName: "other-" })),
+  };
+  const answer = await list(objects);
+  const terminal = new Terminal(90, false);
+  expect([...runsLines(answer, terminal, NOW_MS), ...runsFooter(answer, terminal, NOW_MS, false)]).toEqual([
+    "RUN          VERDICT      STARTED   TOOK  CAUSE",
+    "job/other-a  running    1m30s ago  1m30s",
+    "job/load-c   succeeded  1m10s ago    10s",
+    'job/load-b   failed      8h1m ago    10s  ContainerFailed: container "main" exited 3.',
+    "job/load-a   succeeded   1d8h ago    10s",
+    "",
+    "History has every run of the last 3d1m.",
+  ]);
+  expect(await names(objects, { template: "load" })).toEqual(["load-c", "load-b", "load-a"]);
+  expect(await names(objects, { failedOnly: true })).toEqual(["load-b"]);
+  expect(await names(objects, { sinceMs: NOW_MS - 9 * HOUR * 1000 })).toEqual(["other-a", "load-c", "load-b"]);
+  await expect(list(objects, { template: "laod" })).rejects.toThrow(NotFoundError);
+  expect(await names(objects, { template: "other", failedOnly: true })).toEqual([]);
+});
+
+test("without a recorder, runs judges what still exists, and says that more may have been", async () => {
+  const answer = await list(join(...Array.from({ length: 40 }, (_, n) => jobRun(`load-${n}`, n - HOUR, n % 2))));
+  expect([answer.runs.length, answer.more, answer.history]).toEqual([30, true, undefined]);
+  expect(answer.runs[0]).toMatchObject({ name: "load-39", template: "load", reason: "ContainerFailed", seconds: 10 });
+  expect(runsFooter(answer, new Terminal(Infinity, false), NOW_MS, false).join()).toContain("No run has been recorded");
+});
+
+test("a recorder that is down now is a gap, and never an all-clear", async () => {
+  const silent = { templaterecords: [reaching({ checkedAt: at(-9 * HOUR), nextCheckBy: at(-8 * HOUR) })] };
+  expect(await list(silent, { failedOnly: true })).toMatchObject({
+    history: { gaps: [{ from: at(-9 * HOUR) }] },
+    warnings: [expect.stringContaining("has not been heard from")],
+  });
+});
+
+test("history reaches only as far back as that of the templates asked for", async () => {
+  const objects = { ...history, templaterecords: [reaching(), reaching({ completeSince: at(-HOUR) }, "busy")] };
+  const queries = [{}, { template: "load" }, { failedOnly: true }];
+  const lists = await Promise.all(queries.map((query) => list(objects, query)));
+  expect(lists.map(({ history }) => history.since)).toEqual([at(-HOUR), at(-72 * HOUR), at(-72 * HOUR)]);
+});
