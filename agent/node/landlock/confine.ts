@@ -1,4 +1,4 @@
-import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+import { closeSync, constants, mkdirSync, openSync, statSync } from "node:fs";
 import type { Confinement } from "../../../proto/status.ts";
 import { briefOf, codeOf } from "../../base/errors.ts";
 
@@ -15,10 +15,14 @@ export async function confine(stateDir: string, runsPlugin: () => Promise<boolea
       ? { inForce: true }
       : { inForce: false, cause: "failed", error: "a trial write succeeded" };
   }
-  // The plugin would be confined too, and many fail if they cannot write their cache.
-  if (await runsPlugin()) return { inForce: false, cause: "plugin" };
   try {
-    const { executeAgain, restrictWrites } = await import("./syscalls.ts");
+    const { copyToMemory, executeAgain, restrictWrites } = await import("./syscalls.ts");
+    // A pipe, as in `KUBECONFIG=<(...)`, can be read only once.
+    const kubeconfigs = process.env.KUBECONFIG?.split(":") ?? [];
+    if (kubeconfigs.some(isPipe))
+      process.env.KUBECONFIG = kubeconfigs.map((path) => (isPipe(path) ? copyToMemory(path) : path)).join(":");
+    // The plugin would be confined too, and many fail if they cannot write their cache.
+    if (await runsPlugin()) return { inForce: false, cause: "plugin" };
     restrictWrites(makeFolder(stateDir));
     return executeAgain({ ...process.env, [MARK]: String(process.pid) });
   } catch (error) {
@@ -33,6 +37,10 @@ const CAUSES: Record<string, Confinement["cause"]> = {
   EPERM: "seccomp",
   SIGSYS: "seccomp",
 };
+
+function isPipe(path: string): boolean {
+  return !!path && !!statSync(path, { throwIfNoEntry: false })?.isFIFO();
+}
 
 /** A rule needs a folder that exists. Without one the agent still works, and reports that it has no journal. */
 function makeFolder(path: string): string | undefined {

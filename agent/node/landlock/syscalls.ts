@@ -1,5 +1,5 @@
 import { dlopen, type Pointer, ptr, read } from "bun:ffi";
-import { closeSync, openSync, readFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 
@@ -23,6 +23,7 @@ const libc = dlopen("libc.so.6", {
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
   dlsym: { args: ["ptr", "ptr"], returns: "ptr" },
   fcntl: { args: ["i32", "i32", "i64"], returns: "i32" },
+  memfd_create: { args: ["ptr", "u32"], returns: "i32" },
   execve: { args: ["ptr", "ptr", "ptr"], returns: "i32" },
   __errno_location: { returns: "ptr" },
 }).symbols;
@@ -51,6 +52,13 @@ export function executeAgain(env: NodeJS.ProcessEnv): never {
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   libc.execve(Buffer.from(`${process.execPath}\0`), toStringArray(args), toStringArray(variables));
   throw lastError();
+}
+
+/** Returns the path of a copy that is on no disk, and that `executeAgain` keeps open. */
+export function copyToMemory(path: string): string {
+  const fd = checked(libc.memfd_create(Buffer.from("copy\0"), 0));
+  writeFileSync(fd, readFileSync(path));
+  return `/dev/fd/${fd}`;
 }
 
 /** C's `char *[]`, followed by its strings, so that they live as long as it does. */

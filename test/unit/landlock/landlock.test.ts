@@ -97,6 +97,11 @@ describe.skipIf(skip)("an agent", () => {
     expect(await trial({ wrapper })).toMatchObject({ outcomes: CONFINED, status: { dryRun: true } });
   });
 
+  test("still reads its kubeconfig from a pipe", async () => {
+    const wrapper = ["bash", "-c", 'exec env KUBECONFIG=/absent:<(cat "$KUBECONFIG") "$@"', "bash"];
+    expect((await trial({ wrapper })).outcomes).toEqual(CONFINED);
+  });
+
   test("lets a credential plugin write its cache, and doctor says what that costs", async () => {
     const config = JSON.parse(readFileSync(api.kubeconfig, "utf8"));
     const script = `echo '{"status":{"token":"t"}}' >cache && cat cache`;
