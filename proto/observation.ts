@@ -120,6 +120,8 @@ export interface ContainerRunUsage
   leftBytes?: number;
   /** Its memory limit once left it no room for the files that it uses. */
   thrashed?: true;
+  /** The memory limit that it was OOM-killed at, or zero if it hit none. The pod's status soon forgets the run. */
+  killedAtBytes?: number;
   /** Its cgroup is gone. */
   ended?: true;
   /** Its memory at its first OOM kill, or else at its end. */

@@ -8,9 +8,9 @@ import { highestRaise, raisedLimit } from "../model/memory.ts";
 import { isEnded, isRunning } from "../model/pod.ts";
 import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
-import { findMemoryNeed } from "../sizing/need.ts";
-import { limitToSet } from "../sizing/shortage.ts";
-import { atLimit, describeWithheld, limitToTry, shortage, wasOomKilled } from "./shared/oom.ts";
+import { findKills, findMemoryNeed } from "../sizing/need.ts";
+import { limitToSet, NEAR_SHARE } from "../sizing/shortage.ts";
+import { atLimit, describeWithheld, limitToTry, shortage } from "./shared/oom.ts";
 
 type Needed = "nearLimit" | "loans" | "resizes" | "usageSoFar" | "oomKills";
 
@@ -75,7 +75,8 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
     ? ` A raise does not enlarge memory volume ${quoted(container.memoryVolumes)}.`
     : "";
   const loan = input.facts.loans?.value[name];
-  const killed = [container, container.previous].find((run) => wasOomKilled(input, run));
+  const killedId = [...findKills(input, container).keys()].at(-1);
+  const killed = killedId !== undefined;
   if (loan?.state === "filled" && !killed) {
     return {
       ...symptom,
@@ -101,14 +102,17 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
     };
   }
   if (!isEnded(container) || !ended || !peakBytes || killed) {
+    const isNear = killed || Math.max(peakBytes, resize.heldBytes) >= NEAR_SHARE * declared.limitBytes;
+    const why = isNear ? "it was close to its limit" : "it was growing towards its limit";
+    const advice = isNear ? "Give it a higher limit of its own" : "If it nears its own limit, give it a higher one";
     return {
       ...symptom,
       cause: "raised",
-      summary: `${told}, since it was close to its limit.${volumes}${killed ? "" : describeWithheld(input, container)}`,
+      summary: `${told}, since ${why}.${volumes}${killed ? "" : describeWithheld(input, container)}`,
       // The finding of the kill has the fix, and a second wording would read as a second fix.
       fix: killed
-        ? shortage(input, container, killed.id).fix
-        : "Give it a higher limit of its own, since a raise needs time and room on the node.",
+        ? shortage(input, container, killedId).fix
+        : `${advice}, since a raise needs time and room on the node.`,
       limitBytes: 0,
     };
   }

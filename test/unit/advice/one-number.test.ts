@@ -60,6 +60,21 @@ test.each([
     { usageSoFar: { first: used(255, at("container", 255)), "id-main": used(52) }, resizes: raised(128, 256) },
     "512Mi",
   ],
+  [
+    "a kill while the status lags behind the raise",
+    killed("256Mi", { grantedMemoryLimit: "192Mi" }),
+    { usageSoFar: { "id-main": used(254, at("container", 254)) }, resizes: raised(192, 256) },
+    "512Mi",
+  ],
+  [
+    "a kill that the status has forgotten",
+    exited("main", "main", 137, sized("256Mi")),
+    {
+      usageSoFar: { first: used(254, { ...at("container", 254), killedAtBytes: 256 * MI }), "id-main": used(52) },
+      resizes: raised(128, 256),
+    },
+    "512Mi",
+  ],
 ])("the findings and `usage` give one limit for %s", (_, container, facts, limit) => {
   const { messages, row } = tell([container], facts);
   const sizes = [...messages.matchAll(/(?:Try|Set its .* to) (\S+)\./g)].map(([, size]) => size);

@@ -5,7 +5,7 @@ import { SECOND } from "../../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../../base/units.ts";
 import { highestRaise } from "../../../model/memory.ts";
 import { hasSucceeded, withRole } from "../../../model/pod.ts";
-import { bytesLeftFor, findMemoryNeed } from "../../../sizing/need.ts";
+import { bytesLeftFor, findKills, findMemoryNeed } from "../../../sizing/need.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Counters } from "./counters.ts";
 import { isFarBelow } from "./run-meter.ts";
@@ -26,7 +26,7 @@ export function summarize(
 ): PodUsage | undefined {
   const { pod } = step;
   const containers = pod.containers
-    .filter(({ id }) => id)
+    .filter(({ id, name }) => id || runs.some((run) => run.name === name))
     .map((container) =>
       containerUsage(
         step,
@@ -116,9 +116,7 @@ function containerUsage(
   for (const name of bounds) figures[name] ||= undefined;
   const lowerBounds = [...bounds].filter((name) => figures[name] !== undefined);
   const resize = facts.resizes?.value[container.name];
-  const wasKilled = [container, container.previous].some(
-    (run) => run?.reason === "OOMKilled" || facts.oomKills?.value[run?.id ?? ""],
-  );
+  const wasKilled = findKills(step, container).size > 0;
   return {
     name: container.name,
     role: container.role,

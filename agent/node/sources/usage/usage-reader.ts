@@ -4,6 +4,7 @@ import type { StepStatus } from "../../../../proto/status.ts";
 import { Alarm, type Cancel, SECOND } from "../../../base/clock.ts";
 import type { OnFault } from "../../../base/errors.ts";
 import { isTerminal } from "../../../model/pod.ts";
+import { findKills } from "../../../sizing/need.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { UsageWriter } from "../../sinks/usage-writer.ts";
 import { containerRuns } from "../cgroups/container-runs.ts";
@@ -55,6 +56,7 @@ export class UsageReader implements Reader {
     if (this.finished.has(state)) return;
     const { pod, gone } = state;
     const measured = this.measured.get(pod.uid) ?? this.follow(state);
+    if (measured) this.rememberKills(measured);
     if (!measured || (measured.pod === pod && !gone)) return;
     measured.pod = pod;
     if (gone || isTerminal(pod)) this.finish(measured);
@@ -220,6 +222,19 @@ export class UsageReader implements Reader {
     const { meter } = measured.sampler;
     for (const id of ids) if (meter.last) meter.runs.get(id)?.noteMemory(meter.last.pod);
     this.notifyUsage(measured);
+  }
+
+  /** The status shows only a container's last two runs, and may show neither once its pod is being deleted. */
+  private rememberKills(measured: MeasuredPod): void {
+    const { state, sampler } = measured;
+    let hasChanged = false;
+    for (const [id, bytes] of state.pod.containers.flatMap((container) => [...findKills(state, container)])) {
+      const usage = sampler.meter.runs.get(id)?.usage;
+      if (!usage || usage.killedAtBytes === bytes) continue;
+      usage.killedAtBytes = bytes;
+      hasChanged = true;
+    }
+    if (hasChanged) this.notifyUsage(measured);
   }
 
   private notifyChanges(measured: MeasuredPod, now: number): void {
