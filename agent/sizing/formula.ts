@@ -50,7 +50,8 @@ export function findRange(totals: UsageTotals, resource: ResourceName, { isIncom
       ? [Math.max(peakBytes, oomBytes), ceilingBytes, totals.memoryRuns > 0 && oomBytes <= ceilingBytes]
       : [Math.max(peakCores, meanCores), ceilingCores, ceilingCores > 0 && !isStillThrottled(totals)];
   const isFixed = hasTrait(totals, "pod-level") || hasTrait(totals, `requests.${resource}`);
-  const mayLower = isShown && !isFixed && !isIncomplete && totals.unmeasuredRuns === 0;
+  const unknownRuns = totals.unmeasuredRuns + (resource === "memory" ? totals.filledRuns : 0);
+  const mayLower = isShown && !isFixed && !isIncomplete && unknownRuns === 0;
   return { least, most: mayLower ? Math.max(least, ceiling) : Infinity };
 }
 

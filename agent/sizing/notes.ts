@@ -39,17 +39,20 @@ export function listNotes(row: Row): string[] {
 }
 
 function describeRuns({ totals, memory }: Row): Note[] {
-  const { runs, oomKilledRuns, throttledRuns, savedRuns, memoryRuns, podLimitBytes } = totals;
+  const { runs, oomKilledRuns, throttledRuns, savedRuns, filledRuns, memoryRuns, podLimitBytes } = totals;
   const share = (count: number): string => (runs === 1 ? "its only run" : `${count} of ${runs} runs`);
   const podLimit = limitToSet({ ...totals, limitBytes: podLimitBytes });
   return [
     savedRuns > 0 && `saved by a raise of its memory in ${share(savedRuns)}`,
+    filledRuns > 0 &&
+      `filled its raise in ${share(filledRuns)}, as a program does that sizes itself to its limit, so its need is unknown`,
     oomKilledRuns > 0 && `OOM-killed in ${share(oomKilledRuns)}`,
     savedRuns + oomKilledRuns === 0 && !!limitToSet(totals) && "came close to its memory limit",
     !!podLimit && `set the pod's memory limit, in spec.resources, to ${toQuantity("memory", podLimit)}`,
     throttledRuns > 0 && `throttled by its CPU limit in ${share(throttledRuns)}`,
     totals.ceilingBytes > totals.peakBytes && !memory.suggested && "too short to tell its own memory from page cache",
-    memoryRuns + oomKilledRuns + throttledRuns === 0 && "no run both succeeded and was measured to its end",
+    memoryRuns + oomKilledRuns + throttledRuns + filledRuns === 0 &&
+      "no run both succeeded and was measured to its end",
   ];
 }
 

@@ -25,6 +25,7 @@ export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
   memoryRuns: series("memory_measured_runs_total", "Runs that showed all the memory that they needed."),
   cpuRuns: series("cpu_measured_runs_total", "Runs that showed all the CPU that they needed."),
   unmeasuredRuns: series("unmeasured_runs_total", "Runs that succeeded, and whose memory is unknown."),
+  filledRuns: series("filled_runs_total", "Runs that grew into their raise, so that their need is unknown."),
   oomKilledRuns: series("oom_killed_runs_total", "Runs that lost a process to the OOM killer."),
   throttledRuns: series("throttled_runs_total", "Runs that were throttled for a quarter of their time or more."),
   savedRuns: series("saved_runs_total", "Runs that succeeded after passing their declared memory limit."),

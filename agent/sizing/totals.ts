@@ -16,6 +16,8 @@ export const MERGES = {
   cpuRuns: "sum",
   /** Runs that succeeded, and whose memory is unknown. */
   unmeasuredRuns: "sum",
+  /** Runs that grew into their raise and stopped, so that their need is unknown. */
+  filledRuns: "sum",
   oomKilledRuns: "sum",
   throttledRuns: "sum",
   savedRuns: "sum",
@@ -98,7 +100,8 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
     runs: 1,
     memoryRuns: Number(hasMemory),
     cpuRuns: Number(hasCpu),
-    unmeasuredRuns: Number(isWhole && !hasMemory),
+    unmeasuredRuns: Number(isWhole && !hasMemory && !container.filledRaise),
+    filledRuns: Number(!!container.filledRaise),
     oomKilledRuns: Number(!!oomKilled),
     throttledRuns: Number(isThrottled),
     savedRuns: Number(wasSaved(pod, container)),

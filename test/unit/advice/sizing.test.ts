@@ -239,3 +239,11 @@ test("Argo's artifact plugins are not the user's to size", () => {
   const containers = Object.entries(roles).map(([name, role]) => containerUsage({ name, role }));
   expect(rowsOf(podUsage({}, { containers })).map(({ container }) => container)).toEqual(["main", "proxy"]);
 });
+
+test("a run that filled its raise is named as that, and keeps other runs from lowering the memory", () => {
+  const filled = podUsage({ peakBytes: 7 * GI, raisedToBytes: 8 * GI, filledRaise: true });
+  expect(advise(rowsOf(filled))).toMatchObject([
+    { unmeasuredPods: 0, notes: [expect.stringContaining("filled its raise in its only run")] },
+  ]);
+  expect(advise(rowsOf(filled, podUsage()))[0].memory.suggested).toEqual(memory(2048, 4096));
+});
