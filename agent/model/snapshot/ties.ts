@@ -14,7 +14,7 @@ export function findTies(pod: V1Pod, container: V1Container, isOwnVolume?: (name
     .filter(({ containerName }) => containerName === container.name)
     .map(({ resource }) => resource);
   if (hasHeap(container)) fields.push("heap");
-  if (holdsMemoryVolume(pod, container, isOwnVolume)) fields.push("memory-volume");
+  if (hasMemoryVolume(pod, isOwnVolume)) fields.push("memory-volume");
   return TIES.filter((tie) => fields.includes(tie));
 }
 
@@ -26,11 +26,9 @@ function hasHeap({ image = "", env = [], command = [], args = [] }: V1Container)
   );
 }
 
-/** A memory volume is no larger than the pod's limit, and what an init container leaves in one outlasts it. */
-function holdsMemoryVolume({ spec }: V1Pod, container: V1Container, isOwn?: (name: string) => boolean): boolean {
-  const volumes = spec?.volumes?.filter(({ name, emptyDir }) => emptyDir?.medium === "Memory" && !isOwn?.(name)) ?? [];
-  const users = [container, ...(spec?.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy !== "Always")];
-  return volumes.some(({ name }) => users.some(({ volumeMounts }) => volumeMounts?.some((at) => at.name === name)));
+/** A memory volume is no larger than the pod's limit, to which every container adds, whether it mounts it or not. */
+function hasMemoryVolume({ spec }: V1Pod, isOwn?: (name: string) => boolean): boolean {
+  return !!spec?.volumes?.some(({ name, emptyDir }) => emptyDir?.medium === "Memory" && !isOwn?.(name));
 }
 
 /** Every use of the downward API for a resource. One container may read another's. */

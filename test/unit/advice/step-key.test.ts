@@ -141,6 +141,7 @@ test.each([
     [{}, { ...mounting("shm")[1], initContainers: [{ name: "i", ...mounting("shm")[0] }] }],
     ["memory-volume"],
   ],
+  ["one that a later container mounts", [{}, mounting("shm")[1]], ["memory-volume"]],
   ["the downward API", [{ env: [{ name: "N", valueFrom: field("limits.cpu") }] }], ["limits.cpu"]],
   [
     "its volume",
