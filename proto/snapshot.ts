@@ -24,6 +24,13 @@ export const TIES = [
 ] as const;
 export type Tie = (typeof TIES)[number];
 
+/** A container's `resources` without memory and CPU, such as a GPU or ephemeral storage. */
+export interface OtherResources {
+  requests: Record<string, string>;
+  limits: Record<string, string>;
+  claims?: { name: string; request?: string }[];
+}
+
 /** The names that a pod gives its template and its step. */
 export interface StepNames {
   template: string;
@@ -61,6 +68,7 @@ export interface ContainerSnapshot {
   /** The emptyDirs with `medium: Memory` that it mounts. */
   memoryVolumes?: string[];
   ties?: Tie[];
+  otherResources?: OtherResources;
   /** Present once it has ended. The status gives it to the second. */
   ranMs?: number;
   /** The run before this one, in a container that restarts. */

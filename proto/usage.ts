@@ -1,5 +1,5 @@
 import type { NamedRun } from "./engines.ts";
-import type { Owner, StepNames, Tie } from "./snapshot.ts";
+import type { OtherResources, Owner, StepNames, Tie } from "./snapshot.ts";
 
 /** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
 export interface PodUsage {
@@ -75,4 +75,5 @@ export interface ContainerUsage extends UsageFigures {
   filledRaise?: true;
   requests: Resources;
   limits: Resources;
+  otherResources?: OtherResources;
 }

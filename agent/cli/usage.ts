@@ -68,13 +68,13 @@ export default command({
       whyNone = `Prometheus was asked for templates and steps of the last ${formatDuration(sinceMs)}, which it has only with usage.metrics on`;
     }
 
-    const { allTotals, warnings, bounds, withoutFigures } = found;
+    const { allTotals, warnings, bounds, withoutFigures, otherResources } = found;
     const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
     warn(warnings);
     if (name !== undefined && allTotals.length === 0) {
       throw new NotFoundError(`nothing named "${clean(name)}" was measured in ${place}; ${whyNone}`);
     }
-    const steps = advise(allTotals, { tightLimits: flags.limits, bounds, withoutFigures });
+    const steps = advise(allTotals, { tightLimits: flags.limits, bounds, withoutFigures, otherResources });
     const notes = bounds || steps.length === 0 ? [] : [NO_CLUSTER];
     const terminal = Terminal.of();
     if (flags.json) print([toJson({ namespace, steps, notes, warnings }, 2)]);

@@ -14,6 +14,10 @@ const run = v.object({ engine: name, name, step: v.optional(name) });
 const exit = v.object({ container: name, code: v.number(), reason: v.optional(name) });
 const totals = { peakWithCacheBytes: figure, cpuSeconds: figure };
 
+const quantities = v.record(name, name);
+const claims = v.array(v.object({ name, request: v.optional(name) }));
+const otherResources = v.object({ requests: quantities, limits: quantities, claims: v.optional(claims) });
+
 const container = v.object({
   name,
   role: v.picklist(["init", "main", "helper", "sidecar", "native-sidecar"]),
@@ -41,6 +45,7 @@ const container = v.object({
   ),
   requests: resources,
   limits: resources,
+  otherResources: v.fallback(v.optional(otherResources), undefined),
 });
 
 const usage = v.object({

@@ -1,3 +1,4 @@
+import type { OtherResources } from "../../proto/snapshot.ts";
 import { stepKeyId } from "../model/step-key.ts";
 import type { NamespaceBounds } from "./admission.ts";
 import { findRange, isStillThrottled, presentSizes, type ResourceName, type Sizes } from "./formula.ts";
@@ -5,7 +6,7 @@ import { listNotes, type PodsWithoutFigures } from "./notes.ts";
 import { toQuantity } from "./quantity.ts";
 import { hasTrait } from "./setting.ts";
 import { type Suggestion, sizePod } from "./size-pod.ts";
-import type { KeyedTotals, TotalsKey, UsageTotals } from "./totals.ts";
+import { idOf, type KeyedTotals, type TotalsKey, type UsageTotals } from "./totals.ts";
 
 const GI = 2 ** 30;
 /** To rank steps by memory and CPU at once. General-purpose nodes have about this much memory for each core. */
@@ -18,6 +19,8 @@ export interface AdviceOptions {
   bounds?: ReadonlyMap<string, NamespaceBounds>;
   /** By `stepKeyId`. */
   withoutFigures?: ReadonlyMap<string, PodsWithoutFigures>;
+  /** By `idOf`. */
+  otherResources?: ReadonlyMap<string, OtherResources | undefined>;
 }
 
 /** Memory is in bytes, and CPU in cores. */
@@ -39,7 +42,7 @@ export interface ResourceAdvice extends Partial<Sizes> {
 }
 
 type Quantities = { memory?: string; cpu?: string };
-type SpecResources = { requests: Quantities; limits: Quantities };
+type SpecResources = { requests: Quantities; limits: Quantities } & Pick<OtherResources, "claims">;
 
 export interface StepAdvice extends TotalsKey, PodsWithoutFigures {
   runs: number;
@@ -72,7 +75,10 @@ export function advise(allTotals: KeyedTotals[], options: AdviceOptions = {}): S
     .sort((a, b) => worth(b) - worth(a) || nameOf(a).localeCompare(nameOf(b)));
 }
 
-function advisePod(rows: KeyedTotals[], { tightLimits, bounds, withoutFigures }: AdviceOptions): StepAdvice[] {
+function advisePod(
+  rows: KeyedTotals[],
+  { tightLimits, bounds, withoutFigures, otherResources }: AdviceOptions,
+): StepAdvice[] {
   const [first] = rows as [KeyedTotals];
   const { unfinishedPods = 0, unmeasuredPods = 0 } = withoutFigures?.get(stepKeyId(first)) ?? {};
   const options = { tightLimits, isIncomplete: unfinishedPods + unmeasuredPods > 0 };
@@ -89,19 +95,22 @@ function advisePod(rows: KeyedTotals[], { tightLimits, bounds, withoutFigures }:
     return { memory, cpu, final, isInTurn: hasTrait(totals, "in-turn") };
   });
   const turns = sized.filter(({ isInTurn }) => isInTurn).map(({ final }) => final);
+  // A setting for the whole task would replace its steps' own, and give each of them the GPU of any.
+  const mayShare = !containers.some((totals) => hasTrait(totals, "in-turn") && hasTrait(totals, "other-resources"));
 
   return rows.map(({ totals, ...key }, index): StepAdvice => {
     const { memory, cpu, final, isInTurn } = sized[index] as (typeof sized)[number];
     const { runs, oomKilledRuns, throttledRuns, savedRuns, seconds } = totals;
     const missing = { unfinishedPods, unmeasuredPods: unmeasuredPods + totals.unmeasuredRuns };
     const taskResources = isInTurn && turns.length > 1 ? toResources(addTurns(turns)) : undefined;
+    const others = hasTrait(totals, "other-resources") ? otherResources?.get(idOf(key)) : undefined;
     return {
       ...{ ...key, runs, ...missing, oomKilledRuns, throttledRuns, savedRuns, seconds },
       memory: adviseMemory(totals, memory.suggested),
       cpu: adviseCpu(totals, cpu.suggested),
-      resources: toResources(final),
-      ...(taskResources && { taskResources }),
-      notes: listNotes({ totals, ...missing, memory, cpu, tightLimits, taskRequests: taskResources?.requests }),
+      resources: toResources(final, others),
+      ...(taskResources && mayShare && { taskResources }),
+      notes: listNotes({ totals, ...missing, memory, cpu, tightLimits, others, taskRequests: taskResources?.requests }),
     };
   });
 }
@@ -116,12 +125,16 @@ function addTurns(turns: Record<ResourceName, Sizes>[]): Record<ResourceName, Si
   return { memory: add("memory"), cpu: add("cpu") };
 }
 
-function toResources({ memory, cpu }: Record<ResourceName, Sizes>): SpecResources {
+function toResources({ memory, cpu }: Record<ResourceName, Sizes>, others?: OtherResources): SpecResources {
   const quantities = (which: keyof Sizes): Quantities => {
     const [bytes, cores] = [memory[which], cpu[which]];
     return { ...(bytes && { memory: toQuantity("memory", bytes) }), ...(cores && { cpu: toQuantity("cpu", cores) }) };
   };
-  return { requests: quantities("request"), limits: quantities("limit") };
+  return {
+    ...others,
+    requests: { ...others?.requests, ...quantities("request") },
+    limits: { ...others?.limits, ...quantities("limit") },
+  };
 }
 
 function adviseMemory(totals: UsageTotals, suggested: Sizes | undefined): ResourceAdvice {

@@ -1,3 +1,4 @@
+import type { OtherResources } from "../../proto/snapshot.ts";
 import { plural } from "../base/text.ts";
 import { isGuaranteed, type ResourceName } from "./formula.ts";
 import { toQuantity } from "./quantity.ts";
@@ -15,6 +16,7 @@ export interface PodsWithoutFigures {
 interface Row extends PodsWithoutFigures, Record<ResourceName, Suggestion> {
   totals: UsageTotals;
   tightLimits?: boolean;
+  others?: OtherResources;
   taskRequests?: { memory?: string; cpu?: string };
 }
 
@@ -34,6 +36,9 @@ export function listNotes(row: Row): string[] {
     ...describeHolds(row),
     describeCap(row, "memory"),
     describeCap(row, "cpu"),
+    hasTrait(row.totals, "other-resources") &&
+      !row.others &&
+      "keep its other resources, such as a GPU, since no pod is left to copy them from",
     task && `its task's steps take turns, so they share the sum of their requests: ${task}`,
   ].filter((note): note is string => !!note);
 }

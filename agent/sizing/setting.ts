@@ -7,7 +7,15 @@ import type { ContainerUsage, PodUsage, Resources } from "../../proto/usage.ts";
 const NODE_SHARE = 0.8;
 
 /** Each is one bit of a stored number, so a new one goes at the end. `ties-known`: the agent has looked for ties. */
-export const TRAITS = ["init", "in-turn", "best-effort", "pod-level", "ties-known", ...TIES] as const;
+export const TRAITS = [
+  "init",
+  "in-turn",
+  "best-effort",
+  "pod-level",
+  "ties-known",
+  ...TIES,
+  "other-resources",
+] as const;
 export type Trait = (typeof TRAITS)[number];
 
 /** How a pod's engine has laid it out. */
@@ -43,6 +51,7 @@ export function describeSetting(pod: PodUsage, container: ContainerUsage, layout
     podResources ? "pod-level" : containers.every(declaresNothing) && "best-effort",
     container.ties && "ties-known",
     ...(container.ties ?? []),
+    container.otherResources && "other-resources",
   ];
   return {
     roomBytes: room("memoryBytes"),

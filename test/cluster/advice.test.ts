@@ -118,3 +118,12 @@ clusterTest("files that an init container left count for the pod, in the finding
   const main = (await rowsOf(t, "--limits")).find((row) => row.container === "main");
   expect(main.resources).toMatchObject({ limits: { memory: "256Mi" } });
 });
+
+clusterTest("the resources to paste keep what a step asks for besides memory and CPU", async (t) => {
+  await t.startAgent();
+  const resources = { requests: { memory: "512Mi" }, limits: { "ephemeral-storage": "1Gi" } };
+  await t.usageOf(await t.podOf(await t.job({ script: "sleep 2", main: { resources } })));
+  const [row] = await rowsOf(t);
+  expect(row.resources.requests).toMatchObject({ "ephemeral-storage": "1Gi" });
+  expect([row.resources.limits, row.notes]).toEqual([resources.limits, []]);
+});

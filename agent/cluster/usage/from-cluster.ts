@@ -8,11 +8,12 @@ import type { PodsWithoutFigures } from "../../sizing/notes.ts";
 import { addTotals, type KeyedTotals, toTotals } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import { readFromHistory } from "./from-history.ts";
+import { collectOtherResources } from "./other-resources.ts";
 import { readBounds } from "./read-bounds.ts";
 import { readTemplates } from "./read-templates.ts";
 import { readStepPods, type StepPod } from "./step-pods.ts";
 
-export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFigures"> {
+export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFigures" | "otherResources"> {
   allTotals: KeyedTotals[];
   warnings: string[];
 }
@@ -49,6 +50,7 @@ export async function readFromCluster(
     allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row))),
     bounds: admission.bounds,
     withoutFigures: countWithoutFigures(pods, owners.templates),
+    otherResources: collectOtherResources(pods, owners.templates),
     warnings: [...warnings, ...owners.warnings, ...admission.warnings],
   };
 }

@@ -14,6 +14,7 @@ import {
 } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import { countWithoutFigures, type UsageReading } from "./from-cluster.ts";
+import { collectOtherResources } from "./other-resources.ts";
 import type { Prometheus, Sample } from "./prometheus.ts";
 import { readBounds } from "./read-bounds.ts";
 import { readTemplates } from "./read-templates.ts";
@@ -61,7 +62,14 @@ async function readSurroundings(cluster: ClusterReader | undefined): Promise<Sur
     // The series know a pod only by its own names, so it must be looked up in the same way.
     const unowned = pods.map(({ owner, parent, ...pod }) => ({ ...pod, names: { ...pod.names, source: undefined } }));
     const withoutFigures = countWithoutFigures(unowned, templates);
-    return { templates, withoutFigures, bounds: admission.bounds, warnings: [...warnings, ...admission.warnings] };
+    const otherResources = collectOtherResources(unowned, templates);
+    return {
+      templates,
+      withoutFigures,
+      otherResources,
+      bounds: admission.bounds,
+      warnings: [...warnings, ...admission.warnings],
+    };
   } catch (error) {
     if (!(error instanceof NoAnswerError)) throw error;
     return { templates: new Templates(), warnings: [error.message] };

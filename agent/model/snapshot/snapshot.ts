@@ -7,6 +7,7 @@ import { claims, type EngineBehaviour } from "../engine.ts";
 import { failedPull } from "./failed-pull.ts";
 import { kubeletEviction } from "./kubelet-eviction.ts";
 import { containerObstacle } from "./obstacles.ts";
+import { findOtherResources } from "./other-resources.ts";
 import { progressSettings } from "./progress-settings.ts";
 import { containerResize, declaredMemory, podResize } from "./resize.ts";
 import { findTies } from "./ties.ts";
@@ -156,6 +157,7 @@ function containerOf(
     declaredMemory: declaredMemory(pod, container.name),
     cpuLimit: limits?.cpu,
     cpuRequest: requests?.cpu,
+    otherResources: role === "helper" ? undefined : findOtherResources(container),
     memoryVolumes: memoryVolumesOf(pod, container),
     ranMs: ranMsOf(terminated),
     previous:

@@ -3,6 +3,7 @@ import { stepKeyId } from "../../../agent/model/step-key.ts";
 import { noBounds } from "../../../agent/sizing/admission.ts";
 import { advise } from "../../../agent/sizing/advice.ts";
 import { sizeCpu, sizeMemory } from "../../../agent/sizing/formula.ts";
+import { idOf } from "../../../agent/sizing/totals.ts";
 import { containerUsage, GI, MI, podUsage, rowsOf, totalsOfAll } from "./runs.ts";
 
 const memory = (request, limit) => ({ request: request * MI, limit: limit && limit * MI });
@@ -246,4 +247,16 @@ test("a run that filled its raise is named as that, and keeps other runs from lo
     { unmeasuredPods: 0, notes: [expect.stringContaining("filled its raise in its only run")] },
   ]);
   expect(advise(rowsOf(filled, podUsage()))[0].memory.suggested).toEqual(memory(2048, 4096));
+});
+
+test("a GPU and a claim stay in the resources to paste, or the row says that they are missing", () => {
+  const gpu = { "nvidia.com/gpu": "1" };
+  const others = { requests: gpu, limits: gpu, claims: [{ name: "fpga" }] };
+  const rows = rowsOf(podUsage({ otherResources: others }));
+  const otherResources = new Map([[idOf(rows[0]), others]]);
+  expect(advise(rows, { otherResources })).toMatchObject([
+    { resources: { ...others, limits: { ...gpu, memory: "4Gi" } }, notes: [] },
+  ]);
+  expect(advise(rows)[0].notes).toEqual([expect.stringContaining("keep its other resources")]);
+  expect(advise(rowsOf(podUsage()), { otherResources })[0].resources.limits).toEqual({ memory: "4Gi" });
 });

@@ -134,6 +134,7 @@ function containerUsage(
     ...(!wasKilled && facts.loans?.value[container.name]?.state === "filled" && { filledRaise: true }),
     requests: resourcesOf(resize?.declared.requestBytes.toString() ?? container.memoryRequest, container.cpuRequest),
     limits: resourcesOf(resize?.declared.limitBytes.toString() ?? container.memoryLimit, container.cpuLimit),
+    otherResources: container.otherResources,
   };
 }
 
