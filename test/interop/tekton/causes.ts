@@ -37,8 +37,7 @@ async function cleanUp(side: Side) {
     computeResources: { limits: { memory: "32Mi" } },
   };
   await pipeline(side, "oom", [{ name: "build", retries: 1, taskSpec: { steps: [compile, step("push", "true")] } }]);
-  for (const name of ["oom-build-pod", "oom-build-pod-retry1"])
-    await side.api.waitFor(ref("Pod", name), ({ status }: Json) => status?.phase === "Failed");
+  await side.api.waitFor(ref("Pod", "oom-build-pod-retry1"), ({ status }: Json) => status?.phase === "Failed");
   const killed = { cause: { ...cause("ContainerOOMKilled"), class: "resources" } };
   const { steps } = await explainerOf(side).says("oom", { verdict: "failed", ...killed, history: [killed] });
   side.note(`the agent: ${steps[0].action ?? "did nothing"}`);

@@ -87,7 +87,7 @@ export const SAMPLES: Record<string, Sample> = {
       results: [{ name: "image", value: "$(tasks.build.results.digest)" }],
     }),
   "no-interpreter": (isFixed) => runs({ script: `#!/bin/${isFixed ? "sh" : "bash"}\necho hello` }),
-  "no-env-interpreter": (isFixed) => runs({ script: `#!/usr/bin/env ${isFixed ? "sh" : "python3"}\ntrue` }),
+  "no-env-interpreter": (isFixed) => runs({ script: `#!${isFixed ? "/bin/sh" : "/usr/bin/env python3"}\ntrue` }),
   "no-command": (isFixed) => runs({ command: [isFixed ? "true" : "make"] }),
   "no-command-path": (isFixed) => runs({ command: [isFixed ? "/bin/true" : "/app/run"] }),
   "not-executable": (isFixed) => runs({ command: [isFixed ? "/bin/true" : "/etc/hosts"] }),

@@ -52,7 +52,7 @@ async function refusals(side: Side) {
   await pipeline(side, "invalid", { tasks: [{ name: "build", taskRef: { name: "absent", kind: "Task" } }] });
   const explain = explainerOf(side);
   await explain.says("next", { verdict: "waiting", cause: cause("QuotaExceeded", '"team" is full') });
-  await explain.says("invalid", { verdict: "failed", cause: cause("RunFailed", "absent") });
+  await explain.says("invalid", { verdict: "failed", cause: cause("DefinitionMissing", "absent") });
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await side.api.patch(ref("Namespace", side.namespace), { metadata: { labels } });
   await submit(side, "refused", { steps: [step("a", "true")] });
