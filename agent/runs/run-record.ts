@@ -80,10 +80,7 @@ function pack(answer: Answer): string {
 }
 
 const text = v.optional(v.string());
-export const TIME = v.pipe(
-  v.string(),
-  v.check((value) => msOf(value) !== undefined),
-);
+export const TIME = v.pipe(v.string(), v.isoTimestamp());
 const summary = v.object({
   ...{ version: v.literal(HISTORY_VERSION), kind: v.string(), name: v.string(), uid: v.string() },
   ...{ template: v.string(), aliases: v.optional(v.array(v.string())), schedule: text },

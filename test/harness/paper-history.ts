@@ -49,7 +49,9 @@ export class PaperHistory {
     if (hasLostLease) this.sinceMs = this.serverTime;
     const coverage = () => {
       const [since, now] = [time(this.sinceMs), time(this.serverTime)];
-      return { since, until: now, countedUntil: now, gaps: this.gaps };
+      // A new Lease says nothing until it is renewed.
+      const countedUntil = this.serverTime - this.sinceMs < 5000 ? time(0) : now;
+      return { since, until: now, countedUntil, gaps: this.gaps };
     };
     const config = await parseConfig({ history: this.history });
     const leaseName = { namespace: "own", name: "recorder" };

@@ -3,6 +3,7 @@ import { HISTORY_API_VERSION } from "../../../proto/history.ts";
 import { cause, Explainer } from "../../harness/explainer.ts";
 import { clusterTest, container, eventually, nodeName, ref } from "../../harness/index.ts";
 import { listRecords, recordOf } from "../../harness/recorder.ts";
+import { podTemplate } from "../../harness/workloads/pod.ts";
 import { Release } from "./release.ts";
 
 const TEMPLATE_RECORD = { apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord" };
@@ -23,7 +24,7 @@ clusterTest("with only `view`, and nothing left of the runs, an owner learns wha
   const json = async (...args) => JSON.parse((await owner(...args, "--json")).stdout);
 
   // A job that is started from a schedule by hand saves waiting for its minute.
-  const template = { spec: { restartPolicy: "Never", containers: [container("main", "sleep 2; exit 3")] } };
+  const template = podTemplate({ containers: [container("main", "sleep 2; exit 3")] }, {});
   const jobTemplate = { spec: { backoffLimit: 0, ...AT_ONCE, template } };
   await t.api.create({ ...ref("CronJob", "nightly"), spec: { schedule: "0 0 30 2 *", jobTemplate } });
   await t.node.run(["kubectl", "-n", t.namespace, "create", "job", "nightly-1", "--from=cronjob/nightly"]);
