@@ -1,7 +1,7 @@
 import type { Suite } from "../case.ts";
 import { causes } from "./causes/index.ts";
 import { containerSets } from "./container-sets.ts";
-import { deadExecutors } from "./dead-executors.ts";
+import { executorOom } from "./executor-oom.ts";
 import { executorSkew } from "./executor-skew.ts";
 import { failCases } from "./fail.ts";
 import { findings } from "./findings.ts";
@@ -27,7 +27,7 @@ export const argo: Suite = {
     ...initOom,
     retry,
     history,
-    ...deadExecutors,
+    executorOom,
     ...shapes,
     progressForms,
     ...verdicts,

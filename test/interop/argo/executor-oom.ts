@@ -4,7 +4,7 @@ import { statusOf } from "../../harness/scene.ts";
 import { defaultTimeoutMs, eventually } from "../../harness/wait.ts";
 import { type Case, type Side, seconds, tally, times } from "../case.ts";
 import { isAtLeast, type Release } from "../dist.ts";
-import { isFinished, nodeReaches, oneStep, phaseOf, running, shell, submit } from "./workflows.ts";
+import { isFinished, phaseOf, shell, submit } from "./workflows.ts";
 
 const RUNS = 100;
 /** How many pods are in flight. More would only make a small node's kubelet late. */
@@ -15,7 +15,7 @@ const MINUTE_MS = 60_000;
  * `wait` reads a script's whole output into memory if a later step uses it, and this one is larger than its limit. It
  * is a sparse file, since printing that much would keep a small node busy.
  */
-function outgrowsExecutor(more: Json = {}, template: Json = {}) {
+function outgrowsExecutor() {
   const { image } = shell("");
   const dump = {
     name: "dump",
@@ -27,10 +27,9 @@ function outgrowsExecutor(more: Json = {}, template: Json = {}) {
     entrypoint: "main",
     templates: [
       { name: "main", steps: [[{ name: "dump", template: "dump" }], [next]] },
-      { ...dump, podSpecPatch, ...template },
+      { ...dump, podSpecPatch },
       { name: "say", container: shell("true") },
     ],
-    ...more,
   };
 }
 
@@ -54,7 +53,7 @@ const wakesOf = (pod: Json) => Number(pod.metadata.annotations["stepwarden/wake"
 const skip = (release: Release) =>
   isAtLeast(release, "3.7.1") ? undefined : "Argo has stalled in this way only since 3.7.1";
 
-const executorOom: Case = {
+export const executorOom: Case = {
   name: "executor-oom",
   wave: "alone",
   skip,
@@ -79,52 +78,3 @@ const executorOom: Case = {
     if (side.withAgent) expect(delays.filter((ms) => ms <= MINUTE_MS)).toHaveLength(count);
   },
 };
-
-/** The executor's other ends, and runs that go on after it. Whether Argo stalls is a race, so each is run several times. */
-const ENDS: Record<string, (side: Side, name: string) => Promise<unknown>> = {
-  panic: (side, name) => {
-    const env = [{ name: "ARGO_PROGRESS_FILE", value: "/var/run/argo/progress" }];
-    return submit(side, name, oneStep({ container: shell("echo 50% >$ARGO_PROGRESS_FILE; sleep 8", { env }) }));
-  },
-  retried: (side, name) =>
-    submit(side, name, outgrowsExecutor({}, { retryStrategy: { limit: 1, retryPolicy: "Always" } })),
-  "exit-handler": (side, name) => submit(side, name, outgrowsExecutor({ onExit: "say" })),
-  "pod-gc": (side, name) => submit(side, name, outgrowsExecutor({ podGC: { strategy: "OnWorkflowCompletion" } })),
-  async deleted(side, name) {
-    // Argo may re-create the pod, so the step must end by itself.
-    await submit(side, name, oneStep({ container: shell("trap 'exit 143' TERM; sleep 40 & wait") }));
-    await nodeReaches(side, name, "Running");
-    const pod = await running(side, name, "wait");
-    await side.cluster.node.ctr("tasks", "kill", "--signal=KILL", statusOf(pod, "wait").containerID.split("://")[1]);
-    await side.api.delete(pod);
-  },
-};
-
-function otherEnds(name: string, deny?: string[]): Case {
-  return {
-    name,
-    wave: "alone",
-    skip,
-    deny,
-    agentOnly: deny !== undefined,
-    async run(side) {
-      const kinds = Object.keys(ENDS);
-      await submit(side, "healthy", oneStep({ container: shell("true") }));
-      await Promise.all(kinds.flatMap((kind) => times(2, (index) => ENDS[kind](side, `${kind}-${index}`))));
-      const workflows = await outcomes(side);
-      for (const kind of kinds) {
-        const runs = workflows.filter(({ metadata }) => metadata.name.startsWith(kind));
-        side.note(`${kind}: ${tally(runs.map(phaseOf))}`);
-      }
-      expect(side.pods.all("healthy").map(wakesOf)).toEqual([0]);
-      if (side.withAgent)
-        expect(workflows.filter((each) => !isFinished(each)).map(({ metadata }) => metadata.name)).toEqual([]);
-    },
-  };
-}
-
-export const deadExecutors = [
-  executorOom,
-  otherEnds("executor-ends"),
-  otherEnds("executor-no-pod-patch", ["patch pods"]),
-];
