@@ -9,18 +9,16 @@ const MOST_GAPS = 20;
 /** The Lease is written every few seconds. In a larger burst, only its record shows that a run has been counted. */
 const MOST_COUNTED = 1000;
 
-const time = v.pipe(
-  v.string(),
-  v.check((text) => Number.isFinite(Date.parse(text))),
-);
+import { TIME } from "../runs/run-record.ts";
+
 const names = v.array(v.string());
 const schema = v.pipe(
   v.string(),
   v.parseJson(),
   v.object({
-    ...{ since: time, until: time, countedUntil: time, namespaces: names, excludeNamespaces: names },
+    ...{ since: TIME, until: TIME, countedUntil: TIME, namespaces: names, excludeNamespaces: names },
     counted: v.optional(names),
-    gaps: v.array(v.object({ from: time, to: time })),
+    gaps: v.array(v.object({ from: TIME, to: TIME })),
   }),
 );
 

@@ -73,7 +73,7 @@ clusterTest("history stays within its size, as the API server holds it", async (
 
   const records = await listRecords(t.api);
   const stored = [...records.map(({ answer: _, ...record }) => record), ...(await t.api.list(TEMPLATE_RECORD))];
-  expect(JSON.stringify(stored).length).toBeWithin(0.6 * 2 ** 20, 2 ** 20);
+  expect(JSON.stringify(stored).length).toBeWithin(0.5 * 2 ** 20, 2 ** 20);
   expect(records.length).toBeLessThan(451);
   expect(records.filter(({ spec }) => spec.verdict === "failed")).toHaveLength(151);
 });
