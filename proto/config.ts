@@ -9,13 +9,14 @@ export interface RuleConfig {
   endAfterMs: number;
 }
 
-/** Other settings for some rules, in some namespaces. */
+/** Other settings, in some namespaces. */
 export interface Policy {
   name: string;
   /** Names, in which `*` stands for any text. */
   namespaces: string[];
   /** Only the rules that the policy sets. */
   rules: Record<Reason, RuleConfig>;
+  history?: { logs: boolean };
 }
 
 /** The configuration with every default filled in, as the journal stores it. `config.schema.json` is the file's. */
@@ -30,6 +31,7 @@ export interface Config {
   /** The declared engines that are watched, each in full. */
   engines: EngineDeclaration[];
   readKubeletDir: boolean;
+  readPodLogs: boolean;
   kernelLog: boolean;
   readWorkflows: boolean;
   seekEvents: boolean;
@@ -46,6 +48,6 @@ export interface Config {
   progress: { enabled: boolean; intervalMs: number; writesPerSecond: number };
   usage: { enabled: boolean; metrics: boolean };
   journal: { maxBytes: number };
-  history: { enabled: boolean; maxBytes: number; retentionMs: number };
+  history: { enabled: boolean; maxBytes: number; retentionMs: number; logs: boolean };
   logLevel: "debug" | "info" | "warn" | "error";
 }

@@ -149,6 +149,38 @@ export const STEP_LOG_BYTES = 14 * 1024;
 /** On a StepLog, beside `TEMPLATE_LABEL`: the repeats of one cause are dropped first. */
 export const CAUSE_LABEL = "history.stepwarden/cause";
 
+/** On a StepLog: its pod's name, and the Lease that gave it room, by which an uninstall finds its own logs. */
+export const POD_LABEL = "history.stepwarden/pod";
+export const RECORDER_LABEL = "history.stepwarden/recorder";
+/** The most text that a StepLog holds, in UTF-8. */
+export const LOG_TEXT_BYTES = 8 * 1024;
+/** How many logs are kept for each step of a run and each way in which it failed. */
+export const LOGS_PER_CAUSE = 3;
+
+export const LOG_ENDINGS = ["failed", "restarted", "timed-out", "evicted", "deleted", "node-shutdown"] as const;
+export type LogEnding = (typeof LOG_ENDINGS)[number];
+
+/** Its `log` is packed plain text: redacted lines, without control characters. */
+export type StepLog = HistoryObject<LogSummary & { log: string }>;
+
+/** One run of a container that did not succeed. */
+export interface LogSummary {
+  version: number;
+  node: string;
+  pod: string;
+  podUid: string;
+  container: string;
+  /** How often the container had restarted before this run. */
+  restarts: number;
+  ending: LogEnding;
+  exitCode?: number;
+  keptAt: string;
+  /** Present if the log's start was cut. This many of the first lines name an error, and come from the part that was. */
+  errorLines?: number;
+  /** The kubelet rotated the log and removed the new file before it could be opened, so the true end is missing. */
+  endLost?: true;
+}
+
 export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
 
 /**

@@ -40,7 +40,7 @@ export type Conclusion =
 export interface Reported {
   kind: "reported";
   uid: string;
-  channel: "event" | "task-result" | "annotation" | "status" | "usage" | "wake";
+  channel: "event" | "task-result" | "annotation" | "status" | "usage" | "wake" | "log";
   key: string;
 }
 

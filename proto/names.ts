@@ -7,6 +7,7 @@ export const WORKFLOW_LABEL = "stepwarden/workflow";
 export const EVICTION_LABEL = "stepwarden/eviction";
 
 export const KEEP_ANNOTATION = "stepwarden/keep";
+export const KEEP_LOGS_ANNOTATION = "stepwarden/keep-logs";
 export const PROGRESS_FILE_ANNOTATION = "stepwarden/progress-file";
 export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";
 export const TEMPLATE_ANNOTATION = "stepwarden/template";

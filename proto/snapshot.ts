@@ -71,6 +71,8 @@ export interface ContainerSnapshot {
   otherResources?: OtherResources;
   /** Present once it has ended. The status gives it to the second. */
   ranMs?: number;
+  /** Its `restartCount`, if that is above zero. */
+  restarts?: number;
   /** The run before this one, in a container that restarts. */
   previous?: { id?: string; reason?: string; exitCode: number };
   /** What the kubelet waits for before it starts the next container, until this one has started. */
@@ -164,6 +166,8 @@ export interface PodSnapshot {
   /** It has an `ephemeral-storage` limit, or an emptyDir with a `sizeLimit`. */
   hasDiskLimit?: true;
   keep: boolean;
+  /** From its annotation, which overrules the configuration. */
+  keepLogs?: boolean;
   /** It waits for a person: a debug pause, a breakpoint, or a pod kept on cancel. */
   paused: boolean;
   containers: ContainerSnapshot[];

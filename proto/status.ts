@@ -11,6 +11,7 @@ export interface NodeStatus {
   node: string;
   /** The folders that the agent reads, as it sees them. */
   kubeletDir: string;
+  podLogsDir?: string;
   cgroupDir: string;
   dryRun: boolean;
   landlock?: Confinement;

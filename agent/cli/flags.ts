@@ -1,9 +1,10 @@
-import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR } from "../node/settings.ts";
+import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR, DEFAULT_POD_LOGS_DIR } from "../node/settings.ts";
 import type { Flags } from "./command.ts";
 
 export const STATE_DIR = { value: "DIR", default: "/var/lib/stepwarden", help: "the folder of the journal" } as const;
 export const KUBELET_DIR = { value: "DIR", default: DEFAULT_KUBELET_DIR, help: "the kubelet's root folder" } as const;
 export const CGROUP_DIR = { value: "DIR", default: DEFAULT_CGROUP_DIR, help: "the root of the cgroup tree" } as const;
+export const POD_LOGS_DIR = { value: "DIR", default: DEFAULT_POD_LOGS_DIR, help: "the folder of pods' logs" } as const;
 export const CONFIG = { value: "FILE", help: "the configuration, in YAML or JSON" } as const;
 export const JSON_OUTPUT = { help: "print JSON" } as const;
 

@@ -4,13 +4,14 @@ import { clean } from "../base/text.ts";
 import { findAccess } from "../kube/access.ts";
 import { confine } from "../node/landlock/confine.ts";
 import { command } from "./command.ts";
-import { CGROUP_DIR, CONFIG, KUBELET_DIR, STATE_DIR } from "./flags.ts";
+import { CGROUP_DIR, CONFIG, KUBELET_DIR, POD_LOGS_DIR, STATE_DIR } from "./flags.ts";
 
 export default command({
   flags: {
     "node-name": { value: "NAME", help: "this node's name in the cluster ($NODE_NAME)" },
     "kubelet-dir": KUBELET_DIR,
     "cgroup-dir": CGROUP_DIR,
+    "pod-logs-dir": POD_LOGS_DIR,
     "state-dir": STATE_DIR,
     config: CONFIG,
     listen: { value: "[HOST]:PORT", default: ":9753", help: "for /metrics, /healthz, /readyz" },
@@ -30,6 +31,8 @@ export default command({
       node,
       kubeletDir: flags["kubelet-dir"],
       cgroupDir: flags["cgroup-dir"],
+      podLogsDir: flags["pod-logs-dir"],
+      recorderLease: process.env.STEPWARDEN_RECORDER_LEASE,
       stateDir: flags["state-dir"],
       listen: flags.listen,
       dryRun: flags["dry-run"],

@@ -61,6 +61,7 @@ const policy = v.strictObject(
     name: v.optional(v.pipe(v.string(POLICY_NAME), v.regex(/^[\w.-]{1,63}$/, POLICY_NAME))),
     namespaces: v.pipe(patterns, v.minLength(1, "a list of at least one namespace")),
     rules: v.nullish(v.strictObject(podRules, MAPPING), {}),
+    history: v.nullish(v.strictObject({ logs: v.optional(flag) }, MAPPING), {}),
   },
   MAPPING,
 );
@@ -79,6 +80,7 @@ export const configSchema = v.strictObject(
     policies: v.nullish(v.pipe(v.array(policy, "a list"), v.maxLength(50, "at most 50 policies")), []),
     engines: v.nullish(enginesSchema, []),
     readKubeletDir: v.optional(flag, true),
+    readPodLogs: v.optional(flag, true),
     kernelLog: v.optional(flag, false),
     readWorkflows: v.optional(flag, false),
     seekEvents: v.optional(flag, true),
@@ -139,6 +141,7 @@ export const configSchema = v.strictObject(
           enabled: v.optional(flag, true),
           maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi"),
           retention: v.optional(duration("1m", "366d"), "30d"),
+          logs: v.optional(flag, false),
         },
         MAPPING,
       ),
@@ -168,7 +171,8 @@ function resolvePolicy(given: v.InferOutput<typeof policy>, above: Record<string
   });
   const { namespaces } = given;
   const name = given.name ?? `${namespaces[0]}${namespaces.length > 1 ? ", ..." : ""}`;
-  return { name, namespaces, rules: Object.fromEntries(entries) };
+  const { logs } = given.history;
+  return { name, namespaces, rules: Object.fromEntries(entries), ...(logs !== undefined && { history: { logs } }) };
 }
 
 export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config {
@@ -180,6 +184,7 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     policies: file.policies.map((given) => resolvePolicy(given, file.rules)),
     engines: resolveEngines(file.engines),
     readKubeletDir: file.readKubeletDir,
+    readPodLogs: file.readPodLogs,
     kernelLog: file.kernelLog,
     readWorkflows: file.readWorkflows,
     seekEvents: file.seekEvents,
@@ -200,7 +205,12 @@ export function resolveConfig(file: v.InferOutput<typeof configSchema>): Config 
     },
     usage: file.usage,
     journal: { maxBytes: file.journal.maxSize },
-    history: { enabled: history.enabled, maxBytes: history.maxSize, retentionMs: history.retention },
+    history: {
+      enabled: history.enabled,
+      maxBytes: history.maxSize,
+      retentionMs: history.retention,
+      logs: history.logs,
+    },
     logLevel: file.logLevel,
   };
 }

@@ -1,4 +1,5 @@
 import type { Config, Policy } from "../../proto/config.ts";
+import type { PodSnapshot } from "../../proto/snapshot.ts";
 
 type Scope = Pick<Config, "namespaces" | "excludeNamespaces">;
 
@@ -29,7 +30,8 @@ export function policyFor({ policies }: Config, namespace: string): Policy | und
 }
 
 export function withPolicy(config: Config, policy: Policy | undefined): Config {
-  return policy ? { ...config, rules: { ...config.rules, ...policy.rules } } : config;
+  if (!policy) return config;
+  return { ...config, rules: { ...config.rules, ...policy.rules }, history: { ...config.history, ...policy.history } };
 }
 
 /** The configuration as it applies to the pods of one namespace. */
@@ -52,4 +54,8 @@ export function scopesWhere(config: Config, holds: (config: Config) => boolean):
   if (config.namespaces.length === 0 && isOpenEnded) return [undefined];
   const named = config.namespaces.length > 0 ? config.namespaces : [...new Set(ofPolicies)];
   return named.filter((namespace) => isWatchedNamespace(config, namespace) && holds(configFor(config, namespace)));
+}
+
+export function wantsLogs(config: Config, { keepLogs, namespace }: PodSnapshot): boolean {
+  return keepLogs ?? policyFor(config, namespace)?.history?.logs ?? config.history.logs;
 }

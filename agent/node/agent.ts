@@ -65,7 +65,7 @@ export class Agent {
     { api, clock, log, metrics, collectGarbage }: Tools,
     onWatch: (failure: Failure | undefined) => void,
   ) {
-    const { node, config, dryRun, stateDir, kubeletDir, cgroupDir } = settings;
+    const { node, config, dryRun, stateDir, kubeletDir, cgroupDir, podLogsDir, recorderLease } = settings;
     const snapshotOf = snapshotsWith(config.engines);
     const onFault = logFaults(log);
     this.degraded = new DegradedParts(log);
@@ -102,7 +102,7 @@ export class Agent {
 
     const cgroups = new Cgroups(cgroupDir, clock);
     this.readers = startReaders({
-      ...{ api, config, dryRun, kubeletDir, cgroups, sinks },
+      ...{ api, config, dryRun, kubeletDir, podLogsDir, recorderLease, cgroups, sinks },
       ...{ engineOf, remembered, observe, onDegraded },
     });
     this.unknownPods = new UnknownPods(cgroups, feed, clock, this.readers);

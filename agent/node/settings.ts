@@ -2,6 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import type { Confinement } from "../../proto/status.ts";
 
 export const DEFAULT_KUBELET_DIR = "/var/lib/kubelet";
+export const DEFAULT_POD_LOGS_DIR = "/var/log/pods";
 export const DEFAULT_CGROUP_DIR = "/sys/fs/cgroup";
 
 /** The flags and the configuration of `stepwarden run`. */
@@ -9,6 +10,9 @@ export interface Settings {
   node: string;
   kubeletDir: string;
   cgroupDir: string;
+  podLogsDir?: string;
+  /** The recorder's Lease, as `[NAMESPACE/]NAME`. Without it no log is kept. */
+  recorderLease?: string;
   stateDir: string;
   listen: string;
   dryRun: boolean;

@@ -23,6 +23,10 @@ reportOnly: false
 mountKubeletDir: true
 # -- The kubelet's root folder on the nodes. k0s: /var/lib/k0s/kubelet. MicroK8s: /var/snap/microk8s/common/var/lib/kubelet.
 kubeletDir: /var/lib/kubelet
+# -- With false, the agent can read no pod's log, and keeps none. The default is the value of `mountKubeletDir`.
+mountPodLogs: null
+# -- The kubelet's `podLogsDir` on the nodes.
+podLogsDir: /var/log/pods
 # -- The cgroup tree on the nodes.
 cgroupDir: /sys/fs/cgroup
 # -- Where the journal is kept on the nodes. The default is a folder for each release: /var/lib/<full name>-<namespace>,

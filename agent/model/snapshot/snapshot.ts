@@ -1,5 +1,5 @@
 import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { KEEP_ANNOTATION } from "../../../proto/names.ts";
+import { KEEP_ANNOTATION, KEEP_LOGS_ANNOTATION } from "../../../proto/names.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
@@ -60,6 +60,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     eviction: status.reason === "Evicted" ? kubeletEviction(status.message) : undefined,
     hasDiskLimit: hasDiskLimit(pod) || undefined,
     keep: isKept(metadata.annotations?.[KEEP_ANNOTATION] ?? metadata.labels?.[KEEP_ANNOTATION]),
+    keepLogs: keepsLogs(metadata.annotations?.[KEEP_LOGS_ANNOTATION]),
     containers: [
       ...(spec.initContainers ?? []).map((c) => describe(c, c.restartPolicy === "Always" ? "native-sidecar" : "init")),
       ...spec.containers.map((container) => describe(container, roleOf(container))),
@@ -71,6 +72,11 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
 /** Whoever wrote `True` or `yes`, or made it a label, meant the pod to be kept. */
 function isKept(value: string | undefined): boolean {
   return value !== undefined && !/^\s*(false|no|off|0)\s*$/i.test(value);
+}
+
+/** Logs can hold secrets, so a value that is no clear yes counts as a no. */
+function keepsLogs(value: string | undefined): boolean | undefined {
+  return value === undefined ? undefined : /^(true|yes|on|1)$/i.test(value.trim());
 }
 
 /** Whether a container has exited with a code that one of its `RestartAllContainers` rules matches. */
@@ -160,6 +166,7 @@ function containerOf(
     otherResources: role === "helper" ? undefined : findOtherResources(container),
     memoryVolumes: memoryVolumesOf(pod, container),
     ranMs: ranMsOf(terminated),
+    restarts: status?.restartCount || undefined,
     previous:
       previous &&
       compact({ id: idOf(previous.containerID), reason: word(previous.reason), exitCode: previous.exitCode }),

@@ -41,7 +41,9 @@ export async function examine(flags: ExamineOptions): Promise<Examination> {
     checks: [
       ...checkAgent(answer),
       configCheck,
-      ...SOURCES.flatMap((source) => source.checks({ config, kubeletDir, cgroupDir, uids })),
+      ...SOURCES.flatMap((source) =>
+        source.checks({ config, kubeletDir, cgroupDir, podLogsDir: status?.podLogsDir, uids }),
+      ),
       checkStateFolder(stateDir),
       checkLandlock(status),
       ...checks,

@@ -91,6 +91,6 @@ function promote(pod: PodFrames): Buffer[] {
 
 function retentionOf(entry: Entry): "trouble" | "evidence" | "sample" {
   if (entry.kind === "fact") return FACTS[entry.name].retention(entry.value);
-  if (entry.kind === "reported") return entry.channel === "wake" ? "trouble" : "evidence";
+  if (entry.kind === "reported") return entry.channel === "wake" || entry.channel === "log" ? "trouble" : "evidence";
   return entry.kind === "pod" || entry.kind === "gone" ? "evidence" : "trouble";
 }

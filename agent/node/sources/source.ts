@@ -16,7 +16,7 @@ import type { Probe } from "./probe.ts";
 export interface Source<Yielded extends FactName = never> {
   facts: { [Name in Yielded]: FactDeclaration<Facts[Name]> };
   /** The host's folders that it reads, by the name of the DaemonSet's volume. */
-  mounts: ("pods" | "cgroups")[];
+  mounts: ("pods" | "cgroups" | "logs")[];
   rights(config: Config): Right[];
   /** What `doctor` checks on the node, besides the rights. */
   checks(context: CheckContext): Check[];
@@ -41,6 +41,7 @@ export interface CheckContext {
   config: Config;
   kubeletDir: string;
   cgroupDir: string;
+  podLogsDir?: string;
   /** This node's running pods, if the API server could be asked. */
   uids: string[];
 }
@@ -50,6 +51,8 @@ export interface SourceContext {
   config: Config;
   dryRun: boolean;
   kubeletDir: string;
+  podLogsDir?: string;
+  recorderLease?: string;
   cgroups: Cgroups;
   sinks: SinkContext;
   engineOf(pod: PodSnapshot): EngineBehaviour;

@@ -38,6 +38,8 @@
 {{- end -}}
 {{- if $top }}{{ $_ := set $config "rules" $top }}{{ end -}}
 {{- if eq (toString .Values.mountKubeletDir) "false" }}{{ $_ := set $config "readKubeletDir" false }}{{ end -}}
+{{- $mountPodLogs := ternary .Values.mountPodLogs .Values.mountKubeletDir (kindIs "bool" .Values.mountPodLogs) -}}
+{{- if eq (toString $mountPodLogs) "false" }}{{ $_ := set $config "readPodLogs" false }}{{ end -}}
 {{- toJson $config -}}
 {{- end -}}
 
@@ -56,13 +58,22 @@
 {{- if and $config.kernelLog (not $kubeletDir) -}}
   {{- fail "config.kernelLog makes the agent privileged, and so able to read every volume, which mountKubeletDir=false is meant to prevent. Choose one of them." -}}
 {{- end -}}
+{{- $history := ne (toString ($config.history | default dict).enabled) "false" -}}
+{{- $podLogs := ne (toString $config.readPodLogs) "false" -}}
+{{- range append ($config.policies | default list) $config -}}
+  {{- if and $history (.history | default dict).logs (not $podLogs) -}}
+    {{- fail "history.logs needs the node's log files. Set mountPodLogs=true, or switch it off." -}}
+  {{- end -}}
+{{- end -}}
 {{- toJson (dict
   "ends" $ending.anywhere
   "raises" $raising.anywhere
   "ending" $ending
   "raising" $raising
   "hold" $hold
-  "history" (ne (toString ($config.history | default dict).enabled) "false")
+  "history" $history
+  "podLogs" $podLogs
+  "keepsLogs" (and $history $podLogs)
   "policies" $policies
   "patchPods" $patchPods
   "kubeletDir" $kubeletDir

@@ -16,10 +16,10 @@
 {{- end -}}
 
 {{/*
-One kind of `history.stepwarden`. Takes a dict of `root`, `kind`, `description`, `columns` (YAML) and `keep`.
+One kind of `history.stepwarden`. Takes a dict of `root`, `kind`, `description`, `columns` (YAML), `keep` and optional `spec` (a schema).
 
 Releases share these. Helm refuses to adopt what another release has made, so a definition is left out if it exists
-and is not this release's. The schema is open, and so suits every version of the recorder.
+and is not this release's. The default schema is open, and so suits every version of the recorder.
 */}}
 {{- define "stepwarden.crd" -}}
 {{- $plural := print (lower .kind) "s" }}
@@ -65,8 +65,7 @@ spec:
           required: [spec]
           properties:
             spec:
-              type: object
-              x-kubernetes-preserve-unknown-fields: true
+              {{- .spec | default "type: object\nx-kubernetes-preserve-unknown-fields: true" | trim | nindent 14 }}
 {{- end }}
 {{- end }}
 {{- end -}}

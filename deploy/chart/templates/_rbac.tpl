@@ -47,6 +47,11 @@ subjects:
 - apiGroups: [tekton.dev]
   resources: [taskruns]
   verbs: [get]
+{{- if .keepsLogs }}
+- apiGroups: [history.stepwarden]
+  resources: [steplogs]
+  verbs: [create]
+{{- end }}
 {{- if .readWorkflows }}
 - apiGroups: [argoproj.io]
   resources: [workflows]

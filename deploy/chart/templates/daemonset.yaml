@@ -108,6 +108,11 @@ spec:
               readOnly: true
               mountPropagation: HostToContainer
             {{- end }}
+            {{- if $on.podLogs }}
+            - name: logs
+              mountPath: /var/log/pods
+              readOnly: true
+            {{- end }}
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
@@ -123,6 +128,13 @@ spec:
           hostPath:
             path: {{ printf "%s/pods" .Values.kubeletDir | clean | quote }}
             type: Directory
+        {{- end }}
+        {{- if $on.podLogs }}
+        - name: logs
+          hostPath:
+            path: {{ .Values.podLogsDir | default "/var/log/pods" | clean | quote }}
+            # A kubelet that keeps logs elsewhere must not keep the agent from starting. `doctor` tells of it.
+            type: DirectoryOrCreate
         {{- end }}
         - name: cgroups
           hostPath:

@@ -53,6 +53,9 @@ export class Metrics {
     "stepwarden_steps_saved_total",
     "Steps that succeeded after passing their declared memory limit.",
   );
+  readonly stepLogs = this.counter("stepwarden_step_logs_total", "Logs of containers that did not succeed.", [
+    "outcome",
+  ]);
   readonly lag = new Histogram({
     name: "stepwarden_report_lag_seconds",
     help: "From a finding or a change of progress until the API server has it.",
