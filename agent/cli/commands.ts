@@ -11,6 +11,7 @@ const COMMANDS: Commands = {
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
   runs: { summary: "List recent runs, with their verdicts and causes", load: () => import("./runs.ts") },
+  logs: { summary: "Print the log of a run's steps, live or kept", load: () => import("./logs.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },
   usage: { summary: "Show what steps used, and what they should request", load: () => import("./usage.ts") },
   timeline: { summary: "Tell what happened to this node's pods, in order", load: () => import("./timeline.ts") },
@@ -19,7 +20,7 @@ const COMMANDS: Commands = {
   replay: { summary: "Run the rules over a recording", load: () => import("./replay.ts") },
   completion: {
     summary: "Print the completion script for bash, zsh or fish",
-    load: async () => ({ default: (await import("./completion.ts")).completionFor(COMMANDS) }),
+    load: async () => (default: (await import("./completion.ts")).completionFor(COMMANDS) ),
   },
   sweep: { summary: "Remove the agent's finalizer from pods whose agent is gone", load: () => import("./sweep.ts") },
 };

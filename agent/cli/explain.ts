@@ -1,5 +1,4 @@
 import { NotFoundError, UserError } from "../base/errors.ts";
-import { clean } from "../base/text.ts";
 import { explain } from "../cluster/explain.ts";
 import { selectTargets } from "../cluster/list-runs.ts";
 import { MOST_LINES } from "../cluster/log-tail.ts";
@@ -14,6 +13,7 @@ import { command } from "./command.ts";
 import { NOT_FOUND, TROUBLE } from "./exit-codes.ts";
 import { CLUSTER_FLAGS, JSON_OUTPUT, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
+import { parseTail } from "./tail.ts";
 import { explainLines } from "./view/explain.ts";
 import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
 
@@ -85,13 +85,6 @@ export default command({
     return Math.max(...codes);
   },
 });
-
-function parseTail(text: string): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_LINES) return Number(text);
-  throw new UserError(
-    `--tail takes a number from 1 to ${MOST_LINES}, not "${clean(text)}"; kubectl logs has the whole log`,
-  );
-}
 
 function hasSettled({ verdict }: Answer): boolean {
   return verdict !== "running" && verdict !== "waiting";

@@ -7,6 +7,7 @@ import { parseDuration } from "../base/units.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { sweep } from "../node/actions/sweep.ts";
+import { sweepLogs } from "../node/actions/sweep-logs.ts";
 import { command } from "./command.ts";
 import { ACCESS_FLAGS, JSON_OUTPUT } from "./flags.ts";
 
@@ -20,6 +21,10 @@ function namespacesOf(list: string | undefined): string[] {
 export default command({
   flags: {
     all: { help: "remove it from every pod, even one that still runs" },
+    logs: {
+      value: "NAMESPACE/LEASE",
+      help: "delete the logs kept for this recorder; pods are then released only with --all",
+    },
     after: { value: "DURATION", default: "1m", help: "how long past its deletion deadline a pod is overdue" },
     namespace: { short: "n", value: "A,B", help: "only these namespaces (all)" },
     ...ACCESS_FLAGS,
@@ -35,10 +40,17 @@ export default command({
     }
     const dryRun = flags["dry-run"];
     const scope = { namespaces: namespacesOf(flags.namespace), afterMs: flags.all ? undefined : afterMs, dryRun };
-    const swept = await sweep(new Api(await findAccess(flags), systemClock), systemClock, scope);
+    if (flags.logs !== undefined && !/^[^/]+\/[^/]+$/.test(flags.logs))
+      throw new UserError(`--logs takes NAMESPACE/LEASE, not "${clean(flags.logs, 80)}"`);
+    const api = new Api(await findAccess(flags), systemClock);
+    const pods =
+      flags.logs && !flags.all ? { released: [], kept: 0, errors: [] } : await sweep(api, systemClock, scope);
+    const logs = flags.logs ? await sweepLogs(api, flags.logs, scope) : undefined;
+    const swept = { ...pods, ...logs, errors: [...pods.errors, ...(logs?.errors ?? [])] };
     for (const error of swept.errors) console.error(`stepwarden: ${error}`);
     const verb = dryRun ? "would release" : "released";
-    const total = `${verb} ${plural(swept.released.length, "pod")}; ${swept.kept} held and not yet overdue`;
+    const deleted = logs ? `; ${dryRun ? "would delete" : "deleted"} ${plural(logs.deletedLogs, "log")}` : "";
+    const total = `${verb} ${plural(swept.released.length, "pod")}; ${swept.kept} held and not yet overdue${deleted}`;
     console.log(
       flags.json ? JSON.stringify(swept) : [...swept.released.map((pod) => `${verb} ${pod}`), total].join("\n"),
     );

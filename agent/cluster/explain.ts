@@ -13,6 +13,7 @@ import { HistoryReader } from "./history/history-reader.ts";
 import type { LiveAnswer } from "./history/recall.ts";
 import { recall } from "./history/recall.ts";
 import { IndexFiller } from "./index-filler.ts";
+import { withKeptLogs } from "./logs/kept-logs.ts";
 
 /** Of the objects that a run refers to, these many get their logs and Events read. */
 const MOST_FOLLOWED = 10;
@@ -23,6 +24,10 @@ export function explain(cluster: ClusterReader, target: Target, config: Config):
 }
 
 export async function explainWith(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
+  return withKeptLogs(fill.cluster, await findAnswer(fill, target, config));
+}
+
+async function findAnswer(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
   const history = new HistoryReader(fill.cluster);
   const live = await explainLive(fill, target, config).catch((error) =>
     error instanceof NotFoundError ? error : Promise.reject(error),

@@ -29,28 +29,37 @@ export interface LogReading {
 
 export async function readLogTail(
   api: Pick<Api, "send">,
-  { namespace, pod, container }: LogSource,
+  source: LogSource,
   options: ExcerptOptions = {},
 ): Promise<LogReading> {
+  const { text, problem } = await readLogText(api, source, MOST_LINES);
+  if (text === undefined) return { problem };
+  const log = excerptLog(text, options);
+  if (!problem) return { log };
+  // It is not the log's end, so its last complaint proves nothing.
+  return { log: log.tail.length > 0 ? { ...log, complaint: undefined } : undefined, problem };
+}
+
+export async function readLogText(
+  api: Pick<Api, "send">,
+  { namespace, pod, container }: LogSource,
+  tailLines: number,
+): Promise<{ text?: string; problem?: string }> {
   const read = (lines: number): Promise<Reply<Buffer>> => {
     const query = { container, tailLines: `${lines}`, limitBytes: `${MOST_BYTES}` };
     const call = { verb: "get", resource: PODS, namespace, name: pod, subresource: "log", query } as const;
     return api.send({ ...call, timeoutMs: TIMEOUT_MS }, readBounded);
   };
-  let reply = await read(MOST_LINES);
+  let reply = await read(tailLines);
   // `limitBytes` cuts off the end, which is the part that matters.
-  if (reply.ok && reply.body.length >= MOST_BYTES) reply = await read(FEW_LINES);
+  if (reply.ok && reply.body.length >= MOST_BYTES) reply = await read(Math.min(tailLines, FEW_LINES));
   if (!reply.ok) return { problem: reply.message };
   if (reply.body.length >= MOST_BYTES) return { problem: "its last lines are too long" };
   const text = reply.body.toString();
   const [error] = KUBELET_ERROR.exec(text.slice(-LONGEST_KUBELET_ERROR)) ?? [];
-  if (!error) return { log: excerptLog(text, options) };
-  const start = excerptLog(text.slice(0, -error.length), options);
-  return {
-    // It is not the log's end, so its last complaint proves nothing.
-    log: start.tail.length > 0 ? { ...start, complaint: undefined } : undefined,
-    problem: "its node has lost the file, or cannot open it",
-  };
+  return error
+    ? { text: text.slice(0, -error.length), problem: "its node has lost the file, or cannot open it" }
+    : { text };
 }
 
 /** `limitBytes` is only a request. */

@@ -35,6 +35,10 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   /** The last lines of that container's log, and the lines above those that name an error. */
   log?: string[];
   errorsAbove?: string[];
+  /** When an agent kept that log, if it is not the live one. */
+  logKept?: string;
+  /** Its log is gone, and no kept one was found: why, or how to keep the next. */
+  logMissed?: string;
   /** Its findings besides the cause, and those that have healed. */
   findings: FindingAnswer[];
   healed: FindingAnswer[];

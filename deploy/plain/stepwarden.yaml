@@ -45,6 +45,12 @@ rules:
     verbs:
       - get
   - apiGroups:
+      - history.stepwarden
+    resources:
+      - steplogs
+    verbs:
+      - create
+  - apiGroups:
       - batch
     resources:
       - jobs
@@ -62,6 +68,24 @@ rules:
       - pods/status
     verbs:
       - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stepwarden-edit-logs
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - steplogs
+    verbs:
+      - delete
+      - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -156,6 +180,12 @@ rules:
       - tekton.dev
     resources:
       - customruns
+    verbs:
+      - list
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - steplogs
     verbs:
       - list
   - apiGroups:
@@ -255,6 +285,25 @@ rules:
       - list
       - watch
       - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stepwarden-view-logs
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+      - history.stepwarden
+    resources:
+      - steplogs
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -405,6 +454,109 @@ spec:
             spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: steplogs.history.stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
+spec:
+  group: history.stepwarden
+  scope: Namespaced
+  names:
+    kind: StepLog
+    listKind: StepLogList
+    plural: steplogs
+    singular: steplog
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Pod
+          type: string
+          jsonPath: .spec.pod
+        - name: Container
+          type: string
+          jsonPath: .spec.container
+        - name: Ending
+          type: string
+          jsonPath: .spec.ending
+        - name: Exit
+          type: integer
+          jsonPath: .spec.exitCode
+        - name: Kept
+          type: date
+          jsonPath: .spec.keptAt
+        - name: Node
+          type: string
+          jsonPath: .spec.node
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: The end of the output of a container that did not succeed. Read it with `stepwarden logs`.
+          type: object
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              required:
+                - version
+                - node
+                - pod
+                - podUid
+                - container
+                - restarts
+                - ending
+                - keptAt
+                - log
+              properties:
+                version:
+                  type: integer
+                  format: int32
+                container:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[-A-Za-z0-9.:]+$
+                ending:
+                  type: string
+                  maxLength: 32
+                  pattern: ^[-A-Za-z0-9.:]+$
+                keptAt:
+                  type: string
+                  maxLength: 32
+                  pattern: ^[-A-Za-z0-9.:]+$
+                node:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[-A-Za-z0-9.:]+$
+                pod:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[-A-Za-z0-9.:]+$
+                podUid:
+                  type: string
+                  maxLength: 64
+                  pattern: ^[-A-Za-z0-9.:]+$
+                restarts:
+                  type: integer
+                  format: int32
+                exitCode:
+                  type: integer
+                  format: int32
+                errorLines:
+                  type: integer
+                  format: int32
+                endLost:
+                  type: boolean
+                log:
+                  type: string
+                  maxLength: 11000
+                  pattern: ^[A-Za-z0-9+/=]*$
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -567,6 +719,9 @@ spec:
               mountPath: /var/lib/kubelet/pods
               readOnly: true
               mountPropagation: HostToContainer
+            - name: logs
+              mountPath: /var/log/pods
+              readOnly: true
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
@@ -581,6 +736,10 @@ spec:
           hostPath:
             path: /var/lib/kubelet/pods
             type: Directory
+        - name: logs
+          hostPath:
+            path: /var/log/pods
+            type: DirectoryOrCreate
         - name: cgroups
           hostPath:
             path: /sys/fs/cgroup
@@ -731,6 +890,26 @@ metadata:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/version: 0.2.0
+  name: stepwarden-log-room
+  namespace: stepwarden
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - stepwarden-recorder-logs
+    verbs:
+      - get
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-recorder-lease
   namespace: stepwarden
 rules:
@@ -764,6 +943,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: stepwarden-doctor
+subjects:
+  - kind: ServiceAccount
+    name: stepwarden
+    namespace: stepwarden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-log-room
+  namespace: stepwarden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: stepwarden-log-room
 subjects:
   - kind: ServiceAccount
     name: stepwarden
@@ -935,6 +1132,47 @@ metadata:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/version: 0.2.0
+  name: stepwarden-log-room
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - coordination.k8s.io
+        apiVersions:
+          - v1
+        operations:
+          - UPDATE
+        resources:
+          - leases
+  variables:
+    - name: annotations
+      expression: |-
+        [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: metadata
+      expression: |-
+        [[dyn(object).metadata, dyn(oldObject).metadata]].map(p,
+          p[0].filter(k, !(k in p[1]) || p[0][k] != p[1][k]) + p[1].filter(k, !(k in p[0])))[0]
+    - name: rooms
+      expression: "[object, oldObject].map(lease, lease.metadata.?annotations[?'history.stepwarden/log-room'].orValue(''))"
+  validations:
+    - message: stepwarden's agent may only lower the room for logs
+      reason: Forbidden
+      expression: dyn(object).?spec == dyn(oldObject).?spec && variables.metadata.all(k, k in ['annotations',
+        'managedFields']) && variables.annotations.all(k, k == 'history.stepwarden/log-room') &&
+        variables.rooms.all(room, room.matches('^[0-9]{1,9}$')) && int(variables.rooms[0]) <= int(variables.rooms[1])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-pods
 spec:
   failurePolicy: Fail
@@ -1013,6 +1251,46 @@ spec:
       reason: Forbidden
       expression: (variables.status.size() == 0 || variables.watched) && (variables.spec.size() == 0 || variables.watched &&
         !(!oldObject.metadata.?annotations[?'stepwarden/keep'].or(oldObject.metadata.?labels[?'stepwarden/keep']).orValue('false').matches(r'(?i)^\s*(false|no|off|0)\s*$')))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-step-logs
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-this-account
+      expression: request.userInfo.username == 'system:serviceaccount:stepwarden:stepwarden'
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - history.stepwarden
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - steplogs
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: metadata
+      expression: dyn(object).metadata
+  validations:
+    - message: stepwarden may keep only the logs of its own node
+      reason: Forbidden
+      expression: variables.node != '' && dyn(object).spec.node == variables.node
+    - message: a StepLog may have no metadata but its name and stepwarden's labels
+      reason: Forbidden
+      expression: >-
+        variables.metadata.all(k, k in ['name', 'namespace', 'uid', 'generation', 'creationTimestamp', 'labels',
+        'managedFields']) && variables.metadata.?managedFields.orValue([]).size() <= 1 &&
+        variables.metadata.?labels.orValue({}).all(k,
+          k in ['run', 'template', 'cause', 'pod', 'recorder'].map(name, 'history.stepwarden/' + name))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -1126,9 +1404,35 @@ metadata:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/version: 0.2.0
+  name: stepwarden-log-room
+spec:
+  policyName: stepwarden-log-room
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
   name: stepwarden-pods
 spec:
   policyName: stepwarden-pods
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/version: 0.2.0
+  name: stepwarden-step-logs
+spec:
+  policyName: stepwarden-step-logs
   validationActions:
     - Deny
 ---

@@ -113,7 +113,8 @@ function causeRows(
 ): Row[] {
   const [step] = steps;
   const used = step?.usage && describeUsage(step.usage);
-  const { log, errorsAbove = [] } = steps.find((each) => each.log) ?? {};
+  const { log, errorsAbove = [], logKept } = steps.find((each) => each.log) ?? {};
+  const missed = log ? undefined : steps.find((each) => each.logMissed)?.logMissed;
   const fixes = new Set([cause.fix, ...(step?.findings ?? []).map(({ fix }) => fix)].flatMap((fix) => fix ?? []));
   return [
     [label, style === "red" ? style : "yellow", describeCause(cause)],
@@ -125,6 +126,10 @@ function causeRows(
     ...(log?.length === 0 && isCause(cause, "ContainerFailed")
       ? [["Detail", "dim", "Its log is empty."] satisfies Row]
       : []),
+    ...(logKept && log?.length
+      ? [["Detail", "dim", "The agent kept this log. stepwarden logs prints more of it."] satisfies Row]
+      : []),
+    ...(missed ? [["Detail", "dim", `Its log is gone; ${missed}.`] satisfies Row] : []),
     ...(step ? findingRows(step) : []),
     ...[...fixes].map((fix): Row => ["Fix", "green", fix]),
   ];

@@ -138,7 +138,12 @@ function unpack({ record, summary }: Recorded, live: StepAnswer[] = []): Answer 
   const byPod = new Map(live.map((step) => [step.pod?.name, step]));
   const renew = (step: StepAnswer): StepAnswer => {
     const now = step.pod && byPod.get(step.pod.name);
-    return { ...step, pod: step.pod && { ...step.pod, state: now?.pod?.state ?? "deleted" }, log: now?.log };
+    return {
+      ...step,
+      pod: step.pod && { ...step.pod, state: now?.pod?.state ?? "deleted" },
+      log: now?.log,
+      errorsAbove: now?.errorsAbove,
+    };
   };
   return (
     answer && {

@@ -28,7 +28,7 @@ const AFTER_PREFIX = [
   /(\bbearer {1,8})(?![a-z]{1,15}(?![\w+/=.~-]))[\w+/=.~-]{6,}/gi,
   /(\bBasic )(?=[A-Za-z]{0,64}[\d+/=])[A-Za-z0-9+/=]{12,}/g,
   new RegExp(String.raw`(${SECRET_NAME}${QUOTE}\]?\s{0,40}(?:=>|:=|=|:(?!:))\s{0,40})${VALUE}`, "gi"),
-  new RegExp(String.raw`(${SECRET_NAME}${QUOTE}, ?${QUOTE}value${QUOTE}: ?)${VALUE}`, "gi"),
+  new RegExp(`(${SECRET_NAME}${QUOTE}, ?${QUOTE}value${QUOTE}: ?)${VALUE}`, "gi"),
   new RegExp(String.raw`((?<![\w-])--[\w-]{0,40}?(?:password|passwd|token|secret|key) {1,8})(?!-)${VALUE}`, "gi"),
   /((?<!\S)(?:-u|--user)[ =]['"]?[^\s:]{1,64}:)(?!\d{1,6}\b)\S+/g,
 ];

@@ -1,4 +1,3 @@
-import { zstdCompressSync } from "bun";
 import {
   CAUSE_LABEL,
   HISTORY_API_VERSION,
@@ -11,6 +10,7 @@ import {
   TEMPLATE_LABEL,
 } from "../../../proto/history.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
+import { compressText } from "../../base/decompress.ts";
 import { hashText, toLabelValue, toObjectName } from "../../base/label-value.ts";
 import type { KeptText } from "./kept-text.ts";
 
@@ -41,7 +41,7 @@ export function toStepLog(pod: PodSnapshot, facts: LogFacts, kept: KeptText, rec
     metadata: { name: toObjectName(run.name, JSON.stringify([run.name, run.uid, cause])), namespace, labels },
     spec: {
       ...{ version: HISTORY_VERSION, pod: pod.name, podUid: pod.uid, ...facts, errorLines: kept.errorLines },
-      log: zstdCompressSync(kept.text).toString("base64"),
+      log: compressText(kept.text),
     },
   };
 }

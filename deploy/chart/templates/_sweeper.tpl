@@ -17,7 +17,7 @@ validations:
 
 {{/*
 A sweeper's service account, rights and policy. Takes a dict of `root`, `suffix`, `namespaces` and optional
-`annotations`.
+`annotations`, `logs` (it deletes kept logs) and `onlyLogs`.
 */}}
 {{- define "stepwarden.sweeperAccount" -}}
 {{- $account := print (include "stepwarden.fullname" .root) .suffix }}
@@ -35,7 +35,8 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- if .root.Values.rbac.create }}
-{{- $rules := include "stepwarden.rule" (dict "resource" "pods" "verbs" "list, patch") }}
+{{- $rules := ternary "" (include "stepwarden.rule" (dict "resource" "pods" "verbs" "list, patch")) (.onlyLogs | default false) }}
+{{- if .logs }}{{ $rules = print $rules "\n- { apiGroups: [history.stepwarden], resources: [steplogs], verbs: [list, deletecollection] }" }}{{ end }}
 {{- include "stepwarden.grant" (merge (dict "namespaces" .namespaces "rules" $rules) $common) }}
 {{- end }}
 {{- if (include "stepwarden.features" .root | fromJson).policies }}

@@ -4,7 +4,7 @@ cluster-wide, for as long as they run: a Role could not be made in a namespace t
 */}}
 {{- define "stepwarden.sweeperHook" -}}
 {{- $hook := dict "helm.sh/hook" .hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- include "stepwarden.sweeperAccount" (dict "root" .root "suffix" .suffix "annotations" $hook) }}
+{{- include "stepwarden.sweeperAccount" (dict "root" .root "suffix" .suffix "annotations" $hook "logs" .logs "onlyLogs" .onlyLogs) }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -18,14 +18,18 @@ metadata:
     {{- toYaml $hook | nindent 4 }}
     helm.sh/hook-weight: "1"
 spec:
-  {{- include "stepwarden.sweeperJob" (set . "args" (list "--all")) | nindent 2 }}
+  {{- $args := ternary list (list "--all") (.onlyLogs | default false) }}
+  {{- if .logs }}{{ $args = append $args (printf "--logs=%s/%s" .root.Release.Namespace (include "stepwarden.recorder" .root)) }}{{ end }}
+  {{- include "stepwarden.sweeperJob" (set . "args" $args) | nindent 2 }}
 {{- end -}}
 
 {{- if .Values.sweeper.hooks }}
 {{- $on := include "stepwarden.features" . | fromJson }}
 {{- /* With the hold off this is a precaution, which must neither fail for want of rights nor bring the right to end pods. */}}
-{{- if or $on.hold (and .Values.rbac.create $on.patchPods) }}
-{{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-delete" "suffix" "-uninstall" "namespaces" $on.namespaces) }}
+{{- $releases := or $on.hold (and .Values.rbac.create $on.patchPods) }}
+{{- $logs := and .Values.rbac.create $on.history }}
+{{- if or $releases $logs }}
+{{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-delete" "suffix" "-uninstall" "namespaces" $on.namespaces "logs" $logs "onlyLogs" (not $releases)) }}
 {{- end }}
 
 {{- if .Release.IsUpgrade }}

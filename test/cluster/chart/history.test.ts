@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
 import { cause } from "../../harness/explainer.ts";
-import { clusterTest, container, eventually, faults, forever, nodeName, ref } from "../../harness/index.ts";
+import { clusterTest, container, faults, forever, nodeName, ref } from "../../harness/index.ts";
 import { listRecords, parseLog, recordOf } from "../../harness/recorder.ts";
 import { createPod, podTemplate } from "../../harness/workloads/pod.ts";
 import { outcomeOf, Release } from "./release.ts";
@@ -11,16 +11,6 @@ const TRACKING = {
   labels: { "app.kubernetes.io/instance": "etl" },
   annotations: { "argocd.argoproj.io/tracking-id": "etl" },
 };
-
-/** A user who has one of Kubernetes' own roles in the test's namespace. */
-async function userWith(t, release, role) {
-  await t.api.create(ref("ServiceAccount", role));
-  const subjects = [{ kind: "ServiceAccount", name: role, namespace: t.namespace }];
-  await t.api.create({ ...ref("RoleBinding", role), roleRef: { kind: "ClusterRole", name: role }, subjects });
-  const api = await release.as(role);
-  await eventually(() => listRecords(api), { what: `${role} to read records` });
-  return api;
-}
 
 function endedWorkflow(t, name) {
   const time = new Date().toISOString();
@@ -34,7 +24,7 @@ clusterTest("a viewer finds each run after it is gone, once, and nobody but the 
   await endedWorkflow(t, "before");
   await release.apply({ config: { history: {}, engines: ["airflow"] } });
   const [first] = await Promise.all([release.recorder(), release.agent()]);
-  const [viewer, admin] = await Promise.all(["view", "admin"].map((role) => userWith(t, release, role)));
+  const [viewer, admin] = await Promise.all(["view", "admin"].map((role) => release.userWith(role)));
 
   const labels = { kubernetes_pod_operator: "True", dag_id: "etl", run_id: "manual_1", task_id: "load" };
   const [task, hung, ...jobs] = await Promise.all([

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Api, eventually, type Json, loadAgentImage, ref, type Scene } from "../../harness/index.ts";
-import { installHistoryCrds } from "../../harness/recorder.ts";
+import { installHistoryCrds, listRecords } from "../../harness/recorder.ts";
 
 export const deployDir = resolve(import.meta.dir, "../../../deploy");
 const POLICY_KINDS = ["validating", "mutating"].flatMap((kind) => [
@@ -74,6 +74,17 @@ export class Release {
     const { api } = this.t;
     const request = { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest", spec: {} };
     return api.as((await api.request("POST", api.path(ref("ServiceAccount", account), "token"), request)).status.token);
+  }
+
+  /** The API as a user who has one of Kubernetes' own roles in the test's namespace. */
+  async userWith(role: string): Promise<Api> {
+    const { api, namespace } = this.t;
+    await api.create(ref("ServiceAccount", role));
+    const subjects = [{ kind: "ServiceAccount", name: role, namespace }];
+    await api.create({ ...ref("RoleBinding", role), roleRef: { kind: "ClusterRole", name: role }, subjects });
+    const user = await this.as(role);
+    await eventually(() => listRecords(user), { what: `${role} to read records` });
+    return user;
   }
 
   /** The agent's calls that the server refused for want of a right, or by a policy. */

@@ -18,6 +18,8 @@ const calls: Record<string, [string, ...string[]]> = {
   workflows: ["argoproj.io", "get"],
   taskruns: ["tekton.dev", "get"],
   jobs: ["batch", "get"],
+  steplogs: ["history.stepwarden", "create"],
+  leases: ["coordination.k8s.io", "get", "patch"],
 };
 
 /** A service account with rights of its own, and a kubeconfig that reads its token from a file. */

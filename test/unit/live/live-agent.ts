@@ -45,7 +45,7 @@ export function liveAgents() {
       return ok({ body: new ReadableStream({ start }) });
     };
     const api = {
-      ...{ send, open },
+      ...{ send, open, access: {} },
       get serverTime() {
         return clock.wall();
       },
@@ -58,7 +58,7 @@ export function liveAgents() {
     bookmark();
 
     const config = await parseConfig(settings);
-    const folders = { kubeletDir: dir, cgroupDir: dir, stateDir: join(dir, "state") };
+    const folders = { kubeletDir: dir, cgroupDir: dir, podLogsDir: join(dir, "logs"), stateDir: join(dir, "state") };
     const collections: number[] = [];
     const start = async () => {
       const tools = {
@@ -68,7 +68,11 @@ export function liveAgents() {
         metrics: new Metrics(DECLARATIONS, ENGINES),
         collectGarbage: () => collections.push(clock.now()),
       };
-      const agent = new Agent({ node: "n1", listen: "", dryRun, config, ...folders }, tools, () => {});
+      const agent = new Agent(
+        { node: "n1", listen: "", dryRun, config, recorderLease: "sw/recorder", ...folders },
+        tools,
+        () => {},
+      );
       const watching = new AbortController();
       void agent.feed.run(watching.signal);
       agent.noteNodeAge(3_600_000);

@@ -54,7 +54,7 @@ export class LogKeeper implements Reader {
 
   review(state: PodState): void {
     const { config, sinks } = this.context;
-    const followed = this.pods.get(state.pod.uid) ?? { state, runs: new Map() };
+    const followed: FollowedPod = this.pods.get(state.pod.uid) ?? { state, runs: new Map() };
     if (!wantsLogs(config, state.pod)) {
       this.forget(followed);
       return;
