@@ -20,7 +20,7 @@ const COMMANDS: Commands = {
   replay: { summary: "Run the rules over a recording", load: () => import("./replay.ts") },
   completion: {
     summary: "Print the completion script for bash, zsh or fish",
-    load: async () => (default: (await import("./completion.ts")).completionFor(COMMANDS) ),
+    load: async () => ({ default: (await import("./completion.ts")).completionFor(COMMANDS) }),
   },
   sweep: { summary: "Remove the agent's finalizer from pods whose agent is gone", load: () => import("./sweep.ts") },
 };

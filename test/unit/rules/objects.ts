@@ -62,8 +62,9 @@ export const idOf = (name: string): string => Bun.hash.crc32(name).toString(16).
 export function podObject(shape, owner = OWNERS.argo("owner-uid"), uid = "a"): V1Pod {
   const { init = [], containers, phase = "Pending", sandbox = true, runtime = "containerd" } = shape;
   const specOf = ({ name, spec }) => ({ name, image: "app:1", ...spec });
-  const statusOf = ({ name, state, lastState, created }) => ({
+  const statusOf = ({ name, state, lastState, created, restartCount }) => ({
     name,
+    restartCount,
     state,
     lastState,
     containerID: created ? `${runtime}://${idOf(name).repeat(4)}` : undefined,

@@ -11,7 +11,7 @@ export const CHANNELS: Record<Reported["channel"], string> = {
   annotation: "in the pod's annotation",
   status: "in the pod's status message",
   usage: "",
-  log: "",
+  log: "kept the log of a container",
   wake: "woke the engine's controller: the step's executor ended abnormally, and the pod was not marked completed",
 };
 
