@@ -80,7 +80,7 @@ clusterTest("a viewer reads the logs of steps whose pods are gone, and the agent
     cli("logs", "late"),
     cli("logs", "job/live", "--json"),
   ]);
-  expect(explained.stdout).toMatch(/Error +\| ValueError: no such column\n[^]*\| 3000\n/);
+  expect(explained.stdout).toMatch(/Error +\| ValueError: no such column\n[\s\S]*\| 3000\n/);
   expect(missed.stdout).toContain("stepwarden/keep-logs");
   expect(printed.stdout).toMatch(
     /failed, exit 3, kept .* ago\)\n\| ValueError.*\n\(lines left out\)\n\| 3000\n\| DB_.*\n$/,
