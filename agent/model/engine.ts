@@ -85,6 +85,8 @@ export interface EngineBehaviour {
   needsHold?(pod: PodSnapshot): boolean;
   /** Whether the pod is a service for other steps, and so idle by design. */
   mayIdle?(pod: PodSnapshot): boolean;
+  /** Whether the engine stops the pod once it is no longer needed, so that being stopped is no failure. */
+  isService?(pod: PodSnapshot): boolean;
   /** Its main containers start together, but work one after another. */
   runsContainersInTurn?: true;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];

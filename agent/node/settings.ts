@@ -2,7 +2,6 @@ import type { Config } from "../../proto/config.ts";
 import type { Confinement } from "../../proto/status.ts";
 
 export const DEFAULT_KUBELET_DIR = "/var/lib/kubelet";
-export const DEFAULT_POD_LOGS_DIR = "/var/log/pods";
 export const DEFAULT_CGROUP_DIR = "/sys/fs/cgroup";
 
 /** The flags and the configuration of `stepwarden run`. */

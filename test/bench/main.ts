@@ -16,6 +16,7 @@ import { fullNode } from "./full-node.ts";
 import { churn, scale } from "./growth.ts";
 import { history } from "./history.ts";
 import { idle } from "./idle.ts";
+import { keptLogs } from "./kept-logs.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { crowded } from "./raise/crowded.ts";
@@ -39,6 +40,7 @@ const GROUPS: Record<string, Section>[] = [
   { history },
   { advice },
   { "short-lived": shortLived },
+  { "kept-logs": keptLogs },
   { "recorder-memory": recorderMemory },
   RAISE_SECTIONS,
   { "raise-crowded": crowded },

@@ -4,6 +4,7 @@ import { BINARY } from "../../scripts/build.ts";
 import { IMAGE_ENV } from "../../scripts/image.ts";
 import { eventually, type Json, ref, type Scene } from "../harness/index.ts";
 import { listRecords, startRecorder } from "../harness/recorder.ts";
+import { listStepLogs, runOf } from "../harness/step-logs.ts";
 import { admitExecutor, loadExecutor, startArgo } from "../interop/argo/install.ts";
 import { shell } from "../interop/argo/workflows.ts";
 import type { Side } from "../interop/case.ts";
@@ -47,7 +48,8 @@ export const shortLived: Section = async (t, show) => {
   const [argo, tekton] = [await prepareArgo(t), newest("TEKTON_DIST")];
   if (argo) await startArgo(t.cluster, argo);
   if (tekton) await installTekton(t.cluster, tekton);
-  await Promise.all([launch(t), record(t)]);
+  await record(t);
+  await launch(t, { config: { history: { logs: true } }, env: { STEPWARDEN_RECORDER_LEASE: "recorder" } });
   const workflow = {
     ...{ entrypoint: "main", templates: [{ name: "main", container: shell(SCRIPT) }] },
     ...{
@@ -96,6 +98,8 @@ export const shortLived: Section = async (t, show) => {
     value: right.filter(({ answer }) => answer.steps[0].usage).length,
     unit: "runs",
   });
+  const kept = (await listStepLogs(t.api)).filter(({ text }) => text.includes("no such table"));
+  show({ measure: "  logs missing", value: STEPS - new Set(kept.map(runOf)).size, unit: "logs", target: 0 });
   show({ measure: "  logs that kubectl logs still has", value: logs.filter(Boolean).length, unit: "logs" });
   show({ measure: "  from a run's end to its record, median", value: percentile(lags, 50), unit: "s" });
   show({ measure: "  the same, slowest", value: percentile(lags, 100), unit: "s", target: 10 });

@@ -26,7 +26,7 @@ export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent
   await cp(agent.account.tokenFile, join(account, "token"));
   await cp(join(t.cluster.dir, "pki/ca.crt"), join(account, "ca.crt"));
   await writeFile(join(account, "namespace"), t.namespace);
-  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...IMAGE_ENV, ...TUNING };
+  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: "127.0.0.1", ...IMAGE_ENV, ...TUNING, ...options.env };
   const args = [...(options.args ?? []), "--listen", `127.0.0.1:${PORT}`];
   const started = agent.start({ env, args, config: { namespaces: [], ...options.config } });
   const isReady = async () => (await t.node.fetch(PORT, "/readyz").catch(() => undefined))?.ok;

@@ -31,9 +31,10 @@ async function runHalf(stage: Stage, each: Case, half: Half, notes: string[]) {
   const pods = new PodHistory(api);
   const note = (text: string) => void notes.push(`${half.padEnd(7)}  ${text}`);
   const side: Side = { cluster, api, namespace, release, others, withAgent: half === "with", pods, note };
+  const env = { STEPWARDEN_RECORDER_LEASE: `${namespace}/recorder` };
   try {
     await stage.suite.prepare?.(side);
-    if (side.withAgent) await scene.startAgent({ config: each.config, deny: each.deny });
+    if (side.withAgent) await scene.startAgent({ config: each.config, deny: each.deny, env });
     return await each.run(side);
   } catch (error) {
     await saveEvidence(stage, scene, pods);

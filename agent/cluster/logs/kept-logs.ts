@@ -63,20 +63,20 @@ export class KeptLogReader {
 export async function withKeptLogs(cluster: ClusterReader, answer: Answer): Promise<Answer> {
   const lacksLog = ({ verdict, pod, log }: StepAnswer): boolean => verdict === "failed" && !!pod && !log;
   const reader = new KeptLogReader(cluster);
-  const logs = await reader.findFor([...answer.steps, ...answer.history].filter(lacksLog));
+  const wanting = [...answer.steps, ...answer.history].filter(lacksLog);
+  const logs = await reader.findFor(wanting);
   if (reader.isAbsent) return answer;
   const options = {
     tailLines: cluster.tailLines,
     noise: readerFor({ name: (answer.latestRun ?? answer).kind })?.logNoise,
   };
+  const isAnyKept = wanting.some((step) => logs.some((log) => isLogOf(step, log)));
   const complete = (step: StepAnswer): StepAnswer => {
     if (!lacksLog(step)) return step;
     const own = logs.filter((log) => isLogOf(step, log));
     const kept = own.findLast(({ container }) => container === (step.container ?? own[0]?.container));
     if (!kept)
-      return hasLostLog(step)
-        ? { ...step, logMissed: reader.problem ?? (logs.length > 0 ? NOT_KEPT : HOW_TO_KEEP) }
-        : step;
+      return hasLostLog(step) ? { ...step, logMissed: reader.problem ?? (isAnyKept ? NOT_KEPT : HOW_TO_KEEP) } : step;
     const { tail, errorsAbove } = excerptLog(kept.lines.join("\n"), options);
     return { ...step, log: tail, errorsAbove, logKept: kept.keptAt };
   };

@@ -67,7 +67,7 @@ export async function readRunLogs(
       return [...own.filter((log) => !isFresh(log)), ...fresh];
     }),
   );
-  // A Job names no pod that it has deleted, and a run's record may be dropped before its logs are.
+  // An engine may not name a pod that it has deleted, and a run's record may be dropped before its logs are.
   const mayHaveStrays = query.step === undefined && steps.length === 0;
   const strays = mayHaveStrays ? await findStrays(reader, run.name, isKnown ? answer : undefined) : [];
   if (!isKnown && strays.length === 0) throw answer;

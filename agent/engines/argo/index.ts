@@ -35,6 +35,7 @@ export const argo: Engine = {
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
   // A retry strategy gives each attempt a node id of its own, so only `argo retry` reuses that of a failed pod.
   failureEndsStep: true,
+  isService: ({ argo }) => argo?.template === "daemon",
   mayIdle: ({ argo }) => argo?.template === "daemon" || argo?.template === "unknown",
   hasRecordedEnd: ({ argo }) => !!argo?.completed,
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",

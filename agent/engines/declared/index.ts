@@ -15,6 +15,7 @@ export const declared: Engine = {
   matches: { labelSets: [] },
   describe: () => undefined,
   choose: chooseDeclared,
+  isService: (pod) => !!pod.declared?.mayIdle,
   mayIdle: (pod) => !!pod.declared?.mayIdle,
   rules: [],
   kinds: [],

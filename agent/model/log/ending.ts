@@ -39,16 +39,11 @@ export function findEnding(
   }
   if (role === "helper" && exitCode === 0) return undefined;
   const isStoppedByEngine = STOPPED_EXITS.includes(exitCode) && (interruption ?? "deleted") === "deleted";
-  if (isStoppedByEngine && isService(pod)) return undefined;
+  if (isStoppedByEngine && engine.isService?.(pod)) return undefined;
   return interruption ?? (exitCode === 0 ? undefined : "failed");
 }
 
 /** Whether it will write no more. One that waits for its restart has stopped too. */
 export function hasStopped(pod: PodSnapshot, container: ContainerSnapshot): boolean {
   return isEnded(container) || isTerminal(pod) || (container.state === "waiting" && container.previous !== undefined);
-}
-
-/** Its engine stops it once it is no longer needed, so that is no failure. */
-function isService({ argo, declared }: PodSnapshot): boolean {
-  return argo?.template === "daemon" || !!declared?.mayIdle;
 }

@@ -8,6 +8,7 @@ import { findings } from "./findings.ts";
 import { history } from "./history.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
+import { keptLogs } from "./kept-logs.ts";
 import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
@@ -28,6 +29,7 @@ export const argo: Suite = {
     retry,
     history,
     executorOom,
+    keptLogs,
     ...shapes,
     progressForms,
     ...verdicts,

@@ -3,6 +3,7 @@ import { causes } from "./causes.ts";
 import { findings } from "./findings.ts";
 import { history } from "./history.ts";
 import { installTekton } from "./install.ts";
+import { keptLogs } from "./kept-logs.ts";
 import { noHarm } from "./no-harm.ts";
 import { raise } from "./raise.ts";
 import { sizing } from "./sizing.ts";
@@ -11,5 +12,5 @@ import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
   install: installTekton,
-  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, history, sizing, raise, noHarm],
+  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, history, keptLogs, sizing, raise, noHarm],
 };

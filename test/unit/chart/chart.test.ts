@@ -12,10 +12,10 @@ const configOf = (objects: Json[]): string => ofKind(objects, "ConfigMap")[0].da
 const actions = (action: string, ...reasons: string[]) => Object.fromEntries(reasons.map((name) => [name, { action }]));
 const noEnds = actions("report", "InitContainerOOMKilled", "SandboxLost", "SupersededAttempt");
 
-/** What an account's bindings grant, as `namespace: verb resource`. The look at the recorder's Lease has its own test. */
+/** What an account's bindings grant, as `namespace: verb resource`. The rights on Leases have their own tests. */
 function rightsOf(objects: Json[], account = "stepwarden"): string[] {
   const bindings = objects.filter(
-    ({ subjects, roleRef }) => subjects?.[0].name === account && roleRef.name !== "stepwarden-doctor",
+    ({ subjects, roleRef }) => subjects?.[0].name === account && !/-(doctor|log-room)$/.test(roleRef.name),
   );
   const rights = bindings.flatMap(({ roleRef, metadata: { namespace } }) =>
     ofKind(objects, roleRef.kind)
@@ -31,6 +31,7 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
   const reporting = [
     ...["get pods", "list pods", "watch pods", "list events", "create events", "get taskruns", "get nodes"],
     "list resourcequotas",
+    "create steplogs",
     ...["get", "create", "patch"].map((verb) => `${verb} workflowtaskresults`),
   ];
   const ending = ["patch pods", "patch pods/status", "create pods/eviction", "get jobs"];
@@ -190,6 +191,7 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     });
     expect(mounts).toEqual([
       ["/var/lib/k0s/kubelet/pods", true, "HostToContainer"],
+      ["/var/log/pods", true, undefined],
       ["/sys/fs/cgroup", true, "HostToContainer"],
       ["/var/lib/stepwarden", undefined, undefined],
     ]);
@@ -202,6 +204,19 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     expect(volumes.flatMap(({ hostPath }) => hostPath?.path ?? [])).toEqual(["/sys/fs/cgroup", "/var/lib/stepwarden"]);
     expect(containers[0].volumeMounts.map(({ name }) => name)).toEqual(volumes.map(({ name }) => name));
     expect(await parseConfig(JSON.parse(configOf(objects)))).toMatchObject({ readKubeletDir: false });
+  });
+
+  test.each([
+    [{ mountPodLogs: false }, false],
+    [{ mountKubeletDir: false }, false],
+    [{ mountKubeletDir: false, mountPodLogs: true }, true],
+  ])("with %j, it can read and keep logs: %j", async (values, can) => {
+    const objects = await render(values);
+    const room = ofKind(objects, "Role").find(({ metadata }) => metadata.name.endsWith("-log-room"));
+    expect(podOf(objects).spec.volumes.some(({ name }) => name === "logs")).toBe(can);
+    expect(rightsOf(objects).includes("*: create steplogs")).toBe(can);
+    expect(room?.rules[0].resourceNames).toEqual(can ? ["stepwarden-recorder-logs"] : undefined);
+    expect((await parseConfig(JSON.parse(configOf(objects)))).readPodLogs).toBe(can);
   });
 
   test("is privileged for the kernel log", async () => {
@@ -223,6 +238,7 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     [{ kubeletDir: "var/lib/kubelet" }, "kubeletDir"],
     [{ stateDir: "/" }, "stateDir"],
     [{ mountKubeletDir: false, config: { kernelLog: true } }, "privileged"],
+    [{ mountPodLogs: false, config: { policies: [{ namespaces: ["a"], history: { logs: true } }] } }, "mountPodLogs"],
     [{ priorityClass: null }, "schema[^]*priorityClass"],
     [{ serviceAccount: { create: false } }, "serviceAccount.name"],
     [{ updateStrategy: { rollingUpdate: { maxSurge: 1 } } }, "maxSurge"],
@@ -235,7 +251,7 @@ helmTest("the policies guard the account that the pod uses, whatever the names",
   const objects = await render({ serviceAccount: { name: "mine" }, fullnameOverride: "x".repeat(70) }, "--no-hooks");
   expect(podOf(objects).spec.serviceAccountName).toBe("mine");
   const conditions = ofKind(objects, "ValidatingAdmissionPolicy").map(({ spec }) => spec.matchConditions[0].expression);
-  expect(conditions).toEqual(Array(5).fill("request.userInfo.username == 'system:serviceaccount:stepwarden:mine'"));
+  expect(conditions).toEqual(Array(7).fill("request.userInfo.username == 'system:serviceaccount:stepwarden:mine'"));
 });
 
 helmTest("a long name leaves room for the CronJob's suffix, and the sweeper waits as long as the agent", async () => {

@@ -25,6 +25,7 @@ test.skipIf(noHelm)(
       "customruns.tekton.dev",
       "workloads.kueue.x-k8s.io",
       "runrecords.history.stepwarden",
+      "steplogs.history.stepwarden",
       "templaterecords.history.stepwarden",
     ].map((name) => `list ${name}`);
     expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", ...lists].sort());

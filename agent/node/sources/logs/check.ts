@@ -3,8 +3,9 @@ import { type Check, ok, warning } from "../../../base/check.ts";
 import { briefOf } from "../../../base/errors.ts";
 import { plural } from "../../../base/text.ts";
 import { holdsAnywhere } from "../../../model/policy.ts";
-import { DEFAULT_POD_LOGS_DIR } from "../../settings.ts";
 import type { CheckContext } from "../source.ts";
+
+export const DEFAULT_POD_LOGS_DIR = "/var/log/pods";
 
 const NAME = "logs";
 const LOST = "the logs of failed steps";

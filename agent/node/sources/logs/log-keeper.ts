@@ -7,8 +7,8 @@ import { findEnding, findInterruption, hasStopped } from "../../../model/log/end
 import { isTerminal } from "../../../model/pod.ts";
 import { wantsLogs } from "../../../model/policy.ts";
 import type { PodState } from "../../core/pod-state.ts";
-import { DEFAULT_POD_LOGS_DIR } from "../../settings.ts";
 import type { Reader, SourceContext } from "../source.ts";
+import { DEFAULT_POD_LOGS_DIR } from "./check.ts";
 import { LogFile } from "./log-file.ts";
 import { LogSender } from "./log-sender.ts";
 
