@@ -37,11 +37,18 @@ helmTest.concurrent.each<[string, object, number]>([
     { rbac: { create: false }, config: { hold: { enabled: true } } },
     1,
   ],
-  ["does not bring a report-only install the right to end pods", unguarded, 0],
+  ["has nothing to do for a report-only install without history", { ...unguarded, config: { history: { enabled: false } } }, 0],
 ])("the uninstall hook %s", async (_name, values, jobs) => {
   const hooks = (await render(values)).filter(({ metadata }) => metadata.annotations?.["helm.sh/hook"]);
   expect(ofKind(hooks, "Job")).toHaveLength(jobs);
   expect(ofKind(hooks, "ServiceAccount")).toHaveLength(jobs);
+});
+
+helmTest("the uninstall hook removes a report-only install's logs, without the right to end pods", async () => {
+  const hooks = (await render(unguarded)).filter(({ metadata }) => metadata.annotations?.["helm.sh/hook"]);
+  expect(ofKind(hooks, "ClusterRole")[0].rules.map(({ resources }) => resources)).toEqual([["steplogs"]]);
+  const [{ args }] = ofKind(hooks, "Job")[0].spec.template.spec.containers;
+  expect(args).toEqual(["sweep", "--logs=stepwarden/stepwarden-recorder"]);
 });
 
 helmTest.concurrent.each([
