@@ -37,7 +37,11 @@ helmTest.concurrent.each<[string, object, number]>([
     { rbac: { create: false }, config: { hold: { enabled: true } } },
     1,
   ],
-  ["has nothing to do for a report-only install without history", { ...unguarded, config: { history: { enabled: false } } }, 0],
+  [
+    "has nothing to do for a report-only install without history",
+    { ...unguarded, config: { history: { enabled: false } } },
+    0,
+  ],
 ])("the uninstall hook %s", async (_name, values, jobs) => {
   const hooks = (await render(values)).filter(({ metadata }) => metadata.annotations?.["helm.sh/hook"]);
   expect(ofKind(hooks, "Job")).toHaveLength(jobs);
