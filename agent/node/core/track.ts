@@ -99,7 +99,8 @@ function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
     tracked.since = symptom.progressedAt ?? now;
     clear(pass, tracked);
   }
-  tracked.since = symptom.since ?? tracked.since;
+  // A start that an earlier symptom put in the future does not hold for one that is here now.
+  tracked.since = symptom.since ?? Math.min(tracked.since, now);
   tracked.prognosisSince = symptom.prognosis ? Math.max(tracked.prognosisSince ?? now, tracked.since) : undefined;
   timeBlockage(tracked, now);
   // A restart of the agent also moves `since` ahead, and that is no sign of life.

@@ -116,6 +116,15 @@ describe("SupersededAttempt", () => {
     expect([rig.tell("a", { taskRun: CURRENT }).reasons("a"), rig.acts]).toEqual([[], []]);
   });
 
+  test("a pod that was unrecorded for a moment is not spared for that wait once it is superseded", () => {
+    let taskRun = { attempt: "unrecorded", retriesLeft: 0 };
+    const rig = new Rig().see(pod("a", tekton(false)), { taskRun: () => taskRun }).wait(10 * SECOND);
+    taskRun = SUPERSEDED;
+    expect(rig.tell("a", { taskRun }).reasons("a")).toEqual(["SupersededAttempt"]);
+    expect(rig.wait(30 * SECOND - 1).acts).toEqual([]);
+    expect(rig.wait(1 + POLL_MS).remedies).toEqual(["evict"]);
+  });
+
   test("a current pod may wait for its ready signal for ever", () => {
     expect(new Rig().see(pod("a", tekton(false)), { taskRun: CURRENT }).wait(HOUR).conclusions).toEqual([]);
   });
