@@ -46,12 +46,12 @@ export const keptLogs: Section = async (t, show) => {
       peer: { name: "logs off, in all", value: cpuOff },
     });
   };
-  await Bun.sleep(15_000);
-  await compare(`Logs on, ${PODS - 1} pods that print`, 45);
+  await Bun.sleep(8000);
+  await compare(`Logs on, ${PODS - 1} pods that print`, 30);
   const failed = await t.labelledPod({ script: "seq 50000; echo 'KeyError: id'; exit 3" });
   await eventually(async () => (await listStepLogs(t.api)).length > 0, PATIENCE);
   await t.api.delete(failed);
   await t.labelledPod({ script: PRINTS });
-  await Bun.sleep(35_000);
-  await compare(`The same with ${PODS}, after a long log was kept`, 30);
+  await Bun.sleep(32_000);
+  await compare(`The same with ${PODS}, after a long log was kept`, 20);
 };
