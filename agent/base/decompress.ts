@@ -1,4 +1,4 @@
-import { brotliDecompressSync, gunzipSync, zstdCompressSync, zstdDecompressSync } from "node:zlib";
+import { brotliDecompressSync, gunzipSync, zstdDecompressSync } from "node:zlib";
 
 type Decompressor = (bytes: Buffer, limit: { maxOutputLength: number }) => Buffer;
 
@@ -10,8 +10,4 @@ export function decompressText(base64: string, maxBytes: number): string {
   const bytes = Buffer.from(base64, "base64");
   const decompress = DECOMPRESSORS[bytes.toString("hex", 0, 2)] ?? brotliDecompressSync;
   return decompress(bytes, { maxOutputLength: maxBytes }).toString();
-}
-
-export function compressText(text: string): string {
-  return zstdCompressSync(text).toString("base64");
 }

@@ -12,7 +12,8 @@ import {
   VERDICT_LABEL,
 } from "../../proto/history.ts";
 import { SECOND } from "../base/clock.ts";
-import { compressText, decompressText } from "../base/decompress.ts";
+import { compressText } from "../base/compress.ts";
+import { decompressText } from "../base/decompress.ts";
 import { toLabelValue, toObjectName } from "../base/label-value.ts";
 import { msOf } from "../base/time.ts";
 import type { Answer, RunRow, StepAnswer } from "./answer.ts";

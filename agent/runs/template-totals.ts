@@ -9,7 +9,8 @@ import type {
 } from "../../proto/history.ts";
 import { HISTORY_VERSION, type RunSummary } from "../../proto/history.ts";
 import { DAY, SECOND } from "../base/clock.ts";
-import { compressText, decompressText } from "../base/decompress.ts";
+import { compressText } from "../base/compress.ts";
+import { decompressText } from "../base/decompress.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";

@@ -61,7 +61,10 @@ export async function readRunLogs(
   const ofSteps = await Promise.all(
     steps.map(async (step): Promise<LogAnswer[]> => {
       const own = kept.filter((log) => isLogOf(step, log)).map((log) => toAnswer(log, step.name));
-      const fresh = live.includes(step) ? await readLive(cluster, step, query, warnings) : [];
+      const problems: string[] = [];
+      const fresh = live.includes(step) ? await readLive(cluster, step, query, problems) : [];
+      // An evicted pod stays without its log, and then the kept one is all that there is to say.
+      if (own.length === 0 || !step.evicted) warnings.push(...problems);
       const isFresh = (log: LogAnswer): boolean =>
         fresh.some(({ container, restarts }) => container === log.container && restarts === log.restarts);
       return [...own.filter((log) => !isFresh(log)), ...fresh];

@@ -10,7 +10,7 @@ import {
   TEMPLATE_LABEL,
 } from "../../../proto/history.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
-import { compressText } from "../../base/decompress.ts";
+import { compressText } from "../../base/compress.ts";
 import { hashText, toLabelValue, toObjectName } from "../../base/label-value.ts";
 import type { KeptText } from "./kept-text.ts";
 

@@ -73,11 +73,12 @@ clusterTest("a viewer reads the logs of steps whose pods are gone, and the agent
   expect(new Set((await listStepLogs(viewer)).map(runOf))).toEqual(new Set(["fails", "late", "loops", "full", "fan"]));
 
   for (const name of ["fails", "shy", "late"]) await recordOf(viewer, name);
-  const [explained, missed, printed, cutShort, running] = await Promise.all([
+  const [explained, missed, printed, cutShort, evicted, running] = await Promise.all([
     cli("explain", "fails"),
     cli("explain", "shy"),
     cli("logs", "fails", "--tail=2"),
-    cli("logs", "late"),
+    cli("explain", "late"),
+    cli("logs", "full"),
     cli("logs", "job/live", "--json"),
   ]);
   expect(explained.stdout).toMatch(/Error +\| ValueError: no such column\n[\s\S]*\| 3000\n/);
@@ -86,6 +87,7 @@ clusterTest("a viewer reads the logs of steps whose pods are gone, and the agent
     /failed, exit 3, kept .* ago\)\n\| ValueError.*\n\(lines left out\)\n\| 3000\n\| DB_.*\n$/,
   );
   expect(cutShort.stdout).toContain("| last words");
+  expect(evicted).toMatchObject({ stdout: expect.stringMatching(/evicted.*\n\| filling\n$/), stderr: "" });
   expect(JSON.parse(running.stdout).logs).toMatchObject([{ source: "live", lines: ["still here"] }]);
   expect(release.refusedCalls()).toEqual([]);
   expect(JSON.parse(await release.exec("doctor", "--json")).checks).toContainEqual(

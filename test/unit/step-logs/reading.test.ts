@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { compressText } from "../../../agent/base/decompress.ts";
+import { compressText } from "../../../agent/base/compress.ts";
 import { logsLines } from "../../../agent/cli/view/logs.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { ClusterReader } from "../../../agent/cluster/cluster-reader.ts";
