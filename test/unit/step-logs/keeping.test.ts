@@ -242,7 +242,7 @@ test("logs that come together share a claim, and a lost race is tried again", as
 test.each([
   ["no room", { room: 0 }],
   ["is down", { renewTime: "2029-12-31T23:49:00Z" }],
-])("nothing is written while the recorder has %s, and all is once that ends", async (words, state) => {
+])('with "%s" from the recorder, logs wait until that ends', async (words, state) => {
   const node = await startNode(ON, Object.assign(fakeHistory(), state));
   for (const uid of "abc") await node.fail(uid);
   await node.pass(120);
