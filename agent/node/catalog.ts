@@ -36,5 +36,9 @@ export function findQueuedOwner(pod: PodSnapshot): Resource | undefined {
 }
 
 export function rightsFor(config: Config): Right[] {
-  return [...SOURCES.flatMap((source) => source.rights(config)), ...sinkRights(config), ...actionRights(config)];
+  return [
+    ...SOURCES.flatMap((source) => source.rights?.(config) ?? []),
+    ...sinkRights(config),
+    ...actionRights(config),
+  ];
 }

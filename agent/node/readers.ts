@@ -13,7 +13,7 @@ export function startReaders(context: SourceContext): Reader[] {
       (rule) =>
         rule.needs[name] === "watched" && holdsAnywhere(config, (own) => settingsOf(own, rule).action !== "off"),
     );
-  return SOURCES.flatMap((source) => source.start(context)).map((part) => {
+  return SOURCES.flatMap((source) => source.start?.(context) ?? []).map((part) => {
     if ("review" in part) return part;
     return new Prober(
       isWatched(part.name) ? part : { ...part, schedule: undefined },

@@ -41,8 +41,8 @@ export async function examine(flags: ExamineOptions): Promise<Examination> {
     checks: [
       ...checkAgent(answer),
       configCheck,
-      ...SOURCES.flatMap((source) =>
-        source.checks({ config, kubeletDir, cgroupDir, podLogsDir: status?.podLogsDir, uids }),
+      ...SOURCES.flatMap(
+        (source) => source.checks?.({ config, kubeletDir, cgroupDir, podLogsDir: status?.podLogsDir, uids }) ?? [],
       ),
       checkStateFolder(stateDir),
       checkLandlock(status),

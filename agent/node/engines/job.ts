@@ -19,12 +19,9 @@ const jobSource: Source<"job"> = {
   facts: {
     job: {
       origin: "its Job's failure policy",
-      describe: () => "",
-      retention: () => "evidence",
       assumed: [{ ignoresDisruption: false }, "its Job counts an eviction as a failure"],
     },
   },
-  mounts: [],
   rights: (config) => [
     {
       verbs: ["get"],
@@ -39,7 +36,6 @@ const jobSource: Source<"job"> = {
       lost: "the check that Kueue does not manage the Job of a pod that is raised",
     },
   ],
-  checks: () => [],
   start: (context) => [jobProbe(context)],
 };
 

@@ -25,11 +25,9 @@ const taskRunSource: Source<"taskRun"> = {
       assumed: [{ attempt: "unknown", retriesLeft: 0 }, "its TaskRun could not be read"],
     },
   },
-  mounts: [],
   rights: () => [
     { verbs: ["get"], resource: TASK_RUNS, lost: "SupersededAttempt, and knowing whether a TaskRun has a retry left" },
   ],
-  checks: () => [],
   start: ({ api }) => [taskRunProbe(api)],
 };
 

@@ -90,7 +90,7 @@ function promote(pod: PodFrames): Buffer[] {
 }
 
 function retentionOf(entry: Entry): "trouble" | "evidence" | "sample" {
-  if (entry.kind === "fact") return FACTS[entry.name].retention(entry.value);
+  if (entry.kind === "fact") return FACTS[entry.name].retention?.(entry.value) ?? "evidence";
   if (entry.kind === "reported") return entry.channel === "wake" || entry.channel === "log" ? "trouble" : "evidence";
   return entry.kind === "pod" || entry.kind === "gone" ? "evidence" : "trouble";
 }

@@ -16,25 +16,25 @@ import type { Probe } from "./probe.ts";
 export interface Source<Yielded extends FactName = never> {
   facts: { [Name in Yielded]: FactDeclaration<Facts[Name]> };
   /** The host's folders that it reads, by the name of the DaemonSet's volume. */
-  mounts: ("pods" | "cgroups" | "logs")[];
-  rights(config: Config): Right[];
+  mounts?: ("pods" | "cgroups" | "logs")[];
+  rights?(config: Config): Right[];
   /** What `doctor` checks on the node, besides the rights. */
-  checks(context: CheckContext): Check[];
-  start(context: SourceContext): (Reader | Probe)[];
+  checks?(context: CheckContext): Check[];
+  start?(context: SourceContext): (Reader | Probe)[];
 }
 
 export interface FactDeclaration<Value> {
   /** What is read to learn it, as in "the pod's Events must be read first". */
   origin: string;
   /** A line for the timeline, or nothing for a reading that shows nothing. */
-  describe(value: Value): string;
+  describe?(value: Value): string;
   /**
-   * How long the journal keeps a reading. `trouble`: as long as findings, and the pod's history with it. `evidence`: as
-   * long as findings if the pod has trouble. `sample`: briefly, unless it is the last one before trouble.
+   * How long the journal keeps a reading. `trouble`: as long as findings, and the pod's history with it. `evidence`,
+   * the default: as long as findings if the pod has trouble. `sample`: briefly, unless it is the last before trouble.
    */
-  retention(value: Value): "trouble" | "evidence" | "sample";
+  retention?(value: Value): "trouble" | "evidence" | "sample";
   /** What `replay --config` assumes where the live agent never read it: the usual value, or one that ends no pod. */
-  assumed: [value: Value, words: string] | undefined;
+  assumed?: [value: Value, words: string];
 }
 
 export interface CheckContext {

@@ -112,7 +112,7 @@ describe.skipIf(noHelm).concurrent("rights follow the features", () => {
     const mounted = containers[0].volumeMounts
       .filter(({ name, readOnly }) => readOnly && volumes.find((volume) => volume.name === name).hostPath)
       .map(({ name }) => name);
-    expect(new Set(mounted)).toEqual(new Set(SOURCES.flatMap(({ mounts }) => mounts)));
+    expect(new Set(mounted)).toEqual(new Set(SOURCES.flatMap(({ mounts = [] }) => mounts)));
   });
 
   test("with namespaces, the rest of the cluster gives only nodes and a Node's Events", async () => {

@@ -33,7 +33,6 @@ const argoSource: Source<ArgoFacts> = {
     evictions: {
       origin: "the step's earlier evictions",
       describe: (uids) => (uids.length > 0 ? `its step has had ${plural(uids.length, "eviction")}` : ""),
-      retention: () => "evidence",
       assumed: [[], "no other node had evicted a pod of its step"],
     },
     earlierEvictions: {
@@ -42,19 +41,13 @@ const argoSource: Source<ArgoFacts> = {
         uids.length > 0
           ? "an earlier pod of its step failed or was deleted by someone else, so its eviction budget is fresh"
           : "",
-      retention: () => "evidence",
-      assumed: undefined,
     },
     wantedLabels: {
       origin: "its Workflow",
-      describe: () => "",
-      retention: () => "evidence",
       assumed: [[], "its Workflow asks for no labels"],
     },
   },
-  mounts: [],
   rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
-  checks: () => [],
   start: ({ api, config, dryRun, sinks, observe }) => [
     evictionsProbe(api, observe),
     new FailedSteps(sinks),

@@ -60,5 +60,5 @@ function describeContainer({ name, role, state, reason, exitCode, previous }: Co
 
 /** It is empty for a reading that shows nothing, and for a fact of a later version. */
 export function describeFact({ name, value }: FactObservation): string {
-  return Object.hasOwn(FACTS, name) ? FACTS[name].describe(value) : "";
+  return FACTS[name]?.describe?.(value) ?? "";
 }

@@ -10,14 +10,11 @@ export const cgroups: Source<"processes" | "oomKills" | "hitMemoryLimit"> = {
     processes: {
       origin: "the pod's cgroup",
       describe: (processes) => (processes === "none" ? "its cgroup holds no process" : ""),
-      retention: () => "evidence",
       assumed: ["unknown", "its cgroup could not be read"],
     },
     hitMemoryLimit: {
       origin: "the pod's cgroup",
       describe: (hasHit) => (hasHit ? "its cgroup has run into its memory limit" : ""),
-      retention: () => "evidence",
-      assumed: undefined,
     },
     oomKills: {
       origin: "the pod's cgroup",
@@ -26,11 +23,9 @@ export const cgroups: Source<"processes" | "oomKills" | "hitMemoryLimit"> = {
         return kills > 0 ? `the kernel has counted ${plural(kills, "OOM kill")} in it` : "";
       },
       retention: (byContainer) => (Object.keys(byContainer).length > 0 ? "trouble" : "evidence"),
-      assumed: undefined,
     },
   },
   mounts: ["cgroups"],
-  rights: () => [],
   checks: ({ cgroupDir, uids }) => [checkCgroups(cgroupDir, uids)],
   start: (context) => [processesProbe(context.cgroups), memoryLimitProbe(context.cgroups), new OomReader(context)],
 };

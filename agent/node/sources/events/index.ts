@@ -17,7 +17,6 @@ export const events: Source<"events"> = {
       assumed: [{ pulling: false }, "its Events showed no failure"],
     },
   },
-  mounts: [],
   rights: () => [
     {
       verbs: ["list"],
@@ -25,6 +24,5 @@ export const events: Source<"events"> = {
       lost: "the causes of failing sandboxes and volumes, blocked hooks, evictions that end in exit code 0, and evicting some engines' pods",
     },
   ],
-  checks: () => [],
   start: ({ api, sinks, config }) => [eventsProbe(api, sinks.clock, config.seekEvents)],
 };

@@ -13,14 +13,9 @@ export const evictions: Source<"evictionRecord"> = {
   facts: {
     evictionRecord: {
       origin: "the Events that count its step's evictions",
-      describe: () => "",
-      retention: () => "evidence",
       assumed: [{ uids: [], isComplete: true }, "its step was evicted on no other node"],
     },
   },
-  mounts: [],
-  rights: () => [],
-  checks: () => [],
   start: (context) => [recordProbe(context)],
 };
 

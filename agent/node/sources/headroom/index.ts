@@ -15,39 +15,26 @@ export const headroom: Source<"nearLimit" | "loans" | "resizes"> = {
   facts: {
     nearLimit: {
       origin: "the pod's cgroup",
-      describe: (value) =>
-        Object.entries(value)
-          .map(([name, near]) => `"${name}" holds ${formatSize(near.heldBytes)} of ${formatSize(near.limitBytes)}`)
-          .join("; "),
+      describe: byContainer(
+        (name, near) => `"${name}" holds ${formatSize(near.heldBytes)} of ${formatSize(near.limitBytes)}`,
+      ),
       retention: () => "sample",
-      assumed: undefined,
     },
     loans: {
       origin: "the pod's cgroup",
-      describe: (value) =>
-        Object.entries(value)
-          .map(([name, { state }]) => `"${name}" ${LOAN_STATES[state]}`)
-          .join("; "),
-      retention: () => "evidence",
-      assumed: undefined,
+      describe: byContainer((name, { state }) => `"${name}" ${LOAN_STATES[state]}`),
     },
     resizes: {
       origin: "the agent's own requests",
-      describe: (value) =>
-        Object.entries(value)
-          .flatMap(([name, { answer, toBytes, refusal }]) =>
-            answer
-              ? `the limit of ${formatSize(toBytes)} for "${name}" was ${answer === "unsure" ? "not answered" : answer}${answer === "refused" ? ` (${refusal})` : ""}`
-              : [],
-          )
-          .join("; "),
+      describe: byContainer((name, { answer, toBytes, refusal }) =>
+        answer
+          ? `the limit of ${formatSize(toBytes)} for "${name}" was ${answer === "unsure" ? "not answered" : answer}${answer === "refused" ? ` (${refusal})` : ""}`
+          : [],
+      ),
       retention: () => "trouble",
-      assumed: undefined,
     },
   },
   mounts: ["cgroups"],
-  rights: () => [],
-  checks: () => [],
   start(context) {
     const { config, cgroups } = context;
     if (!cgroups.layout) return [];
@@ -56,3 +43,10 @@ export const headroom: Source<"nearLimit" | "loans" | "resizes"> = {
     return config.usage.enabled ? [...urgent, new HeadroomReader(context, counters, false)] : urgent;
   },
 };
+
+function byContainer<T>(describe: (name: string, value: T) => string | []): (values: Record<string, T>) => string {
+  return (values) =>
+    Object.entries(values)
+      .flatMap(([name, value]) => describe(name, value))
+      .join("; ");
+}

@@ -6,10 +6,7 @@ import type { Source } from "../source.ts";
 /** The kernel log adds the victim's name to the `oomKills` fact, so the cgroups source starts its reader. */
 export const kernel: Source = {
   facts: {},
-  mounts: [],
-  rights: () => [],
   checks: ({ config }) => (config.kernelLog ? [checkKernelLog()] : []),
-  start: () => [],
 };
 
 export function checkKernelLog(file: string = "/dev/kmsg"): Check {

@@ -8,13 +8,10 @@ export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"
       origin: "its progress file",
       describe: (value) => value,
       retention: () => "sample",
-      assumed: undefined,
     },
     progressLineAgeMs: {
       origin: "its progress file",
-      describe: () => "",
       retention: () => "sample",
-      assumed: undefined,
     },
     progressFault: {
       origin: "its progress file",
@@ -24,7 +21,6 @@ export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"
     },
   },
   mounts: ["pods", "cgroups"],
-  rights: () => [],
   checks: ({ config }) => (config.readKubeletDir ? [checkInotify()] : []),
   start(context) {
     if (!context.config.progress.enabled) return [];

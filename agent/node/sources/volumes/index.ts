@@ -9,18 +9,15 @@ export const volumes: Source<"missingExitFiles" | "mounts"> = {
     missingExitFiles: {
       origin: "the exit files",
       describe: (containers) => (containers.length > 0 ? `${quoted(containers)} left no exit file` : ""),
-      retention: () => "evidence",
       assumed: [[], "no exit file was missing"],
     },
     mounts: {
       origin: "the node's mounts",
       describe: (names) => (names?.length ? `${quoted(names)} is still mounted` : ""),
-      retention: () => "evidence",
       assumed: [[], "no volume was still mounted"],
     },
   },
   mounts: ["pods"],
-  rights: () => [],
   checks: ({ config, kubeletDir, uids }) => [config.readKubeletDir ? checkPodsFolder(kubeletDir, uids) : NOT_MOUNTED],
   start: ({ config, kubeletDir }) =>
     config.readKubeletDir ? [exitFilesProbe(kubeletDir), mountsProbe] : [unreadableMounts],
