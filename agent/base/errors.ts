@@ -37,3 +37,12 @@ export function briefOf(error: unknown): string {
 
 /** Handles an exception that was thrown while working on one pod, so that an unusual pod cannot crash the agent. */
 export type OnFault = (error: unknown, pod?: { namespace?: string; name?: string }) => void;
+
+/** For where a failure only means that there is nothing to be had. */
+export function orUndefined<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}

@@ -8,3 +8,9 @@ export function lineSplitter(): (chunk: Uint8Array) => string[] {
     return lines;
   };
 }
+
+/** Half a line at the end is dropped, since its writer was cut off. */
+export async function* readLines(chunks: AsyncIterable<Uint8Array> | null): AsyncGenerator<string> {
+  const split = lineSplitter();
+  for await (const chunk of chunks ?? []) yield* split(chunk);
+}

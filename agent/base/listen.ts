@@ -1,4 +1,4 @@
-import { codeOf, messageOf, UserError } from "./errors.ts";
+import { codeOf, messageOf, orUndefined, UserError } from "./errors.ts";
 import { clean } from "./text.ts";
 
 export interface Probes {
@@ -32,18 +32,10 @@ export function listen(address: string, served: Probes): Listener {
     return { address: `${host ?? ""}:${server.port}`, stop: () => void server.stop(true) };
   };
   try {
-    return host ? open(host.replace(/^\[|\]$/g, "")) : onEveryAddress(open);
+    // `::` takes IPv4 too, but a node may have IPv6 switched off.
+    return host ? open(host.replace(/^\[|\]$/g, "")) : (orUndefined(() => open("::")) ?? open("0.0.0.0"));
   } catch (error) {
     const cause = codeOf(error) === "EADDRINUSE" ? "the address is in use, or is not this machine's" : messageOf(error);
     throw new UserError(`cannot listen on ${address}: ${cause}; choose another with --listen`);
-  }
-}
-
-/** `::` takes IPv4 too, but a node may have IPv6 switched off. */
-function onEveryAddress(open: (hostname: string) => Listener): Listener {
-  try {
-    return open("::");
-  } catch {
-    return open("0.0.0.0");
   }
 }

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { messageOf, UserError } from "../base/errors.ts";
+import { messageOf, orUndefined, UserError } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
 import { type Commands, type Flags, type Given, withDefaults } from "./command.ts";
 import { exitCodeFor } from "./exit-codes.ts";
@@ -42,13 +42,9 @@ export async function dispatch(argv: string[]): Promise<number> {
 /** Commander would stay in every agent's memory, so `run` loads it only for help, a mistake or an unusual form. */
 function plainFlags(flags: Flags, args: string[]): Given | undefined {
   const types = Object.entries(flags).map(([name, { value }]) => [name, { type: value ? "string" : "boolean" }]);
-  try {
-    const { tokens } = parseArgs({ args, options: Object.fromEntries(types), tokens: true });
-    const given: Given = tokens
-      .filter((token) => token.kind === "option")
-      .map(({ name, value }) => [name, value ?? true]);
-    return given.some(([, value]) => value === "") ? undefined : given;
-  } catch {
-    return undefined;
-  }
+  const parsed = orUndefined(() => parseArgs({ args, options: Object.fromEntries(types), tokens: true }));
+  const options = parsed?.tokens.filter((token) => token.kind === "option");
+  return options?.some(({ value }) => value === "")
+    ? undefined
+    : options?.map(({ name, value }) => [name, value ?? true]);
 }

@@ -2,7 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import type { Clock } from "../base/clock.ts";
 import { MINUTE, SECOND, sleep, systemClock } from "../base/clock.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
-import { lineSplitter } from "../base/lines.ts";
+import { readLines } from "../base/lines.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
@@ -92,19 +92,16 @@ class ObjectWatch {
   private async listen(): Promise<void> {
     const { kind, namespace, name } = this.id;
     const query = { watch: "true", fieldSelector: `metadata.name=${name}` };
-    const split = lineSplitter();
     this.isOpen = true;
     try {
       const reply = await this.cluster.api.open(
         { verb: "watch", resource: kind.resource, namespace, query },
         this.abort.signal,
       );
-      for await (const chunk of (reply.ok && reply.body.body) || []) {
-        for (const line of split(chunk)) {
-          const { type, object } = JSON.parse(line);
-          if (type !== "ERROR") this.object = object;
-          this.change.abort();
-        }
+      for await (const line of readLines(reply.ok ? reply.body.body : null)) {
+        const { type, object } = JSON.parse(line);
+        if (type !== "ERROR") this.object = object;
+        this.change.abort();
       }
     } catch {
       // The polls go on without it, as they do for a user who may not watch.

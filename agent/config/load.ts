@@ -1,7 +1,7 @@
 import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
-import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { codeOf, messageOf, orUndefined, UserError } from "../base/errors.ts";
 import { configSchema, resolveConfig } from "./schema.ts";
 
 const MAX_BYTES = 64 * 1024;
@@ -38,10 +38,8 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
 /** Only an object that is written back as it came, since `JSON.parse` silently drops a key that appears twice. */
 function parsePlainJson(text: string): unknown {
   const squeeze = (json: string): string => json.replace(/\s/g, "");
-  try {
+  return orUndefined(() => {
     const value = JSON.parse(text);
     return !Array.isArray(value) && squeeze(JSON.stringify(value)) === squeeze(text) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }

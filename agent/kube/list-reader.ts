@@ -4,7 +4,7 @@ const BEFORE_ITEM = /^[\s,]*(?=\{)/;
 const BYTES_PER_COLLECTION = 4 * 2 ** 20;
 
 export interface List<T> {
-  metadata?: { resourceVersion?: string; continue?: string };
+  metadata?: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
   items: T[];
 }
 

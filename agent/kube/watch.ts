@@ -1,7 +1,7 @@
 import type { V1ObjectMeta, V1Status } from "@kubernetes/client-node";
 import { doubling, jitter } from "../base/backoff.ts";
 import { Alarm, type Clock, SECOND, sleep } from "../base/clock.ts";
-import { lineSplitter } from "../base/lines.ts";
+import { readLines } from "../base/lines.ts";
 import { type Api, noAnswer } from "./api.ts";
 import type { Call } from "./call.ts";
 import { listReader } from "./list-reader.ts";
@@ -226,6 +226,5 @@ function isVersionExpired({ status, causes }: Failure): boolean {
 }
 
 async function* eventsOf<T>(response: Response): AsyncGenerator<WatchEvent<T>> {
-  const split = lineSplitter();
-  for await (const chunk of response.body ?? []) for (const line of split(chunk)) if (line) yield JSON.parse(line);
+  for await (const line of readLines(response.body)) if (line) yield JSON.parse(line);
 }

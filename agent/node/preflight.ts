@@ -3,7 +3,7 @@ import { uptime } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { V1Node } from "@kubernetes/client-node";
 import { SECOND } from "../base/clock.ts";
-import { codeOf, messageOf, RefusedError, UserError } from "../base/errors.ts";
+import { codeOf, messageOf, orUndefined, RefusedError, UserError } from "../base/errors.ts";
 import { NODES } from "../base/resources.ts";
 import { clean } from "../base/text.ts";
 import type { Api } from "../kube/api.ts";
@@ -14,8 +14,9 @@ import type { Settings } from "./settings.ts";
 
 export function checkFolders({ config, kubeletDir, cgroupDir, stateDir }: Settings): void {
   if (config.readKubeletDir) checkKubeletDir(kubeletDir);
-  if (kindOf(cgroupDir) !== "folder") throw new UserError(`--cgroup-dir ${cgroupDir} is not a folder`);
-  if (kindOf(stateDir) === "other") throw new UserError(`--state-dir ${stateDir} is not a folder`);
+  const isFolder = (path: string): boolean | undefined => orUndefined(() => statSync(path).isDirectory());
+  if (!isFolder(cgroupDir)) throw new UserError(`--cgroup-dir ${cgroupDir} is not a folder`);
+  if (isFolder(stateDir) === false) throw new UserError(`--state-dir ${stateDir} is not a folder`);
 }
 
 function checkKubeletDir(kubeletDir: string): void {
@@ -26,14 +27,6 @@ function checkKubeletDir(kubeletDir: string): void {
     const guess =
       basename(kubeletDir) === "pods" ? `did you mean ${dirname(kubeletDir)}?` : "give the kubelet's --root-dir";
     throw new UserError(`--kubelet-dir ${kubeletDir} cannot be used: ${cause}; ${guess}`);
-  }
-}
-
-function kindOf(path: string): "folder" | "other" | "unknown" {
-  try {
-    return statSync(path).isDirectory() ? "folder" : "other";
-  } catch {
-    return "unknown";
   }
 }
 

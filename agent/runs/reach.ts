@@ -1,22 +1,18 @@
 import * as v from "valibot";
 import type { Reach } from "../../proto/history.ts";
+import { parseAnnotation } from "../base/annotation.ts";
 import { msOf } from "../base/time.ts";
 import type { OpenGap } from "./answer.ts";
 import { TIME } from "./run-record.ts";
 
-const schema = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({
-    ...{ completeSince: TIME, failuresSince: TIME, checkedAt: TIME, nextCheckBy: TIME },
-    forgottenUntil: v.optional(TIME),
-    gaps: v.array(v.object({ from: TIME, to: TIME })),
-  }),
-);
+const schema = v.object({
+  ...{ completeSince: TIME, failuresSince: TIME, checkedAt: TIME, nextCheckBy: TIME },
+  forgottenUntil: v.optional(TIME),
+  gaps: v.array(v.object({ from: TIME, to: TIME })),
+});
 
 export function readReach(annotation: string | undefined): Reach | undefined {
-  const result = v.safeParse(schema, annotation);
-  return result.success ? result.output : undefined;
+  return parseAnnotation(schema, annotation);
 }
 
 /** History is whole only as far back as that of every template in `asked`. Any template may know of a gap or a check. */

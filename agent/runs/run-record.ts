@@ -14,6 +14,7 @@ import {
 import { SECOND } from "../base/clock.ts";
 import { compressText } from "../base/compress.ts";
 import { decompressText } from "../base/decompress.ts";
+import { orUndefined } from "../base/errors.ts";
 import { toLabelValue, toObjectName } from "../base/label-value.ts";
 import { msOf } from "../base/time.ts";
 import type { Answer, RunRow, StepAnswer } from "./answer.ts";
@@ -97,14 +98,9 @@ export function readRunSummary({ spec }: Partial<RunRecord>): RunSummary | undef
 }
 
 export function readRecordedAnswer({ spec }: RunRecord): Answer | undefined {
-  try {
-    const answer: Answer = JSON.parse(decompressText(spec.answer, LARGEST_UNPACKED));
-    return [answer.steps, answer.history, answer.notes, answer.nodes, answer.warnings].every(Array.isArray)
-      ? answer
-      : undefined;
-  } catch {
-    return undefined;
-  }
+  const answer = orUndefined((): Answer => JSON.parse(decompressText(spec.answer, LARGEST_UNPACKED)));
+  const lists = answer && [answer.steps, answer.history, answer.notes, answer.nodes, answer.warnings];
+  return lists?.every(Array.isArray) ? answer : undefined;
 }
 
 /** A manual retry keeps the steps that succeeded, and those are in the record of the attempt before. */

@@ -11,6 +11,7 @@ import { HISTORY_VERSION, type RunSummary } from "../../proto/history.ts";
 import { DAY, SECOND } from "../base/clock.ts";
 import { compressText } from "../base/compress.ts";
 import { decompressText } from "../base/decompress.ts";
+import { orUndefined } from "../base/errors.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
@@ -172,10 +173,6 @@ export function readTemplateSummary({ spec }: Partial<TemplateRecord>): Template
 }
 
 export function readTemplateTotals({ spec }: TemplateRecord): TemplateTotals | undefined {
-  try {
-    const totals: TemplateTotals = JSON.parse(decompressText(spec.totals, LARGEST_UNPACKED));
-    return [totals.days, totals.figures, totals.steps].every(Array.isArray) ? totals : undefined;
-  } catch {
-    return undefined;
-  }
+  const totals = orUndefined((): TemplateTotals => JSON.parse(decompressText(spec.totals, LARGEST_UNPACKED)));
+  return totals && [totals.days, totals.figures, totals.steps].every(Array.isArray) ? totals : undefined;
 }

@@ -1,8 +1,9 @@
 import { MINUTE } from "../../base/clock.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
+import { readLines } from "../../base/lines.ts";
 import type { AgentPod } from "../../cluster/agents/agent-pod.ts";
 import type { Agents } from "../../cluster/agents/agents.ts";
-import { linesOf, parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
+import { parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
 import type { Selection } from "../../runs/selection.ts";
 import { exitCodeFor, NO_ANSWER } from "../exit-codes.ts";
@@ -82,7 +83,7 @@ export class NodeTimeline {
         FIRST_LINE_MS,
       );
       stdout.once("close", () => clearTimeout(timer));
-      for await (const text of linesOf(stdout)) {
+      for await (const text of readLines(stdout)) {
         clearTimeout(timer);
         if (text === "") {
           this.warned.clear();

@@ -2,8 +2,9 @@ import { text } from "node:stream/consumers";
 import type { NodeStatus } from "../../../proto/status.ts";
 import { SECOND } from "../../base/clock.ts";
 import { NoAnswerError, RemoteCommandError } from "../../base/errors.ts";
+import { readLines } from "../../base/lines.ts";
 import { Agents } from "../../cluster/agents/agents.ts";
-import { linesOf, parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
+import { parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import { NO_ANSWER } from "../exit-codes.ts";
 import { type NodeFlags, toArgs } from "./flags.ts";
 
@@ -44,7 +45,7 @@ async function watching(agents: Agents, node: string, args: string[]): Promise<A
       said = line;
       fail(new NoAnswerError(line));
     });
-    for await (const line of linesOf(stdout)) {
+    for await (const line of readLines(stdout)) {
       latest = async () => parseAnswer(line, agent, isStatus);
       first.resolve();
     }

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import type { V1Status } from "@kubernetes/client-node";
 import { COMPONENT } from "../../../proto/names.ts";
 import { SECOND } from "../../base/clock.ts";
-import { NoAnswerError, UserError } from "../../base/errors.ts";
+import { NoAnswerError, orUndefined, UserError } from "../../base/errors.ts";
 import { PODS } from "../../base/resources.ts";
 import { cleanError } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
@@ -112,12 +112,8 @@ function closeOf(socket: Bun.WebSocket, checkMs: number): Promise<string> {
 
 /** The exit code, or else what went wrong. The status comes last, so without it the output is not whole. */
 function outcomeOf(text: string): number | string {
-  let status: V1Status;
-  try {
-    status = JSON.parse(text);
-  } catch {
-    return "was cut off before the command ended";
-  }
+  const status = orUndefined((): V1Status => JSON.parse(text));
+  if (!status) return "was cut off before the command ended";
   if (status.status === "Success") return 0;
   const code = Number(status.details?.causes?.find(({ reason }) => reason === "ExitCode")?.message);
   if (code > KILLED) return `was killed (exit code ${code}); the agent has stopped, or its pod ran out of memory`;

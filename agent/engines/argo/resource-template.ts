@@ -1,5 +1,6 @@
 import { parse } from "yaml";
 import { MINUTE, SECOND } from "../../base/clock.ts";
+import { orUndefined } from "../../base/errors.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import type { Finding } from "../../model/finding.ts";
@@ -87,9 +88,5 @@ function variablesOf(workflow: Workflow, node: WorkflowNode, pod: RunPod | undef
 
 function readManifest(text: string, variables: Map<string, string | undefined>): Manifest {
   const filled = text.replace(/\{\{([^{}]*)\}\}/g, (_, name: string) => variables.get(name.trim()) ?? UNKNOWN);
-  try {
-    return parse(filled, { logLevel: "silent" }) ?? {};
-  } catch {
-    return {};
-  }
+  return orUndefined(() => parse(filled, { logLevel: "silent" })) ?? {};
 }

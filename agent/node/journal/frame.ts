@@ -1,7 +1,9 @@
 // These two entry points leave out the native add-on, which a compiled binary cannot carry.
+
 import { Packr } from "msgpackr/pack";
 import { Unpackr } from "msgpackr/unpack";
 import { JOURNAL_VERSION, type JournalRecord } from "../../../proto/journal.ts";
+import { orUndefined } from "../../base/errors.ts";
 
 /** 0xC1 occurs in no UTF-8 text, so no string in a record can pass for a frame. */
 const MAGIC = Buffer.from([0xc1, 0x53, 0x57]);
@@ -74,11 +76,7 @@ function frameAt(bytes: Buffer, at: number): Buffer | undefined {
 }
 
 function recordIn(frame: Buffer): JournalRecord | undefined {
-  try {
-    const record = unpackr.unpack(frame.subarray(HEADER_BYTES)) as JournalRecord;
-    const { run, seq, at, time, kind } = record;
-    return typeof kind === "string" && [run, seq, at, time].every(Number.isFinite) ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  const record: JournalRecord | undefined = orUndefined(() => unpackr.unpack(frame.subarray(HEADER_BYTES)));
+  if (typeof record?.kind !== "string") return undefined;
+  return [record.run, record.seq, record.at, record.time].every(Number.isFinite) ? record : undefined;
 }

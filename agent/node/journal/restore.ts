@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { Checkpoint, JournalRecord } from "../../../proto/journal.ts";
 import type { Clock } from "../../base/clock.ts";
+import { orUndefined } from "../../base/errors.ts";
 import { recentEnds } from "../core/budgets.ts";
 import { CheckpointBuilder, emptyMemory } from "./checkpoint-builder.ts";
 import { decodeFrames } from "./frame.ts";
@@ -43,17 +44,11 @@ function foldAll(records: JournalRecord[]): Checkpoint {
 /** A lane's files, back to the last one that has a whole checkpoint. */
 function readTail(dir: string, lane: LaneName): JournalRecord[] {
   let records: JournalRecord[] = [];
-  for (const number of orNone(() => listSegments(dir, lane)).reverse()) {
-    records = records.concat(orNone(() => decodeFrames(readFileSync(segmentPath(dir, lane, number))).records));
+  for (const number of orUndefined(() => listSegments(dir, lane))?.reverse() ?? []) {
+    records = records.concat(
+      orUndefined(() => decodeFrames(readFileSync(segmentPath(dir, lane, number))))?.records ?? [],
+    );
     if (records.some(isStart)) break;
   }
   return records;
-}
-
-function orNone<T>(read: () => T[]): T[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
 }

@@ -1,6 +1,7 @@
 import { existsSync, watch } from "node:fs";
 import type { Facts } from "../../../../proto/observation.ts";
 import { type Cancel, type Clock, systemClock } from "../../../base/clock.ts";
+import { orUndefined } from "../../../base/errors.ts";
 import { readNumber, readOomKills } from "./counter.ts";
 import { Hierarchy, subfolders } from "./hierarchy.ts";
 import { containerIdOf, podOf } from "./names.ts";
@@ -124,13 +125,9 @@ export class Cgroups {
 
 /** The listener gets the name of the entry that has changed, or none if that is unknown. */
 function watchFolder(folder: string, onChange: (name?: string) => void): Cancel | undefined {
-  try {
-    const watcher = watch(folder, (_event, name) => onChange(name ?? undefined));
-    watcher.on("error", () => onChange());
-    return () => watcher.close();
-  } catch {
-    return undefined;
-  }
+  const watcher = orUndefined(() => watch(folder, (_event, name) => onChange(name ?? undefined)));
+  watcher?.on("error", () => onChange());
+  return watcher && (() => watcher.close());
 }
 
 /**

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { orUndefined } from "../../../base/errors.ts";
 
 const OOM_KILL = /^oom_kill (\d+)$/m;
 
@@ -7,11 +8,12 @@ export function readOomKills(file: string): number | undefined {
   return readNumber(file, OOM_KILL);
 }
 
+/** By default, the number in a file of one value. `max` is none. */
 export function readNumber(file: string, pattern: RegExp = /^(\d+)\s*$/): number | undefined {
-  try {
-    const digits = pattern.exec(readFileSync(file, "latin1"))?.[1];
-    return digits === undefined ? undefined : Number(digits);
-  } catch {
-    return undefined;
-  }
+  const digits = pattern.exec(readText(file) ?? "")?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+export function readText(file: string): string | undefined {
+  return orUndefined(() => readFileSync(file, "latin1"));
 }

@@ -1,4 +1,5 @@
 import { type FSWatcher, watch } from "node:fs";
+import { orUndefined } from "../../../base/errors.ts";
 import { readOomKills } from "./counter.ts";
 
 /** The kernel also notifies whenever a pod touches its limit, as one that fills the page cache does 100 times a second. */
@@ -27,13 +28,9 @@ export class MemoryEvents {
 
   /** Whether the watch was granted. A kill from before it gives no call. */
   add(uid: string, file: string): boolean {
-    try {
-      const watcher = watch(file, () => this.wake(uid, file)).on("error", () => this.lose(uid));
-      this.watches.set(uid, { watcher, kills: readOomKills(file), wakes: 0 });
-      return true;
-    } catch {
-      return false;
-    }
+    const watcher = orUndefined(() => watch(file, () => this.wake(uid, file)).on("error", () => this.lose(uid)));
+    if (watcher) this.watches.set(uid, { watcher, kills: readOomKills(file), wakes: 0 });
+    return !!watcher;
   }
 
   remove(uid: string): void {

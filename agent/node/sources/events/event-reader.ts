@@ -1,8 +1,10 @@
-import type { CoreV1Event, CoreV1EventList } from "@kubernetes/client-node";
+import type { CoreV1Event } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { type Clock, MINUTE } from "../../../base/clock.ts";
+import { orUndefined } from "../../../base/errors.ts";
 import { EVENTS } from "../../../base/resources.ts";
 import type { Api } from "../../../kube/api.ts";
+import type { List } from "../../../kube/list-reader.ts";
 import type { Reply } from "../../../kube/reply.ts";
 
 /** Up to this many Events, scanning the namespace costs the server little. */
@@ -54,7 +56,7 @@ export class EventReader {
     return reply.ok ? reply.body.items : undefined;
   }
 
-  private list(namespace: string, query: Record<string, string>): Promise<Reply<CoreV1EventList>> {
+  private list(namespace: string, query: Record<string, string>): Promise<Reply<List<CoreV1Event>>> {
     return this.api.send({ verb: "list", resource: EVENTS, namespace, query });
   }
 
@@ -64,10 +66,8 @@ export class EventReader {
     if (!this.surveys.has(namespace)) {
       const reply = await this.list(namespace, { limit: "1" });
       if (!reply.ok) return undefined;
-      const { metadata, items } = reply.body as {
-        metadata?: { continue?: string; remainingItemCount?: number };
-      } & CoreV1EventList;
-      const token = decode(metadata?.continue);
+      const { metadata, items } = reply.body;
+      const token = orUndefined(() => JSON.parse(Buffer.from(metadata?.continue ?? "", "base64url").toString()));
       const isSeekable = this.maySeek && token?.start === `${items[0]?.metadata.name}\0`;
       this.surveys.set(namespace, {
         at,
@@ -92,17 +92,9 @@ export class EventReader {
       }
       const { items, metadata } = reply.body;
       events.push(...items.filter((event) => event.involvedObject.uid === pod.uid));
-      token = (metadata as { continue?: string } | undefined)?.continue ?? "";
+      token = metadata?.continue ?? "";
       if (!token || !items.at(-1)?.metadata.name?.startsWith(prefix)) return events;
     }
     return "use-selector";
-  }
-}
-
-function decode(token: string | undefined): { start?: unknown } | undefined {
-  try {
-    return JSON.parse(Buffer.from(token ?? "", "base64url").toString()) ?? undefined;
-  } catch {
-    return undefined;
   }
 }

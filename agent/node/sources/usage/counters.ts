@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
 import type { Cgroups } from "../cgroups/cgroups.ts";
+import { readNumber, readText } from "../cgroups/counter.ts";
 import { readPageBytes } from "./page-size.ts";
 
 const DEFAULT_PERIOD_US = 100_000;
@@ -47,20 +47,6 @@ export interface CounterReader extends MemoryReader {
   nodeHugeBytes(): number;
 }
 
-function read(file: string): string | undefined {
-  try {
-    return readFileSync(file, "latin1");
-  } catch {
-    return undefined;
-  }
-}
-
-/** The number in a file of one value. `max` is none. */
-function numberIn(file: string): number | undefined {
-  const value = Number.parseInt(read(file) ?? "", 10);
-  return Number.isNaN(value) ? undefined : value;
-}
-
 /** The value on a `name value` line. */
 function field(text: string | undefined, name: string): number {
   if (text === undefined) return 0;
@@ -94,26 +80,30 @@ function sharesToCores(shares: number | undefined): number | undefined {
 export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
   return {
     requestedCores(path) {
-      const weight = numberIn(`${path}/cpu.weight`);
+      const weight = readNumber(`${path}/cpu.weight`);
       return sharesToCores(weight && 2 + ((weight - 1) * 262_142) / 9999);
     },
     hasExactIo: true,
     nodeHugeBytes: () => 0,
-    chargedBytes: (path) => numberIn(`${path}/memory.current`),
-    heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "anon", "shmem"),
-    limitBytes: (path) => numberIn(`${path}/memory.max`),
+    chargedBytes: (path) => readNumber(`${path}/memory.current`),
+    heldBytes: (path) => heldIn(readText(`${path}/memory.stat`), "anon", "shmem"),
+    limitBytes: (path) => readNumber(`${path}/memory.max`),
     cpuMs(path) {
-      const cpu = read(`${path}/cpu.stat`);
+      const cpu = readText(`${path}/cpu.stat`);
       return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
     },
     all(path) {
-      const [cpu, stat, io] = [read(`${path}/cpu.stat`), read(`${path}/memory.stat`), read(`${path}/io.stat`)];
-      const [peakChargedBytes, limitBytes] = [numberIn(`${path}/memory.peak`), numberIn(`${path}/memory.max`)];
+      const [cpu, stat, io] = [
+        readText(`${path}/cpu.stat`),
+        readText(`${path}/memory.stat`),
+        readText(`${path}/io.stat`),
+      ];
+      const [peakChargedBytes, limitBytes] = [readNumber(`${path}/memory.peak`), readNumber(`${path}/memory.max`)];
       // It is read last, so that a cgroup that is removed meanwhile gives nothing, and not a part.
-      const chargedBytes = numberIn(`${path}/memory.current`);
+      const chargedBytes = readNumber(`${path}/memory.current`);
       if (cpu === undefined || stat === undefined || chargedBytes === undefined) return undefined;
       const periods = field(cpu, "nr_throttled");
-      const periodUs = periods > 0 ? Number(read(`${path}/cpu.max`)?.split(" ")[1] ?? DEFAULT_PERIOD_US) : 0;
+      const periodUs = periods > 0 ? Number(readText(`${path}/cpu.max`)?.split(" ")[1] ?? DEFAULT_PERIOD_US) : 0;
       const rereads = ["workingset_refault", "workingset_refault_file", "workingset_refault_anon"];
       return {
         ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
@@ -136,32 +126,32 @@ export function v1Counters(cgroupDir: string, pageBytes: number = readPageBytes(
   const under = (controller: string, path: string): string =>
     `${cgroupDir}/${controller}${path.slice(`${cgroupDir}/memory`.length)}`;
   const cpuMs = (path: string): number | undefined => {
-    const ns = numberIn(`${under("cpuacct", path)}/cpuacct.usage`);
+    const ns = readNumber(`${under("cpuacct", path)}/cpuacct.usage`);
     return ns === undefined ? undefined : ns / 1e6;
   };
   return {
     hasExactIo: false,
-    requestedCores: (path) => sharesToCores(numberIn(`${under("cpu", path)}/cpu.shares`)),
-    nodeHugeBytes: () => field(read("/proc/vmstat"), "thp_fault_alloc") * hugePageBytes(pageBytes),
+    requestedCores: (path) => sharesToCores(readNumber(`${under("cpu", path)}/cpu.shares`)),
+    nodeHugeBytes: () => field(readText("/proc/vmstat"), "thp_fault_alloc") * hugePageBytes(pageBytes),
     cpuMs,
-    chargedBytes: (path) => numberIn(`${path}/memory.usage_in_bytes`),
-    heldBytes: (path) => heldIn(read(`${path}/memory.stat`), "total_rss", "total_shmem"),
-    limitBytes: (path) => numberIn(`${path}/memory.limit_in_bytes`),
+    chargedBytes: (path) => readNumber(`${path}/memory.usage_in_bytes`),
+    heldBytes: (path) => heldIn(readText(`${path}/memory.stat`), "total_rss", "total_shmem"),
+    limitBytes: (path) => readNumber(`${path}/memory.limit_in_bytes`),
     all(path) {
       const cpu = under("cpu", path);
       const [throttling, io] = [
-        read(`${cpu}/cpu.stat`),
-        read(`${under("blkio", path)}/blkio.throttle.io_service_bytes_recursive`),
+        readText(`${cpu}/cpu.stat`),
+        readText(`${under("blkio", path)}/blkio.throttle.io_service_bytes_recursive`),
       ];
-      const [usedMs, stat] = [cpuMs(path), read(`${path}/memory.stat`)];
+      const [usedMs, stat] = [cpuMs(path), readText(`${path}/memory.stat`)];
       const [peakChargedBytes, limit] = [
-        numberIn(`${path}/memory.max_usage_in_bytes`),
-        numberIn(`${path}/memory.limit_in_bytes`),
+        readNumber(`${path}/memory.max_usage_in_bytes`),
+        readNumber(`${path}/memory.limit_in_bytes`),
       ];
-      const chargedBytes = numberIn(`${path}/memory.usage_in_bytes`);
+      const chargedBytes = readNumber(`${path}/memory.usage_in_bytes`);
       if (usedMs === undefined || stat === undefined || chargedBytes === undefined) return undefined;
       const periods = field(throttling, "nr_throttled");
-      const periodUs = periods > 0 ? (numberIn(`${cpu}/cpu.cfs_period_us`) ?? DEFAULT_PERIOD_US) : 0;
+      const periodUs = periods > 0 ? (readNumber(`${cpu}/cpu.cfs_period_us`) ?? DEFAULT_PERIOD_US) : 0;
       const rereads = field(stat, "total_workingset_refault_file") + field(stat, "total_workingset_refault_anon");
       return {
         ...{ chargedBytes, peakChargedBytes, limitBytes: limit, lacksIo: io === undefined },

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { SECOND } from "../../../base/clock.ts";
+import { orUndefined } from "../../../base/errors.ts";
 import { clean } from "../../../base/text.ts";
 import type { Probe } from "../probe.ts";
 
@@ -11,13 +12,7 @@ export const mountsProbe: Probe<"mounts"> = {
       tracked.values().some(({ finding, symptom }) => finding && symptom?.evidence === "mounts") ? "stuck" : undefined,
     gapMs: () => 30 * SECOND,
   },
-  read({ pod }): string[] | null {
-    try {
-      return mountedVolumes(readFileSync("/proc/self/mountinfo", "utf8"), pod.uid);
-    } catch {
-      return null;
-    }
-  },
+  read: ({ pod }) => orUndefined(() => mountedVolumes(readFileSync("/proc/self/mountinfo", "utf8"), pod.uid)) ?? null,
 };
 
 /** Without the kubelet's folder the agent's mount table shows no pod's volume, which must not read as "none is mounted". */
