@@ -19,7 +19,7 @@ export const RESERVED_NAMES = [
 ];
 const LABELS = "a mapping of one to ten labels to their values";
 
-function text(form: RegExp, kind: string): v.GenericSchema<string> {
+export function matching(form: RegExp, kind: string): v.GenericSchema<string> {
   return v.pipe(v.string(kind), v.regex(form, kind));
 }
 
@@ -28,18 +28,18 @@ function list<T>(item: v.GenericSchema<T>, things: string): v.GenericSchema<T[]>
   return v.pipe(v.array(item, kind), v.minLength(1, kind), v.maxLength(10, kind));
 }
 
-const key = text(KEY_FORM, "the key of a label or an annotation");
+const key = matching(KEY_FORM, "the key of a label or an annotation");
 const keys = v.optional(list(key, "keys"));
-const containers = v.optional(list(text(CONTAINER_FORM, "a container's name, or its start and a *"), "names"));
+const containers = v.optional(list(matching(CONTAINER_FORM, "a container's name, or its start and a *"), "names"));
 const labels = v.pipe(
-  v.record(key, text(VALUE_FORM, `a label's value in quotes, or "*" for any`), LABELS),
+  v.record(key, matching(VALUE_FORM, `a label's value in quotes, or "*" for any`), LABELS),
   v.minEntries(1, LABELS),
   v.maxEntries(10, LABELS),
 );
 
 const declaration = v.strictObject(
   {
-    name: text(NAMESPACE_NAME, "a name of lower-case letters, digits and dashes"),
+    name: matching(NAMESPACE_NAME, "a name of lower-case letters, digits and dashes"),
     match: v.optional(list(labels, "sets of labels, such as [{app: worker}]")),
     run: keys,
     template: keys,

@@ -5,7 +5,7 @@ import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
 import { DECLARATIONS } from "../engines/catalog.ts";
 import type { RuleDeclaration } from "../model/rule.ts";
 import { nodeUnhealthy } from "../rules/node-unhealthy.ts";
-import { enginesSchema, resolveEngines } from "./engines.ts";
+import { enginesSchema, matching, resolveEngines } from "./engines.ts";
 
 type Schema<T> = v.GenericSchema<unknown, T>;
 
@@ -46,32 +46,37 @@ function rule(declared: RuleDeclaration): Schema<GivenRule> {
 const flag = v.boolean("true or false");
 const MAPPING = "a mapping of keys to values";
 const FACTOR = "a number from 1 to 64";
-const NAMESPACE = "a namespace's name";
-const PATTERN = "a namespace's name, in which * stands for any text";
 const POLICY_NAME = "a name of at most 63 letters, digits, dots, dashes and underscores";
 
+/** A mapping that may be left out or empty, since each of its keys has a default. */
+function section<const Entries extends v.ObjectEntries>(entries: Entries) {
+  const mapping = v.strictObject(entries, MAPPING);
+  return v.nullish(mapping, {} as v.InferInput<typeof mapping>);
+}
+
+const maxSize = v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi");
 const rules = Object.fromEntries(DECLARATIONS.map((one) => [one.reason, rule(one)]));
 const { [nodeUnhealthy.reason]: _, ...podRules } = rules;
 const patterns = v.pipe(
-  v.array(v.pipe(v.string(PATTERN), v.regex(NAMESPACE_PATTERN, PATTERN)), "a list"),
+  v.array(matching(NAMESPACE_PATTERN, "a namespace's name, in which * stands for any text"), "a list"),
   v.maxLength(100, "at most 100 names"),
 );
 const policy = v.strictObject(
   {
-    name: v.optional(v.pipe(v.string(POLICY_NAME), v.regex(/^[\w.-]{1,63}$/, POLICY_NAME))),
+    name: v.optional(matching(/^[\w.-]{1,63}$/, POLICY_NAME)),
     namespaces: v.pipe(patterns, v.minLength(1, "a list of at least one namespace")),
-    rules: v.nullish(v.strictObject(podRules, MAPPING), {}),
-    history: v.nullish(v.strictObject({ logs: v.optional(flag) }, MAPPING), {}),
+    rules: section(podRules),
+    history: section({ logs: v.optional(flag) }),
   },
   MAPPING,
 );
 
 export const configSchema = v.strictObject(
   {
-    rules: v.nullish(v.strictObject(rules, MAPPING), {}),
+    rules: section(rules),
     namespaces: v.nullish(
       v.pipe(
-        v.array(v.pipe(v.string(NAMESPACE), v.regex(NAMESPACE_NAME, NAMESPACE)), "a list"),
+        v.array(matching(NAMESPACE_NAME, "a namespace's name"), "a list"),
         v.maxLength(50, "at most 50 names, since each costs a watch"),
       ),
       [],
@@ -84,69 +89,33 @@ export const configSchema = v.strictObject(
     kernelLog: v.optional(flag, false),
     readWorkflows: v.optional(flag, false),
     seekEvents: v.optional(flag, true),
-    hold: v.nullish(
-      v.strictObject({ enabled: v.optional(flag, false), for: v.optional(duration("1s", "1h"), "1m") }, MAPPING),
-      {},
-    ),
-    limits: v.nullish(
-      v.strictObject(
-        {
-          evictionsPerStep: v.optional(count(0, 10), 2),
-          endsPerMinute: v.optional(count(1, 600), 10),
-          nodeWarmup: v.optional(duration(), "5m"),
-          memoryFactor: v.optional(v.pipe(v.number(FACTOR), v.minValue(1, FACTOR), v.maxValue(64, FACTOR)), 4),
-          doubtfulWait: v.optional(duration("1s"), "15m"),
-          restateFor: v.optional(duration("1s", "1h"), "2m"),
-        },
-        MAPPING,
-      ),
-      {},
-    ),
-    breaker: v.nullish(
-      v.strictObject(
-        {
-          pods: v.optional(count(2, 1000), 5),
-          window: v.optional(duration("1s"), "5m"),
-          cooldown: v.optional(duration("1s"), "10m"),
-        },
-        MAPPING,
-      ),
-      {},
-    ),
-    progress: v.nullish(
-      v.strictObject(
-        {
-          enabled: v.optional(flag, true),
-          interval: v.optional(duration("1s", "1h"), "5s"),
-          writesPerSecond: v.optional(count(1, 20), 5),
-        },
-        MAPPING,
-      ),
-      {},
-    ),
-    usage: v.nullish(
-      v.strictObject({ enabled: v.optional(flag, true), metrics: v.optional(flag, false) }, MAPPING),
-      {},
-    ),
-    journal: v.nullish(
-      v.strictObject(
-        { maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi") },
-        MAPPING,
-      ),
-      {},
-    ),
-    history: v.nullish(
-      v.strictObject(
-        {
-          enabled: v.optional(flag, true),
-          maxSize: v.optional(quantity(SIZE, parseSize, "a size with a unit, such as 64Mi", ["1Mi", "1Gi"]), "64Mi"),
-          retention: v.optional(duration("1m", "366d"), "30d"),
-          logs: v.optional(flag, false),
-        },
-        MAPPING,
-      ),
-      {},
-    ),
+    hold: section({ enabled: v.optional(flag, false), for: v.optional(duration("1s", "1h"), "1m") }),
+    limits: section({
+      evictionsPerStep: v.optional(count(0, 10), 2),
+      endsPerMinute: v.optional(count(1, 600), 10),
+      nodeWarmup: v.optional(duration(), "5m"),
+      memoryFactor: v.optional(v.pipe(v.number(FACTOR), v.minValue(1, FACTOR), v.maxValue(64, FACTOR)), 4),
+      doubtfulWait: v.optional(duration("1s"), "15m"),
+      restateFor: v.optional(duration("1s", "1h"), "2m"),
+    }),
+    breaker: section({
+      pods: v.optional(count(2, 1000), 5),
+      window: v.optional(duration("1s"), "5m"),
+      cooldown: v.optional(duration("1s"), "10m"),
+    }),
+    progress: section({
+      enabled: v.optional(flag, true),
+      interval: v.optional(duration("1s", "1h"), "5s"),
+      writesPerSecond: v.optional(count(1, 20), 5),
+    }),
+    usage: section({ enabled: v.optional(flag, true), metrics: v.optional(flag, false) }),
+    journal: section({ maxSize }),
+    history: section({
+      enabled: v.optional(flag, true),
+      maxSize,
+      retention: v.optional(duration("1m", "366d"), "30d"),
+      logs: v.optional(flag, false),
+    }),
     logLevel: v.optional(v.picklist(["debug", "info", "warn", "error"], "debug, info, warn or error"), "info"),
   },
   MAPPING,

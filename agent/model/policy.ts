@@ -1,24 +1,12 @@
+import { Glob } from "bun";
 import type { Config, Policy } from "../../proto/config.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 
 type Scope = Pick<Config, "namespaces" | "excludeNamespaces">;
 
 /** A regular expression would do, but one with many stars can take minutes to fail. */
-function matches(pattern: string, name: string): boolean {
-  const [first = "", ...parts] = pattern.split("*");
-  const last = parts.pop();
-  if (last === undefined) return name === first;
-  let from = first.length;
-  for (const part of parts) {
-    const at = name.indexOf(part, from);
-    if (at < 0) return false;
-    from = at + part.length;
-  }
-  return name.startsWith(first) && name.endsWith(last) && from <= name.length - last.length;
-}
-
 function matchesAny(patterns: readonly string[], namespace: string): boolean {
-  return patterns.some((pattern) => matches(pattern, namespace));
+  return patterns.some((pattern) => new Glob(pattern).match(namespace));
 }
 
 export function isWatchedNamespace({ namespaces, excludeNamespaces }: Scope, namespace: string): boolean {
