@@ -10,7 +10,7 @@ import { listRuns } from "../cluster/list-runs.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { POD } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
-import { parseReference } from "../runs/target.ts";
+import { findKind, parseReference } from "../runs/target.ts";
 import { type Commands, command, type Definition, type Flags } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { GLOBAL_FLAGS, OUTPUT_FORMAT, withOutputFormat } from "./flags.ts";
@@ -99,7 +99,7 @@ async function namesFor(flag: string, options: ConnectOptions): Promise<string[]
 }
 
 async function runNames(options: ConnectOptions, first: string | undefined, current: string): Promise<string[]> {
-  const { prefix, kind = parseReference(`${first}/`).kind } = parseReference(current);
+  const { prefix, kind = findKind(first) } = parseReference(current);
   const runs = await listRuns(await connect(options), kind ? [kind] : KINDS.filter((each) => each !== POD));
   return runs.flatMap(({ name }) => (OBJECT_NAME.test(name) ? (prefix ? `${prefix}/${name}` : name) : []));
 }

@@ -163,11 +163,7 @@ async function describeMiss(
   const fault = refused.every(Boolean) ? refused[0] : [...refusals.values()].find(({ status }) => status >= 500);
   if (fault) return new NoAnswerError(`the API server cannot say whether "${name}" exists: ${fault.message}`);
   const run = engines.length === 1 ? `${engines[0]?.name} run` : "run";
-  const what =
-    kinds
-      .map((kind) => kind.name)
-      .join(", ")
-      .replace(/, (\w+)$/, " or $1") || run;
+  const what = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(kinds.map((kind) => kind.name)) || run;
   const unread = refusals.size > 0 ? ` (${[...refusals.keys()].sort().join(", ")} could not be read)` : "";
   if (name === LATEST)
     return new NotFoundError(`namespace "${namespace}" has no ${kinds.length > 1 ? "run" : what}${unread}`);

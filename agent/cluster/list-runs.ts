@@ -6,7 +6,7 @@ import { namedRunId, POD } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { keyOfRun } from "../runs/run-index.ts";
 import type { Target } from "../runs/target.ts";
-import { LATEST, parseReference, parseTarget, targetFor } from "../runs/target.ts";
+import { findKind, LATEST, parseTarget, targetFor } from "../runs/target.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 
 /** A run that is no part of another, as a list shows it. */
@@ -48,7 +48,7 @@ const MOST_SELECTED = 50;
 /** The runs that a label selector means. `words` may give a kind, `@latest`, or both. */
 export async function selectTargets(cluster: ClusterReader, words: string[], labelSelector: string): Promise<Target[]> {
   const isLatest = !!words.at(-1)?.endsWith(LATEST);
-  const isKind = words.length <= 1 && words.every((word) => parseReference(`${word}/`).kind);
+  const isKind = words.length <= 1 && words.every((word) => findKind(word));
   if (!isLatest && !isKind) throw new UserError(`-l takes the place of names; give only a kind or ${LATEST} beside it`);
   const { kinds } = parseTarget(isLatest ? words : [...words, LATEST], cluster.engines);
   const runs = (await listRuns(cluster, kinds, labelSelector)).slice(0, isLatest ? 1 : undefined);

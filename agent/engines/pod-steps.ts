@@ -14,6 +14,10 @@ export function phaseOfPod({ snapshot }: RunPod): Step["phase"] {
   return PHASES[snapshot.phase];
 }
 
+export function stepOfPod(pod: RunPod, name: string): Step {
+  return { name, phase: phaseOfPod(pod), podName: pod.snapshot.name, startedMs: pod.createdMs, endedMs: endOfPod(pod) };
+}
+
 export function endOfPod(pod: RunPod): number | undefined {
   if (!isTerminal(pod.snapshot)) return undefined;
   const ends = Object.values(pod.containers).flatMap(({ endedMs }) => endedMs ?? []);
@@ -26,12 +30,8 @@ export function stepsOfPods(pods: RunPod[], nameOf: (pod: RunPod) => string = (p
   return [...Map.groupBy(oldestFirst, nameOf)].flatMap(([name, attempts]) =>
     attempts.map(
       (pod, index): Step => ({
-        name,
-        phase: phaseOfPod(pod),
+        ...stepOfPod(pod, name),
         attempt: attempts.length > 1 ? index + 1 : undefined,
-        podName: pod.snapshot.name,
-        startedMs: pod.createdMs,
-        endedMs: endOfPod(pod),
         excuse: index < attempts.length - 1 && pod.snapshot.phase === "Failed" ? "retried" : undefined,
       }),
     ),

@@ -10,6 +10,7 @@ import {
   volumeNotMounted,
 } from "../model/causes/pod.ts";
 import type { Finding } from "../model/finding.ts";
+import { containerIn } from "../model/snapshot/events-fact.ts";
 import { containerObstacle, volumeObstacle } from "../model/snapshot/obstacles.ts";
 import { isMissingObject } from "../rules/shared/replaceable.ts";
 import type { AssessedStep } from "./assess-step.ts";
@@ -66,8 +67,4 @@ function readCrashLoop(events: CoreV1Event[], endedMs: number): Finding | undefi
     (event) => event.message?.startsWith("Back-off restarting failed") && endedMs - timeOf(event) < CRASH_LOOP_MS,
   );
   return backOff && keptCrashing(containerIn(backOff.involvedObject.fieldPath));
-}
-
-function containerIn(fieldPath: string | undefined): string | undefined {
-  return /\{([a-z0-9-]{1,63})\}$/.exec(fieldPath ?? "")?.[1];
 }

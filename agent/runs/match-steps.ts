@@ -1,7 +1,7 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { timeOf } from "../base/time.ts";
-import { endOfPod, phaseOfPod } from "../engines/pod-steps.ts";
+import { stepOfPod } from "../engines/pod-steps.ts";
 import { podGone } from "../model/causes/pod.ts";
 import type { Step } from "../model/run.ts";
 import type { StepEvidence } from "./assess-step.ts";
@@ -36,18 +36,8 @@ export function matchSteps({
     return { step: { ...step, name }, pod, report, claims, log, events: podEvents(step.podName ?? "").filter(isOwn) };
   };
   const known = run.steps.map(join);
-  const unlisted = [...unclaimed.values()].map((pod) => {
-    const { name } = pod.snapshot;
-    const excuse = run.phase === "succeeded" || run.phase === "failed" ? "tolerated" : undefined;
-    return join({
-      name,
-      podName: name,
-      phase: phaseOfPod(pod),
-      startedMs: pod.createdMs,
-      endedMs: endOfPod(pod),
-      excuse,
-    });
-  });
+  const excuse = run.phase === "succeeded" || run.phase === "failed" ? "tolerated" : undefined;
+  const unlisted = [...unclaimed.values()].map((pod) => join({ ...stepOfPod(pod, pod.snapshot.name), excuse }));
   const current = [...known, ...unlisted];
   const gone = [...unread.values()].map((report, index, all): StepEvidence => {
     if (run.phase === "active" && index === all.length - 1 && isStandingIn(report, current)) {

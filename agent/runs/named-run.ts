@@ -5,7 +5,7 @@ import type { PodUsage } from "../../proto/usage.ts";
 import { SECOND } from "../base/clock.ts";
 import { timeOf } from "../base/time.ts";
 import { isRunNamed } from "../engines/declared/run-name.ts";
-import { endOfPod, phaseOfPod } from "../engines/pod-steps.ts";
+import { stepOfPod } from "../engines/pod-steps.ts";
 import { podGone } from "../model/causes/pod.ts";
 import { parseNamedRun, parsePodUsage } from "../model/parse-usage.ts";
 import type { RunPod, Step } from "../model/run.ts";
@@ -41,20 +41,13 @@ export function stepsOfNamedRun(
   const reportsByUid = new Map(reports.map((report) => [report.uid, report]));
   const gone = [...tracesByUid].map(([uid, own]) => ({ uid, step: stepOfGone(own, reportsByUid.get(uid)) }));
   // A pod that is there goes first, since a deleted one may have had its name.
-  const steps = [...pods.map(stepOfPod), ...gone.flatMap(({ step }) => step ?? [])];
+  const steps = [...pods.map((pod) => stepOfPod(pod, nameStep(pod))), ...gone.flatMap(({ step }) => step ?? [])];
   for (const namesakes of Map.groupBy(steps, ({ name }) => name).values()) markAttempts(namesakes);
   return { steps, unknown: new Set(gone.flatMap(({ uid, step }) => (step ? [] : uid))) };
 }
 
-function stepOfPod(pod: RunPod): Step {
-  const { run, owner, name, declared } = pod.snapshot;
-  const times = { startedMs: pod.createdMs, endedMs: endOfPod(pod) };
-  return {
-    name: run?.step ?? (declared ? name : (owner?.name ?? name)),
-    phase: phaseOfPod(pod),
-    podName: name,
-    ...times,
-  };
+function nameStep({ snapshot: { run, owner, name, declared } }: RunPod): string {
+  return run?.step ?? (declared ? name : (owner?.name ?? name));
 }
 
 /** CI runners delete a pod while its containers run, whatever became of the job, so a deletion alone is no failure. */

@@ -23,8 +23,8 @@ export const LATEST = "@latest";
 /** As in kubectl, a kind may stand once before several names. */
 export function parseTargets(args: string[], engines: readonly EngineDeclaration[]): Target[] {
   const [first = "", ...names] = args;
-  const { kind } = parseReference(`${first}/`);
-  const isPrefix = !first.includes("/") && (kind || engines.some(({ name }) => name === first.toLowerCase()));
+  const isPrefix =
+    !first.includes("/") && (findKind(first) || engines.some(({ name }) => name === first.toLowerCase()));
   return (isPrefix && names.length > 0 ? names.map((name) => [first, name]) : args.map((arg) => [arg])).map((words) =>
     parseTarget(words, engines),
   );
@@ -65,7 +65,11 @@ export interface Reference {
 
 export function parseReference(text: string): Reference {
   const [, prefix, name = ""] = /^(?:([^/]+)\/)?(.*)$/s.exec(text.trim()) ?? [];
-  return { prefix, name, kind: KINDS.find(({ aliases }) => aliases.includes(stemOf(prefix ?? ""))) };
+  return { prefix, name, kind: findKind(prefix) };
+}
+
+export function findKind(word: string = ""): Kind | undefined {
+  return KINDS.find(({ aliases }) => aliases.includes(stemOf(word.trim())));
 }
 
 function stemOf(text: string): string {

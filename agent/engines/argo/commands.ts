@@ -18,12 +18,11 @@ import {
 } from "./causes/commands.ts";
 import { Graph } from "./graph.ts";
 import { waitsForOthers } from "./locks.ts";
-import { isActive, type Nodes, specOf, type Workflow, type WorkflowNode } from "./workflow.ts";
+import { isActive, type Nodes, specOf, WORK, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 /** The controller looks at a Workflow 10 s after a change, and a busy one within a minute or so. */
 const REACTION_MS = MINUTE;
 const BUSY_REACTION_MS = 2 * MINUTE;
-const WORK = ["Pod", "Suspend", "HTTP", "Plugin"];
 const RESTARTS: Record<string, string> = { Resume: "resume", Retry: "retry" };
 
 /** What has come of a stop, a resume, a retry or a deadline, in a Workflow that has not ended. */

@@ -26,7 +26,7 @@ const EXECUTORS = ["init", "wait", "supervisor"];
 const OWN_ERROR = 64;
 /** In the init-less layout, that of a main container whose supervisor failed first. */
 const SUPERVISOR_ERROR = 65;
-const SIGNALLED = [137, 143];
+export const SIGNALLED = [137, 143];
 /** How the executor that wraps a step's command starts its errors. */
 const WRAPPERS_WORDS = /^(failed (to|waiting for) |refusing to stage |supervisor |neither \S+ nor )/;
 const FORBIDDEN = /User "system:serviceaccount:[^:"]+:([^"]+)" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"/;

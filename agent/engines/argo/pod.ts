@@ -4,8 +4,9 @@ import type { ArgoTraits, Owner, Role } from "../../../proto/snapshot.ts";
 import { clean, cleanImage } from "../../base/text.ts";
 import type { Description, EngineFiles } from "../../model/engine.ts";
 import { guessTemplate } from "../../model/step-key.ts";
+import type { Template } from "./workflow.ts";
 
-const PREFIX = "workflows.argoproj.io/";
+export const PREFIX = "workflows.argoproj.io/";
 const HELPERS = ["wait", "supervisor"];
 /** Kubeflow Pipelines 2 runs every task with these few templates, in a node such as `flow.root.train.executor`. */
 const KUBEFLOW_TEMPLATE = /(^|-)system-(container-impl|container-driver|dag-driver)/;
@@ -15,12 +16,6 @@ export const EXECUTOR_COPY: EngineFiles = {
   words: "the copy of Argo's executor, of 75Mi to 111Mi",
   mostBytes: 128 * 2 ** 20,
 };
-
-interface Template {
-  name?: string;
-  daemon?: boolean;
-  containerSet?: { containers?: { name?: string }[] };
-}
 
 export function describeArgoPod(pod: V1Pod, owner: Owner | undefined): Description | undefined {
   const labels = pod.metadata?.labels ?? {};

@@ -12,7 +12,7 @@ import { isAgentPod } from "./agent-pod.ts";
 import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes/run.ts";
 import { readCommands } from "./commands.ts";
 import { readControllerError, readDefinitionError } from "./definition-errors.ts";
-import { ECHO, readPodError } from "./executor-errors.ts";
+import { ECHO, readPodError, SIGNALLED } from "./executor-errors.ts";
 import { awaitedLock, isWaitingFor, lockCause, postponement, sharesOf, waitsForOthers } from "./locks.ts";
 import { findOmissions } from "./omissions.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
@@ -27,7 +27,6 @@ const PHASES: Record<string, Run["phase"]> = {
 };
 /** Argo gives each pod what is left of the deadline in whole seconds, and timestamps are to the second. */
 const DEADLINE_SLACK_MS = 2 * SECOND;
-const SIGNALLED = [137, 143];
 /** An object holds about 1 MiB, and a real status shrinks some twenty times. */
 const LARGEST_STATUS_BYTES = 64 * 2 ** 20;
 

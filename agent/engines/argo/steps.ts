@@ -11,12 +11,18 @@ import { awaitsResume, paused } from "./causes/run.ts";
 import { exitOf, readFailure, readLongWait } from "./failures.ts";
 import { Graph } from "./graph.ts";
 import { lockCause } from "./locks.ts";
-import { EXECUTOR_COPY } from "./pod.ts";
+import { EXECUTOR_COPY, PREFIX } from "./pod.ts";
 import { referToResource } from "./resource-template.ts";
-import { isActive, type Nodes, templateNameOf, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
+import {
+  isActive,
+  type Nodes,
+  templateNameOf,
+  templateOf,
+  WORK,
+  type Workflow,
+  type WorkflowNode,
+} from "./workflow.ts";
 
-const PREFIX = "workflows.argoproj.io/";
-const LEAVES = ["Pod", "Suspend", "HTTP", "Plugin"];
 const PHASES: Record<string, Step["phase"]> = {
   Pending: "pending",
   Running: "running",
@@ -50,7 +56,7 @@ export function stepsOf(
   return Object.values(nodes).flatMap((node): Step[] => {
     const phase = PHASES[node.phase ?? "Pending"];
     const wait = isActive(node) ? waitOf(node) : undefined;
-    if (!phase || !(LEAVES.includes(node.type ?? "") || wait || hasOwnError(graph, node))) return [];
+    if (!phase || !(WORK.includes(node.type ?? "") || wait || hasOwnError(graph, node))) return [];
     const pod = podsByNode.get(node.id);
     const attempt = graph.attemptOf(node);
     const isAgents = node.type === "HTTP" || node.type === "Plugin";

@@ -26,6 +26,9 @@ export interface WorkflowNode {
   synchronizationStatus?: { waiting?: string };
 }
 
+/** The types of node that do the work, and group no others. */
+export const WORK = ["Pod", "Suspend", "HTTP", "Plugin"];
+
 export type Nodes = Record<string, WorkflowNode>;
 
 export interface Parameter {
@@ -52,8 +55,6 @@ export interface Task {
   name?: string;
   depends?: string;
   dependencies?: string[];
-  when?: string;
-  withParam?: string;
   continueOn?: { failed?: boolean; error?: boolean };
 }
 
@@ -66,9 +67,10 @@ export interface Template {
   script?: object;
   data?: object;
   plugin?: object;
+  daemon?: boolean;
+  containerSet?: { containers?: { name?: string }[] };
   http?: { timeoutSeconds?: number };
   resource?: {
-    action?: string;
     manifest?: string;
     successCondition?: string;
     failureCondition?: string;
@@ -84,6 +86,7 @@ interface WorkflowSpec {
   parallelism?: number;
   activeDeadlineSeconds?: number;
   serviceAccountName?: string;
+  podMetadata?: { labels?: Record<string, string> };
   arguments?: { parameters?: Parameter[] };
   templates?: Template[];
 }

@@ -7,9 +7,7 @@ import { guessTemplate } from "../../model/step-key.ts";
 import { evictWithinBudget, failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { roleByName } from "../sidecars.ts";
-import { JOBS } from "./resources.ts";
-
-const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
+import { COMPLETION_INDEX, JOBS } from "./resources.ts";
 
 const JOB: Kind = {
   name: "Job",

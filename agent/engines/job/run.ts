@@ -22,8 +22,8 @@ import {
   parallelismReached,
 } from "./causes.ts";
 import { readQueue, workloadsOf } from "./kueue.ts";
+import { COMPLETION_INDEX } from "./resources.ts";
 
-const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
 const OPERATORS: Record<string, (key: string, values: string) => string> = {
   In: (key, values) => `${key} in (${values})`,
   NotIn: (key, values) => `${key} notin (${values})`,

@@ -43,6 +43,8 @@ export interface TaskRunObject extends RunObject {
   spec?: {
     status?: string;
     statusMessage?: string;
+    managedBy?: string;
+    retries?: number;
     computeResources?: V1ResourceRequirements;
     stepSpecs?: StepSpec[];
     workspaces?: Pick<V1Volume, "persistentVolumeClaim">[];

@@ -66,7 +66,7 @@ function attemptsOf(taskRun: TaskRunObject, context: RunContext): Step[] {
       // Tekton starts the clock anew each time that a quota refuses the pod.
       startedMs: msOf((index > 0 || attempt.podName ? attempt.startTime : undefined) ?? metadata?.creationTimestamp),
       endedMs: msOf(attempt.completionTime),
-      cause: withSums(causeOf(taskRun, attempt, culprit, context), summed),
+      cause: withSums(causeOf(taskRun, attempt, culprit, context), summed, message),
       ...readPreviousStatus(message ?? ""),
       claims: isFailed ? claimsIn(spec?.workspaces) : undefined,
       summed,
@@ -91,8 +91,8 @@ function excuseOf({ metadata, spec, status }: TaskRunObject, reason: string | un
 }
 
 /** A quota counts the sum of the steps' requests too. */
-function withSums(cause: Finding | undefined, summed: Step["summed"]): Finding | undefined {
-  const requested = cause?.details?.join().match(/exceeded quota: \S+ requested: (\S+)/)?.[1] ?? "";
+function withSums(cause: Finding | undefined, summed: Step["summed"], message: string = ""): Finding | undefined {
+  const requested = message.match(/exceeded quota: \S+ requested: (\S+)/)?.[1] ?? "";
   const sums = Object.entries(summed?.sums ?? {}).flatMap(([resource, sum]) =>
     new RegExp(`(^|,|requests\\.)${resource}=`).test(requested) ? sum : [],
   );

@@ -106,7 +106,7 @@ function lastStartedIn(newestFirst: readonly CoreV1Event[]): { container: string
   const [event] = newestFirst
     .filter(({ reason = "" }) => PAST_THE_SANDBOX.includes(reason) || reason === "FailedPostStartHook")
     .sort((a, b) => timeOf(b) - timeOf(a) || versionOf(b) - versionOf(a));
-  const container = /\{([a-z0-9-]{1,63})\}$/.exec(event?.involvedObject?.fieldPath ?? "")?.[1];
+  const container = containerIn(event?.involvedObject?.fieldPath);
   return event?.reason === "Started" && container ? { container, event } : undefined;
 }
 
@@ -133,4 +133,8 @@ function sandboxFailureOf({ reason, message = "" }: CoreV1Event): Omit<NonNullab
   const detail = line.length > 200 ? `...${line.slice(-197).toWellFormed()}` : line;
   const dependsOnNode = cause === "invalid-spec" && !INVALID_ON_ANY_NODE.test(nameless);
   return { cause, detail, ...(dependsOnNode && { dependsOnNode }) };
+}
+
+export function containerIn(fieldPath: string | undefined): string | undefined {
+  return /\{([a-z0-9-]{1,63})\}$/.exec(fieldPath ?? "")?.[1];
 }

@@ -105,7 +105,7 @@ const PULL: KnownError[] = [
 /** The failed pulls that the step's own spec can mend. */
 export const WRONG_REFERENCES: ReadonlySet<string> = new Set(["image-not-found", "wrong-platform", "unauthorized"]);
 
-function reword(known: readonly KnownError[], message: string): Obstacle | undefined {
+function reword(known: readonly KnownError[], message: string = ""): Obstacle | undefined {
   const text = message.slice(0, MAX_SCANNED);
   for (const [pattern, obstacleCode, words] of known) {
     const match = pattern.exec(text);
@@ -116,11 +116,11 @@ function reword(known: readonly KnownError[], message: string): Obstacle | undef
 }
 
 export function containerObstacle(message: string | undefined): Obstacle | undefined {
-  return message ? reword(CONTAINER, message) : undefined;
+  return reword(CONTAINER, message);
 }
 
 export function pullObstacle(message: string | undefined): Obstacle | undefined {
-  return message ? reword(PULL, message) : undefined;
+  return reword(PULL, message);
 }
 
 export function volumeObstacle(message: string): Obstacle {

@@ -2,9 +2,10 @@ import type { Facts } from "../../../proto/observation.ts";
 import { doubling } from "../../base/backoff.ts";
 import { ok, warning } from "../../base/check.ts";
 import { MINUTE, SECOND } from "../../base/clock.ts";
-import { attemptOf, hasFailedStep, type TaskRun } from "../../engines/tekton/attempt.ts";
+import { attemptOf, hasFailedStep } from "../../engines/tekton/attempt.ts";
 import { tekton } from "../../engines/tekton/index.ts";
 import { TASK_RUNS } from "../../engines/tekton/resources.ts";
+import type { TaskRunObject } from "../../engines/tekton/status.ts";
 import type { Api } from "../../kube/api.ts";
 import { isEnded, isLive, withRole } from "../../model/pod.ts";
 import type { PodState } from "../core/pod-state.ts";
@@ -59,7 +60,7 @@ function taskRunProbe(api: Api): Probe<"taskRun"> {
       gapMs: ({ pod }, reads) => doubling(reads, pod.tekton?.ready ? 5 * SECOND : 15 * SECOND, 2 * MINUTE),
     },
     async read({ pod }: PodState): Promise<Facts["taskRun"] | undefined> {
-      const read = await readOwner<TaskRun>(api, TASK_RUNS, pod);
+      const read = await readOwner<TaskRunObject>(api, TASK_RUNS, pod);
       return read && attemptOf(pod, read.owner);
     },
   };

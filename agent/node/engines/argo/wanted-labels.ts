@@ -1,21 +1,12 @@
 import { clean } from "../../../base/text.ts";
 import { WORKFLOWS } from "../../../engines/argo/resources.ts";
+import type { Workflow } from "../../../engines/argo/workflow.ts";
 import type { Api } from "../../../kube/api.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Probe } from "../../sources/probe.ts";
 import { OWNER_READS_PER_SECOND, readOwner } from "../../sources/read-owner.ts";
 
 const REMEMBERED_WORKFLOWS = 200;
-
-interface WorkflowSpec {
-  podMetadata?: { labels?: Record<string, string> };
-}
-
-interface Workflow {
-  metadata?: { uid?: string };
-  spec?: WorkflowSpec;
-  status?: { storedWorkflowTemplateSpec?: WorkflowSpec };
-}
 
 /** A Workflow can be a megabyte, so it is read once for all its pods on the node. */
 export function wantedLabelsProbe(api: Api): Probe<"wantedLabels"> {
