@@ -26,7 +26,7 @@ export default command({
     const landlock = await confine(flags["state-dir"], runsPlugin);
     const stop = new AbortController();
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop.abort());
-    const { startAgent } = await import("../node/start.ts");
+    const { startAgent } = await import("../node/run-agent.ts");
     const settings = {
       node,
       kubeletDir: flags["kubelet-dir"],

@@ -59,7 +59,7 @@ export class Agent {
   private readonly unknownPods: UnknownPods;
   private readonly collection: Alarm;
 
-  /** Each part is given only parts that are made before it. The two subscriptions at the end close the loop. */
+  /** Each part is given only parts that are made before it. The two listeners, which are first called later, close the loop. */
   constructor(
     readonly settings: Settings,
     { api, clock, log, metrics, collectGarbage }: Tools,
@@ -78,13 +78,14 @@ export class Agent {
     this.journal = journal;
 
     this.evaluator = new Evaluator(CATALOG, config, dryRun, journal.restored, clock.now());
-    this.loop = new EvaluationLoop(this.evaluator, journal, clock, onFault);
+    const listener = { pod: this.reviewPod.bind(this), node: this.reviewNode.bind(this) };
+    this.loop = new EvaluationLoop(this.evaluator, journal, clock, onFault, listener);
     const observe = this.loop.observe.bind(this.loop);
 
     const { namespaces } = config;
     const feed = new PodFeed({
       ...{ api, clock, node, namespaces, observe },
-      ...{ destinationsOf, onFault, onFailure: onWatch },
+      ...{ destinationsOf, onFault, onFailure: onWatch, onFieldsChanged: this.reviewWrittenFields.bind(this) },
       snapshotOf: (pod) => (isWatchedNamespace(config, pod.metadata?.namespace ?? "") ? snapshotOf(pod) : undefined),
     });
     this.feed = feed;
@@ -116,9 +117,6 @@ export class Agent {
       new FinalizerHold(sinks, { ...config.hold, enabled: config.hold.enabled && !dryRun }, () => api.serverTime),
     ];
     this.collection = new Alarm(clock, collectGarbage);
-
-    this.loop.subscribe({ pod: this.reviewPod.bind(this), node: this.reviewNode.bind(this) });
-    feed.subscribe(this.reviewWrittenFields.bind(this));
   }
 
   noteNodeAge(ageMs: number): void {

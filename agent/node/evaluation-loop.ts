@@ -17,19 +17,15 @@ export class EvaluationLoop {
   private readonly alarm: Alarm;
   /** Observations that arrive together share one time with the pass after them, so that a replay sees the same. */
   private burstAt: number | undefined;
-  private listener: PassListener | undefined;
 
   constructor(
     private readonly evaluator: Evaluator,
     private readonly journal: Pick<Journal, "append">,
     private readonly clock: Clock,
     private readonly onFault: OnFault,
+    private readonly listener: PassListener,
   ) {
     this.alarm = new Alarm(clock, () => this.beginBurst());
-  }
-
-  subscribe(listener: PassListener): void {
-    this.listener = listener;
   }
 
   observe(observation: Observation): void {
@@ -55,10 +51,10 @@ export class EvaluationLoop {
     for (const conclusion of conclusions) this.journal.append(conclusion, at);
     this.alarm.set(this.evaluator.wakeAt);
     const byPod = Map.groupBy(conclusions, ({ uid }) => uid);
-    for (const conclusion of byPod.get(undefined) ?? []) this.listener?.node(conclusion);
+    for (const conclusion of byPod.get(undefined) ?? []) this.listener.node(conclusion);
     for (const state of pods) {
       try {
-        this.listener?.pod(state, byPod.get(state.pod.uid) ?? []);
+        this.listener.pod(state, byPod.get(state.pod.uid) ?? []);
       } catch (error) {
         this.onFault(error, state.pod);
       }

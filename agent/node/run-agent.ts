@@ -1,15 +1,19 @@
-import { type Clock, SECOND, within } from "../base/clock.ts";
+import { isatty } from "node:tty";
+import { type Clock, SECOND, systemClock, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { type Listener, listen } from "../base/listen.ts";
-import type { Log } from "../base/log.ts";
+
+import { Log, standardOutput } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
+import { loadConfig } from "../config/load.ts";
 import { DECLARATIONS } from "../engines/catalog.ts";
 import { ENGINES } from "../engines/index.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
+import { findAccess } from "../kube/access.ts";
 import { type Access, Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import { Agent } from "./agent.ts";
-import { nodeAgeMs, setUpFault } from "./preflight.ts";
+import { checkFolders, nodeAgeMs, setUpFault } from "./preflight.ts";
 import { checkAlone, listenLocally, type Served } from "./serve.ts";
 import type { Settings } from "./settings.ts";
 import { Metrics } from "./sinks/metrics/metrics.ts";
@@ -87,4 +91,17 @@ export async function runAgent(
     agent.close();
     for (const listener of listeners) listener.stop();
   }
+}
+
+/** Runs the agent with this process's credentials, clock and output. */
+export async function startAgent(
+  flags: Omit<Settings, "config">,
+  configFile: string | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const settings: Settings = { ...flags, config: await loadConfig(configFile) };
+  checkFolders(settings);
+  const output = standardOutput(isatty(1), !process.env.NO_COLOR);
+  const log = new Log(systemClock, { node: settings.node, level: settings.config.logLevel, output });
+  await runAgent(settings, { access: await findAccess(), clock: systemClock, log }, signal);
 }

@@ -55,7 +55,7 @@ export class Reports {
     events.review();
     if (!state.gone || state.ending?.status === "started") return;
     void this.departed.flushAndForget(state, () =>
-      Promise.all([record.reconciler.finished(), events.reconciler.finished()]),
+      Promise.all([record.reconciler.finished(), events.queue.reconciler.finished()]),
     );
   }
 
@@ -85,23 +85,20 @@ export class Reports {
     if (!reporter) return false;
     const [isRecorded] = await Promise.all([
       within(clock, RECORD_PATIENCE_MS, reporter.record.reconciler.settled()),
-      within(clock, EVENT_PATIENCE_MS, reporter.events.reconciler.settled()),
+      within(clock, EVENT_PATIENCE_MS, reporter.events.queue.reconciler.settled()),
     ]);
     return isRecorded;
   }
 
   async settled(): Promise<void> {
-    const reconcilers = [...this.reporters.values()].flatMap(({ record, events }) => [
-      record.reconciler,
-      events.reconciler,
-    ]);
-    await Promise.all([...reconcilers, this.nodeEvents.reconciler].map((reconciler) => reconciler.settled()));
+    const writers = [...this.reporters.values()].flatMap(({ record, events }) => [record, events.queue]);
+    await Promise.all([...writers, this.nodeEvents].map(({ reconciler }) => reconciler.settled()));
   }
 
   private forget(state: PodState): void {
     const reporter = this.reporters.get(state);
     reporter?.record.reconciler.stop();
-    reporter?.events.reconciler.stop();
+    reporter?.events.queue.reconciler.stop();
     this.reporters.delete(state);
   }
 }

@@ -2,15 +2,15 @@ import { WAKE_ANNOTATION } from "../../../../proto/names.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { SECOND } from "../../../base/clock.ts";
 import { type Fields, podFields } from "../../../base/log.ts";
-import { type Next, Reconciler } from "../../../base/reconciler.ts";
+import type { Next } from "../../../base/reconciler.ts";
 import { TASK_RESULTS } from "../../../engines/argo/resources.ts";
 import { type Call, patchPod } from "../../../kube/call.ts";
 import { isForbidden, isMismatch, isTransient, type Reply } from "../../../kube/reply.ts";
 import { hasSucceeded, withRole } from "../../../model/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { SinkContext } from "../../sinks/context.ts";
-import { DepartedPods } from "../../sinks/departed.ts";
 import type { Reader } from "../../sources/source.ts";
+import { oncePerPod } from "./once-per-pod.ts";
 import { isExecutors, isUnfinished, type TaskResult } from "./task-results.ts";
 
 /**
@@ -18,7 +18,6 @@ import { isExecutors, isUnfinished, type TaskResult } from "./task-results.ts";
  * sooner write would bring no further pass. The long waits are for a controller that is slower, or far behind.
  */
 const WAITS_MS = [15, 15, 15, 60, 120, 240].map((seconds) => seconds * SECOND);
-const MAX_DEPARTED = 1000;
 const WHY = "the step's executor ended abnormally, and Argo has not marked its pod completed";
 
 /**
@@ -26,40 +25,11 @@ const WHY = "the step's executor ended abnormally, and Argo has not marked its p
  * step. Argo 3.7 queues no second one: it writes its update back to its own cache, and so ignores that update's event.
  * Any change to the pod or to the task result queues a pass, so this changes an annotation.
  */
-export class ControllerWaker implements Reader {
-  private readonly seen = new WeakSet<PodState>();
-  private readonly underWay = new Map<PodState, Reconciler>();
-  private readonly departed: DepartedPods<PodState>;
-
-  constructor(
-    private readonly sinks: SinkContext,
-    private readonly dryRun: boolean,
-  ) {
-    this.departed = new DepartedPods(sinks.clock, MAX_DEPARTED, (state) => this.forget(state));
-  }
-
-  review(state: PodState): void {
-    if (!this.seen.has(state) && needsWake(state)) this.begin(state);
-    const reconciler = this.underWay.get(state);
-    if (reconciler && state.gone) void this.departed.flushAndForget(state, () => reconciler.finished());
-  }
-
-  stop(): void {
-    for (const state of this.underWay.keys()) this.forget(state);
-  }
-
-  private begin(state: PodState): void {
-    const wakes = new Wakes(this.sinks, state, this.dryRun);
-    const reconciler = new Reconciler(this.sinks, () => wakes.sendIfDue());
-    this.seen.add(state);
-    this.underWay.set(state, reconciler);
-    reconciler.trigger();
-    void reconciler.finished().then(() => this.underWay.delete(state));
-  }
-
-  private forget(state: PodState): void {
-    this.underWay.get(state)?.stop();
-  }
+export function controllerWaker(sinks: SinkContext, dryRun: boolean): Reader {
+  return oncePerPod(sinks, needsWake, (state) => {
+    const wakes = new Wakes(sinks, state, dryRun);
+    return () => wakes.sendIfDue();
+  });
 }
 
 /** One pod's wakes. The annotation's value is their count, so a restarted agent goes on from there. */

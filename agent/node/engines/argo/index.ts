@@ -7,10 +7,10 @@ import { TASK_RESULTS, WORKFLOWS } from "../../../engines/argo/resources.ts";
 import type { Right } from "../../../kube/rights.ts";
 import type { Source } from "../../sources/source.ts";
 import type { NodeEngine } from "../node-engine.ts";
-import { ControllerWaker } from "./controller-waker.ts";
+import { controllerWaker } from "./controller-waker.ts";
 import { evictionsProbe } from "./evictions.ts";
 import { ExecutorTaskResult } from "./executor-task-result.ts";
-import { FailedSteps } from "./failed-steps.ts";
+import { failedSteps } from "./failed-steps.ts";
 import { OwnTaskResult } from "./own-task-result.ts";
 import { wantedLabelsProbe } from "./wanted-labels.ts";
 
@@ -50,8 +50,8 @@ const argoSource: Source<ArgoFacts> = {
   rights: ({ readWorkflows }) => [WRITE_RESULTS, READ_QUOTAS, ...(readWorkflows ? [READ_WORKFLOWS] : [])],
   start: ({ api, config, dryRun, sinks, observe }) => [
     evictionsProbe(api, observe),
-    new FailedSteps(sinks),
-    new ControllerWaker(sinks, dryRun),
+    failedSteps(sinks),
+    controllerWaker(sinks, dryRun),
     ...(config.readWorkflows ? [wantedLabelsProbe(api)] : []),
   ],
 };

@@ -5,7 +5,7 @@ import type { Call } from "../../../kube/call.ts";
 import { parsePodReport } from "../../../model/parse-report.ts";
 import { clearedOf } from "../../core/findings.ts";
 import type { StoredReport } from "../../sinks/stores.ts";
-import { ownTaskResultName, type TaskResult } from "./task-results.ts";
+import { getOwnTaskResult, ownTaskResultName, type TaskResult } from "./task-results.ts";
 
 /** The requests that write one pod's part of our own task result. */
 
@@ -46,6 +46,5 @@ export function patchOwnTaskResult(
     [EVICTED_PREFIX + pod.uid]: evictedFor ?? null,
   };
   const body = { metadata: { uid: metadata.uid, annotations }, message: report.message ?? null };
-  const name = ownTaskResultName(pod);
-  return { verb: "patch", resource: TASK_RESULTS, namespace: pod.namespace, name, body, metadataOnly: true };
+  return { ...getOwnTaskResult(pod), verb: "patch", body };
 }

@@ -6,7 +6,6 @@ import {
   EVENT_RUN_ANNOTATION,
   type EventKind,
 } from "../../../../proto/names.ts";
-import type { Reconciler } from "../../../base/reconciler.ts";
 import { describeDecision } from "../../../model/describe-decision.ts";
 import { actOf } from "../../core/ending.ts";
 import { findingsOf } from "../../core/findings.ts";
@@ -20,7 +19,7 @@ const MAX_EPISODES = 3;
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
 export class PodEvents {
-  private readonly queue: EventQueue;
+  readonly queue: EventQueue;
   /** Sent or on their way, by the journal's `reported` key. */
   private readonly announced: Set<string>;
 
@@ -31,10 +30,6 @@ export class PodEvents {
   ) {
     this.queue = new EventQueue(sinks);
     this.announced = new Set(reported);
-  }
-
-  get reconciler(): Reconciler {
-    return this.queue.reconciler;
   }
 
   /** Works from the pod's state, not from changes, so that Events that a crash left unsent are sent after it. */

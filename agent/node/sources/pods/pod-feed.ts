@@ -21,6 +21,8 @@ export interface FeedOptions {
   snapshotOf(pod: V1Pod): PodSnapshot | undefined;
   destinationsOf(pod: PodSnapshot): { progressAnnotation: string };
   onFault: OnFault;
+  /** Called for a pod in which only fields that the agent writes have changed. */
+  onFieldsChanged?(uid: string): void;
   /** Called when a watch fails, and with nothing once every watch is up. */
   onFailure(failure: Failure | undefined): void;
 }
@@ -47,7 +49,6 @@ export class PodFeed {
   private readonly shown = new Map<string, Pick<PodSummary, "namespace" | "reservedBytes">>();
   private readonly watches: Watch<V1Pod, PodSummary>[];
   private readonly up = new Set<Watch<V1Pod, PodSummary>>();
-  private onFieldsChanged: (uid: string) => void = () => {};
 
   constructor(private readonly options: FeedOptions) {
     const { api, clock, node, namespaces } = options;
@@ -98,11 +99,6 @@ export class PodFeed {
 
   reservations(): Iterable<[uid: string, bytes: number]> {
     return this.shown.entries().map(([uid, { reservedBytes = 0 }]) => [uid, reservedBytes]);
-  }
-
-  /** The listener is told of a pod in which only fields that the agent writes have changed. */
-  subscribe(listener: (uid: string) => void): void {
-    this.onFieldsChanged = listener;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -168,7 +164,7 @@ export class PodFeed {
     const isSame = before !== undefined && Bun.deepEquals(before.pod, pod);
     this.known.set(uid, { pod: isSame ? before.pod : pod, fields });
     if (!isSame) this.options.observe({ kind: "pod", uid, pod });
-    else if (!Bun.deepEquals(before.fields, fields)) this.onFieldsChanged(uid);
+    else if (!Bun.deepEquals(before.fields, fields)) this.options.onFieldsChanged?.(uid);
   }
 
   private forget(uid: string): void {

@@ -1,22 +1,18 @@
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
-import { Alarm, type Clock } from "../../../base/clock.ts";
-import type { FileTail } from "../../../model/engine.ts";
-import type { Cgroups } from "../cgroups/cgroups.ts";
+import { Alarm } from "../../../base/clock.ts";
 import { namesOf } from "../volumes/volume-file.ts";
+import type { ProgressFileOptions } from "./progress-file.ts";
 import { ProgressFile } from "./progress-file.ts";
 import type { ProgressSample } from "./sampler.ts";
 
 const POLL_MS = 250;
 
-export interface ProgressFilesOptions {
+export interface ProgressFilesOptions extends Pick<ProgressFileOptions, "cgroups" | "clock" | "crashesExecutor"> {
   kubeletDir: string;
-  cgroups: Cgroups;
-  clock: Clock;
   /** The file may have changed. This is not called again for the pod until `read`. */
   onChange(uid: string): void;
   /** Called for each `read`. Also called unasked, if the value could be lost or a fault has been confirmed. */
   onSample(uid: string, sample: ProgressSample): void;
-  crashesExecutor(pod: PodSnapshot, tail: FileTail): boolean;
   onDegraded(problem: string | undefined): void;
 }
 
@@ -38,16 +34,14 @@ export class ProgressFiles {
   follow(pod: PodSnapshot): void {
     if (!Bun.deepEquals(pod.progressFile, this.files.get(pod.uid)?.place)) this.drop(pod.uid);
     if (!pod.progressFile) return;
-    const { kubeletDir, cgroups, clock, crashesExecutor, onChange, onSample } = this.options;
+    const { kubeletDir, onChange, onSample } = this.options;
     const { uid } = pod;
     const file: ProgressFile =
       this.files.get(uid) ??
       new ProgressFile(pod, {
+        ...this.options,
         podsDir: `${kubeletDir}/pods`,
         names: namesOf(uid, pod.progressFile),
-        cgroups,
-        clock,
-        crashesExecutor,
         onChange: () => onChange(uid),
         onSample: (sample) => onSample(uid, sample),
         onState: () => this.note(file),
