@@ -9,7 +9,6 @@ import { connect } from "../cluster/connect.ts";
 import { listRuns } from "../cluster/list-runs.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { POD } from "../model/kinds.ts";
-import type { RunObject } from "../model/run.ts";
 import { findKind, parseReference } from "../runs/target.ts";
 import { type Commands, command, type Definition, type Flags } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
@@ -90,12 +89,7 @@ function readWords(flags: Flags, args: string[]): { values: ConnectOptions; posi
 
 async function namesFor(flag: string, options: ConnectOptions): Promise<string[]> {
   const resource = flag.endsWith("namespace") ? NAMESPACES : flag === "node" ? NODES : undefined;
-  if (!resource) return [];
-  return (await connect(options, true)).list(
-    resource,
-    { metadataOnly: true },
-    ({ metadata }: RunObject) => metadata?.name,
-  );
+  return resource ? (await connect(options, true)).names(resource) : [];
 }
 
 async function runNames(options: ConnectOptions, first: string | undefined, current: string): Promise<string[]> {

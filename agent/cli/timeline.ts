@@ -13,7 +13,7 @@ import { command } from "./command.ts";
 import { STATE_DIR } from "./flags.ts";
 import { lookupFlagIn, NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { parseSince } from "./since.ts";
-import { drained, print, Terminal, warn } from "./view/terminal.ts";
+import { drained, inBatches, print, Terminal, warn } from "./view/terminal.ts";
 import { entryJson, TimelineView } from "./view/timeline.ts";
 
 const BATCH = 500;
@@ -61,7 +61,7 @@ export default command({
     }
     const following = flags.follow ? await import("../node/journal/follow.ts") : undefined;
     const tail = following && new following.JournalFollower(findJournal(path), recording.ends);
-    for (const records of batchesOf(recording)) {
+    for (const records of inBatches(recording, BATCH)) {
       show(records);
       tail?.remember(records);
       await drained();
@@ -73,16 +73,6 @@ export default command({
     return 0;
   },
 });
-
-function* batchesOf(recording: Recording): Generator<JournalRecord[]> {
-  let batch: JournalRecord[] = [];
-  for (const record of recording) {
-    if (batch.push(record) < BATCH) continue;
-    yield batch;
-    batch = [];
-  }
-  yield batch;
-}
 
 function describeMiss({ pod, workflow, namespace }: Selection, pods: PodName[], [first]: Recording): string {
   const what = [pod && `"${pod}"`, workflow && `of "${workflow}"`, namespace && `in namespace "${namespace}"`];

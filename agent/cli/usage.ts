@@ -1,5 +1,5 @@
 import { NotFoundError, UserError } from "../base/errors.ts";
-import { NAMESPACE_NAME } from "../base/names.ts";
+import { checkNamespaceName } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { formatDuration, parseDuration } from "../base/units.ts";
 import { connect } from "../cluster/connect.ts";
@@ -54,9 +54,7 @@ export default command({
     } else {
       const prometheus = new Prometheus(flags.prometheus, process.env[TOKEN_VARIABLE], process.env[TENANT_VARIABLE]);
       const sinceMs = sinceMsOf(flags.since ?? DEFAULT_SINCE);
-      if (namespace !== undefined && !NAMESPACE_NAME.test(namespace)) {
-        throw new UserError(`"${namespace}" is not a namespace's name`);
-      }
+      checkNamespaceName(namespace);
       // Only the default namespace cannot do without a kubeconfig.
       const cluster = await connect(flags, isEverywhere, engines).catch((error) => {
         if (error instanceof UserError && (isEverywhere || namespace) && !flags.kubeconfig && !flags.context)

@@ -99,6 +99,10 @@ export class ClusterReader {
     return kept;
   }
 
+  names(resource: Resource): Promise<string[]> {
+    return this.list(resource, { metadataOnly: true }, ({ metadata }: RunObject) => metadata?.name);
+  }
+
   /** The API server reads all of a namespace's Events for each list, however narrow. */
   events<Kept>(query: EventQuery, keep: (event: CoreV1Event) => Kept | undefined): Promise<Kept[]> {
     const { source, kind, name, reason, relevantOnly, metadataOnly } = query;
@@ -114,11 +118,7 @@ export class ClusterReader {
   async checkNamespace(): Promise<void> {
     const { api, namespace: name } = this;
     if (!name || (await api.send({ verb: "get", resource: NAMESPACES, name })).status !== 404) return;
-    const names = await new ClusterReader(api, undefined).list(
-      NAMESPACES,
-      { metadataOnly: true },
-      ({ metadata }: RunObject) => metadata?.name,
-    );
+    const names = await new ClusterReader(api, undefined).names(NAMESPACES);
     const guess = suggest(name, names);
     throw new NotFoundError(`the cluster has no namespace "${name}"${guess ? `; did you mean ${guess}?` : ""}`);
   }

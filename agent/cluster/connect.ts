@@ -1,7 +1,6 @@
 import type { EngineDeclaration } from "../../proto/engines.ts";
 import { systemClock } from "../base/clock.ts";
-import { UserError } from "../base/errors.ts";
-import { NAMESPACE_NAME } from "../base/names.ts";
+import { checkNamespaceName } from "../base/names.ts";
 import type { AccessOptions } from "../kube/access.ts";
 import { findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
@@ -18,6 +17,6 @@ export async function connect(
   const api = retrying(new Api(await findAccess(flags), systemClock), systemClock);
   if (isEverywhere) return new ClusterReader(api, undefined, engines);
   const namespace = flags.namespace ?? api.access.namespace ?? "default";
-  if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${namespace}" is not a namespace's name`);
+  checkNamespaceName(namespace);
   return new ClusterReader(api, namespace, engines);
 }

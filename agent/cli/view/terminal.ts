@@ -67,15 +67,18 @@ export function print(lines: string[]): void {
 
 /** Takes lines no faster than the reader does. */
 export async function printEach(lines: Iterable<string>): Promise<void> {
-  const batch: string[] = [];
   let writes = 0;
-  for (const line of lines) {
-    if (batch.push(line) < LINES_PER_WRITE) continue;
-    print(batch.splice(0));
+  for (const batch of inBatches(lines, LINES_PER_WRITE)) {
+    print(batch);
     await drained();
     if (++writes % WRITES_PER_COLLECTION === 0) Bun.gc(true);
   }
-  print(batch);
+}
+
+export function* inBatches<T>(items: Iterable<T>, size: number): Generator<T[]> {
+  const batch: T[] = [];
+  for (const item of items) if (batch.push(item) === size) yield batch.splice(0);
+  yield batch;
 }
 
 let lastWrite: Promise<void> = Promise.resolve();

@@ -1,6 +1,6 @@
 import { COMPONENT } from "../../../proto/names.ts";
 import { NoAnswerError, NotFoundError, UserError } from "../../base/errors.ts";
-import { NAMESPACE_NAME, OBJECT_NAME } from "../../base/names.ts";
+import { checkNamespaceName, OBJECT_NAME } from "../../base/names.ts";
 import { NODES, PODS } from "../../base/resources.ts";
 import { clean, quoted } from "../../base/text.ts";
 import { ClusterReader } from "../cluster-reader.ts";
@@ -33,9 +33,7 @@ export class Agents {
   static async connect(flags: AgentOptions): Promise<Agents> {
     const { node, "agent-namespace": namespace } = flags;
     if (node !== undefined && !OBJECT_NAME.test(node)) throw new UserError(`"${clean(node)}" is not a node's name`);
-    if (namespace !== undefined && !NAMESPACE_NAME.test(namespace)) {
-      throw new UserError(`"${clean(namespace)}" is not a namespace's name`);
-    }
+    checkNamespaceName(namespace);
     return new Agents((await connect(flags, true)).api, flags);
   }
 

@@ -2,7 +2,7 @@ import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
 import { COMPONENT, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION } from "../../../proto/names.ts";
 import type { Owner } from "../../../proto/snapshot.ts";
 import { NoAnswerError, NotFoundError, UserError } from "../../base/errors.ts";
-import { NAMESPACE_NAME, OBJECT_NAME } from "../../base/names.ts";
+import { checkNamespaceName, OBJECT_NAME } from "../../base/names.ts";
 import { PODS } from "../../base/resources.ts";
 import { clean } from "../../base/text.ts";
 import { KINDS, snapshotOf } from "../../engines/catalog.ts";
@@ -68,7 +68,7 @@ export async function findNodes(api: ClusterReader["api"], given: Selection): Pr
 function targetOf(given: Selection, usual: string = "default"): { kinds: Kind[]; name: string; namespace: string } {
   const { name, prefix, kind } = parseReference(given.pod ?? given.workflow ?? "");
   const namespace = (kind ? undefined : prefix) ?? given.namespace ?? usual;
-  if (!NAMESPACE_NAME.test(namespace)) throw new UserError(`"${clean(namespace)}" is not a namespace's name`);
+  checkNamespaceName(namespace);
   if (namespace !== (given.namespace ?? namespace)) {
     throw new UserError(`two namespaces are given: "${namespace}" and "${clean(given.namespace ?? "")}"`);
   }
