@@ -10,7 +10,7 @@ import type { Answer } from "../runs/answer.ts";
 import type { Target } from "../runs/target.ts";
 import { LATEST, parseTargets } from "../runs/target.ts";
 import { command } from "./command.ts";
-import { NOT_FOUND, TROUBLE } from "./exit-codes.ts";
+import { NO_ANSWER, NOT_FOUND, TROUBLE } from "./exit-codes.ts";
 import { CLUSTER_FLAGS, JSON_OUTPUT, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
 import { parseTail } from "./tail.ts";
@@ -69,7 +69,8 @@ export default command({
       try {
         const answer = await answerFor(target);
         if (!flags.watch) show(answer);
-        return flags["exit-code"] && answer.trouble ? TROUBLE : 0;
+        if (!flags["exit-code"]) return 0;
+        return answer.trouble ? TROUBLE : answer.unknownRun ? NO_ANSWER : 0;
       } catch (error) {
         // As in kubectl, one name that is missing does not cost the others their answers.
         if (targets.length === 1 || !(error instanceof NotFoundError)) throw error;

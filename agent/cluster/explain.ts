@@ -33,10 +33,9 @@ async function findAnswer(fill: IndexFiller, target: Target, config: Config): Pr
     error instanceof NotFoundError ? error : Promise.reject(error),
   );
   const isMissing = live instanceof NotFoundError;
-  const recorded = await recall(history, target, isMissing ? undefined : live, fill.cluster.api.serverTime);
-  if (recorded) return recorded;
-  if (isMissing) throw new NotFoundError([live.message, ...history.warnings].join("; "));
-  return { ...live.answer, warnings: [...live.answer.warnings, ...history.warnings] };
+  const answer = await recall(history, target, isMissing ? undefined : live, fill.cluster.api.serverTime);
+  if (!answer) throw new NotFoundError([isMissing ? live.message : [], history.warnings].flat().join("; "));
+  return { ...answer, warnings: [...answer.warnings, ...history.warnings] };
 }
 
 async function explainLive(fill: IndexFiller, target: Target, config: Config): Promise<LiveAnswer> {

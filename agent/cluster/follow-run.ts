@@ -3,6 +3,7 @@ import type { Clock } from "../base/clock.ts";
 import { MINUTE, SECOND, sleep, systemClock } from "../base/clock.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
 import { readLines } from "../base/lines.ts";
+import { msOf } from "../base/time.ts";
 import { readerFor } from "../engines/readers.ts";
 import type { RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
@@ -17,6 +18,10 @@ import { IndexFiller } from "./index-filler.ts";
 const POLL_MS = 5 * SECOND;
 /** A large run's object changes many times a second. */
 const LEAST_GAP_MS = SECOND;
+/** The recorder writes a run down within 10 s of its end. */
+const RECORD_PATIENCE_MS = 15 * SECOND;
+/** The server's time is known only to the second, here and in the recorder. */
+const CLOCK_SLACK_MS = 2 * SECOND;
 const OUTAGE_PATIENCE_MS = 2 * MINUTE;
 
 /** Explains a run again and again, and resolves to the answer that is enough. `@latest` stays the run that it first meant. */
@@ -27,7 +32,9 @@ export async function followRun(
   isEnough: (answer: Answer) => boolean,
   clock: Clock = systemClock,
 ): Promise<Answer> {
+  const beganAt = clock.now();
   let answer = await explain(cluster, target, config);
+  let askedMs = cluster.api.serverTime - (clock.now() - beganAt);
   let watch: ObjectWatch | undefined;
   let answeredAt = clock.now();
   try {
@@ -42,12 +49,15 @@ export async function followRun(
       await sleep(clock, LEAST_GAP_MS);
       await sleep(clock, POLL_MS - LEAST_GAP_MS, watch?.changed());
       try {
-        const wasThere = !answer.deleted;
-        answer = await explainWith(new IndexFiller(cluster, watch?.ended()), next, config);
-        answeredAt = clock.now();
+        const askingMs = cluster.api.serverTime;
+        const fresh = await explainWith(new IndexFiller(cluster, watch?.ended()), next, config);
+        // Once it is gone, its name can lead to an earlier run or attempt, whose record is older than this one's end.
+        const isEarlier = !id?.kind.starts && (msOf(fresh.recorded) ?? Infinity) < askedMs - CLOCK_SLACK_MS;
+        if (isEarlier && clock.now() - answeredAt < RECORD_PATIENCE_MS) continue;
         // The pods that are left may all have succeeded, and yet the run never did.
-        if (answer.deleted && wasThere && !answer.recorded)
+        if (isEarlier || (fresh.deleted && !answer.deleted && !fresh.recorded))
           throw new NotFoundError(`${kind} "${name}" was deleted before it was seen to end`);
+        [answer, answeredAt, askedMs] = [fresh, clock.now(), askingMs];
       } catch (error) {
         if (!(error instanceof NoAnswerError) || clock.now() - answeredAt > OUTAGE_PATIENCE_MS) throw error;
       }

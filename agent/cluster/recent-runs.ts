@@ -1,5 +1,5 @@
 import type { Config } from "../../proto/config.ts";
-import { FINISHED_LABEL, SCHEDULE_LABEL, TEMPLATE_LABEL, VERDICT_LABEL } from "../../proto/history.ts";
+import { FINISHED_LABEL, OPEN_LABEL, VERDICT_LABEL } from "../../proto/history.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
 import { PODS } from "../base/resources.ts";
@@ -17,7 +17,7 @@ import { judge } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { fillAllRuns } from "./fill-all-runs.ts";
 import { fillRun } from "./fill-run.ts";
-import type { Recorded } from "./history/history-reader.ts";
+import type { NamedRuns, Recorded } from "./history/history-reader.ts";
 import { HistoryReader, withLabel } from "./history/history-reader.ts";
 import { IndexFiller } from "./index-filler.ts";
 import type { ListedRun } from "./list-runs.ts";
@@ -26,6 +26,9 @@ import { listRuns } from "./list-runs.ts";
 export const MOST_RUNS = 30;
 /** For more runs than this, listing the whole namespace takes fewer calls. */
 const MOST_READ_SINGLY = 8;
+
+/** An engine's last write to a run comes this soon after the end that it gives. */
+const LAST_WRITE_MS = 2 * SECOND;
 
 export interface RunQuery {
   template?: string;
@@ -37,31 +40,42 @@ export interface RunQuery {
 export async function listRecentRuns(cluster: ClusterReader, config: Config, query: RunQuery): Promise<RunList> {
   const { template, sinceMs, failedOnly } = query;
   const history = new HistoryReader(cluster);
-  const recording = findRecorded(history, query);
+  const named = template ? await history.resolveName(template) : undefined;
+  const recording = findRecorded(history, named, query);
   const [recorded, reach, listed] = await Promise.all([
     recording,
-    history.reach(recording.then((all) => (template ? [template, ...all.map(({ summary }) => summary.template)] : []))),
+    history.reach(
+      named && recording.then((all) => [...named.templates, ...all.map(({ summary }) => summary.template)]),
+    ),
     listRuns(cluster, RUN_KINDS),
   ]);
   const nowMs = cluster.api.serverTime;
   const recordedUntil = new Map(
-    recorded.toReversed().map((each) => [keyOf(toRow(each)), msOf(each.summary.finishedAt) ?? 0]),
+    recorded
+      .map((each) => [keyOf(toRow(each)), msOf(each.summary.finishedAt) ?? 0] as const)
+      .sort(([, a], [, b]) => a - b),
   );
   const leastMs = Math.max(sinceMs ?? 0, (msOf(reach?.checkedAt) ?? 0) - MINUTE);
+  // A manual retry writes to the run again, long after its record.
   const isUnrecorded = (run: ListedRun): boolean =>
-    run.changedMs >= leastMs && (recordedUntil.get(keyOfRun(run)) ?? 0) < run.createdMs;
+    run.changedMs >= leastMs &&
+    (recordedUntil.get(keyOfRun(run)) ?? 0) < Math.max(run.createdMs, run.changedMs - LAST_WRITE_MS);
   const most = sinceMs === undefined && !failedOnly && !template ? MOST_RUNS + 1 : Infinity;
-  const live = await judgeUnrecorded(cluster, config, listed, isUnrecorded, most, template);
+  const judged = await judgeUnrecorded(cluster, config, listed, isUnrecorded, most, template);
+  const live = judged.filter((row) => (msOf(row.finishedAt) ?? Infinity) > (recordedUntil.get(keyOf(row)) ?? 0));
   // A run with no object is recorded between its pods, too.
   const liveKeys = new Set(live.map(keyOf));
-  const rows = [
-    ...live,
-    ...recorded.flatMap((each) => (!each.summary.uid && liveKeys.has(keyOf(toRow(each))) ? [] : toRow(each))),
-  ]
+  const isDraft = (each: Recorded): boolean =>
+    each.record.metadata.labels?.[OPEN_LABEL] === "true" && liveKeys.has(keyOf(toRow(each)));
+  const rows = [...live, ...recorded.filter((each) => !isDraft(each)).map(toRow)]
     .filter(({ verdict }) => !failedOnly || verdict === "failed")
     .filter(({ finishedAt }) => (msOf(finishedAt) ?? nowMs) >= Math.min(sinceMs ?? 0, nowMs))
     .sort((a, b) => (msOf(b.finishedAt) ?? nowMs) - (msOf(a.finishedAt) ?? nowMs) || startOf(b) - startOf(a));
-  if (rows.length === 0) await checkMiss(cluster, history, live.length > 0 ? undefined : template);
+  if (rows.length === 0) await checkBlind(cluster, history);
+  if (template && named && rows.length + judged.length === 0 && !(await isKnown(history, named)))
+    throw new NotFoundError(
+      [`no run of a template or schedule "${clean(template)}" is known; check -n`, ...history.warnings].join("; "),
+    );
 
   const runs = rows.slice(0, sinceMs === undefined ? MOST_RUNS : undefined);
   const more = runs.length < rows.length;
@@ -91,13 +105,17 @@ function startOf({ startedAt }: RunRow): number {
   return msOf(startedAt) ?? 0;
 }
 
-async function findRecorded(history: HistoryReader, { template, sinceMs, failedOnly }: RunQuery): Promise<Recorded[]> {
-  const names = template ? [TEMPLATE_LABEL, SCHEDULE_LABEL].map((label) => [withLabel(label, template)]) : [[]];
-  const lists = names.map((name) => {
-    const terms = [...name, ...(failedOnly ? [withLabel(VERDICT_LABEL, "failed")] : [])];
-    return sinceMs === undefined
-      ? history.findLatest(terms, MOST_RUNS + 1)
-      : history.find(...terms, `${FINISHED_LABEL}>${Math.max(1, Math.floor(sinceMs / SECOND)) - 1}`);
+async function findRecorded(
+  history: HistoryReader,
+  named: NamedRuns | undefined,
+  { sinceMs, failedOnly }: RunQuery,
+): Promise<Recorded[]> {
+  const { selectors = [[]], isMeant = () => true } = named ?? {};
+  const lists = selectors.map(async (selector) => {
+    const terms = [...selector, ...(failedOnly ? [withLabel(VERDICT_LABEL, "failed")] : [])];
+    if (sinceMs === undefined) return history.findLatest(terms, (found) => found.length > MOST_RUNS, isMeant);
+    const found = await history.find(...terms, `${FINISHED_LABEL}>${Math.max(1, Math.floor(sinceMs / SECOND)) - 1}`);
+    return found.filter(({ summary }) => isMeant(summary));
   });
   return [...new Map((await Promise.all(lists)).flat().map((each) => [each.record.metadata.uid, each])).values()];
 }
@@ -145,12 +163,15 @@ async function judgeUnrecorded(
   });
 }
 
-/** An empty list is no answer where nothing could be read, or the name is wrong. */
-async function checkMiss(cluster: ClusterReader, history: HistoryReader, template: string | undefined): Promise<void> {
+/** An empty list is no answer where nothing could be read. */
+async function checkBlind(cluster: ClusterReader, history: HistoryReader): Promise<void> {
   await cluster.checkNamespace();
   const blind = cluster.refusals.get(PODS.plural);
   if (blind && history.warnings.length > 0)
     throw new NoAnswerError(`neither runs nor their history can be listed: ${blind.message}; check -n`);
-  if (!template || (await findRecorded(history, { template, failedOnly: false })).length > 0) return;
-  throw new NotFoundError(`no run of a template or schedule "${clean(template)}" is known; check -n`);
+}
+
+async function isKnown(history: HistoryReader, named: NamedRuns): Promise<boolean> {
+  if (named.lastRunAt || named.templates.length > 1) return true;
+  return (await findRecorded(history, named, { failedOnly: false })).length > 0;
 }

@@ -68,6 +68,8 @@ export interface Answer {
   deleted: boolean;
   /** When the recorder wrote this answer down, if it comes from history. */
   recorded?: string;
+  /** The time of a later run than this answer tells of, which is gone and has no record. */
+  unknownRun?: string;
   steps: StepAnswer[];
   history: StepAnswer[];
   /** How many steps the record of a very large run has left out. */

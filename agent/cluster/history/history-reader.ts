@@ -11,6 +11,7 @@ import {
   REACH_ANNOTATION,
   RUN_LABEL,
   RUN_RECORDS,
+  SCHEDULE_LABEL,
   TEMPLATE_LABEL,
   TEMPLATE_RECORDS,
 } from "../../../proto/history.ts";
@@ -18,14 +19,25 @@ import { MINUTE, SECOND } from "../../base/clock.ts";
 import { toLabelValue } from "../../base/label-value.ts";
 import { plural } from "../../base/text.ts";
 import type { RunObject } from "../../model/run.ts";
+import type { Answer } from "../../runs/answer.ts";
 import { joinReaches, readReach } from "../../runs/reach.ts";
-import { readRunSummary } from "../../runs/run-record.ts";
+import { readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
 import { readTemplateSummary, readTemplateTotals } from "../../runs/template-totals.ts";
 import { ClusterReader } from "../cluster-reader.ts";
 
 export interface Recorded {
   summary: RunSummary;
   record: RunRecord;
+}
+
+/** The recorded runs that a name stands for. */
+export interface NamedRuns {
+  /** Each of them has all the labels of one of these. */
+  selectors: string[][];
+  isMeant(summary: RunSummary): boolean;
+  templates: string[];
+  /** When the latest run of the template of this name ended, by its totals. */
+  lastRunAt?: string;
 }
 
 /** A list cannot be sorted, so the latest records are found in ever longer periods. */
@@ -67,10 +79,32 @@ export class HistoryReader {
     return stems.length > 0 ? this.find(`${RUN_LABEL} in (${stems.join()})`) : Promise.resolve([]);
   }
 
-  /** As `find`, but it stops once it has `enough` of those that are meant. */
+  /** Returns nothing for one that is damaged, and then warns of it. */
+  readAnswer(record: RunRecord): Answer | undefined {
+    const answer = readRecordedAnswer(record);
+    if (!answer) this.unreadable.add(record.metadata.name);
+    return answer;
+  }
+
+  /** A name may be a template's, a schedule's, or another that a template's runs are known by. */
+  async resolveName(name: string): Promise<NamedRuns> {
+    const list = (labelSelector?: string): Promise<TemplateSummary[]> =>
+      this.cluster.list(TEMPLATE_RECORDS, { labelSelector, fromCache: true }, readTemplateSummary);
+    const [own] = await list(withLabel(TEMPLATE_LABEL, name));
+    const others = own ? [] : (await list()).filter(({ aliases }) => aliases.includes(name));
+    const templates = [name, ...others.map(({ template }) => template)];
+    return {
+      selectors: [[`${TEMPLATE_LABEL} in (${templates.map(toLabelValue).join()})`], [withLabel(SCHEDULE_LABEL, name)]],
+      isMeant: ({ template, schedule, aliases = [] }) => [template, schedule, ...aliases].includes(name),
+      templates,
+      lastRunAt: own?.lastRunAt,
+    };
+  }
+
+  /** As `find`, but it goes back only until it has enough of those that are meant. It then has all that ended after `fromMs`. */
   async findLatest(
     terms: string[],
-    enough: number,
+    isEnough: (found: Recorded[], fromMs: number) => boolean,
     isMeant: (summary: RunSummary) => boolean = () => true,
   ): Promise<Recorded[]> {
     const found: Recorded[] = [];
@@ -79,7 +113,7 @@ export class HistoryReader {
       const from = Math.max(0, Math.floor((this.cluster.api.serverTime - periodMs) / SECOND));
       const period = await this.find(...terms, ...before, `${FINISHED_LABEL}>${from}`);
       found.push(...period.filter(({ summary }) => isMeant(summary)));
-      if (found.length >= enough || this.cluster.refusals.size > 0 || this.cluster.absent.size > 0) break;
+      if (isEnough(found, from * SECOND) || this.cluster.refusals.size > 0 || this.cluster.absent.size > 0) break;
       before = [`${FINISHED_LABEL}<${from + 1}`];
     }
     return found;

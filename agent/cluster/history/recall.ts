@@ -1,14 +1,17 @@
 import type { RunSummary } from "../../../proto/history.ts";
-import { RUN_LABEL, SCHEDULE_LABEL, TEMPLATE_LABEL } from "../../../proto/history.ts";
+import { RUN_LABEL } from "../../../proto/history.ts";
 import { SECOND } from "../../base/clock.ts";
-import { msOf } from "../../base/time.ts";
+import { NotFoundError } from "../../base/errors.ts";
+import { clean } from "../../base/text.ts";
+import { msOf, timestampOf } from "../../base/time.ts";
 import { isCause } from "../../model/causes/cause.ts";
+import type { Kind } from "../../model/kinds.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import type { Evidence } from "../../runs/evidence.ts";
 import { describeGap, findGaps } from "../../runs/reach.ts";
-import { readRecordedAnswer } from "../../runs/run-record.ts";
 import type { Target } from "../../runs/target.ts";
 import { LATEST } from "../../runs/target.ts";
+import { findByName, findLatestNamed, findLatestStartedBy } from "./find-record.ts";
 import type { HistoryReader, Recorded } from "./history-reader.ts";
 import { withLabel } from "./history-reader.ts";
 
@@ -20,39 +23,63 @@ export interface LiveAnswer {
   template?: string;
 }
 
-/** Resolves to the recorded answer where that is of a later run, or knows more than is left of the same one. */
+/**
+ * Resolves to the recorded answer where that is of a later run, or knows more than is left of the same one. Otherwise it
+ * resolves to the live answer. Either says why a later run could be missing.
+ */
 export async function recall(
   history: HistoryReader,
   target: Target,
   live: LiveAnswer | undefined,
   nowMs: number,
 ): Promise<Answer | undefined> {
-  const schedule = live && target.kinds.find(({ name, starts }) => starts && name === live.answer.kind);
-  if (live && !schedule && !live.template && target.name !== LATEST) return recallSame(history, live);
-  if (schedule && isBlocked(live)) return undefined;
-  if (!live) {
-    const named = await recallByName(history, target);
-    if (named) return named;
-  }
-  const latest = schedule
-    ? await findLatestBy(history, [withLabel(SCHEDULE_LABEL, live.answer.name)], { ...target, kinds: [schedule] })
-    : await findLatestOf(history, target);
-  const isLater = latest && (!live || isAfter(latest.summary, live));
-  const recorded = isLater ? unpack(latest) : undefined;
-  if (!recorded) return live ? recallSame(history, live) : recallByPod(history, target);
-  const reach = await history.reach();
-  const gaps = reach ? findGaps(reach, msOf(recorded.since) ?? 0, nowMs) : [];
-  const answer = { ...recorded, warnings: gaps.slice(-2).map(describeGap) };
-  if (!schedule) return answer;
-  const { kind, name, cause, notes } = live.answer;
-  const own = live.answer.latestRun ? [] : [...notes, ...(cause && !isCause(cause, "NotDue") ? [cause] : [])];
-  return {
-    ...answer,
-    kind,
-    name,
-    latestRun: { kind: answer.kind, name: answer.name },
-    notes: [...answer.notes, ...own],
+  const warnOfGaps = async (answer: Answer): Promise<Answer> => {
+    const reach = hasEnded(answer) || answer.unknownRun ? await history.reach() : undefined;
+    const gaps = reach ? findGaps(reach, msOf(answer.unknownRun ?? answer.since) ?? 0, nowMs) : [];
+    return { ...answer, warnings: [...answer.warnings, ...gaps.slice(-2).map(describeGap)] };
   };
+  const schedule = live && target.kinds.find(({ name, starts }) => starts && name === live.answer.kind);
+  if (schedule) return isBlocked(live) ? live.answer : warnOfGaps(await recallSchedule(history, schedule, live));
+  if (live && !live.template && target.name !== LATEST) return recallSame(history, live);
+  const named = live ? undefined : await findByName(history, target);
+  const answer = named && unpack(history, named);
+  if (answer) return mayBeReused(named) ? warnOfGaps(answer) : answer;
+  const { latest, droppedAt } = await findLatestNamed(history, target);
+  const later = latest && (!live || isAfter(latest.summary, live)) ? unpack(history, latest) : undefined;
+  if (later) return warnOfGaps(later);
+  const dropped = `the latest run of "${clean(target.name)}" ended at ${droppedAt}, and its record has been dropped`;
+  if (!live && droppedAt) throw new NotFoundError(dropped);
+  if (!live) return recallByPod(history, target);
+  const same = await recallSame(history, live);
+  const isOutdated = hasEnded(same) && (msOf(droppedAt) ?? 0) > (msOf(same.since) ?? Infinity) + SECOND;
+  return warnOfGaps(isOutdated ? { ...same, unknownRun: droppedAt, warnings: [...same.warnings, dropped] } : same);
+}
+
+async function recallSchedule(history: HistoryReader, schedule: Kind, live: LiveAnswer): Promise<Answer> {
+  const { kind, name, cause, notes, latestRun, warnings } = live.answer;
+  const latest = await findLatestStartedBy(history, schedule, name);
+  const recorded = latest && isAfter(latest.summary, live) ? unpack(history, latest) : undefined;
+  if (recorded) {
+    const own = latestRun ? [] : [...notes, ...(cause && !isCause(cause, "NotDue") ? [cause] : [])];
+    return {
+      ...{ ...recorded, kind, name, warnings, notes: [...recorded.notes, ...own] },
+      latestRun: { kind: recorded.kind, name: recorded.name },
+    };
+  }
+  if (latestRun) return recallSame(history, live);
+  const unknownRun = timestampOf(live.evidence.run.startedMs);
+  // Where no history is kept, a run that is gone is no surprise.
+  if (!unknownRun || !(latest || history.warnings.length > 0 || (await history.reach()))) return live.answer;
+  const warning = `its run of ${unknownRun} is gone and no record of it was found, so it may have failed`;
+  return { ...live.answer, unknownRun, warnings: [...warnings, warning] };
+}
+
+function hasEnded({ verdict }: Answer): boolean {
+  return verdict === "failed" || verdict === "succeeded";
+}
+
+function mayBeReused({ record: { spec } }: Recorded): boolean {
+  return spec.templateSource !== "generateName" && !spec.schedule;
 }
 
 /** A schedule that cannot start its next run says so first. */
@@ -60,9 +87,10 @@ function isBlocked({ answer }: LiveAnswer): boolean {
   return !answer.latestRun && answer.verdict === "stuck";
 }
 
-/** A schedule's status says when it last started a run. A record from before then is not of its latest. */
-function isAfter({ name, startedAt, finishedAt }: RunSummary, { evidence }: LiveAnswer): boolean {
-  if (evidence.id.kind.starts) return (msOf(finishedAt) ?? 0) >= (evidence.run.startedMs ?? 0);
+/** A schedule's status says when it last started a run. One that began before is not its latest, however late it ended. */
+function isAfter({ name, startedAt }: RunSummary, { evidence }: LiveAnswer): boolean {
+  if (evidence.id.kind.starts)
+    return (msOf(startedAt) ?? 0) >= (evidence.run.startedMs ?? evidence.createdMs ?? 0) - SECOND;
   const beganMs = evidence.run.startedMs ?? evidence.createdMs ?? lastStartOf(evidence);
   return name !== evidence.id.name && (msOf(startedAt) ?? 0) > beganMs;
 }
@@ -73,16 +101,14 @@ function lastStartOf({ run, pods }: Evidence): number {
 }
 
 /** The record was made while the run still had its pods and Events. */
-async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnswer): Promise<Answer | undefined> {
+async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnswer): Promise<Answer> {
   const { id, uid } = evidence;
   const steps = [...answer.steps, ...answer.history];
-  const hasEnded = answer.verdict === "failed" || answer.verdict === "succeeded";
   // A pod that is still there has its log, which can say more than a record does.
   const causing = answer.steps.find(({ cause }) => cause && cause.key === answer.cause?.key);
   const isThere = ({ pod }: StepAnswer): boolean => !!pod && !["deleted", "unknown"].includes(pod.state);
   const isWhole = causing ? isThere(causing) : steps.length > 0 && steps.every(isThere);
-  if (id.kind.starts || (uid && (!hasEnded || isWhole)) || (!uid && evidence.pods.length > 0 && !hasEnded))
-    return undefined;
+  if (hasEnded(answer) ? uid && isWhole : uid || evidence.pods.length > 0) return answer;
   // A later run of this name, or a later attempt at this one, may not be recorded yet.
   const leastMs = uid ? (msOf(answer.since) ?? 0) : lastStartOf(evidence);
   const found = (await history.find(withLabel(RUN_LABEL, id.name))).find(
@@ -91,50 +117,24 @@ async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnsw
       (!uid || (summary.uid === uid && summary.verdict === answer.verdict)) &&
       (msOf(summary.finishedAt) ?? 0) >= leastMs - SECOND,
   );
-  const recorded = found && unpack(found, steps);
-  if (!recorded) return id.kind.name === "Pod" && !uid ? recallByPod(history, id) : undefined;
+  const recorded = found && unpack(history, found, steps);
+  if (!recorded) return (id.kind.name === "Pod" && !uid && (await recallByPod(history, id))) || answer;
   const { kind, name, latestRun, deleted, warnings } = answer;
   return { ...recorded, kind, name, latestRun, deleted, warnings, podStates: answer.podStates };
 }
 
-async function recallByName(history: HistoryReader, target: Target): Promise<Answer | undefined> {
-  if (target.name === LATEST) return undefined;
-  const records = await history.find(withLabel(RUN_LABEL, target.name));
-  const found = records.find(({ summary }) => fits(summary, target));
-  return found && unpack(found);
-}
-
 async function recallByPod(history: HistoryReader, { name }: { name: string }): Promise<Answer | undefined> {
   for (const found of await history.findByRunOrPod(name)) {
-    const answer = unpack(found);
+    const answer = unpack(history, found);
     if (answer && [...answer.steps, ...answer.history].some(({ pod }) => pod?.name === name))
       return { ...answer, warnings: [`pod "${name}" is gone, so this is the record of its run`] };
   }
   return undefined;
 }
 
-async function findLatestOf(history: HistoryReader, target: Target): Promise<Recorded | undefined> {
-  if (target.name === LATEST) return findLatestBy(history, [], target);
-  const [ofTemplate, ofSchedule] = await Promise.all(
-    [TEMPLATE_LABEL, SCHEDULE_LABEL].map((label) => findLatestBy(history, [withLabel(label, target.name)], target)),
-  );
-  return ofSchedule ?? ofTemplate;
-}
-
-async function findLatestBy(history: HistoryReader, terms: string[], target: Target): Promise<Recorded | undefined> {
-  const found = await history.findLatest(terms, 1, (summary) => fits(summary, target));
-  return found.sort((a, b) => Date.parse(b.summary.startedAt) - Date.parse(a.summary.startedAt))[0];
-}
-
-/** A schedule stands for the kind that it starts, and a bare `@latest` for every kind. */
-function fits({ kind }: RunSummary, { kinds, engines, name }: Target): boolean {
-  if (name === LATEST && kinds.length > 1) return true;
-  return [...kinds.map((each) => each.starts?.kind ?? each), ...engines].some((each) => each.name === kind);
-}
-
 /** A pod's state and its log are those of now, from the `live` steps. */
-function unpack({ record, summary }: Recorded, live: StepAnswer[] = []): Answer | undefined {
-  const answer = readRecordedAnswer(record);
+function unpack(history: HistoryReader, { record, summary }: Recorded, live: StepAnswer[] = []): Answer | undefined {
+  const answer = history.readAnswer(record);
   const byPod = new Map(live.map((step) => [step.pod?.name, step]));
   const renew = (step: StepAnswer): StepAnswer => {
     const now = step.pod && byPod.get(step.pod.name);

@@ -9,6 +9,7 @@ import { retrying } from "../../../agent/cluster/retrying.ts";
 import { survey } from "../../../agent/cluster/stuck.ts";
 import { withBuiltIn } from "../../../agent/engines/index.ts";
 import { parseTarget, parseTargets } from "../../../agent/runs/target.ts";
+import { instantClock } from "./instant-clock.ts";
 import {
   ask,
   at,
@@ -31,18 +32,6 @@ const job = (name, second, status = { active: 1 }, labels = {}) => ({
 const ended = (type, second) => ({ conditions: [{ type, status: "True", lastTransitionTime: at(second) }] });
 const stuckPod = (name) => pod(meta(`${name}-p`, `Job/${name}`), "Pending", { main: waiting("InvalidImageName") });
 const named = ({ kinds, engines, name }) => `${kinds.length > 1 ? "*" : (kinds[0] ?? engines[0]).name}/${name}`;
-
-/** Every sleep is over at once, and moves the time on. */
-function instantClock(onSleep = (_ms) => {}) {
-  let now = 0;
-  const after = (ms, callback) => {
-    now += ms;
-    onSleep(ms);
-    queueMicrotask(callback);
-    return () => {};
-  };
-  return { now: () => now, wall: () => now, after };
-}
 
 test.each([
   [["a", "b"], "*/a */b"],

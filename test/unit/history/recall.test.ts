@@ -2,9 +2,12 @@ import { expect, test } from "bun:test";
 import { NotFoundError } from "../../../agent/base/errors.ts";
 import { runsFooter, runsLines } from "../../../agent/cli/view/runs.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
+import { followRun } from "../../../agent/cluster/follow-run.ts";
 import { listRecentRuns } from "../../../agent/cluster/recent-runs.ts";
 import { toRunRecord } from "../../../agent/runs/run-record.ts";
+import { parseTarget } from "../../../agent/runs/target.ts";
 import { REACH_ANNOTATION, TEMPLATE_LABEL } from "../../../proto/history.ts";
+import { instantClock } from "../explain/instant-clock.ts";
 import { ask, at, clusterOf, DEFAULTS, exited, meta, NOW_MS, pod, running, show } from "../explain/objects.ts";
 
 const HOUR = 3600;
@@ -112,9 +115,93 @@ test("a schedule whose runs are gone tells of the latest, and of a time in which
     templaterecords: [reaching({ gaps: [{ from: at(-HOUR), to: at(0) }] })],
   });
   expect(down.warnings).toEqual([expect.stringContaining(`the recorder was down from ${at(-HOUR)}`)]);
-  // Its own status tells of a later run, of which nothing is known.
-  const later = [{ ...cronjobs[0], status: { lastScheduleTime: at(-HOUR) } }];
-  expect((await ask("nightly", { ...objects, cronjobs: later })).recorded).toBeUndefined();
+});
+
+const nightly = (second, created = -72 * HOUR) => [
+  {
+    metadata: meta("nightly", undefined, { creationTimestamp: at(created) }),
+    spec: { schedule: "0 16 * * *" },
+    status: second === undefined ? {} : { lastScheduleTime: at(second) },
+  },
+];
+const outage = { templaterecords: [reaching({ gaps: [{ from: at(-9 * HOUR), to: at(-HOUR) }] })] };
+const DOWN = expect.stringContaining("the recorder was down");
+
+test("a schedule whose latest run has no record is no all-clear, unless no history is kept", async () => {
+  const cronjobs = nightly(-8 * HOUR);
+  const before = await record(jobRun("load-a", -32 * HOUR, 0), { schedule: "nightly" });
+  // This one ended after the next had started, as when that replaces it.
+  const overlapping = await record(jobRun("load-a", -8 * HOUR - 5, 0), { schedule: "nightly" });
+  for (const runrecords of [[], [before], [overlapping]]) {
+    const { recorded, unknownRun, warnings } = await ask("nightly", { ...outage, cronjobs, runrecords });
+    expect([recorded, unknownRun]).toEqual([undefined, at(-8 * HOUR)]);
+    expect(warnings).toEqual([expect.stringContaining("may have failed"), DOWN]);
+  }
+  const { unknownRun, warnings } = await ask("nightly", { cronjobs });
+  expect([unknownRun, warnings]).toEqual([undefined, []]);
+});
+
+test("a new schedule is not given the run of an earlier one of its name", async () => {
+  const runrecords = [await record(lastNight, { schedule: "nightly" })];
+  const answer = await ask("nightly", { ...history, runrecords, cronjobs: nightly(undefined, -HOUR) });
+  expect([answer.cause.reason, answer.unknownRun]).toEqual(["NotDue", undefined]);
+});
+
+test.each(["load", "@latest"])("%s is the run that started last, not a long one that ended later", async (target) => {
+  const long = await record(jobRun("load-long", 0, 0), { startedAt: at(-20 * HOUR) });
+  expect(gist(await ask(target, { ...history, runrecords: [long, ...history.runrecords] }))).toEqual(FAILED);
+});
+
+test("an answer that a run in a gap could have replaced says so", async () => {
+  const old = jobRun("load-a", -32 * HOUR, 0);
+  const warningsFor = async (target, objects) => (await ask(target, { ...outage, ...objects })).warnings;
+  const recordedAs = async (templateSource) => ({ runrecords: [await record(old, { templateSource })] });
+  expect(await warningsFor("load", old)).toEqual([DOWN]);
+  expect(await warningsFor("load-a", await recordedAs("name"))).toEqual([DOWN]);
+  expect(await warningsFor("load-a", await recordedAs("generateName"))).toEqual([]);
+  expect(await warningsFor("load", jobRun("load-c", 0, 0))).toEqual([]);
+});
+
+test.each([{ version: 2 }, { answer: "AAAA" }])("a later record that cannot be read is named: %j", async (change) => {
+  const [older, later] = history.runrecords;
+  const runrecords = [older, { ...later, spec: { ...later.spec, ...change } }];
+  const { warnings } = await ask("load", { runrecords, ...jobRun("load-0", -50 * HOUR, 0) });
+  expect(warnings).toEqual([expect.stringContaining("left out 1 record")]);
+});
+
+function totalled(aliases = []) {
+  const times = { lastRunAt: at(-8 * HOUR), recordedAt: at(0), settledAt: at(0) };
+  const spec = { version: 1, template: "load", aliases, runs: 2, failed: 1, counted: [], ...times };
+  return { templaterecords: [{ ...reaching(), spec }] };
+}
+
+test("a template whose records have been dropped is known, and an older run does not pass for its latest", async () => {
+  await expect(ask("load", totalled())).rejects.toThrow("its record has been dropped");
+  expect(await names(totalled(), { template: "load" })).toEqual([]);
+  expect((await ask("load", { ...totalled(), ...jobRun("load-a", -32 * HOUR, 0) })).unknownRun).toBe(at(-8 * HOUR));
+  expect((await ask("load", { ...totalled(), ...lastNight })).unknownRun).toBeUndefined();
+});
+
+test("another name of a template finds its runs, as it did while they existed", async () => {
+  const runrecords = [await record(lastNight, { aliases: ["eu"] }), await record(jobRun("load-c", 0, 0))];
+  const objects = { ...totalled(["eu"]), runrecords };
+  expect(gist(await ask("eu", objects))).toEqual(FAILED);
+  expect(await names(objects, { template: "eu" })).toEqual(["load-b"]);
+});
+
+test("a run that is waited for and deleted never gets the verdict of an earlier run of its name", async () => {
+  const earlier = await record(jobRun("load-b", -HOUR, 0));
+  const own = await record(jobRun("load-b", 80, 3, { uid: "again" }));
+  const follow = (...changes) => {
+    const objects = { runrecords: [earlier], ...jobRun("load-b", 80, undefined, { uid: "again" }) };
+    const cluster = clusterOf(objects);
+    cluster.api.open = async () => ({ ok: false });
+    const clock = instantClock((ms) => ms === 1000 && Object.assign(objects, changes.shift()));
+    return followRun(cluster, parseTarget(["load-b"]), DEFAULTS, ({ verdict }) => verdict !== "running", clock);
+  };
+  const gone = { jobs: [], pods: [] };
+  await expect(follow(gone)).rejects.toThrow("deleted before it was seen to end");
+  expect(gist(await follow(gone, { runrecords: [earlier, own] }))).toEqual(FAILED);
 });
 
 test("history that may not be read is named, and history that is not installed is not", async () => {
@@ -148,6 +235,15 @@ test("runs lists what runs, what has just ended and what is recorded, each once"
   expect(await names(objects, { sinceMs: NOW_MS - 9 * HOUR * 1000 })).toEqual(["other-a", "load-c", "load-b"]);
   await expect(list(objects, { template: "laod" })).rejects.toThrow(NotFoundError);
   expect(await names(objects, { template: "other", failedOnly: true })).toEqual([]);
+});
+
+test("runs lists an attempt that ended after the run's record, and not a run that was only edited", async () => {
+  const written = ({ jobs: [job], pods }) => {
+    const metadata = { ...job.metadata, creationTimestamp: at(-8 * HOUR), managedFields: [{ time: at(30) }] };
+    return { ...history, jobs: [{ ...job, metadata }], pods };
+  };
+  expect(await names(written(jobRun("load-b", 20, 0)))).toEqual(["load-b", "load-b", "load-a"]);
+  expect(await names(written(lastNight))).toEqual(["load-b", "load-a"]);
 });
 
 test("without a recorder, runs judges what still exists, and says that more may have been", async () => {
