@@ -11,6 +11,8 @@ import { idOf, type KeyedTotals, type TotalsKey, type UsageTotals } from "./tota
 const GI = 2 ** 30;
 /** To rank steps by memory and CPU at once. General-purpose nodes have about this much memory for each core. */
 const GIB_PER_CORE = 4;
+/** A burst between two samples is worth a mark if it may have been this much above what was seen. */
+const HIDDEN_CORES = 0.5;
 
 export interface AdviceOptions {
   /** Lower and add memory limits too. */
@@ -153,11 +155,12 @@ function adviseMemory(totals: UsageTotals, suggested: Sizes | undefined): Resour
 }
 
 function adviseCpu(totals: UsageTotals, suggested: Sizes | undefined): ResourceAdvice {
-  const { requestCores, seconds } = totals;
+  const { requestCores, ceilingCores, seconds } = totals;
+  const busy = findRange(totals, "cpu", {}).least;
   return {
     used: totals.meanCores || undefined,
-    busy: findRange(totals, "cpu", {}).least || undefined,
-    isLowerBound: totals.cpuRuns === 0 || isStillThrottled(totals),
+    busy: busy || undefined,
+    isLowerBound: totals.cpuRuns === 0 || isStillThrottled(totals) || ceilingCores > busy + HIDDEN_CORES,
     measuredRuns: totals.cpuRuns,
     request: requestCores || undefined,
     limit: totals.limitCores || undefined,

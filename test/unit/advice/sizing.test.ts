@@ -260,3 +260,8 @@ test("a GPU and a claim stay in the resources to paste, or the row says that the
   expect(advise(rows)[0].notes).toEqual([expect.stringContaining("keep its other resources")]);
   expect(advise(rowsOf(podUsage()), { otherResources })[0].resources.limits).toEqual({ memory: "4Gi" });
 });
+
+test("the CPU is a lower bound where a burst may have fallen between two samples", () => {
+  const isLowerBound = (figures) => advise(rowsOf(podUsage(figures)))[0].cpu.isLowerBound;
+  expect([cores(0.4, 2), cores(0.4, 0.5)].map(isLowerBound)).toEqual([true, false]);
+});

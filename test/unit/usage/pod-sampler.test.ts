@@ -1,4 +1,7 @@
-import { expect, test } from "bun:test";
+import { expect, onTestFinished, test } from "bun:test";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { PodMeter } from "../../../agent/node/sources/usage/pod-meter.ts";
 import { PodSampler } from "../../../agent/node/sources/usage/pod-sampler.ts";
 import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
@@ -36,4 +39,28 @@ test("quiet pods are polled together, whenever they came, and one that begins to
   counters.cpuMs = 500;
   samplers[0].poll(70_000);
   expect(samplers[0].dueAt).toBe(71_000);
+});
+
+test.each([
+  ["after a long wait is not spread over that wait", (second) => (second > 20 ? 1000 : 0), 1],
+  ["that trickles on is no burst", () => 4, 0.004],
+])("work %s", (_, cpuMsIn, peakCores) => {
+  const folder = mkdtempSync(join(tmpdir(), "pod-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, "a".repeat(64)));
+  const counters = { ...ZERO };
+  const reader = {
+    all: () => ({ ...counters }),
+    cpuMs: () => counters.cpuMs,
+    chargedBytes: () => 0,
+    nodeHugeBytes: () => 0,
+  };
+  const cgroups = { podFolder: () => folder, watchContainers: () => () => {} };
+  const sampler = new PodSampler("a", new PodMeter(undefined), cgroups, reader, () => {}, 0);
+  sampler.sample(0, true);
+  for (let second = 1; second <= 25; second++) {
+    counters.cpuMs += cpuMsIn(second);
+    if (second % 5 === 0 && sampler.poll(1000 * second)) sampler.sample(1000 * second, false);
+  }
+  expect([...sampler.meter.runs.values()][0].usage.peakCores).toBeCloseTo(peakCores, 3);
 });

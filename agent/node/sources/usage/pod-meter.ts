@@ -1,6 +1,6 @@
 import type { Facts } from "../../../../proto/observation.ts";
 import type { Counters } from "./counters.ts";
-import { isFarBelow, RunMeter, ZERO } from "./run-meter.ts";
+import { isFarBelow, type Lull, RunMeter, ZERO } from "./run-meter.ts";
 
 /** Stands for a container that came and went between two samples, until the pod's status names it. */
 export const UNSEEN = "unseen";
@@ -29,6 +29,7 @@ export interface PodSample {
   containers: Map<string, Counters>;
   nodeHugeBytes: number;
   at: number;
+  lull?: Lull;
 }
 
 /**
@@ -61,6 +62,7 @@ export class PodMeter {
         withPodThrottling(counters, run.last.counters, before.containers.get(id), before.pod, sample.pod),
         sample.at,
         hugeBytes,
+        sample.lull,
       );
     }
     if (gone.length === 0 && rest.cpuMs > NOISE_CPU_MS && !this.runs.has(UNSEEN)) {
@@ -179,7 +181,7 @@ function addLastInterval(run: RunMeter, rest: Counters, before: PodSample, now: 
   const { limitBytes = Infinity } = last;
   const peak = isFarBelow(limitBytes, estimate) ? estimate : Math.min(limitBytes, estimate);
   counters.peakChargedBytes = podPeak === undefined ? undefined : peak;
-  run.add(counters, now.at, hugeBytes);
+  run.add(counters, now.at, hugeBytes, now.lull);
 
   // A burst below the pod's earlier peak leaves no trace but its page faults.
   const allocated = Math.max(0, rest.faultedBytes) + Math.max(0, rest.chargedBytes) + hugeBytes;

@@ -5,6 +5,7 @@ import { subfolders } from "../cgroups/hierarchy.ts";
 import { containerIdOf } from "../cgroups/names.ts";
 import type { CounterReader, Counters } from "./counters.ts";
 import type { PodMeter } from "./pod-meter.ts";
+import type { Lull } from "./run-meter.ts";
 
 export const FAST_MS = SECOND / 4;
 /** A container this young may be a short one, which gets few samples. */
@@ -29,6 +30,7 @@ export class PodSampler {
   private unwatch: Cancel | undefined;
   private youngUntil = -Infinity;
   private polledCpuMs = 0;
+  private lull: Lull | undefined;
   /** The latest sample came after the latest poll, and may have fallen within an allocation. */
   private isSampleNew = false;
   /** By container id, its CPU time when all its counters were last read. */
@@ -63,12 +65,13 @@ export class PodSampler {
     const quietDueAt = Math.ceil((now + SECOND) / pollMs) * pollMs;
     this.dueAt = isYoung ? now + FAST_MS : isQuiet && this.unwatch ? quietDueAt : now + SECOND;
     const { last } = this.meter;
-    return (
+    const isWorthwhile =
       !last ||
       hasMemoryMoved ||
       now - last.at >= heartbeatMs ||
-      cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS)
-    );
+      cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS);
+    if (!isWorthwhile) this.lull = { until: now, cpuMs: cpuMs - last.pod.cpuMs };
+    return isWorthwhile;
   }
 
   /** `isFull` also reads the containers that have hardly run. Returns false if the pod's cgroup is not there. */
@@ -92,7 +95,8 @@ export class PodSampler {
     if (containers.size < ids.length) pod = this.reader.all(path);
     if (!pod) return false;
     for (const id of this.readAtCpuMs.keys()) if (!containers.has(id)) this.readAtCpuMs.delete(id);
-    this.meter.add({ pod, containers, nodeHugeBytes: this.reader.nodeHugeBytes(), at: now });
+    this.meter.add({ pod, containers, nodeHugeBytes: this.reader.nodeHugeBytes(), at: now, lull: this.lull });
+    this.lull = undefined;
     this.isSampleNew = true;
     if (now < this.youngUntil) this.dueAt = Math.min(this.dueAt, now + FAST_MS);
     return true;

@@ -20,6 +20,12 @@ interface Sample {
   at: number;
 }
 
+/** From the last sample until this time, the whole pod used only this much CPU. */
+export interface Lull {
+  until: number;
+  cpuMs: number;
+}
+
 /** Whether a figure that could be as high as `most` is too uncertain to be given as exact. */
 export function isFarBelow(known: number, most: number): boolean {
   return most > known * 1.1 + 4 * 2 ** 20;
@@ -56,7 +62,7 @@ export class RunMeter {
   }
 
   /** `hugeBytes` could have been allocated since the last sample, besides what the counters show. */
-  add(counters: Counters, at: number, hugeBytes: number): void {
+  add(counters: Counters, at: number, hugeBytes: number, lull?: Lull): void {
     const { usage } = this;
     const before = this.last;
     const sample = { counters, at };
@@ -78,6 +84,10 @@ export class RunMeter {
       this.cores = Math.max(0, counters.cpuMs - this.coresFrom.counters.cpuMs) / windowMs;
       usage.peakCores = Math.max(usage.peakCores ?? 0, this.cores);
       this.coresFrom = sample;
+    }
+    if (lull && windowMs > STEADY_WINDOW_MS) {
+      const busyMs = counters.cpuMs - before.counters.cpuMs - lull.cpuMs;
+      usage.peakCores = Math.max(usage.peakCores ?? 0, busyMs / Math.max(SECOND, at - lull.until));
     }
     if (at - this.paceFrom.at >= PACE_WINDOW_MS) {
       this.pace = paceOf(this.paceFrom.counters, counters, at - this.paceFrom.at, this.pace ?? {});
