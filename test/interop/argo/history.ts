@@ -4,20 +4,42 @@ import { join } from "node:path";
 import { ref } from "../../harness/api.ts";
 import { cause } from "../../harness/explainer.ts";
 import { listRecords, recordOf, startRecorder } from "../../harness/recorder.ts";
-import type { Case } from "../case.ts";
-import { oneStep, shell, submit } from "./workflows.ts";
+import type { Case, Side } from "../case.ts";
+import { nodesOf, oneStep, shell, submit } from "./workflows.ts";
 
 const SECRET = "hunter2-secret";
 const podGC = { strategy: "OnPodCompletion" };
 const AT_ONCE = { podGC, ttlStrategy: { secondsAfterCompletion: 0 } };
 
+/** Without the `argo` command, this does what it does to a workflow of steps whose last one has failed. */
+async function retry({ cluster, release, namespace, api }: Side, name: string) {
+  const argo = join(release.dir, "argo");
+  if (existsSync(argo)) return cluster.node.run([argo, "retry", name, `--namespace=${namespace}`]);
+  const workflow = await api.get(ref("Workflow", name));
+  const failed = nodesOf(workflow).filter(({ phase }) => phase === "Failed");
+  const [step] = failed.filter(({ type }) => type === "Pod");
+  const reset = ({ children }) => ({
+    phase: "Running",
+    message: null,
+    finishedAt: null,
+    children: children.filter((id) => id !== step.id),
+  });
+  const nodes = Object.fromEntries(failed.map((node) => [node.id, node === step ? null : reset(node)]));
+  const query = { labelSelector: `workflows.argoproj.io/workflow=${name}`, fieldSelector: "status.phase=Failed" };
+  for (const pod of await api.list("Pod", query)) await api.delete(pod).then(() => api.waitGone(pod));
+  const startedAt = new Date().toISOString().replace(/\.\d+/, "");
+  return api.patch(workflow, {
+    metadata: { labels: { "workflows.argoproj.io/completed": null, "workflows.argoproj.io/phase": "Running" } },
+    status: { phase: "Running", message: null, startedAt, finishedAt: null, conditions: null, nodes },
+  });
+}
+
 export const history: Case = {
   name: "history",
   wave: "faults",
   agentOnly: true,
-  skip: ({ dir }) => (existsSync(join(dir, "argo")) ? undefined : "its folder has no `argo` command"),
   async run(side) {
-    const { cluster, release, namespace, api } = side;
+    const { cluster, namespace, api } = side;
     const recorder = await startRecorder(cluster, namespace);
     try {
       const work = { name: "work", container: shell("sleep 2; exit 3") };
@@ -35,7 +57,7 @@ export const history: Case = {
       await submit(side, "bad-when", { ...twoSteps(fetch, when), ...password, ...AT_ONCE });
       await submit(side, "retried", twoSteps(fetch, { name: "load", template: "work" }));
       const first = await recordOf(api, "retried");
-      await cluster.node.run([join(release.dir, "argo"), "retry", "retried", `--namespace=${namespace}`]);
+      await retry(side, "retried");
       const second = await recordOf(api, "retried", 2);
       for (const name of ["gone", "well", "no-pod", "bad-when"]) {
         await recordOf(api, name);
