@@ -1,4 +1,7 @@
 import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { explainLines } from "../../../agent/cli/view/explain.ts";
+import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { readRecordedAnswer, readRunSummary, toRunRecord } from "../../../agent/runs/run-record.ts";
 import { ask, at, exited, meta, pod } from "../explain/objects.ts";
 
@@ -41,4 +44,19 @@ test("a record that is damaged, or of a later version, is not read", () => {
     [{ version: 2 }, { finishedAt: "soon" }].map((change) => readRunSummary({ spec: { ...spec, ...change } })),
   ).toEqual([undefined, undefined]);
   expect(readRecordedAnswer({ spec: { ...spec, answer: "AAAA" } })).toBeUndefined();
+});
+
+// Never edit the fixture: clusters hold records like it. It is of a real Job with a TTL of 0.
+test("a record of version 1 opens whole, and the same attempt still gets its name", async () => {
+  const stored = await Bun.file(join(import.meta.dir, "../../fixtures/run-record-v1.json")).json();
+  const { answer: _, ...fields } = stored.spec;
+  expect(readRunSummary(stored)).toEqual(fields);
+  const answer = readRecordedAnswer(stored);
+  expect(answer.steps).toMatchObject([
+    { name: "load", exitCode: 3, pod: { node: "node-1" }, usage: { succeeded: false } },
+  ]);
+  expect(explainLines(answer, new Terminal(100, false), Date.parse(fields.finishedAt)).join("\n")).toContain(
+    "exited 3",
+  );
+  expect(toRunRecord(answer, fields).metadata).toMatchObject(stored.metadata);
 });
