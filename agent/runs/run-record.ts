@@ -86,6 +86,7 @@ export const TIME = v.pipe(v.string(), v.isoTimestamp());
 const summary = v.object({
   ...{ version: v.literal(HISTORY_VERSION), kind: v.string(), name: v.string(), uid: v.string() },
   ...{ template: v.string(), aliases: v.optional(v.array(v.string())), schedule: text },
+  templateSource: v.fallback(v.optional(v.picklist(["annotation", "reference", "generateName", "name"])), undefined),
   ...{ verdict: v.picklist(["succeeded", "failed"]), trouble: v.boolean() },
   ...{ reason: text, class: v.optional(v.picklist(CAUSE_CLASSES)), summary: text, step: text },
   ...{ startedAt: TIME, finishedAt: TIME, seconds: v.number() },
