@@ -21,6 +21,7 @@ export interface Reading {
 }
 
 const CANNOT_EXECUTE = 126;
+const SCRIPT = /\.(?:sh|bash|py|pl|rb)$/;
 const MOST_HEAP_PERCENT = 75;
 
 const certain = (cause: Finding): Reading => ({ cause, isCertain: true });
@@ -120,13 +121,15 @@ function denied(failure: Failure): Reading | undefined {
   // A file that is not executable is denied to every user.
   if (!user || !complaint.path || code === CANNOT_EXECUTE) return undefined;
   const { path, mount } = locate(failure);
-  const isCertain = isPlaced(failure);
+  // A caller may turn that code into one of its own.
+  const mayLackMode = SCRIPT.test(complaint.path);
+  const isCertain = isPlaced(failure) && !mayLackMode;
   if (!mount || !path)
     return isKernels(path)
       ? undefined
       : { cause: causes.imageDenied(who, user, /^\/\.\w/.test(path ?? "")), isCertain };
   const cause = deniedInVolume(who, user, path, mount, setup);
-  return cause && certain(cause);
+  return cause && { cause, isCertain: !mayLackMode };
 }
 
 function deniedInVolume(

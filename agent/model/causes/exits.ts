@@ -13,7 +13,7 @@ export interface Exit {
 }
 
 const SIGNAL_BASE = 128;
-const READ_THE_LOG = "Start with its log.";
+const READ_THE_LOG = "Start with its log. If that says nothing, run its command by hand in the same image.";
 
 const MEANINGS: Record<number, [meaning: string, fix: string]> = {
   0: ["success, under a restartPolicy of Always", "For work that ends, use restartPolicy Never or OnFailure."],

@@ -26,9 +26,18 @@ export const COMPLAINT_FORMS = {
   denied: /Permission denied|\bAccessDeniedException: \//i,
 } satisfies Record<string, RegExp>;
 
-/** The same words, about a test's expectation, another machine, a socket, or a limit that is no disk's. */
-export const LOOK_ALIKE =
-  /\bassert|\bexpected\b|^remote: |^(?:scp|sftp|ssh)\b|\(publickey|\bserver\b[: ]|\brpc error|\bHTTP\b|\b(?:GET|POST|PUT) \/|\w:\/\/|\b(?:psycopg2?|pymysql|paramiko)\b|\bERROR: {2}|\b(?:listen|dial|bind|connect)\b[ :(]|\.sock\b|inotify|file watchers/i;
+/** The same words, about something else. */
+export const LOOK_ALIKES = {
+  "a test's expectation": /\bassert|\bexpected\b|, want /i,
+  "another machine":
+    /^remote: |^(?:scp|sftp|ssh)\b|^rsync: \[receiver\]|\(publickey|\bserver\b[: ]|\brpc error|\bHTTP\b|\b(?:GET|POST|PUT) \/|\w:\/\/|\b(?:psycopg2?|pymysql|paramiko)\b|\bERROR: {2}|\bexecutor \d|Error\([45]\d\d\b/i,
+  "a socket": /\b(?:listen|dial|bind|connect)\b[ :(]|\.sock\b/i,
+  "the limit on watched files": /inotify|file watchers|, watch '/i,
+  "a GPU's memory": /\bCUDA (?:error|out of memory)|\btorch\.(?:cuda\.)?OutOfMemoryError/,
+  "a GPU's driver, which the node provides": /\blib(?:cuda|nvidia-[\w-]{1,30})\.so/,
+  "a library that is optional": /\bdlerror: /,
+  "a file that is not executable": /\bfork\/exec \S{1,300}: permission denied|\bCannot run program .{1,300}error=13/,
+};
 
 const MESSAGE = "(?:Permission denied|No space left|Disk quota|Read-only file)";
 
@@ -84,7 +93,7 @@ export function findComplaint(lines: LogLine[]): Complaint | undefined {
 
 function readComplaint(line: string): Omit<Complaint, "isLast"> | undefined {
   const [kind] = FORMS.find(([, pattern]) => pattern.test(line)) ?? [];
-  if (!kind || LOOK_ALIKE.test(line)) return undefined;
+  if (!kind || Object.values(LOOK_ALIKES).some((pattern) => pattern.test(line))) return undefined;
   const path = PATH_FORMS.map((pattern) => pattern.exec(line)?.[1]).find((word) => word && word !== "standard output");
   return { kind, path: kind === "no-temp-folder" ? "/tmp/" : path };
 }

@@ -54,12 +54,16 @@ export const ERROR_FORMS: Record<string, ErrorForm> = {
     line: /: error while loading shared libraries: |^Error loading shared library |: version `\w{1,20}_[\d.]{1,12}' not found/,
   },
   "Git error": { line: /^fatal: / },
+  curl: { line: /^curl: \(\d{1,3}\) /, isLoose: true },
+  kubectl: { line: /^Error from server[ :]/, isLoose: true },
 
   "C, C++, Java or mypy diagnostic": { line: /^\S{1,200}:\d{1,6}: (?:fatal )?error: / },
   "Go diagnostic": { line: /^\S{1,200}\.go:\d{1,6}:\d{1,4}: / },
   "Rust diagnostic": { line: /^error(?:\[E\d{4}\])?: /, after: /^ {1,8}--> / },
   "TypeScript or C# diagnostic": { line: /\berror (?:TS|CS)\d{4,5}: / },
   "Kotlin diagnostic": { line: /^e: (?:file:)?\// },
+  sbt: { line: /^\[error\] \S{1,300}:\d{1,6}:/ },
+  ESLint: { line: /^ {2,6}\d{1,6}:\d{1,4} {2,6}error {2}/ },
   linker: { line: /: (?:undefined reference to|multiple definition of) |\bld: cannot find / },
   make: { line: /^g?make(?:\[\d{1,3}\])?: \*\*\* No |^\S{1,200}:\d{1,6}: \*\*\* / },
   Maven: { line: /^\[ERROR\] (?:Failed to execute |Plugin |The goal |\S{1,300}:\[\d| {2}\S)|<<< (?:FAILURE|ERROR)!/ },
@@ -75,6 +79,7 @@ export const ERROR_FORMS: Record<string, ErrorForm> = {
   "Jest, Vitest, Bun or Node test": {
     line: /^ {0,8}(?:FAIL {1,2}\S{1,200}\.[cm]?[jt]sx?\b|[●✕✖] (?!Console|failing tests)|\(fail\) )/,
   },
+  Mocha: { line: /^ {5}\w{0,60}Error(?: \[\w{1,60}\])?: / },
   RSpec: { line: /^rspec \S{1,200}:\d/ },
 };
 

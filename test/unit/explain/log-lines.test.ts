@@ -88,6 +88,12 @@ test("of many errors, the first two and the last three are kept", () => {
 });
 
 test.each([
+  ["curl: (6) Could not resolve host: example.invalid", true],
+  ['Error from server (NotFound): jobs.batch "load" not found', true],
+  ["[error] /src/Cart.scala:3:1: not found: value total", true],
+  ["  3:1  error  'total' is not defined  no-undef", true],
+  ["  3:1  warning  'total' is never used  no-unused-vars", false],
+  ["     AssertionError: expected 3 to equal 4", true],
   ["2030-01-01T00:00:00.123Z panic: no config", true],
   ["[rank3]: RuntimeError: NCCL timed out", true],
   ['{"level":"error","msg":"no such table"}', true],

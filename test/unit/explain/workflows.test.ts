@@ -40,7 +40,7 @@ test("a failure reads from the verdict down to the fix", async () => {
     `Cause   ContainerFailed: container "main" exited 3.`,
     "Step    load: failed 1m ago (pod etl-work-1 on n1)",
     "Log     | no such table",
-    "Fix     Start with its log.",
+    "Fix     Start with its log. If that says nothing, run its command by hand in the same image.",
     "",
     "Step    index: cut short 50s ago (pod etl-work-2; deleted)",
     "",
