@@ -10,7 +10,7 @@ import { loadConfig } from "../config/load.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { advise } from "../sizing/advice.ts";
 import { command } from "./command.ts";
-import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, VERDICT_CONFIG } from "./flags.ts";
+import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
 import { print, Terminal, toJson, warn } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
@@ -25,6 +25,7 @@ export default command({
   flags: {
     ...CLUSTER_FLAGS,
     "all-namespaces": ALL_NAMESPACES,
+    selector: { ...SELECTOR, help: "only the steps of the runs that have these labels, as in team=data" },
     limits: { help: "suggest tight memory limits too, which kill a step that outgrows its past runs" },
     prometheus: { value: "URL", help: "read the figures there, and not in the cluster" },
     since: { value: "DURATION", help: `how far back to read (all of history, or ${DEFAULT_SINCE} in Prometheus)` },
@@ -40,6 +41,9 @@ export default command({
   async run(flags, [name]): Promise<number> {
     const isEverywhere = flags["all-namespaces"];
     if (isEverywhere && flags.namespace !== undefined) throw new UserError("give -n or -A, not both");
+    if (flags.selector && name !== undefined) throw new UserError("give a name or -l, not both");
+    if (flags.selector && flags.prometheus !== undefined)
+      throw new UserError("Prometheus does not have the runs' labels; give a template's name in place of -l");
     const engines = withBuiltIn((await loadConfig(flags.config)).engines);
     let namespace = flags.namespace;
     let found: UsageReading;
@@ -48,7 +52,7 @@ export default command({
       const periodMs = flags.since === undefined ? Infinity : sinceMsOf(flags.since);
       const cluster = await openCluster(flags, engines);
       namespace = cluster.namespace;
-      found = await readFromCluster(cluster, name, Math.max(0, Date.now() - periodMs));
+      found = await readFromCluster(cluster, name, Math.max(0, Date.now() - periodMs), flags.selector);
       if (found.allTotals.length === 0) await cluster.checkNamespace();
       whyNone = "a step is known from its end, and without the recorder only until its pod and its Event are gone";
     } else {
@@ -71,6 +75,9 @@ export default command({
     warn(warnings);
     if (name !== undefined && allTotals.length === 0) {
       throw new NotFoundError(`nothing named "${clean(name)}" was measured in ${place}; ${whyNone}`);
+    }
+    if (flags.selector && allTotals.length === 0) {
+      throw new NotFoundError(`no run in ${place} has the labels ${clean(flags.selector)} and a measured step`);
     }
     const steps = advise(allTotals, { tightLimits: flags.limits, bounds, withoutFigures, otherResources });
     const notes = bounds || steps.length === 0 ? [] : [NO_CLUSTER];

@@ -79,6 +79,8 @@ function stemOf(text: string): string {
 function unknownKind(text: string, name: string, engines: readonly EngineDeclaration[]): UserError {
   const words = [...KINDS, ...engines].map((known) => known.name.toLowerCase());
   const guess = suggest(stemOf(text), words);
-  const hint = guess ? `did you mean ${guess}?` : `a namespace goes after -n, as in ${name} -n ${text}`;
+  const hint = guess
+    ? `did you mean ${guess}?`
+    : `a namespace goes after -n, as in ${name} -n ${text}, and a template is asked for by its name alone`;
   return new UserError(`explain knows ${words.join(", ")}, and not "${text}"; ${hint}`);
 }

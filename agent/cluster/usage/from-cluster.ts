@@ -11,6 +11,7 @@ import { readFromHistory } from "./from-history.ts";
 import { collectOtherResources } from "./other-resources.ts";
 import { readBounds } from "./read-bounds.ts";
 import { readTemplates } from "./read-templates.ts";
+import { selectRuns } from "./select-runs.ts";
 import { readStepPods, type StepPod } from "./step-pods.ts";
 
 export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFigures" | "otherResources"> {
@@ -18,18 +19,24 @@ export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFig
   warnings: string[];
 }
 
-/** Adds up history, and the pods and Events that it lacks. A name picks steps, each of which still rests on all of its runs. */
+/**
+ * Adds up history, and the pods and Events that it lacks. A name or a label selector picks steps, each of which still
+ * rests on all of its runs.
+ */
 export async function readFromCluster(
   cluster: ClusterReader,
   name: string | undefined,
   sinceMs: number = 0,
+  labelSelector?: string,
 ): Promise<UsageReading> {
   const [{ pods, warnings }, history] = await Promise.all([
     readStepPods(cluster),
     readFromHistory(cluster, name, sinceMs),
   ]);
-  const { allTotals, picked } = history;
-  warnings.push(...history.warnings);
+  const selected = labelSelector ? await selectRuns(cluster, labelSelector) : undefined;
+  const { allTotals } = history;
+  const picked = selected ? new Set<string>() : history.picked;
+  warnings.push(...history.warnings, ...(selected?.warnings ?? []));
   if (pods.length + allTotals.size === 0) return { allTotals: [], warnings };
   const [owners, admission, isRecorded] = await Promise.all([
     readTemplates(cluster, pods),
@@ -38,7 +45,9 @@ export async function readFromCluster(
   ]);
   for (const pod of pods) {
     const { key, aliases } = owners.templates.identify(pod);
-    if (name === undefined || isNamed(pod, [key.template, key.step, ...aliases], name)) picked.add(stepKeyId(key));
+    const isPicked =
+      selected?.hasPod(pod) ?? (name === undefined || isNamed(pod, [key.template, key.step, ...aliases], name));
+    if (isPicked) picked.add(stepKeyId(key));
     const { usage, beganMs } = pod;
     if (typeof usage === "string" || beganMs < sinceMs || isRecorded(pod, key)) continue;
     const layout = findPodLayout(usage);
@@ -47,7 +56,7 @@ export async function readFromCluster(
     }
   }
   return {
-    allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row))),
+    allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row)) || selected?.hasTemplate(row)),
     bounds: admission.bounds,
     withoutFigures: countWithoutFigures(pods, owners.templates),
     otherResources: collectOtherResources(pods, owners.templates),

@@ -7,8 +7,10 @@ import { followRun } from "../../../agent/cluster/follow-run.ts";
 import { selectTargets } from "../../../agent/cluster/list-runs.ts";
 import { retrying } from "../../../agent/cluster/retrying.ts";
 import { survey } from "../../../agent/cluster/stuck.ts";
+import { readFromCluster } from "../../../agent/cluster/usage/from-cluster.ts";
 import { withBuiltIn } from "../../../agent/engines/index.ts";
 import { parseTarget, parseTargets } from "../../../agent/runs/target.ts";
+import { podUsage } from "../advice/runs.ts";
 import { instantClock } from "./instant-clock.ts";
 import {
   ask,
@@ -67,6 +69,39 @@ test("a label selector picks runs for both commands", async () => {
   await expect(selected(["wf"], "team=x")).rejects.toBeInstanceOf(NotFoundError);
   await expect(selected(["a"], "team=x")).rejects.toThrow("takes the place of names");
   expect(await survey(clusterOf(objects), DEFAULTS, "!team")).toMatchObject({ unfinished: 1, runs: [{ name: "b" }] });
+});
+
+const fromTemplate = (name, template, second, labels = {}) => ({
+  metadata: meta(name, undefined, { creationTimestamp: at(second), labels }),
+  spec: { workflowTemplateRef: { name: template } },
+  status: { phase: "Running" },
+});
+
+test("a template's name means its latest run, unless a run has that name", async () => {
+  const workflows = [fromTemplate("a", "etl", 0), fromTemplate("b", "etl", 5), fromTemplate("c", "train", 9)];
+  for (const target of ["etl", "wf/etl"]) expect((await ask(target, { workflows })).name).toBe("b");
+  expect((await ask("etl", { workflows: [...workflows, fromTemplate("etl", "other", 1)] })).name).toBe("etl");
+  await expect(ask("job/etl", { workflows })).rejects.toBeInstanceOf(NotFoundError);
+  expect(() => parseTarget(["workflowtemplate/etl"])).toThrow("by its name alone");
+});
+
+test("a label selector picks the steps of usage, which still rest on all of their runs", async () => {
+  const workflows = [
+    fromTemplate("a", "etl", 0, { team: "x" }),
+    fromTemplate("b", "etl", 1),
+    fromTemplate("c", "train", 2, { team: "y" }),
+  ];
+  const pods = workflows.map(({ metadata: { name } }) => {
+    const usage = podUsage({}, { template: name, owner: { kind: "Workflow", name, uid: name } });
+    const annotations = { "stepwarden/usage": JSON.stringify(usage) };
+    return pod(meta(`${name}-p`, `Workflow/${name}`, { annotations }), "Succeeded", { main: exited(0) });
+  });
+  const read = async (selector, more = {}) =>
+    (await readFromCluster(clusterOf({ workflows, pods, ...more }), undefined, 0, selector)).allTotals;
+  expect(await read("team=x")).toMatchObject([{ template: "etl", totals: { runs: 2 } }]);
+  expect(await read("team=x", { pods: pods.slice(1) })).toMatchObject([{ template: "etl", totals: { runs: 1 } }]);
+  expect(await read("team=z")).toEqual([]);
+  await expect(read("team=x", { workflows: 403 })).rejects.toBeInstanceOf(NoAnswerError);
 });
 
 test("a mistyped namespace is an error, and a mistyped name gets a suggestion", async () => {
