@@ -39,7 +39,12 @@ export class Release {
   }
 
   async uninstall(): Promise<void> {
-    await this.helm("uninstall");
+    await this.helm("uninstall").catch(async (error) => {
+      const hooks = await this.t.api.list("Pod", { labelSelector: "app.kubernetes.io/component=sweeper" });
+      throw new Error(
+        [error.message, ...(await Promise.all(hooks.map((pod) => this.t.api.logs(pod, "sweeper"))))].join("\n"),
+      );
+    });
     this.removed = true;
   }
 
