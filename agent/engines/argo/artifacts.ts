@@ -30,7 +30,7 @@ const STORE_FAULTS: [RegExp, (what: string) => Finding][] = [
   [/bucket (does not|doesn't) exist(?!<)|ContainerNotFound/, bucketMissing],
   [/x509:|tls:|HTTP response to HTTPS/, storeUntrusted],
   [
-    /Access ?Denied|Access Key Id|signature we calculated|\b40[13]\b|[Aa]uthentication(Failed| required)|[Aa]uthorization(Failure|Permission| failed)|unable to authenticate|NoCredentialProviders|token has expired|invalid_grant/,
+    /Access ?Denied|Access Key Id|signature we calculated|(?<!\S)40[13]\b|[Aa]uthentication(Failed| required)|[Aa]uthorization(Failure|Permission| failed)|unable to authenticate|NoCredentialProviders|token has expired|invalid_grant/,
     storeRefuses,
   ],
   [

@@ -225,3 +225,38 @@ test("a cause is followed along a chain of Workflows, but not in a circle or wit
   const circle = await ask("wf/w0", await chain(2, "w0"));
   expect(circle).toMatchObject({ verdict: "running", steps: [{ progress: 'waiting for Workflow "w1"' }] });
 });
+
+// No such run was captured. The containers' ends and the node's message follow the source of 4.1.
+test.each(["wf/input-missing", "pod/input-missing-work-315403991"])(
+  "in the init-less layout, main's 65 gives way to the supervisor's error: %s",
+  async (target) => {
+    const objects = await load("input-missing");
+    const [{ spec, status }] = objects.pods;
+    const { terminated } = status.initContainerStatuses[0].state;
+    const main = {
+      ...terminated,
+      exitCode: 65,
+      message: `supervisor reported pre-main failure: ${terminated.message}`,
+    };
+    spec.containers.find(({ name }) => name === "wait").name = "supervisor";
+    spec.initContainers = [];
+    status.initContainerStatuses = [];
+    status.containerStatuses = [
+      { name: "main", state: { terminated: main } },
+      { name: "supervisor", state: { terminated } },
+    ];
+    nodeOf(objects).message = `supervisor: Error (exit code 64): ${terminated.message}`;
+    expect((await ask(target, objects)).cause).toMatchObject(cause("ArtifactFailed", '"rows" does not exist'));
+  },
+);
+
+test.each([
+  ['Get "http://store/shards/403.csv": dial tcp 10.0.0.7:80: connect: connection refused', "cannot be reached"],
+  ["403 Forbidden", "access was refused"],
+  ["googleapi: Error 401: Invalid Credentials", "access was refused"],
+])("a number in an artifact's address is no HTTP status: %s", async (error, words) => {
+  const answer = await answerFor("store-unreachable", 0, (objects) => {
+    nodeOf(objects).message = `init: Error (exit code 64): artifact rows failed to load: ${error}`;
+  });
+  expect(answer.cause).toMatchObject(cause("ArtifactFailed", words));
+});
