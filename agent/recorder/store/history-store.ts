@@ -1,18 +1,17 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { RunRecord, TemplateRecord } from "../../../proto/history.ts";
-import { OPEN_LABEL, RUN_RECORDS, STEP_LOGS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
-import { DAY, MINUTE, SECOND, sleep } from "../../base/clock.ts";
+import { OPEN_LABEL, RUN_RECORDS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
+import { MINUTE, SECOND, sleep } from "../../base/clock.ts";
 import type { Resource } from "../../base/resources.ts";
 import { msOf } from "../../base/time.ts";
-import { scopesOf } from "../../kube/call.ts";
-import { type List, listReader } from "../../kube/list-reader.ts";
-import { type Failure, isKindMissing, isTransient, type Reply } from "../../kube/reply.ts";
-import { isWatchedNamespace } from "../../model/policy.ts";
+import { type Failure, isTransient, type Reply } from "../../kube/reply.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import { attemptsSince, readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
 import { type Entry, Ledger } from "./ledger.ts";
+import { listStored, RESOURCES } from "./list-stored.ts";
 import { LogRoom, toLogEntry } from "./log-room.ts";
 import { type StoreOptions, sizeOf } from "./options.ts";
+import { Pruner } from "./pruner.ts";
 import { TemplateBooks } from "./template-books.ts";
 
 export interface FinishedRun {
@@ -22,8 +21,6 @@ export interface FinishedRun {
   newSteps: StepAnswer[];
 }
 
-const RESOURCES = { run: RUN_RECORDS, template: TEMPLATE_RECORDS, log: STEP_LOGS };
-const LONGEST_LOG_MS = 7 * DAY;
 /** Runs' records and logs leave this much free, so that a template's totals can be written before a record goes. */
 const RESERVE_BYTES = 96 * 1024;
 /** Above this share of `maxSize` records are dropped at leisure, so that a new one seldom waits for room. */
@@ -43,12 +40,9 @@ export class HistoryStore {
   private readonly ledger = new Ledger();
   private readonly books: TemplateBooks;
   private readonly logRoom: LogRoom;
-  /** Records that are on their way, and must not be deleted before they arrive. */
-  private readonly sending = new Set<Entry>();
+  private readonly pruner: Pruner;
   /** Records that were sent, with no reply to say whether they arrived. */
   private readonly doubtful = new WeakSet<Entry>();
-  /** Until when an object that could not be deleted is passed over. */
-  private readonly undeletable = new WeakMap<Entry, number>();
   private expired: Entry[] = [];
   private readonly dueMs = { room: 0, expiry: 0, recount: 0, logs: 0 };
   private queue: Promise<unknown> = Promise.resolve();
@@ -59,6 +53,7 @@ export class HistoryStore {
       this.ledger,
       (bytes) => bytes <= 0 || bytes <= this.freeBytes + RESERVE_BYTES,
     );
+    this.pruner = new Pruner(options, this.ledger, this.books);
     this.logRoom = new LogRoom(options);
   }
 
@@ -77,7 +72,8 @@ export class HistoryStore {
       resource: Resource,
       take: (object: T) => void,
     ): Promise<void> => {
-      while (!signal.aborted && !(await this.list(resource, false, take))) await sleep(clock, 2 * SECOND, signal);
+      while (!signal.aborted && !(await listStored(this.options, resource, false, take)))
+        await sleep(clock, 2 * SECOND, signal);
     };
     await listAll(TEMPLATE_RECORDS, (record: TemplateRecord) => this.books.restore(record));
     this.books.finishRestoring();
@@ -109,13 +105,13 @@ export class HistoryStore {
     this.doubtful.add(entry);
     const hasRoom = await this.inTurn(async () => {
       while (this.freeBytes < entry.bytes - (this.ledger.find(entry)?.bytes ?? 0))
-        if (!(await this.dropNext())) return false;
+        if (!(await this.pruner.dropNext())) return false;
       this.ledger.set(entry);
-      this.sending.add(entry);
+      this.pruner.sending.add(entry);
       return true;
     });
     const reply = hasRoom && mayWrite() ? await this.write(record) : NO_ROOM;
-    this.sending.delete(entry);
+    this.pruner.sending.delete(entry);
     if (!reply.ok && reply.status !== 409) {
       if (!known && !isTransient(reply)) this.ledger.delete(entry);
       return reply;
@@ -170,63 +166,24 @@ export class HistoryStore {
     if (isDue("room", ROOM_MS)) await logRoom.renew(() => this.freeBytes);
     if (logRoom.hasRipeClaims && isDue("logs", 20 * SECOND)) await this.recount("log");
     if (isDue("recount", RECOUNT_MS)) for (const type of ["run", "template", "log"] as const) await this.recount(type);
-    if (this.expired.length === 0 && isDue("expiry", EXPIRY_MS)) this.expired = this.findExpired();
+    if (this.expired.length === 0 && isDue("expiry", EXPIRY_MS)) this.expired = this.pruner.findExpired();
     await this.inTurn(async () => {
       const [book] = books.due();
       if (book) await books.save(book);
       const old = this.expired.pop();
-      if (old && this.ledger.find(old) === old) await this.drop(old);
+      if (old && this.ledger.find(old) === old) await this.pruner.drop(old);
       else if (this.freeBytes < logRoom.missingBytes + config.history.maxBytes * (1 - COMFORTABLE_SHARE))
-        await this.dropNext();
+        await this.pruner.dropNext();
     });
-  }
-
-  /** The oldest comes last. */
-  private findExpired(): Entry[] {
-    const { api, config } = this.options;
-    const { retentionMs } = config.history;
-    const longest = {
-      run: retentionMs,
-      log: Math.min(retentionMs, LONGEST_LOG_MS),
-      template: 2 * this.books.horizonMs,
-    };
-    return this.ledger
-      .all()
-      .filter((entry) => api.serverTime - entry.timeMs > longest[entry.type] && this.mayGo(entry))
-      .sort((a, b) => b.timeMs - a.timeMs);
-  }
-
-  private mayGo(entry: Entry): boolean {
-    return (this.undeletable.get(entry) ?? 0) <= this.options.api.serverTime && !this.sending.has(entry);
-  }
-
-  private async dropNext(): Promise<boolean> {
-    const entry = this.ledger.pick(this.options.api.serverTime, (each) => this.mayGo(each));
-    return !!entry && this.drop(entry);
-  }
-
-  /** Resolves to whether it is worth going on. */
-  private async drop(entry: Entry): Promise<boolean> {
-    const { api, log, mayWrite } = this.options;
-    const { type, namespace, name } = entry;
-    await this.books.prepareToDrop(entry);
-    if (!mayWrite()) return false;
-    const reply = await api.send({ verb: "delete", resource: RESOURCES[type], namespace, name });
-    if (reply.ok || reply.status === 404) {
-      this.ledger.delete(entry);
-      this.books.forget(entry);
-      return true;
-    }
-    log.write("warn", { namespace, detail: reply.message }, "history cannot be pruned", namespace);
-    if (!isTransient(reply)) this.undeletable.set(entry, api.serverTime + 10 * MINUTE);
-    return !isTransient(reply);
   }
 
   /** Learns of the logs that agents have written, and of all that others have deleted. */
   private async recount(type: Entry["type"]): Promise<boolean> {
     const listedMs = this.options.api.serverTime;
-    const missing = new Set(this.ledger.all().filter((entry) => entry.type === type && !this.sending.has(entry)));
-    const isListed = await this.list(RESOURCES[type], true, ({ metadata }) => {
+    const missing = new Set(
+      this.ledger.all().filter((entry) => entry.type === type && !this.pruner.sending.has(entry)),
+    );
+    const isListed = await listStored(this.options, RESOURCES[type], true, ({ metadata }) => {
       const known = this.ledger.find({ type, namespace: metadata.namespace ?? "", name: metadata.name ?? "" });
       if (known) missing.delete(known);
       else if (type === "log") this.ledger.set(toLogEntry(metadata));
@@ -237,37 +194,6 @@ export class HistoryStore {
       if (this.ledger.find(entry) !== entry) continue;
       this.ledger.delete(entry);
       this.books.forget(entry);
-    }
-    return true;
-  }
-
-  /** Resolves to whether all were listed. A kind that is not installed, or a namespace that is not granted, holds none. */
-  private async list<T extends { metadata: V1ObjectMeta }>(
-    resource: Resource,
-    metadataOnly: boolean,
-    take: (object: T) => void,
-  ): Promise<boolean> {
-    const { api, config, log } = this.options;
-    const reader = listReader(
-      (object: T) => void (isWatchedNamespace(config, object.metadata.namespace ?? "") && take(object)),
-    );
-    for (const namespace of scopesOf(config.namespaces)) {
-      let next: string | undefined = "";
-      do {
-        const query: Record<string, string> = { limit: "1000", continue: next };
-        const reply: Reply<List<unknown>> = await api.send(
-          { verb: "list", resource, namespace, query, metadataOnly },
-          reader,
-        );
-        if (!reply.ok)
-          log.write(
-            isKindMissing(reply) ? "debug" : "warn",
-            { namespace, detail: reply.message },
-            `${resource.plural} cannot be listed`,
-          );
-        if (!reply.ok && (isTransient(reply) || reply.status === 410)) return false;
-        next = reply.ok ? reply.body.metadata?.continue : undefined;
-      } while (next);
     }
     return true;
   }

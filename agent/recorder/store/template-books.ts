@@ -1,4 +1,4 @@
-import type { Gap, Reach, RunRecord, TemplateRecord, TemplateTotals } from "../../../proto/history.ts";
+import type { RunRecord, TemplateRecord } from "../../../proto/history.ts";
 import {
   HISTORY_API_VERSION,
   HISTORY_VERSION,
@@ -9,19 +9,14 @@ import {
 } from "../../../proto/history.ts";
 import { DAY, MINUTE, SECOND } from "../../base/clock.ts";
 import { toLabelValue, toObjectName } from "../../base/label-value.ts";
-import { formatTime, msOf, timestampOf } from "../../base/time.ts";
+import { msOf } from "../../base/time.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
 import { readReach } from "../../runs/reach.ts";
-import {
-  joinTotals,
-  NO_TOTALS,
-  packTotals,
-  readTemplateSummary,
-  readTemplateTotals,
-  toTemplateTotals,
-} from "../../runs/template-totals.ts";
+import { readTemplateSummary, toTemplateTotals } from "../../runs/template-totals.ts";
+import { addUp, readCounted } from "./add-up.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import { type StoreOptions, sizeOf } from "./options.ts";
+import { type Book, Shelf } from "./shelf.ts";
 
 /** A template's record is written at most this often, however fast its runs finish. */
 const BATCH_MS = 10 * SECOND;
@@ -29,46 +24,6 @@ const RETRY_MS = MINUTE;
 const CHECK_MS = 5 * MINUTE;
 /** With many namespaces, the checks are spread to this pace. */
 const LEAST_CHECK_GAP_MS = 4 * SECOND;
-const MOST_COUNTED = 1500;
-const MOST_ALIASES = 10;
-const MOST_GAPS = 30;
-
-interface Addition {
-  hash: string;
-  finishedMs: number;
-  recordedMs: number;
-  hasFailed: boolean;
-  aliases: string[];
-  totals: TemplateTotals;
-}
-
-/** What is kept in memory of one template. Its totals are read from the server for each write. */
-export interface Book {
-  namespace: string;
-  template: string;
-  /** Runs that finished before this were counted by an earlier recorder. */
-  inheritedMs: number;
-  /** When each recently counted run finished, by the end of its record's name. */
-  counted: Map<string, number>;
-  unsaved: Addition[];
-  completeSinceMs: number;
-  failuresSinceMs: number;
-  /** When it should be written next, and the earliest that it may be. */
-  dueMs: number;
-  quietUntilMs: number;
-  /** A later release wrote its record, which is left alone. */
-  isForeign?: boolean;
-}
-
-/** What a namespace's users must be able to read of the recorder. One of its TemplateRecords carries it. */
-interface Shelf {
-  books: Map<string, Book>;
-  carrier?: Book;
-  checkedMs: number;
-  nextCheckMs: number;
-  gaps: Gap[];
-  forgottenMs: number;
-}
 
 /** Keeps each template's totals, and how far its history reaches. */
 export class TemplateBooks {
@@ -99,24 +54,11 @@ export class TemplateBooks {
     book.isForeign = record.spec.version > HISTORY_VERSION;
     book.inheritedMs = msOf(summary?.settledAt) ?? 0;
     book.counted = readCounted(summary?.counted);
-    if (!reach) return;
-    book.completeSinceMs = msOf(reach.completeSince) ?? 0;
-    book.failuresSinceMs = msOf(reach.failuresSince) ?? 0;
-    const shelf = this.shelfOf(namespace);
-    const checkedMs = msOf(reach.checkedAt) ?? 0;
-    if (checkedMs > shelf.checkedMs) Object.assign(shelf, { checkedMs, nextCheckMs: msOf(reach.nextCheckBy) ?? 0 });
-    if (!book.isForeign && (reach.gaps.length > 0 || !shelf.carrier)) shelf.carrier = book;
-    shelf.gaps.push(...reach.gaps);
-    shelf.forgottenMs = Math.max(shelf.forgottenMs, msOf(reach.forgottenUntil) ?? 0);
+    if (reach) this.shelfOf(namespace).restore(book, reach);
   }
 
-  /** The Lease knows of no gap from before it was made, nor that a namespace was left out for a time. */
   finishRestoring(): void {
-    const { since, until, gaps } = this.options.coverage();
-    const downMs = msOf(gaps.at(-1)?.from ?? until) ?? 0;
-    for (const shelf of this.shelves.values())
-      if (shelf.checkedMs < (msOf(since) ?? 0) || shelf.nextCheckMs < downMs)
-        shelf.gaps.push({ from: formatTime(shelf.checkedMs), to: until });
+    for (const shelf of this.shelves.values()) shelf.finishRestoring(this.options.coverage());
   }
 
   hasCounted({ metadata: { namespace, name }, spec }: RunRecord): boolean {
@@ -143,7 +85,7 @@ export class TemplateBooks {
     const hasNewGap = lastGapEnd !== this.lastGapEnd;
     this.lastGapEnd = lastGapEnd;
     for (const shelf of this.shelves.values()) {
-      const carrier = this.carrierOf(shelf);
+      const { carrier } = shelf;
       if (carrier && (hasNewGap || nowMs - shelf.checkedMs >= this.checkMs))
         carrier.dueMs = Math.min(carrier.dueMs, nowMs);
     }
@@ -173,20 +115,20 @@ export class TemplateBooks {
     this.unsaved -= book.unsaved.length;
     shelf.books.delete(template);
     shelf.forgottenMs = Math.max(shelf.forgottenMs, timeMs + SECOND);
-    const carrier = this.carrierOf(shelf);
+    const { carrier } = shelf;
     if (carrier) carrier.dueMs = Math.min(carrier.dueMs, this.options.api.serverTime);
     else if (shelf.books.size === 0) this.shelves.delete(namespace);
   }
 
   /** Adds the unsaved runs to what the server has. Doing so twice counts none twice. */
   async save(book: Book): Promise<void> {
-    const { api, log, mayWrite } = this.options;
+    const { api, config, coverage, log, mayWrite } = this.options;
     const { namespace, template } = book;
     const name = toObjectName(template, template);
     const call = { resource: TEMPLATE_RECORDS, namespace };
     const batch = [...book.unsaved];
     // A run that this time covers is in the batch, or in an earlier one.
-    const settledMs = (msOf(this.options.coverage().countedUntil) ?? 0) - OVERLAP_MS;
+    const settledMs = (msOf(coverage().countedUntil) ?? 0) - OVERLAP_MS;
     book.dueMs = Math.min(book.dueMs, api.serverTime);
     book.quietUntilMs = api.serverTime + RETRY_MS;
     const read = await api.send<TemplateRecord>({ ...call, verb: "get", name });
@@ -199,8 +141,13 @@ export class TemplateBooks {
     }
     const stored = read.ok ? read.body : undefined;
     const shelf = this.shelfOf(namespace);
-    const reach = this.reachOf(book, shelf);
-    const spec = this.addUp(book, stored, batch, settledMs);
+    const reach = shelf.updateReach(
+      book,
+      coverage(),
+      api.serverTime - config.history.retentionMs,
+      api.serverTime + this.checkMs * 1.5,
+    );
+    const spec = addUp(template, stored, batch, { settledMs, horizonMs: this.horizonMs });
     const annotations = { [REACH_ANNOTATION]: JSON.stringify(reach) };
     const metadata = { name, namespace, labels: { [TEMPLATE_LABEL]: toLabelValue(template) }, annotations };
     const record: TemplateRecord = { apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord", metadata, spec };
@@ -226,89 +173,12 @@ export class TemplateBooks {
     log.write("debug", { namespace, template, runs: batch.length }, "totals saved");
   }
 
-  private addUp(
-    book: Book,
-    stored: TemplateRecord | undefined,
-    batch: Addition[],
-    settledMs: number,
-  ): TemplateRecord["spec"] {
-    const before = stored && readTemplateSummary(stored);
-    const counted = readCounted(before?.counted);
-    const added = batch.filter(({ hash }) => !counted.has(hash));
-    const parts = [(before && readTemplateTotals(stored)) ?? NO_TOTALS, ...added.map(({ totals }) => totals)];
-    const totals = joinTotals(parts, this.horizonMs);
-    const latest = (time: string | undefined, times: number[]): number =>
-      times.reduce((a, b) => Math.max(a, b), msOf(time) ?? 0);
-    const failedMs = latest(
-      before?.lastFailedAt,
-      added.filter(({ hasFailed }) => hasFailed).map(({ finishedMs }) => finishedMs),
-    );
-    // The batch stays listed however old its runs are, in case the reply is lost.
-    const recent = new Map([
-      ...[...counted].filter(([, ms]) => ms >= settledMs),
-      ...batch.map(({ hash, finishedMs }) => [hash, finishedMs] as const),
-    ]);
-    const aliases = new Set([...added.flatMap((run) => run.aliases), ...(before?.aliases ?? [])]);
-    aliases.delete(book.template);
-    return {
-      ...{ version: HISTORY_VERSION, template: book.template, aliases: [...aliases].slice(0, MOST_ALIASES) },
-      runs: totals.days.reduce((sum, { runs }) => sum + runs, 0),
-      failed: totals.days.reduce((sum, { failed }) => sum + failed, 0),
-      lastRunAt: formatTime(
-        latest(
-          before?.lastRunAt,
-          added.map(({ finishedMs }) => finishedMs),
-        ),
-      ),
-      lastFailedAt: timestampOf(failedMs),
-      recordedAt: formatTime(
-        latest(
-          before?.recordedAt,
-          added.map(({ recordedMs }) => recordedMs),
-        ),
-      ),
-      settledAt: formatTime(latest(before?.settledAt, [settledMs])),
-      counted: [...recent].slice(-MOST_COUNTED).map(([hash, ms]) => `${hash}:${Math.ceil(ms / SECOND)}`),
-      totals: packTotals(totals),
-    };
-  }
-
-  private reachOf(book: Book, shelf: Shelf): Reach {
-    const { api, config, coverage } = this.options;
-    const { until, gaps } = coverage();
-    const oldest = formatTime(api.serverTime - config.history.retentionMs);
-    const all = new Map([...shelf.gaps, ...gaps].filter(({ to }) => to > oldest).map((gap) => [gap.from, gap]));
-    shelf.gaps = [...all.values()].sort((a, b) => a.from.localeCompare(b.from));
-    const [lost] = shelf.gaps.splice(0, Math.max(0, shelf.gaps.length - MOST_GAPS)).slice(-1);
-    shelf.forgottenMs = Math.max(shelf.forgottenMs, msOf(lost?.to) ?? 0);
-    return {
-      completeSince: formatTime(book.completeSinceMs),
-      failuresSince: formatTime(book.failuresSinceMs),
-      gaps: book === this.carrierOf(shelf) ? shelf.gaps : [],
-      forgottenUntil: timestampOf(shelf.forgottenMs),
-      checkedAt: until,
-      nextCheckBy: formatTime(api.serverTime + this.checkMs * 1.5),
-    };
-  }
-
   private get checkMs(): number {
     return Math.max(CHECK_MS, this.shelves.size * LEAST_CHECK_GAP_MS);
   }
 
-  private carrierOf(shelf: Shelf): Book | undefined {
-    if (!shelf.carrier || shelf.books.get(shelf.carrier.template) !== shelf.carrier)
-      shelf.carrier = shelf.books.values().find(({ isForeign }) => !isForeign);
-    return shelf.carrier;
-  }
-
   private shelfOf(namespace: string): Shelf {
-    const shelf = this.shelves.get(namespace) ?? {
-      books: new Map(),
-      checkedMs: 0,
-      nextCheckMs: 0,
-      gaps: [],
-      forgottenMs: 0,
-    };
+    const shelf = this.shelves.get(namespace) ?? new Shelf();
     this.shelves.set(namespace, shelf);
     return shelf;
   }
@@ -331,8 +201,4 @@ export class TemplateBooks {
 
 function hashOf(recordName: string): string {
   return recordName.slice(-10);
-}
-
-function readCounted(counted: string[] = []): Map<string, number> {
-  return new Map(counted.map((each) => [each.slice(0, 10), Number(each.slice(11)) * SECOND]));
 }
