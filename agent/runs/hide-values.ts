@@ -1,4 +1,5 @@
 import { parseQuantity } from "../base/units.ts";
+import { redactLines } from "../model/log/redact.ts";
 import type { RunObject, RunReader } from "../model/run.ts";
 import type { Answer } from "./answer.ts";
 
@@ -27,7 +28,8 @@ export function hideValues(answer: Answer, objects: RunObject[], reader: RunRead
       shown += value ? HIDDEN : text[at];
       at += value?.length ?? 1;
     }
-    return shown;
+    // A termination message can be the end of a log, and a record outlives its pod by weeks.
+    return redactLines([shown]).join("");
   };
   const rewrite = (value: unknown, field: string): unknown => {
     if (Array.isArray(value)) return value.map((each) => rewrite(each, field));

@@ -66,7 +66,7 @@ type Gist = Pick<RunRow, "verdict" | "trouble" | "reason" | "class" | "summary" 
 
 /** Anyone who may view the namespace can read a record, so it holds no log. */
 function pack(answer: Answer): string {
-  const withoutLog = ({ log: _, ...step }: StepAnswer): StepAnswer => step;
+  const withoutLog = ({ log: _, errorsAbove: __, ...step }: StepAnswer): StepAnswer => step;
   const { steps, history, pods } = answer;
   for (let most = Math.max(steps.length, history.length, pods.length); ; most = Math.floor(most / 2)) {
     const kept = {

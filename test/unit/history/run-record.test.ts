@@ -17,7 +17,15 @@ test("a record gives the answer back, without the log", () => {
     step: "load",
     seconds: 10,
   });
-  expect(readRecordedAnswer(record)).toEqual({ ...failed, steps: [{ ...failed.steps[0], log: undefined }] });
+  expect(readRecordedAnswer(record)).toEqual({
+    ...failed,
+    steps: [{ ...failed.steps[0], log: undefined, errorsAbove: undefined }],
+  });
+});
+
+test("a record has none of the lines above a log's end either", () => {
+  const steps = [{ ...failed.steps[0], errorsAbove: ["error: hunter2"] }];
+  expect(JSON.stringify(readRecordedAnswer(toRunRecord({ ...failed, steps }, identity)))).not.toContain("hunter2");
 });
 
 test("each attempt has a name of its own, which is valid whatever the run is called", () => {
