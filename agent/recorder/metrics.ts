@@ -11,6 +11,7 @@ export class RecorderMetrics {
   readonly leader = this.gauge("leader", "1 while this copy holds the Lease.");
   readonly complete = this.gauge("watching", "1 while this copy watches every kind that the cluster serves.");
   readonly unwritten = this.gauge("runs_unwritten", "Finished runs that are not yet in history.");
+  readonly size = this.gauge("history_bytes", "What records and logs take of history.maxSize.");
   readonly runs = this.counter("runs_total", "Finished runs that were recorded.", ["verdict"]);
   readonly lost = this.counter("runs_lost_total", "Finished runs that could not be recorded.");
   readonly gaps = this.counter("gaps_total", "Times that runs may have been missed.");

@@ -35,7 +35,7 @@ export interface WriterOptions {
   tracker: RunTracker;
   origins: Origins;
   watches: Pick<Watches, "refusals" | "currentSinceMs">;
-  store: Pick<HistoryStore, "add">;
+  store: Pick<HistoryStore, "add" | "noteLost">;
   coverage: Pick<CoverageKeeper, "noteCounted">;
   mayWrite(): boolean;
   onFault(error: unknown): void;
@@ -171,6 +171,7 @@ export class RunWriter {
     if (isHopeless) {
       if (run) log.writeOnce("info", { ...toRunLine(run), record: undefined }, "run");
       if (isNamespaceEnding(failure)) return false;
+      if (run) this.options.store.noteLost(run);
       log.writeOnce("error", fields, "a run is left out of history");
       metrics.lost.inc();
       return false;

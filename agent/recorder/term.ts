@@ -102,7 +102,8 @@ export class Term {
   }
 
   measure(): void {
-    const { complete, unwritten } = this.parts.metrics;
+    const { complete, unwritten, size } = this.parts.metrics;
+    size.set(this.store.bytes);
     complete.set(Number(this.isReady && this.watches.refusals.size === 0));
     unwritten.set(this.tracker.endings.size);
   }
@@ -133,8 +134,8 @@ export class Term {
 
   stop(): void {
     this.abort.abort();
-    const { complete, unwritten } = this.parts.metrics;
-    for (const gauge of [complete, unwritten]) gauge.set(0);
+    const { complete, unwritten, size } = this.parts.metrics;
+    for (const gauge of [complete, unwritten, size]) gauge.set(0);
   }
 
   /** While a watch is down, a piece's run may only be unseen. */

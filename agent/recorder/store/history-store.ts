@@ -121,6 +121,11 @@ export class HistoryStore {
     return { ok: true, status: reply.status, body: !entry.isOpen };
   }
 
+  /** The run will have no record, so history must not claim to be complete that far back. */
+  noteLost({ record }: FinishedRun): void {
+    this.books.noteMissing(toRunEntry(record));
+  }
+
   /** Writes what has been batched. It is called before a clean stop, and given a few seconds. */
   async flush(): Promise<void> {
     await this.inTurn(() =>
@@ -193,6 +198,7 @@ export class HistoryStore {
     for (const entry of missing) {
       if (this.ledger.find(entry) !== entry) continue;
       this.ledger.delete(entry);
+      if (type === "run" && !this.doubtful.has(entry)) this.books.noteMissing(entry);
       this.books.forget(entry);
     }
     return true;

@@ -103,9 +103,18 @@ export class TemplateBooks {
     if (!isClaimed && !book.unsaved.some(({ hash }) => hash === hashOf(name))) return;
     // Giving up a little more than this record saves a write for each of the next.
     const sinceMs = timeMs + Math.max(SECOND, (this.options.api.serverTime - timeMs) / 20);
-    book.completeSinceMs = Math.max(book.completeSinceMs, sinceMs);
-    if (cause !== undefined) book.failuresSinceMs = Math.max(book.failuresSinceMs, sinceMs);
+    shortenReach(book, cause, sinceMs);
     await this.save(book);
+  }
+
+  /** This run has no record, though none was dropped: it could not be written, or someone has deleted it. */
+  noteMissing({ namespace, template, timeMs, cause }: Entry): void {
+    const shelf = this.shelfOf(namespace);
+    const own = shelf.books.get(template);
+    if (own) shortenReach(own, cause, timeMs + SECOND);
+    else shelf.forgottenMs = Math.max(shelf.forgottenMs, timeMs + SECOND);
+    const book = own ?? shelf.carrier;
+    if (book && !book.isForeign) book.dueMs = Math.min(book.dueMs, this.options.api.serverTime);
   }
 
   forget({ type, namespace, template, timeMs }: Entry): void {
@@ -197,6 +206,12 @@ export class TemplateBooks {
   private warn(namespace: string, detail: string): void {
     this.options.log.write("warn", { namespace, detail }, "a template's totals cannot be written yet", namespace);
   }
+}
+
+/** Only a failure has a cause, and only a missing failure shortens the reach of failures. */
+function shortenReach(book: Book, cause: string | undefined, sinceMs: number): void {
+  book.completeSinceMs = Math.max(book.completeSinceMs, sinceMs);
+  if (cause !== undefined) book.failuresSinceMs = Math.max(book.failuresSinceMs, sinceMs);
 }
 
 function hashOf(recordName: string): string {

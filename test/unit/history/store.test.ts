@@ -113,6 +113,16 @@ test("runs says how far back it is complete, and every run since then is there",
   expect((await list(paper, { failedOnly: true })).history.since).toBe("2030-01-01T00:00:00.000Z");
 });
 
+test("history does not claim to be complete where someone has deleted a record", async () => {
+  const paper = await start();
+  await add(paper, 1, "load", FAILS, 60);
+  await add(paper, 1, "load", {}, 60);
+  const [{ metadata }] = paper.all("runrecords");
+  await paper.send({ verb: "delete", resource: { plural: "runrecords" }, ...metadata });
+  await paper.pass(HOUR, 60);
+  expect((await list(paper, { failedOnly: true })).history.since).toBe("2030-01-01T00:00:01.000Z");
+});
+
 test.each([
   ["runs", () => "flood"],
   ["templates", (n) => `flood-${n}`],

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { KINDS, snapshotOf } from "../../../agent/engines/catalog.ts";
 import { RunTracker } from "../../../agent/recorder/run-tracker.ts";
 import { runPodOf } from "../../../agent/runs/run-pod.ts";
+import { REACH_ANNOTATION } from "../../../proto/history.ts";
 import { cause, event } from "../explain/objects.ts";
 import { fakeClusters } from "./fake-cluster.ts";
 import { job, step, task, usageEvent, workflow } from "./samples.ts";
@@ -225,6 +226,27 @@ test("a malformed run, or one that a namespace refuses, holds up no other", asyn
   c.refuse = () => undefined;
   await c.pass(40);
   expect(c.counted()).toHaveLength(21);
+});
+
+test("history does not claim to be complete where a run's record was refused for good", async () => {
+  const c = await started();
+  job(c, "etl", "Complete");
+  await c.pass(20);
+  c.refuse = ({ method, plural }) => (method === "POST" && plural === "runrecords" ? 403 : undefined);
+  const endedMs = c.clock.wall();
+  job(c, "refused", "Failed");
+  await c.pass(3700);
+  const [{ metadata }] = c.all("templaterecords");
+  expect(Date.parse(JSON.parse(metadata.annotations[REACH_ANNOTATION]).forgottenUntil)).toBeGreaterThan(endedMs);
+});
+
+test("a credential that a cause quotes is redacted", async () => {
+  const c = await started();
+  const message = `cannot push with ghp_${"a1".repeat(18)} as AKIA${"X7".repeat(8)}`;
+  workflow(c, "wf", "Error", c.time(), { load: { phase: "Error", message } });
+  await c.pass(10);
+  expect(JSON.stringify([c.records(), c.lines])).not.toMatch(/ghp_|AKIA/);
+  expect(JSON.stringify(c.records()[0].answer.cause)).toContain("cannot push with [redacted] as [redacted]");
 });
 
 test("no value of a parameter is stored or logged", async () => {

@@ -26,6 +26,20 @@ test("the manual gives every field of the log line, and every metric", () => {
   expect(namesIn("docs/history.md", "`stepwarden_recorder_…`")).toEqual(served.sort());
 });
 
+test("a metric gives the size of history", async () => {
+  const c = newCluster();
+  await c.startRecorder();
+  const { listen } = c.lines.find(({ msg }) => msg === "started");
+  const size = async () =>
+    Number(/^\w+history_bytes (\d+)/m.exec(await (await fetch(`http://${listen}/metrics`)).text())[1]);
+  await c.pass(10);
+  expect(await size()).toBe(0);
+  job(c, "etl", "Failed");
+  await c.pass(20);
+  const stored = JSON.stringify([c.all("runrecords"), c.all("templaterecords")]).length;
+  expect(await size()).toBeWithin(stored, stored + 4096);
+});
+
 test("doctor says whether the recorder runs, and what it is refused", async () => {
   const c = newCluster();
   const check = async () => {
