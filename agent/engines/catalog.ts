@@ -19,7 +19,7 @@ export const RULES: readonly AnyRule[] = [...COMMON_RULES, ...ENGINES.flatMap(({
   (a, b) => b.severity - a.severity,
 );
 
-/** Every reason that can be reported, gravest first. */
+/** Every reason that can be reported, most severe first. */
 export const DECLARATIONS: readonly RuleDeclaration[] = [...RULES, nodeUnhealthy];
 
 /** Of objects with one name, the earlier kind is meant: a run of one step can share its name with its pod. */

@@ -37,12 +37,12 @@ export class Evaluator {
     private readonly catalog: Catalog,
     private readonly config: Config,
     private readonly dryRun: boolean,
-    memory: Checkpoint,
+    checkpoint: Checkpoint,
     now: number,
   ) {
-    this.node = new NodeState(catalog, memory, now);
-    this.breaker = new Breaker(catalog.nodeRule, config.breaker, memory.nodeFinding, now);
-    this.reported = memory.nodeFinding;
+    this.node = new NodeState(catalog, checkpoint, now);
+    this.breaker = new Breaker(catalog.nodeRule, config.breaker, checkpoint.nodeFinding, now);
+    this.reported = checkpoint.nodeFinding;
   }
 
   /** Present while the breaker is open. */

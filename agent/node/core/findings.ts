@@ -7,7 +7,7 @@ export function mostSevereFirst(state: Readonly<PodState>): Tracked[] {
   return [...state.tracked.values()].sort((a, b) => (b.rule?.severity ?? 0) - (a.rule?.severity ?? 0));
 }
 
-/** A pod's current findings, gravest first. */
+/** A pod's current findings, most severe first. */
 export function findingsOf(state: PodState): StoredFinding[] {
   return mostSevereFirst(state).flatMap((tracked) => tracked.finding ?? []);
 }

@@ -91,7 +91,7 @@ const rateLimit: Guard = ({ state, node, config, reason, now }) => {
 };
 
 const RECENT_MS = 2 * MINUTE;
-const LOOK_AGAIN_MS = 20 * SECOND;
+const INSPECT_AGAIN_MS = 20 * SECOND;
 
 /** Needs a new failure: Events of a recovery can be lost, and the status shows none until an image is pulled. */
 const freshFailure: Guard = (c) => {
@@ -100,7 +100,7 @@ const freshFailure: Guard = (c) => {
   const waiting = wait(c.reason, "next-failure", "it may have recovered, so it must be seen to fail once more");
   // With no fact to read, it is the pod's status that will show the next failure.
   if (!evidence) return waiting;
-  const inspectAt = (c.state.facts[evidence]?.at ?? -Infinity) + LOOK_AGAIN_MS;
+  const inspectAt = (c.state.facts[evidence]?.at ?? -Infinity) + INSPECT_AGAIN_MS;
   return c.now < inspectAt ? { ...waiting, wakeAt: inspectAt } : { ...waiting, needs: [evidence] };
 };
 

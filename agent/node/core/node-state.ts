@@ -33,10 +33,10 @@ export class NodeState {
 
   constructor(
     private readonly catalog: Catalog,
-    memory: Checkpoint,
+    checkpoint: Checkpoint,
     now: number,
   ) {
-    const { evictions, ends, pods } = structuredClone(memory);
+    const { evictions, ends, pods } = structuredClone(checkpoint);
     this.budgets = { evictions, ends };
     this.inherited = pods;
     this.upSince = now;
@@ -115,7 +115,7 @@ export class NodeState {
 }
 
 /** A pod that is new to this run, with what the last run remembered of it. */
-function restore(catalog: Catalog, pod: PodSnapshot, memory: PodCheckpoint | undefined, now: number): PodState {
+function restore(catalog: Catalog, pod: PodSnapshot, checkpoint: PodCheckpoint | undefined, now: number): PodState {
   const state: PodState = {
     pod,
     engine: catalog.engineOf(pod),
@@ -128,29 +128,29 @@ function restore(catalog: Catalog, pod: PodSnapshot, memory: PodCheckpoint | und
   };
   const adopted = adoptedRaises(pod);
   if (adopted) state.facts.resizes = { value: adopted, at: now, since: now };
-  if (!memory) return state;
-  state.withheld = memory.withheld;
-  for (const finding of memory.findings) {
+  if (!checkpoint) return state;
+  state.withheld = checkpoint.withheld;
+  for (const finding of checkpoint.findings) {
     const { reason } = finding;
     const rule = catalog.rules.find((candidate) => candidate.reason === reason);
     state.tracked.set(findingKey(finding), { reason, rule, since: now, finding });
   }
-  state.decision = memory.decision;
-  if (memory.oomKills) state.facts.oomKills = { value: memory.oomKills, at: now, since: now };
-  if (memory.usageSoFar) state.facts.usageSoFar = { value: memory.usageSoFar, at: now, since: now };
-  if (memory.resizes) {
+  state.decision = checkpoint.decision;
+  if (checkpoint.oomKills) state.facts.oomKills = { value: checkpoint.oomKills, at: now, since: now };
+  if (checkpoint.usageSoFar) state.facts.usageSoFar = { value: checkpoint.usageSoFar, at: now, since: now };
+  if (checkpoint.resizes) {
     // The pod itself shows whether a request that was under way has arrived.
-    const entries = Object.entries(memory.resizes).map(([name, resize]) => [
+    const entries = Object.entries(checkpoint.resizes).map(([name, resize]) => [
       name,
       { ...resize, answer: resize.answer ?? "taken" },
     ]);
     state.facts.resizes = { value: Object.fromEntries(entries), at: now, since: now };
   }
-  if (memory.progress && state.tracked.values().some(({ rule }) => rule?.findsStall)) {
-    state.facts.progress = { value: memory.progress, at: now, since: -Infinity };
+  if (checkpoint.progress && state.tracked.values().some(({ rule }) => rule?.findsStall)) {
+    state.facts.progress = { value: checkpoint.progress, at: now, since: -Infinity };
   }
-  if (memory.ending) {
-    const { reason, remedy, done } = memory.ending;
+  if (checkpoint.ending) {
+    const { reason, remedy, done } = checkpoint.ending;
     state.ending = { reason, remedy, status: done ? "done" : "unsure", at: now };
   }
   return state;

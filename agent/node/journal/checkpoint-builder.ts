@@ -8,25 +8,25 @@ import { withheldAfter } from "../core/resize-record.ts";
 
 const MAX_REPORTED = 64;
 
-export function emptyMemory(): Checkpoint {
+export function emptyCheckpoint(): Checkpoint {
   return { evictions: {}, ends: [], pods: {} };
 }
 
-/** Keeps a `Memory` current with the entries that follow it. */
+/** Keeps a checkpoint current with the entries that follow it. */
 export class CheckpointBuilder {
-  readonly memory: Checkpoint;
+  readonly current: Checkpoint;
   /** The last run's pods that this run has not seen yet. */
   private readonly unseen: Set<string>;
   /** Attempts to end a pod that have no outcome yet. The pod may go before its outcome comes. */
   private readonly underWay = new Map<string, { step?: string; at: number; earlier: PodCheckpoint["ending"] }>();
 
-  constructor(memory: Checkpoint, from: "start" | "checkpoint") {
-    this.memory = structuredClone(memory);
-    this.unseen = new Set(from === "start" ? Object.keys(memory.pods) : []);
+  constructor(checkpoint: Checkpoint, from: "start" | "checkpoint") {
+    this.current = structuredClone(checkpoint);
+    this.unseen = new Set(from === "start" ? Object.keys(checkpoint.pods) : []);
   }
 
   apply(entry: Entry, at: number): void {
-    const { pods } = this.memory;
+    const { pods } = this.current;
     const pod = "uid" in entry && entry.uid !== undefined ? pods[entry.uid] : undefined;
     const withheld = withheldAfter(entry, pod?.withheld);
     if (pod && withheld) pod.withheld = withheld;
@@ -35,7 +35,7 @@ export class CheckpointBuilder {
         if (pod) pod.step = entry.pod.step;
         else pods[entry.uid] = { step: entry.pod.step, findings: [], reported: [] };
         this.unseen.delete(entry.uid);
-        renewIfFailed(this.memory, entry.pod, engineOf(entry.pod));
+        renewIfFailed(this.current, entry.pod, engineOf(entry.pod));
         break;
       case "gone":
         delete pods[entry.uid];
@@ -54,7 +54,7 @@ export class CheckpointBuilder {
       case "cleared":
         if (pod) noteFinding(pod, entry);
         else if (entry.uid === undefined)
-          this.memory.nodeFinding = entry.kind === "cleared" ? undefined : entry.finding;
+          this.current.nodeFinding = entry.kind === "cleared" ? undefined : entry.finding;
         break;
       case "decided":
         if (pod) this.decide(entry.uid, pod, entry.decision, at);
@@ -71,7 +71,7 @@ export class CheckpointBuilder {
   }
 
   private dropUnseen(): void {
-    for (const uid of this.unseen) delete this.memory.pods[uid];
+    for (const uid of this.unseen) delete this.current.pods[uid];
     this.unseen.clear();
   }
 
@@ -81,28 +81,28 @@ export class CheckpointBuilder {
     if (decision.verdict !== "act") return;
     this.underWay.set(uid, { step: pod.step, at, earlier: pod.ending });
     pod.ending = { reason: decision.reason, remedy: decision.remedy, done: false };
-    noteEnd(this.memory, at);
-    if (decision.remedy === "evict" && pod.step !== undefined) noteEviction(this.memory, pod.step, uid);
+    noteEnd(this.current, at);
+    if (decision.remedy === "evict" && pod.step !== undefined) noteEviction(this.current, pod.step, uid);
   }
 
   private settle(action: Extract<Observation, { kind: "action" }>, pod: PodCheckpoint | undefined, at: number): void {
     const { uid, reason, remedy, outcome } = action;
     const attempt = this.underWay.get(uid);
     this.underWay.delete(uid);
-    const spent = attempt ? this.memory.ends.indexOf(attempt.at) : -1;
-    if (spent >= 0) this.memory.ends.splice(spent, 1);
+    const spent = attempt ? this.current.ends.indexOf(attempt.at) : -1;
+    if (spent >= 0) this.current.ends.splice(spent, 1);
     const step = pod?.step ?? attempt?.step;
     if (outcome === "done" || outcome === "unsure") {
       // Normally the decision has counted this already, but its record may be damaged.
-      if (remedy === "evict" && step !== undefined) noteEviction(this.memory, step, uid);
-      if (action.resetsBudget && step !== undefined) delete this.memory.evictions[step];
-      if (attempt) noteEnd(this.memory, at);
+      if (remedy === "evict" && step !== undefined) noteEviction(this.current, step, uid);
+      if (action.resetsBudget && step !== undefined) delete this.current.evictions[step];
+      if (attempt) noteEnd(this.current, at);
       if (pod) pod.ending = { reason, remedy, done: outcome === "done" };
       return;
     }
     // This attempt may have failed because an earlier, unanswered one had succeeded.
     if (pod) pod.ending = attempt?.earlier;
-    if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.memory, step, uid);
+    if (step !== undefined && attempt?.earlier?.remedy !== "evict") forgetEviction(this.current, step, uid);
   }
 }
 

@@ -30,7 +30,7 @@ export class Journal {
   /** What the last run knew, with `ends` on this run's clock. */
   readonly restored: Checkpoint;
   private readonly dir: string;
-  private readonly memoryBuilder: CheckpointBuilder;
+  private readonly checkpoints: CheckpointBuilder;
   private readonly router: LaneRouter;
   private readonly notable: Lane;
   private readonly routine: Lane;
@@ -47,7 +47,7 @@ export class Journal {
     const { memory, lastRun } = restore(dir, clock);
     this.dir = dir;
     this.restored = memory;
-    this.memoryBuilder = new CheckpointBuilder(memory, "start");
+    this.checkpoints = new CheckpointBuilder(memory, "start");
     this.router = new LaneRouter(memory);
     this.alarm = new Alarm(clock, () => this.write());
     this.stamp = { run: Math.max(lastRun + 1, clock.wall()), seq: -1, at: 0, time: 0 };
@@ -65,7 +65,7 @@ export class Journal {
     const { clock } = this.options;
     this.stamp = { run: this.stamp.run, seq: this.stamp.seq + 1, at, time: clock.wall() };
     const { notable, routine } = this.router.route(entry, encodeFrame({ ...this.stamp, ...entry }), at);
-    this.memoryBuilder.apply(entry, at);
+    this.checkpoints.apply(entry, at);
     for (const frame of notable) this.notable.add(frame);
     if (routine) this.routine.add(routine);
     if (this.failures > 0) return;
@@ -129,7 +129,7 @@ export class Journal {
       ...this.stamp,
       kind: "checkpoint",
       ...this.options.start,
-      memory: this.memoryBuilder.memory,
+      memory: this.checkpoints.current,
     });
     return [checkpoint, ...(pods ? this.router.latestFrames(pods) : [])];
   }

@@ -3,7 +3,7 @@ import { SECOND } from "../../base/clock.ts";
 import { FACTS } from "../catalog.ts";
 
 /** A pod's whole life is about this many snapshots. */
-const MAX_HELD_SNAPSHOTS = 8;
+const MAX_BUFFERED_SNAPSHOTS = 8;
 
 export interface Routing {
   notable: Buffer[];
@@ -43,7 +43,7 @@ export class LaneRouter {
     if (retention === "trouble" || (pod.troubled && entry.kind === "gone"))
       return { notable: [...promote(pod), frame] };
     if (pod.troubled && retention !== "sample") return { notable: [frame] };
-    if (entry.kind === "pod") pod.bufferedSnapshots = [...pod.bufferedSnapshots, frame].slice(-MAX_HELD_SNAPSHOTS);
+    if (entry.kind === "pod") pod.bufferedSnapshots = [...pod.bufferedSnapshots, frame].slice(-MAX_BUFFERED_SNAPSHOTS);
     else pod.buffered.set(key, frame);
     return { notable: [], routine: frame };
   }

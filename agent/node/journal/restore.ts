@@ -3,7 +3,7 @@ import type { Checkpoint, JournalRecord } from "../../../proto/journal.ts";
 import type { Clock } from "../../base/clock.ts";
 import { orUndefined } from "../../base/errors.ts";
 import { recentEnds } from "../core/budgets.ts";
-import { CheckpointBuilder, emptyMemory } from "./checkpoint-builder.ts";
+import { CheckpointBuilder, emptyCheckpoint } from "./checkpoint-builder.ts";
 import { decodeFrames } from "./frame.ts";
 import { isStart, merge, type StartRecord } from "./order.ts";
 import { LANES, type LaneName, listSegments, segmentPath } from "./segments.ts";
@@ -17,7 +17,7 @@ export interface Restored {
 export function restore(dir: string, clock: Clock): Restored {
   const records = merge(LANES.flatMap((lane) => readTail(dir, lane)));
   const last = records.at(-1);
-  if (!last) return { memory: emptyMemory(), lastRun: 0 };
+  if (!last) return { memory: emptyCheckpoint(), lastRun: 0 };
   const memory = foldAll(records);
   // Only the wall clock spans two runs. If it has been set back, no time has passed.
   const lastAt = clock.now() - Math.max(0, clock.wall() - last.time);
@@ -33,12 +33,12 @@ export function lastStart(dir: string): StartRecord | undefined {
 
 /** Starts at the last checkpoint, or with empty memory if none is left. */
 function foldAll(records: JournalRecord[]): Checkpoint {
-  let memoryBuilder = new CheckpointBuilder(emptyMemory(), "checkpoint");
+  let checkpoints = new CheckpointBuilder(emptyCheckpoint(), "checkpoint");
   for (const record of records.slice(Math.max(0, records.findLastIndex(isStart)))) {
-    if (isStart(record)) memoryBuilder = new CheckpointBuilder(record.memory, record.kind);
-    else memoryBuilder.apply(record, record.at);
+    if (isStart(record)) checkpoints = new CheckpointBuilder(record.memory, record.kind);
+    else checkpoints.apply(record, record.at);
   }
-  return memoryBuilder.memory;
+  return checkpoints.current;
 }
 
 /** A lane's files, back to the last one that has a whole checkpoint. */

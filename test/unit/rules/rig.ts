@@ -6,7 +6,7 @@ import { DECLARATIONS, engineOf, snapshotOf } from "../../../agent/engines/catal
 import { CATALOG } from "../../../agent/node/catalog.ts";
 import { Evaluator } from "../../../agent/node/core/evaluator.ts";
 import { findingsOf } from "../../../agent/node/core/findings.ts";
-import { CheckpointBuilder, emptyMemory } from "../../../agent/node/journal/checkpoint-builder.ts";
+import { CheckpointBuilder, emptyCheckpoint } from "../../../agent/node/journal/checkpoint-builder.ts";
 import type { Checkpoint } from "../../../proto/journal.ts";
 import type { Observation } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
@@ -46,7 +46,7 @@ export class Rig {
     private readonly options: { dryRun?: boolean; nodeAgeMs?: number } = {},
   ) {
     this.config = resolveConfig(v.parse(configSchema, config));
-    this.start(emptyMemory());
+    this.start(emptyCheckpoint());
     this.poll();
   }
 
@@ -91,7 +91,7 @@ export class Rig {
   }
 
   restart(): this {
-    this.start(this.journal.memory);
+    this.start(this.journal.current);
     for (const uid of this.pods.keys()) this.observe(...this.read(uid, ["events", "progress"]));
     return this;
   }

@@ -18,7 +18,7 @@ const ROUTE: Route = {
 /** Argo's executor polls the file every 3 s, and may write a value that old over ours. */
 const RECHECK_MS = 8 * SECOND;
 /** Seven looks span two minutes: twice the time that an old executor takes to create the task result. */
-const MAX_UNASKED_LOOKS = 7;
+const MAX_UNASKED_READS = 7;
 
 /**
  * The task result that Argo's executor makes for one step. Creating it can hang the workflow or lose its outputs, so it
@@ -30,7 +30,7 @@ export class ExecutorTaskResult implements ProgressStore {
   private misses = 0;
   private missedUntil = -Infinity;
   private recheckAt = Infinity;
-  private hasLookedSinceEnd = false;
+  private hasInspectedSinceEnd = false;
 
   constructor(
     private readonly sinks: SinkContext,
@@ -45,13 +45,13 @@ export class ExecutorTaskResult implements ProgressStore {
   get inspectAt(): number {
     if (this.isUsable) return this.recheckAt;
     // An old executor creates the task result only when the step ends.
-    const isLastChance = this.hasEnded && !this.hasLookedSinceEnd;
+    const isLastChance = this.hasEnded && !this.hasInspectedSinceEnd;
     return Math.max(isLastChance ? -Infinity : this.missedUntil, this.deniedUntil ?? -Infinity);
   }
 
-  /** The agent stops polling for the task result of a pod that has ended, or after `MAX_UNASKED_LOOKS` misses. */
+  /** The agent stops polling for the task result of a pod that has ended, or after `MAX_UNASKED_READS` misses. */
   get wakeAt(): number {
-    const isFutile = this.hasEnded ? this.hasLookedSinceEnd : this.misses >= MAX_UNASKED_LOOKS;
+    const isFutile = this.hasEnded ? this.hasInspectedSinceEnd : this.misses >= MAX_UNASKED_READS;
     const isOver = this.state.pod.argo?.completed || (this.isUsable ? this.state.gone : isFutile);
     return isOver ? Infinity : this.inspectAt;
   }
@@ -72,7 +72,7 @@ export class ExecutorTaskResult implements ProgressStore {
     const reply = await sendByRoute<TaskResult>(this.sinks, options, get);
     if (reply?.ok === false && isTransient(reply)) return false;
     this.recheckAt = Infinity;
-    this.hasLookedSinceEnd = hasEnded;
+    this.hasInspectedSinceEnd = hasEnded;
     if (reply?.ok && isExecutors(reply.body, state.pod)) {
       this.uid = reply.body.metadata.uid;
       this.progress = reply.body.progress;
@@ -109,7 +109,7 @@ export class ExecutorTaskResult implements ProgressStore {
     this.uid = undefined;
     if (this.deniedUntil !== undefined) {
       // A forbidden read does not count as an ended pod's last look.
-      this.hasLookedSinceEnd = false;
+      this.hasInspectedSinceEnd = false;
       return;
     }
     this.misses += 1;

@@ -8,7 +8,7 @@ import { nextAttempt, type SinkContext, sendByRoute, type WriteOptions } from ".
 import type { Route } from "../../sinks/denials.ts";
 import type { ReportStore, StoredReport } from "../../sinks/stores.ts";
 import { createOwnTaskResult, patchOwnTaskResult } from "./own-task-result-calls.ts";
-import { quotaObjection } from "./quota.ts";
+import { whyQuotaForbids } from "./quota.ts";
 import { getOwnTaskResult, isOurs, type TaskResult } from "./task-results.ts";
 
 const ROUTE: Route = {
@@ -76,7 +76,7 @@ export class OwnTaskResult implements ReportStore {
     const { queue, denials } = this.sinks;
     const { namespace } = this.state.pod;
     if (this.known || denials.until(ROUTE, namespace) !== undefined) return undefined;
-    const objection = await quotaObjection(queue, namespace);
+    const objection = await whyQuotaForbids(queue, namespace);
     if (objection) denials.note(ROUTE, namespace, objection);
     return objection;
   }

@@ -11,7 +11,7 @@ const COUNTED = `count/${TASK_RESULTS.plural}.argoproj.io`;
  * A step fails if its executor cannot create its task result, so ours must never take a slot that a quota counts.
  * Returns why ours may not be created now. An agent that may not list quotas creates it, and `doctor` warns of that.
  */
-export async function quotaObjection(queue: WriteQueue, namespace: string): Promise<Failure | undefined> {
+export async function whyQuotaForbids(queue: WriteQueue, namespace: string): Promise<Failure | undefined> {
   const call: Call = { verb: "list", resource: RESOURCE_QUOTAS, namespace };
   const reply = await queue.submit<V1ResourceQuotaList>("finding", () => call);
   if (!reply?.ok) return reply && isTransient(reply) ? reply : undefined;

@@ -28,7 +28,7 @@ export interface LifetimeReplayOptions {
 
 /** Drives the real rules through one run of the agent. */
 export class LifetimeReplay {
-  private readonly memoryBuilder: CheckpointBuilder;
+  private readonly checkpoints: CheckpointBuilder;
   private readonly evaluator: Evaluator;
   /** Only with another configuration. With the run's own, a read that the recording lacks is one that failed. */
   private readonly assumedFacts: AssumedFacts | undefined;
@@ -44,7 +44,7 @@ export class LifetimeReplay {
   ) {
     const { start } = run;
     this.evaluator = new Evaluator(CATALOG, options.config, start.dryRun, options.memory, start.at);
-    this.memoryBuilder = new CheckpointBuilder(options.memory, "start");
+    this.checkpoints = new CheckpointBuilder(options.memory, "start");
     this.assumedFacts = Bun.deepEquals(options.config, options.liveConfig) ? undefined : new AssumedFacts(run);
     this.progressGaps = new ProgressGaps(run);
     this.last = start;
@@ -79,8 +79,8 @@ export class LifetimeReplay {
   finish(): Checkpoint {
     if (this.isPassDue) this.pass();
     this.wakeUntil(this.run.last.at);
-    for (const uid of this.options.outcome.diverged.keys()) this.memoryBuilder.apply({ kind: "gone", uid }, this.now);
-    return this.memoryBuilder.memory;
+    for (const uid of this.options.outcome.diverged.keys()) this.checkpoints.apply({ kind: "gone", uid }, this.now);
+    return this.checkpoints.current;
   }
 
   /** What came before a checkpoint is needed only for the pods that were still there. */
@@ -106,7 +106,7 @@ export class LifetimeReplay {
     const pod = observation.kind === "pod" && redeclared(observation.pod, this.options.config.engines);
     for (const shown of this.progressGaps.through(pod ? { ...observation, pod } : observation))
       this.evaluator.observe(shown, at);
-    this.memoryBuilder.apply(observation, at);
+    this.checkpoints.apply(observation, at);
     this.isPassDue = true;
   }
 
@@ -130,7 +130,7 @@ export class LifetimeReplay {
     for (const state of pods) this.assumedFacts?.review(state, this.last.seq, this.now);
     const heard = conclusions.filter(({ uid }) => uid === undefined || !outcome.diverged.has(uid));
     for (const conclusion of heard) {
-      this.memoryBuilder.apply(conclusion, this.now);
+      this.checkpoints.apply(conclusion, this.now);
       outcome.steps.push({ ...conclusion, time: this.time });
     }
     for (const conclusion of heard) {

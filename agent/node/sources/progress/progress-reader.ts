@@ -21,7 +21,7 @@ interface FollowedFile {
   rate: ProgressRate;
   observed?: string;
   /** The last line, when it last changed, and when the rules were last told of such a change. */
-  line: { hash?: number; changedAt: number; toldAt: number };
+  line: { hash?: number; changedAt: number; notifiedAt: number };
   fault?: ProgressFault | null;
   faults: DampedFact;
 }
@@ -108,7 +108,7 @@ export class ProgressReader implements Reader {
       state,
       sender,
       rate: new ProgressRate(),
-      line: { changedAt: -Infinity, toldAt: -Infinity },
+      line: { changedAt: -Infinity, notifiedAt: -Infinity },
       faults,
     };
     this.followed.set(uid, followed);
@@ -154,8 +154,8 @@ export class ProgressReader implements Reader {
   private notifyLineChange(uid: string, leastGapMs: number): void {
     const line = this.followed.get(uid)?.line;
     const now = this.context.sinks.clock.now();
-    if (!line || line.changedAt <= line.toldAt || now - line.toldAt < leastGapMs) return;
-    line.toldAt = now;
+    if (!line || line.changedAt <= line.notifiedAt || now - line.notifiedAt < leastGapMs) return;
+    line.notifiedAt = now;
     this.context.observe({ kind: "fact", uid, name: "progressLineAgeMs", value: now - line.changedAt });
   }
 

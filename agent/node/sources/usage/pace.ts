@@ -38,10 +38,10 @@ export function paceOf(from: Counters, to: Counters, elapsedMs: number, before: 
   const diskBytesPerSecond = perSecond("readBytes") + perSecond("writtenBytes");
   const isIdle = cores < IDLE_CORES && diskBytesPerSecond < IDLE_BYTES_PER_SECOND && !isThrottled;
   const isBusy = cores >= BUSY_CORES || diskBytesPerSecond >= BUSY_BYTES_PER_SECOND || isThrottled;
-  const toldShare = before.throttled?.share ?? Infinity;
+  const notifiedShare = before.throttled?.share ?? Infinity;
   return {
     ...(isThrottled && {
-      throttled: { share: Math.abs(share - toldShare) < SHARE_STEP ? toldShare : Number(share.toFixed(2)) },
+      throttled: { share: Math.abs(share - notifiedShare) < SHARE_STEP ? notifiedShare : Number(share.toFixed(2)) },
     }),
     ...(isThrashing && { thrashing: before.thrashing ?? { heldBytes: to.heldBytes, rereadBytesPerSecond } }),
     ...((isIdle || isBusy) && { activity: isIdle ? "idle" : "busy" }),
