@@ -11,8 +11,9 @@ import { type Examination, examine } from "../node/doctor/examine.ts";
 import { findSources, type JournalFile } from "../node/journal/sources.ts";
 import { command, type Values } from "./command.ts";
 import { EXAMINE_FLAGS, JSON_OUTPUT } from "./flags.ts";
+import { print, warn } from "./output.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 

@@ -13,7 +13,7 @@ import { findKind, parseReference } from "../runs/target.ts";
 import { type Commands, command, type Definition, type Flags } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { GLOBAL_FLAGS, OUTPUT_FORMAT, withOutputFormat } from "./flags.ts";
-import { print } from "./view/terminal.ts";
+import { print } from "./output.ts";
 
 /** Each passes the words so far as arguments, and takes the reply as lines, so nothing is ever evaluated. */
 const SCRIPTS: Record<string, string> = {

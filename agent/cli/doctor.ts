@@ -2,9 +2,10 @@ import { examine } from "../node/doctor/examine.ts";
 import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { EXAMINE_FLAGS, JSON_OUTPUT } from "./flags.ts";
+import { finishWithoutReader, print } from "./output.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { doctorLines } from "./view/doctor.ts";
-import { finishWithoutReader, print, Terminal, toJson } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
   flags: { ...EXAMINE_FLAGS, json: JSON_OUTPUT, ...NODE_FLAGS },

@@ -13,9 +13,10 @@ import { command } from "./command.ts";
 import { NO_ANSWER, NOT_FOUND, TROUBLE } from "./exit-codes.ts";
 import { CLUSTER_FLAGS, JSON_OUTPUT, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
+import { finishWithoutReader, print, warn } from "./output.ts";
 import { parseTail } from "./tail.ts";
 import { explainLines } from "./view/explain.ts";
-import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 const ENGINE_NAMES = withBuiltIn([])
   .map(({ name }) => name)

@@ -7,9 +7,10 @@ import { LATEST, parseTargets } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { CLUSTER_FLAGS, JSON_OUTPUT, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
+import { print, printEach, warn } from "./output.ts";
 import { parseTail } from "./tail.ts";
 import { logsLines } from "./view/logs.ts";
-import { print, printEach, Terminal, toJson, warn } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
   args: ["[kind]", "[name | kind/name]"],

@@ -3,7 +3,7 @@ import { UserError } from "../base/errors.ts";
 import type { ClusterReader } from "../cluster/cluster-reader.ts";
 import type { ConnectOptions } from "../cluster/connect.ts";
 import { connect } from "../cluster/connect.ts";
-import { showProgress } from "./view/terminal.ts";
+import { showProgress } from "./output.ts";
 
 /** Connects as the flags say. A long listing shows its progress on a terminal. */
 export async function openCluster(

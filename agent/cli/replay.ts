@@ -4,8 +4,9 @@ import { Replay } from "../node/journal/replay/replay.ts";
 import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { CONFIG, JSON_OUTPUT, STATE_DIR } from "./flags.ts";
+import { finishWithoutReader, printEach, warn } from "./output.ts";
 import { replayJson, replayLines } from "./view/replay.ts";
-import { finishWithoutReader, printEach, Terminal, warn } from "./view/terminal.ts";
+import { Terminal } from "./view/terminal.ts";
 
 export default command({
   args: ["[journal or bundle]"],

@@ -6,9 +6,10 @@ import { parseReference } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
+import { print, warn } from "./output.ts";
 import { parseSince } from "./since.ts";
 import { runsFooter, runsLines } from "./view/runs.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
   args: ["[template]"],

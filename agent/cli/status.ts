@@ -6,9 +6,10 @@ import { askAgent } from "../node/ask-agent.ts";
 import { command } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
 import { JSON_OUTPUT, NO_HEADERS, STATE_DIR } from "./flags.ts";
+import { drained, finishWithoutReader, print, warn, write } from "./output.ts";
 import { NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { statusLines } from "./view/status.ts";
-import { drained, finishWithoutReader, print, Terminal, toJson, warn, write } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 const ENTER_SCREEN = "\x1b[?1049h\x1b[?25l";
 const LEAVE_SCREEN = "\x1b[?25h\x1b[?1049l";

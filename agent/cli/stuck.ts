@@ -5,8 +5,9 @@ import { command } from "./command.ts";
 import { NO_ANSWER, TROUBLE } from "./exit-codes.ts";
 import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
+import { finishWithoutReader, print, warn } from "./output.ts";
 import { stuckLines } from "./view/stuck.ts";
-import { finishWithoutReader, print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 
 export default command({
   flags: {

@@ -11,9 +11,10 @@ import { type Selection, selector } from "../runs/selection.ts";
 import { parseReference } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { STATE_DIR } from "./flags.ts";
+import { drained, inBatches, print, warn } from "./output.ts";
 import { lookupFlagIn, NODE_FLAGS, runHere } from "./remote/flags.ts";
 import { parseSince } from "./since.ts";
-import { drained, inBatches, print, Terminal, warn } from "./view/terminal.ts";
+import { Terminal } from "./view/terminal.ts";
 import { entryJson, TimelineView } from "./view/timeline.ts";
 
 const BATCH = 500;

@@ -12,7 +12,8 @@ import { advise } from "../sizing/advice.ts";
 import { command } from "./command.ts";
 import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
-import { print, Terminal, toJson, warn } from "./view/terminal.ts";
+import { print, warn } from "./output.ts";
+import { Terminal, toJson } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
 
 const DEFAULT_SINCE = "14d";

@@ -2,7 +2,8 @@ import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js"
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { codeOf, messageOf, orUndefined, UserError } from "../base/errors.ts";
-import { configSchema, resolveConfig } from "./schema.ts";
+import { resolveConfig } from "./resolve.ts";
+import { configSchema } from "./schema.ts";
 
 const MAX_BYTES = 64 * 1024;
 const FILE_ERRORS: Record<string, string> = {

@@ -1,4 +1,5 @@
-import { type Part, type Style, Terminal, write } from "../../agent/cli/view/terminal.ts";
+import { write } from "../../agent/cli/output.ts";
+import { type Part, type Style, Terminal } from "../../agent/cli/view/terminal.ts";
 import { type Block, COLUMNS } from "./recording.ts";
 import type { Row } from "./runs.ts";
 

@@ -7,7 +7,7 @@ import { parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import type { Values } from "../command.ts";
 import { TROUBLE } from "../exit-codes.ts";
 import { EXAMINE_FLAGS } from "../flags.ts";
-import { warn } from "../view/terminal.ts";
+import { warn } from "../output.ts";
 import { type NodeFlags, toArgs } from "./flags.ts";
 
 type Flags = NodeFlags & Values<typeof EXAMINE_FLAGS>;

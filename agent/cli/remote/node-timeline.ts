@@ -7,7 +7,7 @@ import { parseAnswer, runInAgent } from "../../cluster/agents/run-in-agent.ts";
 import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
 import type { Selection } from "../../runs/selection.ts";
 import { exitCodeFor, NO_ANSWER } from "../exit-codes.ts";
-import { warn } from "../view/terminal.ts";
+import { warn } from "../output.ts";
 import { toArgs } from "./flags.ts";
 
 /** The other nodes' lines are held back until each node has sent its first. */

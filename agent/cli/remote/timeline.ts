@@ -5,7 +5,7 @@ import { findNodes, type Placement } from "../../cluster/agents/find-nodes.ts";
 import { mergeByTime } from "../../cluster/agents/merge.ts";
 import type { TimelineEntry } from "../../node/journal/timeline/timeline-builder.ts";
 import { NOT_FOUND } from "../exit-codes.ts";
-import { drained, warn } from "../view/terminal.ts";
+import { drained, warn } from "../output.ts";
 import { lookupFlagIn, type NodeFlags } from "./flags.ts";
 import { NodeTimeline, type Question } from "./node-timeline.ts";
 

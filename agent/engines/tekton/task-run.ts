@@ -7,8 +7,9 @@ import type { Finding } from "../../model/finding.ts";
 import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
 import { claimsIn } from "../pod-steps.ts";
 import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
-import { passOn, readControllerError, readPodRefusal } from "./controller-errors.ts";
+import { passOn, readControllerError } from "./controller-errors.ts";
 import { ENTRYPOINT_ERROR, readEntrypointError } from "./entrypoint-errors.ts";
+import { readPodRefusal } from "./pod-refusal.ts";
 import { findCutResults } from "./results.ts";
 import {
   type Attempt,

@@ -1,7 +1,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { Alarm, MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { configSchema, resolveConfig } from "../../../agent/config/schema.ts";
+import { resolveConfig } from "../../../agent/config/resolve.ts";
+import { configSchema } from "../../../agent/config/schema.ts";
 import { DECLARATIONS, engineOf, snapshotOf } from "../../../agent/engines/catalog.ts";
 import { CATALOG } from "../../../agent/node/catalog.ts";
 import { Evaluator } from "../../../agent/node/core/evaluator.ts";
