@@ -45,7 +45,7 @@ export function runsFooter(list: RunList, terminal: Terminal, nowMs: number, fai
     more && `These are the last ${runs.length}; --since gives more.`,
     history
       ? `History has every ${what} of the last ${ageOf(history.since, nowMs)}${history.gaps.length > 0 ? ", but for the time in which the recorder was down" : ""}.`
-      : "No run has been recorded here, so any that were deleted are missing.",
+      : "No history was found here, so any runs that were deleted are missing.",
   ];
   return [...(runs.length > 0 ? [""] : []), ...terminal.hang([], sentences.filter(Boolean).join(" "), "dim")];
 }

@@ -10,7 +10,6 @@ import type { Kind } from "../../model/kinds.ts";
 import { POD } from "../../model/kinds.ts";
 import type { RunObject } from "../../model/run.ts";
 import { fromKeptReports } from "../../runs/reports.ts";
-import { readRecordedAnswer } from "../../runs/run-record.ts";
 import type { PodName } from "../../runs/selection.ts";
 import { type Selection, selector } from "../../runs/selection.ts";
 import { parseReference } from "../../runs/target.ts";
@@ -35,6 +34,7 @@ export interface Placement {
 export async function findNodes(api: ClusterReader["api"], given: Selection): Promise<Placement> {
   const { kinds, name, namespace } = targetOf(given, api.access.namespace);
   const cluster = new ClusterReader(api, namespace);
+  const history = new HistoryReader(cluster);
   const select = (kind: Kind): Selection => ({
     workflow: given.pod === undefined ? undefined : given.workflow,
     pod: `${kind.name}/${name}`,
@@ -45,14 +45,14 @@ export async function findNodes(api: ClusterReader["api"], given: Selection): Pr
   const lists = [
     ...kinds.map((kind) => podsOf(cluster, kind, name)),
     ...remainsOf(cluster, kinds, name),
-    recordsOf(cluster, kinds, name),
+    recordsOf(history, kinds, name),
   ];
   let traces = (await Promise.all(lists)).flat();
   // No selector finds a pod by its UID, or a run whose pods lack the usual label.
   if (!kinds.some((kind) => among(traces, kind).length > 0)) traces = await cluster.list(PODS, {}, traceOfPod);
   const [kind, ...others] = kinds.filter((each) => among(traces, each).length > 0);
   if (!kind) await cluster.checkNamespace();
-  if (!kind) throw missOf(cluster, name);
+  if (!kind) throw missOf(cluster, name, history.warnings);
   const namesakes = others.filter((other) => other.resource !== PODS && other !== kind.child);
   return {
     selection: select(kind),
@@ -101,14 +101,14 @@ function remainsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise
 }
 
 /** A run's record names the node of each step, for as long as history reaches. */
-async function recordsOf(cluster: ClusterReader, kinds: Kind[], name: string): Promise<Trace[]> {
-  const records = await new HistoryReader(cluster).findByRunOrPod(name);
+async function recordsOf(history: HistoryReader, kinds: Kind[], name: string): Promise<Trace[]> {
+  const records = await history.findByRunOrPod(name);
   return records.flatMap(({ summary, record }) => {
-    const { steps = [], history = [] } = readRecordedAnswer(record) ?? {};
+    const { steps = [], history: earlier = [] } = history.readAnswer(record) ?? {};
     const owner = kinds.some((kind) => kind.name === summary.kind)
       ? ({ ...summary, apiVersion: "" } as Owner)
       : undefined;
-    return [...steps, ...history].flatMap(({ pod }) =>
+    return [...steps, ...earlier].flatMap(({ pod }) =>
       pod ? { uid: pod.uid ?? "", name: pod.name, node: pod.node, owner } : [],
     );
   });
@@ -141,11 +141,14 @@ function nodesOf(traces: Trace[]): string[] {
   return [...new Set(traces.flatMap(({ node }) => (node && OBJECT_NAME.test(node) ? node : [])))].sort();
 }
 
-function missOf({ refusals, namespace }: ClusterReader, name: string): UserError {
+function missOf({ refusals, namespace }: ClusterReader, name: string, warnings: string[]): UserError {
   const [refusal] = refusals.values();
   const way = "name its node with --node";
   if (refusal) return new NoAnswerError(`the nodes of "${name}" cannot be found: ${refusal.message}; ${way}`);
   return new NotFoundError(
-    `namespace "${namespace}" has no pod, report, Event or record of "${name}"; check -n, or ${way}`,
+    [
+      `namespace "${namespace}" has no pod, report, Event or record of "${name}"; check -n, or ${way}`,
+      ...warnings,
+    ].join("; "),
   );
 }

@@ -53,6 +53,14 @@ clusterTest("with only `view`, and nothing left of the runs, an owner learns wha
   expect((await admin.run("timeline", "nightly-1", `--agent-namespace=${t.namespace}`)).stdout).toContain("exited 3");
   const table = await t.node.run(["kubectl", "--as=owner", "-n", t.namespace, "get", "templaterecords"]);
   expect(table).toMatch(/^nightly-\w+ +nightly +1 +1 /m);
+
+  // The schedule now tells of a later run, of which there is no record.
+  const status = JSON.stringify({ status: { lastScheduleTime: new Date().toISOString() } });
+  await t.node.run(["kubectl", "-n", t.namespace, "patch", "cronjob/nightly", "--subresource=status", "-p", status]);
+  expect(await owner("explain", "nightly", "--exit-code")).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining("so it may have failed"),
+  });
 });
 
 clusterTest("history stays within its size, as the API server holds it", async (t) => {

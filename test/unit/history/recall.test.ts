@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { NotFoundError } from "../../../agent/base/errors.ts";
 import { runsFooter, runsLines } from "../../../agent/cli/view/runs.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
+import { findNodes } from "../../../agent/cluster/agents/find-nodes.ts";
 import { followRun } from "../../../agent/cluster/follow-run.ts";
 import { listRecentRuns } from "../../../agent/cluster/recent-runs.ts";
 import { toRunRecord } from "../../../agent/runs/run-record.ts";
@@ -206,6 +207,8 @@ test("a run that is waited for and deleted never gets the verdict of an earlier 
 
 test("history that may not be read is named, and history that is not installed is not", async () => {
   await expect(ask("load-b", { runrecords: 403 })).rejects.toThrow("history cannot be read: 403 no");
+  const timeline = findNodes(clusterOf({ runrecords: 403 }).api, { workflow: "load-b", namespace: "ci" });
+  await expect(timeline).rejects.toThrow("history cannot be read: 403 no");
   const absent = { runrecords: 403, uninstalled: ["history.stepwarden/v1"], jobs: lastNight.jobs };
   expect((await ask("load-b", absent)).warnings).toEqual([]);
 });
@@ -250,7 +253,7 @@ test("without a recorder, runs judges what still exists, and says that more may 
   const answer = await list(join(...Array.from({ length: 40 }, (_, n) => jobRun(`load-${n}`, n - HOUR, n % 2))));
   expect([answer.runs.length, answer.more, answer.history]).toEqual([30, true, undefined]);
   expect(answer.runs[0]).toMatchObject({ name: "load-39", template: "load", reason: "ContainerFailed", seconds: 10 });
-  expect(runsFooter(answer, new Terminal(Infinity, false), NOW_MS, false).join()).toContain("No run has been recorded");
+  expect(runsFooter(answer, new Terminal(Infinity, false), NOW_MS, false).join()).toContain("No history was found");
 });
 
 test("a recorder that is down now is a gap, and never an all-clear", async () => {
