@@ -1,8 +1,7 @@
 import type { EngineDeclaration } from "../../proto/engines.ts";
 import { UserError } from "../base/errors.ts";
 import type { ClusterReader } from "../cluster/cluster-reader.ts";
-import type { ConnectOptions } from "../cluster/connect.ts";
-import { connect } from "../cluster/connect.ts";
+import { type ConnectOptions, connect } from "../cluster/connect.ts";
 import { showProgress } from "./output.ts";
 
 /** Connects as the flags say. A long listing shows its progress on a terminal. */

@@ -1,8 +1,7 @@
 import type { EngineDeclaration } from "../../proto/engines.ts";
 import { systemClock } from "../base/clock.ts";
 import { checkNamespaceName } from "../base/names.ts";
-import type { AccessOptions } from "../kube/access.ts";
-import { findAccess } from "../kube/access.ts";
+import { type AccessOptions, findAccess } from "../kube/access.ts";
 import { Api } from "../kube/api.ts";
 import { ClusterReader } from "./cluster-reader.ts";
 import { retrying } from "./retrying.ts";

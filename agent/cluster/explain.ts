@@ -3,15 +3,13 @@ import { NotFoundError } from "../base/errors.ts";
 import type { Answer } from "../runs/answer.ts";
 import { toExplanation } from "../runs/explanation.ts";
 import type { Target } from "../runs/target.ts";
-import type { Judgement } from "../runs/verdict.ts";
-import { judge } from "../runs/verdict.ts";
+import { type Judgement, judge } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { fillDetails } from "./fill-details.ts";
 import { fillReferences } from "./fill-references.ts";
 import { findRun } from "./find-run.ts";
 import { HistoryReader } from "./history/history-reader.ts";
-import type { LiveAnswer } from "./history/recall.ts";
-import { recall } from "./history/recall.ts";
+import { type LiveAnswer, recall } from "./history/recall.ts";
 import { IndexFiller } from "./index-filler.ts";
 import { withKeptLogs } from "./logs/kept-logs.ts";
 

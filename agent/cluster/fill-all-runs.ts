@@ -1,8 +1,7 @@
 import { PODS } from "../base/resources.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { Kind } from "../model/kinds.ts";
-import { CLAIM, POD } from "../model/kinds.ts";
+import { CLAIM, type Kind, POD } from "../model/kinds.ts";
 import { isOurs } from "../runs/reports.ts";
 import { hasParent, unfinishedRuns } from "../runs/survey.ts";
 import { fillReferences } from "./fill-references.ts";

@@ -1,7 +1,6 @@
 import { OBJECT_NAME } from "../base/names.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { type Kind, POD, type RunId } from "../model/kinds.ts";
 import type { Reference, RunObject } from "../model/run.ts";
 import { gatherEvidence } from "../runs/evidence.ts";
 import { findReferents, fitsReference, kindReferredTo } from "../runs/references.ts";

@@ -2,8 +2,7 @@ import type { CoreV1Event } from "@kubernetes/client-node";
 import { COMPONENT, EVENT_POD_ANNOTATION } from "../../proto/names.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { RunId } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { POD, type RunId } from "../model/kinds.ts";
 import { selectByLabel } from "./cluster-reader.ts";
 import type { IndexFiller } from "./index-filler.ts";
 

@@ -1,11 +1,9 @@
 import type { Config } from "../../proto/config.ts";
-import type { Clock } from "../base/clock.ts";
-import { MINUTE, SECOND, sleep, systemClock } from "../base/clock.ts";
+import { type Clock, MINUTE, SECOND, sleep, systemClock } from "../base/clock.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
 import { msOf } from "../base/time.ts";
 import type { Answer } from "../runs/answer.ts";
-import type { Target } from "../runs/target.ts";
-import { parseTarget } from "../runs/target.ts";
+import { parseTarget, type Target } from "../runs/target.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { explain, explainWith } from "./explain.ts";
 import { IndexFiller } from "./index-filler.ts";

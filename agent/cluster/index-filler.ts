@@ -1,13 +1,11 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
 import { PODS } from "../base/resources.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { POD } from "../model/kinds.ts";
+import { type Kind, POD, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
-import type { ClusterReader, EventQuery } from "./cluster-reader.ts";
-import { selectByLabel } from "./cluster-reader.ts";
+import { type ClusterReader, type EventQuery, selectByLabel } from "./cluster-reader.ts";
 
 /** Lists objects into an index. */
 export class IndexFiller {

@@ -1,12 +1,10 @@
 import { NoAnswerError, NotFoundError, UserError } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
 import { msOf } from "../base/time.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { namedRunId, POD } from "../model/kinds.ts";
+import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { keyOfRun } from "../runs/run-index.ts";
-import type { Target } from "../runs/target.ts";
-import { findKind, LATEST, parseTarget, targetFor } from "../runs/target.ts";
+import { findKind, LATEST, parseTarget, type Target, targetFor } from "../runs/target.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 
 /** A run that is no part of another, as a list shows it. */

@@ -17,11 +17,9 @@ import { judge } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { fillAllRuns } from "./fill-all-runs.ts";
 import { fillRun } from "./fill-run.ts";
-import type { NamedRuns, Recorded } from "./history/history-reader.ts";
-import { HistoryReader, withLabel } from "./history/history-reader.ts";
+import { HistoryReader, type NamedRuns, type Recorded, withLabel } from "./history/history-reader.ts";
 import { IndexFiller } from "./index-filler.ts";
-import type { ListedRun } from "./list-runs.ts";
-import { listRuns } from "./list-runs.ts";
+import { type ListedRun, listRuns } from "./list-runs.ts";
 
 export const MOST_RUNS = 30;
 /** For more runs than this, listing the whole namespace takes fewer calls. */

@@ -1,7 +1,6 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { NamedRun } from "../../proto/engines.ts";
-import type { Resource } from "../base/resources.ts";
-import { PODS } from "../base/resources.ts";
+import { PODS, type Resource } from "../base/resources.ts";
 
 /** A kind of object that `explain`, `stuck` and `timeline` can be asked about. */
 export interface Kind {

@@ -1,8 +1,7 @@
 import type { RunSummary } from "../../proto/history.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { formatTime } from "../base/time.ts";
-import type { Finding } from "../model/finding.ts";
-import { formatMessage } from "../model/finding.ts";
+import { type Finding, formatMessage } from "../model/finding.ts";
 import type { Step } from "../model/run.ts";
 import type { Verdict } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";

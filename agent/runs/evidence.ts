@@ -5,12 +5,10 @@ import { msOf, timeOf } from "../base/time.ts";
 import { stepsOfPods } from "../engines/pod-steps.ts";
 import { readerFor } from "../engines/readers.ts";
 import { podsOnly, statusUnreadable } from "../model/causes/run.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { CLAIM, POD } from "../model/kinds.ts";
+import { CLAIM, type Kind, POD, type RunId } from "../model/kinds.ts";
 import type { Run, RunContext, RunObject, RunPod } from "../model/run.ts";
 import { stepsOfNamedRun } from "./named-run.ts";
-import type { ReportedPod } from "./reported-pods.ts";
-import { reportedPods } from "./reported-pods.ts";
+import { type ReportedPod, reportedPods } from "./reported-pods.ts";
 import { isOurs } from "./reports.ts";
 import type { RunIndex } from "./run-index.ts";
 

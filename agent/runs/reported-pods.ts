@@ -4,8 +4,7 @@ import { formatRoughly } from "../base/units.ts";
 import type { Finding } from "../model/finding.ts";
 import type { RunPod } from "../model/run.ts";
 import { bySeverity } from "./findings.ts";
-import type { ReportedState } from "./reports.ts";
-import { fromAnnotation, fromEvents } from "./reports.ts";
+import { fromAnnotation, fromEvents, type ReportedState } from "./reports.ts";
 
 /** What the agents have reported of one pod. */
 export interface ReportedPod {

@@ -1,20 +1,16 @@
 import type { CoreV1Event, V1OwnerReference } from "@kubernetes/client-node";
 import { EVENT_POD_ANNOTATION, USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
-import type { Resource } from "../base/resources.ts";
-import { PODS } from "../base/resources.ts";
+import { PODS, type Resource } from "../base/resources.ts";
 import { Table } from "../base/table.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { namedRunId, POD } from "../model/kinds.ts";
+import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
 import { specWriters } from "../model/spec-writers.ts";
-import type { Trace } from "./named-run.ts";
-import { traceOf } from "./named-run.ts";
-import type { ReportedState } from "./reports.ts";
-import { fromKeptReports, isOurs, isUsage } from "./reports.ts";
+import { type Trace, traceOf } from "./named-run.ts";
+import { fromKeptReports, isOurs, isUsage, type ReportedState } from "./reports.ts";
 
 /** Names any object, such as an owner, whose kind need not be a run's. */
 type Name = { kind?: string; name?: string };

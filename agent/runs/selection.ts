@@ -1,8 +1,7 @@
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import { UserError } from "../base/errors.ts";
 import { POD } from "../model/kinds.ts";
-import type { Reference } from "./target.ts";
-import { parseReference } from "./target.ts";
+import { parseReference, type Reference } from "./target.ts";
 
 export type PodName = Pick<PodSnapshot, "uid"> & Partial<Pick<PodSnapshot, "name" | "namespace" | "owner" | "parent">>;
 

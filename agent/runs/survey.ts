@@ -2,15 +2,12 @@ import type { Config } from "../../proto/config.ts";
 import { msOf, timestampOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
-import type { Kind, RunId } from "../model/kinds.ts";
-import { namedRunId, POD } from "../model/kinds.ts";
+import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
-import type { BlockedRun, Survey } from "./answer.ts";
-import { partOf, toFindingAnswer } from "./answer.ts";
+import { type BlockedRun, partOf, type Survey, toFindingAnswer } from "./answer.ts";
 import { ownerOf } from "./evidence.ts";
-import type { RunIndex } from "./run-index.ts";
-import { keyOfRun } from "./run-index.ts";
+import { keyOfRun, type RunIndex } from "./run-index.ts";
 import { judge } from "./verdict.ts";
 
 /** The runs in the index that are waiting or stuck. `selected` narrows them. */

@@ -16,8 +16,7 @@ import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
 import { findStepKey, readStepNames } from "../model/step-key.ts";
-import type { UsageTotals } from "../sizing/totals.ts";
-import { emptyTotals, FIGURES, merge, toTotals } from "../sizing/totals.ts";
+import { emptyTotals, FIGURES, merge, toTotals, type UsageTotals } from "../sizing/totals.ts";
 import type { StepAnswer } from "./answer.ts";
 import { TIME } from "./run-record.ts";
 

@@ -6,13 +6,10 @@ import type { RunId } from "../model/kinds.ts";
 import { isTerminal } from "../model/pod.ts";
 import { configFor } from "../model/policy.ts";
 import type { RunObject } from "../model/run.ts";
-import type { Assessment } from "./assess-run.ts";
-import { assessRun } from "./assess-run.ts";
-import type { Evidence } from "./evidence.ts";
-import { gatherEvidence, ownerOf } from "./evidence.ts";
+import { type Assessment, assessRun } from "./assess-run.ts";
+import { type Evidence, gatherEvidence, ownerOf } from "./evidence.ts";
 import { followReferences } from "./references.ts";
-import type { RunIndex } from "./run-index.ts";
-import { keyOfRun } from "./run-index.ts";
+import { keyOfRun, type RunIndex } from "./run-index.ts";
 
 export interface Judgement extends Assessment {
   /** For a schedule, that of its latest run, unless the schedule itself is what is blocked. */

@@ -2,8 +2,7 @@ import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { formatRoughly } from "../../base/units.ts";
 import type { RunList, RunRow } from "../../runs/answer.ts";
-import type { Row } from "./table.ts";
-import { Table } from "./table.ts";
+import { type Row, Table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { ageOf, VERDICT_STYLES } from "./verdict.ts";
 

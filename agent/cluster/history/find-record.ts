@@ -1,10 +1,7 @@
-import type { RunSummary } from "../../../proto/history.ts";
-import { RUN_LABEL, SCHEDULE_LABEL } from "../../../proto/history.ts";
+import { RUN_LABEL, type RunSummary, SCHEDULE_LABEL } from "../../../proto/history.ts";
 import type { Kind } from "../../model/kinds.ts";
-import type { Target } from "../../runs/target.ts";
-import { LATEST } from "../../runs/target.ts";
-import type { HistoryReader, Recorded } from "./history-reader.ts";
-import { withLabel } from "./history-reader.ts";
+import { LATEST, type Target } from "../../runs/target.ts";
+import { type HistoryReader, type Recorded, withLabel } from "./history-reader.ts";
 
 /** The last attempt at the last run of exactly this name. */
 export async function findByName(history: HistoryReader, target: Target): Promise<Recorded | undefined> {

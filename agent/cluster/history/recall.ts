@@ -1,5 +1,4 @@
-import type { RunSummary } from "../../../proto/history.ts";
-import { RUN_LABEL } from "../../../proto/history.ts";
+import { RUN_LABEL, type RunSummary } from "../../../proto/history.ts";
 import { SECOND } from "../../base/clock.ts";
 import { NotFoundError } from "../../base/errors.ts";
 import { clean } from "../../base/text.ts";
@@ -9,11 +8,9 @@ import type { Kind } from "../../model/kinds.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import type { Evidence } from "../../runs/evidence.ts";
 import { describeGap, findGaps } from "../../runs/reach.ts";
-import type { Target } from "../../runs/target.ts";
-import { LATEST } from "../../runs/target.ts";
+import { LATEST, type Target } from "../../runs/target.ts";
 import { findByName, findLatestNamed, findLatestStartedBy } from "./find-record.ts";
-import type { HistoryReader, Recorded } from "./history-reader.ts";
-import { withLabel } from "./history-reader.ts";
+import { type HistoryReader, type Recorded, withLabel } from "./history-reader.ts";
 
 /** What the objects that still exist say. */
 export interface LiveAnswer {

@@ -2,8 +2,7 @@ import type { TaskRunFact } from "../../../proto/observation.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { clean } from "../../base/text.ts";
 import { isEnded, withRole } from "../../model/pod.ts";
-import type { TaskRunObject } from "./status.ts";
-import { conditionOf, isFinished } from "./status.ts";
+import { conditionOf, isFinished, type TaskRunObject } from "./status.ts";
 
 /** Whether a pod is its TaskRun's current attempt, from a live read. Any doubt gives `unknown`. */
 export function attemptOf(pod: PodSnapshot, taskRun: TaskRunObject | undefined): TaskRunFact {

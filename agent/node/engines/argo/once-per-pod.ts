@@ -1,5 +1,4 @@
-import type { Next } from "../../../base/reconciler.ts";
-import { Reconciler } from "../../../base/reconciler.ts";
+import { type Next, Reconciler } from "../../../base/reconciler.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { SinkContext } from "../../sinks/context.ts";
 import { DepartedPods } from "../../sinks/departed.ts";

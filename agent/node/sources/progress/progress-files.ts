@@ -1,8 +1,7 @@
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { Alarm } from "../../../base/clock.ts";
 import { namesOf } from "../volumes/volume-file.ts";
-import type { ProgressFileOptions } from "./progress-file.ts";
-import { ProgressFile } from "./progress-file.ts";
+import { ProgressFile, type ProgressFileOptions } from "./progress-file.ts";
 import type { ProgressSample } from "./sampler.ts";
 
 const POLL_MS = 250;
