@@ -162,7 +162,12 @@ export class PaperHistory {
   private async answer({ verb, resource: { plural }, namespace, name, body, metadataOnly }, read) {
     if (verb === "list") {
       const items = this.all(plural).map((object) => (metadataOnly ? { metadata: object.metadata } : object));
-      return read(Response.json({ metadata: {}, items }));
+      const chunks = [
+        '{"metadata":{},"items":[',
+        ...items.map((item, n) => (n ? "," : "") + JSON.stringify(item)),
+        "]}",
+      ];
+      return read({ body: chunks.map((chunk) => Buffer.from(chunk)) });
     }
     const key = `${namespace}/${name ?? body.metadata.name}`;
     const found = this.objects[plural].get(key);

@@ -8,6 +8,10 @@ import {
   resourceExists,
 } from "./causes/references.ts";
 
+/** The API server did not answer or could not, so the manifest may well be right. */
+const UNANSWERED =
+  /dial tcp|i\/o timeout|deadline exceeded|Client\.Timeout|handshake timeout|connection (reset|refused|lost)|unexpected EOF|etcdserver|failed calling webhook|from server \((Timeout|InternalError|TooManyRequests)\)|ServiceUnavailable/;
+
 /** Reads the error of a resource template, in which the executor passes on that of kubectl. */
 export function readResourceError(said: string): Finding | undefined {
   const condition = /^failure condition '(.*)' evaluated true/.exec(said)?.[1];
@@ -19,6 +23,6 @@ export function readResourceError(said: string): Finding | undefined {
   if (kind) return kindUnknown(kind, version);
   const taken = /(\S+ "[^"]+") already exists/.exec(said)?.[1];
   if (taken) return resourceExists(taken);
-  if (/dial tcp|i\/o timeout|etcdserver|ServiceUnavailable/.test(said)) return undefined;
+  if (UNANSWERED.test(said)) return undefined;
   return readRefusal(said, "object") ?? manifestRefused();
 }

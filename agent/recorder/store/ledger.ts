@@ -22,8 +22,13 @@ interface Holding {
   bytes: number;
   entries: Map<string, Entry>;
   /** What goes next, last first. */
-  plan: Entry[];
+  plan: Ranked[];
 }
+
+/** What goes first has the lowest. */
+const RANKS = { oldSuccess: 0, oldRepeat: 1, success: 2, repeat: 3, latestOfCause: 4, latest: 5 };
+
+type Ranked = { entry: Entry; rank: number };
 
 /** A plan goes out of date as runs arrive, and making one sorts all of a namespace. */
 const LONGEST_PLAN = 100;
@@ -60,41 +65,47 @@ export class Ledger {
     return [...this.holdings.values()].flatMap(({ entries }) => [...entries.values()]);
   }
 
-  /** What to drop next. It is always of the namespace that holds most, so no tenant can push another below its own share. */
+  /**
+   * What to drop next, from the namespace that holds most, so that no tenant can push another below its own share.
+   * But while that holds less than half, others' old successes and repeats go before its templates' latest runs do.
+   */
   pick(nowMs: number, mayGo: (entry: Entry) => boolean): Entry | undefined {
+    let lastResort: Entry | undefined;
     for (const holding of [...this.holdings.values()].sort((a, b) => b.bytes - a.bytes)) {
-      const isValid = (entry: Entry): boolean => this.find(entry) === entry && mayGo(entry);
-      while (holding.plan.length > 0 && !isValid(holding.plan.at(-1) as Entry)) holding.plan.pop();
+      const isValid = ({ entry }: Ranked): boolean => this.find(entry) === entry && mayGo(entry);
+      while (holding.plan.length > 0 && !isValid(holding.plan.at(-1) as Ranked)) holding.plan.pop();
       if (holding.plan.length === 0) holding.plan = makePlan([...holding.entries.values()], nowMs, mayGo);
-      const entry = holding.plan.at(-1);
-      if (entry) return entry;
+      const next = holding.plan.at(-1);
+      // A newcomer of a lower rank must not wait behind a plan that was never used.
+      if (next && next.rank >= RANKS.latestOfCause) holding.plan = [];
+      if (!next || (lastResort && next.rank > RANKS.oldRepeat)) continue;
+      if (next.rank < RANKS.latest || holding.bytes > this.bytes / 2) return next.entry;
+      lastResort = next.entry;
     }
-    return undefined;
+    return lastResort;
   }
 }
 
-/**
- * Successes go before the repeats of a cause, and those of before yesterday before last night's. Then come older
- * causes. A template's latest run and latest failure go last, since without them an earlier one would pass for the latest.
- */
-function makePlan(entries: Entry[], nowMs: number, mayGo: (entry: Entry) => boolean): Entry[] {
+/** A template's latest run and latest failure go last, since without them an earlier one would pass for the latest. */
+function makePlan(entries: Entry[], nowMs: number, mayGo: (entry: Entry) => boolean): Ranked[] {
   const seen = new Set<string>();
   const isFirst = (...key: (string | undefined)[]): boolean => seen.size < seen.add(key.join("\n")).size;
   const rank = ({ type, timeMs, template, schedule, cause }: Entry): number => {
-    if (type === "template") return 5;
-    const isLatestRun = type === "run" && isFirst(template, schedule);
-    const isLatestFailure = cause !== undefined && isFirst(type, template, schedule, "failed");
-    const isLatestOfCause = cause !== undefined && isFirst(type, template, schedule, "failed", cause);
-    if (isLatestRun || isLatestFailure) return 5;
-    if (isLatestOfCause) return 4;
-    return (nowMs - timeMs > DAY ? 0 : 2) + Number(cause !== undefined);
+    const isOld = nowMs - timeMs > DAY;
+    if (type === "template") return RANKS.latest;
+    if (type === "log")
+      return isOld ? RANKS.oldRepeat : isFirst(type, template, cause) ? RANKS.latestOfCause : RANKS.repeat;
+    const isLatestRun = isFirst(type, template, schedule);
+    if (cause === undefined) return isLatestRun ? RANKS.latest : isOld ? RANKS.oldSuccess : RANKS.success;
+    const isLatestOfCause = isFirst(type, template, schedule, "failed", cause);
+    if (isFirst(type, template, schedule, "failed")) return RANKS.latest;
+    return isLatestOfCause ? RANKS.latestOfCause : isOld ? RANKS.oldRepeat : RANKS.repeat;
   };
   // A template's record outlives its runs' records.
   const newestFirst = entries.sort(
     (a, b) => b.timeMs - a.timeMs || Number(b.type === "template") - Number(a.type === "template"),
   );
-  const ranks = Map.groupBy(newestFirst, (entry) => (mayGo(entry) ? rank(entry) : Infinity));
+  const ranks = Map.groupBy(newestFirst.filter(mayGo), rank);
   const lowest = Math.min(...ranks.keys());
-  // Each of the last kind is missed, so a new arrival of another kind must be looked for every time.
-  return lowest === Infinity ? [] : (ranks.get(lowest) ?? []).slice(lowest < 4 ? -LONGEST_PLAN : -1);
+  return (ranks.get(lowest) ?? []).slice(-LONGEST_PLAN).map((entry) => ({ entry, rank: lowest }));
 }

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { readResourceError } from "../../../agent/engines/argo/resource-errors.ts";
 import type { Json } from "../../harness/api.ts";
 import { CAPTURED_RUNS } from "../../harness/capture.ts";
 import { SAMPLES } from "../../interop/argo/causes/index.ts";
@@ -259,4 +260,13 @@ test.each([
     nodeOf(objects).message = `init: Error (exit code 64): artifact rows failed to load: ${error}`;
   });
   expect(answer.cause).toMatchObject(cause("ArtifactFailed", words));
+});
+
+test.each([
+  'error validating data: Get "https://10.96.0.1:443/openapi/v2?timeout=32s": context deadline exceeded',
+  "Error from server (InternalError): failed calling webhook",
+  "net/http: TLS handshake timeout",
+])("a resource template is not blamed when the API server says: %s", (said) => {
+  expect(readResourceError(`no more retries ${said}`)).toBeUndefined();
+  expect(readResourceError("no more retries error validating data: unknown field").class).toBe("definition");
 });

@@ -134,6 +134,20 @@ test.each([
   expect(paper.peakBytes).toBeLessThanOrEqual(MI);
 });
 
+test("a namespace with many templates keeps each one's latest failure, while others hold old successes", async () => {
+  const paper = await start({ maxSize: "1Mi" });
+  for (const namespace of ["a", "b", "c", "d", "e"]) await add(paper, 60, "load", { namespace });
+  await paper.pass(2 * DAY, HOUR);
+  const failures = [];
+  for (let n = 0; n < 50; n++) {
+    failures.push(...(await add(paper, 1, `job-${n}`, FAILS, 30)));
+    paper.writeLog(`job-${n}`);
+  }
+  await paper.pass(300);
+  expect(names(paper)).toEqual(expect.arrayContaining(failures));
+  expect(paper.peakBytes).toBeLessThanOrEqual(MI);
+});
+
 test("logs stay within the bound, whether or not a recorder runs, and go after a week", async () => {
   const paper = await start({ maxSize: "1Mi" });
   await add(paper, 300, "load");
