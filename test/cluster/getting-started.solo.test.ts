@@ -10,8 +10,12 @@ const page = read("docs/getting-started.md");
 const blocksOf = (language) => page.match(new RegExp(`(?<=^\`\`\`${language}\\n)[\\s\\S]*?(?=^\`\`\`$)`, "gm"));
 const shell = (script) => ["bash", "-euc", script];
 
-/** Ages and the size of a raise vary from run to run. */
-const masked = (text) => text.replace(/\b\d+[ms](\d+s)?\b/g, "AGE").replace(/ to \d+Mi/g, " to SIZE");
+/** Ages, the size of a raise and how early it comes vary from run to run. */
+const masked = (text) =>
+  text
+    .replace(/\b\d+[ms](\d+s)?\b/g, "AGE")
+    .replace(/ to \d+Mi/g, " to SIZE")
+    .replace("growing towards", "close to");
 
 clusterTest("the commands of the getting-started page work as written, and print what it shows", async (t) => {
   const [buildImage, installCommand, ...onCluster] = blocksOf("sh");

@@ -11,7 +11,7 @@ import {
   oldestVersion,
   stepwarden,
 } from "../../harness/index.ts";
-import { RAISE, sized, take } from "../raise/steps.ts";
+import { GROWS_UNTIL_RAISED, RAISE, sized } from "../raise/steps.ts";
 import { deployDir, evict, outcomeOf, Release, readyAgent } from "./release.ts";
 
 const ENDED_BY_DEFAULT = ["InitContainerOOMKilled", "SandboxLost", "SupersededAttempt"];
@@ -109,9 +109,9 @@ clusterTest(
     expect(notes).toContain("No admission policies are installed");
     await release.agent();
     const dead = await t.labelledPod({ ...faults.initOom(), spec: { nodeName } });
-    const growing = await t.labelledPod({ script: `${take(54)}; ${forever}`, main: sized(), spec: { nodeName } });
+    const growing = await t.labelledPod({ script: GROWS_UNTIL_RAISED, main: sized(), spec: { nodeName } });
     await t.waitForPhase(dead, "Failed");
-    await eventually(async () => (await t.report(growing))?.decision?.code === "cannot-resize");
+    await eventually(async () => (await t.events(growing)).some(({ message }) => message.includes("cannot resize")));
     const calls = t.cluster.audit(release.user).filter(({ name }) => name === growing.metadata.name);
     expect(calls.filter(({ resource }) => resource === "pods/resize")).toHaveLength(1);
     await t.api.patch(dead, { metadata: { finalizers: ["stepwarden/hold"] } });

@@ -45,7 +45,7 @@ clusterTest("with no access to volumes, and powers in one namespace alone, the a
   const { steps } = JSON.parse(await release.exec("status", "--json"));
   expect(steps.map(({ namespace }) => namespace)).not.toContain(excluded.namespace);
   // The agent may try to save the dead pod's init container, which this cluster cannot resize.
-  expect(release.refusedCalls().filter((call) => !call.endsWith("/resize 422"))).toEqual([]);
+  expect(release.refusedCalls().filter((call) => !/\/resize\S* 422$/.test(call))).toEqual([]);
 
   const { ok, checks } = JSON.parse(await release.exec("doctor", "--json"));
   expect([ok, checks.find(({ name }) => name === "rbac").status]).toEqual([true, "ok"]);

@@ -144,7 +144,7 @@ clusterTest("status, doctor, bundle and timeline run in a node's agent, for a us
   expect(inPod).toContain(step.metadata.name);
   expect((await cli("timeline", "pipelinerun/release", "--json", ...onNode)).stdout).toStartWith(inPod);
   await t.tektonPod({ labels, ...elsewhere(t) });
-  expect(await cli("timeline", "release", ...as)).toMatchObject({
+  expect(await cli("timeline", "release", `--agent-namespace=${t.namespace}`, ...as)).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("3/10"),
     stderr: expect.stringMatching(/^stepwarden: gone-.*has no agent.*\n$/),

@@ -11,13 +11,13 @@ import {
 } from "../../harness/index.ts";
 import {
   GROWS_UNTIL_RAISED,
-  limitChanges,
   outgrows,
   RAISE,
   resizesOf,
   resourcesOf,
   sized,
   take,
+  takeUntilRaised,
   UP_TO_128,
 } from "./steps.ts";
 
@@ -136,8 +136,8 @@ clusterTest("a container that has ended gives its raise back while the next one 
 
 clusterTest("a leak dies at the ceiling of its declared limit, although the agent restarts", async (t) => {
   const agent = await t.startAgent({ config: { ...RAISE.config, limits: { memoryFactor: 3 } } });
-  const fill = `first=$(limit); want=$((first / 1048576 * 85 / 100)); ${take("$((want - held))")}; held=$want`;
-  const leak = `while ${fill}; [ $first -lt ${192 * MiB} ]; do ${limitChanges}; done`;
+  const fill = `want=$((first / 1048576 * 85 / 100)); ${takeUntilRaised("$((want - held))")}; held=$want`;
+  const leak = `while first=$(limit); [ $first -lt ${192 * MiB} ]; do ${fill}; done`;
   const again = `held=74; ${leak}; ${until("end")}; exec tail /dev/zero`;
   const pod = await t.labelledPod({
     script: `${GROWS_UNTIL_RAISED}; ${take(20)}; ${untilReleased}; ${again}`,
@@ -145,9 +145,6 @@ clusterTest("a leak dies at the ceiling of its declared limit, although the agen
   });
   await t.waitForFinding(pod, "MemoryNearLimit");
   await agent.restart();
-  // The new agent must have read the level, so that what follows is growth.
-  await eventually(async () => (await agent.fetch("/readyz")).ok);
-  await Bun.sleep(1000);
   await t.release(pod);
   await eventually(async () => (await resourcesOf(t, pod)).limits.memory === "192Mi");
   await t.api.waitFor(pod, (live) => statusOf(live, "main").resources.limits.memory === "192Mi");

@@ -18,13 +18,16 @@ export const limitChanges = 'while [ "$(limit)" = "$first" ]; do sleep 0.2; done
  * Grows to 54Mi, again and again, until its limit changes, and then holds that. Only growth earns a raise, so this
  * gets one however late the agent can act.
  */
-export const GROWS_UNTIL_RAISED = [
-  READS_ITS_LIMIT,
-  'isRaised() { [ "$(limit)" != "$first" ]; }',
-  "while :; do dd if=/dev/zero bs=54M count=1 2>/dev/null | sleep 9000 & n=0",
-  "until isRaised || [ $n = 40 ]; do sleep 0.1; n=$((n + 1)); done",
-  "isRaised && break; kill $!; sleep 1; done",
-].join("; ");
+export const GROWS_UNTIL_RAISED = `${READS_ITS_LIMIT}; ${takeUntilRaised(54)}`;
+
+export function takeUntilRaised(mib: number | string) {
+  return [
+    'isRaised() { [ "$(limit)" != "$first" ]; }',
+    `while :; do dd if=/dev/zero bs=${mib}M count=1 2>/dev/null | sleep 9000 & n=0`,
+    "until isRaised || [ $n = 40 ]; do sleep 0.1; n=$((n + 1)); done",
+    "isRaised && break; kill $!; sleep 1; done",
+  ].join("; ");
+}
 
 /** Under a limit of 64Mi it comes close, and then needs `more`. */
 export const outgrows = (more: number | string) =>
