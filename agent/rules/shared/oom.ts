@@ -49,11 +49,22 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
   const scope = findKillScope(input, runId);
   const need = findMemoryNeed(input, container);
   const resize = scope === "node" ? undefined : input.facts.resizes?.value[container.name];
+  const leftBytes = bytesLeftFor(container, run);
+  // The pod of one container has that container's limit, and the kernel may name either.
+  const isOwnLimit = !input.pod.memoryLimit && leftBytes === 0 && impliedPodLimit(input.pod) === need.limitBytes;
+  // What it holds after a kill that nobody measured says nothing of what it needs.
+  const atKillBytes = memory?.heldBytes || (kills?.rssBytes ?? 0);
+  const peakBytes = atKillBytes > 0 || !kills ? Math.max(need.peakBytes, atKillBytes) : 0;
   const { what, fix } = resize
     ? raisedLimitHit(container, resize, memory, need)
-    : limitHit(input.pod, container, scope, { ...need, peakBytes: need.peakBytes || (memory?.heldBytes ?? 0) });
+    : limitHit(
+        input.pod,
+        container,
+        scope === "pod" && isOwnLimit && container.memoryLimit ? "container" : scope,
+        need,
+        peakBytes,
+      );
   const isInFiles = !!memory?.heldBytes && memory.volumeBytes > memory.heldBytes / 2;
-  const leftBytes = bytesLeftFor(container, run);
   const volumes = [...new Set(input.pod.containers.flatMap(({ memoryVolumes = [] }) => memoryVolumes))];
   const left = ` Files that an earlier container left in ${describePlace(volumes)} held ${formatSize(leftBytes)}.`;
   const ofHelper = container.role === "helper" && input.engine.helperMemoryFix;
@@ -110,6 +121,7 @@ function limitHit(
   container: ContainerSnapshot,
   scope: OomKills["scope"],
   need: MemoryNeed,
+  peakBytes: number,
 ): Omit<Shortage, "measured"> {
   const limit = container.memoryLimit;
   // A container with no limit of its own is held to the pod's.
@@ -132,7 +144,7 @@ function limitHit(
   const despite = limit ? `below its ${limit} limit` : "with no limit of its own";
   return {
     what: `was OOM-killed ${despite} when ${who} ran short of memory`,
-    fix: `Give it a memory request that covers what it uses.${sizeToTry(requestToSet(need))}`,
+    fix: `Give it a memory request that covers what it uses.${sizeToTry(requestToSet({ ...need, peakBytes }))}`,
   };
 }
 

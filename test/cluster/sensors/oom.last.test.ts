@@ -62,8 +62,10 @@ for (const kernelLog of [false, true]) {
     await t.starve(pod, "main");
     await eventually(async () => (await t.api.logs(pod, "main")).includes("survived"));
     await t.startAgent({ config: { kernelLog } });
+    // Only the kernel's log says what it held.
+    const size = kernelLog ? String.raw` Try \d{2,3}Mi\.` : "";
     const message = new RegExp(
-      `with no limit of its own when the pod ran short of memory${victim}[^.]*\\. Give it[^.]*\\.$`,
+      `with no limit of its own when the pod ran short of memory${victim}[^.]*\\. Give it[^.]*\\.${size}$`,
     );
     expect((await t.waitForFinding(pod, (finding) => message.test(finding.message))).reason).toBe("ProcessOOMKilled");
   });

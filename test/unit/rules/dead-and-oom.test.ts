@@ -44,6 +44,20 @@ describe("InitContainerOOMKilled", () => {
     );
   });
 
+  test("takes no size from what is held after a kill that nobody measured", () => {
+    const containers = [{ ...OOM_INIT, memoryLimit: undefined }, MAIN_WAITS];
+    const usageSoFar = { "id-prepare": { name: "prepare", samples: 1, peakBytes: 300_000 } };
+    const fixFor = (kill) =>
+      new Rig()
+        .see(pod("a", DEAD_BY_OOM, { containers }), { usageSoFar, oomKills: { "id-prepare": { count: 1, ...kill } } })
+        .findings("a")[0]
+        .message.match(/Give it.*/)[0];
+    expect([fixFor({}), fixFor({ rssBytes: 48 * 2 ** 20 })]).toEqual([
+      "Give it a memory request that covers what it uses.",
+      "Give it a memory request that covers what it uses. Try 96Mi.",
+    ]);
+  });
+
   test("counts the 5 s from the loss of the sandbox", () => {
     const rig = new Rig().see(pod("a", DEAD_BY_OOM, { sandboxReady: true })).wait(MINUTE);
     expect([rig.reasons("a"), rig.acts]).toEqual([["InitContainerOOMKilled"], []]);
