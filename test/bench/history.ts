@@ -40,7 +40,7 @@ export async function simulateMonth(namespace: string, days = DAYS) {
   return { paper, busiestHour, lostFailures: [...latestFailures.values()].filter((name) => !kept.has(name)).length };
 }
 
-/** The store runs on virtual time. What it then holds is put into the real API server, for the commands to read. */
+/** The store runs on virtual time. All that it then holds is put into one namespace of the real API server. */
 export const history: Section = async (t, show) => {
   const { paper, busiestHour, lostFailures } = await simulateMonth(
     t.namespace,
@@ -52,13 +52,11 @@ export const history: Section = async (t, show) => {
   show({ measure: "  templates whose latest failure is gone", value: lostFailures, unit: "templates", target: 0 });
 
   await installHistoryCrds(t.cluster);
-  const records = ["runrecords", "templaterecords"]
-    .flatMap((plural) => paper.all(plural))
-    .filter(({ metadata }) => metadata.namespace === t.namespace);
+  const records = ["runrecords", "templaterecords"].flatMap((plural) => paper.all(plural));
   let growth = 0;
   const create = async (record) => {
-    const sent = { ...record, metadata: { ...record.metadata, resourceVersion: undefined } };
-    growth = Math.max(growth, JSON.stringify(await t.api.create(sent)).length - JSON.stringify(record).length);
+    const sent = { ...record, metadata: { ...record.metadata, namespace: t.namespace, resourceVersion: undefined } };
+    growth = Math.max(growth, JSON.stringify(await t.api.create(sent)).length - JSON.stringify(sent).length);
   };
   const queue = records.values();
   await Promise.all(range(8).map(() => Array.fromAsync(queue, create)));
