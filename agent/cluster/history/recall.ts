@@ -104,7 +104,10 @@ async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnsw
   // A pod that is still there has its log, which can say more than a record does.
   const causing = answer.steps.find(({ cause }) => cause && cause.key === answer.cause?.key);
   const isThere = ({ pod }: StepAnswer): boolean => !!pod && !["deleted", "unknown"].includes(pod.state);
-  const isWhole = causing ? isThere(causing) : steps.length > 0 && steps.every(isThere);
+  const isKnown = (attempt: StepAnswer): boolean => isThere(attempt) || !!attempt.reported;
+  const isWhole = causing
+    ? isThere(causing)
+    : steps.length > 0 && answer.steps.every(isThere) && answer.history.every(isKnown);
   if (hasEnded(answer) ? uid && isWhole : uid || evidence.pods.length > 0) return answer;
   // A later run of this name, or a later attempt at this one, may not be recorded yet.
   const leastMs = uid ? (msOf(answer.since) ?? 0) : lastStartOf(evidence);
