@@ -6,6 +6,7 @@ import type { Step } from "../model/run.ts";
 import type { Verdict } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import type { ReportedPod } from "./reported-pods.ts";
+import type { Span, TimeSpent } from "./timing/types.ts";
 
 /** What `explain`, `stuck` and `runs` print with `--json`. Times are in RFC 3339. */
 
@@ -46,6 +47,10 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   reported?: string;
   /** What it used, once it has ended. */
   usage?: PodUsage;
+  /** Where its time went, in order and without gaps, from when it could have started. An older record has none. */
+  spans?: Span[];
+  /** The name that it shares with the other steps of a loop, a matrix or a parallel Job. */
+  fanOut?: string;
 }
 
 export interface Answer {
@@ -56,7 +61,7 @@ export interface Answer {
   since?: string;
   cause?: FindingAnswer;
   /** How long it ran, or has run so far. */
-  timing?: { seconds: number };
+  timing?: { seconds: number } & TimeSpent;
   /** Whether `--exit-code` gives 1. */
   trouble: boolean;
   /** For a schedule, the run that the rest is about. */
