@@ -1,5 +1,5 @@
 import { DEFAULT_CGROUP_DIR, DEFAULT_KUBELET_DIR } from "../node/settings.ts";
-import { DEFAULT_POD_LOGS_DIR } from "../node/sources/logs/check.ts";
+import { DEFAULT_POD_LOGS_DIR } from "../node/sources/logs/paths.ts";
 import type { Flags } from "./command.ts";
 
 export const STATE_DIR = { value: "DIR", default: "/var/lib/stepwarden", help: "the folder of the journal" } as const;

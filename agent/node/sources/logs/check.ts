@@ -4,8 +4,7 @@ import { briefOf } from "../../../base/errors.ts";
 import { plural } from "../../../base/text.ts";
 import { holdsAnywhere } from "../../../model/policy.ts";
 import type { CheckContext } from "../source.ts";
-
-export const DEFAULT_POD_LOGS_DIR = "/var/log/pods";
+import { DEFAULT_POD_LOGS_DIR } from "./paths.ts";
 
 const NAME = "logs";
 const LOST = "the logs of failed steps";

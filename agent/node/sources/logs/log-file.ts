@@ -50,10 +50,7 @@ export class LogFile {
       const names = [...rotated.sort().slice(-1), this.name];
       const opened: number[] = [];
       try {
-        for (const name of names)
-          opened.push(
-            openSync(`${this.dir}/${name}`, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK),
-          );
+        for (const name of names) opened.push(openLog(`${this.dir}/${name}`));
       } catch (error) {
         for (const fd of opened) closeSync(fd);
         throw error;
@@ -87,6 +84,10 @@ export class LogFile {
   close(): void {
     for (const fd of this.fds.splice(0)) closeSync(fd);
   }
+}
+
+export function openLog(path: string): number {
+  return openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 
 /** Joins the parts of each line. A record is a time, the stream, `P` for a part or `F` for a line's last, and the text. */

@@ -8,9 +8,9 @@ import { isTerminal } from "../../../model/pod.ts";
 import { wantsLogs } from "../../../model/policy.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import type { Reader, SourceContext } from "../source.ts";
-import { DEFAULT_POD_LOGS_DIR } from "./check.ts";
 import { LogFile } from "./log-file.ts";
 import { LogSender } from "./log-sender.ts";
+import { containerLogsDir } from "./paths.ts";
 
 /** The kubelet looks for logs to rotate every 10 s. */
 const SLOW_MS = 5 * SECOND;
@@ -113,8 +113,7 @@ export class LogKeeper implements Reader {
   }
 
   private begin({ pod }: PodState, container: string, restarts: number): ContainerRun {
-    const { podLogsDir = DEFAULT_POD_LOGS_DIR } = this.context;
-    const dir = `${podLogsDir}/${pod.namespace}_${pod.name}_${pod.uid}/${container}`;
+    const dir = containerLogsDir(this.context.podLogsDir, pod, container);
     return { file: new LogFile(dir, restarts), isSettled: false, wasAtWork: false };
   }
 
