@@ -4,6 +4,7 @@ import { formatTime } from "../base/time.ts";
 import { type Finding, formatMessage } from "../model/finding.ts";
 import type { Step } from "../model/run.ts";
 import type { Verdict } from "./assess-step.ts";
+import type { Change, Comparison, RecentRun } from "./compare/types.ts";
 import type { Evidence } from "./evidence.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 import type { Span, TimeSpent } from "./timing/types.ts";
@@ -60,8 +61,13 @@ export interface Answer {
   verdict: Verdict;
   since?: string;
   cause?: FindingAnswer;
-  /** How long it ran, or has run so far. */
-  timing?: { seconds: number } & TimeSpent;
+  /** How long it ran, or has run so far, and the median of its template's earlier good runs. */
+  timing?: { seconds: number; usualSeconds?: number } & TimeSpent;
+  /** What differs from `comparison.lastGood`. */
+  changes?: Change[];
+  comparison?: Comparison;
+  /** Its template's last runs, oldest first, up to and with this one once it has ended. */
+  recentRuns?: RecentRun[];
   /** Whether `--exit-code` gives 1. */
   trouble: boolean;
   /** For a schedule, the run that the rest is about. */
