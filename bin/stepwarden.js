@@ -1,10 +1,11 @@
-#!/usr/bin/env node
+// What the launcher runs for as long as it finds no compiled program.
 import { spawn } from "node:child_process";
 import { statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { compile } from "./compile.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 const CANNOT_RUN = 127;
@@ -16,10 +17,9 @@ function findBun() {
   const manifest = createRequire(import.meta.url).resolve("bun/package.json");
   const installed = join(dirname(manifest), "bin", "bun.exe");
   if (statSync(installed, { throwIfNoEntry: false })?.size > PLACEHOLDER_BYTES) return installed;
-  const windows = process.platform === "win32";
   const musl = process.platform === "linux" && !process.report.getReport().header.glibcVersionRuntime;
-  const platform = [windows ? "windows" : process.platform, process.arch.replace("arm64", "aarch64")].join("-");
-  return createRequire(manifest).resolve(`@oven/bun-${platform}${musl ? "-musl" : ""}/bin/bun${windows ? ".exe" : ""}`);
+  const platform = [process.platform, process.arch.replace("arm64", "aarch64")].join("-");
+  return createRequire(manifest).resolve(`@oven/bun-${platform}${musl ? "-musl" : ""}/bin/bun`);
 }
 
 function cannotRun(error) {
@@ -31,9 +31,11 @@ function cannotRun(error) {
 function launch() {
   // Bun would otherwise load the .env and run the preload scripts of whatever folder the user is in.
   const flags = ["--no-env-file", `--config=${join(here, "bunfig.toml")}`, "--no-install", "--no-orphans"];
-  const main = join(here, "..", "agent", "main.ts");
+  const bun = [findBun(), ...flags];
+  compile(dirname(here), bun);
   // Bun drops the first `--` after the script, so the user's own must not be the first.
-  const child = spawn(findBun(), [...flags, main, "--", ...process.argv.slice(2)], { stdio: "inherit" });
+  const [command, ...args] = [...bun, join(here, "..", "agent", "main.ts"), "--"];
+  const child = spawn(command, [...args, ...process.argv.slice(2)], { stdio: "inherit" });
   for (const signal of SIGNALS) process.on(signal, () => child.kill(signal));
   child.on("error", cannotRun);
   child.on("exit", (code, signal) => {

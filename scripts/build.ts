@@ -37,6 +37,7 @@ export async function build(binary: string = BINARY, runtime?: Runtime): Promise
 }
 
 if (import.meta.main) {
-  await build();
-  console.log(`Built ${relative(process.cwd(), BINARY)}.`);
+  const [binary = BINARY] = process.argv.slice(2);
+  await build(binary);
+  console.log(`Built ${relative(process.cwd(), binary)}.`);
 }

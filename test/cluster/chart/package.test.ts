@@ -1,10 +1,10 @@
 import { expect } from "bun:test";
 import { existsSync } from "node:fs";
-import { cp, mkdir, symlink, writeFile } from "node:fs/promises";
+import { cp, mkdir, symlink, utimes, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { VERSION } from "../../../agent/base/version.ts";
 import { clusterTest, eventually, faults, nodeName, run, type Scene } from "../../harness/index.ts";
-import { linesOf } from "../../harness/process.ts";
+import { linesOf, tryRun } from "../../harness/process.ts";
 
 const root = resolve(import.meta.dir, "../../..");
 const quiet = ["--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"];
@@ -45,7 +45,7 @@ async function install(t: Scene, source: string[]) {
   await writeFile(join(cwd, ".env"), "NODE_NAME=from-dotenv\n");
   await writeFile(join(cwd, "bunfig.toml"), 'preload = ["./preload.js"]\n');
   await writeFile(join(cwd, "preload.js"), "process.exit(99);\n");
-  return { cwd, env: { PATH: path } };
+  return { cwd, env: { PATH: path, XDG_CACHE_HOME: join(t.dir, "cache") } };
 }
 
 for (const [name, source] of Object.entries(sources)) {
@@ -55,11 +55,23 @@ for (const [name, source] of Object.entries(sources)) {
     expect(await cli("stepwarden", "--version")).toEqual({ code: 0, stdout: `stepwarden ${VERSION}\n`, stderr: "" });
     expect(await cli("stepwarden", "run")).toMatchObject({ code: 2, stderr: expect.stringContaining("--node-name") });
 
+    // From its second run on it is a compiled program, which needs no Node. An install over it is compiled anew.
+    const launcher = join(user.env.PATH, "stepwarden");
+    const withoutNode = () =>
+      tryRun(["env", `PATH=${user.cwd}`, `XDG_CACHE_HOME=${user.env.XDG_CACHE_HOME}`, launcher, "--version"]);
+    expect(await withoutNode()).toMatchObject({ code: 0, stdout: `stepwarden ${VERSION}\n` });
+    await utimes(launcher, new Date(), new Date());
+    expect(await withoutNode()).toMatchObject({ code: 127, stderr: expect.stringContaining("node") });
+    await cli("stepwarden", "--version");
+    expect((await withoutNode()).code).toBe(0);
+
     const config = join(t.dir, "config.yaml");
     await writeFile(config, `namespaces: [${t.namespace}]\n`);
     const flags = ["--node-name", nodeName, "--config", config, "--state-dir", join(t.dir, "state")];
+    // With a cache that cannot be written, the source runs under Node.
+    const uncached = { ...user, env: { ...user.env, XDG_CACHE_HOME: "/dev/null" } };
     const start = async () => {
-      const agent = t.node.spawn(["stepwarden", "run", ...flags, "--listen", "127.0.0.1:0"], user);
+      const agent = t.node.spawn(["stepwarden", "run", ...flags, "--listen", "127.0.0.1:0"], uncached);
       t.defer(() => agent.kill("SIGKILL"));
       const lines: string[] = [];
       for (const stream of [agent.stdout, agent.stderr]) Array.fromAsync(linesOf(stream), (line) => lines.push(line));

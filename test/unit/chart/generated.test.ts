@@ -38,5 +38,6 @@ test("the alerts follow the rules' effects", async () => {
 
 helmTest("the chart carries the package's version, and passes Helm's lint", async () => {
   expect(Bun.YAML.parse(await Bun.file(join(chart, "Chart.yaml")).text())).toMatchObject({ appVersion: VERSION });
+  expect(await Bun.file(join(chart, "../../bin/stepwarden")).text()).toContain(`\nversion=${VERSION}\n`);
   expect(await run([await tool("helm"), "lint", "--strict", chart])).toContain("0 chart(s) failed");
 });
