@@ -1,12 +1,12 @@
 import type { NamedRun } from "./engines.ts";
-import type { OtherResources, Owner, StepNames, Tie } from "./snapshot.ts";
+import type { KubeletEviction, OtherResources, Owner, StepNames, Tie } from "./snapshot.ts";
 
 /** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
 export interface PodUsage {
   version: 1;
   containers: ContainerUsage[];
   /** The whole pod's, from its own cgroup, which outlives its containers. */
-  pod: Pick<UsageFigures, "peakWithCacheBytes" | "cpuSeconds">;
+  pod: Pick<UsageFigures, "peakWithCacheBytes" | "cpuSeconds"> & DiskUsage;
   /** Names that every run of this step shares, such as a workflow's name without its random suffix. */
   template: string;
   step: string;
@@ -14,8 +14,8 @@ export interface PodUsage {
   templateSource?: StepNames["source"];
   /** The pod's own `spec.resources`. */
   podResources?: { requests: Resources; limits: Resources };
-  /** What the node that it ran on offers to pods. */
-  node?: Resources;
+  /** What the node that it ran on offers to pods. `diskBytes` is the size of the disk that holds its emptyDirs. */
+  node?: Resources & { diskBytes?: number };
   owner?: Pick<Owner, "kind" | "name" | "uid">;
   /** The run that the owner is a part of. */
   parent?: Pick<Owner, "kind" | "name" | "uid">;
@@ -40,6 +40,37 @@ export interface UsageFigures {
   /** From and to disks. What the page cache or the network served is not counted. */
   readBytes?: number;
   writtenBytes?: number;
+}
+
+export interface DiskUsage {
+  /** The most that its emptyDirs on disk and its logs took together. The containers' writable layers are not counted. */
+  diskPeakBytes?: number;
+  /** Lists `diskPeakBytes` if that may truly be higher. */
+  lowerBounds?: "diskPeakBytes"[];
+  /** What that peak was made of. */
+  diskShares?: DiskShares;
+  /** The `ephemeral-storage` limit that the kubelet holds the whole pod to. */
+  diskLimitBytes?: number;
+  /** The kubelet evicted it for this limit on its disk use. */
+  diskEviction?: KubeletEviction;
+  /** The memory volumes that were seen full. The runtime's own is named `/dev/shm`. */
+  fullVolumes?: FullVolume[];
+}
+
+export interface DiskShares {
+  /** The largest emptyDir that is not the engine's. */
+  largestVolume?: { name: string; bytes: number };
+  /** The emptyDirs that the engine adds for its own files. */
+  engineBytes?: number;
+  /** Rotated ones included. Absent where the agent cannot read the logs, which makes the total a lower bound. */
+  logBytes?: number;
+}
+
+export interface FullVolume {
+  name: string;
+  bytes: number;
+  /** It was still full when it was last seen. */
+  stayedFull?: true;
 }
 
 export interface Resources {

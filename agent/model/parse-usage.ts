@@ -14,6 +14,17 @@ const run = v.object({ engine: name, name, step: v.optional(name) });
 const exit = v.object({ container: name, code: v.number(), reason: v.optional(name) });
 const totals = { peakWithCacheBytes: figure, cpuSeconds: figure };
 
+const orAbsent = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.optional(schema), undefined);
+const volume = { name, bytes: amount };
+const disk = {
+  diskPeakBytes: figure,
+  lowerBounds: orAbsent(v.array(v.string())),
+  diskShares: orAbsent(v.object({ largestVolume: orAbsent(v.object(volume)), engineBytes: figure, logBytes: figure })),
+  diskLimitBytes: figure,
+  diskEviction: orAbsent(v.object({ cause: name, name: v.optional(name), limit: v.optional(name) })),
+  fullVolumes: orAbsent(v.array(v.object({ ...volume, stayedFull: orAbsent(v.literal(true)) }))),
+};
+
 const quantities = v.record(name, name);
 const claims = v.array(v.object({ name, request: v.optional(name) }));
 const otherResources = v.object({ requests: quantities, limits: quantities, claims: v.optional(claims) });
@@ -54,12 +65,12 @@ const usage = v.object({
     v.array(v.fallback(v.optional(container), undefined)),
     v.filterItems((item) => item !== undefined),
   ),
-  pod: v.fallback(v.object(totals), {}),
+  pod: v.fallback(v.object({ ...totals, ...disk }), {}),
   template: name,
   step: name,
   templateSource: v.fallback(v.optional(v.picklist(["annotation", "engine"])), undefined),
   podResources: v.optional(v.object({ requests: resources, limits: resources })),
-  node: v.fallback(v.optional(resources.wrapped), undefined),
+  node: orAbsent(v.object({ ...resources.wrapped.entries, diskBytes: figure })),
   owner,
   parent: owner,
   run: v.fallback(v.optional(run), undefined),

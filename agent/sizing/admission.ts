@@ -14,12 +14,12 @@ export interface Bounds {
 }
 
 /** What a namespace's LimitRanges and quotas allow. `podRequest` is the most that one pod may request. */
-export type NamespaceBounds = Record<ResourceName, { container: Bounds; pod: Bounds; podRequest: number }>;
+export type NamespaceBounds = Record<ResourceName | "disk", { container: Bounds; pod: Bounds; podRequest: number }>;
 
 export function noBounds(): NamespaceBounds {
   const open = (): Bounds => ({ min: 0, max: Infinity, ratio: Infinity });
   const resource = (): NamespaceBounds["cpu"] => ({ container: open(), pod: open(), podRequest: Infinity });
-  return { memory: resource(), cpu: resource() };
+  return { memory: resource(), cpu: resource(), disk: resource() };
 }
 
 export interface Proposal {

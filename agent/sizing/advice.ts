@@ -1,6 +1,8 @@
 import type { OtherResources } from "../../proto/snapshot.ts";
+import { EPHEMERAL_STORAGE } from "../model/disk.ts";
 import { stepKeyId } from "../model/step-key.ts";
 import type { NamespaceBounds } from "./admission.ts";
+import { presentDisk, sizeDisk } from "./disk.ts";
 import { findRange, isStillThrottled, presentSizes, type ResourceName, type Sizes } from "./formula.ts";
 import { listNotes, type PodsWithoutFigures } from "./notes.ts";
 import { toQuantity } from "./quantity.ts";
@@ -25,7 +27,7 @@ export interface AdviceOptions {
   otherResources?: ReadonlyMap<string, OtherResources | undefined>;
 }
 
-/** Memory is in bytes, and CPU in cores. */
+/** Memory and disk are in bytes, and CPU in cores. */
 export interface ResourceAdvice extends Partial<Sizes> {
   /** Memory's peak, or the CPU's average in the busiest run. */
   used?: number;
@@ -43,7 +45,8 @@ export interface ResourceAdvice extends Partial<Sizes> {
   freedHours?: number;
 }
 
-type Quantities = { memory?: string; cpu?: string };
+type Quantities = { memory?: string; cpu?: string; [EPHEMERAL_STORAGE]?: string };
+type AllSizes = Record<ResourceName | "disk", Sizes>;
 type SpecResources = { requests: Quantities; limits: Quantities } & Pick<OtherResources, "claims">;
 
 export interface StepAdvice extends TotalsKey, PodsWithoutFigures {
@@ -55,6 +58,8 @@ export interface StepAdvice extends TotalsKey, PodsWithoutFigures {
   seconds: number;
   memory: ResourceAdvice;
   cpu: ResourceAdvice;
+  /** For `ephemeral-storage`, on the one container that is sized for its pod's emptyDirs and logs. It only ever raises. */
+  disk?: Omit<ResourceAdvice, "measuredRuns">;
   /** For the container's spec: the suggestions, and the present values where there is none. */
   resources: SpecResources;
   /** For containers that take turns in one pod, the same as one setting for them all. */
@@ -88,11 +93,13 @@ function advisePod(
   const size = (resource: ResourceName): Suggestion[] =>
     sizePod(containers, resource, options, bounds?.get(first.namespace));
   const [memories, cpus] = [size("memory"), size("cpu")];
+  const disks = sizeDisk(containers, bounds?.get(first.namespace));
   const sized = containers.map((totals, index) => {
     const [memory, cpu] = [memories[index], cpus[index]] as [Suggestion, Suggestion];
     const final = {
       memory: memory.suggested ?? presentSizes(totals, "memory"),
       cpu: cpu.suggested ?? presentSizes(totals, "cpu"),
+      disk: disks[index]?.suggested ?? presentDisk(totals),
     };
     return { memory, cpu, final, isInTurn: hasTrait(totals, "in-turn") };
   });
@@ -102,6 +109,7 @@ function advisePod(
 
   return rows.map(({ totals, ...key }, index): StepAdvice => {
     const { memory, cpu, final, isInTurn } = sized[index] as (typeof sized)[number];
+    const disk = disks[index];
     const { runs, oomKilledRuns, throttledRuns, savedRuns, seconds } = totals;
     const missing = { unfinishedPods, unmeasuredPods: unmeasuredPods + totals.unmeasuredRuns };
     const taskResources = isInTurn && turns.length > 1 ? toResources(addTurns(turns)) : undefined;
@@ -110,27 +118,41 @@ function advisePod(
       ...{ ...key, runs, ...missing, oomKilledRuns, throttledRuns, savedRuns, seconds },
       memory: adviseMemory(totals, memory.suggested),
       cpu: adviseCpu(totals, cpu.suggested),
+      ...(disk && { disk: adviseDisk(totals, disk.suggested) }),
       resources: toResources(final, others),
       ...(taskResources && mayShare && { taskResources }),
-      notes: listNotes({ totals, ...missing, memory, cpu, tightLimits, others, taskRequests: taskResources?.requests }),
+      notes: listNotes({
+        totals,
+        ...missing,
+        memory,
+        cpu,
+        disk,
+        tightLimits,
+        others,
+        taskRequests: taskResources?.requests,
+      }),
     };
   });
 }
 
 /** One setting for a whole task is split among its steps' requests, and is the limit of each. */
-function addTurns(turns: Record<ResourceName, Sizes>[]): Record<ResourceName, Sizes> {
-  const add = (resource: ResourceName): Sizes => {
+function addTurns(turns: AllSizes[]): AllSizes {
+  const add = (resource: keyof AllSizes): Sizes => {
     const request = turns.reduce((sum, turn) => sum + turn[resource].request, 0);
     const limit = Math.max(request, ...turns.map((turn) => turn[resource].limit ?? Infinity));
     return { request, ...(limit < Infinity && { limit }) };
   };
-  return { memory: add("memory"), cpu: add("cpu") };
+  return { memory: add("memory"), cpu: add("cpu"), disk: add("disk") };
 }
 
-function toResources({ memory, cpu }: Record<ResourceName, Sizes>, others?: OtherResources): SpecResources {
+function toResources({ memory, cpu, disk }: AllSizes, others?: OtherResources): SpecResources {
   const quantities = (which: keyof Sizes): Quantities => {
-    const [bytes, cores] = [memory[which], cpu[which]];
-    return { ...(bytes && { memory: toQuantity("memory", bytes) }), ...(cores && { cpu: toQuantity("cpu", cores) }) };
+    const [bytes, cores, diskBytes] = [memory[which], cpu[which], disk[which]];
+    return {
+      ...(bytes && { memory: toQuantity("memory", bytes) }),
+      ...(cores && { cpu: toQuantity("cpu", cores) }),
+      ...(diskBytes && { [EPHEMERAL_STORAGE]: toQuantity("memory", diskBytes) }),
+    };
   };
   return {
     ...others,
@@ -151,6 +173,16 @@ function adviseMemory(totals: UsageTotals, suggested: Sizes | undefined): Resour
     limit: totals.limitBytes || undefined,
     suggested,
     freedHours: suggested && ((requestBytes - suggested.request) / GI) * (seconds / 3600),
+  };
+}
+
+function adviseDisk(totals: UsageTotals, suggested: Sizes | undefined): StepAdvice["disk"] {
+  return {
+    used: totals.diskPeakBytes || undefined,
+    isLowerBound: totals.diskPeakBytes > totals.diskWholeBytes,
+    request: totals.diskRequestBytes || undefined,
+    limit: totals.diskLimitBytes || undefined,
+    suggested,
   };
 }
 

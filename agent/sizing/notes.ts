@@ -1,5 +1,6 @@
 import type { OtherResources } from "../../proto/snapshot.ts";
 import { plural } from "../base/text.ts";
+import { diskLimitToSet, NEAR_DISK_SHARE } from "../model/disk.ts";
 import { isGuaranteed, type ResourceName } from "./formula.ts";
 import { toQuantity } from "./quantity.ts";
 import { hasTrait, type Trait } from "./setting.ts";
@@ -15,6 +16,7 @@ export interface PodsWithoutFigures {
 
 interface Row extends PodsWithoutFigures, Record<ResourceName, Suggestion> {
   totals: UsageTotals;
+  disk?: Suggestion;
   tightLimits?: boolean;
   others?: OtherResources;
   taskRequests?: { memory?: string; cpu?: string };
@@ -36,6 +38,7 @@ export function listNotes(row: Row): string[] {
     ...describeHolds(row),
     describeCap(row, "memory"),
     describeCap(row, "cpu"),
+    ...describeDisk(row),
     hasTrait(row.totals, "other-resources") &&
       !row.others &&
       "keep its other resources, such as a GPU, since no pod is left to copy them from",
@@ -43,9 +46,33 @@ export function listNotes(row: Row): string[] {
   ].filter((note): note is string => !!note);
 }
 
+function countRuns(count: number, runs: number): string {
+  return runs === 1 ? "its only run" : `${count} of ${runs} runs`;
+}
+
+function describeDisk({ totals, disk }: Row): Note[] {
+  if (!disk) return [];
+  const { runs, diskEvictedRuns, diskHitBytes, diskLimitBytes, diskPodLimitBytes, diskPeakBytes } = totals;
+  const short = findShortfall(disk);
+  const isEnginesLimit =
+    !diskLimitBytes && diskPodLimitBytes > 0 && diskPeakBytes >= NEAR_DISK_SHARE * diskPodLimitBytes;
+  return [
+    diskEvictedRuns > 0 &&
+      `evicted for its disk use in ${countRuns(diskEvictedRuns, runs)}${diskHitBytes ? "" : "; explain names the limit to raise"}`,
+    isEnginesLimit &&
+      `its pod's ephemeral-storage limit comes from the engine's containers, and should be ${toQuantity("memory", diskLimitToSet(diskPeakBytes))}`,
+    short &&
+      `its ephemeral-storage ${short} should be ${toQuantity("memory", disk.wanted?.[short] ?? 0)}, which its node or its namespace may not allow`,
+  ];
+}
+
+function findShortfall({ wanted, suggested }: Suggestion): "limit" | "request" | undefined {
+  return (["limit", "request"] as const).find((name) => (suggested?.[name] ?? 0) < (wanted?.[name] ?? 0));
+}
+
 function describeRuns({ totals, memory }: Row): Note[] {
   const { runs, oomKilledRuns, throttledRuns, savedRuns, filledRuns, memoryRuns, podLimitBytes } = totals;
-  const share = (count: number): string => (runs === 1 ? "its only run" : `${count} of ${runs} runs`);
+  const share = (count: number): string => countRuns(count, runs);
   const podLimit = limitToSet({ ...totals, limitBytes: podLimitBytes });
   return [
     savedRuns > 0 && `saved by a raise of its memory in ${share(savedRuns)}`,
@@ -83,7 +110,7 @@ function describeHolds({ totals, unfinishedPods, unmeasuredPods, tightLimits, me
 
 function describeCap(row: Row, resource: ResourceName): Note {
   const [{ wanted, suggested }, { totals }] = [row[resource], row];
-  const which = (["limit", "request"] as const).find((name) => (suggested?.[name] ?? 0) < (wanted?.[name] ?? 0));
+  const which = findShortfall(row[resource]);
   const holder = hasTrait(totals, "pod-level") ? "its pod's spec.resources, its node" : "its node";
   if (which) {
     const amount = toQuantity(resource, wanted?.[which] ?? 0);

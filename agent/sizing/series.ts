@@ -54,5 +54,13 @@ export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
   podLimitCores: series("cpu_pod_limit_cores", "The latest run's pod-level CPU limit, or 0."),
   engineLimitBytes: series("memory_engine_limit_bytes", "The memory limits of the engine's containers in that pod."),
   engineLimitCores: series("cpu_engine_limit_cores", "The CPU limits of the engine's containers in that pod."),
+  diskPeakBytes: series("disk_peak_bytes", "The most that the emptyDirs and logs of a run's whole pod took."),
+  diskWholeBytes: series("disk_measured_peak_bytes", "The same, of the runs that succeeded and were measured in full."),
+  diskEvictedRuns: series("disk_evicted_runs_total", "Runs that were evicted for a limit on their disk use."),
+  diskHitBytes: series("disk_hit_limit_bytes", "The highest ephemeral-storage limit that a run was evicted under."),
+  diskRequestBytes: series("disk_request_bytes", "The latest run's ephemeral-storage request, or 0."),
+  diskLimitBytes: series("disk_limit_bytes", "The latest run's ephemeral-storage limit, or 0."),
+  diskPodLimitBytes: series("disk_pod_limit_bytes", "The ephemeral-storage limit of the latest run's whole pod, or 0."),
+  diskRoomBytes: series("disk_room_bytes", "The disk that the latest run's containers may request together, or 0."),
   traits: series("traits", `What restricts the advice. From the lowest bit: ${TRAITS.join(", ")}.`),
 };

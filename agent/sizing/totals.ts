@@ -1,5 +1,6 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
 import type { StepKey } from "../model/step-key.ts";
+import { toDiskTotals } from "./disk.ts";
 import { describeSetting, type PodLayout } from "./setting.ts";
 import { NEAR_SHARE } from "./shortage.ts";
 
@@ -57,6 +58,16 @@ export const MERGES = {
   engineLimitCores: "latest",
   /** A set of `TRAITS`. */
   traits: "latest",
+  /** The most that the whole pod's emptyDirs and logs took, and the same of the runs that showed all of it. */
+  diskPeakBytes: "max",
+  diskWholeBytes: "max",
+  diskEvictedRuns: "sum",
+  /** The container's highest `ephemeral-storage` limit that a run was evicted under. */
+  diskHitBytes: "max",
+  diskRequestBytes: "latest",
+  diskLimitBytes: "latest",
+  diskPodLimitBytes: "latest",
+  diskRoomBytes: "latest",
 } as const;
 
 export type Figure = keyof typeof MERGES;
@@ -124,6 +135,7 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
     requestCores: requests.cpuCores ?? 0,
     limitCores: limits.cpuCores ?? 0,
     ...describeSetting(pod, container, layout),
+    ...toDiskTotals(pod, measured, layout),
   };
 }
 

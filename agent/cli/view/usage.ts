@@ -1,6 +1,7 @@
 import { plural } from "../../base/text.ts";
 import { formatSize } from "../../base/units.ts";
 import type { ResourceAdvice, StepAdvice } from "../../sizing/advice.ts";
+import { NOTABLE_DISK_BYTES } from "../../sizing/disk.ts";
 import { toQuantity } from "../../sizing/quantity.ts";
 import { GAP, type Row, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
@@ -16,9 +17,13 @@ const RESOURCES = {
     rough: (cores: number) => toQuantity("cpu", cores < 1 ? cores : Number(cores.toFixed(1))),
     unit: "core-h",
   },
+  disk: { rough: formatSize, unit: "" },
 };
 type Resource = keyof typeof RESOURCES;
-const BOTH: Resource[] = ["memory", "cpu"];
+type Advice = Omit<ResourceAdvice, "measuredRuns">;
+const BOTH = ["memory", "cpu"] as const;
+const DISK_NOTE =
+  "Disk is a pod's emptyDirs and logs. The writable layer is not counted, so ephemeral-storage is never lowered.";
 
 const FIGURES = {
   resource: {},
@@ -32,19 +37,19 @@ const FIGURES = {
 };
 type Cells = Row<keyof typeof FIGURES>;
 
-/** Two lines for each container. Its name stands to their left where that fits, and otherwise above them. */
+/** A line for each resource of each container. Its name stands to their left where that fits, and otherwise above them. */
 export function usageLines(
   steps: StepAdvice[],
   terminal: Terminal,
   withNamespace: boolean,
   hasHeaders: boolean = true,
 ): string[] {
-  const cells = steps.flatMap((step) => BOTH.map((resource) => cellsOf(resource, step[resource], 0)));
+  const cells = steps.flatMap((step) => listShown(step).map(([resource, advice]) => cellsOf(resource, advice, 0)));
   const unitWidth = Math.max(" core-h".length, NO_ADVICE.length - new Table({ freed: FIGURES.freed }, cells).width);
   const room = terminal.width - GAP.length - new Table(FIGURES, cells).width - unitWidth;
   const barWidth = Math.min(BAR_WIDTH, Math.max(NARROWEST_BAR, room));
   const table = new Table({ ...FIGURES, bar: { ...FIGURES.bar, width: barWidth } }, cells);
-  const figures = (resource: Resource, advice: ResourceAdvice): Part[] => {
+  const figures = (resource: Resource, advice: Advice): Part[] => {
     const row = table.row(cellsOf(resource, advice, barWidth));
     if (!advice.suggested) return [...row, GAP, ["dim", NO_ADVICE]];
     return advice.freedHours ? [...row, ["dim", ` ${RESOURCES[resource].unit}`]] : row;
@@ -69,18 +74,28 @@ export function usageLines(
     const start = (resource: Resource): Part[] => (isNamed(resource) ? lead(name, String(step.runs)) : lead("", ""));
     return [
       ...(isBeside ? [] : [...(index > 0 ? [""] : []), heading]),
-      ...BOTH.map((resource) => line(...start(resource), ...figures(resource, step[resource]))),
+      ...listShown(step).map(([resource, advice]) => line(...start(resource), ...figures(resource, advice))),
       ...step.notes.flatMap((note) => terminal.hang([...start("cpu"), ["yellow", "! "]], note)),
     ];
   });
   const header = `${isBeside ? left.header : ""}${GAP}${table.header}`;
-  return hasHeaders ? [line(["dim", header]), ...rows, "", ...terminal.hang([], summaryOf(steps))] : rows;
+  const footer = [summaryOf(steps), ...(cells.some(({ resource }) => resource === "disk") ? [DISK_NOTE] : [])];
+  return hasHeaders ? [line(["dim", header]), ...rows, "", ...footer.flatMap((text) => terminal.hang([], text))] : rows;
 }
 
-function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): Cells {
+/** Most steps write next to nothing, and get no line for it. */
+function listShown(step: StepAdvice): [Resource, Advice][] {
+  const { disk } = step;
+  const shown = BOTH.map((resource): [Resource, Advice] => [resource, step[resource]]);
+  const isNotable = disk && (disk.request || disk.limit || (disk.used ?? 0) > NOTABLE_DISK_BYTES);
+  return isNotable ? [...shown, ["disk", disk]] : shown;
+}
+
+function cellsOf(resource: Resource, advice: Advice, barWidth: number): Cells {
   const { busy: used = advice.used, isLowerBound, atMost, request, limit, suggested, freedHours } = advice;
   const { rough } = RESOURCES[resource];
-  const quantity = (amount: number | undefined): string => (amount ? toQuantity(resource, amount) : "none");
+  const quantity = (amount: number | undefined): string =>
+    amount ? toQuantity(resource === "cpu" ? "cpu" : "memory", amount) : "none";
   const change = (from: number = 0, to: number = 0): Part[] =>
     suggested && from !== to ? [[to > from ? "yellow" : "green", ARROW + quantity(to)]] : [];
   const seen = used ? `${isLowerBound ? "≥" : ""}${rough(used)}` : "?";
@@ -97,7 +112,7 @@ function cellsOf(resource: Resource, advice: ResourceAdvice, barWidth: number): 
 }
 
 /** How much of the request was used. */
-function bar(advice: ResourceAdvice, width: number): Part[] {
+function bar(advice: Advice, width: number): Part[] {
   const { request, atMost: used = advice.busy ?? advice.used } = advice;
   if (!used || !request) return [];
   const filled = Math.min(width, Math.max(1, Math.round((used / request) * width)));
@@ -120,9 +135,10 @@ function namesOf(steps: StepAdvice[], withNamespace: boolean): string[] {
 }
 
 function summaryOf(steps: StepAdvice[]): string {
-  if (steps.every(({ memory, cpu }) => !memory.suggested && !cpu.suggested))
+  if (steps.every(({ memory, cpu, disk }) => !memory.suggested && !cpu.suggested && !disk))
     return "There is not enough data for advice.";
-  const total = (resource: Resource): number => steps.reduce((sum, step) => sum + (step[resource].freedHours ?? 0), 0);
+  const total = (resource: (typeof BOTH)[number]): number =>
+    steps.reduce((sum, step) => sum + (step[resource].freedHours ?? 0), 0);
   const [memory, cpu] = BOTH.map((resource) => formatHours(total(resource)));
   return `Suggestions (→) would free ${memory} GiB-hours and ${cpu} core-hours over these runs.`;
 }

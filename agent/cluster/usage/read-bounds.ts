@@ -1,11 +1,16 @@
 import type { V1LimitRange, V1ResourceQuota } from "@kubernetes/client-node";
 import { parseQuantity } from "../../base/units.ts";
+import { EPHEMERAL_STORAGE } from "../../model/disk.ts";
 import { type NamespaceBounds, noBounds } from "../../sizing/admission.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 
 const LIMIT_RANGES = { apiVersion: "v1", plural: "limitranges" };
 const QUOTAS = { apiVersion: "v1", plural: "resourcequotas" };
-const RESOURCES = ["memory", "cpu"] as const;
+const RESOURCES = [
+  ["memory", "memory"],
+  ["cpu", "cpu"],
+  ["disk", EPHEMERAL_STORAGE],
+] as const;
 
 /** By namespace, what its LimitRanges and quotas allow one pod. */
 export async function readBounds(
@@ -23,11 +28,11 @@ export async function readBounds(
   const read = (amounts: Record<string, string> | undefined, key: string): number | undefined =>
     parseQuantity(amounts?.[key] ?? "");
 
-  for (const resource of RESOURCES) {
+  for (const [kind, resource] of RESOURCES) {
     for (const { metadata, spec } of ranges) {
       for (const { type, min, max, maxLimitRequestRatio } of spec?.limits ?? []) {
         if (type !== "Container" && type !== "Pod") continue;
-        const own = boundsIn(metadata?.namespace)[resource][type === "Pod" ? "pod" : "container"];
+        const own = boundsIn(metadata?.namespace)[kind][type === "Pod" ? "pod" : "container"];
         own.min = Math.max(own.min, read(min, resource) ?? 0);
         own.max = Math.min(own.max, read(max, resource) ?? Infinity);
         own.ratio = Math.min(own.ratio, read(maxLimitRequestRatio, resource) ?? Infinity);
@@ -35,7 +40,7 @@ export async function readBounds(
     }
     // A quota with a scope may not count this pod.
     for (const { metadata, spec } of quotas.filter(({ spec }) => !spec?.scopes?.length && !spec?.scopeSelector)) {
-      const own = boundsIn(metadata?.namespace)[resource];
+      const own = boundsIn(metadata?.namespace)[kind];
       const hard = (key: string): number => read(spec?.hard, key) ?? Infinity;
       own.podRequest = Math.min(own.podRequest, hard(resource), hard(`requests.${resource}`));
       own.pod.max = Math.min(own.pod.max, hard(`limits.${resource}`));
