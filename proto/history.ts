@@ -30,6 +30,8 @@ export interface Reach {
   completeSince: string;
   /** The same for failed runs, which are kept longer. */
   failuresSince: string;
+  /** The same for the template's totals, which outlast the records. Where it is absent, `completeSince` holds. */
+  totalsSince?: string;
   /** When the recorder was down. A run that came and went in such a time has no record. */
   gaps: Gap[];
   /** A template of this namespace that last ran then has been dropped whole. */
@@ -122,6 +124,54 @@ export interface DayTotals {
   seconds: number;
   /** How many failed runs had each cause. */
   causes: Record<Reason, number>;
+  /** It may count fewer runs than the day does, or be absent: the first recorders kept none. */
+  tally?: Tally;
+}
+
+/** What `report` and the recorder's metrics say of some runs. A sum that is absent is zero. */
+export interface Tally {
+  runs: number;
+  /** The runs that did not succeed, cancelled ones included. */
+  endings: [causeClass: CauseClass | "unknown", reason: Reason, runs: number][];
+  /** Of the runs that succeeded. Those whose durations are within about 10% of each other share an entry. */
+  durations: [meanSeconds: number, runs: number][];
+  slowestSeconds?: number;
+  sums: Partial<Record<TallySum, number>>;
+  /** The ten steps that failed most. */
+  steps: StepFailures[];
+  /** Whether the first run succeeded, and the step that failed the last. Cancelled runs are passed over. */
+  beginsWell?: boolean;
+  endsWithStep?: string;
+}
+
+export type TallySum =
+  /** How long the failed runs took, without the cancelled ones. */
+  | "failedSeconds"
+  /** In runs that succeeded, the time in which an attempt ran that failed and was retried. */
+  | "retriedSeconds"
+  /** Attempts at steps whose pod succeeded, and those of them whose CPU, or memory, an agent measured. */
+  | "pods"
+  | "cpuPods"
+  | "memoryPods"
+  /** Their containers' requests times the time that each ran, and the part of that above its CPU time, or its peak. */
+  | "requestedCoreSeconds"
+  | "unusedCoreSeconds"
+  | "requestedByteSeconds"
+  | "unusedByteSeconds"
+  /** Steps that succeeded after passing their declared memory limit, which an agent had raised. */
+  | "savedSteps"
+  /** Pods that an agent ended, and those of them whose run then succeeded. */
+  | "endedPods"
+  | "endedInGoodRuns";
+
+/** Only failures of the classes `step` and `resources` count, since the others say nothing of the step's code. */
+export interface StepFailures {
+  step: string;
+  /** Runs that it failed, and how many of those were followed by a run that succeeded. */
+  failed: number;
+  passedNext: number;
+  /** Runs in which it failed, and then passed on a retry. */
+  cured: number;
 }
 
 export interface StepTotals {

@@ -1,4 +1,5 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
+import { DAY } from "./clock.ts";
 
 /** When the Event last occurred. core/v1 and events.k8s.io/v1 record that in different fields. */
 export function timeOf(event: CoreV1Event | undefined): number {
@@ -15,6 +16,11 @@ export function msOf(time: string | Date | null | undefined): number | undefined
 /** RFC 3339, for milliseconds since 1970. */
 export function formatTime(ms: number): string {
   return new Date(ms).toISOString();
+}
+
+/** In UTC. */
+export function startOfDay(ms: number): number {
+  return Math.floor(ms / DAY) * DAY;
 }
 
 export function timestampOf(ms: number | undefined): string | undefined {

@@ -4,6 +4,8 @@ export interface Flag {
   /** What the flag takes, such as `DIR`. A flag without it is a switch. */
   value?: string;
   default?: string;
+  /** The values that the shell offers. */
+  choices?: readonly string[];
   /** Every value is kept. Of any other flag that is given twice, the last counts. */
   repeats?: true;
 }

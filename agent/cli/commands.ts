@@ -11,6 +11,7 @@ const COMMANDS: Commands = {
   explain: { summary: "Say what a run or a pod is doing, or why it is not", load: () => import("./explain.ts") },
   stuck: { summary: "List the runs that are waiting or stuck, by cause", load: () => import("./stuck.ts") },
   runs: { summary: "List recent runs, with their verdicts and causes", load: () => import("./runs.ts") },
+  report: { summary: "Add up recent runs, by template or by namespace", load: () => import("./report.ts") },
   logs: { summary: "Print the log of a run's steps, live or kept", load: () => import("./logs.ts") },
   status: { summary: "Show this node's steps, their progress and findings", load: () => import("./status.ts") },
   usage: { summary: "Show what steps used, and what they should request", load: () => import("./usage.ts") },

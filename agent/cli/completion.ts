@@ -11,7 +11,7 @@ import { POD } from "../model/kinds.ts";
 import { findKind, parseReference } from "../runs/target.ts";
 import { type Commands, command, type Definition, type Flags } from "./command.ts";
 import { TROUBLE } from "./exit-codes.ts";
-import { GLOBAL_FLAGS, OUTPUT_FORMAT, withOutputFormat } from "./flags.ts";
+import { GLOBAL_FLAGS, withOutputFormat } from "./flags.ts";
 import { print } from "./output.ts";
 
 /** Each passes the words so far as arguments, and takes the reply as lines, so nothing is ever evaluated. */
@@ -66,8 +66,8 @@ async function completions(commands: Commands, words: string[]): Promise<string[
   const awaited = Object.entries(flags).find(
     ([key, { short, value }]) => value && [`--${key}`, `-${short}`].includes(before.at(-1) ?? ""),
   );
-  const candidates = async (): Promise<string[]> => {
-    if (awaited) return awaited[1] === OUTPUT_FORMAT ? ["json"] : namesFor(awaited[0], values);
+  const candidates = async (): Promise<readonly string[]> => {
+    if (awaited) return awaited[1].choices ?? namesFor(awaited[0], values);
     if (current.startsWith("-")) return [...Object.keys(flags), "help"].map((key) => `--${key}`);
     if (!definition) return name ? [] : Object.keys(commands);
     if (name === "completion") return Object.keys(SCRIPTS);

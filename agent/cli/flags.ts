@@ -29,7 +29,12 @@ export const SELECTOR = {
 } as const;
 export const NO_HEADERS = { help: "print the rows alone" } as const;
 /** Every command that has `--json`, and no `--output` of its own, takes this too. */
-export const OUTPUT_FORMAT = { short: "o", value: "FORMAT", help: "json is the same as --json" } as const;
+export const OUTPUT_FORMAT = {
+  short: "o",
+  value: "FORMAT",
+  choices: ["json"],
+  help: "json is the same as --json",
+} as const;
 
 /** These may also stand before a command that takes them. */
 export const GLOBAL_FLAGS = {

@@ -7,7 +7,7 @@ import { TIME } from "./run-record.ts";
 
 const schema = v.object({
   ...{ completeSince: TIME, failuresSince: TIME, checkedAt: TIME, nextCheckBy: TIME },
-  forgottenUntil: v.optional(TIME),
+  ...{ forgottenUntil: v.optional(TIME), totalsSince: v.optional(TIME) },
   gaps: v.array(v.object({ from: TIME, to: TIME })),
 });
 
@@ -17,7 +17,7 @@ export function readReach(annotation: string | undefined): Reach | undefined {
 
 /** History is whole only as far back as that of every template in `asked`. Any template may know of a gap or a check. */
 export function joinReaches(all: Reach[], asked: Reach[]): Reach | undefined {
-  const latest = (reaches: Reach[], key: Exclude<keyof Reach, "gaps" | "forgottenUntil">): string =>
+  const latest = (reaches: Reach[], key: Exclude<keyof Reach, "gaps" | "forgottenUntil" | "totalsSince">): string =>
     reaches.map((reach) => reach[key]).reduce((a, b) => ((msOf(a) ?? 0) >= (msOf(b) ?? 0) ? a : b));
   if (asked.length === 0) return undefined;
   const gaps = new Map(all.flatMap((reach) => reach.gaps).map((gap) => [gap.from, gap]));

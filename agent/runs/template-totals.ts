@@ -3,6 +3,7 @@ import type {
   DayTotals,
   StepSample,
   StepTotals,
+  Tally,
   TemplateRecord,
   TemplateSummary,
   TemplateTotals,
@@ -18,6 +19,7 @@ import { findPodLayout } from "../engines/pod-layout.ts";
 import { findStepKey, readStepNames } from "../model/step-key.ts";
 import { emptyTotals, FIGURES, merge, toTotals, type UsageTotals } from "../sizing/totals.ts";
 import type { StepAnswer } from "./answer.ts";
+import { joinTallies } from "./report/tally.ts";
 import { TIME } from "./run-record.ts";
 
 const MOST_SAMPLES = 20;
@@ -31,12 +33,12 @@ const NO_USAGE = emptyTotals();
 export const NO_TOTALS: TemplateTotals = { days: [], figures: FIGURES, steps: [] };
 
 /** What one run adds to its template's totals. */
-export function toTemplateTotals(run: RunSummary, attempts: StepAnswer[]): TemplateTotals {
+export function toTemplateTotals(run: RunSummary, attempts: StepAnswer[], tally: Tally): TemplateTotals {
   const failed = Number(run.verdict === "failed");
   const day = formatTime(msOf(run.finishedAt) ?? 0).slice(0, 10);
   const causes = failed && run.reason ? { [run.reason]: 1 } : {};
   const steps = attempts.filter(({ pod }) => pod).map((attempt) => toStepTotals(run, attempt));
-  const days = [{ day, runs: 1, failed, seconds: run.seconds, causes }];
+  const days = [{ day, runs: 1, failed, seconds: run.seconds, causes, tally }];
   return joinTotals([{ days, figures: FIGURES, steps }], Infinity);
 }
 
@@ -133,7 +135,9 @@ function timeOf(period: number[]): number {
 function joinDays(a: DayTotals, b: DayTotals): DayTotals {
   const causes = { ...a.causes };
   for (const [reason, count] of Object.entries(b.causes)) causes[reason] = (causes[reason] ?? 0) + count;
-  return { day: a.day, runs: a.runs + b.runs, failed: a.failed + b.failed, seconds: a.seconds + b.seconds, causes };
+  const tally = a.tally && b.tally ? joinTallies([a.tally, b.tally]) : (a.tally ?? b.tally);
+  const [runs, failed, seconds] = [a.runs + b.runs, a.failed + b.failed, a.seconds + b.seconds];
+  return { day: a.day, runs, failed, seconds, causes, tally };
 }
 
 function toPeriod(totals: UsageTotals): number[] {

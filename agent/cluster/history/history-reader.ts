@@ -16,11 +16,14 @@ import {
   TEMPLATE_RECORDS,
 } from "../../../proto/history.ts";
 import { MINUTE, SECOND } from "../../base/clock.ts";
+import { orUndefined } from "../../base/errors.ts";
 import { toLabelValue } from "../../base/label-value.ts";
 import { plural } from "../../base/text.ts";
+import { msOf } from "../../base/time.ts";
 import type { RunObject } from "../../model/run.ts";
 import type { Answer } from "../../runs/answer.ts";
 import { joinReaches, readReach } from "../../runs/reach.ts";
+import { sumDays, type TemplatePeriod } from "../../runs/report/build.ts";
 import { readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
 import { readTemplateSummary, readTemplateTotals } from "../../runs/template-totals.ts";
 import { ClusterReader } from "../cluster-reader.ts";
@@ -128,6 +131,19 @@ export class HistoryReader {
       const totals = summary && readTemplateTotals(record);
       if (totals) take(record.metadata.namespace, summary, totals);
       else this.unreadable.add(record.metadata.name);
+    });
+  }
+
+  /** Each template's days since then, added up. */
+  sumTemplates(sinceMs: number): Promise<TemplatePeriod[]> {
+    return this.cluster.list(TEMPLATE_RECORDS, { fromCache: true }, (record: TemplateRecord) => {
+      const { namespace, name, annotations } = record.metadata;
+      const summary = readTemplateSummary(record);
+      const days = summary && ((msOf(summary.lastRunAt) ?? 0) < sinceMs ? [] : readTemplateTotals(record)?.days);
+      const sums = days && orUndefined(() => sumDays(days, sinceMs));
+      if (!sums) this.unreadable.add(`${namespace}/${name}`);
+      const reach = readReach(annotations?.[REACH_ANNOTATION]);
+      return sums && { namespace, template: summary.template, ...sums, reach };
     });
   }
 

@@ -6,6 +6,7 @@ import type { Resource } from "../../base/resources.ts";
 import { msOf } from "../../base/time.ts";
 import { type Failure, isTransient, type Reply } from "../../kube/reply.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
+import { tallyRun } from "../../runs/report/tally-run.ts";
 import { attemptsSince, readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
 import { type Entry, Ledger } from "./ledger.ts";
 import { listStored, RESOURCES } from "./list-stored.ts";
@@ -96,7 +97,7 @@ export class HistoryStore {
    * The reply's body is whether the run has been counted now. It has not if it was before, or if its record is open:
    * such a record is only written, and is replaced by each later one of its name until one that is closed counts.
    */
-  async add({ record, newSteps }: FinishedRun): Promise<Reply<boolean>> {
+  async add({ record, answer, newSteps }: FinishedRun): Promise<Reply<boolean>> {
     const { api, mayWrite } = this.options;
     const entry = toRunEntry(record);
     const known = this.ledger.find(entry);
@@ -117,13 +118,13 @@ export class HistoryStore {
       return reply;
     }
     this.doubtful.delete(entry);
-    if (!entry.isOpen) this.books.count(record, newSteps, api.serverTime);
+    if (!entry.isOpen) this.books.count(record, newSteps, tallyRun(record.spec, newSteps, answer), api.serverTime);
     return { ok: true, status: reply.status, body: !entry.isOpen };
   }
 
   /** The run will have no record, so history must not claim to be complete that far back. */
   noteLost({ record }: FinishedRun): void {
-    this.books.noteMissing(toRunEntry(record));
+    this.books.noteUncounted(toRunEntry(record));
   }
 
   /** Writes what has been batched. It is called before a clean stop, and given a few seconds. */
@@ -155,7 +156,7 @@ export class HistoryStore {
     if (entry.isOpen || !readRunSummary(record) || this.books.hasCounted(record)) return;
     const answer = readRecordedAnswer(record);
     const attempts = answer ? attemptsSince(answer, msOf(record.spec.startedAt) ?? 0) : [];
-    this.books.count(record, attempts, msOf(answer?.recorded) ?? entry.timeMs);
+    this.books.count(record, attempts, tallyRun(record.spec, attempts, answer), msOf(answer?.recorded) ?? entry.timeMs);
   }
 
   /** One round of its own work. */

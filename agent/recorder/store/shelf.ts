@@ -15,6 +15,7 @@ export interface Book {
   unsaved: Addition[];
   completeSinceMs: number;
   failuresSinceMs: number;
+  totalsSinceMs: number;
   /** When it should be written next, and the earliest that it may be. */
   dueMs: number;
   quietUntilMs: number;
@@ -42,6 +43,7 @@ export class Shelf {
   restore(book: Book, reach: Reach): void {
     book.completeSinceMs = msOf(reach.completeSince) ?? 0;
     book.failuresSinceMs = msOf(reach.failuresSince) ?? 0;
+    book.totalsSinceMs = msOf(reach.totalsSince ?? reach.completeSince) ?? 0;
     const checkedMs = msOf(reach.checkedAt) ?? 0;
     if (checkedMs > this.checkedMs) [this.checkedMs, this.nextCheckMs] = [checkedMs, msOf(reach.nextCheckBy) ?? 0];
     if (!book.isForeign && (reach.gaps.length > 0 || !this.chosen)) this.chosen = book;
@@ -66,6 +68,7 @@ export class Shelf {
     return {
       completeSince: formatTime(book.completeSinceMs),
       failuresSince: formatTime(book.failuresSinceMs),
+      totalsSince: formatTime(book.totalsSinceMs),
       gaps: book === this.carrier ? this.gaps : [],
       forgottenUntil: timestampOf(this.forgottenMs),
       checkedAt: until,

@@ -1,4 +1,4 @@
-import type { RunRecord, TemplateRecord } from "../../../proto/history.ts";
+import type { RunRecord, Tally, TemplateRecord } from "../../../proto/history.ts";
 import {
   HISTORY_API_VERSION,
   HISTORY_VERSION,
@@ -9,7 +9,7 @@ import {
 } from "../../../proto/history.ts";
 import { DAY, MINUTE, SECOND } from "../../base/clock.ts";
 import { toLabelValue, toObjectName } from "../../base/label-value.ts";
-import { msOf } from "../../base/time.ts";
+import { msOf, startOfDay } from "../../base/time.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
 import { readReach } from "../../runs/reach.ts";
 import { readTemplateSummary, toTemplateTotals } from "../../runs/template-totals.ts";
@@ -66,12 +66,17 @@ export class TemplateBooks {
     return !!book && (book.counted.has(hashOf(name)) || (msOf(spec.finishedAt) ?? 0) < book.inheritedMs);
   }
 
-  count({ metadata: { namespace, name }, spec }: RunRecord, attempts: StepAnswer[], recordedMs: number): void {
+  count(
+    { metadata: { namespace, name }, spec }: RunRecord,
+    attempts: StepAnswer[],
+    tally: Tally,
+    recordedMs: number,
+  ): void {
     const book = this.open(namespace, spec.template);
     const [hash, finishedMs] = [hashOf(name), msOf(spec.finishedAt) ?? 0];
     if (book.isForeign) return;
     const aliases = [...(spec.aliases ?? []), ...(spec.schedule ? [spec.schedule] : [])];
-    const totals = toTemplateTotals(spec, attempts);
+    const totals = toTemplateTotals(spec, attempts, tally);
     book.counted.set(hash, finishedMs);
     book.unsaved.push({ hash, finishedMs, recordedMs, hasFailed: spec.verdict === "failed", aliases, totals });
     book.dueMs = Math.min(book.dueMs, this.options.api.serverTime);
@@ -117,6 +122,13 @@ export class TemplateBooks {
     if (book && !book.isForeign) book.dueMs = Math.min(book.dueMs, this.options.api.serverTime);
   }
 
+  /** This run could not be written, so it is in no totals either. */
+  noteUncounted(entry: Entry): void {
+    const book = this.shelves.get(entry.namespace)?.books.get(entry.template);
+    if (book) book.totalsSinceMs = Math.max(book.totalsSinceMs, entry.timeMs + SECOND);
+    this.noteMissing(entry);
+  }
+
   forget({ type, namespace, template, timeMs }: Entry): void {
     const shelf = this.shelves.get(namespace);
     const book = shelf?.books.get(template);
@@ -131,7 +143,7 @@ export class TemplateBooks {
 
   /** Adds the unsaved runs to what the server has. Doing so twice counts none twice. */
   async save(book: Book): Promise<void> {
-    const { api, config, coverage, log, mayWrite } = this.options;
+    const { api, coverage, log, mayWrite } = this.options;
     const { namespace, template } = book;
     const name = toObjectName(template, template);
     const call = { resource: TEMPLATE_RECORDS, namespace };
@@ -150,13 +162,10 @@ export class TemplateBooks {
     }
     const stored = read.ok ? read.body : undefined;
     const shelf = this.shelfOf(namespace);
-    const reach = shelf.updateReach(
-      book,
-      coverage(),
-      api.serverTime - config.history.retentionMs,
-      api.serverTime + this.checkMs * 1.5,
-    );
-    const spec = addUp(template, stored, batch, { settledMs, horizonMs: this.horizonMs });
+    const { horizonMs } = this;
+    const spec = addUp(template, stored, batch, { settledMs, horizonMs });
+    book.totalsSinceMs = Math.max(book.totalsSinceMs, startOfDay(msOf(spec.lastRunAt) ?? 0) - horizonMs);
+    const reach = shelf.updateReach(book, coverage(), api.serverTime - horizonMs, api.serverTime + this.checkMs * 1.5);
     const annotations = { [REACH_ANNOTATION]: JSON.stringify(reach) };
     const metadata = { name, namespace, labels: { [TEMPLATE_LABEL]: toLabelValue(template) }, annotations };
     const record: TemplateRecord = { apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord", metadata, spec };
@@ -197,7 +206,13 @@ export class TemplateBooks {
     const sinceMs = Math.max(forgottenMs, msOf(this.options.coverage().since) ?? 0);
     const book = books.get(template) ?? {
       ...{ namespace, template, inheritedMs: 0, counted: new Map(), unsaved: [] },
-      ...{ completeSinceMs: sinceMs, failuresSinceMs: sinceMs, dueMs: Infinity, quietUntilMs: 0 },
+      ...{
+        completeSinceMs: sinceMs,
+        failuresSinceMs: sinceMs,
+        totalsSinceMs: sinceMs,
+        dueMs: Infinity,
+        quietUntilMs: 0,
+      },
     };
     books.set(template, book);
     return book;

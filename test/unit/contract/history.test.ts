@@ -48,7 +48,7 @@ test("a recorder goes on from the records of version 1, and counts their run onc
   await paper.store.add(paper.run("load"));
   await paper.pass(11);
   const templaterecords = paper.all("templaterecords");
-  expect(templaterecords.map((record) => readTemplateTotals(record).days)).toEqual([
+  expect(templaterecords.map((record) => readTemplateTotals(record).days)).toMatchObject([
     [{ day: "2030-01-01", runs: 2, failed: 1, seconds: 180, causes: { ContainerFailed: 1 } }],
   ]);
   expect((await usageIn({ templaterecords, nowMs }))[0]).toEqual(["step-0", "main", 2, 400]);

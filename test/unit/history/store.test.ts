@@ -44,7 +44,9 @@ test("a template's totals are written in batches, and outlive its runs' records"
   await paper.pass(2 * HOUR, 20);
   expect([names(paper), totals(paper)]).toEqual([[], [["load", 60, 5]]]);
   const { days, steps } = readTemplateTotals(paper.all("templaterecords")[0]);
-  expect(days).toEqual([{ day: "2030-01-01", runs: 60, failed: 5, seconds: 3600, causes: { ContainerFailed: 5 } }]);
+  expect(days).toMatchObject([
+    { day: "2030-01-01", runs: 60, failed: 5, seconds: 3600, causes: { ContainerFailed: 5 } },
+  ]);
   expect(steps.map(({ step, samples }) => [step, samples.length])).toEqual([["step-0", 20]]);
 });
 
