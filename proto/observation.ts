@@ -142,6 +142,8 @@ export interface MemoryAtKill {
 /** How a container has been running lately. The figures are those from when each state began. */
 export interface Pace {
   throttled?: { share: number };
+  /** It waits for CPU that its node gives to other pods. */
+  starved?: { share: number };
   thrashing?: { heldBytes: number; rereadBytesPerSecond: number };
   /** `idle`: next to no CPU and no disk I/O. `busy`: clearly more than a proxy at rest. */
   activity?: "idle" | "busy";

@@ -37,6 +37,11 @@ export interface UsageFigures {
   peakCores?: number;
   /** The share of its time in which its CPU limit held it back, from 0 to 1. */
   throttledShare?: number;
+  /** How long it was ready to run while its node ran other pods. Time that its CPU limit took is not counted. */
+  cpuWaitSeconds?: number;
+  /** How long it could do nothing but wait for a disk, or for memory to be reclaimed or read back. */
+  diskWaitSeconds?: number;
+  memoryWaitSeconds?: number;
   /** From and to disks. What the page cache or the network served is not counted. */
   readBytes?: number;
   writtenBytes?: number;
@@ -72,6 +77,10 @@ export interface FullVolume {
   /** It was still full when it was last seen. */
   stayedFull?: true;
 }
+
+/** The figures that come from pressure files, which only cgroup v2 has. */
+export const WAITS = ["cpuWaitSeconds", "diskWaitSeconds", "memoryWaitSeconds"] as const;
+export type Wait = (typeof WAITS)[number];
 
 export interface Resources {
   memoryBytes?: number;

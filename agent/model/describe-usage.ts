@@ -1,8 +1,15 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
+import { WAITS, type Wait } from "../../proto/usage.ts";
 import { formatSize } from "../base/units.ts";
 
 /** Below this share, a limit has only slowed a container's start. */
 const NOTABLE_THROTTLING = 0.05;
+const NOTABLE_WAIT = 0.1;
+const AWAITED: Record<Wait, string> = {
+  cpuWaitSeconds: "its node's CPU",
+  diskWaitSeconds: "disk",
+  memoryWaitSeconds: "memory",
+};
 
 /** A step's usage in one line, main containers first. An engine's helpers are left to the JSON. */
 export function describeUsage({ containers }: PodUsage): string {
@@ -31,10 +38,19 @@ export function describeContainerUsage(container: ContainerUsage): string {
     cpuSeconds !== undefined &&
       `used ${atLeast("cpuSeconds")}${short(cpuSeconds)} CPU seconds${seconds ? ` in ${short(seconds)}s` : ""}`,
     throttledShare >= NOTABLE_THROTTLING && `was throttled ${Math.round(throttledShare * 100)}% of the time`,
+    describeWaits(container, seconds),
     oomKilled && "was OOM-killed",
   ]
     .filter(Boolean)
     .join(", ");
+}
+
+function describeWaits(container: ContainerUsage, seconds: number = 0): string | undefined {
+  const waits = WAITS.flatMap((wait) => {
+    const waited = container[wait] ?? 0;
+    return waited >= Math.max(1, NOTABLE_WAIT * seconds) ? `${short(waited)}s for ${AWAITED[wait]}` : [];
+  });
+  return waits.length > 0 ? `waited ${waits.join(" and ")}` : undefined;
 }
 
 function short(value: number): number {

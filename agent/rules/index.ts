@@ -1,6 +1,7 @@
 import type { AnyRule } from "../model/rule.ts";
 import { containerNotStarted } from "./container-not-started.ts";
 import { containerOomKilled } from "./container-oom-killed.ts";
+import { cpuStarved } from "./cpu-starved.ts";
 import { cpuThrottled } from "./cpu-throttled.ts";
 import { executorHung } from "./executor-hung.ts";
 import { imagePullFailed } from "./image-pull-failed.ts";
@@ -41,5 +42,6 @@ export const COMMON_RULES: readonly AnyRule[] = [
   memoryThrashing,
   memoryNearLimit,
   cpuThrottled,
+  cpuStarved,
   stepIdle,
 ];

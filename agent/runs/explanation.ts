@@ -16,6 +16,7 @@ import { type StepFinding, shareMemoryFixes } from "./one-fix.ts";
 import { stateOf } from "./reported-pods.ts";
 import { fromNodeEvents } from "./reports.ts";
 import type { RunIndex } from "./run-index.ts";
+import { noteStarvation } from "./starvation.ts";
 import type { Judgement } from "./verdict.ts";
 
 /** All that `explain` says of the run `asked`, whose verdict this is. */
@@ -25,6 +26,7 @@ export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgemen
   const startedMs = evidence.run.startedMs ?? evidence.createdMs;
   const endedMs = verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs;
   const states = Map.groupBy(pods, stateOf);
+  const stepAnswers = steps.map((step) => stepAnswer(index, evidence, step));
   return {
     ...{ kind: asked.kind.name, name: asked.name, namespace: asked.namespace, verdict },
     since: timestampOf(sinceMs),
@@ -37,9 +39,9 @@ export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgemen
     latestRun: id.kind === asked.kind ? undefined : { kind: id.kind.name, name: id.name },
     partOf: partOf(evidence),
     deleted: !evidence.uid && !id.kind.isDeclared && !index.cannotRead(id.kind.resource),
-    steps: steps.map((step) => stepAnswer(index, evidence, step)),
+    steps: stepAnswers,
     history: history.map((step) => stepAnswer(index, evidence, step)),
-    notes: notes.map(toFindingAnswer),
+    notes: [...notes.map(toFindingAnswer), ...noteStarvation(stepAnswers)],
     podStates: Object.fromEntries([...states].map(([state, members]) => [state, members.length])),
     unscheduled: (states.get("Pending") ?? []).filter(({ node }) => !node).map(({ snapshot }) => snapshot.name),
     pods: reports.map(toPodAnswer),

@@ -50,7 +50,7 @@ export function findRange(totals: UsageTotals, resource: ResourceName, { isIncom
       ? [Math.max(peakBytes, oomBytes), ceilingBytes, totals.memoryRuns > 0 && oomBytes <= ceilingBytes]
       : [Math.max(peakCores, meanCores), ceilingCores, ceilingCores > 0 && !isStillThrottled(totals)];
   const isFixed = hasTrait(totals, "pod-level") || hasTrait(totals, `requests.${resource}`);
-  const unknownRuns = totals.unmeasuredRuns + (resource === "memory" ? totals.filledRuns : 0);
+  const unknownRuns = totals.unmeasuredRuns + (resource === "memory" ? totals.filledRuns : totals.starvedRuns);
   const mayLower = isShown && !isFixed && !isIncomplete && unknownRuns === 0;
   return { least, most: mayLower ? Math.max(least, ceiling) : Infinity };
 }
@@ -88,7 +88,7 @@ export function sizeMemory(totals: UsageTotals, options: SizingOptions = {}): Si
 export function sizeCpu(totals: UsageTotals, options: SizingOptions = {}): Sizes | undefined {
   const { requestCores, limitCores, cpuRuns, throttledCores } = totals;
   const isThrottled = isStillThrottled(totals);
-  if (cpuRuns === 0 && !isThrottled) return undefined;
+  if (cpuRuns + totals.starvedRuns === 0 && !isThrottled) return undefined;
   if (takesNoRequest(totals, requestCores)) return presentSizes(totals, "cpu");
 
   const range = findRange(totals, "cpu", options);

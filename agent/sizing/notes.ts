@@ -82,6 +82,7 @@ function describeRuns({ totals, memory }: Row): Note[] {
     savedRuns + oomKilledRuns === 0 && !!limitToSet(totals) && "came close to its memory limit",
     !!podLimit && `set the pod's memory limit, in spec.resources, to ${toQuantity("memory", podLimit)}`,
     throttledRuns > 0 && `throttled by its CPU limit in ${share(throttledRuns)}`,
+    totals.starvedRuns > 0 && `its CPU is not lowered, since a busy node starved it in ${share(totals.starvedRuns)}`,
     totals.ceilingBytes > totals.peakBytes && !memory.suggested && "too short to tell its own memory from page cache",
     memoryRuns + oomKilledRuns + throttledRuns + filledRuns === 0 &&
       "no run both succeeded and was measured to its end",

@@ -28,6 +28,7 @@ export const USAGE_SERIES: Record<Figure, { name: string; help: string }> = {
   filledRuns: series("filled_runs_total", "Runs that grew into their raise, so that their need is unknown."),
   oomKilledRuns: series("oom_killed_runs_total", "Runs that lost a process to the OOM killer."),
   throttledRuns: series("throttled_runs_total", "Runs that were throttled for a quarter of their time or more."),
+  starvedRuns: series("starved_runs_total", "Runs that a busy node gave less CPU than they wanted."),
   savedRuns: series("saved_runs_total", "Runs that succeeded after passing their declared memory limit."),
   seconds: series("run_seconds_total", "Time that the runs took."),
   cpuSeconds: series("cpu_seconds_total", "CPU time that the runs used."),

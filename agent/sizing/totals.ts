@@ -21,6 +21,8 @@ export const MERGES = {
   filledRuns: "sum",
   oomKilledRuns: "sum",
   throttledRuns: "sum",
+  /** Runs that a busy node gave less CPU than they wanted. */
+  starvedRuns: "sum",
   savedRuns: "sum",
   seconds: "sum",
   cpuSeconds: "sum",
@@ -106,7 +108,9 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
   // The kernel's peaks count page cache, so they are upper bounds.
   const ceilingBytes = trusted(container, "peakBytes") ?? kernelPeakBytes ?? podPeakBytes(pod);
   const hasMemory = isWhole && !!ceilingBytes && !container.filledRaise;
-  const hasCpu = isWhole && container.seconds !== undefined && trusted(container, "cpuSeconds") !== undefined;
+  const isStarved = wasStarved(container);
+  const hasCpu =
+    isWhole && !isStarved && container.seconds !== undefined && trusted(container, "cpuSeconds") !== undefined;
   return {
     runs: 1,
     memoryRuns: Number(hasMemory),
@@ -115,6 +119,7 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
     filledRuns: Number(!!container.filledRaise),
     oomKilledRuns: Number(!!oomKilled),
     throttledRuns: Number(isThrottled),
+    starvedRuns: Number(isStarved),
     savedRuns: Number(wasSaved(pod, container)),
     seconds,
     cpuSeconds,
@@ -137,6 +142,16 @@ export function toTotals(pod: PodUsage, measured: ContainerUsage, timeMs: number
     ...describeSetting(pod, container, layout),
     ...toDiskTotals(pod, measured, layout),
   };
+}
+
+/** A step that mostly sleeps may have been starved in its one burst, so its wait is also held against its CPU time. */
+function wasStarved({
+  cpuWaitSeconds = 0,
+  cpuSeconds = 0,
+  seconds = 0,
+  turnSeconds = seconds,
+}: ContainerUsage): boolean {
+  return cpuWaitSeconds >= Math.max(1, Math.min(0.1 * turnSeconds, 0.5 * cpuSeconds));
 }
 
 /** Whether it succeeded after passing its declared limit, which it could do only because that was raised. */

@@ -1038,7 +1038,7 @@ spec:
         ['', 'stepwarden']
     - message: stepwarden's Events must give one of its findings as their reason, or StepUsage
       reason: Forbidden
-      expression: dyn(object).?reason.orValue('') in ['StepUsage', 'ContainerNotStarted', 'ContainerOOMKilled',
+      expression: dyn(object).?reason.orValue('') in ['StepUsage', 'ContainerNotStarted', 'ContainerOOMKilled', 'CpuStarved',
         'CpuThrottled', 'ExecutorHung', 'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'MemoryNearLimit',
         'MemoryThrashing', 'NodeUnhealthy', 'PodDeletedWhileRunning', 'PodEvicted', 'PodMetadataMissing',
         'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost', 'SidecarOutlivesStep',

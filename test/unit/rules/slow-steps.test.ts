@@ -12,6 +12,7 @@ const step = pod("a", working(main));
 
 describe.each([
   ["CpuThrottled", THROTTLED, 2 * MINUTE, "its CPU limit of 100m for 90% of the time"],
+  ["CpuStarved", { ...BUSY, starved: { share: 0.8 } }, 2 * MINUTE, "its node is busy. It waits for CPU for 80%"],
   ["MemoryThrashing", THRASHING, MINUTE, "holds 60Mi of its 64Mi limit"],
   ["StepIdle", IDLE, 15 * MINUTE, "next to no CPU or disk, and shown no progress, for 15m"],
 ])("%s", (reason, pace, afterMs, words) => {

@@ -1,6 +1,7 @@
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { readNumber, readText } from "../cgroups/counter.ts";
 import { readPageBytes } from "./page-size.ts";
+import { type Pressure, readPressure } from "./pressure.ts";
 
 const DEFAULT_PERIOD_US = 100_000;
 
@@ -39,6 +40,7 @@ export type MemoryReader = Record<
 
 export interface CounterReader extends MemoryReader {
   all(path: string): Counters | undefined;
+  pressure?(path: string): Pressure | undefined;
   /** The CPU request that the kubelet has turned into the cgroup's weight. */
   requestedCores(path: string): number | undefined;
   /** cgroup v1 charges buffered writes to no one, and forgets a removed cgroup's I/O. */
@@ -84,6 +86,7 @@ export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
       return sharesToCores(weight && 2 + ((weight - 1) * 262_142) / 9999);
     },
     hasExactIo: true,
+    pressure: readPressure,
     nodeHugeBytes: () => 0,
     chargedBytes: (path) => readNumber(`${path}/memory.current`),
     heldBytes: (path) => heldIn(readText(`${path}/memory.stat`), "anon", "shmem"),

@@ -1,4 +1,4 @@
-import type { Facts } from "../../../../proto/observation.ts";
+import type { Facts, Pace } from "../../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
 import { SECOND } from "../../../base/clock.ts";
 import { isTerminal } from "../../../model/pod.ts";
@@ -45,8 +45,12 @@ export class MeasuredPod {
   }
 
   notifyPace(): void {
-    const paces = [...this.meter.runs].flatMap(([id, { pace, usage }]) =>
-      pace && !usage.ended ? [[id, pace] as const] : [],
+    const { starved } = this.meter.pressure;
+    const paces = [...this.meter.runs].flatMap(([id, { pace, usage }]): [string, Pace][] =>
+      // However little it gets, a container that waits for CPU has work to do.
+      !pace || usage.ended
+        ? []
+        : [[id, id === starved?.id ? { ...pace, starved: starved.pace, activity: "busy" } : pace]],
     );
     const pace = Object.fromEntries(this.isOpaque() ? [] : paces);
     if (!Bun.deepEquals(pace, this.pace))

@@ -5,7 +5,7 @@ import type { Counters } from "./counters.ts";
 export const PACE_WINDOW_MS = 10 * SECOND;
 
 /** A state begins at the first figure and lasts down to the second, so that one near its threshold does not flap. */
-const THROTTLED_SHARE = [0.5, 0.4] as const;
+const WAITING_SHARE = [0.5, 0.4] as const;
 const HELD_SHARE_OF_LIMIT = [0.75, 0.7] as const;
 const REREAD_BYTES_PER_SECOND = [2 * 2 ** 20, 2 ** 20] as const;
 /** A step that streams through a roomy cache takes longer than this to replace it. */
@@ -18,14 +18,21 @@ const IDLE_BYTES_PER_SECOND = 8 * 1024;
 const BUSY_CORES = 0.1;
 const BUSY_BYTES_PER_SECOND = 256 * 1024;
 
+/** The state of waiting for this share of the time, given the state before. */
+export function judgeShare(share: number, before: { share: number } | undefined): { share: number } | undefined {
+  if (share <= threshold(WAITING_SHARE, before)) return undefined;
+  return before && Math.abs(share - before.share) < SHARE_STEP ? before : { share: Number(share.toFixed(2)) };
+}
+
+function threshold([begins, lasts]: readonly [number, number], state: unknown): number {
+  return state ? lasts : begins;
+}
+
 /** How a container has run between two samples, given how it ran before. */
 export function paceOf(from: Counters, to: Counters, elapsedMs: number, before: Pace): Pace {
   const perSecond = (name: "rereadBytes" | "readBytes" | "writtenBytes"): number =>
     Math.max(0, ((to[name] - from[name]) * SECOND) / elapsedMs);
-  const threshold = ([begins, lasts]: readonly [number, number], state: unknown): number => (state ? lasts : begins);
-
-  const share = Math.min(1, (to.throttledMs - from.throttledMs) / elapsedMs);
-  const isThrottled = share > threshold(THROTTLED_SHARE, before.throttled);
+  const throttled = judgeShare(Math.min(1, (to.throttledMs - from.throttledMs) / elapsedMs), before.throttled);
 
   // A step that streams large files through the cache re-reads pages too, but a higher limit would not be used for more.
   const rereadBytesPerSecond = Math.round(perSecond("rereadBytes"));
@@ -36,13 +43,10 @@ export function paceOf(from: Counters, to: Counters, elapsedMs: number, before: 
 
   const cores = (to.cpuMs - from.cpuMs) / elapsedMs;
   const diskBytesPerSecond = perSecond("readBytes") + perSecond("writtenBytes");
-  const isIdle = cores < IDLE_CORES && diskBytesPerSecond < IDLE_BYTES_PER_SECOND && !isThrottled;
-  const isBusy = cores >= BUSY_CORES || diskBytesPerSecond >= BUSY_BYTES_PER_SECOND || isThrottled;
-  const notifiedShare = before.throttled?.share ?? Infinity;
+  const isIdle = cores < IDLE_CORES && diskBytesPerSecond < IDLE_BYTES_PER_SECOND && !throttled;
+  const isBusy = cores >= BUSY_CORES || diskBytesPerSecond >= BUSY_BYTES_PER_SECOND || !!throttled;
   return {
-    ...(isThrottled && {
-      throttled: { share: Math.abs(share - notifiedShare) < SHARE_STEP ? notifiedShare : Number(share.toFixed(2)) },
-    }),
+    ...(throttled && { throttled }),
     ...(isThrashing && { thrashing: before.thrashing ?? { heldBytes: to.heldBytes, rereadBytesPerSecond } }),
     ...((isIdle || isBusy) && { activity: isIdle ? "idle" : "busy" }),
   };

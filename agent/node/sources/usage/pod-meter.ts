@@ -1,5 +1,7 @@
 import type { Facts } from "../../../../proto/observation.ts";
 import type { Counters } from "./counters.ts";
+import type { Pressure } from "./pressure.ts";
+import { PressureMeter } from "./pressure-meter.ts";
 import { isFarBelow, type Lull, RunMeter, ZERO } from "./run-meter.ts";
 
 /** Stands for a container that came and went between two samples, until the pod's status names it. */
@@ -30,6 +32,8 @@ export interface PodSample {
   nodeHugeBytes: number;
   at: number;
   lull?: Lull;
+  /** The pod's. A pod that has hardly run is spared this read. */
+  pressure?: Pressure;
 }
 
 /**
@@ -38,6 +42,7 @@ export interface PodSample {
  */
 export class PodMeter {
   readonly runs = new Map<string, RunMeter>();
+  readonly pressure = new PressureMeter();
   last: PodSample | undefined;
   /** The run that ended last, while the pod's counters may still lack some of its page faults. */
   private unsettled: { run: RunMeter; endedAt: number } | undefined;
@@ -78,6 +83,7 @@ export class PodMeter {
       run.noteMemory(sample.pod);
     }
     this.noteEarlierContainers(sample, gone.length > 0);
+    if (sample.pressure) this.pressure.add(sample.pressure, this.runs, sample.at);
     this.last = sample;
     if (gone.length > 0) this.dropOldRuns();
   }

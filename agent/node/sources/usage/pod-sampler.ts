@@ -5,6 +5,7 @@ import { subfolders } from "../cgroups/hierarchy.ts";
 import { containerIdOf } from "../cgroups/names.ts";
 import type { CounterReader, Counters } from "./counters.ts";
 import type { PodMeter } from "./pod-meter.ts";
+import type { Pressure } from "./pressure.ts";
 import type { Lull } from "./run-meter.ts";
 
 export const FAST_MS = SECOND / 4;
@@ -35,6 +36,10 @@ export class PodSampler {
   private isSampleNew = false;
   /** By container id, its CPU time when all its counters were last read. */
   private readonly readAtCpuMs = new Map<string, number>();
+
+  /** The pod's CPU time when its pressure was last read. */
+  private pressureAtCpuMs = -Infinity;
+  private lacksPressure = false;
 
   constructor(
     private readonly uid: string,
@@ -95,7 +100,9 @@ export class PodSampler {
     if (containers.size < ids.length) pod = this.reader.all(path);
     if (!pod) return false;
     for (const id of this.readAtCpuMs.keys()) if (!containers.has(id)) this.readAtCpuMs.delete(id);
-    this.meter.add({ pod, containers, nodeHugeBytes: this.reader.nodeHugeBytes(), at: now, lull: this.lull });
+    const pressure = this.readPressure(pod.cpuMs, isFull || hasChanged);
+    const nodeHugeBytes = this.reader.nodeHugeBytes();
+    this.meter.add({ pod, containers, nodeHugeBytes, at: now, lull: this.lull, pressure });
     this.lull = undefined;
     this.isSampleNew = true;
     if (now < this.youngUntil) this.dueAt = Math.min(this.dueAt, now + FAST_MS);
@@ -113,6 +120,17 @@ export class PodSampler {
     if (!sampled || cpuMs - sampled.cpuMs < WORTH_A_READ_CPU_MS) return false;
     const movedBytes = Math.abs((this.reader.chargedBytes(this.path as string) ?? 0) - sampled.chargedBytes);
     return movedBytes >= Math.max(WORTH_A_SAMPLE_BYTES, 0.02 * sampled.heldBytes);
+  }
+
+  /** The files hold totals, so a quiet pod loses nothing by a later read. */
+  private readPressure(cpuMs: number, isWanted: boolean): Pressure | undefined {
+    const isWorthwhile =
+      isWanted || this.meter.pressure.starved || cpuMs - this.pressureAtCpuMs >= WORTH_A_SAMPLE_CPU_MS;
+    if (!isWorthwhile || this.lacksPressure) return undefined;
+    const pressure = this.reader.pressure?.(this.path as string);
+    this.pressureAtCpuMs = cpuMs;
+    this.lacksPressure = !pressure;
+    return pressure;
   }
 
   private readContainer(id: string, path: string, known: Counters | undefined): Counters | undefined {

@@ -1,6 +1,12 @@
 import type { ContainerRunUsage } from "../../../../proto/observation.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot } from "../../../../proto/snapshot.ts";
-import type { ContainerUsage, PodUsage, Resources, UsageFigures } from "../../../../proto/usage.ts";
+import {
+  type ContainerUsage,
+  type PodUsage,
+  type Resources,
+  type UsageFigures,
+  WAITS,
+} from "../../../../proto/usage.ts";
 import { SECOND } from "../../../base/clock.ts";
 import { parseQuantity, parseSize } from "../../../base/units.ts";
 import { highestRaise } from "../../../model/memory.ts";
@@ -105,6 +111,7 @@ function containerUsage(
       ]),
     ),
     throttledShare: workedMs > 0 ? rounded(Math.min(1, (sum(valuesOf("throttledMs")) ?? 0) / workedMs)) : undefined,
+    ...Object.fromEntries(WAITS.map((wait) => [wait, rounded(sum(valuesOf(wait)))])),
     readBytes: sum(valuesOf("readBytes")),
     writtenBytes: sum(valuesOf("writtenBytes")),
   };
