@@ -86,9 +86,9 @@ export interface RunSummary {
   seconds: number;
 }
 
-export type TemplateRecord = HistoryObject<TemplateSummary & { totals: string }>;
+export type TemplateRecord = HistoryObject<TemplateSummary & { totals: string; recent?: string }>;
 
-/** One template. Its record's `totals` is the packed JSON of `TemplateTotals`. */
+/** One template. Its record's `totals` is the packed JSON of `TemplateTotals`, and its `recent` that of [`RunSample`s](run-samples.ts). */
 export interface TemplateSummary {
   version: number;
   template: string;

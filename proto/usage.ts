@@ -16,6 +16,8 @@ export interface PodUsage {
   podResources?: { requests: Resources; limits: Resources };
   /** What the node that it ran on offers to pods. `diskBytes` is the size of the disk that holds its emptyDirs. */
   node?: Resources & { diskBytes?: number };
+  /** That node's label `node.kubernetes.io/instance-type`. */
+  nodeType?: string;
   owner?: Pick<Owner, "kind" | "name" | "uid">;
   /** The run that the owner is a part of. */
   parent?: Pick<Owner, "kind" | "name" | "uid">;

@@ -62,8 +62,9 @@ export default command({
     };
     const answerFor = async (target: Target): Promise<Answer> => {
       if (!flags.wait && !flags.watch) return explain(cluster, target, config);
-      const { followRun } = await import("../cluster/follow-run.ts");
-      return followRun(cluster, target, config, flags.wait ? hasSettled : showingChanges(show));
+      const { awaitChanges, followRun } = await import("../cluster/follow-run.ts");
+      const answer = await followRun(cluster, target, config, flags.wait ? hasSettled : showingChanges(show));
+      return flags.wait ? awaitChanges(cluster, answer, config) : answer;
     };
     const explainOne = async (target: Target): Promise<number> => {
       try {

@@ -8,6 +8,7 @@ import type { ClusterReader } from "./cluster-reader.ts";
 import { fillDetails } from "./fill-details.ts";
 import { fillReferences } from "./fill-references.ts";
 import { findRun } from "./find-run.ts";
+import { EarlierRuns } from "./history/earlier-runs.ts";
 import { HistoryReader } from "./history/history-reader.ts";
 import { type LiveAnswer, recall } from "./history/recall.ts";
 import { IndexFiller } from "./index-filler.ts";
@@ -22,12 +23,15 @@ export function explain(cluster: ClusterReader, target: Target, config: Config):
 }
 
 export async function explainWith(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
-  return withKeptLogs(fill.cluster, await findAnswer(fill, target, config));
+  const earlier = new EarlierRuns(fill);
+  const answer = await findAnswer(fill, earlier, target, config);
+  const [logged, compared] = await Promise.all([withKeptLogs(fill.cluster, answer), earlier.compare(answer)]);
+  return { ...logged, ...compared };
 }
 
-async function findAnswer(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
+async function findAnswer(fill: IndexFiller, earlier: EarlierRuns, target: Target, config: Config): Promise<Answer> {
   const history = new HistoryReader(fill.cluster);
-  const live = await explainLive(fill, target, config).catch((error) =>
+  const live = await explainLive(fill, earlier, target, config).catch((error) =>
     error instanceof NotFoundError ? error : Promise.reject(error),
   );
   const isMissing = live instanceof NotFoundError;
@@ -36,12 +40,18 @@ async function findAnswer(fill: IndexFiller, target: Target, config: Config): Pr
   return { ...answer, warnings: [...answer.warnings, ...history.warnings] };
 }
 
-async function explainLive(fill: IndexFiller, target: Target, config: Config): Promise<LiveAnswer> {
+async function explainLive(
+  fill: IndexFiller,
+  earlier: EarlierRuns,
+  target: Target,
+  config: Config,
+): Promise<LiveAnswer> {
   const { cluster } = fill;
   const { id, warnings, template } = await findRun(fill, target);
   const judgeNow = (): Judgement => judge(fill.index, id, config, cluster.api.serverTime);
   await fillReferences(fill, [judgeNow().evidence.id], false);
   const first = judgeNow();
+  earlier.prefetch(first.evidence, first.verdict === "failed" || first.verdict === "succeeded");
   const troubled = first.followed.filter(({ cause }) => cause).slice(0, MOST_FOLLOWED);
   warnings.push(...(await Promise.all([first, ...troubled].map((each) => fillDetails(fill, each)))).flat());
   const judgement = judgeNow();

@@ -19,6 +19,27 @@ const RECORD_PATIENCE_MS = 15 * SECOND;
 const CLOCK_SLACK_MS = 2 * SECOND;
 const OUTAGE_PATIENCE_MS = 2 * MINUTE;
 
+/** Whoever has waited for a run to end would rather wait for its record too, if only that can say what has changed. */
+export async function awaitChanges(
+  cluster: ClusterReader,
+  answer: Answer,
+  config: Config,
+  clock: Clock = systemClock,
+): Promise<Answer> {
+  const { kind, name } = answer.latestRun ?? answer;
+  const lacksValues = ({ comparison }: Answer): boolean => comparison?.lastGood?.valuesUnknown === "unrecorded";
+  const leftMs = (msOf(answer.since) ?? 0) + RECORD_PATIENCE_MS - cluster.api.serverTime;
+  if (answer.verdict !== "failed" || !lacksValues(answer)) return answer;
+  for (const until = clock.now() + Math.min(leftMs, RECORD_PATIENCE_MS); clock.now() < until; ) {
+    await sleep(clock, LEAST_GAP_MS);
+    const fresh = await explain(cluster, parseTarget([kind, name], cluster.engines), config).catch(() => undefined);
+    // The rest stays, since the pods and their logs may have gone meanwhile.
+    if (fresh?.changes && fresh.since === answer.since && !lacksValues(fresh))
+      return { ...answer, changes: fresh.changes, comparison: fresh.comparison };
+  }
+  return answer;
+}
+
 /** Explains a run again and again, and resolves to the answer that is enough. `@latest` stays the run that it first meant. */
 export async function followRun(
   cluster: ClusterReader,

@@ -74,6 +74,7 @@ const usage = v.object({
   templateSource: v.fallback(v.optional(v.picklist(["annotation", "engine"])), undefined),
   podResources: v.optional(v.object({ requests: resources, limits: resources })),
   node: orAbsent(v.object({ ...resources.wrapped.entries, diskBytes: figure })),
+  nodeType: v.fallback(v.optional(name), undefined),
   owner,
   parent: owner,
   run: v.fallback(v.optional(run), undefined),

@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Exit } from "./causes/exits.ts";
+import type { Definition } from "./definition.ts";
 import type { EngineFiles } from "./engine.ts";
 import type { Finding } from "./finding.ts";
 import type { Kind } from "./kinds.ts";
@@ -98,6 +99,8 @@ export interface RunPod {
       waitingMessage?: string;
       endMessage?: string;
       restarts: number;
+      /** As its spec names it. */
+      image?: string;
       setup?: Setup;
     }
   >;
@@ -146,6 +149,8 @@ export interface RunReader<T extends RunObject = RunObject> {
   podSelector?(object: T): string | undefined;
   /** The step that a pod is an attempt at, for when the run's own status cannot be read. */
   stepNameOf?(pod: RunPod): string;
+  /** `children` are its runs of the kind's `child`. */
+  readDefinition?(object: T, children: RunObject[]): Definition;
   /** Takes the values of a loop's items out of a text that may name steps. */
   hideItems?(text: string): string;
   /** The engine's own failure in a failed pod, where the pod alone shows it. */

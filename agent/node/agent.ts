@@ -49,6 +49,8 @@ export class Agent {
   readonly feed: PodFeed;
   readonly sinks: SinkContext;
   readonly readers: Reader[];
+  /** As in `PodUsage`, once the Node has been read. */
+  nodeType: string | undefined;
   private readonly journal: Journal;
   private readonly loop: EvaluationLoop;
   private readonly logger: ConclusionLogger;
@@ -105,6 +107,7 @@ export class Agent {
     this.readers = startReaders({
       ...{ api, config, dryRun, kubeletDir, podLogsDir, recorderLease, cgroups, sinks },
       ...{ engineOf, remembered, observe, onDegraded },
+      nodeType: () => this.nodeType,
     });
     this.unknownPods = new UnknownPods(cgroups, feed, clock, this.readers);
 

@@ -40,12 +40,15 @@ export function setUpFault(api: Api, failure: Failure): UserError | undefined {
   return new RefusedError(`the agent needs to list and watch pods, and ${server} forbids that: ${failure.message}`);
 }
 
-/** The time since the node joined or booted, whichever came later. If the Node may not be read, since it booted. */
-export async function nodeAgeMs(api: Api, node: string): Promise<number> {
+/** Its age is the time since it joined or booted, whichever came later. If the Node may not be read, since it booted. */
+export async function readOwnNode(api: Api, node: string): Promise<{ ageMs: number; type?: string }> {
   const reply = await api.send<V1Node>({ verb: "get", resource: NODES, name: node, metadataOnly: true });
   if (reply.status === 404) {
     throw new UserError(`the cluster has no node "${clean(node)}"; give --node-name as kubectl get nodes shows it`);
   }
   const joinedAt = reply.ok ? new Date(reply.body.metadata?.creationTimestamp ?? 0).getTime() : 0;
-  return Math.max(0, Math.round(Math.min(api.serverTime - joinedAt, uptime() * SECOND)));
+  return {
+    ageMs: Math.max(0, Math.round(Math.min(api.serverTime - joinedAt, uptime() * SECOND))),
+    type: reply.ok ? reply.body.metadata?.labels?.["node.kubernetes.io/instance-type"] : undefined,
+  };
 }

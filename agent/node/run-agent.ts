@@ -1,5 +1,5 @@
 import { isatty } from "node:tty";
-import { type Clock, SECOND, systemClock, within } from "../base/clock.ts";
+import { type Clock, SECOND, sleep, systemClock, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { type Listener, listen } from "../base/listen.ts";
 
@@ -13,7 +13,7 @@ import { findAccess } from "../kube/access.ts";
 import { type Access, Api } from "../kube/api.ts";
 import type { Failure } from "../kube/reply.ts";
 import { Agent } from "./agent.ts";
-import { checkFolders, nodeAgeMs, setUpFault } from "./preflight.ts";
+import { checkFolders, readOwnNode, setUpFault } from "./preflight.ts";
 import { checkAlone, listenLocally, type Served } from "./serve.ts";
 import type { Settings } from "./settings.ts";
 import { Metrics } from "./sinks/metrics/metrics.ts";
@@ -22,6 +22,8 @@ import { gaugesOf, statusOf } from "./views.ts";
 const DRAIN_MS = 3.5 * SECOND;
 /** A watch that has been silent this long is checked when someone asks for the status, or a call gets no answer. */
 const SUSPECT_SILENCE_MS = 10 * SECOND;
+/** A cloud's controller labels a new node within this time, and an agent can start before it has. */
+const LABELLING_MS = 60 * SECOND;
 
 /** Runs the agent until the signal aborts. It rejects if the set-up is wrong. */
 export async function runAgent(
@@ -53,8 +55,13 @@ export async function runAgent(
   let isReady = false;
 
   const begin = async (): Promise<void> => {
-    agent.noteNodeAge(await nodeAgeMs(api, settings.node));
+    const { ageMs, type } = await readOwnNode(api, settings.node);
+    agent.noteNodeAge(ageMs);
+    agent.nodeType = type;
     isReady = true;
+    if (type || ageMs > LABELLING_MS) return;
+    await sleep(clock, LABELLING_MS, watching.signal);
+    if (!watching.signal.aborted) agent.nodeType = (await readOwnNode(api, settings.node).catch(() => undefined))?.type;
   };
   const onWatch = (failure: Failure | undefined): void => {
     const fault = failure && !hasWatched ? setUpFault(api, failure) : undefined;

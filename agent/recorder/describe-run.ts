@@ -8,6 +8,7 @@ import { deletedEarly } from "../model/causes/run.ts";
 import { CLAIM, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
+import { type Hasher, profileRun } from "../runs/compare/profile.ts";
 import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
@@ -23,6 +24,7 @@ import type { FinishedRun } from "./store/history-store.ts";
 export interface Circumstances {
   config: Config;
   origins: Origins;
+  hasher: Hasher;
   unreadable: RunIndex["unreadable"];
   nowMs: number;
   pool: Pick<EvidencePool, "ownedBy">;
@@ -47,6 +49,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   return {
     record: toRunRecord(answer, { ...identity, templateSource: origin?.source, startedAt: formatTime(startedMs) }),
     ...{ answer, newSteps: attemptsSince(answer, startedMs) },
+    profile: profileRun({ answer, template, startedMs }, index, id, at.hasher),
   };
 }
 

@@ -5,6 +5,7 @@ import type { Log } from "../base/log.ts";
 import type { Client } from "../cluster/retrying.ts";
 import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import type { RunId } from "../model/kinds.ts";
+import type { Hasher } from "../runs/compare/profile.ts";
 import type { CoverageKeeper } from "./coverage.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
 import type { RecorderMetrics } from "./metrics.ts";
@@ -37,6 +38,7 @@ export interface WriterOptions {
   watches: Pick<Watches, "refusals" | "currentSinceMs">;
   store: Pick<HistoryStore, "add" | "noteLost">;
   coverage: Pick<CoverageKeeper, "noteCounted">;
+  hasher(): Hasher;
   mayWrite(): boolean;
   onFault(error: unknown): void;
 }
@@ -140,8 +142,16 @@ export class RunWriter {
 
   private describe(describe: (at: Circumstances) => FinishedRun | undefined): FinishedRun | undefined {
     const { config, origins, watches, api, tracker, onFault, metrics } = this.options;
+    const hasher = this.options.hasher();
     try {
-      return describe({ config, origins, pool: tracker.pool, unreadable: watches.refusals, nowMs: api.serverTime });
+      return describe({
+        config,
+        origins,
+        hasher,
+        pool: tracker.pool,
+        unreadable: watches.refusals,
+        nowMs: api.serverTime,
+      });
     } catch (error) {
       onFault(error);
       metrics.lost.inc();

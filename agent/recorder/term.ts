@@ -18,9 +18,11 @@ import { listReader } from "../kube/list-reader.ts";
 import { isKindMissing, isTransient } from "../kube/reply.ts";
 import type { RunId } from "../model/kinds.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
+import type { Hasher } from "../runs/compare/profile.ts";
 import { runPodOf } from "../runs/run-pod.ts";
 import { CoverageKeeper } from "./coverage.ts";
 import { listFeeds } from "./feeds.ts";
+import { createHasher, loadHasher } from "./key.ts";
 import type { Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import { Origins } from "./origins.ts";
@@ -48,6 +50,7 @@ export class Term {
   private readonly tracker: RunTracker;
   private readonly watches: Watches;
   private readonly writer: RunWriter;
+  private hasher = createHasher();
   private isWriting = false;
   private startProblem: string | undefined;
 
@@ -75,7 +78,8 @@ export class Term {
       },
     });
     const { tracker, origins, watches, store, coverage } = this;
-    this.writer = new RunWriter({ ...parts, tracker, origins, watches, store, coverage, mayWrite, onFault });
+    const hasher = (): Hasher => this.hasher;
+    this.writer = new RunWriter({ ...parts, hasher, tracker, origins, watches, store, coverage, mayWrite, onFault });
   }
 
   get isReady(): boolean {
@@ -88,7 +92,7 @@ export class Term {
     const { signal } = this.abort;
     const listed = Promise.withResolvers<void>();
     const write = async (): Promise<void> => {
-      await listed.promise;
+      [this.hasher] = await Promise.all([loadHasher(this.parts, signal), listed.promise]);
       this.coverage.begin(api.serverTime);
       await this.store.start(signal);
       this.isWriting = true;

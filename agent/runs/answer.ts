@@ -63,6 +63,8 @@ export interface Answer {
   cause?: FindingAnswer;
   /** How long it ran, or has run so far, and the median of its template's earlier good runs. */
   timing?: { seconds: number; usualSeconds?: number } & TimeSpent;
+  /** The template that its history is kept under, if it has any. */
+  template?: string;
   /** What differs from `comparison.lastGood`. */
   changes?: Change[];
   comparison?: Comparison;

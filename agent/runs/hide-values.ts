@@ -3,7 +3,7 @@ import { redactLines } from "../model/log/redact.ts";
 import type { RunObject, RunReader } from "../model/run.ts";
 import type { Answer } from "./answer.ts";
 
-const HIDDEN = "[hidden]";
+export const HIDDEN = "[hidden]";
 /** Engines keep their parameters, and pods their variables, in lists of these names. */
 const LISTS = ["parameters", "params", "env"];
 /** A shorter value is too likely to be an ordinary word or number. */
@@ -14,23 +14,7 @@ const QUOTES = ["details", "key", "warnings"];
 
 /** Passwords travel in parameters, and an engine's messages and step names can repeat them. */
 export function hideValues(answer: Answer, objects: RunObject[], reader: RunReader | undefined): Answer {
-  const values = new Set<string>();
-  for (const object of objects) collectValues(object, false, values);
-  // A large run has thousands of values and of texts, so no text is searched for each value.
-  const byStart = Map.groupBy(
-    [...values].sort((a, b) => b.length - a.length),
-    (value) => value.slice(0, SHORTEST),
-  );
-  const hide = (text: string): string => {
-    let shown = "";
-    for (let at = 0; at < text.length; ) {
-      const value = byStart.get(text.slice(at, at + SHORTEST))?.find((each) => text.startsWith(each, at));
-      shown += value ? HIDDEN : text[at];
-      at += value?.length ?? 1;
-    }
-    // A termination message can be the end of a log, and a record outlives its pod by weeks.
-    return redactLines([shown]).join("");
-  };
+  const hide = createHider(objects);
   const rewrite = (value: unknown, field: string): unknown => {
     if (Array.isArray(value)) return value.map((each) => rewrite(each, field));
     if (value && typeof value === "object")
@@ -41,6 +25,27 @@ export function hideValues(answer: Answer, objects: RunObject[], reader: RunRead
     return QUOTES.includes(field) ? hide(text) : text;
   };
   return rewrite(answer, "") as Answer;
+}
+
+/** Gives the function that takes the values that these objects list out of a text. */
+export function createHider(objects: RunObject[]): (text: string) => string {
+  const values = new Set<string>();
+  for (const object of objects) collectValues(object, false, values);
+  // A large run has thousands of values and of texts, so no text is searched for each value.
+  const byStart = Map.groupBy(
+    [...values].sort((a, b) => b.length - a.length),
+    (value) => value.slice(0, SHORTEST),
+  );
+  return (text: string): string => {
+    let shown = "";
+    for (let at = 0; at < text.length; ) {
+      const value = byStart.get(text.slice(at, at + SHORTEST))?.find((each) => text.startsWith(each, at));
+      shown += value ? HIDDEN : text[at];
+      at += value?.length ?? 1;
+    }
+    // A termination message can be the end of a log, and a record outlives its pod by weeks.
+    return redactLines([shown]).join("");
+  };
 }
 
 function collectValues(value: unknown, isListed: boolean, values: Set<string>, isValue: boolean = false): void {

@@ -7,6 +7,7 @@ import type {
 } from "@kubernetes/client-node";
 import { FINDING_ANNOTATION, USAGE_ANNOTATION, WATCH_LABEL } from "../../proto/names.ts";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import { cleanImage } from "../base/text.ts";
 import { msOf } from "../base/time.ts";
 import { claimsIn } from "../engines/pod-steps.ts";
 import { readerFor } from "../engines/readers.ts";
@@ -34,6 +35,7 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
         waitingMessage: state?.waiting?.message,
         endMessage: failureMessage(state?.terminated ?? lastState?.terminated),
         restarts: restartCount,
+        image: findImage(spec, name),
         setup: spec && (state?.terminated ?? lastState?.terminated)?.exitCode ? readSetup(spec, name) : undefined,
       },
     ],
@@ -76,6 +78,13 @@ function servicePodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined {
   const isService = pod.metadata?.ownerReferences?.some(({ kind }) => readerFor({ name: kind })?.isServicePod?.(pod));
   const known = isService && runPodOf(asLabelled(pod), toSnapshot);
   return known ? { ...known, isService: true } : undefined;
+}
+
+function findImage(spec: V1PodSpec | undefined, name: string): string | undefined {
+  const image = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].find(
+    (each) => each.name === name,
+  )?.image;
+  return image && cleanImage(image);
 }
 
 function failureMessage(run: V1ContainerStateTerminated | undefined): string | undefined {

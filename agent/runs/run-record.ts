@@ -53,6 +53,10 @@ export function toRunRecord(answer: Answer, identity: RunIdentity): RunRecord {
   };
 }
 
+export function replaceAnswer(record: RunRecord, answer: Answer): RunRecord {
+  return { ...record, spec: { ...record.spec, answer: pack(answer) } };
+}
+
 /** What a list of runs shows of an answer. */
 export function summarize({ verdict, trouble, cause, steps, timing }: Answer): Gist {
   return {

@@ -929,6 +929,15 @@ rules:
     verbs:
       - get
       - patch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - stepwarden-recorder
+    verbs:
+      - get
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -983,6 +992,16 @@ subjects:
   - kind: ServiceAccount
     name: stepwarden-recorder
     namespace: stepwarden
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: stepwarden-recorder
+  namespace: stepwarden
+  labels:
+    app.kubernetes.io/name: stepwarden
+    app.kubernetes.io/instance: stepwarden
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { readRecordedAnswer } from "../../agent/runs/run-record.ts";
 import { HISTORY_API_VERSION } from "../../proto/history.ts";
 import { stepwarden } from "./agent/agent.ts";
-import type { Api, Json } from "./api.ts";
+import { type Api, type Json, ref } from "./api.ts";
 import type { Cluster } from "./cluster.ts";
 import { linesOf } from "./process.ts";
 import { eventually, type WaitOptions } from "./wait.ts";
@@ -16,6 +16,20 @@ export async function installHistoryCrds({ node }: Cluster): Promise<void> {
   const input = objects.filter((object) => object.includes("kind: CustomResourceDefinition")).join("---");
   await node.run(["kubectl", "apply", "--server-side", "--force-conflicts", "-f", "-"], { input });
   await eventually(() => node.run(["kubectl", "wait", "--for=condition=Established", "-f", "-"], { input }));
+}
+
+/** Gives a user `view` in the namespace, with what the chart adds to that role, and an engine's manifests. */
+export async function grantView({ node }: Cluster, api: Api, user: string, ofEngine: object): Promise<void> {
+  const objects = (await node.run(["helm", "template", "crds", CHART])).split(/^---$/m);
+  const input = objects.filter((object) => object.includes("-view-records")).join("---");
+  await node.run(["kubectl", "apply", "-f", "-"], { input });
+  const subjects = [{ kind: "User", name: user }];
+  await api.create({ ...ref("Role", "view-runs"), rules: [{ ...ofEngine, verbs: ["get", "list", "watch"] }] });
+  for (const [kind, name] of [
+    ["ClusterRole", "view"],
+    ["Role", "view-runs"],
+  ])
+    await api.create({ ...ref("RoleBinding", name), roleRef: { kind, name }, subjects });
 }
 
 /** `stepwarden recorder` as a process on the node, for one namespace and with the admin's rights. */

@@ -8,8 +8,8 @@ import { eventually } from "./wait.ts";
 export interface Registry {
   /** As an image's name starts with it. */
   host: string;
-  /** Uploads busybox under that full name. The node does not know the name until it pulls it. */
-  push(image: string): Promise<void>;
+  /** Uploads busybox under that full name. The node does not know the name until it pulls it. Each `source` gives another digest, and is the variable IMAGE in it. */
+  push(image: string, source?: string): Promise<void>;
 }
 
 const SOURCE = "test.invalid/pushed:1";
@@ -33,11 +33,11 @@ export async function startRegistry(t: Scene): Promise<Registry> {
   t.defer(() => server.kill("SIGKILL"));
   const host = await eventually(() => /listening on ([\d.:]+)/.exec(readOrEmpty(log))?.[1], { what: "the registry" });
   await Bun.write(join(cluster.dir, "registries", host, "ca.crt"), Bun.file(pki("ca.crt")));
-  await cluster.loadBusyboxAs(SOURCE);
   return {
     host,
-    async push(image) {
-      await node.ctr("images", "push", `--tlscacert=${pki("ca.crt")}`, image, SOURCE);
+    async push(image, source = SOURCE) {
+      await cluster.loadBusyboxAs(source);
+      await node.ctr("images", "push", `--tlscacert=${pki("ca.crt")}`, image, source);
     },
   };
 }

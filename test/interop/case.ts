@@ -1,11 +1,13 @@
 import type { Api } from "../harness/api.ts";
 import type { Cluster } from "../harness/cluster.ts";
+import type { Scene } from "../harness/scene.ts";
 import type { Release } from "./dist.ts";
 import type { Controller } from "./install.ts";
 import type { PodHistory } from "./pod-history.ts";
 
 /** One half of a case, in a namespace of its own. */
 export interface Side {
+  scene: Scene;
   cluster: Cluster;
   api: Api;
   namespace: string;

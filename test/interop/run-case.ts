@@ -30,7 +30,7 @@ async function runHalf(stage: Stage, each: Case, half: Half, notes: string[]) {
   const { api, namespace } = scene;
   const pods = new PodHistory(api);
   const note = (text: string) => void notes.push(`${half.padEnd(7)}  ${text}`);
-  const side: Side = { cluster, api, namespace, release, others, withAgent: half === "with", pods, note };
+  const side: Side = { scene, cluster, api, namespace, release, others, withAgent: half === "with", pods, note };
   const env = { STEPWARDEN_RECORDER_LEASE: `${namespace}/recorder` };
   try {
     await stage.suite.prepare?.(side);

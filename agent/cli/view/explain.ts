@@ -4,6 +4,7 @@ import { formatRoughly } from "../../base/units.ts";
 import { isCause } from "../../model/causes/cause.ts";
 import { describeUsage } from "../../model/describe-usage.ts";
 import type { Answer, FindingAnswer, StepAnswer } from "../../runs/answer.ts";
+import { describeComparison } from "../../runs/compare/describe.ts";
 import { pad } from "./table.ts";
 import type { Part, Style, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
@@ -22,6 +23,9 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
   const plain = plainRows(answer, nowMs);
   const blocks = [
     ...(answer.cause ? [lead, ...others, plain] : [plain, ...others]),
+    describeComparison(answer, nowMs).map(
+      ({ label, isWarning, text }): Row => [label, isWarning ? "yellow" : "dim", text],
+    ),
     answer.notes.map((note): Row => ["Note", "yellow", describeCause(note)]),
     ...answer.nodes.map((node) => nodeRows(node, nowMs)),
     historyRows(answer, nowMs),

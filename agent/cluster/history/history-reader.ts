@@ -15,6 +15,7 @@ import {
   TEMPLATE_LABEL,
   TEMPLATE_RECORDS,
 } from "../../../proto/history.ts";
+import type { RunSample } from "../../../proto/run-samples.ts";
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { orUndefined } from "../../base/errors.ts";
 import { toLabelValue } from "../../base/label-value.ts";
@@ -22,6 +23,7 @@ import { plural } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import type { RunObject } from "../../model/run.ts";
 import type { Answer } from "../../runs/answer.ts";
+import { readRecent } from "../../runs/compare/recent.ts";
 import { joinReaches, readReach } from "../../runs/reach.ts";
 import { sumDays, type TemplatePeriod } from "../../runs/report/build.ts";
 import { readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
@@ -31,6 +33,12 @@ import { ClusterReader } from "../cluster-reader.ts";
 export interface Recorded {
   summary: RunSummary;
   record: RunRecord;
+}
+
+/** A template's last runs. */
+export interface Recent {
+  template: string;
+  samples: RunSample[];
 }
 
 /** The recorded runs that a name stands for. */
@@ -120,6 +128,22 @@ export class HistoryReader {
       before = [`${FINISHED_LABEL}<${from + 1}`];
     }
     return found;
+  }
+
+  /** A schedule can name its runs' template in an annotation that they do not have, so its name is tried too. */
+  async readRecent(template: string, schedule?: string): Promise<Recent | undefined> {
+    const list = (
+      labelSelector: string | undefined,
+      isMeant: (summary: TemplateSummary) => boolean,
+    ): Promise<Recent[]> =>
+      this.cluster.list(TEMPLATE_RECORDS, { labelSelector, fromCache: true }, (record: TemplateRecord) => {
+        const summary = readTemplateSummary(record);
+        return summary && isMeant(summary) ? { template: summary.template, samples: readRecent(record) } : undefined;
+      });
+    const [own] = await list(withLabel(TEMPLATE_LABEL, template), () => true);
+    if (own || template !== schedule || this.cluster.absent.size + this.cluster.refusals.size > 0) return own;
+    const [other, ...further] = await list(undefined, ({ aliases }) => aliases.includes(schedule));
+    return further.length === 0 ? other : undefined;
   }
 
   /** Hands over each TemplateRecord as it arrives. */

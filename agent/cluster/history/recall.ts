@@ -6,6 +6,7 @@ import { msOf, timestampOf } from "../../base/time.ts";
 import { isCause } from "../../model/causes/cause.ts";
 import type { Kind } from "../../model/kinds.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
+import { hasEnded } from "../../runs/compare/sample.ts";
 import type { Evidence } from "../../runs/evidence.ts";
 import { describeGap, findGaps } from "../../runs/reach.ts";
 import { LATEST, type Target } from "../../runs/target.ts";
@@ -69,10 +70,6 @@ async function recallSchedule(history: HistoryReader, schedule: Kind, live: Live
   if (!unknownRun || !(latest || history.warnings.length > 0 || (await history.reach()))) return live.answer;
   const warning = `its run of ${unknownRun} is gone and no record of it was found, so it may have failed`;
   return { ...live.answer, unknownRun, warnings: [...warnings, warning] };
-}
-
-function hasEnded({ verdict }: Answer): boolean {
-  return verdict === "failed" || verdict === "succeeded";
 }
 
 function mayBeReused({ record: { spec } }: Recorded): boolean {
@@ -149,6 +146,7 @@ function unpack(history: HistoryReader, { record, summary }: Recorded, live: Ste
     answer && {
       ...answer,
       recorded: answer.recorded ?? summary.finishedAt,
+      template: summary.template,
       deleted: summary.uid !== "",
       steps: answer.steps.map(renew),
       history: answer.history.map(renew),

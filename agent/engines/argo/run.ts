@@ -11,6 +11,7 @@ import { readRefusal } from "../refusal.ts";
 import { isAgentPod } from "./agent-pod.ts";
 import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes/run.ts";
 import { readCommands } from "./commands.ts";
+import { readDefinition } from "./definition.ts";
 import { readControllerError, readDefinitionError } from "./definition-errors.ts";
 import { ECHO, readPodError, SIGNALLED } from "./executor-errors.ts";
 import { awaitedLock, isWaitingFor, lockCause, postponement, sharesOf, waitsForOthers } from "./locks.ts";
@@ -40,6 +41,7 @@ export const workflows: RunReader<Workflow> = {
   stepNameOf,
   // Argo drops the parentheses of an item, and a long name may have been cut short.
   hideItems: (text) => text.replace(/\((\d+):[^)]*(\)|$)/g, "($1)"),
+  readDefinition: (workflow) => readDefinition(workflow, nodesOf(workflow)),
   readPodError,
   isServicePod: isAgentPod,
   mayRefer: (workflow) => templatesOf(workflow).some(({ resource, http, plugin }) => resource ?? http ?? plugin),

@@ -10,7 +10,9 @@ export interface WorkflowNode {
   phase?: string;
   message?: string;
   templateName?: string;
-  templateRef?: { template?: string };
+  templateRef?: { name?: string; template?: string; clusterScope?: boolean };
+  /** Where `templateName` is defined, as in `namespaced/NAME`. */
+  templateScope?: string;
   /** The DAG or the steps that it is part of. */
   boundaryID?: string;
   /** What comes after it, or for a Retry node its attempts. */

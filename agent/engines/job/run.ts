@@ -21,6 +21,7 @@ import {
   noPod,
   parallelismReached,
 } from "./causes.ts";
+import { readDefinition } from "./definition.ts";
 import { readQueue, workloadsOf } from "./kueue.ts";
 import { COMPLETION_INDEX } from "./resources.ts";
 
@@ -34,6 +35,7 @@ const OPERATORS: Record<string, (key: string, values: string) => string> = {
 export const jobs: RunReader<V1Job> = {
   isFinished: (job) => conditionOf(job, "Complete", "Failed") !== undefined,
   companions: workloadsOf,
+  readDefinition,
   stepNameOf: (pod) => indexOf(pod) ?? pod.snapshot.owner?.name ?? pod.snapshot.name,
 
   /** With `manualSelector`, the pods have none of the usual labels. */

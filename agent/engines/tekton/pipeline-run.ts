@@ -17,6 +17,7 @@ import {
   stopsGracefully,
 } from "./causes.ts";
 import { passOn, readControllerError } from "./controller-errors.ts";
+import { readPipelineDefinition } from "./definition.ts";
 import { CUSTOM_RUN, PIPELINE_RUN, TASK_RUN } from "./kinds.ts";
 import { findMissingResult, readSkips } from "./results.ts";
 import { conditionOf, isFinished, limitIn, outlineOf, type PipelineRunObject, type Status } from "./status.ts";
@@ -26,6 +27,7 @@ import { LONGEST_ANSWER_MS, readIgnoredCancel, readResolving } from "./waits.ts"
 export const pipelineRuns: RunReader<PipelineRunObject> = {
   isFinished,
   stepNameOf,
+  readDefinition: readPipelineDefinition,
   logError: taskRuns.logError,
   logNoise: taskRuns.logNoise,
   mayRefer: ({ status }) => !!status?.childReferences?.some(({ kind }) => kind === PIPELINE_RUN.name),

@@ -8,6 +8,7 @@ import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.t
 import { claimsIn } from "../pod-steps.ts";
 import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
 import { passOn, readControllerError } from "./controller-errors.ts";
+import { readTaskDefinition } from "./definition.ts";
 import { ENTRYPOINT_ERROR, readEntrypointError } from "./entrypoint-errors.ts";
 import { readPodRefusal } from "./pod-refusal.ts";
 import { findCutResults } from "./results.ts";
@@ -30,6 +31,7 @@ const BY_PIPELINE = "the PipelineRun it belongs to";
 export const taskRuns: RunReader<TaskRunObject> = {
   isFinished,
   stepNameOf,
+  readDefinition: readTaskDefinition,
   logError: ENTRYPOINT_ERROR,
   logNoise: /^[\d/]+ [\d:]+ Skipping step because/,
   read(taskRun: TaskRunObject, context: RunContext): Run {

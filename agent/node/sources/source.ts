@@ -55,6 +55,7 @@ export interface SourceContext {
   recorderLease?: string;
   cgroups: Cgroups;
   sinks: SinkContext;
+  nodeType?(): string | undefined;
   engineOf(pod: PodSnapshot): EngineBehaviour;
   /** What the agent's last run knew of a pod. */
   remembered(uid: string): PodCheckpoint | undefined;

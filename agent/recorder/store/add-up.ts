@@ -1,6 +1,8 @@
 import { HISTORY_VERSION, type TemplateRecord, type TemplateTotals } from "../../../proto/history.ts";
+import type { RunSample } from "../../../proto/run-samples.ts";
 import { SECOND } from "../../base/clock.ts";
 import { formatTime, msOf, timestampOf } from "../../base/time.ts";
+import { packRecent, readRecent } from "../../runs/compare/recent.ts";
 import {
   joinTotals,
   NO_TOTALS,
@@ -20,6 +22,7 @@ export interface Addition {
   hasFailed: boolean;
   aliases: string[];
   totals: TemplateTotals;
+  sample?: RunSample;
 }
 
 /** A template's record with these runs added. One that the stored record counts already is passed over. */
@@ -67,6 +70,7 @@ export function addUp(
     settledAt: formatTime(latest(before?.settledAt, [settledMs])),
     counted: [...recent].slice(-MOST_COUNTED).map(([hash, ms]) => `${hash}:${Math.ceil(ms / SECOND)}`),
     totals: packTotals(totals),
+    recent: packRecent([...(stored ? readRecent(stored) : []), ...added.flatMap(({ sample }) => sample ?? [])]),
   };
 }
 

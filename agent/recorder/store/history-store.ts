@@ -2,12 +2,16 @@ import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { RunRecord, TemplateRecord } from "../../../proto/history.ts";
 import { OPEN_LABEL, RUN_RECORDS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
 import { MINUTE, SECOND, sleep } from "../../base/clock.ts";
+import { orUndefined } from "../../base/errors.ts";
 import type { Resource } from "../../base/resources.ts";
 import { msOf } from "../../base/time.ts";
 import { type Failure, isTransient, type Reply } from "../../kube/reply.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
+import { compareRun } from "../../runs/compare/compare.ts";
+import type { Profile } from "../../runs/compare/profile.ts";
+import { sampleRun } from "../../runs/compare/sample.ts";
 import { tallyRun } from "../../runs/report/tally-run.ts";
-import { attemptsSince, readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
+import { attemptsSince, readRecordedAnswer, readRunSummary, replaceAnswer } from "../../runs/run-record.ts";
 import { type Entry, Ledger } from "./ledger.ts";
 import { listStored, RESOURCES } from "./list-stored.ts";
 import { LogRoom, toLogEntry } from "./log-room.ts";
@@ -20,6 +24,8 @@ export interface FinishedRun {
   answer: Answer;
   /** The attempts at steps that no earlier record has, since a manual retry keeps the steps that succeeded. */
   newSteps: StepAnswer[];
+  /** With it, the store adds the comparison with earlier runs to `answer` and `record`. A run with no object has none. */
+  profile?: Profile;
 }
 
 /** Runs' records and logs leave this much free, so that a template's totals can be written before a record goes. */
@@ -44,6 +50,8 @@ export class HistoryStore {
   private readonly pruner: Pruner;
   /** Records that were sent, with no reply to say whether they arrived. */
   private readonly doubtful = new WeakSet<Entry>();
+  /** Runs that end together are added side by side, and the later is compared with the earlier too. */
+  private readonly arriving = new Set<Profile>();
   private expired: Entry[] = [];
   private readonly dueMs = { room: 0, expiry: 0, recount: 0, logs: 0 };
   private queue: Promise<unknown> = Promise.resolve();
@@ -97,7 +105,32 @@ export class HistoryStore {
    * The reply's body is whether the run has been counted now. It has not if it was before, or if its record is open:
    * such a record is only written, and is replaced by each later one of its name until one that is closed counts.
    */
-  async add({ record, answer, newSteps }: FinishedRun): Promise<Reply<boolean>> {
+  async add(run: FinishedRun): Promise<Reply<boolean>> {
+    const { profile } = run;
+    if (!profile) return this.store(run);
+    this.arriving.add(profile);
+    try {
+      await this.compare(run, profile);
+      return await this.store(run);
+    } finally {
+      this.arriving.delete(profile);
+    }
+  }
+
+  /** By the next morning the template may have forgotten the runs before this one, so the record keeps the comparison. */
+  private async compare(run: FinishedRun, profile: Profile): Promise<void> {
+    const { answer, template } = profile.subject;
+    const samples = await this.books.readSamples(answer.namespace, template);
+    const arriving = [...this.arriving].flatMap(({ subject, sample }) =>
+      subject.answer.namespace === answer.namespace && subject.template === template ? sample : [],
+    );
+    const compared = samples && compareRun(profile, [...samples, ...arriving]);
+    if (!compared?.comparison) return;
+    run.answer = { ...run.answer, ...compared };
+    run.record = replaceAnswer(run.record, run.answer);
+  }
+
+  private async store({ record, answer, newSteps, profile }: FinishedRun): Promise<Reply<boolean>> {
     const { api, mayWrite } = this.options;
     const entry = toRunEntry(record);
     const known = this.ledger.find(entry);
@@ -118,7 +151,8 @@ export class HistoryStore {
       return reply;
     }
     this.doubtful.delete(entry);
-    if (!entry.isOpen) this.books.count(record, newSteps, tallyRun(record.spec, newSteps, answer), api.serverTime);
+    if (!entry.isOpen)
+      this.books.count(record, newSteps, tallyRun(record.spec, newSteps, answer), api.serverTime, profile?.sample);
     return { ok: true, status: reply.status, body: !entry.isOpen };
   }
 
@@ -155,8 +189,17 @@ export class HistoryStore {
     this.ledger.set(entry);
     if (entry.isOpen || !readRunSummary(record) || this.books.hasCounted(record)) return;
     const answer = readRecordedAnswer(record);
-    const attempts = answer ? attemptsSince(answer, msOf(record.spec.startedAt) ?? 0) : [];
-    this.books.count(record, attempts, tallyRun(record.spec, attempts, answer), msOf(answer?.recorded) ?? entry.timeMs);
+    const { template, uid, startedAt } = record.spec;
+    const startedMs = msOf(startedAt) ?? 0;
+    const attempts = answer ? attemptsSince(answer, startedMs) : [];
+    const sample = answer && uid ? orUndefined(() => sampleRun({ answer, template, startedMs })) : undefined;
+    this.books.count(
+      record,
+      attempts,
+      tallyRun(record.spec, attempts, answer),
+      msOf(answer?.recorded) ?? entry.timeMs,
+      sample,
+    );
   }
 
   /** One round of its own work. */

@@ -7,10 +7,12 @@ import {
   TEMPLATE_LABEL,
   TEMPLATE_RECORDS,
 } from "../../../proto/history.ts";
+import type { RunSample } from "../../../proto/run-samples.ts";
 import { DAY, MINUTE, SECOND } from "../../base/clock.ts";
 import { toLabelValue, toObjectName } from "../../base/label-value.ts";
 import { msOf, startOfDay } from "../../base/time.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
+import { readRecent } from "../../runs/compare/recent.ts";
 import { readReach } from "../../runs/reach.ts";
 import { readTemplateSummary, toTemplateTotals } from "../../runs/template-totals.ts";
 import { addUp, readCounted } from "./add-up.ts";
@@ -71,6 +73,7 @@ export class TemplateBooks {
     attempts: StepAnswer[],
     tally: Tally,
     recordedMs: number,
+    sample?: RunSample,
   ): void {
     const book = this.open(namespace, spec.template);
     const [hash, finishedMs] = [hashOf(name), msOf(spec.finishedAt) ?? 0];
@@ -78,9 +81,30 @@ export class TemplateBooks {
     const aliases = [...(spec.aliases ?? []), ...(spec.schedule ? [spec.schedule] : [])];
     const totals = toTemplateTotals(spec, attempts, tally);
     book.counted.set(hash, finishedMs);
-    book.unsaved.push({ hash, finishedMs, recordedMs, hasFailed: spec.verdict === "failed", aliases, totals });
+    book.unsaved.push({ hash, finishedMs, recordedMs, hasFailed: spec.verdict === "failed", aliases, totals, sample });
     book.dueMs = Math.min(book.dueMs, this.options.api.serverTime);
     this.unsaved += 1;
+  }
+
+  /** The template's last runs, whether or not they are saved. Resolves to nothing if they cannot be read. */
+  async readSamples(namespace: string, template: string): Promise<RunSample[] | undefined> {
+    const listUnsaved = (): RunSample[] =>
+      this.shelves
+        .get(namespace)
+        ?.books.get(template)
+        ?.unsaved.flatMap(({ sample }) => sample ?? []) ?? [];
+    const name = toObjectName(template, template);
+    // A save can come between the read and its reply.
+    const before = listUnsaved();
+    if (!this.ledger.find({ type: "template", namespace, name })) return before;
+    const read = await this.options.api.send<TemplateRecord>({
+      verb: "get",
+      resource: TEMPLATE_RECORDS,
+      namespace,
+      name,
+    });
+    if (!read.ok && read.status !== 404) return undefined;
+    return [...(read.ok ? readRecent(read.body) : []), ...before, ...listUnsaved()];
   }
 
   /** The books that should be written, the one that has waited longest first. */

@@ -58,7 +58,8 @@ function blame({ step, phase }: Slowness): string {
   const spent =
     phase && `${inWords(phase.seconds)} of ${PHASE_WORDS[phase.name].label} instead of ${inWords(phase.usualSeconds)}`;
   if (!step) return spent ? ` It had ${spent}.` : "";
-  const took = ` Step "${step.name}" took ${inWords(step.seconds)} instead of ${inWords(step.usualSeconds)}`;
+  const attempts = step.attempts ? ` in ${step.attempts} attempts` : "";
+  const took = ` Step "${step.name}" took ${inWords(step.seconds)}${attempts} instead of ${inWords(step.usualSeconds)}`;
   return spent ? `${took}, with ${spent}.` : `${took}.`;
 }
 

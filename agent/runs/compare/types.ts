@@ -24,8 +24,8 @@ export interface Usual {
 
 /** The run has taken longer than the scatter of the usual runs accounts for. */
 export interface Slowness {
-  /** The step that lost most of that time. Absent if none stands out. */
-  step?: Excess & { name: string };
+  /** The step that lost most of that time. Absent if none stands out. `attempts` is present if it had several. */
+  step?: Excess & { name: string; attempts?: number };
   /** The phase in which that step lost most, or without a step the whole run. */
   phase?: Excess & { name: Phase };
 }

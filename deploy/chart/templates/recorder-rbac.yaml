@@ -6,6 +6,10 @@
   resources: [leases]
   resourceNames: [{{ include "stepwarden.recorder" . }}, {{ include "stepwarden.recorder" . }}-logs]
   verbs: [get, patch]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "stepwarden.recorder" . }}]
+  verbs: [get, patch]
 {{- end -}}
 
 {{- define "stepwarden.doctorRules" -}}

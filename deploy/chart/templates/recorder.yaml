@@ -9,6 +9,15 @@ metadata:
   labels:
     {{- include "stepwarden.labels" . | nindent 4 }}
 ---
+# The recorder puts the key of its fingerprints here. No upgrade touches that, since this manifest has no data.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "stepwarden.labels" . | nindent 4 }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

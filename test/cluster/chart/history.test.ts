@@ -89,6 +89,19 @@ clusterTest("a viewer finds each run after it is gone, once, and nobody but the 
   await endedWorkflow(t, "during");
   await t.api.waitFor(LEASE, ({ spec }) => spec.holderIdentity === second.metadata.name);
   await recordOf(viewer, "during");
+  // Only a key that has outlived the upgrade can tell that the command differs.
+  await t.job({ name: "well", script: "exit 1", job: AT_ONCE });
+  expect((await recordOf(viewer, "well", 2)).answer).toMatchObject({
+    changes: [{ kind: "command", steps: ["well"] }],
+    comparison: { failures: [{ runs: 1, alike: 0 }] },
+  });
+  const recorder = await release.as("stepwarden-recorder");
+  const reads = [
+    viewer.get(ref("Secret", "stepwarden-recorder")),
+    recorder.get(ref("Secret", "sh.helm.release.v1.stepwarden.v1")),
+    recorder.list("Secret"),
+  ];
+  for (const outcome of await Promise.all(reads.map(outcomeOf))) expect(outcome).toContain("403");
   await t.api.waitFor(
     LEASE,
     ({ metadata }) => JSON.parse(metadata.annotations["history.stepwarden/coverage"]).gaps.length === 1,
@@ -96,7 +109,7 @@ clusterTest("a viewer finds each run after it is gone, once, and nobody but the 
 
   await release.uninstall();
   const kept = (await listRecords(t.api)).map(({ spec }) => spec.name).filter((name) => !name.startsWith("stepwarden"));
-  expect(kept.sort()).toEqual(["during", "etl/manual_1", "exits", "hung", "no-pod", "starved", "well"]);
+  expect(kept.sort()).toEqual(["during", "etl/manual_1", "exits", "hung", "no-pod", "starved", "well", "well"]);
   expect(await release.leftovers()).toEqual([]);
   await t.api.delete(ref("Namespace", t.namespace));
   await t.api.waitGone(ref("Namespace", t.namespace));

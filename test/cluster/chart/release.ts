@@ -101,7 +101,7 @@ export class Release {
   /** The release's objects that still exist, in any namespace. */
   async leftovers(): Promise<string[]> {
     const kinds = [
-      "sa,cm,ds,deploy,cronjob,role,rolebinding,clusterrole,clusterrolebinding,priorityclass",
+      "sa,cm,secret,ds,deploy,cronjob,role,rolebinding,clusterrole,clusterrolebinding,priorityclass",
       ...POLICY_KINDS,
     ];
     const columns = "--output=custom-columns=:.kind,:.metadata.namespace,:.metadata.name";

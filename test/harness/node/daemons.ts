@@ -89,6 +89,7 @@ export function daemonCommand(daemon: Daemon, version: string): string[] {
         config: "kubelet.json",
         kubeconfig: "node.kubeconfig",
         "node-ip": nodeIp,
+        "node-labels": "node.kubernetes.io/instance-type=test.small",
         "container-runtime-endpoint": "unix:///run/containerd/containerd.sock",
         "housekeeping-interval": "50s",
         v: 2,

@@ -9,6 +9,7 @@ import { history } from "./history.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
 import { keptLogs } from "./kept-logs.ts";
+import { nightly } from "./nightly.ts";
 import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
@@ -28,6 +29,7 @@ export const argo: Suite = {
     ...initOom,
     retry,
     history,
+    nightly,
     executorOom,
     keptLogs,
     ...shapes,

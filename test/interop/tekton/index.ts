@@ -4,6 +4,7 @@ import { findings } from "./findings.ts";
 import { history } from "./history.ts";
 import { installTekton } from "./install.ts";
 import { keptLogs } from "./kept-logs.ts";
+import { nightly } from "./nightly.ts";
 import { noHarm } from "./no-harm.ts";
 import { raise } from "./raise.ts";
 import { sizing } from "./sizing.ts";
@@ -12,5 +13,16 @@ import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
   install: installTekton,
-  cases: [...supersededAttempts, ...verdicts, ...causes, ...findings, history, keptLogs, sizing, raise, noHarm],
+  cases: [
+    ...supersededAttempts,
+    ...verdicts,
+    ...causes,
+    ...findings,
+    history,
+    nightly,
+    keptLogs,
+    sizing,
+    raise,
+    noHarm,
+  ],
 };

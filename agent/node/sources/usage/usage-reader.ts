@@ -184,6 +184,7 @@ export class UsageReader implements Reader {
       this.endings.delete(report);
       const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo, node);
       if (!usage) return;
+      usage.nodeType = this.context.nodeType?.();
       this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
       this.writer.write(state, usage);
     };

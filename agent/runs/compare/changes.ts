@@ -1,0 +1,103 @@
+import type { SettingGroup, Settings } from "../../../proto/run-samples.ts";
+import { HIDDEN } from "../hide-values.ts";
+import { FINGERPRINTED, isSameFingerprint } from "./fingerprints.ts";
+import { isSameQuantity, placeOf } from "./settings.ts";
+import type { Change } from "./types.ts";
+
+const MOST_CHANGES = 50;
+const MOST_STEPS = 20;
+/** The likeliest culprit first. */
+const ORDER: Change["kind"][] = ["digest", "image", "command", "parameter", "variable", "limit", "request", "nodeType"];
+
+type Difference = Omit<Change, "steps"> & { step?: string };
+
+/**
+ * What differs between two runs, without what differs from one good run to the next anyway. `good` are the settings of
+ * the last good runs, oldest first.
+ */
+export function findChanges(before: Settings, now: Settings, good: Settings[]): Change[] {
+  const routine = listRoutine(good);
+  const nodeTypes = good.flatMap(({ groups }) => groups.filter(({ kind }) => kind === "nodeType"));
+  const isKnownNode = ({ kind, step, to }: Difference): boolean =>
+    kind === "nodeType" && nodeTypes.some((each) => each.step === step && each.values.some(([, type]) => type === to));
+  const containers = Map.groupBy(
+    now.groups.filter(({ container }) => container),
+    ({ step }) => step,
+  );
+  const isAlone = ({ step, container }: Difference): boolean =>
+    (containers.get(step) ?? []).every((each) => each.container === container);
+  const differences = compare(before, now)
+    .filter((each) => !routine.has(identify(each)) && !isKnownNode(each))
+    .map((each) => ({ ...each, container: isAlone(each) ? undefined : each.container }));
+  const alike = Map.groupBy(differences, (each) => JSON.stringify({ ...each, step: each.step === undefined }));
+  return [...alike.values()]
+    .map((same): Change => {
+      const { step, ...change } = same[0] as Difference;
+      return {
+        ...change,
+        steps: step === undefined ? undefined : same.slice(0, MOST_STEPS).map((each) => each.step ?? ""),
+      };
+    })
+    .sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind))
+    .slice(0, MOST_CHANGES);
+}
+
+function identify({ kind, step, container, name }: Difference): string {
+  return JSON.stringify([kind, step, container, name]);
+}
+
+/**
+ * What has differed between most of the good runs. One change is enough for a parameter or a variable, where dates
+ * and ids travel. Anything else that has changed just once was probably edited, and may have been again.
+ */
+function listRoutine(good: Settings[]): Set<string> {
+  const pairs = good.slice(1).map((now, place) => [good[place] as Settings, now] as const);
+  const comparable = pairs.filter(([before, now]) => before.keyId === now.keyId).length;
+  const counts = Map.groupBy(
+    pairs.flatMap(([before, now]) => compare(before, now)),
+    identify,
+  );
+  const isRoutine = ({ kind }: Difference, times: number): boolean =>
+    times > (FINGERPRINTED.some((each) => each === kind) ? comparable : pairs.length) / 2 &&
+    (times > 1 || kind === "parameter" || kind === "variable");
+  return new Set([...counts].flatMap(([id, same]) => (isRoutine(same[0] as Difference, same.length) ? id : [])));
+}
+
+function compare(before: Settings, now: Settings): Difference[] {
+  const earlier = new Map(before.groups.map((group) => [placeOf(group), group]));
+  const hasSameKey = !!now.keyId && now.keyId === before.keyId;
+  return now.groups.flatMap((group) => {
+    const old = earlier.get(placeOf(group));
+    if (!old) return [];
+    return group.kind === "image" ? compareImages(old, group) : compareValues(old, group, hasSameKey);
+  });
+}
+
+function compareValues(before: SettingGroup, { values, ...place }: SettingGroup, hasSameKey: boolean): Difference[] {
+  const [old, fresh] = [new Map(before.values), new Map(values)];
+  const isSecret = FINGERPRINTED.includes(place.kind);
+  return [...new Set([...fresh.keys(), ...old.keys()])].flatMap((name): Difference[] => {
+    const [from, to] = [old.get(name), fresh.get(name)];
+    const change = from === undefined ? "added" : to === undefined ? "removed" : "changed";
+    if (place.kind === "nodeType") return change === "changed" && from !== to ? [{ ...place, change, from, to }] : [];
+    if (!isSecret) return from && to && isSameQuantity(from, to) ? [] : [{ ...place, name, change, from, to }];
+    return from && to && (!hasSameKey || isSameFingerprint(from, to))
+      ? []
+      : [{ ...place, name: name || undefined, change }];
+  });
+}
+
+function compareImages(before: SettingGroup, { step, container, values }: SettingGroup): Difference[] {
+  const place = { step, container, change: "changed" } as const;
+  const digests = new Map(before.values);
+  return values.flatMap(([image, to]): Difference[] => {
+    const from = digests.get(image);
+    if (from === undefined)
+      return digests.size === 1 && values.length === 1
+        ? [{ ...place, kind: "image", from: before.values[0]?.[0], to: image }]
+        : [];
+    // Where a parameter gives the tag, it is unknown whether the tag is the same.
+    const name = image.includes(HIDDEN) ? undefined : image;
+    return from && to && from !== to ? [{ ...place, kind: "digest", name, from, to }] : [];
+  });
+}
