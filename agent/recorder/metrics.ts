@@ -2,17 +2,17 @@ import Counter from "prom-client/lib/counter.js";
 import Gauge from "prom-client/lib/gauge.js";
 import Histogram from "prom-client/lib/histogram.js";
 import Registry from "prom-client/lib/registry.js";
+import { RunMetrics } from "./run-metrics.ts";
 
 const PREFIX = "stepwarden_recorder_";
 
-/** No label names a namespace or a run. */
 export class RecorderMetrics {
   readonly registry = new Registry();
   readonly leader = this.gauge("leader", "1 while this copy holds the Lease.");
   readonly complete = this.gauge("watching", "1 while this copy watches every kind that the cluster serves.");
   readonly unwritten = this.gauge("runs_unwritten", "Finished runs that are not yet in history.");
   readonly size = this.gauge("history_bytes", "What records and logs take of history.maxSize.");
-  readonly runs = this.counter("runs_total", "Finished runs that were recorded.", ["verdict"]);
+  readonly runs: RunMetrics;
   readonly lost = this.counter("runs_lost_total", "Finished runs that could not be recorded.");
   readonly gaps = this.counter("gaps_total", "Times that runs may have been missed.");
   readonly lag = new Histogram({
@@ -26,6 +26,10 @@ export class RecorderMetrics {
     help: "Resident memory.",
     registers: [this.registry],
   });
+
+  constructor(namesNamespaces: boolean = false) {
+    this.runs = new RunMetrics(this.registry, PREFIX, namesNamespaces);
+  }
 
   async render(): Promise<Response> {
     this.memory.set(process.memoryUsage.rss());

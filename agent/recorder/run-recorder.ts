@@ -29,7 +29,7 @@ export async function runRecorder(
 ): Promise<void> {
   const api = new Api(access, clock);
   const lease = new Lease(api, clock, settings.lease);
-  const metrics = new RecorderMetrics();
+  const metrics = new RecorderMetrics(settings.config.usage.metrics);
   const bug = new AbortController();
   const stop = AbortSignal.any([signal, bug.signal]);
   let term: Term | undefined;

@@ -6,6 +6,7 @@ import type { Client } from "../cluster/retrying.ts";
 import { type Failure, isNamespaceEnding, isTransient, type Reply } from "../kube/reply.ts";
 import type { RunId } from "../model/kinds.ts";
 import type { Hasher } from "../runs/compare/profile.ts";
+import { tallyRun } from "../runs/report/tally-run.ts";
 import type { CoverageKeeper } from "./coverage.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
 import type { RecorderMetrics } from "./metrics.ts";
@@ -55,6 +56,11 @@ export class RunWriter {
   /** Why a run could not be written just now. */
   get problem(): string | undefined {
     return this.options.api.serverTime - (this.refusal?.atMs ?? 0) < MINUTE ? this.refusal?.words : undefined;
+  }
+
+  /** Whether its record has been refused, and is still tried. */
+  isRetrying(run: Ending | NamedRun): boolean {
+    return this.retries.has(run);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -164,7 +170,7 @@ export class RunWriter {
     const reply = await store.add(run);
     if (reply.ok && reply.body) {
       log.writeOnce("info", toRunLine(run), "run");
-      metrics.runs.inc({ verdict: run.record.spec.verdict });
+      metrics.runs.observe(run.record.metadata.namespace, tallyRun(run.record.spec, run.newSteps, run.answer));
     }
     return reply;
   }

@@ -133,6 +133,27 @@ promTest("every query of the dashboard is valid PromQL", async () => {
   expect(output).toContain(`${records.length} rules found`);
 });
 
+promTest("the hours lost count a series' first run, and nothing from before the range", async () => {
+  const { expr } = dashboard.panels.find(({ title }) => title === "Hours lost").targets[0];
+  const series = {
+    'failed_seconds_total{run_namespace="new"}': "_x40 7200x20",
+    'retried_seconds_total{run_namespace="new"}': "_x50 3600x10",
+    'failed_seconds_total{run_namespace="old"}': "9000x60",
+  };
+  const scenario = {
+    interval: "1m",
+    input_series: Object.entries(series).map(([name, values]) => ({ series: `stepwarden_recorder_${name}`, values })),
+    promql_expr_test: [
+      {
+        expr: expr.replaceAll("$__range", "30m"),
+        eval_time: "60m",
+        exp_samples: [{ labels: '{run_namespace="new"}', value: 3 }],
+      },
+    ],
+  };
+  expect(await promtool("test", "lost", { tests: [scenario] })).toContain("SUCCESS");
+});
+
 test("the alerts name only reasons that exist", () => {
   const named = rules.flatMap(({ expr }) => /reason=~"(.*?)"/.exec(expr)?.[1].split("|") ?? []);
   expect(named).toContain("VolumeStuck");
@@ -172,7 +193,10 @@ test("every metric and label that the alerts and the dashboard name is one that 
     watchAgeMs: 0,
     writesQueued: 0,
   });
-  const served = namesServed(text + (await new RecorderMetrics().registry.metrics()));
+  const recorder = new RecorderMetrics(true);
+  const sums = new Proxy({}, { get: () => 1 });
+  recorder.runs.observe("ci", { endings: [["step", "TimedOut", 1]], durations: [[5, 1]], steps: [{ cured: 1 }], sums });
+  const served = namesServed(text + (await recorder.registry.metrics()));
   const wanted = [...panelQueries, ...rules.map(({ expr }) => expr)].flatMap(namesIn);
   expect(wanted).toContain("stepwarden_actions_total outcome");
   expect(wanted.filter((name) => !served.includes(name))).toEqual([]);

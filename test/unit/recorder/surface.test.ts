@@ -40,6 +40,31 @@ test("a metric gives the size of history", async () => {
   expect(await size()).toBeWithin(stored, stored + 4096);
 });
 
+test.each([
+  [false, ""],
+  [true, 'run_namespace="ci",'],
+])("with usage.metrics %p, the counters tell cancelled runs from failed ones", async (metrics, label) => {
+  const c = newCluster();
+  await c.startRecorder({ usage: { metrics } });
+  const { listen } = c.lines.find(({ msg }) => msg === "started");
+  job(c, "etl", "Failed");
+  job(c, "stopped");
+  await c.pass(5);
+  c.remove("jobs", "stopped");
+  await c.pass(20);
+  const text = await (await fetch(`http://${listen}/metrics`)).text();
+  for (const verdict of ["failed", "cancelled"]) expect(text).toContain(`runs_total{${label}verdict="${verdict}"} 1`);
+  expect(text).toMatch(/^stepwarden_recorder_failed_seconds_total\S* 5$/m);
+  expect(text.includes('"ci"')).toBe(metrics);
+});
+
+test("the counters name at most 200 namespaces, and count the runs of all", async () => {
+  const { runs, registry } = new RecorderMetrics(true);
+  for (let n = 0; n < 300; n++) runs.observe(`ns-${n}`, { endings: [], durations: [[5, 1]], steps: [], sums: {} });
+  const { values } = await registry.getSingleMetric("stepwarden_recorder_runs_total").get();
+  expect([values.length, values.at(-1)]).toMatchObject([201, { labels: { run_namespace: "(other)" }, value: 100 }]);
+});
+
 test("doctor says whether the recorder runs, and what it is refused", async () => {
   const c = newCluster();
   const check = async () => {
