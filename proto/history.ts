@@ -199,8 +199,9 @@ export const STEP_LOG_BYTES = 14 * 1024;
 /** On a StepLog, beside `TEMPLATE_LABEL`: the repeats of one cause are dropped first. */
 export const CAUSE_LABEL = "history.stepwarden/cause";
 
-/** On a StepLog: its pod's name, and the Lease that gave it room, by which an uninstall finds its own logs. */
+/** On a StepLog: its pod's name. */
 export const POD_LABEL = "history.stepwarden/pod";
+/** On all three kinds: a hash of the recorder's Lease, by which a release finds what is its own. */
 export const RECORDER_LABEL = "history.stepwarden/recorder";
 /** The most text that a StepLog holds, in UTF-8. */
 export const LOG_TEXT_BYTES = 8 * 1024;
@@ -272,6 +273,10 @@ export interface Coverage {
   excludeNamespaces: string[];
   /** The latest ones, oldest first. */
   gaps: Gap[];
+  /** Namespaces whose records are being refused, with the times that hold there in place of those above. */
+  behind?: { namespace: string; until: string; countedUntil: string }[];
+  /** The gaps of one namespace alone, which was behind when a recorder stopped. */
+  ownGaps?: (Gap & { namespace: string })[];
 }
 
 /** The fields of the line that the recorder logs for each finished run, whose `msg` is `run`. */

@@ -4,12 +4,22 @@ import { type Coverage, OVERLAP_MS } from "../../proto/history.ts";
 import { hashText } from "../base/label-value.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
+import { TIME } from "../runs/run-record.ts";
 
 const MOST_GAPS = 20;
 /** The Lease is written every few seconds. In a larger burst, only its record shows that a run has been counted. */
 const MOST_COUNTED = 1000;
+/** With more, the fault is not one namespace's. */
+const MOST_BEHIND = 20;
 
-import { TIME } from "../runs/run-record.ts";
+/** A run that has ended, and is not yet in history. */
+export interface Unwritten {
+  namespace: string;
+  endedMs: number;
+  /** A crash could lose it. */
+  isFragile: boolean;
+  isRefused: boolean;
+}
 
 const names = v.array(v.string());
 const schema = v.pipe(
@@ -19,6 +29,8 @@ const schema = v.pipe(
     ...{ since: TIME, until: TIME, countedUntil: TIME, namespaces: names, excludeNamespaces: names },
     counted: v.optional(names),
     gaps: v.array(v.object({ from: TIME, to: TIME })),
+    behind: v.optional(v.array(v.object({ namespace: v.string(), until: TIME, countedUntil: TIME }))),
+    ownGaps: v.optional(v.array(v.object({ namespace: v.string(), from: TIME, to: TIME }))),
   }),
 );
 
@@ -49,7 +61,7 @@ export class CoverageKeeper {
   wasCounted(namespace: string, endedMs: number, attempt?: string): boolean {
     const { inherited } = this;
     if (!inherited || !isWatchedNamespace(inherited, namespace)) return false;
-    if (endedMs < (msOf(inherited.countedUntil) ?? 0) - OVERLAP_MS) return true;
+    if (endedMs < (msOf(narrowCoverage(inherited, namespace).countedUntil) ?? 0) - OVERLAP_MS) return true;
     if (!attempt || !this.countedBefore.has(toHash(attempt))) return false;
     this.noteCounted(attempt, endedMs);
     return true;
@@ -65,19 +77,40 @@ export class CoverageKeeper {
   begin(nowMs: number): void {
     if (this.inherited) this.addGap(msOf(this.inherited.until) ?? 0, nowMs);
     else this.current = { ...this.current, since: formatTime(nowMs) };
-    this.current = { ...this.current, until: formatTime(nowMs) };
+    const { behind = [], ownGaps: before = [] } = this.current;
+    const [to, oldest] = [formatTime(nowMs), formatTime(nowMs - this.config.history.retentionMs)];
+    const ownGaps = [
+      ...before.filter((gap) => gap.to > oldest),
+      ...behind.map(({ namespace, until }) => ({ namespace, from: until, to })),
+    ];
+    for (const gap of ownGaps.splice(0, ownGaps.length - MOST_BEHIND))
+      this.addGap(Date.parse(gap.from), Date.parse(gap.to));
+    this.current = { ...this.current, until: to, ownGaps, behind: behind.map((each) => ({ ...each, until: to })) };
   }
 
-  /** Nothing that ended before `untilMs` would be lost by a crash now. Nor is anything before `countedMs` yet to be counted. */
-  advance(untilMs: number, countedMs: number): void {
+  /** Every run that has ended by now is in history, but for these. One that is refused holds back only its own namespace. */
+  advance(nowMs: number, unwritten: Unwritten[]): void {
     const { namespaces, excludeNamespaces } = this.config;
-    const [until, countedUntil] = [formatTime(untilMs), formatTime(Math.min(untilMs, countedMs))];
+    const findOldest = (runs: Unwritten[]): string =>
+      formatTime(runs.reduce((ms, { endedMs }) => Math.min(ms, endedMs), nowMs));
+    const findTimes = (runs: Unwritten[]): Pick<Coverage, "until" | "countedUntil"> => ({
+      until: findOldest(runs.filter(({ isFragile }) => isFragile)),
+      countedUntil: findOldest(runs),
+    });
+    const refused = new Set(unwritten.flatMap(({ namespace, isRefused }) => (isRefused ? namespace : [])));
+    if (refused.size > MOST_BEHIND) refused.clear();
+    const { until, countedUntil } = findTimes(unwritten.filter(({ namespace }) => !refused.has(namespace)));
+    const behind = [...refused].map((namespace) => ({
+      namespace,
+      ...findTimes(unwritten.filter((run) => run.namespace === namespace)),
+    }));
     for (const [hash, endedMs] of this.counted)
       if (endedMs < Date.parse(countedUntil) - OVERLAP_MS) this.counted.delete(hash);
     this.current = {
       ...this.current,
       until,
       countedUntil,
+      behind,
       counted: [...this.counted.keys()],
       namespaces,
       excludeNamespaces,
@@ -97,6 +130,14 @@ export class CoverageKeeper {
     }
     this.current = { ...this.current, gaps };
   }
+}
+
+/** As it holds in one namespace. */
+export function narrowCoverage(coverage: Coverage, namespace: string | undefined): Coverage {
+  const { behind = [], ownGaps = [], gaps } = coverage;
+  const { until, countedUntil } = behind.find((each) => each.namespace === namespace) ?? coverage;
+  const own = ownGaps.flatMap(({ from, to, ...gap }) => (gap.namespace === namespace ? { from, to } : []));
+  return { ...coverage, until, countedUntil, gaps: [...own, ...gaps] };
 }
 
 function toHash(attempt: string): string {

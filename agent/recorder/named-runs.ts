@@ -78,9 +78,9 @@ export class NamedRuns {
     });
   }
 
-  /** The earliest time at which one of them counts as ended. */
-  get oldestEndMs(): number {
-    return [...this.open.values()].reduce((oldest, { activeMs }) => Math.min(oldest, activeMs + QUIET_MS), Infinity);
+  /** Each counts as ended `QUIET_MS` after it was last active. */
+  all(): NamedRun[] {
+    return [...this.open.values()];
   }
 
   close({ key, activeMs }: NamedRun): void {

@@ -20,11 +20,12 @@ import type { RunId } from "../model/kinds.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
 import type { Hasher } from "../runs/compare/profile.ts";
 import { runPodOf } from "../runs/run-pod.ts";
-import { CoverageKeeper } from "./coverage.ts";
+import { CoverageKeeper, narrowCoverage, type Unwritten } from "./coverage.ts";
 import { listFeeds } from "./feeds.ts";
 import { createHasher, loadHasher } from "./key.ts";
 import type { Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
+import { type NamedRun, QUIET_MS } from "./named-runs.ts";
 import { Origins } from "./origins.ts";
 import { type Ending, RunTracker } from "./run-tracker.ts";
 import { RunWriter } from "./run-writer.ts";
@@ -63,7 +64,11 @@ export class Term {
     const onFault = (error: unknown): void =>
       log.write("error", { detail: cleanError(messageOf(error)) }, "a fault in the recorder; it goes on");
     this.coverage = new CoverageKeeper(lease.annotations[COVERAGE_ANNOTATION], config, api.serverTime);
-    this.store = new HistoryStore({ ...parts, mayWrite, coverage: () => this.coverage.current });
+    this.store = new HistoryStore({
+      ...parts,
+      mayWrite,
+      coverage: (namespace) => narrowCoverage(this.coverage.current, namespace),
+    });
     this.tracker = new RunTracker({
       now: () => api.serverTime,
       isPast: (namespace, endedMs, attempt) =>
@@ -116,13 +121,7 @@ export class Term {
     const problem = { [PROBLEM_ANNOTATION]: this.startProblem ?? this.watches.problem ?? this.writer.problem ?? null };
     if (!this.isWriting) return problem;
     const nowMs = this.parts.api.serverTime;
-    const { endings, named } = this.tracker;
-    const oldest = (all: Ending[], latestMs: number): number =>
-      all.reduce((ms, { endedMs }) => Math.min(ms, endedMs), latestMs);
-    // The backlog ended before this copy watched, and is found again after a crash.
-    const fragile = [...endings].filter(({ isBacklog }) => !isBacklog);
-    if (nowMs - this.watches.currentSinceMs >= STEADY_MS)
-      this.coverage.advance(oldest(fragile, nowMs), oldest([...endings], named.oldestEndMs));
+    if (nowMs - this.watches.currentSinceMs >= STEADY_MS) this.coverage.advance(nowMs, this.listUnwritten());
     return {
       ...problem,
       [COVERAGE_ANNOTATION]: JSON.stringify(this.coverage.current),
@@ -140,6 +139,19 @@ export class Term {
     this.abort.abort();
     const { complete, unwritten, size } = this.parts.metrics;
     for (const gauge of [complete, unwritten, size]) gauge.set(0);
+  }
+
+  /** The backlog ended before this copy watched, and is found again after a crash. So is a run that has no object. */
+  private listUnwritten(): Unwritten[] {
+    const { endings, named } = this.tracker;
+    const describe = (run: Ending | NamedRun, endedMs: number, isFragile: boolean): Unwritten => ({
+      ...{ namespace: run.id.namespace, endedMs, isFragile },
+      isRefused: this.writer.isRetrying(run),
+    });
+    return [
+      ...[...endings].map((ending) => describe(ending, ending.endedMs, !ending.isBacklog)),
+      ...named.all().map((run) => describe(run, run.activeMs + QUIET_MS, false)),
+    ];
   }
 
   /** While a watch is down, a piece's run may only be unseen. */

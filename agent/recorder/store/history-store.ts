@@ -15,7 +15,7 @@ import { attemptsSince, readRecordedAnswer, readRunSummary, replaceAnswer } from
 import { type Entry, Ledger } from "./ledger.ts";
 import { listStored, RESOURCES } from "./list-stored.ts";
 import { LogRoom, toLogEntry } from "./log-room.ts";
-import { type StoreOptions, sizeOf } from "./options.ts";
+import { ownLabel, type StoreOptions, sizeOf } from "./options.ts";
 import { Pruner } from "./pruner.ts";
 import { TemplateBooks } from "./template-books.ts";
 
@@ -132,6 +132,7 @@ export class HistoryStore {
 
   private async store({ record, answer, newSteps, profile }: FinishedRun): Promise<Reply<boolean>> {
     const { api, mayWrite } = this.options;
+    record.metadata.labels = { ...record.metadata.labels, ...ownLabel(this.options) };
     const entry = toRunEntry(record);
     const known = this.ledger.find(entry);
     const isStored = known && !known.isOpen && !this.doubtful.has(known);

@@ -4,21 +4,19 @@ import type { Resource } from "../../base/resources.ts";
 import { scopesOf } from "../../kube/call.ts";
 import { type List, listReader } from "../../kube/list-reader.ts";
 import { isKindMissing, isTransient, type Reply } from "../../kube/reply.ts";
-import { isWatchedNamespace } from "../../model/policy.ts";
-import type { StoreOptions } from "./options.ts";
+import { isOwn, type StoreOptions } from "./options.ts";
 
 export const RESOURCES = { run: RUN_RECORDS, template: TEMPLATE_RECORDS, log: STEP_LOGS };
 
 /** Resolves to whether all were listed. A kind that is not installed, or a namespace that is not granted, holds none. */
 export async function listStored<T extends { metadata: V1ObjectMeta }>(
-  { api, config, log }: StoreOptions,
+  options: StoreOptions,
   resource: Resource,
   metadataOnly: boolean,
   take: (object: T) => void,
 ): Promise<boolean> {
-  const reader = listReader(
-    (object: T) => void (isWatchedNamespace(config, object.metadata.namespace ?? "") && take(object)),
-  );
+  const { api, config, log } = options;
+  const reader = listReader((object: T) => void (isOwn(options, object.metadata) && take(object)));
   for (const namespace of scopesOf(config.namespaces)) {
     let next: string | undefined = "";
     do {

@@ -33,6 +33,9 @@ export class Shelf {
   private gaps: Gap[] = [];
   private chosen: Book | undefined;
 
+  /** One that is no longer watched is only pruned, and gets no more signs of life. */
+  constructor(readonly isWatched: boolean) {}
+
   /** The book whose record has the gaps and the sign of life. */
   get carrier(): Book | undefined {
     if (!this.chosen || this.books.get(this.chosen.template) !== this.chosen)
@@ -54,14 +57,16 @@ export class Shelf {
   /** The Lease knows of no gap from before it was made, nor that a namespace was left out for a time. */
   finishRestoring({ since, until, gaps }: Coverage): void {
     const downMs = msOf(gaps.at(-1)?.from ?? until) ?? 0;
-    if (this.checkedMs < (msOf(since) ?? 0) || this.nextCheckMs < downMs)
+    if (this.isWatched && (this.checkedMs < (msOf(since) ?? 0) || this.nextCheckMs < downMs))
       this.gaps.push({ from: formatTime(this.checkedMs), to: until });
   }
 
   /** What this book's record should say now. Gaps that ended before `oldestMs` are left out. */
   updateReach(book: Book, { until, gaps }: Coverage, oldestMs: number, nextCheckMs: number): Reach {
     const oldest = formatTime(oldestMs);
-    const all = new Map([...this.gaps, ...gaps].filter(({ to }) => to > oldest).map((gap) => [gap.from, gap]));
+    const all = new Map(
+      [...this.gaps, ...(this.isWatched ? gaps : [])].filter(({ to }) => to > oldest).map((gap) => [gap.from, gap]),
+    );
     this.gaps = [...all.values()].sort((a, b) => a.from.localeCompare(b.from));
     const [lost] = this.gaps.splice(0, Math.max(0, this.gaps.length - MOST_GAPS)).slice(-1);
     this.forgottenMs = Math.max(this.forgottenMs, msOf(lost?.to) ?? 0);
@@ -71,8 +76,8 @@ export class Shelf {
       totalsSince: formatTime(book.totalsSinceMs),
       gaps: book === this.carrier ? this.gaps : [],
       forgottenUntil: timestampOf(this.forgottenMs),
-      checkedAt: until,
-      nextCheckBy: formatTime(nextCheckMs),
+      checkedAt: this.isWatched ? until : formatTime(this.checkedMs),
+      nextCheckBy: formatTime(this.isWatched ? nextCheckMs : this.nextCheckMs),
     };
   }
 }

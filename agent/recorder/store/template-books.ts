@@ -11,13 +11,14 @@ import type { RunSample } from "../../../proto/run-samples.ts";
 import { DAY, MINUTE, SECOND } from "../../base/clock.ts";
 import { toLabelValue, toObjectName } from "../../base/label-value.ts";
 import { msOf, startOfDay } from "../../base/time.ts";
+import { isWatchedNamespace } from "../../model/policy.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
 import { readRecent } from "../../runs/compare/recent.ts";
 import { readReach } from "../../runs/reach.ts";
 import { readTemplateSummary, toTemplateTotals } from "../../runs/template-totals.ts";
 import { addUp, readCounted } from "./add-up.ts";
 import type { Entry, Ledger } from "./ledger.ts";
-import { type StoreOptions, sizeOf } from "./options.ts";
+import { isOwn, ownLabel, type StoreOptions, sizeOf } from "./options.ts";
 import { type Book, Shelf } from "./shelf.ts";
 
 /** A template's record is written at most this often, however fast its runs finish. */
@@ -60,7 +61,7 @@ export class TemplateBooks {
   }
 
   finishRestoring(): void {
-    for (const shelf of this.shelves.values()) shelf.finishRestoring(this.options.coverage());
+    for (const [namespace, shelf] of this.shelves) shelf.finishRestoring(this.options.coverage(namespace));
   }
 
   hasCounted({ metadata: { namespace, name }, spec }: RunRecord): boolean {
@@ -115,7 +116,7 @@ export class TemplateBooks {
     this.lastGapEnd = lastGapEnd;
     for (const shelf of this.shelves.values()) {
       const { carrier } = shelf;
-      if (carrier && (hasNewGap || nowMs - shelf.checkedMs >= this.checkMs))
+      if (carrier && shelf.isWatched && (hasNewGap || nowMs - shelf.checkedMs >= this.checkMs))
         carrier.dueMs = Math.min(carrier.dueMs, nowMs);
     }
     return [...this.shelves.values()]
@@ -172,26 +173,36 @@ export class TemplateBooks {
     const name = toObjectName(template, template);
     const call = { resource: TEMPLATE_RECORDS, namespace };
     const batch = [...book.unsaved];
+    const shelf = this.shelfOf(namespace);
     // A run that this time covers is in the batch, or in an earlier one.
-    const settledMs = (msOf(coverage().countedUntil) ?? 0) - OVERLAP_MS;
+    const settledMs = shelf.isWatched ? (msOf(coverage(namespace).countedUntil) ?? 0) - OVERLAP_MS : 0;
     book.dueMs = Math.min(book.dueMs, api.serverTime);
     book.quietUntilMs = api.serverTime + RETRY_MS;
     const read = await api.send<TemplateRecord>({ ...call, verb: "get", name });
     if (!read.ok && read.status !== 404) return this.warn(namespace, read.message);
     const entry = { type: "template", namespace, name, template } as const;
-    if (!read.ok && batch.length === 0) {
-      // Its namespace was deleted, or someone has cleared its history.
+    if (read.ok ? !isOwn(this.options, read.body.metadata) : batch.length === 0) {
+      // Its namespace was deleted or has gone to another release, or someone has cleared its history.
       this.ledger.delete(entry);
       return this.forget({ ...entry, bytes: 0, timeMs: api.serverTime });
     }
     const stored = read.ok ? read.body : undefined;
-    const shelf = this.shelfOf(namespace);
     const { horizonMs } = this;
     const spec = addUp(template, stored, batch, { settledMs, horizonMs });
     book.totalsSinceMs = Math.max(book.totalsSinceMs, startOfDay(msOf(spec.lastRunAt) ?? 0) - horizonMs);
-    const reach = shelf.updateReach(book, coverage(), api.serverTime - horizonMs, api.serverTime + this.checkMs * 1.5);
+    const reach = shelf.updateReach(
+      book,
+      coverage(namespace),
+      api.serverTime - horizonMs,
+      api.serverTime + this.checkMs * 1.5,
+    );
     const annotations = { [REACH_ANNOTATION]: JSON.stringify(reach) };
-    const metadata = { name, namespace, labels: { [TEMPLATE_LABEL]: toLabelValue(template) }, annotations };
+    const metadata = {
+      name,
+      namespace,
+      labels: { [TEMPLATE_LABEL]: toLabelValue(template), ...ownLabel(this.options) },
+      annotations,
+    };
     const record: TemplateRecord = { apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord", metadata, spec };
     const [before, bytes] = [this.ledger.find(entry)?.bytes ?? 0, sizeOf(record)];
     if (!this.hasRoom(bytes - before)) book.quietUntilMs = api.serverTime + SECOND;
@@ -211,7 +222,7 @@ export class TemplateBooks {
     for (const [hash, finishedMs] of book.counted) if (finishedMs < settledMs) book.counted.delete(hash);
     book.dueMs = book.unsaved.length > 0 ? api.serverTime : Infinity;
     book.quietUntilMs = api.serverTime + BATCH_MS;
-    if (book === shelf.carrier) shelf.checkedMs = api.serverTime;
+    if (book === shelf.carrier && shelf.isWatched) shelf.checkedMs = api.serverTime;
     log.write("debug", { namespace, template, runs: batch.length }, "totals saved");
   }
 
@@ -220,7 +231,7 @@ export class TemplateBooks {
   }
 
   private shelfOf(namespace: string): Shelf {
-    const shelf = this.shelves.get(namespace) ?? new Shelf();
+    const shelf = this.shelves.get(namespace) ?? new Shelf(isWatchedNamespace(this.options.config, namespace));
     this.shelves.set(namespace, shelf);
     return shelf;
   }

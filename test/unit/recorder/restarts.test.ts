@@ -1,12 +1,14 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { parseConfig } from "../../../agent/config/load.ts";
-import { CoverageKeeper } from "../../../agent/recorder/coverage.ts";
+import { CoverageKeeper, narrowCoverage } from "../../../agent/recorder/coverage.ts";
+import { REACH_ANNOTATION } from "../../../proto/history.ts";
 import { FakeCluster, fakeClusters } from "./fake-cluster.ts";
 import { job, step } from "./samples.ts";
 
 const newCluster = fakeClusters();
-const isInGap = (c, time) => c.coverage().gaps.some(({ from, to }) => from <= time && time <= to);
+const isInGap = (c, time, namespace = "ci") =>
+  narrowCoverage(c.coverage(), namespace).gaps.some(({ from, to }) => from <= time && time <= to);
 
 test("runs that had ended before the first start are recorded with their pods, but none older than the retention", async () => {
   const c = newCluster();
@@ -82,6 +84,55 @@ test("a run that was seen and deleted, and not yet written at a crash, is in the
   await c.startRecorder();
   await c.pass(10);
   expect(isInGap(c, lostAt)).toBe(true);
+});
+
+const reachIn = (c, namespace) =>
+  JSON.parse(
+    c.all("templaterecords").find(({ metadata }) => metadata.namespace === namespace).metadata.annotations[
+      REACH_ANNOTATION
+    ],
+  );
+
+test("a namespace whose records are refused holds back no other, and alone has a gap after a crash", async () => {
+  const c = newCluster();
+  const first = await c.startRecorder();
+  for (const namespace of ["ci", "full"]) job(c, `early-${namespace}`, "Complete", 0, { namespace });
+  await c.pass(20);
+  c.refuse = ({ method, plural, namespace }) =>
+    method === "POST" && plural === "runrecords" && namespace === "full" ? 403 : undefined;
+  const refusedAt = c.time();
+  job(c, "refused", "Failed", 0, { namespace: "full" });
+  await c.pass(600);
+  expect(c.coverage().countedUntil > c.time(-10)).toBe(true);
+  first.kill();
+  c.refuse = () => undefined;
+  await c.startRecorder();
+  await c.pass(30);
+  expect(c.counted().sort()).toEqual(["early-ci succeeded", "early-full succeeded", "refused failed"]);
+  expect(["ci", "full"].map((namespace) => reachIn(c, namespace).gaps.some(({ from }) => from <= refusedAt))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+test("records in a namespace that is later excluded still expire, but not another release's", async () => {
+  const c = newCluster();
+  const history = { retention: "1h" };
+  const first = await c.startRecorder({ history });
+  await c.pass(10);
+  job(c, "mine", "Failed", 0, { namespace: "left" });
+  await c.pass(20);
+  const [{ metadata, ...record }] = c.all("runrecords");
+  const labels = { ...metadata.labels, "history.stepwarden/recorder": "another" };
+  c.put("runrecords", { ...record, metadata: { name: "theirs", namespace: "left", labels } });
+  first.stop();
+  await c.pass(1);
+  const before = reachIn(c, "left");
+  await c.startRecorder({ history, excludeNamespaces: ["left"] });
+  await c.pass(3700);
+  expect(c.all("runrecords").map(({ metadata }) => metadata.name)).toEqual(["theirs"]);
+  expect(reachIn(c, "left")).toMatchObject({ checkedAt: before.checkedAt, nextCheckBy: before.nextCheckBy });
+  expect(reachIn(c, "left").failuresSince > record.spec.finishedAt).toBe(true);
 });
 
 test("an upgrade that adds a namespace records what had ended there", async () => {
