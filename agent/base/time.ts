@@ -23,6 +23,16 @@ export function startOfDay(ms: number): number {
   return Math.floor(ms / DAY) * DAY;
 }
 
+/** For how long at least one of them lasts. */
+export function measureUnion(spans: { fromMs: number; toMs: number }[]): number {
+  let [totalMs, reachedMs] = [0, 0];
+  for (const { fromMs, toMs } of spans.filter((span) => span.fromMs < span.toMs).sort((a, b) => a.fromMs - b.fromMs)) {
+    totalMs += Math.max(0, toMs - Math.max(fromMs, reachedMs));
+    reachedMs = Math.max(reachedMs, toMs);
+  }
+  return totalMs;
+}
+
 export function timestampOf(ms: number | undefined): string | undefined {
   return ms ? formatTime(ms) : undefined;
 }

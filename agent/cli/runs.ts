@@ -4,7 +4,7 @@ import { loadConfig } from "../config/load.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { parseReference } from "../runs/target.ts";
 import { command } from "./command.ts";
-import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, VERDICT_CONFIG } from "./flags.ts";
+import { ALL_NAMESPACES, CLUSTER_FLAGS, JSON_OUTPUT, NO_HEADERS, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
 import { openCluster } from "./open-cluster.ts";
 import { print, warn } from "./output.ts";
 import { parseSince } from "./since.ts";
@@ -16,6 +16,7 @@ export default command({
   flags: {
     ...CLUSTER_FLAGS,
     "all-namespaces": ALL_NAMESPACES,
+    selector: { ...SELECTOR, help: "only the runs that still exist and have these labels, as in team=data" },
     failed: { help: "only the runs that failed" },
     since: { value: "WHEN", help: `every run since then, as in 12h or 2030-01-31 (the last ${MOST_RUNS})` },
     config: VERDICT_CONFIG,
@@ -33,7 +34,12 @@ export default command({
     const template = reference?.kind ? reference.name : given?.trim();
     if (template === "") throw new UserError("the template's name is empty");
     const cluster = await openCluster(flags, withBuiltIn(config.engines));
-    const list = await listRecentRuns(cluster, config, { template, sinceMs, failedOnly: flags.failed });
+    const list = await listRecentRuns(cluster, config, {
+      template,
+      sinceMs,
+      failedOnly: flags.failed,
+      labelSelector: flags.selector,
+    });
     const [terminal, nowMs] = [Terminal.of(), cluster.api.serverTime];
     warn(list.warnings);
     if (flags.json) print([toJson(list, 2)]);

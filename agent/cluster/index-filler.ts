@@ -10,6 +10,7 @@ import { type ClusterReader, type EventQuery, selectByLabel } from "./cluster-re
 /** Lists objects into an index. */
 export class IndexFiller {
   readonly index: RunIndex;
+  private hasAllPods = false;
 
   /** `lastSeen` stands in for an object that has been deleted since. */
   constructor(
@@ -48,11 +49,23 @@ export class IndexFiller {
     return Promise.all(lists);
   }
 
-  pods(labelSelector: string | undefined): Promise<unknown> {
-    return this.cluster.list(PODS, { labelSelector }, (object: V1Pod) => {
-      const pod = runPodOf(object, this.cluster.snapshotOf);
-      if (pod) this.index.addPod(pod);
+  async pods(labelSelector: string | undefined): Promise<void> {
+    if (!this.hasAllPods) await this.cluster.list(PODS, { labelSelector }, (object: V1Pod) => this.addPod(object));
+  }
+
+  /** Lists every pod, after which `pods` lists no more. Resolves to what `keep` makes of them. */
+  async allPods<Kept>(keep: (pod: V1Pod) => Kept | undefined): Promise<Kept[]> {
+    const kept = await this.cluster.list(PODS, {}, (object: V1Pod) => {
+      this.addPod(object);
+      return keep(object);
     });
+    this.hasAllPods = true;
+    return kept;
+  }
+
+  private addPod(object: V1Pod): void {
+    const pod = runPodOf(object, this.cluster.snapshotOf);
+    if (pod) this.index.addPod(pod);
   }
 
   /** The kept reports of these kinds: those of one run, or all. */

@@ -6,6 +6,7 @@ import type { RunObject } from "../model/run.ts";
 import { keyOfRun } from "../runs/run-index.ts";
 import { findKind, LATEST, parseTarget, type Target, targetFor } from "../runs/target.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
+import type { IndexFiller } from "./index-filler.ts";
 
 /** A run that is no part of another, as a list shows it. */
 export interface ListedRun extends RunId {
@@ -22,11 +23,17 @@ export async function listRuns(
   cluster: ClusterReader,
   kinds: readonly Kind[],
   labelSelector?: string,
+  /** Takes the pods too, if all of them are listed. */
+  fill?: IndexFiller,
 ): Promise<ListedRun[]> {
   const isPart = ({ metadata }: RunObject): boolean =>
     kinds.some(({ name, podLabel }) => podLabel && metadata?.ownerReferences?.some(({ kind }) => kind === name));
+  const list = (kind: Kind, keep: (object: RunObject) => ListedRun | undefined): Promise<ListedRun[]> =>
+    kind === POD && fill && !labelSelector
+      ? fill.allPods(keep)
+      : cluster.list(kind.resource, { labelSelector, metadataOnly: kind !== POD }, keep);
   const lists = kinds.map((kind) =>
-    cluster.list(kind.resource, { labelSelector, metadataOnly: kind !== POD }, (object: RunObject) => {
+    list(kind, (object) => {
       const { namespace = "", name = "", uid, creationTimestamp, managedFields = [] } = object.metadata ?? {};
       const snapshot = kind === POD ? cluster.snapshotOf(object) : undefined;
       if (isPart(object) || (kind === POD && kinds.length > 1 && !snapshot)) return undefined;

@@ -32,20 +32,27 @@ export interface RunQuery {
   template?: string;
   sinceMs?: number;
   failedOnly: boolean;
+  /** Records have none of their runs' labels, so this finds only runs that still exist. */
+  labelSelector?: string;
 }
 
 /** The recorded runs, and those that still exist and have no record. */
 export async function listRecentRuns(cluster: ClusterReader, config: Config, query: RunQuery): Promise<RunList> {
-  const { template, sinceMs, failedOnly } = query;
+  const { template, sinceMs, failedOnly, labelSelector } = query;
   const history = new HistoryReader(cluster);
   const named = template ? await history.resolveName(template) : undefined;
-  const recording = findRecorded(history, named, query);
+  const fill = new IndexFiller(cluster);
+  const listing = listRuns(cluster, RUN_KINDS, labelSelector, fill);
+  const recording = labelSelector
+    ? listing.then((listed) => findRecordsOfListed(history, named, query, listed))
+    : findRecorded(history, named, query);
   const [recorded, reach, listed] = await Promise.all([
     recording,
     history.reach(
       named && recording.then((all) => [...named.templates, ...all.map(({ summary }) => summary.template)]),
     ),
-    listRuns(cluster, RUN_KINDS),
+    listing,
+    labelSelector && fill.allPods(() => undefined),
   ]);
   const nowMs = cluster.api.serverTime;
   const recordedUntil = new Map(
@@ -53,13 +60,13 @@ export async function listRecentRuns(cluster: ClusterReader, config: Config, que
       .map((each) => [keyOf(toRow(each)), msOf(each.summary.finishedAt) ?? 0] as const)
       .sort(([, a], [, b]) => a - b),
   );
-  const leastMs = Math.max(sinceMs ?? 0, (msOf(reach?.checkedAt) ?? 0) - MINUTE);
+  const leastMs = Math.max(sinceMs ?? 0, labelSelector ? 0 : (msOf(reach?.checkedAt) ?? 0) - MINUTE);
   // A manual retry writes to the run again, long after its record.
   const isUnrecorded = (run: ListedRun): boolean =>
     run.changedMs >= leastMs &&
     (recordedUntil.get(keyOfRun(run)) ?? 0) < Math.max(run.createdMs, run.changedMs - LAST_WRITE_MS);
   const most = sinceMs === undefined && !failedOnly && !template ? MOST_RUNS + 1 : Infinity;
-  const judged = await judgeUnrecorded(cluster, config, listed, isUnrecorded, most, template);
+  const judged = await judgeUnrecorded(fill, config, listed, isUnrecorded, most, template);
   const live = judged.filter((row) => (msOf(row.finishedAt) ?? Infinity) > (recordedUntil.get(keyOf(row)) ?? 0));
   // A run with no object is recorded between its pods, too.
   const liveKeys = new Set(live.map(keyOf));
@@ -70,17 +77,21 @@ export async function listRecentRuns(cluster: ClusterReader, config: Config, que
     .filter(({ finishedAt }) => (msOf(finishedAt) ?? nowMs) >= Math.min(sinceMs ?? 0, nowMs))
     .sort((a, b) => (msOf(b.finishedAt) ?? nowMs) - (msOf(a.finishedAt) ?? nowMs) || startOf(b) - startOf(a));
   if (rows.length === 0) await checkBlind(cluster, history);
-  if (template && named && rows.length + judged.length === 0 && !(await isKnown(history, named)))
+  if (template && named && !labelSelector && rows.length + judged.length === 0 && !(await isKnown(history, named)))
     throw new NotFoundError(
       [`no run of a template or schedule "${clean(template)}" is known; check -n`, ...history.warnings].join("; "),
     );
 
   const runs = rows.slice(0, sinceMs === undefined ? MOST_RUNS : undefined);
   const more = runs.length < rows.length;
-  const gaps = reach ? findGaps(reach, sinceMs ?? (more ? (msOf(runs.at(-1)?.finishedAt) ?? 0) : 0), nowMs) : [];
+  const fromMs = sinceMs ?? (more ? (msOf(runs.at(-1)?.finishedAt) ?? 0) : 0);
+  // Gaps are kept as long as totals are, which can be longer than any record.
+  const gaps = reach && !labelSelector ? findGaps(reach, Math.max(fromMs, msOf(reach.failuresSince) ?? 0), nowMs) : [];
   return {
-    ...{ namespace: cluster.namespace, runs, more },
-    history: reach && { since: failedOnly ? reach.failuresSince : reach.completeSince, gaps },
+    ...{ namespace: cluster.namespace, labelSelector, runs, more },
+    history: labelSelector
+      ? undefined
+      : reach && { since: failedOnly ? reach.failuresSince : reach.completeSince, gaps },
     warnings: [
       ...[...cluster.refusals.values()].map(({ message }) => `runs may be missing: ${message}`),
       ...history.warnings,
@@ -118,9 +129,23 @@ async function findRecorded(
   return [...new Map((await Promise.all(lists)).flat().map((each) => [each.record.metadata.uid, each])).values()];
 }
 
+/** A record may know more than what is left of its run's pods. An earlier run of the same name had labels of its own. */
+async function findRecordsOfListed(
+  history: HistoryReader,
+  named: NamedRuns | undefined,
+  query: RunQuery,
+  listed: ListedRun[],
+): Promise<Recorded[]> {
+  if (listed.length === 0) return [];
+  const uids = new Map(listed.map((run) => [keyOfRun(run), run.kind.isDeclared ? "" : run.uid]));
+  const sinceMs = Math.max(query.sinceMs ?? 0, listed.at(-1)?.createdMs ?? 0);
+  const found = await findRecorded(history, named, { ...query, sinceMs });
+  return found.filter((each) => uids.get(keyOf(toRow(each))) === each.summary.uid);
+}
+
 /** The runs that have not ended, and those that ended since the recorder was last known to be at work. */
 async function judgeUnrecorded(
-  cluster: ClusterReader,
+  fill: IndexFiller,
   config: Config,
   listed: ListedRun[],
   isWanted: (finished: ListedRun) => boolean,
@@ -128,7 +153,7 @@ async function judgeUnrecorded(
   template: string | undefined,
 ): Promise<RunRow[]> {
   if (listed.length === 0) return [];
-  const fill = new IndexFiller(cluster);
+  const { cluster } = fill;
   await fillAllRuns(fill);
   const active = new Set(unfinishedRuns(fill.index).map(keyOfRun));
   const finished = listed

@@ -138,6 +138,8 @@ export interface OpenGap {
 export interface RunList {
   /** Absent for all namespaces. */
   namespace?: string;
+  /** If the runs were chosen by their labels. They then all still exist, and there is no `history`. */
+  labelSelector?: string;
   /** The unfinished ones, and then the one that finished last. */
   runs: RunRow[];
   /** There are older ones. */

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import type { Reach } from "../../proto/history.ts";
 import { parseAnnotation } from "../base/annotation.ts";
-import { msOf } from "../base/time.ts";
+import { measureUnion, msOf } from "../base/time.ts";
+import { formatRoughly } from "../base/units.ts";
 import type { OpenGap } from "./answer.ts";
 import { TIME } from "./run-record.ts";
 
@@ -37,6 +38,18 @@ export function joinReaches(all: Reach[], asked: Reach[]): Reach | undefined {
 export function findGaps({ gaps, checkedAt, nextCheckBy }: Reach, sinceMs: number, nowMs: number): OpenGap[] {
   const past = gaps.filter(({ to }) => (msOf(to) ?? 0) > sinceMs);
   return nowMs > (msOf(nextCheckBy) ?? 0) ? [...past, { from: checkedAt }] : past;
+}
+
+/** At most two sentences, for an answer that rests on weeks of runs. */
+export function summarizeGaps(gaps: OpenGap[]): string[] {
+  const past = gaps.filter(({ to }) => to);
+  const downMs = measureUnion(past.map(({ from, to }) => ({ fromMs: msOf(from) ?? 0, toMs: msOf(to) ?? 0 })));
+  const times =
+    past.length > 1 ? `${past.length} times, for ${formatRoughly(downMs)} in all` : `for ${formatRoughly(downMs)}`;
+  return [
+    ...(past.length > 0 ? [`the recorder was down ${times}, so runs that came and went then are missing`] : []),
+    ...gaps.filter(({ to }) => !to).map(describeGap),
+  ];
 }
 
 export function describeGap({ from, to }: OpenGap): string {

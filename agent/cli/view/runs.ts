@@ -36,15 +36,17 @@ export function runsLines({ namespace, runs }: RunList, terminal: Terminal, nowM
 
 /** Says what the list rests on, so that an empty one is never taken for an all-clear that it is not. */
 export function runsFooter(list: RunList, terminal: Terminal, nowMs: number, failedOnly: boolean): string[] {
-  const { namespace, runs, more, history } = list;
+  const { namespace, labelSelector, runs, more, history } = list;
   const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
   const what = failedOnly ? "failed run" : "run";
   const sentences = [
-    runs.length === 0 && `No ${what} is known in ${place}.`,
+    runs.length === 0 && `No ${what}${labelSelector ? " with these labels" : ""} is known in ${place}.`,
     more && `These are the last ${runs.length}; --since gives more.`,
     history
       ? `History has every ${what} of the last ${ageOf(history.since, nowMs)}${history.gaps.length > 0 ? ", but for the time in which the recorder was down" : ""}.`
-      : "No history was found here, so any runs that were deleted are missing.",
+      : labelSelector
+        ? "History keeps no labels, so any runs that were deleted are missing."
+        : "No history was found here, so any runs that were deleted are missing.",
   ];
   return [...(runs.length > 0 ? [""] : []), ...terminal.hang([], sentences.filter(Boolean).join(" "), "dim")];
 }

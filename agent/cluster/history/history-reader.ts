@@ -146,16 +146,18 @@ export class HistoryReader {
     return further.length === 0 ? other : undefined;
   }
 
-  /** Hands over each TemplateRecord as it arrives. */
+  /** Hands over each TemplateRecord as it arrives, and resolves to how far they reach together. */
   async eachTemplate(
     take: (namespace: string, summary: TemplateSummary, totals: TemplateTotals) => void,
-  ): Promise<void> {
-    await this.cluster.list(TEMPLATE_RECORDS, { fromCache: true }, (record: TemplateRecord) => {
+  ): Promise<Reach | undefined> {
+    const reaches = await this.cluster.list(TEMPLATE_RECORDS, { fromCache: true }, (record: TemplateRecord) => {
       const summary = readTemplateSummary(record);
       const totals = summary && readTemplateTotals(record);
       if (totals) take(record.metadata.namespace, summary, totals);
       else this.unreadable.add(record.metadata.name);
+      return readReach(record.metadata.annotations?.[REACH_ANNOTATION]);
     });
+    return joinReaches(reaches, reaches);
   }
 
   /** Each template's days since then, added up. */

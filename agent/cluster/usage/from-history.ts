@@ -5,6 +5,7 @@ import { KINDS } from "../../engines/catalog.ts";
 import { readerFor } from "../../engines/readers.ts";
 import type { RunObject } from "../../model/run.ts";
 import { type StepKey, stepKeyId } from "../../model/step-key.ts";
+import { findGaps, summarizeGaps } from "../../runs/reach.ts";
 import { keyOfName } from "../../runs/run-index.ts";
 import { parseReference } from "../../runs/target.ts";
 import { readPeriod } from "../../runs/template-totals.ts";
@@ -35,7 +36,7 @@ export async function readFromHistory(
   const bare = name && parseReference(name).name;
   const runs = bare ? await history.find(withLabel(RUN_LABEL, bare)) : [];
   const names = new Set([name, bare, ...runs.map(({ summary }) => summary.template)]);
-  await history.eachTemplate((namespace, summary, { steps, figures }) => {
+  const reach = await history.eachTemplate((namespace, summary, { steps, figures }) => {
     for (const { step, template = summary.template, containers } of steps) {
       const key = { namespace, template, step };
       if (containers.length > 0) recordedMs.set(stepKeyId(key), msOf(summary.recordedAt) ?? 0);
@@ -49,8 +50,9 @@ export async function readFromHistory(
       }
     }
   });
+  const gaps = reach ? findGaps(reach, sinceMs, cluster.api.serverTime) : [];
   return {
-    ...{ allTotals, picked, warnings: history.warnings },
+    ...{ allTotals, picked, warnings: [...history.warnings, ...summarizeGaps(gaps)] },
     async findRecorded(pods) {
       const unfinished = recordedMs.size > 0 ? await listUnfinished(cluster, pods) : new Set();
       return ({ namespace, parent, owner, seenMs }, key) =>

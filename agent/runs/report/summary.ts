@@ -1,9 +1,6 @@
-import { SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
-import { msOf } from "../../base/time.ts";
-import { describeGap } from "../reach.ts";
-import { formatAmount, formatLost, formatMinute, formatSeconds, formatShare } from "./format.ts";
-import { sum } from "./tally.ts";
+import { summarizeGaps } from "../reach.ts";
+import { formatAmount, formatLost, formatMinute, formatShare } from "./format.ts";
 import type { Figures, Report, Unused } from "./types.ts";
 
 /** A report's sentences, as the terminal and the HTML page both show them. */
@@ -65,18 +62,11 @@ function describeSaved({ saved }: Figures): string {
 /** What the figures lack. */
 export function listCaveats({ period: { completeSince, gaps }, total }: Report): string[] {
   const { runs, countedOnly, pods = 0, cpu, memory } = total;
-  const past = gaps.flatMap(({ from, to }) => (to ? ((msOf(to) ?? 0) - (msOf(from) ?? 0)) / SECOND : []));
-  const downSeconds = Math.ceil(sum(past, (seconds) => seconds));
-  const times =
-    past.length > 1
-      ? `${past.length} times, for ${formatSeconds(downSeconds)} in all`
-      : `for ${formatSeconds(downSeconds)}`;
   const measured = Math.min(cpu?.pods ?? pods, memory?.pods ?? pods);
   const sentences = [
     completeSince &&
       `History is complete only since ${formatMinute(completeSince)} UTC, so earlier runs may be missing`,
-    past.length > 0 && `The recorder was down ${times}, so runs that came and went then are missing`,
-    ...gaps.filter(({ to }) => !to).map((gap) => describeGap(gap).replace(/^t/, "T")),
+    ...summarizeGaps(gaps).map((sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1)),
     countedOnly > 0 &&
       `Of ${formatAmount(countedOnly)} of the ${formatAmount(runs)} runs, an earlier recorder kept only the verdict and the cause, so the other figures leave them out`,
     measured < pods &&

@@ -2,7 +2,7 @@ import type { RunSummary, StepFailures, Tally } from "../../../proto/history.ts"
 import type { PodUsage } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
-import { msOf } from "../../base/time.ts";
+import { measureUnion, msOf } from "../../base/time.ts";
 import { KINDS } from "../../engines/catalog.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
 import { toTotals, wasSaved } from "../../sizing/totals.ts";
@@ -21,7 +21,7 @@ export function tallyRun(run: RunSummary, attempts: StepAnswer[], answer?: Pick<
   const measured = good.flatMap(({ usage }) => (usage ? { ...NO_TALLY, sums: sumUsage(usage) } : []));
   const sums: Tally["sums"] = {
     failedSeconds: hasSucceeded || isCancelled ? 0 : run.seconds,
-    retriedSeconds: hasSucceeded ? Math.min(run.seconds, measureUnion(attempts.filter(wasRetried))) : 0,
+    retriedSeconds: hasSucceeded ? Math.min(run.seconds, measureRetries(attempts)) : 0,
     pods: good.length,
     ...addTallies(measured).sums,
     endedPods,
@@ -68,18 +68,12 @@ function findCured(run: RunSummary, attempts: StepAnswer[], notes: FindingAnswer
   });
 }
 
-/** The seconds in which at least one of them ran, so that a fan-out's retries never add up to more than the run took. */
-function measureUnion(attempts: StepAnswer[]): number {
+/** By the clock, so that a fan-out's retries never add up to more than the run took. */
+function measureRetries(attempts: StepAnswer[]): number {
   const spans = attempts
-    .map(({ started, since }) => ({ fromMs: msOf(started) ?? Infinity, toMs: msOf(since) ?? 0 }))
-    .filter(({ fromMs, toMs }) => fromMs < toMs)
-    .sort((a, b) => a.fromMs - b.fromMs);
-  let [totalMs, reachedMs] = [0, 0];
-  for (const { fromMs, toMs } of spans) {
-    totalMs += Math.max(0, toMs - Math.max(fromMs, reachedMs));
-    reachedMs = Math.max(reachedMs, toMs);
-  }
-  return Math.round(totalMs / SECOND);
+    .filter(wasRetried)
+    .map(({ started, since }) => ({ fromMs: msOf(started) ?? Infinity, toMs: msOf(since) ?? 0 }));
+  return Math.round(measureUnion(spans) / SECOND);
 }
 
 /** It rests on the figures that `usage` trusts, and on the upper bound of a peak, so it never overstates what was unused. */

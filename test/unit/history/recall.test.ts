@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test";
+import { expect, spyOn, test } from "bun:test";
 import { NotFoundError } from "../../../agent/base/errors.ts";
 import { runsFooter, runsLines } from "../../../agent/cli/view/runs.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
@@ -254,6 +254,34 @@ test("without a recorder, runs judges what still exists, and says that more may 
   expect([answer.runs.length, answer.more, answer.history]).toEqual([30, true, undefined]);
   expect(answer.runs[0]).toMatchObject({ name: "load-39", template: "load", reason: "ContainerFailed", seconds: 10 });
   expect(runsFooter(answer, new Terminal(Infinity, false), NOW_MS, false).join()).toContain("No history was found");
+});
+
+test("runs lists the pods once, whatever it has to judge", async () => {
+  const all = [jobRun("load-c", -20, 0), jobRun("load-d", -5)];
+  const cluster = clusterOf({
+    ...history,
+    jobs: all.flatMap(({ jobs }) => jobs),
+    pods: all.flatMap(({ pods }) => pods),
+  });
+  const send = spyOn(cluster.api, "send");
+  const { runs } = await listRecentRuns(cluster, DEFAULTS, { failedOnly: false });
+  expect(runs.map(({ name }) => name)).toEqual(["load-d", "load-c", "load-b", "load-a"]);
+  expect(send.mock.calls.filter(([{ resource }]) => resource.plural === "pods")).toHaveLength(1);
+});
+
+test("runs -l lists the runs that exist and have the labels, with what their own records know", async () => {
+  const labelled = ({ jobs: [job] }) => ({ ...job, metadata: { ...job.metadata, labels: { team: "data" } } });
+  const jobs = [
+    labelled(lastNight),
+    labelled(jobRun("load-a", -40 * HOUR, 3, { uid: "other" })),
+    ...jobRun("load-d", -5).jobs,
+  ];
+  const found = await list({ ...history, jobs }, { labelSelector: "team=data" });
+  expect(found.runs).toMatchObject([
+    { name: "load-b", reason: "ContainerFailed" },
+    { name: "load-a", verdict: "failed" },
+  ]);
+  expect(runsFooter(found, new Terminal(Infinity, false), NOW_MS, false).join()).toContain("History keeps no labels");
 });
 
 test("a recorder that is down now is a gap, and never an all-clear", async () => {

@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { reportLines, reportRows } from "../../../agent/cli/view/report.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { readReport } from "../../../agent/cluster/history/read-report.ts";
+import { readFromCluster } from "../../../agent/cluster/usage/from-cluster.ts";
 import { formatAmount, formatShare } from "../../../agent/runs/report/format.ts";
 import { listCaveats } from "../../../agent/runs/report/summary.ts";
 import { RUN_RECORDS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
@@ -93,6 +94,17 @@ test("the period begins at a midnight, and says how much of it history has", asy
   expect([year.period.completeSince, year.total.runs]).toEqual(["2030-01-10T00:00:00.000Z", 31]);
   paper.store.noteLost(paper.run("etl"));
   expect((await report(paper)).period.completeSince).toStartWith("2030-02-10");
+});
+
+test("usage warns of the gaps in its period, and of no others", async () => {
+  const paper = await new PaperHistory().start();
+  paper.gaps = [1, 2].map((hour) => ({ from: `2030-01-01T0${hour}:00:00.000Z`, to: `2030-01-01T0${hour}:05:00.000Z` }));
+  await play(paper, "etl", "..", { everySeconds: DAY });
+  const cluster = clusterOf({ templaterecords: paper.all("templaterecords"), nowMs: paper.serverTime });
+  expect((await readFromCluster(cluster, undefined)).warnings).toEqual([
+    expect.stringContaining("down 2 times, for 10m"),
+  ]);
+  expect((await readFromCluster(cluster, undefined, Date.UTC(2030, 0, 2))).warnings).toEqual([]);
 });
 
 test("of a run that was recorded before a figure was kept, that figure is unknown", async () => {
