@@ -9,11 +9,12 @@ import { ENGINES } from "../agent/engines/index.ts";
 const ROOT = join(import.meta.dir, "..");
 const VALUES_SCHEMA = "deploy/chart/values.schema.json";
 
-/** Helm reads a bare `off` as false, and the chart turns it back. */
-function allowingBareOff(schema: JsonSchema): JsonSchema {
-  return JSON.parse(JSON.stringify(schema), (key, value) =>
-    key === "action" ? { enum: [...value.enum, false] } : value,
-  );
+/** Helm reads a bare `off` as false and a bare `on` as true, and the chart turns them back. */
+function allowingBareWords(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (key, value) => {
+    if (key === "action") return { enum: [...value.enum, false] };
+    return key === "properties" && value.on ? { ...value, true: value.on } : value;
+  });
 }
 
 /** `anyOf: [X, null]` means the same as a second type, but makes Helm report every mistake twice at each level. */
@@ -34,7 +35,7 @@ export async function derivedFiles(): Promise<Record<string, unknown>> {
   // The ranges of durations and sizes come after parsing, so only the agent can check them.
   const { $schema, ...config } = withNullAsType(toJsonSchema(configSchema, { typeMode: "input" }));
   const values = await Bun.file(join(ROOT, VALUES_SCHEMA)).json();
-  values.properties.config = { ...allowingBareOff(config), type: ["object", "null"] };
+  values.properties.config = { ...allowingBareWords(config), type: ["object", "null"] };
   const actions = DECLARATIONS.map(({ reason, defaultAction }) => [reason, defaultAction]);
   const ownerKinds = ENGINES.flatMap(({ matches }) => ("ownerKind" in matches ? matches.ownerKind : []));
   const labels = ENGINES.flatMap(({ matches }) => ("label" in matches ? matches.label : []));

@@ -27,6 +27,11 @@ export function cleanError(text: string, maxLength: number = 300): string {
   return clean(line, maxLength);
 }
 
+/** A webhook's URL is its password. */
+export function hideUrls(text: string): string {
+  return text.replace(/\b(https?:\/*|hooks\.slack\.)[^\s"']+/gi, "[URL]");
+}
+
 /** As `clean`, for an image's name, which people sometimes prefix with `user:password@`. */
 export function cleanImage(image: string): string {
   return clean(image.replace(/^.*@(?!sha\d+:)/s, ""));

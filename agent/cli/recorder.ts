@@ -5,7 +5,7 @@ import { UserError } from "../base/errors.ts";
 import { Log, standardOutput } from "../base/log.ts";
 import { NAMESPACE_NAME, OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
-import { loadConfig } from "../config/load.ts";
+import { loadRoutedConfig } from "../config/load.ts";
 import { findAccess } from "../kube/access.ts";
 import { runRecorder } from "../recorder/run-recorder.ts";
 import { command } from "./command.ts";
@@ -27,7 +27,7 @@ export default command({
   async run(flags): Promise<number> {
     const stop = new AbortController();
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop.abort());
-    const config = await loadConfig(flags.config);
+    const { config, routes } = await loadRoutedConfig(flags.config);
     if (!config.history.enabled) throw new UserError("history.enabled is false, so there is nothing to record");
     const [, given, name = ""] = /^(?:(.*)\/)?(.*)$/s.exec(flags.lease) ?? [];
     if (!OBJECT_NAME.test(name) || !NAMESPACE_NAME.test(given ?? "default"))
@@ -38,7 +38,11 @@ export default command({
     // The line for each run is the recorder's product, so no level hides it.
     const level = config.logLevel === "debug" ? "debug" : "info";
     const log = new Log(systemClock, { level, output: standardOutput(isatty(1), !process.env.NO_COLOR) });
-    await runRecorder({ config, lease, listen: flags.listen }, { access, clock: systemClock, log }, stop.signal);
+    await runRecorder(
+      { config, routes, lease, listen: flags.listen },
+      { access, clock: systemClock, log, fetch },
+      stop.signal,
+    );
     return 0;
   },
 });

@@ -1,6 +1,6 @@
 import type { BaseIssue } from "valibot";
 import { suggest } from "../base/suggest.ts";
-import { clean } from "../base/text.ts";
+import { clean, hideUrls } from "../base/text.ts";
 import { isAlwaysWatched } from "./engines.ts";
 import { fixFor, type SchemaNode } from "./fix-for.ts";
 import { configSchema } from "./schema.ts";
@@ -25,7 +25,7 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
   const inner = issue.issues?.find((each) => each.path) ?? issue.issues?.[0];
   if (inner)
     return explainIssue({ ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as typeof issue.path });
-  const path = (issue.path ?? []).map((item) => clean(String(item.key), 60));
+  const path = (issue.path ?? []).map((item) => clean(hideUrls(String(item.key)), 60));
   if (issue.type === "strict_object" && issue.expected === "never") {
     // The schema takes a list for a mapping whose keys are numbers.
     if (!Array.isArray(issue.path?.at(-1)?.input)) return unknownKey(path);
@@ -36,6 +36,9 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
   const given = issue.path?.at(-1)?.origin === "key" ? issue.input : (issue.path?.at(-1)?.value ?? issue.input);
   if (path.length === 2 && path[0] === "engines" && isAlwaysWatched(given))
     return `${subjectOf(path)} lists ${shown(given)}, whose pods are always watched; remove it`;
+  // A receiver's URL may stand anywhere in a route, and in any spelling.
+  if (path[0] === "notify" && typeof given === "string" && !/^[\w*, -]*$/.test(given))
+    return `${subjectOf(path)} must be ${issue.message}`;
   // A `check` is of a value's range, so its form was right.
   const fix = issue.type === "check" ? undefined : fixFor(given, schemaAt(path));
   return `${subjectOf(path)} must be ${issue.message}, not ${shown(given)}${fix ? `; did you mean ${fix}?` : ""}`;
@@ -46,7 +49,7 @@ function shown(value: unknown): string {
   if (value === null || value === undefined) return "empty";
   if (Array.isArray(value)) return `a list of ${value.length}`;
   if (typeof value === "object") return "a mapping";
-  return clean(typeof value === "string" ? JSON.stringify(value) : String(value), 60);
+  return clean(typeof value === "string" ? JSON.stringify(hideUrls(value)) : String(value), 60);
 }
 
 function unknownKey(path: string[]): string {
@@ -61,6 +64,8 @@ function hintFor(parent: string[], key: string): string {
   if (parent.length === 0 && key === "config") return `give only what is below "config:" in the chart's values`;
   if (parent[0] === "policies" && keysAt(parent.slice(2)).includes(key))
     return "it applies to the whole node, so it cannot be set in a policy";
+  if (parent[0] === "notify" && key === "true") return 'write "on" in quotes, since YAML 1.1 tools read it as true';
+  if (parent.at(-1) === "slack" && key === "url") return "put the URL in a Secret, and give its name as secret";
   const guess = suggest(key, known);
   if (guess) return `did you mean "${guess}"?`;
   const homes = known.filter((section) => keysAt([...parent, section]).includes(key));

@@ -1,6 +1,6 @@
 import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
 import { suggest } from "../base/suggest.ts";
-import { clean } from "../base/text.ts";
+import { clean, hideUrls } from "../base/text.ts";
 import { DURATION, formatSize, SIZE } from "../base/units.ts";
 
 /** The fields of a Valibot schema that say what it takes. */
@@ -16,7 +16,7 @@ export interface SchemaNode {
 /** The value that was probably meant. */
 export function fixFor(given: unknown, { type, options, entries, pipe }: SchemaNode = {}): string | undefined {
   if (typeof given === "object") return undefined;
-  const text = clean(String(given), 60).normalize("NFKC");
+  const text = clean(hideUrls(String(given)), 60).normalize("NFKC");
   const requires = (pattern: RegExp): boolean => !!pipe?.some(({ requirement }) => requirement === pattern);
   if (options) return choice(given, text, options);
   if (entries?.action) {

@@ -1,8 +1,10 @@
 import { legacyHookDecode as decodeByBom } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
+import type { Route } from "../../proto/notify.ts";
 import { codeOf, messageOf, orUndefined, UserError } from "../base/errors.ts";
 import { resolveConfig } from "./resolve.ts";
+import { resolveRoutes } from "./routes.ts";
 import { configSchema } from "./schema.ts";
 
 const MAX_BYTES = 64 * 1024;
@@ -12,25 +14,39 @@ const FILE_ERRORS: Record<string, string> = {
   EACCES: "this user may not read it",
 };
 
-/** Validates a parsed file, and fills in the defaults. */
+/** Only the recorder takes the routes, so no agent holds or stores a receiver's URL. */
+export interface RoutedConfig {
+  config: Config;
+  routes: Route[];
+}
+
 export async function parseConfig(value: unknown): Promise<Config> {
+  return (await parseRoutedConfig(value)).config;
+}
+
+export async function loadConfig(path: string | undefined): Promise<Config> {
+  return (await loadRoutedConfig(path)).config;
+}
+
+/** Validates a parsed file, and fills in the defaults. */
+export async function parseRoutedConfig(value: unknown): Promise<RoutedConfig> {
   if (Array.isArray(value)) throw new UserError("the file must be a mapping of keys to values, not a list");
   const result = v.safeParse(configSchema, value ?? {}, { abortPipeEarly: true });
-  if (result.success) return resolveConfig(result.output);
+  if (result.success) return { config: resolveConfig(result.output), routes: resolveRoutes(result.output) };
   const { explainIssue } = await import("./explain-issue.ts");
   throw new UserError(result.issues.slice(0, 5).map(explainIssue).join("; "));
 }
 
 /** With no path, the defaults. */
-export async function loadConfig(path: string | undefined): Promise<Config> {
-  if (path === undefined) return parseConfig({});
+export async function loadRoutedConfig(path: string | undefined): Promise<RoutedConfig> {
+  if (path === undefined) return parseRoutedConfig({});
   try {
     const file = Bun.file(path).slice(0, MAX_BYTES + 1);
     const bytes = await file.bytes();
     if (bytes.length > MAX_BYTES) throw new UserError("the file is larger than 64 KiB");
     const text = decodeByBom(bytes);
     // The chart writes JSON, which keeps the YAML parser, and its 2 MiB, out of every node's agent.
-    return await parseConfig(parsePlainJson(text) ?? (await import("./yaml.ts")).parseYaml(text));
+    return await parseRoutedConfig(parsePlainJson(text) ?? (await import("./yaml.ts")).parseYaml(text));
   } catch (error) {
     throw new UserError(`config ${path}: ${FILE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error)}`);
   }

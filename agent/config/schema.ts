@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { Action } from "../../proto/config.ts";
-import { NAMESPACE_NAME, NAMESPACE_PATTERN } from "../base/names.ts";
+import { RUN_EVENTS } from "../../proto/notify.ts";
+import { isHttpUrl, NAMESPACE_NAME, NAMESPACE_PATTERN, OBJECT_NAME } from "../base/names.ts";
 import { DURATION, parseDuration, parseSize, SIZE } from "../base/units.ts";
 import { DECLARATIONS } from "../engines/catalog.ts";
 import type { RuleDeclaration } from "../model/rule.ts";
@@ -71,6 +72,32 @@ const policy = v.strictObject(
   MAPPING,
 );
 
+const SECRET_NAME = "the name of a Secret in the recorder's namespace";
+const URL_KIND = "a URL that starts with https:// or http://";
+const secret = matching(OBJECT_NAME, SECRET_NAME);
+// The checks follow a transform, which keeps them out of the JSON Schema. Helm would print a URL that fails one.
+const url = v.pipe(
+  v.string(URL_KIND),
+  v.transform((text) => text.trim()),
+  v.check(isHttpUrl, URL_KIND),
+);
+const route = v.strictObject(
+  {
+    namespaces: v.optional(v.pipe(patterns, v.minLength(1, "a list of at least one namespace"))),
+    on: v.optional(
+      v.pipe(
+        v.array(v.picklist(RUN_EVENTS, "failed, stuck or recovered"), "a list"),
+        v.minLength(1, "a list of at least one event"),
+      ),
+    ),
+    slack: v.optional(v.strictObject({ secret }, "a mapping, such as {secret: NAME}")),
+    webhook: v.optional(
+      v.strictObject({ url: v.optional(url), secret: v.optional(secret) }, "a mapping, such as {secret: NAME}"),
+    ),
+  },
+  MAPPING,
+);
+
 export const configSchema = v.strictObject(
   {
     rules: section(rules),
@@ -116,6 +143,7 @@ export const configSchema = v.strictObject(
       retention: v.optional(duration("1m", "366d"), "30d"),
       logs: v.optional(flag, false),
     }),
+    notify: v.nullish(v.pipe(v.array(route, "a list"), v.maxLength(100, "at most 100 routes")), []),
     logLevel: v.optional(v.picklist(["debug", "info", "warn", "error"], "debug, info, warn or error"), "info"),
   },
   MAPPING,

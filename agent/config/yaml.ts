@@ -1,6 +1,6 @@
 import { type CST, LineCounter, Parser, parseAllDocuments } from "yaml";
 import { UserError } from "../base/errors.ts";
-import { clean } from "../base/text.ts";
+import { clean, hideUrls } from "../base/text.ts";
 
 const MAX_ALIASES = 50;
 const MAX_DEPTH = 8;
@@ -18,8 +18,8 @@ export function parseYaml(written: string): unknown {
   if (error) {
     const { line, col } = lineCounter.linePos(error.pos[0]);
     // JSON is often one long line.
-    const place = text.split("\n")[line - 1]?.slice(col > 50 ? col - 20 : 0) ?? "";
-    throw new UserError(`line ${line} (${clean(place, 60)}): ${clean(error.message)}`);
+    const place = hideUrls(text.split("\n")[line - 1] ?? "").slice(col > 50 ? col - 20 : 0);
+    throw new UserError(`line ${line} (${clean(place, 60)}): ${clean(hideUrls(error.message))}`);
   }
   const values = documents.map((document) => document.toJS({ maxAliasCount: MAX_ALIASES })).filter((v) => v !== null);
   if (values.length > 1) throw new UserError('it holds more than one YAML document; remove the "---" between them');

@@ -54,6 +54,8 @@ function inCluster(host: string, env: NodeJS.ProcessEnv): Access {
   return {
     server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
     namespace: read("namespace"),
+    // A pod's proxy variables are for the way out of the cluster.
+    proxy: false,
     credentials: async () => ({ headers: { authorization: `Bearer ${read("token")}` }, tls: { ca: read("ca.crt") } }),
   };
 }

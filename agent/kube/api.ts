@@ -20,7 +20,7 @@ export interface Credentials {
 export interface ApiRequest extends Credentials {
   method: string;
   body?: string;
-  proxy?: { url: string; respectNoProxy: false };
+  proxy?: { url: string; respectNoProxy: false } | false;
   redirect: "error";
   signal: AbortSignal;
   tls: Credentials["tls"] & { rejectUnauthorized: true };
@@ -31,8 +31,8 @@ export interface Access {
   server: string;
   /** The context's namespace, or the pod's own. */
   namespace?: string;
-  /** The URL of an HTTP proxy. Without it, `HTTPS_PROXY` and `NO_PROXY` apply. */
-  proxy?: string;
+  /** The URL of an HTTP proxy, or false for none. Without it, `HTTPS_PROXY` and `NO_PROXY` apply. */
+  proxy?: string | false;
   /** Whether the credentials come from a plugin, which may keep files of its own. */
   runsPlugin?: boolean;
   /** Takes the place of Bun's `fetch` where a header must be repeated, as for several impersonated groups. */
@@ -107,7 +107,7 @@ export class Api {
       },
       body: JSON.stringify(call.body),
       tls: { ...tls, rejectUnauthorized: true },
-      proxy: proxy ? { url: proxy, respectNoProxy: false } : undefined,
+      proxy: proxy ? { url: proxy, respectNoProxy: false } : proxy === false ? false : undefined,
       redirect: "error",
       signal,
     });

@@ -7,7 +7,7 @@ import type { ApiRequest } from "./api.ts";
 /** `fetch` joins a header's values with commas, which the API server takes for one name. This sends a line for each. */
 export async function httpsFetch(url: string, init: ApiRequest, repeated: Record<string, string[]>): Promise<Response> {
   const { method, headers, body, signal, tls, proxy } = init;
-  const proxyEnv = proxy ? { HTTPS_PROXY: proxy.url } : process.env;
+  const proxyEnv = proxy ? { HTTPS_PROXY: proxy.url } : proxy === false ? {} : process.env;
   const { serverName: servername, ...trust } = tls;
   const agent = new Agent({ ...trust, servername, proxyEnv } as AgentOptions);
   const sent = request(url, { method, headers: { ...headers, ...repeated }, agent, signal });

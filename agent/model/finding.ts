@@ -9,6 +9,10 @@ export interface Finding {
   /** What is the matter. It names no run or pod, since it also heads a group of them. */
   summary: string;
   fix?: string;
+  /** The same with none of the outside text that they may quote, and so fit to leave the cluster. */
+  outward?: { summary: string; fix?: string };
+  /** `cause` in `StoredFinding`. */
+  code?: string;
   /** The evidence, such as the scheduler's own words. */
   details?: string[];
   container?: string;
@@ -17,6 +21,8 @@ export interface Finding {
   /** It will not pass until someone changes something. */
   isStuck?: boolean;
   sinceMs?: number;
+  /** A rule gives it without its wait, since the error is on record. */
+  isEarly?: boolean;
   /** The engine has failed and has said why, so the log of the container that exited adds nothing. */
   omitsLog?: boolean;
 }

@@ -5,7 +5,7 @@ import type { PodSnapshot } from "../../proto/snapshot.ts";
 type Scope = Pick<Config, "namespaces" | "excludeNamespaces">;
 
 /** A regular expression would do, but one with many stars can take minutes to fail. */
-function matchesAny(patterns: readonly string[], namespace: string): boolean {
+export function matchesAny(patterns: readonly string[], namespace: string): boolean {
   return patterns.some((pattern) => new Glob(pattern).match(namespace));
 }
 

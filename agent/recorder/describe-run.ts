@@ -5,6 +5,7 @@ import { NODE_EVENTS_NAMESPACE } from "../base/resources.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { readerFor } from "../engines/readers.ts";
 import { deletedEarly } from "../model/causes/run.ts";
+import type { Finding } from "../model/finding.ts";
 import { CLAIM, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
@@ -13,7 +14,7 @@ import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { attemptsSince, readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
-import { judge } from "../runs/verdict.ts";
+import { type Judgement, judge } from "../runs/verdict.ts";
 import type { EvidencePool, Piece } from "./evidence-pool.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
@@ -38,7 +39,7 @@ const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succe
 export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstances): FinishedRun | undefined {
   const { id, key: uid, startedMs = ending.endedMs, endedMs } = ending;
   const object = ending.object && unpackObject(ending.object);
-  const { index, answer: whole } = explain(id, object, pieces, at);
+  const { index, finding, answer: whole } = explain(id, object, pieces, at);
   const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
   if (!answer || !isOver(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
@@ -48,7 +49,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   const identity = { uid, template, aliases: aliases.length > 0 ? aliases : undefined, schedule: origin?.schedule };
   return {
     record: toRunRecord(answer, { ...identity, templateSource: origin?.source, startedAt: formatTime(startedMs) }),
-    ...{ answer, newSteps: attemptsSince(answer, startedMs) },
+    ...{ answer, finding, newSteps: attemptsSince(answer, startedMs) },
     profile: profileRun({ answer, template, startedMs }, index, id, at.hasher),
   };
 }
@@ -61,7 +62,7 @@ export function describeNamedRun(
   at: Circumstances,
 ): FinishedRun | undefined {
   const { id, draft } = run;
-  const { index, answer: fresh } = explain(id, undefined, pieces, at);
+  const { index, finding, answer: fresh } = explain(id, undefined, pieces, at);
   const answer = withEarlierSteps(fresh, draft && readRecordedAnswer(draft));
   if (!isOver(answer)) return undefined;
   const newSteps = [...answer.history, ...answer.steps];
@@ -74,15 +75,16 @@ export function describeNamedRun(
   const template = draft?.spec.template ?? names?.template ?? id.kind.name;
   const record: RunRecord = toRunRecord(answer, { uid: "", template, startedAt });
   record.metadata.labels = { ...record.metadata.labels, [OPEN_LABEL]: String(!isFinal) };
-  return { record, answer, newSteps };
+  return { record, answer, finding, newSteps };
 }
 
-function explain(
+/** Puts a run's evidence into an index, and gives the verdict on it. */
+export function judgePieces(
   id: RunId,
   object: RunObject | undefined,
   pieces: Piece[],
-  at: Circumstances,
-): { index: RunIndex; answer: Answer } {
+  at: Omit<Circumstances, "hasher" | "origins">,
+): { index: RunIndex; judgement: Judgement } {
   const index = at.referents ?? new RunIndex(at.unreadable);
   if (object) index.addObject(id.kind, object);
   for (const piece of pieces) addPiece(index, piece);
@@ -95,9 +97,23 @@ function explain(
     ...nodesOfConcern(first.evidence).map((name) => sharedKey(NODE_EVENTS_NAMESPACE, { kind: NODE, name })),
   ].flatMap((key) => at.pool.ownedBy(key));
   for (const piece of shared) addPiece(index, piece);
-  const whole = toExplanation(index, id, shared.length > 0 ? judge(index, id, at.config, at.nowMs) : first, at.nowMs);
+  return { index, judgement: shared.length > 0 ? judge(index, id, at.config, at.nowMs) : first };
+}
+
+function explain(
+  id: RunId,
+  object: RunObject | undefined,
+  pieces: Piece[],
+  at: Circumstances,
+): { index: RunIndex; finding?: Finding; answer: Answer } {
+  const { index, judgement } = judgePieces(id, object, pieces, at);
+  const whole = toExplanation(index, id, judgement, at.nowMs);
   const objects = index.all().objects.map((each) => each.object);
-  return { index, answer: { ...hideValues(whole, objects, readerFor(id.kind)), recorded: formatTime(at.nowMs) } };
+  return {
+    index,
+    finding: judgement.cause,
+    answer: { ...hideValues(whole, objects, readerFor(id.kind)), recorded: formatTime(at.nowMs) },
+  };
 }
 
 /**

@@ -17,7 +17,7 @@ export interface Piece {
   context?: string[];
   /** Trimmed, in JSON, which takes a fraction of the memory of a tree of objects. */
   json?: string;
-  /** For a child run. Its `object` is absent if it was only listed, and must then be read. */
+  /** For a child run. Its `object` is absent if it was listed after its parent had ended, and must then be read. */
   child?: { namespace: string; name: string; object?: Uint8Array };
   /** It is yet to end. */
   isLive?: boolean;
@@ -39,8 +39,16 @@ export class EvidencePool {
   private readonly pieces = new Table<Piece>();
   private orphanedAt = new Map<string, number>();
 
+  /** `onChange` is given the UID or key of everything that a new or changed piece belongs to. */
+  constructor(private readonly onChange: (key: string) => void) {}
+
   set(piece: Piece): void {
     this.pieces.set(piece.uid, piece.owners, piece);
+    const keys = new Set(piece.owners);
+    for (const key of keys) {
+      this.onChange(key);
+      for (const owner of this.pieces.find(key)?.owners ?? []) keys.add(owner);
+    }
   }
 
   find(uid: string): Piece | undefined {

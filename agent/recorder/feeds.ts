@@ -26,8 +26,11 @@ export function listFeeds(
   const feeds: Feed[] = [
     ...KINDS.filter(({ starts }) => starts).map(
       (kind): Feed => ({
-        resource: kind.resource,
-        note: (object, change) => origins.noteSchedule(kind, object, change === "deleted"),
+        ...{ resource: kind.resource, gone },
+        note(object, change): void {
+          origins.noteSchedule(kind, object, change === "deleted");
+          tracker.noteSchedule(kind, object, change);
+        },
       }),
     ),
     ...runKinds.map(

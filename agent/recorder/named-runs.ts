@@ -34,6 +34,7 @@ export class NamedRuns {
   constructor(
     private readonly pool: EvidencePool,
     private readonly isPast: (namespace: string, endedMs: number) => boolean,
+    private readonly onClose: (key: string) => void,
   ) {}
 
   keys(): Iterable<string> {
@@ -86,6 +87,7 @@ export class NamedRuns {
   close({ key, activeMs }: NamedRun): void {
     this.open.delete(key);
     this.pool.take(key);
+    this.onClose(key);
     this.noteClosed(key, activeMs);
   }
 

@@ -38,11 +38,11 @@ export function findLooseRun({ snapshot: { namespace, name, owner, run, declared
   return KINDS.some((kind) => kind.podLabel && kind.name === owner?.kind) ? undefined : { kind: POD, namespace, name };
 }
 
-export function toChildPiece(kind: Kind, object: RunObject, parent: string, isListed: boolean): Piece {
+export function toChildPiece(kind: Kind, object: RunObject, parent: string, isLeftUnread: boolean): Piece {
   const { uid = "", namespace = "", name = "" } = object.metadata ?? {};
   return {
     ...{ uid, type: kind, owners: [parent], isLive: !readerFor(kind)?.isFinished(object) },
-    child: { namespace, name, object: isListed ? undefined : packObject(object) },
+    child: { namespace, name, object: isLeftUnread ? undefined : packObject(object) },
   };
 }
 
@@ -76,7 +76,8 @@ export function toEventPiece(event: CoreV1Event): Piece | undefined {
   const { uid = "", name, namespace = "", annotations, creationTimestamp, resourceVersion } = event.metadata;
   const about = event.involvedObject;
   const isShared = about.kind === CLAIM || (about.kind === NODE && isOurs(event));
-  if (!isShared && !KINDS.some((kind) => kind.name === about.kind && !kind.starts)) return undefined;
+  if (!isShared && !KINDS.some((kind) => kind.name === about.kind && (!kind.starts || event.type === "Warning")))
+    return undefined;
   const usage = isUsage(event) ? parsePodUsage(annotations?.[USAGE_ANNOTATION]) : undefined;
   const named = findNamedRun(event);
   const owners = [isShared ? sharedKey(namespace, about) : about.uid, usage?.owner?.uid, named && keyOfRun(named)];

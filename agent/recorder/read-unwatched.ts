@@ -39,7 +39,7 @@ export async function readListed(api: Client, tracker: RunTracker, ending: Endin
 export async function readRelated(
   api: Client,
   { engines }: Config,
-  { id, key, object: packed }: Ending,
+  { id, key, object: packed }: Pick<Ending, "id" | "key" | "object">,
 ): Promise<{ companions?: Piece[]; referents?: RunIndex }> {
   if (!packed) return {};
   const [object, reader] = [unpackObject(packed), readerFor(id.kind)];

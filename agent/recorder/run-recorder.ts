@@ -1,4 +1,5 @@
 import type { Config } from "../../proto/config.ts";
+import type { Route } from "../../proto/notify.ts";
 import { type Clock, SECOND, sleep, within } from "../base/clock.ts";
 import { RefusedError } from "../base/errors.ts";
 import { listen } from "../base/listen.ts";
@@ -8,6 +9,7 @@ import { type Access, Api } from "../kube/api.ts";
 import { isTransient, isUntrusted } from "../kube/reply.ts";
 import { type Annotate, Lease, type LeaseName } from "./lease.ts";
 import { RecorderMetrics } from "./metrics.ts";
+import type { Fetch } from "./notify/post.ts";
 import { Term } from "./term.ts";
 
 const RENEW_MS = 5 * SECOND;
@@ -17,6 +19,7 @@ const DRAIN_MS = 6 * SECOND;
 
 export interface RecorderSettings {
   config: Config;
+  routes: Route[];
   lease: LeaseName;
   listen: string;
 }
@@ -24,7 +27,7 @@ export interface RecorderSettings {
 /** Runs the recorder until the signal aborts. It rejects if the set-up is wrong. */
 export async function runRecorder(
   settings: RecorderSettings,
-  { access, clock, log }: { access: Access; clock: Clock; log: Log },
+  { access, clock, log, fetch }: { access: Access; clock: Clock; log: Log; fetch: Fetch },
   signal: AbortSignal,
 ): Promise<void> {
   const api = new Api(access, clock);
@@ -60,7 +63,8 @@ export async function runRecorder(
       if (reply.ok && isStandingBy) log.write("info", { leader: reply.body }, "standing by");
       if (lease.term !== before) {
         log.writeOnce("info", {}, "leading");
-        term = new Term({ api, clock, log, config: settings.config, leaseName: settings.lease, metrics }, lease);
+        const { config, routes, lease: leaseName } = settings;
+        term = new Term({ api, clock, log, fetch, config, routes, leaseName, metrics }, lease);
         term.run().catch((error) => bug.abort(error));
       }
       await sleep(clock, reply.ok && !isStandingBy ? RENEW_MS : STANDBY_MS, stop);

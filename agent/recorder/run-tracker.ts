@@ -7,7 +7,7 @@ import { type Kind, POD, type RunId } from "../model/kinds.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
 import { gatherEvidence } from "../runs/evidence.ts";
-import { RunIndex } from "../runs/run-index.ts";
+import { keyOfRun, RunIndex } from "../runs/run-index.ts";
 import { EvidencePool, type Piece } from "./evidence-pool.ts";
 import { NamedRuns } from "./named-runs.ts";
 import {
@@ -24,6 +24,7 @@ import {
   toReportsPiece,
   toStemPiece,
 } from "./pieces.ts";
+import { UnfinishedRuns } from "./unfinished-runs.ts";
 
 /** An agent's report comes a moment after a pod's end. */
 const LEAST_WAIT_MS = 2 * SECOND;
@@ -68,22 +69,23 @@ export interface TrackerOptions {
 
 export type Change = "listed" | "changed" | "deleted";
 
-/** Follows every run to its end. Of one that runs, or has been recorded, it keeps little but the UID. */
+/** Follows every run to its end. Of one that has been recorded, it keeps little but the UID. */
 export class RunTracker {
-  readonly pool = new EvidencePool();
+  readonly unfinished = new UnfinishedRuns();
+  readonly pool = new EvidencePool((key) => this.unfinished.touch(key));
   readonly named: NamedRuns;
   readonly endings = new Set<Ending>();
   private readonly runs = new Map<string, TrackedRun>();
 
   constructor(private readonly options: TrackerOptions) {
-    this.named = new NamedRuns(this.pool, options.isPast);
+    this.named = new NamedRuns(this.pool, options.isPast, (key) => this.unfinished.delete(key));
   }
 
   noteObject(kind: Kind, object: RunObject, change: Change): void {
     const { uid = "", namespace = "", name = "", deletionTimestamp } = object.metadata ?? {};
     const parent = findParent(kind, object);
     if (parent) {
-      const piece = toChildPiece(kind, object, parent, change === "listed");
+      const piece = toChildPiece(kind, object, parent, change === "listed" && !this.unfinished.find(parent));
       this.keep(piece, change);
       // Its pods are listed later, and are of no use if it is not.
       if (!this.pool.find(uid)) this.runs.set(uid, { ended: {} });
@@ -95,11 +97,19 @@ export class RunTracker {
     const isEnded = isFinished || change === "deleted" || !!deletionTimestamp;
     const hadEnded = !!this.runs.get(uid)?.ended;
     const ending = this.track(id, uid, isEnded ? this.readTimes(id, object, isFinished) : undefined, change);
+    if (!isEnded) this.unfinished.set(id, uid, change === "listed", object);
     if (change === "listed") this.keep(toStemPiece(id, uid), change);
     if (!isEnded && hadEnded) this.options.onRetry(id);
     if (!ending || ending.wasCutShort) return;
     if (change !== "listed" || !ending.isBacklog || !isFinished) ending.object = packObject(object);
     if (!isFinished) Object.assign(ending, { wasCutShort: true, pieces: this.pool.take(uid) });
+  }
+
+  /** A schedule never ends, but it is stuck if it cannot start its runs. */
+  noteSchedule(kind: Kind, object: RunObject, change: Change): void {
+    const { uid = "", namespace = "", name = "" } = object.metadata ?? {};
+    this.unfinished.set({ kind, namespace, name }, uid, change === "listed", object);
+    this.runs.set(uid, {});
   }
 
   /** `served` is the UID of the run that it serves, if it is no step. */
@@ -119,9 +129,11 @@ export class RunTracker {
       // A pod that its owner merely replaces has not failed.
       const isEnded = piece.hasEnded || (isTerminal(pod.snapshot) && disruption);
       this.track(loose, uid, isEnded ? { startedMs: pod.createdMs, endedMs: endedMs ?? 0 } : undefined, change);
+      if (!isEnded) this.unfinished.set(loose, uid, change === "listed");
     } else if (loose) {
       const nowMs = this.options.now();
       if (!this.named.note(loose, piece.hasEnded ? (endedMs ?? nowMs) : nowMs, nowMs)) return;
+      this.unfinished.set(loose, keyOfRun(loose), change === "listed");
     }
     this.keep(piece, change);
   }
@@ -154,6 +166,7 @@ export class RunTracker {
     const piece = this.pool.find(uid);
     if (piece) this.pool.set(toGonePiece(piece));
     this.runs.delete(uid);
+    this.unfinished.delete(uid);
   }
 
   /** Whether no more evidence is worth waiting for. `notBeforeMs` is since when the watches have been up. */
@@ -199,6 +212,7 @@ export class RunTracker {
   /** Returns the run's ending, if it has one that is yet to be recorded. */
   private track(id: RunId, key: string, times: Times | undefined, change: Change): Ending | undefined {
     const before = this.runs.get(key);
+    if (times) this.unfinished.delete(key);
     if (times && before?.ended && before.ended.startedMs === times.startedMs) return before.ending;
     if (before?.ending) {
       this.seal(before.ending);

@@ -11,6 +11,8 @@ import type { CoverageKeeper } from "./coverage.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import type { NamedRun } from "./named-runs.ts";
+import { noticeEnding } from "./notify/notice.ts";
+import type { Notifier } from "./notify/notifier.ts";
 import type { Origins } from "./origins.ts";
 import { readListed, readRelated } from "./read-unwatched.ts";
 import { toRunLine } from "./run-line.ts";
@@ -37,9 +39,10 @@ export interface WriterOptions {
   tracker: RunTracker;
   origins: Origins;
   watches: Pick<Watches, "refusals" | "currentSinceMs">;
-  store: Pick<HistoryStore, "add" | "noteLost">;
+  store: Pick<HistoryStore, "add" | "noteLost" | "isNewFailure">;
   coverage: Pick<CoverageKeeper, "noteCounted">;
   hasher(): Hasher;
+  notifier: Pick<Notifier, "note">;
   mayWrite(): boolean;
   onFault(error: unknown): void;
 }
@@ -123,6 +126,8 @@ export class RunWriter {
       failure || !tracker.endings.has(ending)
         ? undefined
         : this.describe((at) => describeEnding(ending, pieces, { ...at, referents }));
+    // Whoever deleted a run before it ended knows of that.
+    if (run && !ending.wasCutShort) await this.notify(ending, run);
     const reply = run && (await this.add(run));
     if (reply?.ok === false && this.shouldRetry(ending, ending.id, reply, run)) return;
     if (reply?.ok && reply.body && !ending.isBacklog) metrics.lag.observe((api.serverTime - ending.seenMs) / SECOND);
@@ -137,6 +142,8 @@ export class RunWriter {
     const run = this.describe((at) => describeNamedRun(named, isFinal, tracker.pool.about(named.key), at));
     // The record's name follows from the first draft, whose write may have arrived without an answer.
     named.draft = run?.record ?? named.draft;
+    // Until then, its engine may still retry the step.
+    if (run && isFinal) await this.notify(named, run);
     const reply = run && (await this.add(run));
     if (reply?.ok === false && this.shouldRetry(named, named.id, reply, isFinal ? run : undefined)) {
       named.changedMs = changedMs;
@@ -163,6 +170,13 @@ export class RunWriter {
       metrics.lost.inc();
       return undefined;
     }
+  }
+
+  /** It comes before the record, which may be refused. */
+  private async notify({ id, key }: Ending | NamedRun, run: FinishedRun): Promise<void> {
+    const { notifier, store, onFault } = this.options;
+    const notice = noticeEnding(id, key, run);
+    if (notice) await notifier.note(notice, () => store.isNewFailure(run)).catch(onFault);
   }
 
   private async add(run: FinishedRun): Promise<Reply<boolean>> {

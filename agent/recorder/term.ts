@@ -6,6 +6,7 @@ import {
   RUN_RECORDS,
   type RunRecord,
 } from "../../proto/history.ts";
+import type { Route } from "../../proto/notify.ts";
 import { SECOND, sleep } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { PODS } from "../base/resources.ts";
@@ -26,11 +27,15 @@ import { createHasher, loadHasher } from "./key.ts";
 import type { Lease } from "./lease.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import { type NamedRun, QUIET_MS } from "./named-runs.ts";
+import { noticeStuck } from "./notify/notice.ts";
+import { Notifier, type NotifierOptions } from "./notify/notifier.ts";
+import type { Fetch } from "./notify/post.ts";
 import { Origins } from "./origins.ts";
 import { type Ending, RunTracker } from "./run-tracker.ts";
 import { RunWriter } from "./run-writer.ts";
 import { HistoryStore } from "./store/history-store.ts";
 import type { StoreOptions } from "./store/options.ts";
+import { StuckWatcher } from "./stuck-watcher.ts";
 import { Watches } from "./watches.ts";
 
 const SWEEP_MS = 30 * SECOND;
@@ -40,6 +45,9 @@ const STEADY_MS = 2 * SECOND;
 export type RecorderParts = Pick<StoreOptions, "clock" | "log" | "config" | "leaseName"> & {
   api: Client;
   metrics: RecorderMetrics;
+  routes: Route[];
+  /** Reaches the receivers. */
+  fetch: Fetch;
 };
 
 /** The work of one copy, from when it takes the Lease until it stops or loses it. */
@@ -52,6 +60,8 @@ export class Term {
   private readonly watches: Watches;
   private readonly writer: RunWriter;
   private hasher = createHasher();
+  private readonly notifier: Notifier;
+  private readonly stuck: StuckWatcher;
   private isWriting = false;
   private startProblem: string | undefined;
 
@@ -84,7 +94,21 @@ export class Term {
     });
     const { tracker, origins, watches, store, coverage } = this;
     const hasher = (): Hasher => this.hasher;
-    this.writer = new RunWriter({ ...parts, hasher, tracker, origins, watches, store, coverage, mayWrite, onFault });
+    const survey: NotifierOptions["survey"] = () =>
+      this.isReady
+        ? {
+            unfinished: tracker.unfinished.all().map(({ key }) => key),
+            countedMs: this.listUnwritten().reduce(
+              (ms, { endedMs }) => Math.min(ms, endedMs),
+              Date.parse(coverage.current.countedUntil),
+            ),
+          }
+        : undefined;
+    const notifier = new Notifier({ ...parts, leader: lease, mayWrite, survey });
+    const shared = { ...parts, tracker, origins, watches, onFault };
+    this.notifier = notifier;
+    this.writer = new RunWriter({ ...shared, hasher, store, coverage, notifier, mayWrite });
+    this.stuck = new StuckWatcher({ ...shared, onStuck: (run) => notifier.note(noticeStuck(run)) });
   }
 
   get isReady(): boolean {
@@ -102,12 +126,17 @@ export class Term {
       await this.store.start(signal);
       this.isWriting = true;
       log.writeOnce("info", { unwritten: this.tracker.endings.size }, "recording");
-      await Promise.all([this.writer.run(signal), this.store.run(signal)]);
+      await Promise.all([this.writer.run(signal), this.store.run(signal), this.stuck.run(signal)]);
     };
-    await this.restoreNamedRuns();
+    await Promise.all([this.notifier.start(signal), this.restoreNamedRuns()]);
     this.startProblem = undefined;
     const feeds = listFeeds(config, this.tracker, this.origins, this.watches);
-    await Promise.all([this.watches.run(feeds, signal, listed.resolve), write(), this.sweep()]);
+    await Promise.all([
+      this.watches.run(feeds, signal, listed.resolve),
+      write(),
+      this.sweep(),
+      this.notifier.run(signal),
+    ]);
   }
 
   measure(): void {
@@ -115,10 +144,15 @@ export class Term {
     size.set(this.store.bytes);
     complete.set(Number(this.isReady && this.watches.refusals.size === 0));
     unwritten.set(this.tracker.endings.size);
+    this.parts.metrics.setStuck(this.stuck.listReasons());
+    this.notifier.measure();
   }
 
   annotateLease(): Record<string, string | null> {
-    const problem = { [PROBLEM_ANNOTATION]: this.startProblem ?? this.watches.problem ?? this.writer.problem ?? null };
+    const problem = {
+      [PROBLEM_ANNOTATION]: this.startProblem ?? this.watches.problem ?? this.writer.problem ?? null,
+      ...this.notifier.annotateLease(),
+    };
     if (!this.isWriting) return problem;
     const nowMs = this.parts.api.serverTime;
     if (nowMs - this.watches.currentSinceMs >= STEADY_MS) this.coverage.advance(nowMs, this.listUnwritten());
@@ -129,16 +163,19 @@ export class Term {
   }
 
   async drain(): Promise<void> {
-    if (!this.isWriting) return;
-    await this.writer.drain();
-    await this.store.flush();
-    await this.writer.drain();
+    const write = async (): Promise<void> => {
+      await this.writer.drain();
+      await this.store.flush();
+      await this.writer.drain();
+    };
+    await Promise.all([this.notifier.drain(), this.isWriting && write()]);
   }
 
   stop(): void {
     this.abort.abort();
-    const { complete, unwritten, size } = this.parts.metrics;
+    const { complete, unwritten, size, stuck, queued } = this.parts.metrics;
     for (const gauge of [complete, unwritten, size]) gauge.set(0);
+    for (const gauge of [stuck, queued]) gauge.reset();
   }
 
   /** The backlog ended before this copy watched, and is found again after a crash. So is a run that has no object. */

@@ -39,6 +39,7 @@ export function fromStored(stored: StoredFinding): Finding {
     reason,
     class: stored.class ?? ruleOf(reason)?.class ?? "infrastructure",
     key,
+    code: cause,
     summary,
     fix,
     container,
@@ -69,7 +70,11 @@ export function checkRules(pod: RunPod, events: CoreV1Event[], config: Config, n
     const symptoms = diagnosis === "unknown" ? [] : [diagnosis ?? []].flat();
     return symptoms
       .filter((symptom) => isCertain(symptom, settingsOf(config, rule).reportAfterMs, pod, nowMs))
-      .map((symptom) => ({ ...fromStored(toStored(rule, symptom)), isStuck: (symptom.aliveAt ?? 0) < nowMs }));
+      .map((symptom) => ({
+        ...fromStored(toStored(rule, symptom)),
+        isStuck: (symptom.aliveAt ?? 0) < nowMs,
+        isEarly: symptom.since === undefined && symptom.explainsEnd,
+      }));
   });
 }
 

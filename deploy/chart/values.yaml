@@ -134,6 +134,8 @@ recorder:
   affinity: {}
   podLabels: {}
   podAnnotations: {}
+  # -- Besides `extraEnv`, such as HTTPS_PROXY for notifications.
+  extraEnv: []
 
 # Releases the pods that `config.hold` keeps, when their agent or their node is gone.
 sweeper:

@@ -1,5 +1,5 @@
 import { clean, cleanError } from "../../base/text.ts";
-import { quote } from "../../model/causes/cause.ts";
+import { quote, withhold } from "../../model/causes/cause.ts";
 import type { Finding } from "../../model/finding.ts";
 import {
   controllerFailed,
@@ -22,15 +22,19 @@ const LONGEST_MESSAGE = 4000;
 /** Puts one of the controller's known complaints about a Workflow in plain words. */
 export function readDefinitionError(message: string = ""): Finding | undefined {
   const said = unwrap(message);
-  const [missing, invalid] = [wordsFor(said, MISSING_FORMS), wordsFor(said, INVALID_FORMS)];
-  const known = missing ? definitionMissing(...missing) : invalid && invalidDefinition(...invalid);
+  const known = readForm(said, MISSING_FORMS, definitionMissing) ?? readForm(said, INVALID_FORMS, invalidDefinition);
   return known && { ...known, details: evidenceIn(said) };
 }
 
-function wordsFor(said: string, forms: Form[]): [summary: string, fix: string] | undefined {
+function readForm(said: string, forms: Form[], toFinding: typeof invalidDefinition): Finding | undefined {
   for (const [pattern, words] of forms) {
-    const parts = pattern.exec(said)?.slice(1);
-    if (parts) return words(...parts.flatMap((part) => (part === undefined ? [] : cleanError(part, 200))));
+    const parts = pattern
+      .exec(said)
+      ?.slice(1)
+      .flatMap((part) => (part === undefined ? [] : cleanError(part, 200)));
+    if (!parts) continue;
+    const { summary, fix } = toFinding(...words(...withhold(parts)));
+    return { ...toFinding(...words(...parts)), outward: { summary, fix } };
   }
   return undefined;
 }

@@ -1,5 +1,5 @@
 import { quoted } from "../../base/text.ts";
-import { cause } from "../../model/causes/cause.ts";
+import { cause, discloseFirst, WITHHELD } from "../../model/causes/cause.ts";
 import { fixForSuspension, type Timer } from "../../model/causes/run.ts";
 
 export const TASK_TIMEOUT: Timer = { what: "the TaskRun", setting: "its timeout" };
@@ -46,11 +46,16 @@ export const childFailed = cause("ChildRun/pipeline-failed", "step", () => ({
   fix: "Run stepwarden explain on that PipelineRun.",
 }));
 
-export const cancelIgnored = cause("CommandIgnored/tekton", "infrastructure", (kind: string, command: string) => ({
-  summary: `the ${kind}'s spec.status is ${command}, and Tekton has not acted on it.`,
-  fix: "Check that Tekton's controller and webhook run, and read the controller's log.",
-  isStuck: true,
-}));
+export const cancelIgnored = cause(
+  "CommandIgnored/tekton",
+  "infrastructure",
+  (kind: string, command: string) => ({
+    summary: `the ${kind}'s spec.status is ${command}, and Tekton has not acted on it.`,
+    fix: "Check that Tekton's controller and webhook run, and read the controller's log.",
+    isStuck: true,
+  }),
+  discloseFirst,
+);
 
 export const cancelUnknown = cause(
   "CommandIgnored/unknown",
@@ -60,6 +65,7 @@ export const cancelUnknown = cause(
     fix: `To cancel it, set spec.status to ${meant}.`,
     isStuck: true,
   }),
+  ([kind, , meant]) => [kind, WITHHELD, meant],
 );
 
 export const stopsGracefully = cause("Stopped/gracefully", "cancelled", () => ({
@@ -119,7 +125,12 @@ export const ownContainersRefused = cause("AdmissionRefused/tekton", "definition
   isStuck: true,
 }));
 
-export const rejected = cause("RunFailed/tekton", "definition", (kind: string, reason: string, said?: string) => ({
-  summary: `Tekton failed the ${kind} (${reason}): ${said ?? "it gives no reason"}`,
-  fix: `Correct what Tekton names, and start a new ${kind}.`,
-}));
+export const rejected = cause(
+  "RunFailed/tekton",
+  "definition",
+  (kind: string, reason: string, said?: string) => ({
+    summary: `Tekton failed the ${kind} (${reason}): ${said ?? "it gives no reason"}`,
+    fix: `Correct what Tekton names, and start a new ${kind}.`,
+  }),
+  discloseFirst,
+);

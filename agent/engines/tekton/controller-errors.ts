@@ -1,5 +1,5 @@
 import { cleanError, quoted } from "../../base/text.ts";
-import { quote } from "../../model/causes/cause.ts";
+import { quote, WITHHELD } from "../../model/causes/cause.ts";
 import type { Finding } from "../../model/finding.ts";
 import { pullObstacle, WRONG_REFERENCES } from "../../model/snapshot/obstacles.ts";
 import { invalid, missing, rejected, resultInvalid, resultOverMaximum, unreachable } from "./causes.ts";
@@ -125,8 +125,13 @@ const FORMS: Form[] = [
 export function readControllerError(message: string, isInPipeline: boolean): Finding | undefined {
   const text = cleanError(message, LONGEST_MESSAGE);
   for (const [pattern, word] of FORMS) {
-    const match = pattern.exec(text);
-    if (match) return word(match.slice(1), isInPipeline);
+    const parts = pattern.exec(text)?.slice(1);
+    if (!parts) continue;
+    const { summary, fix } = word(
+      parts.map((part) => (Object.hasOwn(KINDS, part) ? part : WITHHELD)),
+      isInPipeline,
+    );
+    return { ...word(parts, isInPipeline), outward: { summary, fix } };
   }
   return undefined;
 }

@@ -24,19 +24,41 @@ export type CauseName = (typeof CAUSE_NAMES)[number];
 
 export type Words = Pick<Finding, "summary" | "fix" | "isStuck">;
 
+export const WITHHELD = "…";
 const LONGEST_QUOTE = 600;
 
 /**
  * Declares a cause, and returns the function that makes its finding. Causes that share a name have a word after a
  * slash. The arguments are the finding's key, so what differs from run to run belongs in its `details`.
+ *
+ * Any text among them may come from a parameter or a message, so the finding's `outward` words are made without it.
+ * `disclose` gives other arguments for those, where some are our own words or a container's name.
  */
 export function cause<Facts extends unknown[]>(
   id: CauseName | `${CauseName}/${string}`,
   causeClass: CauseClass,
   words: (...facts: Facts) => Words,
+  disclose?: NoInfer<(facts: Facts) => Facts>,
 ): (...facts: Facts) => Finding {
   const [reason = id] = id.split("/");
-  return (...facts) => ({ reason, class: causeClass, key: JSON.stringify([id, ...facts]), ...words(...facts) });
+  return (...facts) => {
+    const { summary, fix } = words(...(disclose ?? withhold)(facts));
+    const key = JSON.stringify([id, ...facts]);
+    return { reason, class: causeClass, key, ...words(...facts), outward: { summary, fix } };
+  };
+}
+
+/** The same value, with `WITHHELD` in place of each text. */
+export function withhold<T>(value: T): T {
+  if (typeof value === "string") return WITHHELD as T;
+  if (Array.isArray(value)) return value.map(withhold) as T;
+  if (!value || typeof value !== "object") return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withhold(each)])) as T;
+}
+
+/** For a cause of which only the first argument may leave the cluster. */
+export function discloseFirst<Facts extends unknown[]>([first, ...others]: Facts): Facts {
+  return [first, ...withhold(others)] as Facts;
 }
 
 export function isCause(finding: Pick<Finding, "reason"> | undefined, name: CauseName): boolean {

@@ -2,7 +2,7 @@
 import { constants } from "node:os";
 import { plural } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
-import { cause } from "./cause.ts";
+import { cause, discloseFirst, type Words } from "./cause.ts";
 
 /** How a container has ended. */
 
@@ -48,6 +48,7 @@ export const startError = cause(
     summary: `${nameContainer(container, isInit)} could not start (exit code ${code})${obstacle ? `: ${obstacle}` : ""}.`,
     fix: "Check the container's command and mounts.",
   }),
+  discloseFirst,
 );
 
 export const oomKilled = cause(
@@ -57,18 +58,25 @@ export const oomKilled = cause(
     summary: `${nameContainer(container, isInit)} was OOM-killed and exited ${code}.`,
     fix: "Raise its memory limit; if it has none, give it a request that covers what it uses.",
   }),
+  discloseFirst,
 );
 
-export const containerFailed = cause("ContainerFailed", "step", (container: string, isInit: boolean, code: number) => {
-  const signal = Object.entries(constants.signals).find(([, number]) => number === code - SIGNAL_BASE)?.[0];
-  const [meaning, fix] = MEANINGS[code] ?? [signal, READ_THE_LOG];
-  return { summary: `${nameContainer(container, isInit)} exited ${code}${meaning ? ` (${meaning})` : ""}.`, fix };
-});
+export const containerFailed = cause(
+  "ContainerFailed",
+  "step",
+  (container: string, isInit: boolean, code: number) => {
+    const signal = Object.entries(constants.signals).find(([, number]) => number === code - SIGNAL_BASE)?.[0];
+    const [meaning, fix] = MEANINGS[code] ?? [signal, READ_THE_LOG];
+    return { summary: `${nameContainer(container, isInit)} exited ${code}${meaning ? ` (${meaning})` : ""}.`, fix };
+  },
+  discloseFirst,
+);
 
 /** It has the class of the exit that repeats. */
-export function crashLoop({ summary, fix, key, class: causeClass }: Finding): Finding {
-  const words = { summary: `the kubelet keeps restarting it: ${summary}`, fix, isStuck: true };
-  return cause("CrashLoop", causeClass, (_exit: string) => words)(key);
+export function crashLoop(exit: Finding): Finding {
+  const reword = ({ summary, fix }: Words): Words => ({ summary: `the kubelet keeps restarting it: ${summary}`, fix });
+  const finding = cause("CrashLoop", exit.class, (_exit: string) => reword(exit))(exit.key);
+  return { ...finding, isStuck: true, outward: exit.outward && reword(exit.outward) };
 }
 
 export function describeRestarts({ container, code, reason }: Exit, times: number): string {

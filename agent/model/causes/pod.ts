@@ -2,7 +2,7 @@ import { MAIN_CONTAINERS_ANNOTATION } from "../../../proto/names.ts";
 import { cleanImage, quoted } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
 import { pullObstacle, WRONG_REFERENCES } from "../snapshot/obstacles.ts";
-import { cause, type Words } from "./cause.ts";
+import { cause, discloseFirst, type Words } from "./cause.ts";
 
 /** What holds up or has ended a pod in which no rule finds fault. */
 
@@ -18,26 +18,41 @@ export const beingDisrupted = cause("Terminating/disrupted", "infrastructure", (
 const RUN_AGAIN =
   "Run the step again if it is safe to repeat. If so, a retry policy that covers errors does that for you.";
 
-export const disrupted = cause("PodDisrupted", "infrastructure", (what: string) => ({
-  summary: `${what}.`,
-  fix: RUN_AGAIN,
-}));
+export const disrupted = cause(
+  "PodDisrupted",
+  "infrastructure",
+  (what: string) => ({
+    summary: `${what}.`,
+    fix: RUN_AGAIN,
+  }),
+  discloseFirst,
+);
 
 export const deletedMidway = cause("PodDisrupted/deleted", "infrastructure", () => ({
   summary: "its pod was deleted while it ran. Nothing records by whom: a drain and kubectl delete both look like this.",
   fix: RUN_AGAIN,
 }));
 
-export const nodeNotReady = cause("NodeNotReady", "infrastructure", (node: string | undefined) => ({
-  summary: `node "${node}" is not ready, so nothing shows whether its pod still works.`,
-  fix: "Check the node. The step may still be running there, so do not force its pod's deletion until the node is known to be down.",
-}));
+export const nodeNotReady = cause(
+  "NodeNotReady",
+  "infrastructure",
+  (node: string | undefined) => ({
+    summary: `node "${node}" is not ready, so nothing shows whether its pod still works.`,
+    fix: "Check the node. The step may still be running there, so do not force its pod's deletion until the node is known to be down.",
+  }),
+  discloseFirst,
+);
 
-export const nodeSilent = cause("NodeSilent", "infrastructure", (node: string | undefined) => ({
-  summary: `node "${node}" has not taken up its pod.`,
-  fix: "Check that the node exists and is Ready.",
-  isStuck: true,
-}));
+export const nodeSilent = cause(
+  "NodeSilent",
+  "infrastructure",
+  (node: string | undefined) => ({
+    summary: `node "${node}" has not taken up its pod.`,
+    fix: "Check that the node exists and is Ready.",
+    isStuck: true,
+  }),
+  discloseFirst,
+);
 
 export const endedByNode = cause("PodFailed", "infrastructure", (reason: string) => ({
   summary: `its node ended or refused the pod (${reason}).`,
@@ -52,10 +67,15 @@ export const stepFailed = cause("StepFailed", "step", (said: string | undefined)
   summary: said ? `the step failed: ${said}` : "the step failed, and nothing is left to say why.",
 }));
 
-export const imageNotPulled = cause("ImagePullFailed", "definition", (image?: string, user?: string) => ({
-  summary: `${user ? `the image${image ? ` "${image}"` : ""} of ${user}` : "an image"} cannot be pulled.`,
-  fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
-}));
+export const imageNotPulled = cause(
+  "ImagePullFailed",
+  "definition",
+  (image?: string, user?: string) => ({
+    summary: `${user ? `the image${image ? ` "${image}"` : ""} of ${user}` : "an image"} cannot be pulled.`,
+    fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
+  }),
+  ([, user]) => [undefined, user],
+);
 
 const pullFailed = cause("ImagePullFailed/registry", "infrastructure", (image: string, user: string, why: string) => ({
   summary: `the image "${image}" of ${user} cannot be pulled: ${why}.`,
@@ -73,7 +93,7 @@ export function readPullFailure(message: string, user: string = "a container", d
 
 export function volumeNotMounted(why: string, isMissing: boolean): Finding {
   const fix = isMissing ? "Create it, or correct the step's reference." : "Check the volume and its storage driver.";
-  const words = (_why: string): Words => ({ summary: `a volume could not be mounted: ${why}.`, fix });
+  const words = (said: string): Words => ({ summary: `a volume could not be mounted: ${said}.`, fix });
   return cause("VolumeStuck", isMissing ? "definition" : "infrastructure", words)(why);
 }
 
@@ -82,15 +102,25 @@ export const noSandbox = cause("SandboxFailed", "infrastructure", () => ({
   fix: "Correct what the kubelet names, or give it to whoever runs the node.",
 }));
 
-export const keptCrashing = cause("CrashLoop/gone", "step", (container: string | undefined) => ({
-  summary: `container "${container}" kept failing, and the kubelet kept restarting it.`,
-  fix: "Its log went with its pod. With restartPolicy Never, a failed pod and its log stay.",
-}));
+export const keptCrashing = cause(
+  "CrashLoop/gone",
+  "step",
+  (container: string | undefined) => ({
+    summary: `container "${container}" kept failing, and the kubelet kept restarting it.`,
+    fix: "Its log went with its pod. With restartPolicy Never, a failed pod and its log stay.",
+  }),
+  discloseFirst,
+);
 
-export const containerNotCreated = cause("ContainerNotStarted", "definition", (user?: string, said?: string) => ({
-  summary: user ? `${user} cannot start: ${said}.` : "a container cannot be created.",
-  fix: "Create what is missing, or correct the step's spec.",
-}));
+export const containerNotCreated = cause(
+  "ContainerNotStarted",
+  "definition",
+  (user?: string, said?: string) => ({
+    summary: user ? `${user} cannot start: ${said}.` : "a container cannot be created.",
+    fix: "Create what is missing, or correct the step's spec.",
+  }),
+  discloseFirst,
+);
 
 export const mainContainersInvalid = cause("MainContainersInvalid", "definition", (names: string[]) => ({
   summary: `${MAIN_CONTAINERS_ANNOTATION} is ignored, and the agent will not end the pod: it must list some of ${quoted(names)}.`,

@@ -1,5 +1,5 @@
 import { plural } from "../../base/text.ts";
-import { cause } from "./cause.ts";
+import { cause, discloseFirst } from "./cause.ts";
 
 /** What holds up or has ended a run, in any engine. Each engine's own are in its folder, in `causes.ts`. */
 
@@ -17,15 +17,25 @@ export const POD_DEADLINE: Timer = {
   setting: "the step's timeout or activeDeadlineSeconds",
 };
 
-export const timedOut = cause("TimedOut", "step", ({ what, limit, setting }: Timer, allowed?: string) => ({
-  summary: `${what} reached its ${limit ?? "timeout"}${allowed ? ` of ${allowed}` : ""}.`,
-  fix: fixForTimeout(setting),
-}));
+export const timedOut = cause(
+  "TimedOut",
+  "step",
+  ({ what, limit, setting }: Timer, allowed?: string) => ({
+    summary: `${what} reached its ${limit ?? "timeout"}${allowed ? ` of ${allowed}` : ""}.`,
+    fix: fixForTimeout(setting),
+  }),
+  ([timer]) => [timer],
+);
 
-export const ranOutOfTime = cause("TimedOut/unknown-limit", "step", ({ what, setting }: Timer) => ({
-  summary: `${what} ran out of time.`,
-  fix: fixForTimeout(setting),
-}));
+export const ranOutOfTime = cause(
+  "TimedOut/unknown-limit",
+  "step",
+  ({ what, setting }: Timer) => ({
+    summary: `${what} ran out of time.`,
+    fix: fixForTimeout(setting),
+  }),
+  discloseFirst,
+);
 
 function fixForTimeout(setting: string): string {
   return `Find out what took the time. If the work needs longer, raise ${setting}.`;

@@ -19,10 +19,15 @@ export const notDue = cause("NotDue", "definition", (schedules: string[], hasRun
   fix: "If it should have run by now, read its controller's log: a spec that it rejects may leave no other trace.",
 }));
 
-export const scheduleBlocked = cause("ScheduleBlocked", "step", (kind: string, deadlineField: string) => ({
-  summary: `an earlier ${kind} has not ended, so concurrencyPolicy Forbid skips each new start.`,
-  fix: `Run stepwarden explain on that ${kind}, and delete it if it hangs. Set or shorten ${deadlineField}, so that the next one cannot block the schedule.`,
-}));
+export const scheduleBlocked = cause(
+  "ScheduleBlocked",
+  "step",
+  (kind: string, deadlineField: string) => ({
+    summary: `an earlier ${kind} has not ended, so concurrencyPolicy Forbid skips each new start.`,
+    fix: `Run stepwarden explain on that ${kind}, and delete it if it hangs. Set or shorten ${deadlineField}, so that the next one cannot block the schedule.`,
+  }),
+  (own) => own,
+);
 
 const deadlineTooShort = cause("ScheduleMissed/deadline", "definition", (seconds: number) => ({
   summary: `it is overdue, most likely because its startingDeadlineSeconds of ${seconds} drops each start that comes a moment late.`,

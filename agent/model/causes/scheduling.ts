@@ -1,7 +1,7 @@
 import type { CauseClass } from "../../../proto/findings.ts";
 import { quoted } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
-import { cause } from "./cause.ts";
+import { cause, type Words } from "./cause.ts";
 
 /** Why a pod has no node. */
 
@@ -88,6 +88,11 @@ export function unschedulable(said: string | undefined, outlook: Outlook, wayOut
   const [causeClass, usual] = OUTLOOKS[outlook];
   const isStuck = HOPELESS.includes(outlook);
   const fix = wayOut ? `${isStuck ? "" : "It can wait for room, but it reserves more than it uses. "}${wayOut}` : usual;
-  const words = { summary: `no node can take its pod: ${said}.`, fix, isStuck };
-  return cause("Unschedulable", causeClass, (..._facts: unknown[]) => words)(said, outlook, !!wayOut);
+  const words = (why: string | undefined, ..._facts: unknown[]): Words => ({
+    summary: `no node can take its pod: ${why}.`,
+    fix,
+    isStuck,
+  });
+  const finding = cause("Unschedulable", causeClass, words)(said, outlook, !!wayOut);
+  return { ...finding, outward: { summary: "no node can take its pod.", fix: usual } };
 }

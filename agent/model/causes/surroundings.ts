@@ -1,5 +1,5 @@
 import type { Mount, Setup } from "../setup.ts";
-import { cause } from "./cause.ts";
+import { cause, discloseFirst } from "./cause.ts";
 
 /** A program has failed for what it was given to run in. `who` names its container. */
 
@@ -8,10 +8,15 @@ type HeapOption = Setup["heapOptions"][number];
 
 const describeUser = (user: User): string => (user === "non-root" ? "a user other than root" : `user ${user}`);
 
-export const shmFull = cause("SharedMemoryFull/default", "resources", (who: string) => ({
-  summary: `${who} ran out of shared memory: /dev/shm is full at its default size of 64Mi.`,
-  fix: "Mount an emptyDir with medium: Memory at /dev/shm. What it holds counts against the memory limit.",
-}));
+export const shmFull = cause(
+  "SharedMemoryFull/default",
+  "resources",
+  (who: string) => ({
+    summary: `${who} ran out of shared memory: /dev/shm is full at its default size of 64Mi.`,
+    fix: "Mount an emptyDir with medium: Memory at /dev/shm. What it holds counts against the memory limit.",
+  }),
+  discloseFirst,
+);
 
 export const shmVolumeFull = cause(
   "SharedMemoryFull/volume",
@@ -20,6 +25,7 @@ export const shmVolumeFull = cause(
     summary: `${who} ran out of shared memory: volume "${volume}" at /dev/shm is full${atSize(sizeLimit)}.`,
     fix: enlargeMemoryVolume(sizeLimit),
   }),
+  discloseFirst,
 );
 
 export const memoryVolumeFull = cause(

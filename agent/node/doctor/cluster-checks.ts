@@ -49,7 +49,10 @@ export async function checkCluster(config: Config, node: string | undefined): Pr
     checkRecorder(api, process.env.STEPWARDEN_RECORDER_LEASE),
     node ? runningPods(api, node, config.namespaces) : [],
   ]);
-  return { checks: [ok("api", `${access.server} answers`), own, ...releases, ...rights, ...engines, recorder], uids };
+  return {
+    checks: [ok("api", `${access.server} answers`), own, ...releases, ...rights, ...engines, ...recorder],
+    uids,
+  };
 }
 
 async function checkNode(api: Api, name: string | undefined): Promise<Check> {

@@ -6,6 +6,7 @@ import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { formatRoughly } from "../../base/units.ts";
+import { checkRoutes } from "../../cluster/notify-status.ts";
 import type { Api } from "../../kube/api.ts";
 
 const NAME = "recorder";
@@ -19,18 +20,19 @@ const STALE_MS = 30 * SECOND;
 export async function checkRecorder(
   api: Pick<Api, "send" | "access" | "serverTime">,
   lease: string | undefined,
-): Promise<Check> {
-  if (!lease) return ok(NAME, "none was installed with this agent");
+): Promise<Check[]> {
+  if (!lease) return [ok(NAME, "none was installed with this agent")];
   const { namespace } = api.access;
   const reply = await api.send<RecorderLease>({ verb: "get", resource: LEASES, namespace, name: lease });
-  if (reply.status === 404) return warning(NAME, "it has never started", LOST, SEE_LOG);
+  if (reply.status === 404) return [warning(NAME, "it has never started", LOST, SEE_LOG)];
   if (!reply.ok)
-    return warning(NAME, `its Lease cannot be read: ${reply.message}`, "this check", "allow get on that Lease");
-  const {
-    metadata: { annotations = {} },
-    spec: { holderIdentity, renewTime } = {},
-  } = reply.body;
-  const ageOf = (time: string | undefined): number => api.serverTime - (msOf(time) ?? 0);
+    return [warning(NAME, `its Lease cannot be read: ${reply.message}`, "this check", "allow get on that Lease")];
+  return [checkHolder(reply.body, api.serverTime), ...checkRoutes(reply.body, api.serverTime)];
+}
+
+function checkHolder({ metadata: { annotations = {} }, spec }: RecorderLease, nowMs: number): Check {
+  const { holderIdentity, renewTime } = spec ?? {};
+  const ageOf = (time: string | undefined): number => nowMs - (msOf(time) ?? 0);
   if (!holderIdentity || ageOf(renewTime) > STALE_MS)
     return warning(NAME, `it stopped ${formatRoughly(ageOf(renewTime))} ago`, LOST, SEE_LOG);
   const { until } = parseAnnotation(v.object({ until: v.string() }), annotations[COVERAGE_ANNOTATION]) ?? {};

@@ -6,9 +6,12 @@ import { orUndefined } from "../../base/errors.ts";
 import type { Resource } from "../../base/resources.ts";
 import { msOf } from "../../base/time.ts";
 import { type Failure, isTransient, type Reply } from "../../kube/reply.ts";
+import type { Finding } from "../../model/finding.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import { compareRun } from "../../runs/compare/compare.ts";
 import type { Profile } from "../../runs/compare/profile.ts";
+import { selectEarlier } from "../../runs/compare/recent.ts";
+import { findRecurrences } from "../../runs/compare/recurrence.ts";
 import { sampleRun } from "../../runs/compare/sample.ts";
 import { tallyRun } from "../../runs/report/tally-run.ts";
 import { attemptsSince, readRecordedAnswer, readRunSummary, replaceAnswer } from "../../runs/run-record.ts";
@@ -22,6 +25,8 @@ import { TemplateBooks } from "./template-books.ts";
 export interface FinishedRun {
   record: RunRecord;
   answer: Answer;
+  /** The verdict's cause, with the fields that an answer leaves out. */
+  finding?: Finding;
   /** The attempts at steps that no earlier record has, since a manual retry keeps the steps that succeeded. */
   newSteps: StepAnswer[];
   /** With it, the store adds the comparison with earlier runs to `answer` and `record`. A run with no object has none. */
@@ -115,6 +120,16 @@ export class HistoryStore {
     } finally {
       this.arriving.delete(profile);
     }
+  }
+
+  /** Whether none of its template's last runs failed as this one did. Nothing where that is unknown. */
+  async isNewFailure({ profile }: FinishedRun): Promise<boolean | undefined> {
+    const samples =
+      profile && (await this.books.readSamples(profile.subject.answer.namespace, profile.subject.template));
+    if (!samples) return undefined;
+    const earlier = selectEarlier(samples, profile.sample);
+    const [failure] = findRecurrences(profile.sample, earlier);
+    return earlier.length === 0 || (failure && failure.alike === 0);
   }
 
   /** By the next morning the template may have forgotten the runs before this one, so the record keeps the comparison. */

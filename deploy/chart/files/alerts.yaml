@@ -103,3 +103,22 @@ groups:
         annotations:
           summary: No recorder watches every kind of run, so history will have a gap.
           description: "`stepwarden doctor` in an agent's pod says why."
+      - alert: StepwardenRunsStuck
+        expr: sum by (reason) (stepwarden_recorder_runs_stuck) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} runs are stuck with {{ $labels.reason }}."
+          description: "`kubectl stepwarden stuck -A` names them, with the cause and the fix."
+      - alert: StepwardenNotificationsFail
+        expr: >-
+          sum by (receiver) (increase(stepwarden_recorder_notifications_dropped_total[30m])) > 0
+          or (sum by (receiver) (stepwarden_recorder_notifications_queued) > 0
+          unless sum by (receiver) (increase(stepwarden_recorder_notifications_sent_total[10m])) > 0)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Notifications to {{ $labels.receiver }} are dropped, or cannot be delivered.
+          description: "`stepwarden doctor` in an agent's pod says why."

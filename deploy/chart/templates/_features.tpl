@@ -17,7 +17,7 @@
 {{/* The agent's configuration, as compact JSON: the agent then needs no YAML parser in memory. */}}
 {{- define "stepwarden.config" -}}
 {{- include "stepwarden.checkEngines" . -}}
-{{- $config := deepCopy (.Values.config | default dict) -}}
+{{- $config := omit (deepCopy (.Values.config | default dict)) "notify" -}}
 {{- $top := $config.rules | default dict -}}
 {{- $sets := list $top -}}
 {{- range $config.policies }}{{ $sets = append $sets (.rules | default dict) }}{{ end -}}

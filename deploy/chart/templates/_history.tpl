@@ -75,6 +75,11 @@ spec:
 - apiGroups: [""]
   resources: [pods, events]
   verbs: [list, watch]
+{{- if (.Values.config | default dict).notify }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+{{- end }}
 - apiGroups: [batch]
   resources: [jobs, cronjobs]
   verbs: [get, list, watch]

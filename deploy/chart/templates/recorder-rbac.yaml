@@ -10,6 +10,21 @@
   resources: [secrets]
   resourceNames: [{{ include "stepwarden.recorder" . }}]
   verbs: [get, patch]
+{{- with include "stepwarden.routes" . | fromJsonArray }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "stepwarden.recorder" $ }}-notify]
+  verbs: [get, patch]
+{{- $secrets := list }}
+{{- range . }}{{ $secrets = append $secrets (.slack | default .webhook).secret }}{{ end }}
+{{- /* With no names, the rule would allow every Secret. */}}
+{{- with compact $secrets }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ uniq . | toJson }}
+  verbs: [get]
+{{- end }}
+{{- end }}
 {{- end -}}
 
 {{- define "stepwarden.doctorRules" -}}

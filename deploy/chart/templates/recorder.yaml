@@ -1,3 +1,4 @@
+{{- $routes := include "stepwarden.routes" . | fromJsonArray }}
 {{- if (include "stepwarden.features" . | fromJson).history }}
 {{- $recorder := include "stepwarden.recorderValues" . | fromJson }}
 {{- $name := include "stepwarden.recorder" . }}
@@ -8,6 +9,19 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "stepwarden.labels" . | nindent 4 }}
+{{- if $routes }}
+---
+# A route may hold a URL, so the agents' ConfigMap has no routes.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-config
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "stepwarden.labels" . | nindent 4 }}
+data:
+  config.json: {{ include "stepwarden.recorderConfig" . | b64enc }}
+{{- end }}
 ---
 # The recorder puts the key of its fingerprints here. No upgrade touches that, since this manifest has no data.
 apiVersion: v1
@@ -43,7 +57,7 @@ spec:
         {{- $labels := include "stepwarden.labels" . | fromYaml }}
         {{- toYaml (merge (dict "app.kubernetes.io/component" "recorder") $labels ($recorder.podLabels | default dict)) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "stepwarden.config" . | sha256sum | quote }}
+        checksum/config: {{ include "stepwarden.recorderConfig" . | sha256sum | quote }}
         {{- with $recorder.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -80,7 +94,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
-            {{- with .Values.extraEnv }}
+            {{- with concat (.Values.extraEnv | default list) ($recorder.extraEnv | default list) }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
@@ -103,6 +117,11 @@ spec:
               readOnly: true
       volumes:
         - name: config
+          {{- if $routes }}
+          secret:
+            secretName: {{ $name }}-config
+          {{- else }}
           configMap:
             name: {{ include "stepwarden.fullname" . }}
+          {{- end }}
 {{- end }}

@@ -2,6 +2,7 @@ import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, tally, times } from "../case.ts";
+import { watchNotifications } from "../notifications.ts";
 import { warningsOf } from "../steps.ts";
 import { hasInitlessLayout } from "./install.ts";
 import { mix } from "./mix.ts";
@@ -28,6 +29,7 @@ export const noHarm: Case<Json> = {
   config: { hold: { enabled: true }, readWorkflows: true },
   async run(side) {
     const { api, pods, withAgent } = side;
+    const expectOnlyFailures = await watchNotifications(side);
     const waiting = times(COPIES, (index) => index);
     const lane = async (place: number) => {
       await Bun.sleep((2 * place + Number(withAgent)) * STAGGER_MS);
@@ -59,6 +61,10 @@ export const noHarm: Case<Json> = {
     expect(joined.sort()).toEqual(times(COPIES, (index) => `seed${index}++1+`).sort());
     if (withAgent) expect(ours.length).toBeGreaterThanOrEqual(COPIES);
     expect(await warningsOf(side)).toEqual(withAgent ? ["ProgressInvalid"] : []);
+    await expectOnlyFailures(
+      COPIES,
+      times(COPIES / 2, (index) => `mix-${2 * index + 1}`),
+    );
 
     for (const workflow of workflows) await api.delete(workflow);
     await eventually(

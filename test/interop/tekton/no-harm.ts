@@ -1,6 +1,7 @@
 import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { type Case, tally, times } from "../case.ts";
+import { watchNotifications } from "../notifications.ts";
 import { warningsOf } from "../steps.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
@@ -29,6 +30,7 @@ export const noHarm: Case<Json> = {
   name: "no-harm",
   wave: "faults",
   async run(side) {
+    const expectOnlyFailures = await watchNotifications(side);
     for (const [name, [spec, retries]] of Object.entries(TASKS)) {
       await Promise.all(times(COPIES, (index) => submit(side, `${name}-${index}`, spec, retries)));
     }
@@ -39,6 +41,10 @@ export const noHarm: Case<Json> = {
     expect(taskRuns.filter(({ status }) => status.results?.length === 1)).toHaveLength(4 * COPIES);
     expect(reported).toHaveLength(side.withAgent ? COPIES : 0);
     expect(await warningsOf(side)).toEqual([]);
+    await expectOnlyFailures(
+      taskRuns.length,
+      times(COPIES, (index) => `broken-${index}`),
+    );
     return taskRuns.map((taskRun) => ({
       name: taskRun.metadata.name,
       reason: reasonOf(taskRun),

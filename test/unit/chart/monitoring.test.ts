@@ -36,7 +36,7 @@ const lag = (node: string, fast: string) => ({
 });
 
 /** A sample a minute. Each holds a fault, which is the one alert at minute 40 and none at the start, and its twins. */
-const cases: Record<string, { fires: string; series: Record<string, string> }> = {
+const cases: Record<string, { fires: string; more?: string[]; series: Record<string, string> }> = {
   StepwardenNodeUnhealthy: {
     fires: 'node="bad"',
     series: { 'stepwarden_breaker_open{node="bad"}': "0x5 1x55", 'stepwarden_breaker_open{node="well"}': "0x60" },
@@ -102,6 +102,26 @@ const cases: Record<string, { fires: string; series: Record<string, string> }> =
       'stepwarden_recorder_watching{pod="standby"}': "0x60",
     },
   },
+  StepwardenRunsStuck: {
+    fires: 'reason="Unschedulable"',
+    series: {
+      'stepwarden_recorder_runs_stuck{reason="Unschedulable"}': "3x60",
+      'stepwarden_recorder_runs_stuck{reason="CrashLoop"}': "0x35 1x25",
+      'stepwarden_recorder_runs_stuck{reason="VolumeStuck"}': "0x60",
+    },
+  },
+  StepwardenNotificationsFail: {
+    fires: 'receiver="down"',
+    more: ['receiver="refuses"'],
+    series: {
+      'stepwarden_recorder_notifications_queued{receiver="down"}': "0x10 4x50",
+      'stepwarden_recorder_notifications_sent_total{receiver="down"}': "7x60",
+      'stepwarden_recorder_notifications_dropped_total{receiver="refuses"}': "0x20 1x40",
+      'stepwarden_recorder_notifications_queued{receiver="busy"}': "2x60",
+      'stepwarden_recorder_notifications_sent_total{receiver="busy"}': "0+9x60",
+      'stepwarden_recorder_notifications_dropped_total{receiver="busy"}': "1x60",
+    },
+  },
   StepwardenReportsLate: { fires: 'node="bad"', series: { ...lag("bad", "0x60"), ...lag("well", "0+5x60") } },
 };
 
@@ -110,14 +130,14 @@ promTest("promtool accepts the alert rules", async () => {
 });
 
 promTest.concurrent.each(rules.map(({ alert }) => alert))("%s fires for its fault and for no twin", async (alert) => {
-  const { fires, series } = cases[alert];
+  const { fires, more = [], series } = cases[alert];
   const expr = `count without (alertname, alertstate, severity) (ALERTS{alertname="${alert}",alertstate="firing"})`;
   const scenario = {
     interval: "1m",
     input_series: Object.entries(series).map(([name, values]) => ({ series: name, values })),
     promql_expr_test: [
       { expr, eval_time: "4m", exp_samples: [] },
-      { expr, eval_time: "40m", exp_samples: [{ labels: `{${fires}}`, value: 1 }] },
+      { expr, eval_time: "40m", exp_samples: [fires, ...more].map((labels) => ({ labels: `{${labels}}`, value: 1 })) },
     ],
   };
   expect(await promtool("test", alert, { rule_files: [rulesFile], tests: [scenario] })).toContain("SUCCESS");
@@ -196,6 +216,9 @@ test("every metric and label that the alerts and the dashboard name is one that 
   const recorder = new RecorderMetrics(true);
   const sums = new Proxy({}, { get: () => 1 });
   recorder.runs.observe("ci", { endings: [["step", "TimedOut", 1]], durations: [[5, 1]], steps: [{ cured: 1 }], sums });
+  recorder.addReceiver("slack/data");
+  recorder.queued.set({ receiver: "slack/data" }, 0);
+  recorder.setStuck([]);
   const served = namesServed(text + (await recorder.registry.metrics()));
   const wanted = [...panelQueries, ...rules.map(({ expr }) => expr)].flatMap(namesIn);
   expect(wanted).toContain("stepwarden_actions_total outcome");

@@ -17,7 +17,12 @@ function onlyReleased(values: object, prefix = ""): object {
 
 const enabled = { enabled: true };
 const everything = {
-  config: { namespaces: ["ci"], hold: enabled, rules: { MemoryNearLimit: { action: "raise" } } },
+  config: {
+    notify: [{ slack: { secret: "hook" } }],
+    namespaces: ["ci"],
+    hold: enabled,
+    rules: { MemoryNearLimit: { action: "raise" } },
+  },
   ...{ podMonitor: enabled, prometheusRule: enabled, dashboard: enabled },
 };
 

@@ -1,6 +1,6 @@
 import { afterEach } from "bun:test";
 import { Log } from "../../../agent/base/log.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
+import { parseRoutedConfig } from "../../../agent/config/load.ts";
 import { KINDS } from "../../../agent/engines/catalog.ts";
 import { runRecorder } from "../../../agent/recorder/run-recorder.ts";
 import { readRecordedAnswer } from "../../../agent/runs/run-record.ts";
@@ -25,6 +25,12 @@ export class FakeCluster {
   readonly requests = [];
   /** What every recorder has logged. */
   readonly lines = [];
+  /** What every recorder has posted to a receiver, and how those answer. */
+  readonly posts = [];
+  receive = (_url, _request): Response | Promise<Response> => new Response("ok");
+  readonly endingNamespaces = new Set();
+  /** The UID of the recorder's account. */
+  account = "first";
   private readonly objects = new Map();
   private readonly changes = [];
   private readonly watches = new Set();
@@ -86,13 +92,18 @@ export class FakeCluster {
       if (state.isCut) throw new Error("cut off");
       return this.answer(new URL(url), request, state);
     };
+    const post = async (url, request) => {
+      if (state.isCut) throw new Error("cut off");
+      this.posts.push({ url, atMs: this.clock.wall(), ...JSON.parse(request.body) });
+      return this.receive(url, request);
+    };
     const access = { server: "https://api", fetch, credentials: async () => ({ headers: {}, tls: {} }) };
     const lease = { namespace: "own", name: "recorder", identity };
-    const settings = { config: await parseConfig(config), lease, listen: "127.0.0.1:0" };
+    const settings = { ...(await parseRoutedConfig(config)), lease, listen: "127.0.0.1:0" };
     const { clock } = this;
     const ended = runRecorder(
       settings,
-      { access, clock, log: new Log(clock, { level: "info", output }) },
+      { access, clock, fetch: post, log: new Log(clock, { level: "info", output }) },
       abort.signal,
     );
     const recorder = {
@@ -142,6 +153,9 @@ export class FakeCluster {
     this.requests.push(request);
     const refusal = this.refuse(request) ?? (this.uninstalled.has(plural) ? 404 : undefined);
     if (refusal) return failure(refusal);
+    if (plural === "selfsubjectreviews") return Response.json({ status: { userInfo: { uid: this.account } } });
+    if (plural === "namespaces")
+      return Response.json({ metadata: { deletionTimestamp: this.endingNamespaces.has(name) ? this.time() : null } });
     if (!plural)
       return Response.json({
         resources: SERVED.filter((name) => !this.uninstalled.has(name)).map((name) => ({ name })),

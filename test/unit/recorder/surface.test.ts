@@ -74,7 +74,7 @@ test("doctor says whether the recorder runs, and what it is refused", async () =
       serverTime: c.clock.wall(),
       send: async () => ({ ok: !!body, status: body ? 200 : 404, body }),
     };
-    const { status, detail } = await checkRecorder(api, "recorder");
+    const [{ status, detail }] = await checkRecorder(api, "recorder");
     return `${status}: ${detail}`;
   };
   expect(await check()).toBe("warn: it has never started");

@@ -86,7 +86,7 @@ export const INVALID_FORMS: Form[] = [
     /inputs\.(parameters|artifacts)\.(\S+) (?:was not supplied|had no value)/,
     (kind, name) => [
       `the input "${name}" is given no value`,
-      `Pass it in the caller's arguments.${kind}, or ${kind === "parameters" ? "give it a default" : "set optional: true"} in inputs.${kind}.`,
+      `Pass it in the caller's arguments.${kind}, or ${kind === "artifacts" ? "set optional: true" : "give it a default"} in inputs.${kind}.`,
     ],
   ],
   [

@@ -1,9 +1,10 @@
-import { cause } from "../../../model/causes/cause.ts";
+import { cause, discloseFirst } from "../../../model/causes/cause.ts";
 
 /** What Argo's executor could not do for a step. */
 
 /** Such as `load the input artifact "rows"`. */
 type Transfer = string;
+const anyTransfer = (): [Transfer] => ["transfer an artifact"];
 
 export const inputMissing = cause(
   "ArtifactFailed/missing",
@@ -19,35 +20,65 @@ export const inputNotSupplied = cause("ArtifactFailed/not-supplied", "definition
   fix: "Pass it in the step's arguments.artifacts, from a step that has run. If the step can do without it, set optional: true.",
 }));
 
-export const storeRefuses = cause("ArtifactFailed/denied", "definition", (what: Transfer) => ({
-  summary: `Argo could not ${what}: access was refused.`,
-  fix: "Check the Secret or the cloud identity that the artifact or its repository names, and what that may read and write.",
-}));
+export const storeRefuses = cause(
+  "ArtifactFailed/denied",
+  "definition",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}: access was refused.`,
+    fix: "Check the Secret or the cloud identity that the artifact or its repository names, and what that may read and write.",
+  }),
+  anyTransfer,
+);
 
-export const bucketMissing = cause("ArtifactFailed/no-bucket", "definition", (what: Transfer) => ({
-  summary: `Argo could not ${what}: the bucket does not exist.`,
-  fix: "Correct the bucket's name in the artifact or its repository, or create the bucket.",
-}));
+export const bucketMissing = cause(
+  "ArtifactFailed/no-bucket",
+  "definition",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}: the bucket does not exist.`,
+    fix: "Correct the bucket's name in the artifact or its repository, or create the bucket.",
+  }),
+  anyTransfer,
+);
 
-export const storeUntrusted = cause("ArtifactFailed/tls", "definition", (what: Transfer) => ({
-  summary: `Argo could not ${what}: no TLS connection to the server could be made.`,
-  fix: "Check the endpoint's name and port. For a private certificate authority, give the executor its certificate, as in s3.caSecret.",
-}));
+export const storeUntrusted = cause(
+  "ArtifactFailed/tls",
+  "definition",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}: no TLS connection to the server could be made.`,
+    fix: "Check the endpoint's name and port. For a private certificate authority, give the executor its certificate, as in s3.caSecret.",
+  }),
+  anyTransfer,
+);
 
-export const storeUnreachable = cause("ArtifactFailed/unreachable", "infrastructure", (what: Transfer) => ({
-  summary: `Argo could not ${what}: the server cannot be reached, or is failing.`,
-  fix: "Check its address, that it is up, and that no NetworkPolicy blocks the pod. A retryStrategy covers this only with retryPolicy OnError or Always.",
-}));
+export const storeUnreachable = cause(
+  "ArtifactFailed/unreachable",
+  "infrastructure",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}: the server cannot be reached, or is failing.`,
+    fix: "Check its address, that it is up, and that no NetworkPolicy blocks the pod. A retryStrategy covers this only with retryPolicy OnError or Always.",
+  }),
+  anyTransfer,
+);
 
-export const noRoomForArtifact = cause("ArtifactFailed/disk", "resources", (what: Transfer) => ({
-  summary: `Argo could not ${what}: no space is left on the pod's disk.`,
-  fix: "Put the artifact's path on a volume with room for it and for its archive.",
-}));
+export const noRoomForArtifact = cause(
+  "ArtifactFailed/disk",
+  "resources",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}: no space is left on the pod's disk.`,
+    fix: "Put the artifact's path on a volume with room for it and for its archive.",
+  }),
+  anyTransfer,
+);
 
-export const transferFailed = cause("ArtifactFailed/other", "infrastructure", (what: Transfer) => ({
-  summary: `Argo could not ${what}.`,
-  fix: "Correct what Argo names. The fault is in the artifact or its store, and not in the step's command.",
-}));
+export const transferFailed = cause(
+  "ArtifactFailed/other",
+  "infrastructure",
+  (what: Transfer) => ({
+    summary: `Argo could not ${what}.`,
+    fix: "Correct what Argo names. The fault is in the artifact or its store, and not in the step's command.",
+  }),
+  anyTransfer,
+);
 
 export const noRepository = cause("ArtifactFailed/no-repository", "definition", () => ({
   summary: "the step has an artifact with no full location, and Argo has no artifact repository.",
@@ -64,6 +95,7 @@ export const outputMissing = cause(
         ? "Write it there, or correct its path in outputs.artifacts. If it may be absent, set optional: true."
         : "Write it there, or correct its valueFrom.path in outputs.parameters. If it may be absent, set valueFrom.default.",
   }),
+  discloseFirst,
 );
 
 export const outputUnreadable = cause("OutputMissing/unreadable", "definition", (path: string) => ({
@@ -127,12 +159,22 @@ export const argumentsTooLong = cause("CommandNotRun/too-long", "definition", ()
   fix: "Pass the large value as an input artifact. One argument or variable holds at most 128 KiB.",
 }));
 
-export const executorFailed = cause("ExecutorFailed", "infrastructure", (container: string) => ({
-  summary: `Argo's executor failed in container "${container}". This is no error of the step's own program.`,
-  fix: "Correct what Argo names. If that is not in the Workflow, show it to whoever runs Argo.",
-}));
+export const executorFailed = cause(
+  "ExecutorFailed",
+  "infrastructure",
+  (container: string) => ({
+    summary: `Argo's executor failed in container "${container}". This is no error of the step's own program.`,
+    fix: "Correct what Argo names. If that is not in the Workflow, show it to whoever runs Argo.",
+  }),
+  discloseFirst,
+);
 
-export const executorOrProgram = cause("StepFailed/exit-64", "step", (container: string) => ({
-  summary: `container "${container}" exited 64 with a message. Argo's executor uses that code for its own failures, and so may a program.`,
-  fix: "Correct what the message names. The log shows whether the step's program ran.",
-}));
+export const executorOrProgram = cause(
+  "StepFailed/exit-64",
+  "step",
+  (container: string) => ({
+    summary: `container "${container}" exited 64 with a message. Argo's executor uses that code for its own failures, and so may a program.`,
+    fix: "Correct what the message names. The log shows whether the step's program ran.",
+  }),
+  discloseFirst,
+);
