@@ -48,6 +48,8 @@ export interface Facts {
   usageSoFar: Record<string, ContainerRunUsage>;
   /** By container id, for the containers that have run for 10 s or more. */
   pace: Record<string, Pace>;
+  /** Read only while a step is quiet. */
+  signs: Signs;
   /** All three by container name. */
   nearLimit: Record<string, NearLimit>;
   loans: Record<string, Loan>;
@@ -147,6 +149,34 @@ export interface Pace {
   thrashing?: { heldBytes: number; rereadBytesPerSecond: number };
   /** `idle`: next to no CPU and no disk I/O. `busy`: clearly more than a proxy at rest. */
   activity?: "idle" | "busy";
+}
+
+/** What a quiet step's log and processes show. It holds no text of the log. */
+export interface Signs {
+  /** When it last logged something new or had traffic, on the clock of a journal record's `at`. */
+  aliveAt?: number;
+  seesNetwork?: true;
+  /** Its processes have been looked at only once, and it takes two looks to tell anything. */
+  isPartial?: true;
+  /** By id, the containers that should be at work. */
+  containers: Record<string, ContainerSigns>;
+}
+
+export interface ContainerSigns {
+  /** Since `aliveAt`. Absent if its log cannot be read. */
+  output?: "quiet" | "repeats";
+  wait?: ProcessWait;
+}
+
+export interface ProcessWait {
+  /** `polling`: they wake now and then. `blocked`: they never do, and nothing shows what for. */
+  kind: "stopped" | "disk" | "lock" | "unanswered" | "connection" | "sleep" | "polling" | "blocked";
+  /** Their short names, never a command line. */
+  processes: string[];
+  /** The other ends of the pod's connections, as in `10.0.3.4:5432`. */
+  peers?: string[];
+  /** The process that holds the lock, if it is in the same container. */
+  holder?: string;
 }
 
 export interface ProgressFault {

@@ -12,6 +12,7 @@ export interface NodeStatus {
   /** The folders that the agent reads, as it sees them. */
   kubeletDir: string;
   podLogsDir?: string;
+  procDir?: string;
   cgroupDir: string;
   dryRun: boolean;
   landlock?: Confinement;

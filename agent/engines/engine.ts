@@ -8,8 +8,6 @@ export interface Engine extends EngineBehaviour {
   /** Rules that concern this engine alone. */
   rules: readonly AnyRule[];
   kinds: readonly Kind[];
-  /** Its pods show which containers do the work, so no annotation or declaration overrules `roleOf`. */
-  knowsRoles?: true;
   /** The names of the containers that it adds to a step's pod, besides its helpers. */
   ownContainers?: Partial<Record<Role, RegExp>>;
 }

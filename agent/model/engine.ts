@@ -87,6 +87,8 @@ export interface EngineBehaviour {
   mayIdle?(pod: PodSnapshot): boolean;
   /** Whether the engine stops the pod once it is no longer needed, so that being stopped is no failure. */
   isService?(pod: PodSnapshot): boolean;
+  /** Its pods show which containers do the work, so no annotation or declaration overrules `roleOf`. */
+  knowsRoles?: true;
   /** Its main containers start together, but work one after another. */
   runsContainersInTurn?: true;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];

@@ -67,7 +67,7 @@ export class Agent {
     { api, clock, log, metrics, collectGarbage }: Tools,
     onWatch: (failure: Failure | undefined) => void,
   ) {
-    const { node, config, dryRun, stateDir, kubeletDir, cgroupDir, podLogsDir, recorderLease } = settings;
+    const { node, config, dryRun, stateDir, kubeletDir, cgroupDir, podLogsDir, procDir, recorderLease } = settings;
     const snapshotOf = snapshotsWith(config.engines);
     const onFault = logFaults(log);
     this.degraded = new DegradedParts(log);
@@ -105,7 +105,7 @@ export class Agent {
 
     const cgroups = new Cgroups(cgroupDir, clock);
     this.readers = startReaders({
-      ...{ api, config, dryRun, kubeletDir, podLogsDir, recorderLease, cgroups, sinks },
+      ...{ api, config, dryRun, kubeletDir, podLogsDir, procDir, recorderLease, cgroups, sinks },
       ...{ engineOf, remembered, observe, onDegraded },
       nodeType: () => this.nodeType,
     });

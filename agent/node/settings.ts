@@ -10,6 +10,8 @@ export interface Settings {
   kubeletDir: string;
   cgroupDir: string;
   podLogsDir?: string;
+  /** The node's `/proc`. Without it no process is looked at. */
+  procDir?: string;
   /** The recorder's Lease, as `[NAMESPACE/]NAME`. Without it no log is kept. */
   recorderLease?: string;
   stateDir: string;

@@ -10,13 +10,14 @@ import { activeReasons, type Gauges } from "./sinks/metrics/metrics.ts";
 
 export function statusOf(agent: Agent): NodeStatus {
   const { settings, evaluator, feed, degraded, sinks } = agent;
-  const { node, kubeletDir, podLogsDir, cgroupDir, dryRun, landlock } = settings;
+  const { node, kubeletDir, podLogsDir, procDir, cgroupDir, dryRun, landlock } = settings;
   return {
     version: 1,
     agentVersion: VERSION,
     node,
     kubeletDir,
     podLogsDir,
+    procDir,
     cgroupDir,
     dryRun,
     landlock,

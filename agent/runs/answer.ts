@@ -110,6 +110,15 @@ export interface BlockedRun {
   cause: FindingAnswer;
 }
 
+/** A run that is running, and has a step that shows no sign of work. It may wait by design. */
+export interface IdleRun extends Omit<BlockedRun, "verdict"> {
+  verdict: "running";
+  pod: string;
+  container?: string;
+  /** The last line of that container's log, if the user may read it. */
+  lastLine?: { text: string; time: string };
+}
+
 export interface Survey {
   /** Absent for all namespaces. */
   namespace?: string;
@@ -119,6 +128,8 @@ export interface Survey {
   partial: boolean;
   /** Runs of one cause are adjacent. Stuck ones come first, and then those that have waited longest. */
   runs: BlockedRun[];
+  /** None of these is among `runs`. The one that was reported first comes first. */
+  idle: IdleRun[];
   warnings: string[];
 }
 

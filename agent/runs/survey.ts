@@ -3,9 +3,11 @@ import { msOf, timestampOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
 import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
-import { isTerminal } from "../model/pod.ts";
+import { isRunning, isTerminal } from "../model/pod.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
-import { type BlockedRun, partOf, type Survey, toFindingAnswer } from "./answer.ts";
+import { stepIdle } from "../rules/step-idle.ts";
+import { type BlockedRun, type IdleRun, partOf, type Survey, toFindingAnswer } from "./answer.ts";
+import type { AssessedStep } from "./assess-step.ts";
 import { ownerOf } from "./evidence.ts";
 import { keyOfRun, type RunIndex } from "./run-index.ts";
 import { judge } from "./verdict.ts";
@@ -19,6 +21,7 @@ export function surveyRuns(
 ): Omit<Survey, "namespace"> {
   const warnings = [...index.unreadable.values()].map(({ message }) => `runs or causes may be missing: ${message}`);
   const blocked: BlockedRun[] = [];
+  const idle: IdleRun[] = [];
   let unfinished = 0;
   const keys = selected && new Set(selected.map(keyOfRun));
   for (const id of unfinishedRuns(index)) {
@@ -28,16 +31,37 @@ export function surveyRuns(
     if (id.kind.starts && (evidence.id !== id || verdict !== "stuck")) continue;
     unfinished += 1;
     warnings.push(...evidence.warnings);
+    const run = { kind: id.kind.name, namespace: id.namespace, name: id.name, partOf: partOf(evidence) };
+    const idleStep = verdict === "running" && findIdleStep(steps);
+    if (idleStep) idle.push({ ...run, verdict, ...idleStep });
     if (!cause || (verdict !== "stuck" && verdict !== "waiting")) continue;
     blocked.push({
-      ...{ kind: id.kind.name, namespace: id.namespace, name: id.name, partOf: partOf(evidence), verdict },
+      ...{ ...run, verdict },
       since: timestampOf(sinceMs),
       step: steps.find((each) => each.cause === cause)?.step.name,
       cause: toFindingAnswer(cause),
     });
   }
   const partial = KINDS.some(({ resource }) => index.cannotRead(resource));
-  return { unfinished, partial, runs: byCause(blocked).flat(), warnings };
+  idle.sort((a, b) => (msOf(a.since) ?? 0) - (msOf(b.since) ?? 0));
+  return { unfinished, partial, runs: byCause(blocked).flat(), idle, warnings };
+}
+
+function findIdleStep(
+  steps: AssessedStep[],
+): Pick<IdleRun, "since" | "step" | "cause" | "pod" | "container"> | undefined {
+  for (const { step, pod, report, findings } of steps) {
+    // A report can outlast the container that it is about.
+    const finding = findings.find(
+      ({ reason, container }) =>
+        reason === stepIdle.reason &&
+        pod?.snapshot.containers.some((each) => each.name === container && isRunning(each)),
+    );
+    if (!pod || !finding) continue;
+    const where = { step: step.name, pod: pod.snapshot.name, container: finding.container };
+    return { since: timestampOf(report?.timeMs), ...where, cause: toFindingAnswer(finding) };
+  }
+  return undefined;
 }
 
 export function byCause(runs: BlockedRun[]): BlockedRun[][] {

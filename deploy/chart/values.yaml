@@ -27,6 +27,8 @@ kubeletDir: /var/lib/kubelet
 mountPodLogs: null
 # -- The kubelet's `podLogsDir` on the nodes.
 podLogsDir: /var/log/pods
+# -- With true, the agent reads the node's /proc, and says what an idle step waits for. See docs/security.md.
+mountProc: false
 # -- The cgroup tree on the nodes.
 cgroupDir: /sys/fs/cgroup
 # -- Where the journal is kept on the nodes. The default is a folder for each release: /var/lib/<full name>-<namespace>,

@@ -35,6 +35,7 @@ export async function examine(flags: ExamineOptions): Promise<Examination> {
   const { checks, uids } = await checkCluster(config, node);
   const kubeletDir = flags["kubelet-dir"] ?? status?.kubeletDir ?? DEFAULT_KUBELET_DIR;
   const cgroupDir = flags["cgroup-dir"] ?? status?.cgroupDir ?? DEFAULT_CGROUP_DIR;
+  const { podLogsDir, procDir } = status ?? {};
   return {
     node,
     status,
@@ -42,7 +43,7 @@ export async function examine(flags: ExamineOptions): Promise<Examination> {
       ...checkAgent(answer),
       configCheck,
       ...SOURCES.flatMap(
-        (source) => source.checks?.({ config, kubeletDir, cgroupDir, podLogsDir: status?.podLogsDir, uids }) ?? [],
+        (source) => source.checks?.({ config, kubeletDir, cgroupDir, podLogsDir, procDir, uids }) ?? [],
       ),
       checkStateFolder(stateDir),
       checkLandlock(status),

@@ -6,6 +6,7 @@ import { kernel } from "./kernel/index.ts";
 import { logs } from "./logs/index.ts";
 import { pods } from "./pods/index.ts";
 import { progress } from "./progress/index.ts";
+import { signs } from "./signs/index.ts";
 import { usage } from "./usage/index.ts";
 import { volumes } from "./volumes/index.ts";
 
@@ -21,4 +22,5 @@ export const COMMON_SOURCES = [
   progress,
   kernel,
   logs,
+  signs,
 ] as const;

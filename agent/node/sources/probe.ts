@@ -11,6 +11,8 @@ export interface Probe<Name extends FactName = FactName> {
     topic(state: PodState): string | undefined;
     /** The pause before the next read, given how many reads the topic has had. */
     gapMs(state: PodState, reads: number): number;
+    /** Puts reads off to the next multiple of this, so that many pods share one wake-up. */
+    gridMs?(state: PodState): number;
   };
   /** Resolves to nothing where it could not be read. It is then tried again, with backoff. */
   read(state: PodState): Promise<Facts[Name] | undefined> | Facts[Name] | undefined;

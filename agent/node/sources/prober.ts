@@ -67,7 +67,10 @@ export class Prober {
   private plan(scheduled: ScheduledRead): void {
     const { state, topic, from, reads, readAt, notBefore, busy } = scheduled;
     const gapMs = topic === undefined ? undefined : this.probe.schedule?.gapMs(state, reads);
-    const wantedAt = this.isNeeded(state) ? readAt + LEAST_GAP_MS : from + (gapMs ?? Infinity);
+    const gridMs = this.probe.schedule?.gridMs?.(state);
+    const plannedAt = from + (gapMs ?? Infinity);
+    const alignedAt = gridMs ? Math.ceil(plannedAt / gridMs) * gridMs : plannedAt;
+    const wantedAt = this.isNeeded(state) ? readAt + LEAST_GAP_MS : alignedAt;
     scheduled.dueAt = busy ? Infinity : Math.max(wantedAt, notBefore);
     this.alarm.by(Math.max(scheduled.dueAt, this.opensAt));
   }

@@ -42,6 +42,7 @@ export interface CheckContext {
   kubeletDir: string;
   cgroupDir: string;
   podLogsDir?: string;
+  procDir?: string;
   /** This node's running pods, if the API server could be asked. */
   uids: string[];
 }
@@ -52,6 +53,7 @@ export interface SourceContext {
   dryRun: boolean;
   kubeletDir: string;
   podLogsDir?: string;
+  procDir?: string;
   recorderLease?: string;
   cgroups: Cgroups;
   sinks: SinkContext;

@@ -58,6 +58,9 @@ spec:
             - run
             - --config=/etc/stepwarden/config.json
             - --listen=:{{ .Values.port }}
+            {{- if .Values.mountProc }}
+            - --proc-dir=/host/proc
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -113,6 +116,15 @@ spec:
               mountPath: /var/log/pods
               readOnly: true
             {{- end }}
+            {{- if .Values.mountProc }}
+            - name: proc
+              mountPath: /host/proc
+              readOnly: true
+            # It hides binfmt_misc, which is mounted below /proc/sys and would stay writable.
+            - name: proc-sys
+              mountPath: /host/proc/sys
+              readOnly: true
+            {{- end }}
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
@@ -135,6 +147,14 @@ spec:
             path: {{ .Values.podLogsDir | default "/var/log/pods" | clean | quote }}
             # A kubelet that keeps logs elsewhere must not keep the agent from starting. `doctor` tells of it.
             type: DirectoryOrCreate
+        {{- end }}
+        {{- if .Values.mountProc }}
+        - name: proc
+          hostPath:
+            path: /proc
+            type: Directory
+        - name: proc-sys
+          emptyDir: {}
         {{- end }}
         - name: cgroups
           hostPath:

@@ -219,6 +219,15 @@ describe.skipIf(noHelm).concurrent("the pod", () => {
     expect((await parseConfig(JSON.parse(configOf(objects)))).readPodLogs).toBe(can);
   });
 
+  test("with mountProc, it reads the node's /proc, and gains nothing else", async () => {
+    const [plain, spec] = [podOf(await render({})).spec, podOf(await render({ mountProc: true })).spec];
+    const [{ args, volumeMounts, securityContext }] = spec.containers;
+    expect(JSON.stringify(plain)).not.toContain("proc");
+    expect(args).toContain("--proc-dir=/host/proc");
+    expect(volumeMounts).toContainEqual({ name: "proc", mountPath: "/host/proc", readOnly: true });
+    expect([spec.hostPID, securityContext]).toEqual([undefined, plain.containers[0].securityContext]);
+  });
+
   test("is privileged for the kernel log", async () => {
     const [{ securityContext }] = podOf(await render({ config: { kernelLog: true } })).spec.containers;
     expect(securityContext).toEqual({ runAsUser: 0, readOnlyRootFilesystem: true, privileged: true });

@@ -7,6 +7,7 @@ import {
   type EventKind,
 } from "../../../../proto/names.ts";
 import { describeDecision } from "../../../model/describe-decision.ts";
+import { isLive } from "../../../model/pod.ts";
 import { actOf } from "../../core/ending.ts";
 import { findingsOf } from "../../core/findings.ts";
 import { findingKey, type PodState } from "../../core/pod-state.ts";
@@ -48,9 +49,11 @@ export class PodEvents {
   noteCleared(finding: StoredFinding, replaced?: boolean): void {
     const { reason, container } = finding;
     const rule = this.sinks.ruleOf(reason);
-    if (rule?.announcedOnce || rule?.endsWithContainer) return;
+    const hasPassed = rule?.mayPass && isLive(this.state.pod) && !this.state.gone;
+    if (rule?.announcedOnce || (rule?.endsWithContainer && !hasPassed)) return;
     const where = container ? ` in container "${container}"` : "";
-    const message = `${reason}: ${replaced ? `this no longer holds${where}, but the pod fails in another way` : `this has healed${where}`}.`;
+    const otherwise = hasPassed ? "" : ", but the pod fails in another way";
+    const message = `${reason}: ${replaced ? `this no longer holds${where}${otherwise}` : `this has healed${where}`}.`;
     this.announce("cleared", this.episodeOf(finding), { reason, message, details: { container, replaced } });
   }
 
