@@ -21,8 +21,11 @@ export function readDefinition(workflow: Workflow, nodes: Nodes = {}): Definitio
   const readStep = (node: WorkflowNode): StepDefinition[] => {
     const template = findTemplate(workflow, node) as PodTemplate | undefined;
     if (!template) return [];
-    const { container, script, containerSet, initContainers = [], sidecars = [] } = template;
-    const main = container ?? (script && { ...script, script: script.source });
+    const { container, script, resource, containerSet, initContainers = [], sidecars = [] } = template;
+    const main =
+      container ??
+      (script && { ...script, script: script.source }) ??
+      (resource && { script: JSON.stringify(resource) });
     const work = main ? [{ ...main, name: "main" }] : (containerSet?.containers ?? []);
     const timeoutSeconds = (parseDuration(template.timeout ?? "") ?? Infinity) / SECOND;
     const deadlineSeconds = Math.min(Number(template.activeDeadlineSeconds) || Infinity, timeoutSeconds);
