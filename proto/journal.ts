@@ -63,6 +63,7 @@ export interface PodCheckpoint {
   oomKills?: Facts["oomKills"];
   progress?: string;
   usageSoFar?: Facts["usageSoFar"];
+  disk?: Facts["disk"];
   resizes?: Facts["resizes"];
   /** By container, why its latest call for a raise went unmet. */
   withheld?: Record<string, string>;

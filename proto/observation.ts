@@ -2,7 +2,7 @@ import type { Outcome, Remedy } from "./decision.ts";
 import type { ObstacleCode, Reason, SandboxCause } from "./findings.ts";
 import type { Loan, NearLimit, Resize } from "./resize.ts";
 import type { KubeletEviction, PodSnapshot } from "./snapshot.ts";
-import type { ContainerUsage, PodUsage, UsageFigures } from "./usage.ts";
+import type { ContainerUsage, DiskShares, FullVolume, PodUsage, UsageFigures } from "./usage.ts";
 
 /** Everything that the rules are told. Given the same observations at the same times, they decide the same. */
 export type Observation =
@@ -54,6 +54,8 @@ export interface Facts {
   nearLimit: Record<string, NearLimit>;
   loans: Record<string, Loan>;
   resizes: Record<string, Resize>;
+  /** Its emptyDirs and logs, and its memory volumes. */
+  disk: { peak?: DiskPeak; nearLimit?: DiskNearLimit; fullVolumes?: FullVolume[] };
   /** The figures that were reported when the step ended. */
   usage: PodUsage;
   /** Canonical `N/M`. */
@@ -177,6 +179,20 @@ export interface ProcessWait {
   peers?: string[];
   /** The process that holds the lock, if it is in the same container. */
   holder?: string;
+}
+
+export interface DiskPeak {
+  bytes: number;
+  shares: DiskShares;
+  isLowerBound?: true;
+}
+
+/** The figures are those from when it came near the limit, or passed it. Without `volume`, the limit is the pod's. */
+export interface DiskNearLimit {
+  volume?: string;
+  bytes: number;
+  limitBytes: number;
+  shares: DiskShares;
 }
 
 export interface ProgressFault {

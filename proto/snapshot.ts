@@ -101,6 +101,12 @@ export interface KubeletEviction {
   limit?: string;
 }
 
+/** The `sizeLimit` of an emptyDir on disk, or with no `volume` the whole pod's `ephemeral-storage` limit. */
+export interface DiskLimit {
+  volume?: string;
+  bytes: number;
+}
+
 export interface ArgoTraits {
   /** Absent if the pod's node id does not belong to its Workflow, or the pod is a copy of the step's pod. */
   nodeId?: string;
@@ -165,6 +171,7 @@ export interface PodSnapshot {
   eviction?: KubeletEviction;
   /** It has an `ephemeral-storage` limit, or an emptyDir with a `sizeLimit`. */
   hasDiskLimit?: true;
+  diskLimits?: DiskLimit[];
   keep: boolean;
   /** From its annotation, which overrules the configuration. */
   keepLogs?: boolean;

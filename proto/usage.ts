@@ -76,7 +76,7 @@ export interface DiskShares {
 export interface FullVolume {
   name: string;
   bytes: number;
-  /** It was still full when it was last seen. */
+  /** It was still full when the last container ended. */
   stayedFull?: true;
 }
 

@@ -1,6 +1,7 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
 import { WAITS, type Wait } from "../../proto/usage.ts";
 import { formatSize } from "../base/units.ts";
+import { describeDiskUsage } from "./describe-disk.ts";
 
 /** Below this share, a limit has only slowed a container's start. */
 const NOTABLE_THROTTLING = 0.05;
@@ -12,12 +13,13 @@ const AWAITED: Record<Wait, string> = {
 };
 
 /** A step's usage in one line, main containers first. An engine's helpers are left to the JSON. */
-export function describeUsage({ containers }: PodUsage): string {
+export function describeUsage({ containers, pod }: PodUsage): string {
   const shown = containers.filter(({ role, samples }) => role !== "helper" && samples > 0);
   if (shown.length === 0) return "its containers ended before they could be measured";
   return shown
     .toSorted((a, b) => Number(b.role === "main") - Number(a.role === "main"))
     .map((container) => `"${container.name}" ${describeContainerUsage(container)}`)
+    .concat(describeDiskUsage(pod))
     .join("; ");
 }
 

@@ -94,6 +94,8 @@ export interface EngineBehaviour {
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];
   /** What the engine itself writes to the pod's disk. */
   ownFiles?(pod: PodSnapshot): EngineFiles | undefined;
+  /** The names of the emptyDirs that it adds for its own files. */
+  ownVolumes?: RegExp;
   /** How to give more memory to its helper containers, which a step's own resources do not reach. */
   helperMemoryFix?: string;
   executorOf?(pod: PodSnapshot): Executor | undefined;

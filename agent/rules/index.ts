@@ -3,6 +3,7 @@ import { containerNotStarted } from "./container-not-started.ts";
 import { containerOomKilled } from "./container-oom-killed.ts";
 import { cpuStarved } from "./cpu-starved.ts";
 import { cpuThrottled } from "./cpu-throttled.ts";
+import { diskNearLimit } from "./disk-near-limit.ts";
 import { executorHung } from "./executor-hung.ts";
 import { imagePullFailed } from "./image-pull-failed.ts";
 import { initContainerOomKilled } from "./init-container-oom-killed.ts";
@@ -41,6 +42,7 @@ export const COMMON_RULES: readonly AnyRule[] = [
   startupBlocked,
   memoryThrashing,
   memoryNearLimit,
+  diskNearLimit,
   cpuThrottled,
   cpuStarved,
   stepIdle,

@@ -1,5 +1,8 @@
+import type { DiskPeak } from "../../proto/observation.ts";
 import type { KubeletEviction } from "../../proto/snapshot.ts";
 import { memoryQuantity, parseSize } from "../base/units.ts";
+import { describeDiskPeak } from "../model/describe-disk.ts";
+import { diskLimitToSet, EPHEMERAL_STORAGE } from "../model/disk.ts";
 import type { EngineFiles } from "../model/engine.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
@@ -8,32 +11,60 @@ import type { Symptom } from "../model/symptom.ts";
 const WRITE_LESS = "or have the step write less. Run unchanged, it will be evicted again.";
 
 /** The kubelet's own evictions. One through the Eviction API is `PodDeletedWhileRunning`. */
-export const podEvicted: Rule<"events"> = {
+export const podEvicted: Rule<"events" | "disk"> = {
   reason: "PodEvicted",
   severity: 145,
   effect: "damages",
   class: "infrastructure",
   defaultAction: "report",
   afterMs: { report: 0 },
-  needs: { events: "watched" },
+  needs: { events: "watched", disk: "watched" },
   check({ pod, facts, engine }): Diagnosis {
     if (!isTerminal(pod)) return undefined;
     const eviction = pod.eviction ?? facts.events?.value.eviction;
     if (!eviction) return facts.events ? undefined : "unknown";
-    return evictionSymptom(eviction, pod.phase === "Succeeded", engine.ownFiles?.(pod));
+    return evictionSymptom(eviction, pod.phase === "Succeeded", engine.ownFiles?.(pod), facts.disk?.value.peak);
   },
 };
 
-export function evictionSymptom(eviction: KubeletEviction, hasSucceeded: boolean, files?: EngineFiles): Symptom {
-  const [why, fix] = (files && blameEngineFiles(eviction, files)) ?? describe(eviction);
+export function evictionSymptom(
+  eviction: KubeletEviction,
+  hasSucceeded: boolean,
+  files?: EngineFiles,
+  peak?: DiskPeak,
+): Symptom {
+  const [why, usualFix] = (files && !peak && blameEngineFiles(eviction, files)) || describe(eviction);
+  const isForDisk = peak && (eviction.limit || eviction.name === EPHEMERAL_STORAGE);
+  const measured = isForDisk ? ` Its disk use peaked at ${describeDiskPeak(peak)}.` : "";
+  const fix = (peak && sizeLimit(eviction, peak)) ?? usualFix;
   const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
   return {
     cause: eviction.cause,
     subject: [eviction.name, eviction.limit, hasSucceeded].join(" "),
     ...(eviction.limit && { class: "resources" }),
-    summary: `the kubelet evicted the pod ${why}${doubt}.`,
+    summary: `the kubelet evicted the pod ${why}${doubt}.${measured}`,
     fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
   };
+}
+
+/** The step was stopped before it had written all that it would, so this is a size to try. */
+function sizeLimit(
+  { cause, name, limit = "" }: KubeletEviction,
+  { bytes, shares, isLowerBound }: DiskPeak,
+): string | undefined {
+  const limitBytes = parseSize(limit);
+  if (!limitBytes) return undefined;
+  const { largestVolume } = shares;
+  const volumeBytes = largestVolume && largestVolume.name === name ? largestVolume.bytes : 0;
+  const size = memoryQuantity(
+    diskLimitToSet(Math.max(limitBytes, cause === "volume-size-limit" ? volumeBytes : bytes)),
+  );
+  if (cause === "volume-size-limit") return `Raise the sizeLimit to ${size}, ${WRITE_LESS}`;
+  const isUnseen =
+    !isLowerBound && (cause === "container-disk-limit" ? (shares.logBytes ?? 0) : bytes) < limitBytes / 2;
+  const hint =
+    " Most of it was probably in the writable layer, which is whatever a container writes outside its volumes.";
+  return `Raise that limit to ${size}, ${WRITE_LESS}${isUnseen ? hint : ""}`;
 }
 
 /** Returns nothing where they take little of the limit. */

@@ -1,11 +1,13 @@
+import { USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { ContainerSnapshot, Role } from "../../proto/snapshot.ts";
 import { readerFor } from "../engines/readers.ts";
 import { containerFailed, type Exit, nameContainer, oomKilled, startError } from "../model/causes/exits.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Complaint } from "../model/log/complaints.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
+import { parsePodUsage } from "../model/parse-usage.ts";
 import type { RunPod } from "../model/run.ts";
-import { readSurroundings } from "./surroundings.ts";
+import { listSeenFull, readSurroundings } from "./surroundings.ts";
 
 export type ReadLog = (pod: RunPod, container: string) => LogExcerpt | undefined;
 
@@ -45,13 +47,20 @@ export function exitCause({ container, code, reason }: Exit, pod: RunPod | undef
   if (reason === "OOMKilled") return oomKilled(container, role === "init", code);
   const bare = containerFailed(container, role === "init", code);
   const setup = pod?.containers[container]?.setup;
-  const complaint = (pod && log?.(pod, container)?.complaint) ?? (code === SIGBUS_EXIT ? SILENT_BUS_ERROR : undefined);
+  const excerpt = pod && log?.(pod, container);
+  const complaint = excerpt?.complaint ?? (code === SIGBUS_EXIT ? SILENT_BUS_ERROR : undefined);
   // Whatever it last said, it was stopped from outside.
-  if (!setup || !complaint || STOPPED_EXITS.includes(code)) return bare;
+  if (!setup || STOPPED_EXITS.includes(code)) return bare;
   const who = nameContainer(container, role === "init");
   const limit = memoryLimit ?? pod?.snapshot.memoryLimit;
-  const { cause, isCertain } = readSurroundings({ who, code, memoryLimit: limit, setup, complaint }) ?? {};
+  const fullVolumes = parsePodUsage(pod?.annotations[USAGE_ANNOTATION])?.pod.fullVolumes;
+  const failure = { who, code, memoryLimit: limit, setup, fullVolumes };
+  const reading = complaint && readSurroundings({ ...failure, complaint });
+  const left = listSeenFull(failure).find(({ stayedFull }) => stayedFull)?.cause;
+  const cause = reading?.cause ?? left;
   if (!cause) return bare;
-  if (isCertain && complaint.isLast) return cause;
+  if (!reading && !excerpt?.tail.length) return cause;
+  // A program may say more after a refused write, but a volume that is still full bears the complaint out.
+  if (reading?.isCertain && (complaint?.isLast || cause.key === left?.key)) return cause;
   return { ...bare, details: [`Possibly related: ${cause.summary} If so: ${cause.fix}`] };
 }

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import type { FullVolume } from "../../proto/usage.ts";
 import { parseSize } from "../base/units.ts";
 import * as causes from "../model/causes/surroundings.ts";
 import type { Finding } from "../model/finding.ts";
@@ -12,12 +13,19 @@ export interface Failure {
   memoryLimit?: string;
   setup: Setup;
   complaint: Complaint;
+  /** What an agent saw full. */
+  fullVolumes?: FullVolume[];
 }
 
 /** `isCertain`: the spec leaves no other reading of the complaint. */
 export interface Reading {
   cause: Finding;
   isCertain: boolean;
+}
+
+export interface SeenFull extends Pick<FullVolume, "stayedFull"> {
+  path: string;
+  cause: Finding;
 }
 
 const CANNOT_EXECUTE = 126;
@@ -48,7 +56,29 @@ const READERS: Record<ComplaintKind, (failure: Failure) => Reading | undefined> 
 
 /** What in the spec would explain the complaint. Returns nothing where the spec does not bear it out. */
 export function readSurroundings(failure: Failure): Reading | undefined {
-  return READERS[failure.complaint.kind](failure);
+  const seen = findSeenFull(failure);
+  return seen ? certain(seen) : READERS[failure.complaint.kind](failure);
+}
+
+/** The cause for each memory volume of this container that was seen full, with where it is mounted. */
+export function listSeenFull({ who, setup, fullVolumes = [] }: Omit<Failure, "complaint">): SeenFull[] {
+  return fullVolumes.flatMap(({ name, stayedFull }) => {
+    if (name === SHM) return setup.hasDefaultShm ? { path: SHM, stayedFull, cause: causes.shmFull(who) } : [];
+    return setup.mounts
+      .filter(({ volume, isReadOnly }) => volume === name && !isReadOnly)
+      .map((mount) => ({ path: mount.path, stayedFull, cause: fullMount(who, mount) }));
+  });
+}
+
+/** A complaint that names a path is about that path, whatever else was full. */
+function findSeenFull(failure: Failure): Finding | undefined {
+  const { kind } = failure.complaint;
+  if (kind !== "no-space" && kind !== "bus-error" && kind !== "shm-full") return undefined;
+  const { path, mount } = locate(failure);
+  const isPinned = path && (mount || isPlaced(failure));
+  const place = kind === "shm-full" ? SHM : isPinned && (mount?.path ?? (isWithin(path, SHM) ? SHM : path));
+  const seen = listSeenFull(failure).filter((each) => !place || each.path === place);
+  return (seen.find(({ stayedFull }) => stayedFull) ?? seen[0])?.cause;
 }
 
 /** Where the complaint's path lies. A relative one is taken to start at the workingDir. */

@@ -105,7 +105,9 @@ function advisePod(
   });
   const turns = sized.filter(({ isInTurn }) => isInTurn).map(({ final }) => final);
   // A setting for the whole task would replace its steps' own, and give each of them the GPU of any.
-  const mayShare = !containers.some((totals) => hasTrait(totals, "in-turn") && hasTrait(totals, "other-resources"));
+  const mayShare = !containers.some(
+    (totals) => hasTrait(totals, "in-turn") && (hasTrait(totals, "other-resources") || totals.diskLimitBytes > 0),
+  );
 
   return rows.map(({ totals, ...key }, index): StepAdvice => {
     const { memory, cpu, final, isInTurn } = sized[index] as (typeof sized)[number];

@@ -1,11 +1,10 @@
-import type { ContainerUsage, PodUsage } from "../../proto/usage.ts";
-import { parseSize } from "../base/units.ts";
-import { diskLimitToSet, EPHEMERAL_STORAGE, NEAR_DISK_SHARE } from "../model/disk.ts";
+import { diskLimitToSet, NEAR_DISK_SHARE } from "../model/disk.ts";
 import { roundBytes } from "../model/memory.ts";
 import { fitPod, type NamespaceBounds, noBounds } from "./admission.ts";
+import { pickCarrier } from "./disk-totals.ts";
 import type { Sizes } from "./formula.ts";
 import { podTotal } from "./pod-total.ts";
-import { hasTrait, type PodLayout } from "./setting.ts";
+import { hasTrait } from "./setting.ts";
 import type { Suggestion } from "./size-pod.ts";
 import type { Figure, UsageTotals } from "./totals.ts";
 
@@ -15,46 +14,8 @@ import type { Figure, UsageTotals } from "./totals.ts";
  */
 
 const HEADROOM = 1.2;
-/** A smaller peak is not worth a first request. Argo's executor alone takes nearly this much. */
+/** A smaller peak is not worth a first request. An engine's own files can take nearly this much. */
 export const NOTABLE_DISK_BYTES = 128 * 2 ** 20;
-/** A managed node may keep over half of its disk for itself, and a request for more than the rest is never scheduled. */
-const NODE_SHARE = 1 / 3;
-
-type DiskTotals = Pick<UsageTotals, Extract<Figure, `disk${string}`>>;
-
-export function toDiskTotals(
-  { pod, node, succeeded }: PodUsage,
-  { name, otherResources }: ContainerUsage,
-  layout: PodLayout,
-): DiskTotals {
-  const { diskPeakBytes = 0, diskEviction, lowerBounds } = pod;
-  const [diskRequestBytes = 0, diskLimitBytes = 0] = [otherResources?.requests, otherResources?.limits].map((sizes) =>
-    parseSize(sizes?.[EPHEMERAL_STORAGE] ?? ""),
-  );
-  const hasLimit = ({ otherResources }: ContainerUsage): boolean => !!otherResources?.limits[EPHEMERAL_STORAGE];
-  const atFault =
-    diskEviction?.cause === "pod-disk-limit"
-      ? pickCarrier(layout.containers, ({ role }) => role === "init", hasLimit)?.name
-      : diskEviction?.cause === "container-disk-limit" && diskEviction.name;
-  return {
-    ...{ diskPeakBytes, diskRequestBytes, diskLimitBytes },
-    diskWholeBytes: succeeded && !lowerBounds?.includes("diskPeakBytes") ? diskPeakBytes : 0,
-    diskEvictedRuns: Number(!!diskEviction),
-    diskHitBytes: atFault === name ? diskLimitBytes : 0,
-    diskPodLimitBytes: pod.diskLimitBytes ?? 0,
-    diskRoomBytes: Math.floor(NODE_SHARE * (node?.diskBytes ?? 0)),
-  };
-}
-
-/** The volumes belong to the whole pod, so one container is sized for them: one that has a limit, if any has. */
-function pickCarrier<Container extends object>(
-  containers: Container[],
-  isInit: (container: Container) => boolean,
-  hasLimit: (container: Container) => boolean,
-): Container | undefined {
-  const working = containers.filter((each) => !isInit(each));
-  return working.find(hasLimit) ?? containers.find(hasLimit) ?? working[0];
-}
 
 export function presentDisk({ diskRequestBytes, diskLimitBytes }: UsageTotals): Sizes {
   return { request: diskRequestBytes, ...(diskLimitBytes > 0 && { limit: diskLimitBytes }) };

@@ -1,5 +1,6 @@
 import { TIES } from "../../proto/snapshot.ts";
 import type { ContainerUsage, PodUsage, Resources } from "../../proto/usage.ts";
+import { EPHEMERAL_STORAGE } from "../model/disk.ts";
 
 /** What a container's pod and node mean for its sizes, as numbers that can be stored beside its figures. */
 
@@ -32,6 +33,12 @@ export function hasTrait({ traits }: { traits: number }, trait: Trait): boolean 
   return (traits & (1 << TRAITS.indexOf(trait))) !== 0;
 }
 
+/** Ephemeral storage does not count, since totals hold its sizes. */
+function hasOtherResources({ otherResources }: ContainerUsage): boolean {
+  const { requests, limits, claims } = otherResources ?? {};
+  return !!claims?.length || Object.keys({ ...requests, ...limits }).some((name) => name !== EPHEMERAL_STORAGE);
+}
+
 export function describeSetting(pod: PodUsage, container: ContainerUsage, layout: PodLayout): Setting {
   const { containers, podResources, node } = pod;
   const engines = containers.filter((each) => each.role !== "init" && !layout.containers.includes(each));
@@ -51,7 +58,7 @@ export function describeSetting(pod: PodUsage, container: ContainerUsage, layout
     podResources ? "pod-level" : containers.every(declaresNothing) && "best-effort",
     container.ties && "ties-known",
     ...(container.ties ?? []),
-    container.otherResources && "other-resources",
+    hasOtherResources(container) && "other-resources",
   ];
   return {
     roomBytes: room("memoryBytes"),

@@ -1,6 +1,6 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
 import type { StepKey } from "../model/step-key.ts";
-import { toDiskTotals } from "./disk.ts";
+import { toDiskTotals } from "./disk-totals.ts";
 import { describeSetting, type PodLayout } from "./setting.ts";
 import { NEAR_SHARE } from "./shortage.ts";
 

@@ -1058,10 +1058,10 @@ spec:
     - message: stepwarden's Events must give one of its findings as their reason, or StepUsage
       reason: Forbidden
       expression: dyn(object).?reason.orValue('') in ['StepUsage', 'ContainerNotStarted', 'ContainerOOMKilled', 'CpuStarved',
-        'CpuThrottled', 'ExecutorHung', 'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled', 'MemoryNearLimit',
-        'MemoryThrashing', 'NodeUnhealthy', 'PodDeletedWhileRunning', 'PodEvicted', 'PodMetadataMissing',
-        'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost', 'SidecarOutlivesStep',
-        'StartupBlocked', 'StepIdle', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
+        'CpuThrottled', 'DiskNearLimit', 'ExecutorHung', 'ExecutorSkew', 'ImagePullFailed', 'InitContainerOOMKilled',
+        'MemoryNearLimit', 'MemoryThrashing', 'NodeUnhealthy', 'PodDeletedWhileRunning', 'PodEvicted',
+        'PodMetadataMissing', 'ProcessOOMKilled', 'ProgressInvalid', 'ProgressStalled', 'SandboxFailed', 'SandboxLost',
+        'SidecarOutlivesStep', 'StartupBlocked', 'StepIdle', 'StuckTerminating', 'SupersededAttempt', 'VolumeStuck']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -7,6 +7,7 @@ import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
 import { advice } from "./advice/index.ts";
 import { argoPeer } from "./argo-peer.ts";
+import { disk } from "./disk.ts";
 import { describeFigure, type Figure } from "./figures.ts";
 import { finishedPods } from "./finished-pods.ts";
 import { firstChange } from "./first-change.ts";
@@ -41,6 +42,7 @@ const GROUPS: Record<string, Section>[] = [
   { advice },
   { "short-lived": shortLived },
   { "kept-logs": keptLogs },
+  { disk },
   { "recorder-memory": recorderMemory },
   RAISE_SECTIONS,
   { "raise-crowded": crowded },

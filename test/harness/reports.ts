@@ -63,8 +63,12 @@ export class Reports {
 
   /** Waits for a finished step's usage, and gives that of one container. */
   async usageOf(pod: Json, container = "main"): Promise<Json> {
+    return (await this.podUsageOf(pod)).containers.find(({ name }: Json) => name === container);
+  }
+
+  async podUsageOf(pod: Json): Promise<Json> {
     const { metadata } = await this.api.waitFor(pod, ({ metadata }) => metadata.annotations?.[USAGE_ANNOTATION]);
-    return JSON.parse(metadata.annotations[USAGE_ANNOTATION]).containers.find(({ name }: Json) => name === container);
+    return JSON.parse(metadata.annotations[USAGE_ANNOTATION]);
   }
 
   /** The agent's Events of findings and decisions on an object, by its UID where it has one. `component` picks another source, as `kubelet`. */

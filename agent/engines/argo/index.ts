@@ -41,6 +41,7 @@ export const argo: Engine = {
   losesTrackOnDeletion: ({ argo }) => argo?.template === "containerSet",
   needsHold: ({ argo }) => argo?.template === "containerSet" && !survivesContainerSetDeletion(argo),
   ownFiles: ({ containers }) => (containers.some(({ name }) => name === "init") ? EXECUTOR_COPY : undefined),
+  ownVolumes: /^(var-run-argo|tmp-dir-argo|argo-staging)$/,
   helperMemoryFix:
     "It is Argo's executor, so set that in podSpecPatch or in the controller's executor.resources. It holds a step's result and output parameters in memory, so a step that prints less needs less.",
   executorOf: ({ argo }) => argo?.executor,

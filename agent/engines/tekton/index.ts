@@ -68,6 +68,8 @@ export const tekton: Engine = {
 
   withholdsStart: ({ tekton }) => tekton?.ready === false,
   runsContainersInTurn: true,
+  // Tekton adds /workspace and /tekton/home too, but for the step's files.
+  ownVolumes: /^tekton-(creds-init-home|internal-(?!workspace$|home$))/,
   rules: [supersededAttempt],
   knowsRoles: true,
   ownContainers: { init: new RegExp(`^(${OWN_CONTAINERS.join("|")})$`) },

@@ -4,6 +4,7 @@ import type { ContainerSnapshot, Owner, PodSnapshot, Role } from "../../../proto
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { claims, type EngineBehaviour } from "../engine.ts";
+import { findDiskLimits } from "./disk-limits.ts";
 import { failedPull } from "./failed-pull.ts";
 import { kubeletEviction } from "./kubelet-eviction.ts";
 import { containerObstacle } from "./obstacles.ts";
@@ -59,6 +60,7 @@ export function toSnapshot(pod: V1Pod, engines: readonly EngineBehaviour[]): Pod
     restartsAll: condition("AllContainersRestarting")?.status === "True" || restartsAll(pod, statuses) || undefined,
     eviction: status.reason === "Evicted" ? kubeletEviction(status.message) : undefined,
     hasDiskLimit: hasDiskLimit(pod) || undefined,
+    diskLimits: findDiskLimits(pod),
     keep: isKept(metadata.annotations?.[KEEP_ANNOTATION] ?? metadata.labels?.[KEEP_ANNOTATION]),
     keepLogs: keepsLogs(metadata.annotations?.[KEEP_LOGS_ANNOTATION]),
     containers: [

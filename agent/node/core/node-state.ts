@@ -138,6 +138,12 @@ function restore(catalog: Catalog, pod: PodSnapshot, checkpoint: PodCheckpoint |
   state.decision = checkpoint.decision;
   if (checkpoint.oomKills) state.facts.oomKills = { value: checkpoint.oomKills, at: now, since: now };
   if (checkpoint.usageSoFar) state.facts.usageSoFar = { value: checkpoint.usageSoFar, at: now, since: now };
+  if (checkpoint.disk) {
+    const { peak } = checkpoint.disk;
+    // It may have peaked while no agent ran.
+    const seen = peak && !checkpoint.hasReportedUsage && { peak: { ...peak, isLowerBound: true as const } };
+    state.facts.disk = { value: { ...checkpoint.disk, ...seen }, at: now, since: now };
+  }
   if (checkpoint.resizes) {
     // The pod itself shows whether a request that was under way has arrived.
     const entries = Object.entries(checkpoint.resizes).map(([name, resize]) => [

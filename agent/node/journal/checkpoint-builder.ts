@@ -47,6 +47,7 @@ export class CheckpointBuilder {
         if (pod && entry.name === "progress") pod.progress = entry.value;
         if (pod && entry.name === "oomKills") pod.oomKills = structuredClone(entry.value);
         if (pod && entry.name === "usageSoFar") pod.usageSoFar = entry.value;
+        if (pod && entry.name === "disk" && !pod.hasReportedUsage) pod.disk = entry.value;
         if (pod && entry.name === "resizes") pod.resizes = entry.value;
         break;
       case "found":
@@ -106,10 +107,12 @@ export class CheckpointBuilder {
   }
 }
 
-/** A node can keep thousands of finished pods. Only an OOM finding's words still need the figures. */
+/** A node can keep thousands of finished pods. Only a finding's words still need the figures. */
 function noteUsageReported(pod: PodCheckpoint): void {
   pod.hasReportedUsage = true;
-  if (pod.findings.length === 0) pod.usageSoFar = undefined;
+  if (pod.findings.length > 0) return;
+  pod.usageSoFar = undefined;
+  delete pod.disk;
 }
 
 function noteFinding(pod: PodCheckpoint, { kind, finding }: Exclude<Conclusion, { kind: "decided" }>): void {

@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Api, eventually, type Json, loadAgentImage, ref, type Scene } from "../../harness/index.ts";
+import { kubeconfig } from "../../harness/node/pki.ts";
 import { installHistoryCrds, listRecords } from "../../harness/recorder.ts";
 
 export const deployDir = resolve(import.meta.dir, "../../../deploy");
@@ -76,20 +77,36 @@ export class Release {
 
   /** The API with a token of one of the release's accounts that is bound to no pod. */
   async as(account: string): Promise<Api> {
+    return this.t.api.as(await this.tokenOf(account));
+  }
+
+  private async tokenOf(account: string): Promise<string> {
     const { api } = this.t;
     const request = { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest", spec: {} };
-    return api.as((await api.request("POST", api.path(ref("ServiceAccount", account), "token"), request)).status.token);
+    return (await api.request("POST", api.path(ref("ServiceAccount", account), "token"), request)).status.token;
   }
 
   /** The API as a user who has one of Kubernetes' own roles in the test's namespace. */
   async userWith(role: string): Promise<Api> {
+    await this.bind(role);
+    const user = await this.as(role);
+    await eventually(() => listRecords(user), { what: `${role} to read records` });
+    return user;
+  }
+
+  /** The path of a kubeconfig of such a user. */
+  async kubeconfigWith(role: string): Promise<string> {
+    const path = join(this.t.dir, `${role}.kubeconfig`);
+    await this.bind(role);
+    await writeFile(path, kubeconfig(this.t.cluster.dir, { token: await this.tokenOf(role) }));
+    return path;
+  }
+
+  private async bind(role: string): Promise<void> {
     const { api, namespace } = this.t;
     await api.create(ref("ServiceAccount", role));
     const subjects = [{ kind: "ServiceAccount", name: role, namespace }];
     await api.create({ ...ref("RoleBinding", role), roleRef: { kind: "ClusterRole", name: role }, subjects });
-    const user = await this.as(role);
-    await eventually(() => listRecords(user), { what: `${role} to read records` });
-    return user;
   }
 
   /** The agent's calls that the server refused for want of a right, or by a policy. */

@@ -20,6 +20,17 @@ clusterTest("a pod that the kubelet evicts for its disk is told why, even if it 
   expect((await t.waitForFinding(loud, "PodEvicted", patience)).summary).toContain(
     '"small" grew past its sizeLimit of 10Mi',
   );
+  for (const [pod, volume] of [
+    [quiet, "scratch"],
+    [loud, "small"],
+  ]) {
+    const found = agent.logs("found").filter(({ uid }) => uid === pod.metadata.uid);
+    expect(found.map(({ reason }) => reason)).toEqual(["DiskNearLimit", "PodEvicted"]);
+    expect((await t.report(pod)).message).toContain(
+      `peaked at 30Mi (30Mi in volume "${volume}"; the writable layer is not counted)`,
+    );
+    expect((await t.podUsageOf(pod)).pod.diskEviction.limit).toBe("10Mi");
+  }
   const { status } = await t.api.get(quiet);
   expect((await t.report(quiet)).message.includes("its work may be incomplete")).toBe(status.phase === "Succeeded");
   expect(await t.reasons(loud)).toEqual(["PodEvicted"]);

@@ -205,3 +205,27 @@ test("a restart that cannot start still shows the failure before it", async () =
     steps: [{ log: ["no such table"] }],
   });
 });
+
+const TWO_VOLUMES = {
+  volumeMounts: ["v", "w"].map((name) => ({ name, mountPath: `/${name}` })),
+  spec: { volumes: ["v", "w"].map((name) => ({ name, ...MEMORY })) },
+};
+const NO_SPACE = "cat: write error: No space left on device";
+
+// biome-ignore format: one case a line.
+test.each([
+  [NO_SPACE, TWO_VOLUMES, { name: "w" }, "DiskFull", '"w" is full'],
+  [NO_SPACE, { ...TWO_VOLUMES, ...SHM_USER }, { name: "w" }, "DiskFull", '"w" is full'],
+  [NO_SPACE, mounted("/s", MEMORY), { name: "/dev/shm" }, "SharedMemoryFull", "64Mi"],
+  ["", { code: 135 }, { name: "/dev/shm" }, "SharedMemoryFull", "64Mi"],
+  ["", {}, { name: "/dev/shm", stayedFull: true }, "SharedMemoryFull", "64Mi"],
+  ["write /v/a: no space left on device", TWO_VOLUMES, { name: "w", stayedFull: true }, "DiskFull", '"v" is full'],
+  ["KeyError: 'id'", TWO_VOLUMES, { name: "w", stayedFull: true }, "ContainerFailed", ""],
+  ["", {}, { name: "/dev/shm" }, "ContainerFailed", ""],
+  [NO_SPACE, {}, { name: "another-containers", stayedFull: true }, "ContainerFailed", ""],
+])("what an agent saw full is weighed with the log %j", async (log, options, full, reason, summary) => {
+  const objects = failing(log, options);
+  const usage = { version: 1, containers: [], template: "p", step: "p", pod: { fullVolumes: [{ bytes: 1, ...full }] } };
+  objects.pods[0].metadata = { ...WATCHED, annotations: { "stepwarden/usage": JSON.stringify(usage) } };
+  expect((await ask("pod/p", objects)).cause).toMatchObject(cause(reason, summary));
+});

@@ -5,6 +5,8 @@ import { isTerminal } from "../../../model/pod.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { UsageWriter } from "../../sinks/usage-writer.ts";
 import { containerRuns } from "../cgroups/container-runs.ts";
+import type { DiskReader } from "../disk/disk-reader.ts";
+import { withDisk } from "../disk/summary.ts";
 import { mayHideEviction } from "../events/events-probe.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import type { CounterReader } from "./counters.ts";
@@ -31,6 +33,7 @@ export class UsageReader implements Reader {
   constructor(
     private readonly context: SourceContext,
     private readonly counters: CounterReader,
+    private readonly disk?: DiskReader,
   ) {
     this.writer = new UsageWriter(context.sinks);
     this.poller = new Poller(context.sinks.clock, {
@@ -146,6 +149,7 @@ export class UsageReader implements Reader {
     if (!this.read(measured.sampler, measured.state.pod, isFull)) return false;
     measured.notifyChanges();
     measured.notifyPace();
+    this.disk?.noteSample(measured.state, measured.sampler);
     return true;
   }
 
@@ -182,8 +186,9 @@ export class UsageReader implements Reader {
     const report = (): void => {
       this.endings.get(report)?.();
       this.endings.delete(report);
-      const usage = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo, node);
-      if (!usage) return;
+      const summary = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo, node);
+      if (!summary) return;
+      const usage = withDisk(summary, state, this.disk?.resultOf(state));
       usage.nodeType = this.context.nodeType?.();
       this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
       this.writer.write(state, usage);

@@ -15,9 +15,14 @@ export type FileState =
 /** A folder on the way to the file, before `next` is looked up in it. `handle` is a path that lasts for the call. */
 export type OnFolder = (handle: string, next: string, depth: number) => void;
 
-/** The names that lead from the kubelet's `pods` folder to a file in an emptyDir. */
+/** The names that lead from the kubelet's `pods` folder to the one that holds a pod's emptyDirs. */
+export function emptyDirsOf(uid: string): string[] {
+  return [uid, "volumes", "kubernetes.io~empty-dir"];
+}
+
+/** The same, to a file in an emptyDir. */
 export function namesOf(uid: string, { volume, path }: VolumePath): string[] {
-  return [uid, "volumes", "kubernetes.io~empty-dir", volume, ...path];
+  return [...emptyDirsOf(uid), volume, ...path];
 }
 
 /**

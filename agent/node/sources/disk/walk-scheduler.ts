@@ -1,0 +1,164 @@
+import { Alarm, type Clock, SECOND } from "../../../base/clock.ts";
+import { FAST_MS } from "../usage/pod-sampler.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import type { NodeDisk } from "./node-disk.ts";
+import type { PodWalker } from "./pod-walker.ts";
+import type { Walk } from "./walk.ts";
+
+const MI = 2 ** 20;
+/** Walks keep the event loop for this long, and then leave it for as long. */
+const SLICE_MS = 2;
+/** After a change, the disk is read often for the first span, and any move of it is put down to that pod for the second. */
+const [FAST_FOR_MS, SUSPECT_FOR_MS] = [3 * SECOND, 10 * SECOND];
+/** At each tick, this many other pods' cgroups are asked whether they have written. */
+const MOST_POLLS = 32;
+/** `fallocate` shows in no cgroup. So one more pod is walked on chance, and one for each such move of the disk. */
+const [CHANCE_BYTES, MOST_CHANCES] = [32 * MI, 8];
+
+export interface ScheduledPod {
+  walker: PodWalker;
+  meter: DiskMeter;
+  /** Whether its cgroup suggests that it has written since this was last true. */
+  hasWritten(): boolean;
+  onWalked(): void;
+  onFault(error: unknown): void;
+}
+
+/** Decides which pods to walk, from what the disk and their cgroups tell, and walks them in slices. */
+export class WalkScheduler {
+  /** The one that was polled longest ago comes first. */
+  private readonly pods = new Set<ScheduledPod>();
+  /** Those that wait for a slice, and those that are to be walked again once their walk has ended. */
+  private queue: ScheduledPod[] = [];
+  private readonly owed = new Set<ScheduledPod>();
+  private readonly ticks: Alarm;
+  private readonly slices: Alarm;
+  private walk: ((root: string) => Walk) | undefined;
+  private loading: Promise<void> | undefined;
+  private searchedAt = -Infinity;
+  private crowd = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    readonly disk: NodeDisk,
+    private readonly onUnable: (error: unknown) => void,
+  ) {
+    this.ticks = new Alarm(clock, () => this.tick());
+    this.slices = new Alarm(clock, () => this.slice());
+  }
+
+  /** Resolves once walks can begin. An agent that has seen no step does not hold their code. */
+  load(): Promise<void> {
+    this.loading ??= import("./walk.ts").then(({ Walk }) => {
+      this.walk = (root) => new Walk(root);
+      this.slices.by(this.clock.now());
+    }, this.onUnable);
+    return this.loading;
+  }
+
+  add(pod: ScheduledPod): void {
+    void this.load();
+    this.pods.add(pod);
+    this.scheduleTick(SECOND);
+  }
+
+  /** Walks it at once, even if it rests, since a container's end may be the last chance. */
+  hurry(pod: ScheduledPod): void {
+    pod.walker.changedAt = this.clock.now();
+    this.owed.add(pod);
+    this.enqueue(pod);
+    this.scheduleTick(FAST_MS);
+  }
+
+  remove(pod: ScheduledPod): void {
+    if (this.owed.delete(pod) || this.queue.includes(pod)) {
+      this.disk.read();
+      pod.walker.end(this.clock.now(), 0);
+      pod.walker.doubtRest();
+    }
+    this.pods.delete(pod);
+    this.queue = this.queue.filter((other) => other !== pod);
+    if (this.pods.size > 0) return;
+    this.ticks.set(Infinity);
+    this.slices.set(Infinity);
+  }
+
+  /** Ticks fall on the grid of the cgroups' polls, and share their wake-ups. */
+  private scheduleTick(gridMs: number): void {
+    this.ticks.by((Math.floor(this.clock.now() / gridMs + 0.1) + 1) * gridMs);
+  }
+
+  private tick(): void {
+    const now = this.clock.now();
+    const movedBytes = this.disk.read();
+    const others: ScheduledPod[] = [];
+    let changedAt = -Infinity;
+    this.crowd = 0;
+    for (const pod of this.pods) {
+      const { walker, meter } = pod;
+      const isSuspect = now - walker.changedAt < SUSPECT_FOR_MS + Math.max(0, walker.restsUntil - walker.walkedAt);
+      changedAt = Math.max(changedAt, walker.changedAt);
+      this.crowd += Number(isSuspect);
+      walker.noteDisk();
+      if (walker.unseenBytes < meter.stepBytes) {
+        if (now - walker.walkedAt >= FAST_MS / 2) meter.noteSteady();
+      } else if (!walker.isWalking && now >= walker.restsUntil) {
+        if (isSuspect) this.enqueue(pod);
+        else others.push(pod);
+      }
+    }
+    if (others.length > 0 && now - this.searchedAt > SECOND - FAST_MS / 2) this.search(others, movedBytes);
+    this.scheduleTick(now - changedAt < FAST_FOR_MS ? FAST_MS : SECOND);
+  }
+
+  /** Looks for the writer among pods that have been quiet. */
+  private search(pods: ScheduledPod[], movedBytes: number): void {
+    this.searchedAt = this.clock.now();
+    for (const pod of pods.slice(0, Math.min(MOST_POLLS, 2 + movedBytes / (MI / 4)))) {
+      this.pods.delete(pod);
+      this.pods.add(pod);
+      if (pod.hasWritten()) this.enqueue(pod);
+    }
+    const overdue = pods
+      .filter(({ walker, meter }) => walker.unseenBytes >= 8 * meter.stepBytes)
+      .sort((a, b) => a.walker.walkedAt - b.walker.walkedAt);
+    for (const pod of overdue.slice(0, Math.min(MOST_CHANCES, 1 + movedBytes / CHANCE_BYTES))) this.enqueue(pod);
+  }
+
+  /** Most walks take a fraction of a slice, so a new one goes ahead of any that has outlasted one. */
+  private enqueue(pod: ScheduledPod): void {
+    if (!this.queue.includes(pod)) this.queue.unshift(pod);
+    this.slices.by(this.clock.now());
+  }
+
+  private slice(): void {
+    const { walk, clock } = this;
+    if (!walk) return;
+    const until = performance.now() + SLICE_MS;
+    this.disk.read();
+    while (this.queue.length > 0 && performance.now() < until) {
+      const pod = this.queue.shift() as ScheduledPod;
+      try {
+        if (this.advance(pod, walk, until)) this.queue.push(pod);
+      } catch (error) {
+        pod.onFault(error);
+      }
+    }
+    if (this.queue.length > 0) this.slices.by(clock.now() + SLICE_MS);
+  }
+
+  /** Returns whether it needs another slice. */
+  private advance(pod: ScheduledPod, walk: (root: string) => Walk, until: number): boolean {
+    const { walker } = pod;
+    if (!walker.isWalking) {
+      this.owed.delete(pod);
+      walker.begin(this.clock.now(), walk);
+    }
+    // Any entry may have to come from a slow disk, so the time is read after each.
+    while (walker.step()) if (performance.now() >= until) return true;
+    walker.end(this.clock.now(), this.crowd);
+    if (walker.changedAt === this.clock.now()) this.scheduleTick(FAST_MS);
+    pod.onWalked();
+    return this.owed.has(pod);
+  }
+}
