@@ -10,7 +10,7 @@ const read = (file) => readFileSync(join(root, file), "utf8");
 /** Each may import only from those before it. */
 const layers = [
   "proto/",
-  ...["base", "model", "sizing", "rules", "engines", "runs", "config", "kube", "cluster"].map(
+  ...["base", "model", "sizing", "rules", "engines", "runs", "manifests", "config", "kube", "cluster"].map(
     (name) => `agent/${name}/`,
   ),
   ...["core", "sinks", "sources", "actions", "engines"].map((name) => `agent/node/${name}/`),
@@ -22,7 +22,7 @@ const layers = [
   "agent/cli/",
   "agent/main.ts",
 ];
-const PURE = ["model", "sizing", "rules", "engines", "runs", "node/core"];
+const PURE = ["model", "sizing", "rules", "engines", "runs", "manifests", "node/core"];
 const layerOf = (file) => layers.findIndex((path) => file.startsWith(path));
 const sources = ["proto/**/*.ts", "agent/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
 const importsOf = (file) =>

@@ -16,6 +16,8 @@ import { readStepPods, type StepPod } from "./step-pods.ts";
 
 export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFigures" | "otherResources"> {
   allTotals: KeyedTotals[];
+  /** By `stepKeyId`, the runs that succeeded. The totals count pods, of which one run can have many. */
+  goodRuns?: ReadonlyMap<string, number>;
   warnings: string[];
 }
 
@@ -34,7 +36,8 @@ export async function readFromCluster(
     readFromHistory(cluster, name, sinceMs),
   ]);
   const selected = labelSelector ? await selectRuns(cluster, labelSelector) : undefined;
-  const { allTotals } = history;
+  const { allTotals, goodRuns } = history;
+  const counted = new Set<string>();
   const picked = selected ? new Set<string>() : history.picked;
   warnings.push(...history.warnings, ...(selected?.warnings ?? []));
   if (pods.length + allTotals.size === 0) return { allTotals: [], warnings };
@@ -50,6 +53,9 @@ export async function readFromCluster(
     if (isPicked) picked.add(stepKeyId(key));
     const { usage, beganMs } = pod;
     if (typeof usage === "string" || beganMs < sinceMs || isRecorded(pod, key)) continue;
+    const run = stepKeyId(key) + (usage.run?.name ?? (usage.parent ?? usage.owner)?.uid ?? pod.name);
+    if (usage.succeeded && !counted.has(run)) goodRuns.set(stepKeyId(key), (goodRuns.get(stepKeyId(key)) ?? 0) + 1);
+    if (usage.succeeded) counted.add(run);
     const layout = findPodLayout(usage);
     for (const container of layout.containers) {
       addTotals(allTotals, { ...key, container: container.name, totals: toTotals(usage, container, beganMs, layout) });
@@ -57,6 +63,7 @@ export async function readFromCluster(
   }
   return {
     allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row)) || selected?.hasTemplate(row)),
+    goodRuns,
     bounds: admission.bounds,
     withoutFigures: countWithoutFigures(pods, owners.templates),
     otherResources: collectOtherResources(pods, owners.templates),

@@ -1,5 +1,5 @@
 import { RUN_LABEL } from "../../../proto/history.ts";
-import { SECOND } from "../../base/clock.ts";
+import { DAY, SECOND } from "../../base/clock.ts";
 import { msOf } from "../../base/time.ts";
 import { KINDS } from "../../engines/catalog.ts";
 import { readerFor } from "../../engines/readers.ts";
@@ -18,6 +18,8 @@ export interface HistoryReading {
   allTotals: Map<string, KeyedTotals>;
   /** The steps that the name means, by `stepKeyId`. */
   picked: Set<string>;
+  /** By `stepKeyId`, how many runs of its template succeeded. */
+  goodRuns: Map<string, number>;
   warnings: string[];
   /** Resolves to a test of whether one of these pods is in the totals already. */
   findRecorded(pods: StepPod[]): Promise<(pod: StepPod, key: StepKey) => boolean>;
@@ -32,13 +34,19 @@ export async function readFromHistory(
   const history = new HistoryReader(cluster);
   const allTotals = new Map<string, KeyedTotals>();
   const picked = new Set<string>();
+  const goodRuns = new Map<string, number>();
   const recordedMs = new Map<string, number>();
   const bare = name && parseReference(name).name;
   const runs = bare ? await history.find(withLabel(RUN_LABEL, bare)) : [];
   const names = new Set([name, bare, ...runs.map(({ summary }) => summary.template)]);
-  const reach = await history.eachTemplate((namespace, summary, { steps, figures }) => {
+  const reach = await history.eachTemplate((namespace, summary, { days, steps, figures }) => {
+    const good = days.reduce(
+      (sum, { day, runs, failed }) => sum + (Date.parse(day) + DAY > sinceMs ? runs - failed : 0),
+      0,
+    );
     for (const { step, template = summary.template, containers } of steps) {
       const key = { namespace, template, step };
+      goodRuns.set(stepKeyId(key), (goodRuns.get(stepKeyId(key)) ?? 0) + good);
       if (containers.length > 0) recordedMs.set(stepKeyId(key), msOf(summary.recordedAt) ?? 0);
       if (name === undefined || [template, step, ...summary.aliases].some((each) => names.has(each)))
         picked.add(stepKeyId(key));
@@ -52,7 +60,7 @@ export async function readFromHistory(
   });
   const gaps = reach ? findGaps(reach, sinceMs, cluster.api.serverTime) : [];
   return {
-    ...{ allTotals, picked, warnings: [...history.warnings, ...summarizeGaps(gaps)] },
+    ...{ allTotals, picked, goodRuns, warnings: [...history.warnings, ...summarizeGaps(gaps)] },
     async findRecorded(pods) {
       const unfinished = recordedMs.size > 0 ? await listUnfinished(cluster, pods) : new Set();
       return ({ namespace, parent, owner, seenMs }, key) =>

@@ -4,7 +4,7 @@ import { EPHEMERAL_STORAGE } from "../../model/disk.ts";
 import { type NamespaceBounds, noBounds } from "../../sizing/admission.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 
-const LIMIT_RANGES = { apiVersion: "v1", plural: "limitranges" };
+export const LIMIT_RANGES = { apiVersion: "v1", plural: "limitranges" };
 const QUOTAS = { apiVersion: "v1", plural: "resourcequotas" };
 const RESOURCES = [
   ["memory", "memory"],

@@ -1,4 +1,5 @@
 import type { Suite } from "../case.ts";
+import { adviceFile } from "./advice-file.ts";
 import { causes } from "./causes/index.ts";
 import { containerSets } from "./container-sets.ts";
 import { executorOom } from "./executor-oom.ts";
@@ -39,6 +40,7 @@ export const argo: Suite = {
     ...findings,
     ...failCases,
     sizing,
+    adviceFile,
     raise,
     noHarm,
   ],

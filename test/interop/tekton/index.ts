@@ -1,4 +1,5 @@
 import type { Suite } from "../case.ts";
+import { adviceFile } from "./advice-file.ts";
 import { causes } from "./causes.ts";
 import { findings } from "./findings.ts";
 import { history } from "./history.ts";
@@ -22,6 +23,7 @@ export const tekton: Suite = {
     nightly,
     keptLogs,
     sizing,
+    adviceFile,
     raise,
     noHarm,
   ],
