@@ -31,6 +31,7 @@ export default command({
     wait: { help: "answer once the run has ended or is stuck" },
     watch: { short: "w", help: "answer at each change, until the run has ended" },
     tail: { value: "N", default: `${TAIL_LINES}`, help: `how many of a log's last lines to show, up to ${MOST_LINES}` },
+    time: { help: "draw where its time went, step by step and phase by phase" },
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
     json: JSON_OUTPUT,
   },
@@ -48,7 +49,11 @@ export default command({
     if (flags.wait && flags.watch) throw new UserError("give --wait or --watch, not both");
     const named = flags.selector ? [] : parseTargets(args, engines);
     const tailLines = parseTail(flags.tail);
-    const cluster = Object.assign(await openCluster(flags, engines), { tailLines });
+    const cluster = Object.assign(await openCluster(flags, engines), {
+      tailLines,
+      timesEveryStep: flags.time || flags.json,
+    });
+    const timeLines = flags.time ? (await import("./view/time.ts")).timeLines : undefined;
     const targets = flags.selector ? await selectTargets(cluster, args, flags.selector) : named;
     if (flags["exit-code"]) finishWithoutReader();
     const isList = flags.json && !flags.watch && (targets.length > 1 || !!flags.selector);
@@ -56,7 +61,11 @@ export default command({
     const show = (answer: Answer): void => {
       warn(answer.warnings.filter((warning) => !items.at(-1)?.warnings.includes(warning)));
       if (!flags.json)
-        print([...(items.length > 0 ? [""] : []), ...explainLines(answer, Terminal.of(), cluster.api.serverTime)]);
+        print([
+          ...(items.length > 0 ? [""] : []),
+          ...explainLines(answer, Terminal.of(), cluster.api.serverTime),
+          ...(timeLines?.(answer, Terminal.of()) ?? []),
+        ]);
       else if (!isList) print([toJson(answer, flags.watch ? undefined : 2)]);
       items.splice(isList ? items.length : 0, 1, answer);
     };

@@ -49,6 +49,8 @@ export class ClusterReader {
   onListing?: (resource: Resource, count?: number) => void;
   /** How many of a log's last lines to keep, if not the usual number. */
   tailLines?: number;
+  /** Every step's phases are wanted, and not only those of the pods that were slowest to start. */
+  timesEveryStep?: boolean;
   private readonly served = new Map<string, Promise<boolean>>();
   /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
   readonly snapshotOf: ReturnType<typeof snapshotsWith>;

@@ -56,5 +56,10 @@ async function explainLive(
   warnings.push(...(await Promise.all([first, ...troubled].map((each) => fillDetails(fill, each)))).flat());
   const judgement = judgeNow();
   const answer = toExplanation(fill.index, id, judgement, cluster.api.serverTime);
-  return { answer: { ...answer, warnings: [...answer.warnings, ...warnings] }, evidence: judgement.evidence, template };
+  return {
+    answer: { ...answer, warnings: [...answer.warnings, ...warnings] },
+    evidence: judgement.evidence,
+    template,
+    timesEveryStep: cluster.timesEveryStep,
+  };
 }

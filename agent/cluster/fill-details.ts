@@ -7,12 +7,14 @@ import { CLAIM, POD } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import { nodesOfConcern } from "../runs/explanation.ts";
+import { countUnexplained } from "../runs/timing/time-run.ts";
 import type { Judgement } from "../runs/verdict.ts";
 import { ClusterReader } from "./cluster-reader.ts";
 import type { IndexFiller } from "./index-filler.ts";
 import { readLogTail } from "./log-tail.ts";
 
 const MOST_EVENT_LISTS = 3;
+const DELAY_REASONS = ["Pulling", "Pulled", "FailedScheduling"];
 
 /** Logs are read for the first few causes only. */
 const MOST_CAUSES = 3;
@@ -42,6 +44,10 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
     ...(isFew ? [...troubled] : [undefined]).map((name) =>
       fill.events({ kind: POD.name, name, relevantOnly: true }, among(troubled)),
     ),
+    fillDelays(
+      fill,
+      all.filter(({ step }) => step.podName && !troubled.has(step.podName)),
+    ),
     all.some(({ claims }) => claims?.length) && fill.events({ kind: CLAIM }),
     succeeded.size > 0 && fill.events({ kind: POD.name, reason: "Evicted" }, among(succeeded)),
     deleted.size > 0 && fill.events({ source: COMPONENT, reason: USAGE_REASON }, among(deleted)),
@@ -49,6 +55,22 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
       fill.events({ source: COMPONENT, kind: "Node" }, undefined, ofNodes).catch(() => {}),
   ]);
   return warnings;
+}
+
+/** Only Events tell a pull from other delays before a container's start. */
+function fillDelays(fill: IndexFiller, steps: AssessedStep[]): Promise<unknown> {
+  const { timesEveryStep, api } = fill.cluster;
+  if (timesEveryStep && steps.length > MOST_EVENT_LISTS) {
+    const names = new Set(steps.map(({ step }) => step.podName));
+    const isTheirs = (event: CoreV1Event): boolean => names.has(event.involvedObject.name);
+    return Promise.all(DELAY_REASONS.map((reason) => fill.events({ kind: POD.name, reason }, isTheirs)));
+  }
+  const slowest = steps
+    .map((each) => ({ name: each.step.podName ?? "", seconds: countUnexplained(each, api.serverTime) }))
+    .filter(({ name, seconds }) => (timesEveryStep || seconds > 0) && OBJECT_NAME.test(name))
+    .sort((a, b) => b.seconds - a.seconds)
+    .slice(0, MOST_EVENT_LISTS);
+  return Promise.all(slowest.map(({ name }) => fill.events({ kind: POD.name, name, relevantOnly: true })));
 }
 
 async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {

@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Exit } from "./causes/exits.ts";
+import type { Course } from "./course.ts";
 import type { Definition } from "./definition.ts";
 import type { EngineFiles } from "./engine.ts";
 import type { Finding } from "./finding.ts";
@@ -12,6 +13,8 @@ import type { Setup } from "./setup.ts";
 /** One attempt at one step. */
 export interface Step {
   name: string;
+  /** Its stage in the run's course, where the name of its pod will not do. */
+  id?: string;
   phase: "pending" | "running" | "succeeded" | "failed";
   /** Counted from 1, where the step has been tried more than once. */
   attempt?: number;
@@ -67,6 +70,8 @@ export interface Run {
   changedMs?: number;
   /** Why its controller is silent, if no step has been under way for so long. */
   stall?: { cause: Finding; afterMs: number };
+  /** The order of its steps and the waits between them, which no verdict needs. */
+  readCourse?(): Course | undefined;
 }
 
 /** What is kept of a Pod, which is many times larger. */
@@ -78,6 +83,9 @@ export interface RunPod {
   labels: Record<string, string>;
   annotations: Record<string, string>;
   createdMs: number;
+  /** When it got its node, and, while they all are, since when its containers have been ready. */
+  scheduledMs?: number;
+  readyMs?: number;
   /** When a container last started or ended, or a condition last changed. */
   changedMs: number;
   /** The status's message, or that of its `DisruptionTarget`. */
@@ -96,6 +104,8 @@ export interface RunPod {
     {
       startedMs?: number;
       endedMs?: number;
+      /** The run before this one, in a container that restarts. */
+      ranBefore?: [startedMs: number, endedMs: number];
       waitingMessage?: string;
       endMessage?: string;
       restarts: number;

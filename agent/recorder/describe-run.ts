@@ -14,6 +14,7 @@ import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { attemptsSince, readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
+import { retime } from "../runs/timing/recorded.ts";
 import { type Judgement, judge } from "../runs/verdict.ts";
 import type { EvidencePool, Piece } from "./evidence-pool.ts";
 import type { NamedRun } from "./named-runs.ts";
@@ -39,7 +40,7 @@ const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succe
 export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstances): FinishedRun | undefined {
   const { id, key: uid, startedMs = ending.endedMs, endedMs } = ending;
   const object = ending.object && unpackObject(ending.object);
-  const { index, finding, answer: whole } = explain(id, object, pieces, at);
+  const { index, finding, answer: whole } = explain(id, object, pieces, at, ending.wasCutShort ? endedMs : undefined);
   const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
   if (!answer || !isOver(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
@@ -63,14 +64,15 @@ export function describeNamedRun(
 ): FinishedRun | undefined {
   const { id, draft } = run;
   const { index, finding, answer: fresh } = explain(id, undefined, pieces, at);
-  const answer = withEarlierSteps(fresh, draft && readRecordedAnswer(draft));
-  if (!isOver(answer)) return undefined;
-  const newSteps = [...answer.history, ...answer.steps];
-  const firstMs = newSteps.reduce((first, { started }) => Math.min(first, msOf(started) ?? first), run.activeMs);
+  const earlier = draft && readRecordedAnswer(draft);
+  const whole = withEarlierSteps(fresh, earlier);
+  if (!isOver(whole)) return undefined;
+  const attempts = [...whole.history, ...whole.steps];
+  const firstMs = attempts.reduce((first, { started }) => Math.min(first, msOf(started) ?? first), run.activeMs);
   const startedAt = draft?.spec.startedAt ?? formatTime(firstMs);
-  const since = answer.since ?? formatTime(run.activeMs);
-  const seconds = Math.max(0, Math.round((Date.parse(since) - Date.parse(startedAt)) / SECOND));
-  Object.assign(answer, { since, timing: { ...answer.timing, seconds } });
+  const since = whole.since ?? formatTime(run.activeMs);
+  const answer = retime({ ...whole, since }, [fresh, earlier ?? fresh], Date.parse(startedAt), Date.parse(since));
+  const newSteps = [...answer.history, ...answer.steps];
   const names = index.all().pods[0]?.snapshot.names ?? newSteps.find(({ usage }) => usage)?.usage;
   const template = draft?.spec.template ?? names?.template ?? id.kind.name;
   const record: RunRecord = toRunRecord(answer, { uid: "", template, startedAt });
@@ -105,9 +107,10 @@ function explain(
   object: RunObject | undefined,
   pieces: Piece[],
   at: Circumstances,
+  cutShortMs?: number,
 ): { index: RunIndex; finding?: Finding; answer: Answer } {
   const { index, judgement } = judgePieces(id, object, pieces, at);
-  const whole = toExplanation(index, id, judgement, at.nowMs);
+  const whole = toExplanation(index, id, judgement, at.nowMs, cutShortMs);
   const objects = index.all().objects.map((each) => each.object);
   return {
     index,
@@ -131,7 +134,7 @@ function toCutShort(answer: Answer, startedMs: number, endedMs: number): Answer 
   const cause = (verdict === "stuck" || verdict === "failed" ? answer.cause : failure?.cause) ?? deleted;
   return {
     ...{ ...answer, verdict: "failed", trouble: true, cause, since: formatTime(endedMs) },
-    timing: { ...answer.timing, seconds: Math.max(0, Math.round((endedMs - startedMs) / SECOND)) },
+    timing: answer.timing ?? { seconds: Math.max(0, Math.round((endedMs - startedMs) / SECOND)) },
     notes: cause === deleted ? [...(answer.cause ? [answer.cause] : []), ...notes] : [deleted, ...notes],
   };
 }

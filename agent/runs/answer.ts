@@ -50,7 +50,7 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   usage?: PodUsage;
   /** Where its time went, in order and without gaps, from when it could have started. An older record has none. */
   spans?: Span[];
-  /** The name that it shares with the other steps of a loop, a matrix or a parallel Job. */
+  /** The name that it shares with the other steps of a loop, a matrix or the like. */
   fanOut?: string;
 }
 

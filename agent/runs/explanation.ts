@@ -1,6 +1,5 @@
 import { USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
-import { SECOND } from "../base/clock.ts";
 import { EVENTS, NODE_EVENTS_NAMESPACE, PODS } from "../base/resources.ts";
 import { formatTime, timestampOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
@@ -17,30 +16,36 @@ import { stateOf } from "./reported-pods.ts";
 import { fromNodeEvents } from "./reports.ts";
 import type { RunIndex } from "./run-index.ts";
 import { noteStarvation } from "./starvation.ts";
+import { timeRun } from "./timing/time-run.ts";
 import type { Judgement } from "./verdict.ts";
 
-/** All that `explain` says of the run `asked`, whose verdict this is. */
-export function toExplanation(index: RunIndex, asked: RunId, judgement: Judgement, nowMs: number): Answer {
-  const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = withOneFix(index, judgement);
+/** All that `explain` says of the run `asked`, whose verdict this is. A run that was deleted ended at `cutShortMs`. */
+export function toExplanation(
+  index: RunIndex,
+  asked: RunId,
+  judgement: Judgement,
+  nowMs: number,
+  cutShortMs?: number,
+): Answer {
+  const mended = withOneFix(index, judgement);
+  const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = mended;
   const { id, pods, reports } = evidence;
-  const startedMs = evidence.run.startedMs ?? evidence.createdMs;
-  const endedMs = verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs;
+  const endedMs = cutShortMs ?? (verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs);
+  const { timing, timeStep } = timeRun(mended, endedMs);
+  const answerStep = (step: AssessedStep): StepAnswer => ({ ...stepAnswer(index, evidence, step), ...timeStep(step) });
   const states = Map.groupBy(pods, stateOf);
-  const stepAnswers = steps.map((step) => stepAnswer(index, evidence, step));
+  const stepAnswers = steps.map(answerStep);
   return {
     ...{ kind: asked.kind.name, name: asked.name, namespace: asked.namespace, verdict },
     since: timestampOf(sinceMs),
     cause: cause && toFindingAnswer(cause),
-    timing:
-      startedMs && endedMs && !id.kind.starts
-        ? { seconds: Math.max(0, Math.round((endedMs - startedMs) / SECOND)) }
-        : undefined,
+    timing,
     trouble: isTrouble,
     latestRun: id.kind === asked.kind ? undefined : { kind: id.kind.name, name: id.name },
     partOf: partOf(evidence),
     deleted: !evidence.uid && !id.kind.isDeclared && !index.cannotRead(id.kind.resource),
     steps: stepAnswers,
-    history: history.map((step) => stepAnswer(index, evidence, step)),
+    history: history.map(answerStep),
     notes: [...notes.map(toFindingAnswer), ...noteStarvation(stepAnswers)],
     podStates: Object.fromEntries([...states].map(([state, members]) => [state, members.length])),
     unscheduled: (states.get("Pending") ?? []).filter(({ node }) => !node).map(({ snapshot }) => snapshot.name),

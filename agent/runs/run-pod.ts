@@ -32,6 +32,7 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
       {
         startedMs: msOf((state?.running ?? state?.terminated)?.startedAt),
         endedMs: msOf(state?.terminated?.finishedAt),
+        ranBefore: timeRun(lastState?.terminated),
         waitingMessage: state?.waiting?.message,
         endMessage: failureMessage(state?.terminated ?? lastState?.terminated),
         restarts: restartCount,
@@ -54,6 +55,8 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
     labels: metadata.labels ?? {},
     annotations: Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(isKept)),
     createdMs,
+    scheduledMs: trueSince(conditions, "PodScheduled"),
+    readyMs: trueSince(conditions, "ContainersReady"),
     changedMs: Math.max(createdMs, ...changes),
     message: status.message ?? conditions.find(({ type }) => type === "DisruptionTarget")?.message,
     nodeLostMs: nodeLostMsOf(conditions),
@@ -85,6 +88,15 @@ function findImage(spec: V1PodSpec | undefined, name: string): string | undefine
     (each) => each.name === name,
   )?.image;
   return image && cleanImage(image);
+}
+
+function timeRun(run: V1ContainerStateTerminated | undefined): [number, number] | undefined {
+  const [startedMs, endedMs] = [msOf(run?.startedAt), msOf(run?.finishedAt)];
+  return startedMs && endedMs ? [startedMs, endedMs] : undefined;
+}
+
+function trueSince(conditions: V1PodCondition[], wanted: string): number | undefined {
+  return msOf(conditions.find(({ type, status }) => type === wanted && status === "True")?.lastTransitionTime);
 }
 
 function failureMessage(run: V1ContainerStateTerminated | undefined): string | undefined {

@@ -21,6 +21,7 @@ import type { Answer, RunRow, StepAnswer } from "./answer.ts";
 
 /** A larger run loses the steps that say least, so that one record cannot fill the history. */
 const LARGEST_PACKED = 64 * 1024;
+const MOST_WITH_SPANS = 100;
 const LARGEST_UNPACKED = 32 * 2 ** 20;
 
 /** What a record says of its run besides the answer. */
@@ -70,8 +71,12 @@ type Gist = Pick<RunRow, "verdict" | "trouble" | "reason" | "class" | "summary" 
 
 /** Anyone who may view the namespace can read a record, so it holds no log. */
 function pack(answer: Answer): string {
-  const withoutLog = ({ log: _, errorsAbove: __, ...step }: StepAnswer): StepAnswer => step;
   const { steps, history, pods } = answer;
+  // The chart has the gist of a large run's spans.
+  const isSmall = steps.length + history.length <= MOST_WITH_SPANS;
+  const critical = new Set(answer.timing?.criticalPath?.map(({ step }) => step));
+  const withoutLog = ({ log: _, errorsAbove: __, spans, ...step }: StepAnswer): StepAnswer =>
+    isSmall || critical.has(step.name) ? { ...step, spans } : step;
   for (let most = Math.max(steps.length, history.length, pods.length); ; most = Math.floor(most / 2)) {
     const kept = {
       steps: steps.slice(0, most).map(withoutLog),

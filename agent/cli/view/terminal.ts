@@ -3,7 +3,7 @@ import { UNPRINTABLE } from "../../base/text.ts";
 
 const NARROWEST = 40;
 
-export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan" | "blue" | "magenta";
 export type Part = string | [Style | undefined, string];
 
 /** Lays out text. Every line that a command prints is made here, so no name or message can carry an escape through. */

@@ -10,6 +10,7 @@ import { hasEnded } from "../../runs/compare/sample.ts";
 import type { Evidence } from "../../runs/evidence.ts";
 import { describeGap, findGaps } from "../../runs/reach.ts";
 import { LATEST, type Target } from "../../runs/target.ts";
+import { hasLostTimes, withRecordedTimes } from "../../runs/timing/recorded.ts";
 import { findByName, findLatestNamed, findLatestStartedBy } from "./find-record.ts";
 import { type HistoryReader, type Recorded, withLabel } from "./history-reader.ts";
 
@@ -19,6 +20,8 @@ export interface LiveAnswer {
   evidence: Evidence;
   /** The run was found as the latest of this template. */
   template?: string;
+  /** Its phases were asked for. */
+  timesEveryStep?: boolean;
 }
 
 /**
@@ -95,7 +98,7 @@ function lastStartOf({ run, pods }: Evidence): number {
 }
 
 /** The record was made while the run still had its pods and Events. */
-async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnswer): Promise<Answer> {
+async function recallSame(history: HistoryReader, { answer, evidence, timesEveryStep }: LiveAnswer): Promise<Answer> {
   const { id, uid } = evidence;
   const steps = [...answer.steps, ...answer.history];
   // A pod that is still there has its log, which can say more than a record does.
@@ -105,7 +108,10 @@ async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnsw
   const isWhole = causing
     ? isThere(causing)
     : steps.length > 0 && answer.steps.every(isThere) && answer.history.every(isKnown);
-  if (hasEnded(answer) ? uid && isWhole : uid || evidence.pods.length > 0) return answer;
+  const isEnough = hasEnded(answer) ? uid && isWhole : uid || evidence.pods.length > 0;
+  // The cause of a failure must not wait for a record that only adds to its times.
+  const wantsTimes = answer.verdict === "succeeded" || (answer.verdict === "failed" && timesEveryStep);
+  if (isEnough && !(wantsTimes && hasLostTimes(answer))) return answer;
   // A later run of this name, or a later attempt at this one, may not be recorded yet.
   const leastMs = uid ? (msOf(answer.since) ?? 0) : lastStartOf(evidence);
   const found = (await history.find(withLabel(RUN_LABEL, id.name))).find(
@@ -115,6 +121,7 @@ async function recallSame(history: HistoryReader, { answer, evidence }: LiveAnsw
       (msOf(summary.finishedAt) ?? 0) >= leastMs - SECOND,
   );
   const recorded = found && unpack(history, found, steps);
+  if (isEnough) return recorded ? withRecordedTimes(answer, recorded) : answer;
   if (!recorded) return (id.kind.name === "Pod" && !uid && (await recallByPod(history, id))) || answer;
   const { kind, name, latestRun, deleted, warnings } = answer;
   return { ...recorded, kind, name, latestRun, deleted, warnings, podStates: answer.podStates };

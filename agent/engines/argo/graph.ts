@@ -8,6 +8,7 @@ interface Attempt {
   retry: WorkflowNode;
   number: number;
   count: number;
+  before?: WorkflowNode;
 }
 
 /** Answers what a node's place in its Workflow means for it. */
@@ -21,7 +22,7 @@ export class Graph {
     for (const retry of Object.values(nodes).filter(({ type }) => type === "Retry")) {
       const tries = this.childrenOf(retry).filter(({ name }) => name.startsWith(`${retry.name}(`));
       for (const [index, { id }] of tries.entries())
-        this.attempts.set(id, { retry, number: index + 1, count: tries.length });
+        this.attempts.set(id, { retry, number: index + 1, count: tries.length, before: tries[index - 1] });
     }
   }
 

@@ -11,6 +11,7 @@ import { readRefusal } from "../refusal.ts";
 import { isAgentPod } from "./agent-pod.ts";
 import { parallelismReached, WORKFLOW_DEADLINE, workflowFailed, workflowSuspended } from "./causes/run.ts";
 import { readCommands } from "./commands.ts";
+import { readCourse } from "./course.ts";
 import { readDefinition } from "./definition.ts";
 import { readControllerError, readDefinitionError } from "./definition-errors.ts";
 import { ECHO, readPodError, SIGNALLED } from "./executor-errors.ts";
@@ -65,6 +66,8 @@ function readWorkflow(workflow: Workflow, nodes: Nodes | undefined, context: Run
     endedMs: msOf(status?.finishedAt),
     steps: nodes ? stepsOf(workflow, nodes, context, omissions?.culprits ?? []) : stepsOfPods(context.pods, stepNameOf),
     isPartial: !!status?.offloadNodeStatusVersion,
+    readCourse: () =>
+      nodes || (context.pods.length === 0 && !run.isPartial) ? readCourse(workflow, nodes ?? {}, context) : undefined,
   };
   // Argo calls a Workflow that is terminated while it waits for its lock a success.
   const neverRan = !nodes && !run.isPartial && specOf(workflow).shutdown;

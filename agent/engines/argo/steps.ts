@@ -8,6 +8,7 @@ import type { RunContext, RunPod, Step } from "../../model/run.ts";
 import { readRefusal } from "../refusal.ts";
 import { referToAgent } from "./agent-pod.ts";
 import { awaitsResume, paused } from "./causes/run.ts";
+import { nameEnd } from "./course.ts";
 import { exitOf, readFailure, readLongWait } from "./failures.ts";
 import { Graph } from "./graph.ts";
 import { lockCause } from "./locks.ts";
@@ -62,6 +63,7 @@ export function stepsOf(
     const isAgents = node.type === "HTTP" || node.type === "Plugin";
     const step: Step = {
       name: graph.nameOf(node),
+      id: nameEnd(node),
       // The agent says nothing of a request until it has ended.
       phase: wait ? "pending" : isAgents && isActive(node) ? "running" : phase,
       attempt: attempt && attempt.count > 1 ? attempt.number : undefined,

@@ -17,6 +17,8 @@ export interface WorkflowNode {
   boundaryID?: string;
   /** What comes after it, or for a Retry node its attempts. */
   children?: string[];
+  /** For a DAG or steps template, its last nodes. */
+  outboundNodes?: string[];
   startedAt?: string;
   finishedAt?: string;
   progress?: string;
@@ -79,7 +81,22 @@ export interface Template {
     setOwnerReference?: boolean;
   };
   outputs?: { parameters?: Parameter[]; artifacts?: Artifact[] };
-  synchronization?: object;
+  synchronization?: Synchronization;
+  retryStrategy?: RetryStrategy;
+}
+
+interface RetryStrategy {
+  backoff?: { duration?: string; factor?: number | string; cap?: string };
+}
+
+type Mutex = { name?: string };
+type Semaphore = { configMapKeyRef?: { name?: string; key?: string }; database?: { key?: string } };
+
+export interface Synchronization {
+  mutex?: Mutex;
+  mutexes?: Mutex[];
+  semaphore?: Semaphore;
+  semaphores?: Semaphore[];
 }
 
 interface WorkflowSpec {
@@ -91,6 +108,9 @@ interface WorkflowSpec {
   podMetadata?: { labels?: Record<string, string> };
   arguments?: { parameters?: Parameter[] };
   templates?: Template[];
+  templateDefaults?: Template;
+  synchronization?: Synchronization;
+  retryStrategy?: RetryStrategy;
 }
 
 export interface Lock {

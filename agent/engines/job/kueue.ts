@@ -11,7 +11,7 @@ interface Workload extends RunObject {
   status?: { conditions?: V1Condition[] };
 }
 
-const QUEUE_LABEL = "kueue.x-k8s.io/queue-name";
+export const QUEUE_LABEL = "kueue.x-k8s.io/queue-name";
 /** A cluster serves one or both. */
 const WORKLOADS = ["v1beta2", "v1beta1"].map(
   (version): Kind => ({

@@ -6,6 +6,7 @@ import { formatDuration } from "../../base/units.ts";
 import { creationFailed } from "../../model/causes/admission.ts";
 import { quote } from "../../model/causes/cause.ts";
 import { retryBackoff, timedOut } from "../../model/causes/run.ts";
+import type { Course } from "../../model/course.ts";
 import type { Finding } from "../../model/finding.ts";
 import { isTerminal } from "../../model/pod.ts";
 import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
@@ -21,6 +22,7 @@ import {
   noPod,
   parallelismReached,
 } from "./causes.ts";
+import { readJobCourse } from "./course.ts";
 import { readDefinition } from "./definition.ts";
 import { readQueue, workloadsOf } from "./kueue.ts";
 import { COMPLETION_INDEX } from "./resources.ts";
@@ -53,16 +55,15 @@ export const jobs: RunReader<V1Job> = {
     // These two come first, and the final conditions only once every pod has stopped.
     const failure = conditionOf(job, "Failed", "FailureTarget");
     const success = conditionOf(job, "Complete", "SuccessCriteriaMet");
-    const times = { startedMs: msOf(job.status?.startTime), endedMs: msOf((failure ?? success)?.lastTransitionTime) };
     const steps = stepsOf(job, pods, failure);
+    const times = {
+      ...{ startedMs: msOf(job.status?.startTime), endedMs: msOf((failure ?? success)?.lastTransitionTime) },
+      readCourse: (): Course => readJobCourse(job, steps, context),
+    };
     if (failure) {
       const cause = failureOf(job, failure, steps);
-      return {
-        ...times,
-        phase: "failed",
-        cause,
-        steps: [...steps, ...(cause ? vanishedSteps(job, failure, cause, context) : [])],
-      };
+      if (cause) steps.push(...vanishedSteps(job, failure, cause, context));
+      return { ...times, phase: "failed", cause, steps };
     }
     if (success) return { ...times, phase: "succeeded", steps };
     // Its pods may be unreadable.

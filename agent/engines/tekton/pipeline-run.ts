@@ -17,6 +17,7 @@ import {
   stopsGracefully,
 } from "./causes.ts";
 import { passOn, readControllerError } from "./controller-errors.ts";
+import { nameAttempt, readPipelineCourse } from "./course.ts";
 import { readPipelineDefinition } from "./definition.ts";
 import { CUSTOM_RUN, PIPELINE_RUN, TASK_RUN } from "./kinds.ts";
 import { findMissingResult, readSkips } from "./results.ts";
@@ -51,6 +52,7 @@ export const pipelineRuns: RunReader<PipelineRunObject> = {
       notes: isStopping ? [stopsGracefully()] : skips?.notes,
       isPartial: children.length < references.length,
       steps,
+      readCourse: () => readPipelineCourse(pipelineRun, context),
     };
   },
 };
@@ -69,7 +71,7 @@ function otherTasks(pipelineRun: PipelineRunObject, tasks: Step[], { owned, nowM
     if (!object) return [];
     const { phase, startedMs = msOf(object.metadata?.creationTimestamp), endedMs } = outlineOf(object);
     const { reason, message } = conditionOf(object.status);
-    const step = { name: reference.pipelineTaskName ?? "", startedMs, endedMs };
+    const step = { name: reference.pipelineTaskName ?? "", id: nameAttempt(object, 0), startedMs, endedMs };
     if (phase === "succeeded") return [{ ...step, phase }];
     const isUnderWay = phase !== "failed" && parentPhase === "active";
     const excuse = phase !== "failed" || object.spec?.status ? "collateral" : undefined;

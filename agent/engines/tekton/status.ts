@@ -21,7 +21,7 @@ export interface Status {
 export interface StepState {
   name?: string;
   container?: string;
-  terminated?: { exitCode?: number; reason?: string; message?: string };
+  terminated?: { exitCode?: number; reason?: string; message?: string; startedAt?: string; finishedAt?: string };
   terminationReason?: string;
 }
 
@@ -35,6 +35,7 @@ export interface StepSpec {
 export interface Attempt extends Status {
   podName?: string;
   steps?: StepState[];
+  sidecars?: object[];
   results?: { name?: string }[];
   taskSpec?: { steps?: StepSpec[]; sidecars?: StepSpec[]; stepTemplate?: StepSpec };
 }
@@ -52,12 +53,17 @@ export interface TaskRunObject extends RunObject {
   status?: Attempt & { retriesStatus?: Attempt[] };
 }
 
+export interface PipelineTask {
+  name?: string;
+  runAfter?: string[];
+}
+
 export interface PipelineRunObject extends RunObject {
   spec?: { status?: string };
   status?: Status & {
     childReferences?: { kind?: string; name?: string; pipelineTaskName?: string }[];
     skippedTasks?: { name?: string; reason?: string }[];
-    pipelineSpec?: Partial<Record<"tasks" | "finally" | "results", { name?: string }[]>>;
+    pipelineSpec?: Partial<Record<"tasks" | "finally" | "results", PipelineTask[]>>;
   };
 }
 

@@ -8,6 +8,7 @@ import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.t
 import { claimsIn } from "../pod-steps.ts";
 import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
 import { passOn, readControllerError } from "./controller-errors.ts";
+import { nameAttempt, readTaskCourse } from "./course.ts";
 import { readTaskDefinition } from "./definition.ts";
 import { ENTRYPOINT_ERROR, readEntrypointError } from "./entrypoint-errors.ts";
 import { readPodRefusal } from "./pod-refusal.ts";
@@ -41,6 +42,7 @@ export const taskRuns: RunReader<TaskRunObject> = {
       cause: readIgnoredCancel("TaskRun", taskRun, context.nowMs),
       missed: outline.phase === "succeeded" ? findCutResults(taskRun) : undefined,
       steps: taskRun.status ? attemptsOf(taskRun, context) : [],
+      readCourse: () => readTaskCourse(taskRun),
     };
   },
 };
@@ -63,6 +65,7 @@ function attemptsOf(taskRun: TaskRunObject, context: RunContext): Step[] {
     const culprit = states.find(hasFailed);
     return {
       name: metadata?.labels?.[PIPELINE_TASK] ?? metadata?.name ?? "",
+      id: nameAttempt(taskRun, index),
       phase: isFailed ? "failed" : outcome === "True" ? "succeeded" : reason === "Running" ? "running" : "pending",
       attempt: attempts.length > 1 ? index + 1 : undefined,
       podName: attempt.podName || undefined,

@@ -39,12 +39,14 @@ export interface Saving {
 }
 
 export interface TimeSpent {
+  /** When the run began, in RFC 3339. A wait for a lock or in a queue is part of it. */
+  started?: string;
   /** Along the critical path. They add up to the run's seconds. */
   phases?: PhaseSeconds;
   /** The chain of steps that the run's end waited for, in order and without gaps. */
   criticalPath?: PathPart[];
   saving?: Saving;
-  /** Only in a record that leaves out steps: the chart as it was with all of them. */
+  /** It is bounded, and covers all the steps even in a record that leaves some out. `toChart` reads it. */
   chart?: Chart;
 }
 

@@ -18,6 +18,7 @@ import { raise } from "./raise.ts";
 import { retry } from "./retry.ts";
 import { shapes } from "./shapes.ts";
 import { sizing } from "./sizing.ts";
+import { timeCases } from "./time.ts";
 import { verdicts } from "./verdicts.ts";
 
 export const argo: Suite = {
@@ -39,6 +40,7 @@ export const argo: Suite = {
     ...causes,
     ...findings,
     ...failCases,
+    ...timeCases,
     sizing,
     adviceFile,
     raise,

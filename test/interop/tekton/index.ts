@@ -10,6 +10,7 @@ import { noHarm } from "./no-harm.ts";
 import { raise } from "./raise.ts";
 import { sizing } from "./sizing.ts";
 import { supersededAttempts } from "./superseded-attempts.ts";
+import { time } from "./time.ts";
 import { verdicts } from "./verdicts.ts";
 
 export const tekton: Suite = {
@@ -22,6 +23,7 @@ export const tekton: Suite = {
     history,
     nightly,
     keptLogs,
+    time,
     sizing,
     adviceFile,
     raise,
