@@ -80,6 +80,8 @@ export const NOTIFY_TEST_ANNOTATION = "history.stepwarden/notify-test";
 
 export interface NotifyStatus {
   receivers: { name: string; queued: number; problem?: string; sentAt?: string; testProblem?: string }[];
+  /** The routes' namespaces that the recorder does not watch. */
+  unwatched?: string[];
   /** The word of the last test that is over. */
   tested?: string;
   /** Why its state cannot be stored. */

@@ -4,7 +4,7 @@ import { NOTIFY_STATUS_ANNOTATION, NOTIFY_TEST_ANNOTATION, type NotifyStatus } f
 import { parseAnnotation } from "../base/annotation.ts";
 import { type Check, failure, ok, warning } from "../base/check.ts";
 import { type Clock, SECOND, sleep } from "../base/clock.ts";
-import { clean, plural } from "../base/text.ts";
+import { clean, plural, quoted } from "../base/text.ts";
 import { formatRoughly } from "../base/units.ts";
 import type { Api } from "../kube/api.ts";
 import type { Reply } from "../kube/reply.ts";
@@ -15,13 +15,15 @@ const NAME = "notify";
 const MEND = "check the receiver, its URL, any NetworkPolicy, and HTTPS_PROXY in the chart's recorder.extraEnv";
 /** The recorder looks at its Lease every 5 s, and gives a receiver 10 s. */
 const TEST_MS = 40 * SECOND;
+/** A recorder that has just started tells of its routes within this time. */
+const STATUS_MS = 12 * SECOND;
 
 const text = v.optional(v.string());
 const schema = v.object({
   receivers: v.array(
     v.object({ name: v.string(), queued: v.number(), problem: text, sentAt: text, testProblem: text }),
   ),
-  ...{ tested: text, problem: text },
+  ...{ tested: text, problem: text, unwatched: v.optional(v.array(v.string())) },
 });
 
 function readStatus({ metadata }: RecorderLease): NotifyStatus | undefined {
@@ -29,12 +31,16 @@ function readStatus({ metadata }: RecorderLease): NotifyStatus | undefined {
 }
 
 export function checkRoutes(lease: RecorderLease, nowMs: number): Check[] {
-  const { receivers = [], problem: unstored } = readStatus(lease) ?? {};
+  const { receivers = [], unwatched = [], problem: unstored } = readStatus(lease) ?? {};
   const checks = receivers.map(({ name, queued, problem, sentAt }) => {
     const sent = sentAt ? `last took a message ${formatRoughly(nowMs - Date.parse(sentAt))} ago` : "has a URL";
     const lost = `its messages, after a day; ${plural(queued, "message waits", "messages wait")}`;
     return problem ? warning(NAME, clean(`${name}: ${problem}`, 500), lost, MEND) : ok(NAME, clean(`${name} ${sent}`));
   });
+  if (unwatched.length > 0) {
+    const detail = clean(`a route names ${quoted(unwatched)}, which the recorder does not watch`, 500);
+    checks.push(warning(NAME, detail, "messages from there", "correct the route, namespaces or excludeNamespaces"));
+  }
   const lost = "what was sent and what waits, at the recorder's next restart";
   return unstored
     ? [...checks, warning(NAME, clean(unstored, 500), lost, "allow create, get and patch on it")]
@@ -53,15 +59,14 @@ export async function sendTest(
   const word = crypto.randomUUID();
   const ask = (value: string | null): Promise<Reply> =>
     api.send({ ...call, verb: "patch", body: { metadata: { annotations: { [NOTIFY_TEST_ANNOTATION]: value } } } });
-  const before = await api.send<RecorderLease>({ ...call, verb: "get" });
-  if (before.ok && !readStatus(before.body)) return unsent("the recorder has no route", "add one to config.notify");
   const asked = await ask(word);
   if (!asked.ok)
     return unsent(asked.message, `run doctor --node NODE --send-test as a user who may patch Lease ${name}`);
-  for (const endMs = clock.now() + TEST_MS; clock.now() < endMs; ) {
+  let status: NotifyStatus | undefined;
+  for (const startMs = clock.now(); clock.now() - startMs < (status ? TEST_MS : STATUS_MS); ) {
     await sleep(clock, SECOND);
     const read = await api.send<RecorderLease>({ ...call, verb: "get" });
-    const status = read.ok ? readStatus(read.body) : undefined;
+    if (read.ok) status = readStatus(read.body);
     if (status?.tested !== word) continue;
     return status.receivers.map(({ name, testProblem }) =>
       testProblem
@@ -70,5 +75,7 @@ export async function sendTest(
     );
   }
   await ask(null);
-  return unsent("the recorder does not answer", "see its pod and its log");
+  return status
+    ? unsent("the recorder does not answer", "see its pod and its log")
+    : unsent("the recorder has no route", "add one to config.notify");
 }

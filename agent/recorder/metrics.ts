@@ -4,7 +4,7 @@ import Histogram from "prom-client/lib/histogram.js";
 import Registry from "prom-client/lib/registry.js";
 import { RUN_EVENTS } from "../../proto/notify.ts";
 import { RULES } from "../engines/catalog.ts";
-import { RunMetrics } from "./run-metrics.ts";
+import { NAMESPACE_LABEL, RunMetrics } from "./run-metrics.ts";
 
 const PREFIX = "stepwarden_recorder_";
 
@@ -17,7 +17,10 @@ export class RecorderMetrics {
   readonly runs: RunMetrics;
   readonly lost = this.counter("runs_lost_total", "Finished runs that could not be recorded.");
   readonly gaps = this.counter("gaps_total", "Times that runs may have been missed.");
-  readonly stuck = this.gauge("runs_stuck", "Unfinished runs that have been stuck for their cause's wait.", ["reason"]);
+  readonly stuck = this.gauge("runs_stuck", "Unfinished runs that have been stuck for their wait.", [
+    "reason",
+    NAMESPACE_LABEL,
+  ]);
   readonly sent = this.counter("notifications_sent_total", "Messages that were delivered.", ["receiver", "event"]);
   readonly dropped = this.counter("notifications_dropped_total", "Messages that were given up.", ["receiver", "why"]);
   readonly queued = this.gauge("notifications_queued", "Messages that wait to be delivered.", ["receiver"]);
@@ -33,7 +36,7 @@ export class RecorderMetrics {
     registers: [this.registry],
   });
 
-  constructor(namesNamespaces: boolean = false) {
+  constructor(private readonly namesNamespaces: boolean = false) {
     this.runs = new RunMetrics(this.registry, PREFIX, namesNamespaces);
   }
 
@@ -43,11 +46,11 @@ export class RecorderMetrics {
     for (const why of ["rejected", "expired", "overflow"]) this.dropped.inc({ receiver, why }, 0);
   }
 
-  /** Takes one reason for each stuck run. */
-  setStuck(reasons: string[]): void {
+  setStuck(runs: { reason: string; namespace: string }[]): void {
     this.stuck.reset();
     for (const { reason, effect } of RULES) if (effect.startsWith("blocks")) this.stuck.set({ reason }, 0);
-    for (const reason of reasons) this.stuck.inc({ reason });
+    for (const { reason, namespace } of runs)
+      this.stuck.inc({ reason, ...(this.namesNamespaces && { [NAMESPACE_LABEL]: namespace }) });
   }
 
   async render(): Promise<Response> {

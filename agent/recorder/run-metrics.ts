@@ -4,7 +4,7 @@ import type Registry from "prom-client/lib/registry.js";
 import type { Tally, TallySum } from "../../proto/history.ts";
 
 /** A PodMonitor sets `namespace` to the recorder's own. */
-const NAMESPACE_LABEL = "run_namespace";
+export const NAMESPACE_LABEL = "run_namespace";
 const MOST_NAMESPACES = 200;
 /** No namespace can have this name. */
 const OTHERS = "(other)";

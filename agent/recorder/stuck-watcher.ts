@@ -62,11 +62,11 @@ export class StuckWatcher {
 
   constructor(private readonly options: StuckOptions) {}
 
-  /** The reason of each run that has been stuck for its wait. */
-  listReasons(): string[] {
+  /** The runs that have been stuck for their wait. */
+  list(): { reason: string; namespace: string }[] {
     return this.options.tracker.unfinished.all().flatMap((run) => {
       const stuck = this.progress.get(run)?.stuck;
-      return stuck?.hasLasted ? stuck.reason : [];
+      return stuck?.hasLasted ? { reason: stuck.reason, namespace: run.id.namespace } : [];
     });
   }
 

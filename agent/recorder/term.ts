@@ -144,7 +144,7 @@ export class Term {
     size.set(this.store.bytes);
     complete.set(Number(this.isReady && this.watches.refusals.size === 0));
     unwritten.set(this.tracker.endings.size);
-    this.parts.metrics.setStuck(this.stuck.listReasons());
+    this.parts.metrics.setStuck(this.stuck.list());
     this.notifier.measure();
   }
 

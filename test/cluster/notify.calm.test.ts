@@ -1,12 +1,23 @@
 import { expect } from "bun:test";
-import { clusterTest } from "../harness/index.ts";
+import { join } from "node:path";
+import { clusterTest, ref } from "../harness/index.ts";
 import { startReceiver } from "../harness/receiver.ts";
 import { recordOf, startRecorder } from "../harness/recorder.ts";
 
 clusterTest("a failure is sent within 10 s beside a dead receiver, and one that a retry cures is not", async (t) => {
-  const receiver = await startReceiver(t.node);
+  const pki = (name) => join(t.cluster.dir, "pki", name);
+  const receiver = await startReceiver(t.node, [pki("api.crt"), pki("api.key")]);
   t.defer(receiver.stop);
-  const notify = ["dead", "live"].map((path) => ({ webhook: { url: `${receiver.url}/${path}` } }));
+  const ca = await Bun.file(pki("ca.crt")).text();
+  for (const name of ["dead", "live"])
+    await t.api.create({
+      apiVersion: "v1",
+      ...ref("Secret", name),
+      stringData: { url: `${receiver.url}/${name}`, "ca.crt": ca },
+    });
+  const notify = [{ secret: "dead" }, { secret: "live" }, { url: `${receiver.url}/untrusted` }].map((webhook) => ({
+    webhook,
+  }));
   const recorder = await startRecorder(t.cluster, t.namespace, { notify });
   t.defer(() => recorder.kill("SIGKILL"));
   const once = "[ -e /scratch/tried ] || { touch /scratch/tried; exit 1; }";
@@ -25,5 +36,10 @@ clusterTest("a failure is sent within 10 s beside a dead receiver, and one that 
   await receiver.next("/dead", ({ id }) => id === message.id);
   expect((await recordOf(t.api, "flaky")).spec.verdict).toBe("succeeded");
   expect(receiver.at("/live")).toHaveLength(1);
+  expect(receiver.at("/untrusted")).toEqual([]);
+  expect(recorder.logs("a notification cannot be sent yet")[0]).toMatchObject({
+    receiver: "notify.2",
+    detail: expect.stringMatching(/CERT|SIGNATURE/),
+  });
   expect(JSON.stringify(message)).not.toContain("hunter2");
 });

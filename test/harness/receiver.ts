@@ -5,11 +5,14 @@ import type { Node } from "./node/node.ts";
 import { linesOf } from "./process.ts";
 import { eventually } from "./wait.ts";
 
-/** A webhook in the node's network, which pods reach too. It never answers on `/dead`, and also serves as an HTTP proxy. */
-export async function startReceiver(node: Node) {
-  const server = node.spawn([process.execPath, join(import.meta.dir, "node/receiver.ts"), nodeIp]);
+/**
+ * A webhook in the node's network, which pods reach too. It never answers on `/dead`, and also serves as an HTTP proxy.
+ * `tls` has the paths of a certificate and its key.
+ */
+export async function startReceiver(node: Node, tls: string[] = []) {
+  const server = node.spawn([process.execPath, join(import.meta.dir, "node/receiver.ts"), nodeIp, ...tls]);
   const lines = linesOf(server.stdout);
-  const url = `http://${nodeIp}:${(await lines.next()).value}`;
+  const url = `${tls.length > 0 ? "https" : "http"}://${nodeIp}:${(await lines.next()).value}`;
   const posts: Json[] = [];
   void Array.fromAsync(lines, (line) => posts.push(JSON.parse(line)));
   const at = (path: string): Json[] => posts.filter((post) => post.path === path);

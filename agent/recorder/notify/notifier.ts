@@ -1,4 +1,5 @@
 import type { V1Namespace } from "@kubernetes/client-node";
+import type { Config } from "../../../proto/config.ts";
 import { OVERLAP_MS } from "../../../proto/history.ts";
 import {
   NOTIFY_STATUS_ANNOTATION,
@@ -9,7 +10,7 @@ import {
 } from "../../../proto/notify.ts";
 import { MINUTE, SECOND, sleep, within } from "../../base/clock.ts";
 import { NAMESPACES } from "../../base/resources.ts";
-import { matchesAny } from "../../model/policy.ts";
+import { isWatchedNamespace, matchesAny } from "../../model/policy.ts";
 import type { Lease } from "../lease.ts";
 import { QUIET_MS } from "../named-runs.ts";
 import { type Notice, toShortHash } from "./notice.ts";
@@ -24,6 +25,7 @@ const DRAIN_MS = 2 * SECOND;
 
 export type NotifierOptions = Omit<SenderOptions, "lease" | "namespace" | "maySend"> &
   Omit<StateLeaseOptions, "onOverflow"> & {
+    config: Config;
     routes: Route[];
     leader: Pick<Lease, "annotations">;
     /** The keys of the unfinished runs, and the time before which every run has been counted. Absent until all are listed. */
@@ -101,7 +103,7 @@ export class Notifier {
   annotateLease(): Record<string, string | null> {
     const { done: tested } = this.test;
     const receivers = this.channels.map(({ sender }) => sender.status);
-    const status: NotifyStatus = { receivers, tested, problem: this.lease.problem };
+    const status: NotifyStatus = { receivers, tested, unwatched: this.listUnwatched(), problem: this.lease.problem };
     const isAnswered = tested !== undefined && this.options.leader.annotations[NOTIFY_TEST_ANNOTATION] === tested;
     return {
       [NOTIFY_STATUS_ANNOTATION]: receivers.length > 0 ? JSON.stringify(status) : null,
@@ -114,6 +116,17 @@ export class Notifier {
     this.isStopping = true;
     await within(this.options.clock, DRAIN_MS, Promise.all(this.channels.map(({ sender }) => sender.idle)));
     await this.lease.save();
+  }
+
+  private listUnwatched(): string[] {
+    const { config, routes } = this.options;
+    const matchesWatched = (pattern: string): boolean =>
+      (config.namespaces.length > 0 ? config.namespaces : [pattern]).some(
+        (name) => matchesAny([pattern], name) && isWatchedNamespace(config, name),
+      );
+    return [...new Set(routes.flatMap(({ namespaces }) => namespaces))]
+      .filter((each) => !matchesWatched(each))
+      .slice(0, 20);
   }
 
   private async keepTime(signal: AbortSignal): Promise<void> {

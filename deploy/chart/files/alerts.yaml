@@ -103,8 +103,9 @@ groups:
         annotations:
           summary: No recorder watches every kind of run, so history will have a gap.
           description: "`stepwarden doctor` in an agent's pod says why."
+      # With `usage.metrics` the runs have the label `run_namespace`, by which Alertmanager can route this.
       - alert: StepwardenRunsStuck
-        expr: sum by (reason) (stepwarden_recorder_runs_stuck) > 0
+        expr: sum by (reason, run_namespace) (stepwarden_recorder_runs_stuck) > 0
         for: 10m
         labels:
           severity: warning

@@ -1,6 +1,8 @@
 // Runs on the node. It prints its port, and then each request's JSON with its path, its host and when it came.
+const [hostname, cert, key = ""] = process.argv.slice(2);
 const server = Bun.serve({
-  hostname: process.argv[2],
+  hostname,
+  tls: cert ? { cert: Bun.file(cert), key: Bun.file(key) } : undefined,
   port: 0,
   idleTimeout: 0,
   async fetch(request) {

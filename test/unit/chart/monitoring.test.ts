@@ -218,7 +218,7 @@ test("every metric and label that the alerts and the dashboard name is one that 
   recorder.runs.observe("ci", { endings: [["step", "TimedOut", 1]], durations: [[5, 1]], steps: [{ cured: 1 }], sums });
   recorder.addReceiver("slack/data");
   recorder.queued.set({ receiver: "slack/data" }, 0);
-  recorder.setStuck([]);
+  recorder.setStuck([{ reason: "CrashLoop", namespace: "ci" }]);
   const served = namesServed(text + (await recorder.registry.metrics()));
   const wanted = [...panelQueries, ...rules.map(({ expr }) => expr)].flatMap(namesIn);
   expect(wanted).toContain("stepwarden_actions_total outcome");

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { systemClock } from "../../../agent/base/clock.ts";
-import { checkRoutes } from "../../../agent/cluster/notify-status.ts";
+import { checkRoutes, sendTest } from "../../../agent/cluster/notify-status.ts";
 import { post } from "../../../agent/recorder/notify/post.ts";
 import { ended, HOOK, notifiedClusters, unpullable } from "./scene.ts";
 
@@ -115,12 +115,45 @@ test("a Secret is checked beforehand and read anew for each message, and Slack g
   expect(c.posts[1].atMs - c.posts[0].atMs).toBeGreaterThanOrEqual(1000);
 });
 
+test("doctor names the namespaces of a route that are not watched", async () => {
+  const notify = [{ ...HOOK, namespaces: ["c*", "ml-*", "kube-system"] }];
+  for (const [scope, names] of [
+    [{ namespaces: ["ci"] }, '"ml-*", "kube-system"'],
+    [{ excludeNamespaces: ["kube-*"] }, '"kube-system"'],
+  ]) {
+    const { c } = await newScene({ notify, ...scope });
+    expect(doctor(c)).toEqual([
+      "ok: notify.0 has a URL",
+      `warn: a route names ${names}, which the recorder does not watch`,
+    ]);
+  }
+});
+
+test("a test message is sent once for each request, and doctor says why if it is not", async () => {
+  const ask = async (c) => {
+    const send = async ({ body }) => {
+      const lease = c.all("leases").find(({ metadata }) => metadata.name === "recorder");
+      if (!body) return { ok: true, body: lease };
+      const annotations = { ...lease.metadata.annotations, ...body.metadata.annotations };
+      return { ok: true, body: c.put("leases", { ...lease, metadata: { ...lease.metadata, annotations } }) };
+    };
+    const [[{ status, detail }]] = await Promise.all([sendTest({ send }, c.clock, { name: "recorder" }), c.pass(60)]);
+    return `${status}: ${detail}`;
+  };
+  const { c, recorder } = await newScene();
+  expect([await ask(c), await ask(c)]).toEqual(Array(2).fill("ok: notify.0 took the test message"));
+  expect(c.posts).toMatchObject([{ event: "test" }, { event: "test" }]);
+  recorder.kill();
+  expect(await ask(c)).toBe("fail: no test was sent: the recorder does not answer");
+  expect(await ask((await newScene({ notify: [] })).c)).toBe("fail: no test was sent: the recorder has no route");
+});
+
 test("a refused record or state Lease holds up no message", async () => {
   const refuse = ({ plural, method, name }) =>
     (plural === "runrecords" && method === "POST") || name === "recorder-notify" ? 403 : undefined;
   const { c, told } = await newScene({}, (c) => Object.assign(c, { refuse }));
   ended(c, "etl-1", 3);
-  await c.pass(120);
+  await c.pass(1800);
   expect(told()).toEqual(["failed etl-1"]);
   expect(doctor(c)[1]).toBe("warn: Lease recorder-notify cannot be written: 403 no");
 });
