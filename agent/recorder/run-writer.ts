@@ -126,8 +126,7 @@ export class RunWriter {
       failure || !tracker.endings.has(ending)
         ? undefined
         : this.describe((at) => describeEnding(ending, pieces, { ...at, referents }));
-    // Whoever deleted a run before it ended knows of that.
-    if (run && !ending.wasCutShort) await this.notify(ending, run);
+    if (run) await this.notify(ending, run);
     const reply = run && (await this.add(run));
     if (reply?.ok === false && this.shouldRetry(ending, ending.id, reply, run)) return;
     if (reply?.ok && reply.body && !ending.isBacklog) metrics.lag.observe((api.serverTime - ending.seenMs) / SECOND);

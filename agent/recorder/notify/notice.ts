@@ -36,7 +36,7 @@ export function toShortHash(...parts: unknown[]): string {
   return hashText(JSON.stringify(parts)).slice(0, 10);
 }
 
-/** A clean success may be a recovery. A run that someone stopped is no news, whatever had gone wrong in it. */
+/** A clean success may be a recovery. A run that someone stopped or deleted is no news, whatever had gone wrong in it. */
 export function noticeEnding(id: RunId, key: string, { record, answer, finding }: FinishedRun): Notice | undefined {
   const { template, step, startedAt, finishedAt } = record.spec;
   const subject = { id, key, template, startedMs: msOf(startedAt) ?? 0, atMs: msOf(finishedAt) ?? 0 };
