@@ -124,7 +124,7 @@ export interface DayTotals {
   seconds: number;
   /** How many failed runs had each cause. */
   causes: Record<Reason, number>;
-  /** It may count fewer runs than the day does, or be absent: the first recorders kept none. */
+  /** It may count fewer runs than the day does, or be absent: the first recorders kept none, and an old one may lack room. */
   tally?: Tally;
 }
 

@@ -27,6 +27,9 @@ const MOST_SAMPLES = 20;
 const LARGEST_PACKED = 48 * 1024;
 const LARGEST_UNPACKED = 8 * 2 ** 20;
 
+/** This many days' tallies always fit. */
+const SURE_TALLIES = 32;
+
 const LAST_RUN = FIGURES.indexOf("lastRunSeconds");
 const NO_USAGE = emptyTotals();
 
@@ -155,7 +158,16 @@ export function readPeriod(period: number[], figures: string[]): UsageTotals {
   return totals as UsageTotals;
 }
 
-export function packTotals(totals: TemplateTotals): string {
+/** A year of a busy template's tallies would leave its steps no room, so the oldest days keep only their counts. */
+function withinRoom(days: DayTotals[]): DayTotals[] {
+  for (let most = days.length; ; most = Math.floor(most * 0.75)) {
+    const kept = days.map((day, index) => (index < days.length - most ? { ...day, tally: undefined } : day));
+    if (most <= SURE_TALLIES || compressText(JSON.stringify(kept)).length <= LARGEST_PACKED / 2) return kept;
+  }
+}
+
+export function packTotals(whole: TemplateTotals): string {
+  const totals = { ...whole, days: withinRoom(whole.days) };
   for (let most = totals.steps.length; ; most = Math.floor(most * 0.75)) {
     const text = JSON.stringify({ ...totals, steps: totals.steps.slice(0, most) });
     const packed = compressText(text);
@@ -178,4 +190,22 @@ export function readTemplateSummary({ spec }: Partial<TemplateRecord>): Template
 export function readTemplateTotals({ spec }: TemplateRecord): TemplateTotals | undefined {
   const totals = orUndefined((): TemplateTotals => JSON.parse(decompressText(spec.totals, LARGEST_UNPACKED)));
   return totals && [totals.days, totals.figures, totals.steps].every(Array.isArray) ? totals : undefined;
+}
+
+/** The days from the one that has `sinceMs`. Parsing only those takes a fraction of the time that all the totals do. */
+export function readDaysSince({ spec }: TemplateRecord, sinceMs: number): DayTotals[] | undefined {
+  const first = formatTime(sinceMs).slice(0, 10);
+  return orUndefined(() => {
+    const text = decompressText(spec.totals, LARGEST_UNPACKED);
+    // Within a string a quote is escaped, so no name can pass for one of these marks.
+    const end = text.indexOf('],"figures":');
+    const isLaidOut = text.startsWith('{"days":[{"day":"') && end > 0;
+    if (!isLaidOut) return (JSON.parse(text) as TemplateTotals).days.filter(({ day }) => day >= first);
+    const start =
+      text
+        .slice(0, end)
+        .matchAll(/\{"day":"(.{10})/g)
+        .find(([, day = ""]) => day >= first)?.index ?? end;
+    return JSON.parse(`[${text.slice(start, end)}]`);
+  });
 }

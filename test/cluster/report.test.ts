@@ -2,8 +2,9 @@ import { expect } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { HISTORY_API_VERSION } from "../../proto/history.ts";
 import { Explainer } from "../harness/explainer.ts";
-import { clusterTest, eventually } from "../harness/index.ts";
+import { clusterTest, eventually, ref } from "../harness/index.ts";
 import { startRecorder } from "../harness/recorder.ts";
+import { outgrows, RAISE, sized, UP_TO_128 } from "./raise/steps.ts";
 
 const range = (length) => Array.from({ length }, (_, n) => n);
 const ENDINGS = {
@@ -101,6 +102,34 @@ clusterTest("a report counts each of 230 runs, and the same once most of their r
       "failed_seconds_total 1950",
     ])
       expect(metrics).toContain(`stepwarden_recorder_${line}\n`);
+  } finally {
+    await recorder.kill();
+  }
+});
+
+clusterTest("a report has a real retry, a real raise and real unused requests", async (t) => {
+  const [recorder] = await Promise.all([startRecorder(t.cluster, t.namespace), t.startAgent(RAISE)]);
+  try {
+    await t.api.create({ ...ref("ConfigMap", "exit"), data: { CODE: "3" } });
+    const main = {
+      envFrom: [{ configMapRef: { name: "exit" } }],
+      resources: { requests: { cpu: "20m", memory: "64Mi" } },
+    };
+    const [flaky] = await Promise.all([
+      t.job({ name: "flaky", script: "sleep 3; exit $CODE", main, job: { backoffLimit: 3 } }),
+      t.job({ name: "grows", script: outgrows(40), main: sized(), ...UP_TO_128 }),
+    ]);
+    await t.waitForPhase(await t.podOf(flaky), "Failed");
+    await t.api.patch(ref("ConfigMap", "exit"), { data: { CODE: "0" } });
+    await eventually(
+      async () => (await t.api.list({ apiVersion: HISTORY_API_VERSION, kind: "TemplateRecord" })).length === 2,
+    );
+    const { stdout } = await new Explainer(t.node, t.namespace).run("report", "--json");
+    const { total, flakySteps } = JSON.parse(stdout);
+    expect(total).toMatchObject({ succeeded: 2, saved: { raisedSteps: 1, endedPods: 0 }, lost: { failedSeconds: 0 } });
+    expect(total.lost.retriedSeconds).toBeGreaterThanOrEqual(3);
+    expect(total.memory.unused).toBeWithin(Number.EPSILON, total.memory.requested);
+    expect(flakySteps).toMatchObject([{ template: "flaky", cured: 1, failed: 0 }]);
   } finally {
     await recorder.kill();
   }

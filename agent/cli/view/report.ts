@@ -1,9 +1,10 @@
 import { plural } from "../../base/text.ts";
 import { describePeriod, describePlace, listCaveats, summarizeReport } from "../../runs/report/summary.ts";
-import { listTables, type ReportColumn, type ReportTable } from "../../runs/report/tables.ts";
+import { type Cell, listTables, type ReportColumn, type ReportTable } from "../../runs/report/tables.ts";
+import { sum } from "../../runs/report/tally.ts";
 import { describeTrend } from "../../runs/report/trend.ts";
 import type { Report } from "../../runs/report/types.ts";
-import { type Row, Table } from "./table.ts";
+import { GAP, type Row, Table } from "./table.ts";
 import { printable, type Style, shorten, type Terminal } from "./terminal.ts";
 
 const MOST_ROWS: Record<ReportTable["key"], number> = { rows: 20, causes: 8, flaky: 5, unused: 5 };
@@ -45,34 +46,43 @@ export function reportRows(report: Report, terminal: Terminal): string[] {
 
 /** The header and the rows, within the terminal's width. A pipe gets every column whole. */
 function drawTable({ columns, rows }: ReportTable, terminal: Terminal): string[] {
-  const layOut = (shown: ReportColumn[], longest: number): { table: Table<string>; cells: Row<string>[] } => {
-    const cells = rows.map((row): Row<string> => {
-      const entries = columns.map(({ key, isName }, index) => {
+  const measured = columns.map((column, index) => ({
+    ...{ ...column, index },
+    widest: rows.reduce((most, row) => Math.max(most, Bun.stringWidth(printable(row[index]?.text ?? ""))), 0),
+  }));
+  const shown = fitColumns(measured, terminal.width);
+  const titled = shown.map(({ key, title, isNumber, width }) => [
+    key,
+    { title: title.toUpperCase(), isRight: isNumber, width },
+  ]);
+  const table = new Table<string>(Object.fromEntries(titled), []);
+  const toRow = (row: Cell[]): Row<string> =>
+    Object.fromEntries(
+      shown.map(({ key, index, width }) => {
         const { text = "", value } = row[index] ?? {};
-        return [key, [[styleCell(key, value), isName ? shorten(printable(text), longest) : text]]];
-      });
-      return Object.fromEntries(entries);
-    });
-    const titled = shown.map(({ key, title, isNumber }) => [key, { title: title.toUpperCase(), isRight: isNumber }]);
-    return { table: new Table(Object.fromEntries(titled), cells), cells };
-  };
-  const fits = (shown: ReportColumn[], longest: number): boolean =>
-    layOut(shown, longest).table.width <= terminal.width;
-  const shown = [...columns];
-  const spare = columns.filter((column) => column.spare).sort((a, b) => (b.spare ?? 0) - (a.spare ?? 0));
-  for (const column of spare) if (!fits(shown, ROOMY_NAME)) shown.splice(shown.indexOf(column), 1);
-  let [longest, tooLong] = [NARROWEST_NAME, terminal.width];
-  if (tooLong === Infinity) longest = Infinity;
-  while (tooLong - longest > 1) {
-    const middle = Math.floor((longest + tooLong) / 2);
-    if (fits(shown, middle)) longest = middle;
-    else tooLong = middle;
-  }
-  const { table, cells } = layOut(shown, longest);
+        return [key, [[styleCell(key, value), shorten(printable(text), width)]]];
+      }),
+    );
   return [
     terminal.line(["bold", table.header.trimEnd()]),
-    ...cells.map((row) => terminal.line(...table.row(row)).trimEnd()),
+    ...rows.map((row) => terminal.line(...table.row(toRow(row))).trimEnd()),
   ];
+}
+
+function fitColumns<C extends ReportColumn & { widest: number }>(
+  columns: C[],
+  room: number,
+): (C & { width: number })[] {
+  const findWidth = ({ title, widest, isName }: C, longest: number): number =>
+    Math.max(title.length, isName ? Math.min(widest, longest) : widest);
+  const shown = [...columns];
+  const fits = (longest: number): boolean =>
+    sum(shown, (column) => findWidth(column, longest) + GAP.length) - GAP.length <= room;
+  const spare = columns.filter((column) => column.spare).sort((a, b) => (b.spare ?? 0) - (a.spare ?? 0));
+  for (const column of spare) if (!fits(ROOMY_NAME)) shown.splice(shown.indexOf(column), 1);
+  let longest = Math.max(...columns.map(({ widest }) => widest));
+  while (longest > NARROWEST_NAME && !fits(longest)) longest -= 1;
+  return shown.map((column) => ({ ...column, width: findWidth(column, longest) }));
 }
 
 function styleCell(key: string, value: number | undefined): Style | undefined {

@@ -27,7 +27,7 @@ import { readRecent } from "../../runs/compare/recent.ts";
 import { joinReaches, readReach } from "../../runs/reach.ts";
 import { sumDays, type TemplatePeriod } from "../../runs/report/build.ts";
 import { readRecordedAnswer, readRunSummary } from "../../runs/run-record.ts";
-import { readTemplateSummary, readTemplateTotals } from "../../runs/template-totals.ts";
+import { readDaysSince, readTemplateSummary, readTemplateTotals } from "../../runs/template-totals.ts";
 import { ClusterReader } from "../cluster-reader.ts";
 
 export interface Recorded {
@@ -165,8 +165,8 @@ export class HistoryReader {
     return this.cluster.list(TEMPLATE_RECORDS, { fromCache: true }, (record: TemplateRecord) => {
       const { namespace, name, annotations } = record.metadata;
       const summary = readTemplateSummary(record);
-      const days = summary && ((msOf(summary.lastRunAt) ?? 0) < sinceMs ? [] : readTemplateTotals(record)?.days);
-      const sums = days && orUndefined(() => sumDays(days, sinceMs));
+      const days = summary && ((msOf(summary.lastRunAt) ?? 0) < sinceMs ? [] : readDaysSince(record, sinceMs));
+      const sums = days && orUndefined(() => sumDays(days));
       if (!sums) this.unreadable.add(`${namespace}/${name}`);
       const reach = readReach(annotations?.[REACH_ANNOTATION]);
       return sums && { namespace, template: summary.template, ...sums, reach };

@@ -22,10 +22,8 @@ export interface ReportQuery extends Pick<Report, "namespace" | "by"> {
   sinceMs: number;
 }
 
-/** Adds up a template's days from the one that has `sinceMs`. */
-export function sumDays(all: DayTotals[], sinceMs: number): Pick<TemplatePeriod, "days" | "tally"> {
-  const first = formatTime(sinceMs).slice(0, 10);
-  const days = all.filter(({ day }) => day >= first).map((day) => ({ ...day, tally: withEveryEnding(day) }));
+export function sumDays(all: DayTotals[]): Pick<TemplatePeriod, "days" | "tally"> {
+  const days = all.map((day) => ({ ...day, tally: withEveryEnding(day) }));
   return {
     days: days.map(({ day, runs, failed, tally }) => {
       const cancelled = sum(tally.endings, ([causeClass, , count]) => (causeClass === "cancelled" ? count : 0));
@@ -90,6 +88,10 @@ function findPeriod(all: TemplatePeriod[], fromMs: number, nowMs: number): Perio
   return {
     ...{ from: formatTime(fromMs), to: formatTime(nowMs) },
     completeSince: completeMs > fromMs ? formatTime(completeMs) : undefined,
+    firstDay: all.reduce(
+      (first, { days: [{ day = first } = {}] }) => (day < first ? day : first),
+      formatTime(completeMs).slice(0, 10),
+    ),
     gaps: reach ? findGaps(reach, fromMs, nowMs) : [],
   };
 }
@@ -154,8 +156,8 @@ function findMedian(durations: Tally["durations"]): number | undefined {
   const bySeconds = new Map<number, number>();
   for (const [mean, runs] of durations) bySeconds.set(Math.round(mean), (bySeconds.get(Math.round(mean)) ?? 0) + runs);
   let left = sum(durations, ([, runs]) => runs) / 2;
-  for (const [seconds, runs] of [...bySeconds].sort(([a], [b]) => a - b)) {
-    left -= runs;
+  for (const seconds of Float64Array.from(bySeconds.keys()).sort()) {
+    left -= bySeconds.get(seconds) ?? 0;
     if (left <= 0) return seconds;
   }
   return undefined;

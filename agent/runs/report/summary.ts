@@ -68,7 +68,7 @@ export function listCaveats({ period: { completeSince, gaps }, total }: Report):
       `History is complete only since ${formatMinute(completeSince)} UTC, so earlier runs may be missing`,
     ...summarizeGaps(gaps).map((sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1)),
     countedOnly > 0 &&
-      `Of ${formatAmount(countedOnly)} of the ${formatAmount(runs)} runs, an earlier recorder kept only the verdict and the cause, so the other figures leave them out`,
+      `Of ${formatAmount(countedOnly)} of the ${formatAmount(runs)} runs, history has only the verdict and the cause, so the other figures leave them out`,
     measured < pods &&
       `Unused requests rest on ${formatAmount(measured)} of the ${formatAmount(pods)} pods that succeeded`,
   ];

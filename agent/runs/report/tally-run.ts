@@ -51,9 +51,11 @@ function isStepsOwn(cause: Partial<Pick<FindingAnswer, "class">> | undefined): b
 }
 
 /** A run of one step names it after itself, and the members of a fan-out differ only in what stands in brackets. */
-function nameStep({ kind, template }: RunSummary, name: string): string {
+function nameStep({ kind, name: run, template }: RunSummary, name: string): string {
   const isOneStep = KINDS.some((each) => each.name === kind && !each.hasNamedSteps);
-  return clean(isOneStep ? template : name.replace(/\(.*/s, ""), LONGEST_STEP);
+  const base = name.replace(/\(.*/s, "");
+  const isRuns = base === run || base.startsWith(`${run}.`);
+  return clean(isOneStep ? template : isRuns ? template + base.slice(run.length) : base, LONGEST_STEP);
 }
 
 function findCured(run: RunSummary, attempts: StepAnswer[], notes: FindingAnswer[]): StepFailures[] {

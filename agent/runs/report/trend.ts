@@ -1,10 +1,13 @@
-import { DAY } from "../../base/clock.ts";
+import { DAY, MINUTE } from "../../base/clock.ts";
 import { formatTime, msOf } from "../../base/time.ts";
+import type { OpenGap } from "../answer.ts";
+import { UNKNOWN } from "./format.ts";
 import { sum } from "./tally.ts";
 import type { Figures, Period } from "./types.ts";
 
 const MOST_POINTS = 10;
-const LEAST_DAYS = 31;
+/** Every upgrade leaves a gap of a second or two. */
+const LONG_GAP_MS = 10 * MINUTE;
 const BARS = "▂▃▄▅▆▇█";
 
 export interface TrendPoint {
@@ -12,6 +15,8 @@ export interface TrendPoint {
   day: string;
   succeeded: number;
   failed: number;
+  /** History may lack some of its runs. */
+  isIncomplete: boolean;
 }
 
 /** How many days make one point. */
@@ -29,13 +34,14 @@ export function findTrend({ days }: Figures, period: Period, most: number = MOST
     day: formatTime((first + index * step) * DAY).slice(0, 10),
     succeeded: sum(points.get(index) ?? [], ({ succeeded }) => succeeded),
     failed: sum(points.get(index) ?? [], ({ failed }) => failed),
+    isIncomplete: isIncomplete(period, (first + index * step) * DAY, (first + (index + 1) * step) * DAY),
   }));
 }
 
 /** Most pipelines fail seldom, so the bars rise with the square root of the share. */
 export function drawTrend(points: TrendPoint[]): string {
-  const draw = ({ succeeded, failed }: TrendPoint): string => {
-    if (failed === 0) return succeeded === 0 ? "·" : "▁";
+  const draw = ({ succeeded, failed, isIncomplete }: TrendPoint): string => {
+    if (failed === 0) return succeeded > 0 ? "▁" : isIncomplete ? UNKNOWN : "·";
     return BARS.charAt(Math.floor(Math.sqrt(failed / (succeeded + failed)) * (BARS.length - 1)));
   };
   return points.map(draw).join("");
@@ -46,10 +52,14 @@ export function describeTrend(period: Period): string {
   return `the share that failed ${step > 1 ? `in each ${step} days` : "each day"}, from ▁ (none) to █ (all); · is no run.`;
 }
 
-/** A period that begins long before history does would leave one point for all of it. */
-function countDays({ from, to, completeSince = from }: Period): number {
-  const count = (since: string): number => toDayNumber(to) - toDayNumber(since) + 1;
-  return Math.max(1, Math.min(count(from), Math.max(count(completeSince), LEAST_DAYS)));
+function countDays({ firstDay, to }: Period): number {
+  return Math.max(1, toDayNumber(to) - toDayNumber(firstDay) + 1);
+}
+
+function isIncomplete({ completeSince, gaps }: Period, fromMs: number, toMs: number): boolean {
+  const overlapMs = ({ from, to }: OpenGap): number =>
+    Math.min(toMs, msOf(to) ?? toMs) - Math.max(fromMs, msOf(from) ?? 0);
+  return fromMs < (msOf(completeSince) ?? 0) || sum(gaps, (gap) => Math.max(0, overlapMs(gap))) >= LONG_GAP_MS;
 }
 
 function toDayNumber(time: string): number {

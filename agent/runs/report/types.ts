@@ -22,6 +22,8 @@ export interface Period {
   to: string;
   /** Present if history begins later than `from`. Of the runs before this time, only some are counted. */
   completeSince?: string;
+  /** The first of its days that history knows anything of, as in `2030-01-31`. */
+  firstDay: string;
   /** When the recorder was down. A run that came and went then is not counted. */
   gaps: OpenGap[];
 }
@@ -46,7 +48,7 @@ export interface Figures {
   causes: CauseCount[];
   /** The days that had a run, oldest first. */
   days: { day: string; succeeded: number; failed: number; cancelled: number }[];
-  /** Runs that were recorded before the figures below were kept, and that those leave out. */
+  /** Runs of which history has only the verdict and the cause. The figures below leave them out. */
   countedOnly: number;
   /** Of the runs that succeeded: the median, within 10%, and the longest. */
   usualSeconds?: number;

@@ -6,6 +6,8 @@ import { readReport } from "../../../agent/cluster/history/read-report.ts";
 import { readFromCluster } from "../../../agent/cluster/usage/from-cluster.ts";
 import { formatAmount, formatShare } from "../../../agent/runs/report/format.ts";
 import { listCaveats } from "../../../agent/runs/report/summary.ts";
+import { NO_TALLY } from "../../../agent/runs/report/tally.ts";
+import { packTotals, readDaysSince, readTemplateTotals } from "../../../agent/runs/template-totals.ts";
 import { RUN_RECORDS, TEMPLATE_RECORDS } from "../../../proto/history.ts";
 import runRecord from "../../fixtures/history-v1/runrecord.json";
 import templateRecord from "../../fixtures/history-v1/templaterecord.json";
@@ -96,6 +98,13 @@ test("the period begins at a midnight, and says how much of it history has", asy
   expect((await report(paper)).period.completeSince).toStartWith("2030-02-10");
 });
 
+test("a day without a run is not taken for one that the recorder missed", async () => {
+  const paper = await new PaperHistory().start();
+  paper.gaps = [{ from: "2030-01-03T01:00:00.000Z", to: "2030-01-03T09:00:00.000Z" }];
+  await play(paper, "etl", ".x", { everySeconds: 3 * DAY });
+  expect(reportRows(await report(paper), new Terminal(80, false))[0]).toContain(" ▁·?█··· ");
+});
+
 test("usage warns of the gaps in its period, and of no others", async () => {
   const paper = await new PaperHistory().start();
   paper.gaps = [1, 2].map((hour) => ({ from: `2030-01-01T0${hour}:00:00.000Z`, to: `2030-01-01T0${hour}:05:00.000Z` }));
@@ -116,11 +125,11 @@ test("of a run that was recorded before a figure was kept, that figure is unknow
   const old = await report(paper);
   expect(old.total).toMatchObject({ runs: 1, failed: 1, countedOnly: 1, classes: { unknown: 1 } });
   expect([old.total.lost, old.total.saved, old.total.cpu]).toEqual([undefined, undefined, undefined]);
-  expect(rowIn(old)).toBe("load 1 1 0 0% ·······█ ? - - ContainerFailed");
+  expect(rowIn(old)).toBe("load 1 1 0 0% █ ? - - ContainerFailed");
   await play(paper, "load", "x.");
   const mixed = await report(paper);
   expect(mixed.total.classes).toEqual({ step: 1, unknown: 1 });
-  expect(rowIn(mixed)).toBe("load 3 2 0 33% ·······▆ ≥1m 1m 1m ContainerFailed");
+  expect(rowIn(mixed)).toBe("load 3 2 0 33% ▆ ≥1m 1m 1m ContainerFailed");
   expect(listCaveats(mixed)).toContainEqual(expect.stringContaining("1 of the 3 runs"));
 });
 
@@ -135,6 +144,20 @@ test("the usual duration is within a tenth of the median, however many runs a da
     expect(slowestSeconds).toBe(Math.max(...all));
   });
   await fc.assert(property, { seed: 24, numRuns: 15 });
+});
+
+test("a year of a busy template leaves room for its steps, and its latest days keep their tallies", () => {
+  const durations = (day) => Array.from({ length: 80 }, (_, n) => [Bun.hash.crc32(`${day} ${n}`) % 1e5, 1]);
+  const days = Array.from({ length: 366 }, (_, n) => ({
+    ...{ day: time(n * DAY * 1000).slice(0, 10), runs: 80, failed: 0, seconds: 1, causes: {} },
+    tally: { ...NO_TALLY, runs: 80, durations: durations(n) },
+  }));
+  const steps = [{ step: '],"figures":{"day":"2999-01-01', samples: [], containers: [] }];
+  const record = { spec: { totals: packTotals({ days, figures: [], steps }) } };
+  expect(record.spec.totals.length).toBeLessThan(32 * 1024);
+  expect(readTemplateTotals(record)).toMatchObject({ steps, days: { length: 366 } });
+  expect(readDaysSince(record, 336 * DAY * 1000)).toEqual(days.slice(336));
+  expect(readDaysSince(record, 400 * DAY * 1000)).toEqual([]);
 });
 
 test("every line fits the terminal, and no name carries an escape", async () => {

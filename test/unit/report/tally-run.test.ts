@@ -63,3 +63,8 @@ test("a step that failed every retry was not cured, and a Job's step goes by its
   const attempts = [retried("etl-29001", 0, 10), { ...retried("etl-29001", 20, 30), excuse: undefined }];
   expect(tallyRun(job, attempts).steps).toEqual([{ step: "etl", failed: 1, passedNext: 0, cured: 0 }]);
 });
+
+test("a step that is named after its run goes by the template, so that its runs add up", () => {
+  const { steps } = tallyRun({ ...run, name: "etl-x7k2p" }, [retried("etl-x7k2p(0)", 0, 10), passed("etl-x7k2p(1)")]);
+  expect(steps).toMatchObject([{ step: "etl", cured: 1 }]);
+});
