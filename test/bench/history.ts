@@ -17,6 +17,18 @@ const METER = `
   const { stdout, exitCode } = Bun.spawnSync(process.argv.slice(1), { stderr: "inherit" });
   console.log(JSON.stringify({ ms: performance.now() - start, exitCode, text: stdout.toString().slice(0, 2000) }));`;
 
+/** The median, in seconds. */
+export async function timeCommand(t, command: string[]) {
+  const times = [];
+  for (const _ of range(TRIES)) {
+    const sample = JSON.parse(await t.node.run([process.execPath, "-e", METER, BINARY, ...command, "-n", t.namespace]));
+    if (sample.exitCode !== 0 || !sample.text.includes("pipeline-"))
+      throw new Error(`${command} fails: ${sample.text}`);
+    times.push(sample.ms / 1000);
+  }
+  return times.sort((a, b) => a - b)[Math.floor(TRIES / 2)];
+}
+
 /** Four templates in five are in one namespace. A few run very often, and most seldom. Every failure leaves a log. */
 export async function simulateMonth(namespace: string, days = DAYS) {
   const paper = await new PaperHistory({}, Date.now() - days * 86_400_000).start();
@@ -74,16 +86,7 @@ export const history: Section = async (t, show) => {
     ["usage", "pipeline-0"],
   ];
   for (const command of commands) {
-    const times = [];
-    for (const _ of range(TRIES)) {
-      const sample = JSON.parse(
-        await t.node.run([process.execPath, "-e", METER, BINARY, ...command, "-n", t.namespace]),
-      );
-      if (sample.exitCode !== 0 || !sample.text.includes("pipeline-"))
-        throw new Error(`${command} fails: ${sample.text}`);
-      times.push(sample.ms / 1000);
-    }
     const measure = `${command.join(" ")}, on ${records.length} records in one namespace, median of ${TRIES}`;
-    show({ measure, value: times.sort((a, b) => a - b)[Math.floor(TRIES / 2)], unit: "s", target: 1 });
+    show({ measure, value: await timeCommand(t, command), unit: "s", target: 1 });
   }
 };

@@ -23,6 +23,7 @@ import { childOom, initOom } from "./oom.ts";
 import { crowded } from "./raise/crowded.ts";
 import { RAISE_SECTIONS } from "./raise/index.ts";
 import { recorderMemory, shortLived } from "./recorder.ts";
+import { report } from "./report.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
 import { shortSteps } from "./short-steps.ts";
 import { stuck } from "./stuck.ts";
@@ -39,6 +40,7 @@ const GROUPS: Record<string, Section>[] = [
   { fleet },
   { stuck },
   { history },
+  { report },
   { advice },
   { "short-lived": shortLived },
   { "kept-logs": keptLogs },
