@@ -17,6 +17,7 @@ export interface Policy {
   /** Only the rules that the policy sets. */
   rules: Record<Reason, RuleConfig>;
   history?: { logs: boolean };
+  progress?: { fromLogs: boolean };
 }
 
 /** The configuration with every default filled in, as the journal stores it. `config.schema.json` is the file's. */
@@ -45,7 +46,7 @@ export interface Config {
     memoryFactor: number;
   };
   breaker: { pods: number; windowMs: number; cooldownMs: number };
-  progress: { enabled: boolean; intervalMs: number; writesPerSecond: number };
+  progress: { enabled: boolean; fromLogs: boolean; intervalMs: number; writesPerSecond: number };
   usage: { enabled: boolean; metrics: boolean };
   journal: { maxBytes: number };
   history: { enabled: boolean; maxBytes: number; retentionMs: number; logs: boolean };

@@ -9,6 +9,7 @@ export const EVICTION_LABEL = "stepwarden/eviction";
 export const KEEP_ANNOTATION = "stepwarden/keep";
 export const KEEP_LOGS_ANNOTATION = "stepwarden/keep-logs";
 export const PROGRESS_FILE_ANNOTATION = "stepwarden/progress-file";
+export const PROGRESS_FROM_ANNOTATION = "stepwarden/progress-from";
 export const STALL_AFTER_ANNOTATION = "stepwarden/stall-after";
 export const TEMPLATE_ANNOTATION = "stepwarden/template";
 export const MAIN_CONTAINERS_ANNOTATION = "stepwarden/main-containers";

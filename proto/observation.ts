@@ -60,8 +60,13 @@ export interface Facts {
   usage: PodUsage;
   /** Canonical `N/M`. */
   progress: string;
-  /** How long ago the progress line last changed without changing `progress`, which is rounded. */
+  /** How long ago the progress line last changed without changing `progress`: it is rounded, or cannot be read. */
   progressLineAgeMs: number;
+  /**
+   * For a pod with `stall-after` whose progress comes from its log: how long ago the log last said something new, or
+   * may have done so unseen. Null once a progress file has taken over.
+   */
+  progressLogAgeMs: number | null;
   progressFault: ProgressFault | null;
 }
 

@@ -180,9 +180,13 @@ export interface PodSnapshot {
   containers: ContainerSnapshot[];
   /** `readByArgo`: Argo's executor reads the same file. */
   progressFile?: VolumePath & { readByArgo?: true };
+  /** From its annotation, which overrules the configuration. */
+  progressFromLog?: boolean;
   stallAfterMs?: number;
   /** One of our annotations on the pod cannot be used. */
-  badAnnotation?: "progress-file" | "stall-after";
+  badAnnotation?: "progress-file" | "progress-from" | "stall-after";
+  /** It has `stepwarden/stall-after` and names no source of progress, so only the configuration can give it one. */
+  lacksProgressSource?: true;
   /** Its `stepwarden/main-containers` does not fit its containers, so their roles are a guess. */
   badMainContainers?: true;
   argo?: ArgoTraits;

@@ -52,6 +52,7 @@ export default command({
     const cluster = Object.assign(await openCluster(flags, engines), {
       tailLines,
       timesEveryStep: flags.time || flags.json,
+      readsRunningLogs: !flags.wait,
     });
     const timeLines = flags.time ? (await import("./view/time.ts")).timeLines : undefined;
     const targets = flags.selector ? await selectTargets(cluster, args, flags.selector) : named;

@@ -51,6 +51,8 @@ export class ClusterReader {
   tailLines?: number;
   /** Every step's phases are wanted, and not only those of the pods that were slowest to start. */
   timesEveryStep?: boolean;
+  /** Whether an answer says what each running step has logged last. */
+  readsRunningLogs = false;
   private readonly served = new Map<string, Promise<boolean>>();
   /** It takes the pods of every declared engine for steps, whether or not an agent watches them. */
   readonly snapshotOf: ReturnType<typeof snapshotsWith>;

@@ -13,6 +13,7 @@ import { HistoryReader } from "./history/history-reader.ts";
 import { type LiveAnswer, recall } from "./history/recall.ts";
 import { IndexFiller } from "./index-filler.ts";
 import { withKeptLogs } from "./logs/kept-logs.ts";
+import { fillLatestOutput } from "./logs/running-logs.ts";
 
 /** Of the objects that a run refers to, these many get their logs and Events read. */
 const MOST_FOLLOWED = 10;
@@ -53,7 +54,9 @@ async function explainLive(
   const first = judgeNow();
   earlier.prefetch(first.evidence, first.verdict === "failed" || first.verdict === "succeeded");
   const troubled = first.followed.filter(({ cause }) => cause).slice(0, MOST_FOLLOWED);
-  warnings.push(...(await Promise.all([first, ...troubled].map((each) => fillDetails(fill, each)))).flat());
+  const details = [first, ...troubled].map((each) => fillDetails(fill, each));
+  if (cluster.readsRunningLogs) details.push(fillLatestOutput(fill, first));
+  warnings.push(...(await Promise.all(details)).flat());
   const judgement = judgeNow();
   const answer = toExplanation(fill.index, id, judgement, cluster.api.serverTime);
   return {

@@ -44,11 +44,17 @@ export async function readLogText(
   api: Pick<Api, "send">,
   { namespace, pod, container }: LogSource,
   tailLines: number,
+  { timestamps = false, timeoutMs = TIMEOUT_MS }: { timestamps?: boolean; timeoutMs?: number } = {},
 ): Promise<{ text?: string; problem?: string }> {
   const read = (lines: number): Promise<Reply<Buffer>> => {
-    const query = { container, tailLines: `${lines}`, limitBytes: `${MOST_BYTES}` };
+    const query = {
+      container,
+      tailLines: `${lines}`,
+      limitBytes: `${MOST_BYTES}`,
+      ...(timestamps && { timestamps: "true" }),
+    };
     const call = { verb: "get", resource: PODS, namespace, name: pod, subresource: "log", query } as const;
-    return api.send({ ...call, timeoutMs: TIMEOUT_MS }, readBounded);
+    return api.send({ ...call, timeoutMs }, readBounded);
   };
   let reply = await read(tailLines);
   // `limitBytes` cuts off the end, which is the part that matters.

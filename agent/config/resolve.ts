@@ -24,7 +24,12 @@ function resolvePolicy(given: ConfigFile["policies"][number], above: Record<stri
   const { namespaces } = given;
   const name = given.name ?? `${namespaces[0]}${namespaces.length > 1 ? ", ..." : ""}`;
   const { logs } = given.history;
-  return { name, namespaces, rules: Object.fromEntries(entries), ...(logs !== undefined && { history: { logs } }) };
+  const { fromLogs } = given.progress;
+  return {
+    ...{ name, namespaces, rules: Object.fromEntries(entries) },
+    ...(logs !== undefined && { history: { logs } }),
+    ...(fromLogs !== undefined && { progress: { fromLogs } }),
+  };
 }
 
 export function resolveConfig(file: ConfigFile): Config {
@@ -51,7 +56,8 @@ export function resolveConfig(file: ConfigFile): Config {
     },
     breaker: { pods: breaker.pods, windowMs: breaker.window, cooldownMs: breaker.cooldown },
     progress: {
-      enabled: progress.enabled && file.readKubeletDir,
+      enabled: progress.enabled && (file.readKubeletDir || file.readPodLogs),
+      fromLogs: progress.fromLogs,
       intervalMs: progress.interval,
       writesPerSecond: progress.writesPerSecond,
     },

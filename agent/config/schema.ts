@@ -68,6 +68,7 @@ const policy = v.strictObject(
     namespaces: v.pipe(patterns, v.minLength(1, "a list of at least one namespace")),
     rules: section(podRules),
     history: section({ logs: v.optional(flag) }),
+    progress: section({ fromLogs: v.optional(flag) }),
   },
   MAPPING,
 );
@@ -132,6 +133,7 @@ export const configSchema = v.strictObject(
     }),
     progress: section({
       enabled: v.optional(flag, true),
+      fromLogs: v.optional(flag, false),
       interval: v.optional(duration("1s", "1h"), "5s"),
       writesPerSecond: v.optional(count(1, 20), 5),
     }),

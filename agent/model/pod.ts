@@ -59,6 +59,11 @@ function failsThePod(container: ContainerSnapshot): boolean {
   return isEnded(container) && container.exitCode !== 0 && container.role === "init" && !container.restartsAlone;
 }
 
+/** containerd logs nothing of a line until it ends or is 16 KiB long. Only CRI-O is known to log it at once. */
+export function mayHoldBackOutput(pod: PodSnapshot): boolean {
+  return pod.runtime !== "cri-o";
+}
+
 /** Whether an empty cgroup proves a lost sandbox. Not on CRI-O (no pause process), or with a runtime class. */
 export function processesShowSandbox(pod: PodSnapshot): boolean {
   return pod.sandboxReady === undefined && pod.runtime === "containerd" && !pod.hasRuntimeClass;

@@ -19,7 +19,12 @@ export function policyFor({ policies }: Config, namespace: string): Policy | und
 
 export function withPolicy(config: Config, policy: Policy | undefined): Config {
   if (!policy) return config;
-  return { ...config, rules: { ...config.rules, ...policy.rules }, history: { ...config.history, ...policy.history } };
+  return {
+    ...config,
+    rules: { ...config.rules, ...policy.rules },
+    history: { ...config.history, ...policy.history },
+    progress: { ...config.progress, ...policy.progress },
+  };
 }
 
 /** The configuration as it applies to the pods of one namespace. */
@@ -46,4 +51,19 @@ export function scopesWhere(config: Config, holds: (config: Config) => boolean):
 
 export function wantsLogs(config: Config, { keepLogs, namespace }: PodSnapshot): boolean {
   return keepLogs ?? policyFor(config, namespace)?.history?.logs ?? config.history.logs;
+}
+
+export function wantsLogProgress(config: Config, { progressFromLog, namespace }: PodSnapshot): boolean {
+  return progressFromLog ?? policyFor(config, namespace)?.progress?.fromLogs ?? config.progress.fromLogs;
+}
+
+/** Where the agent looks for a pod's progress. `isPartial`: the pod may report it in a place that this install cannot read. */
+export function findProgressSources(config: Config, pod: PodSnapshot): Record<"file" | "log" | "isPartial", boolean> {
+  const { readKubeletDir, readPodLogs, progress } = config;
+  const [hasFile, wantsLog] = [!!pod.progressFile, wantsLogProgress(config, pod)];
+  return {
+    file: progress.enabled && hasFile && readKubeletDir,
+    log: progress.enabled && wantsLog && readPodLogs,
+    isPartial: (hasFile && !readKubeletDir) || (wantsLog && !readPodLogs),
+  };
 }

@@ -1,5 +1,6 @@
-import { PROGRESS_FILE_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../proto/names.ts";
+import { PROGRESS_FILE_ANNOTATION, PROGRESS_FROM_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../proto/names.ts";
 import { crashesExecutor, type ProgressFault } from "../../proto/observation.ts";
+import { wantsLogProgress } from "../model/policy.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
 
 const FAULTS: Record<NonNullable<ProgressFault["cause"]>, string> = {
@@ -7,7 +8,7 @@ const FAULTS: Record<NonNullable<ProgressFault["cause"]>, string> = {
   "over-total": "says that more is done than the total",
   "zero-total": "gives a total of zero",
   "too-large": "gives a total above one trillion",
-  unreadable: "ends in a line that is neither N/M, a percentage nor a tqdm bar",
+  unreadable: "ends in a line that is neither N/M, a percentage nor a known progress bar",
   symlink: "is behind a symbolic link, which is never followed",
   "not-a-file": "is not a regular file",
 };
@@ -17,10 +18,20 @@ const BAD_ANNOTATIONS = {
     summary: `the path in ${PROGRESS_FILE_ANNOTATION} is not a file on an emptyDir that the pod mounts.`,
     fix: "Put the file on one.",
   },
+  "progress-from": {
+    summary: `${PROGRESS_FROM_ANNOTATION} is neither log nor file.`,
+    fix: "Write one of those.",
+  },
   "stall-after": {
     summary: `${STALL_AFTER_ANNOTATION} is not a duration above zero.`,
     fix: "Write one with a unit, such as 10m.",
   },
+};
+
+const NO_SOURCE = {
+  cause: "progress-file",
+  summary: `${STALL_AFTER_ANNOTATION} is set, but the pod has no progress to watch.`,
+  fix: `Set ${PROGRESS_FROM_ANNOTATION}: log, or name a file in ${PROGRESS_FILE_ANNOTATION}.`,
 };
 
 export const progressInvalid: Rule<"progressFault"> = {
@@ -32,8 +43,11 @@ export const progressInvalid: Rule<"progressFault"> = {
   afterMs: { report: 0 },
   needs: { progressFault: "watched" },
   announcedOnce: true,
-  check({ pod, engine, facts }): Diagnosis {
+  check({ pod, engine, facts, workingSince }, _node, config): Diagnosis {
     if (pod.badAnnotation) return { cause: pod.badAnnotation, ...BAD_ANNOTATIONS[pod.badAnnotation] };
+    // Only an agent knows `workingSince`, and only its configuration says whether the namespace's logs are read.
+    if (pod.lacksProgressSource && !wantsLogProgress(config, pod))
+      return workingSince === undefined ? "unknown" : NO_SOURCE;
     if (!facts.progressFault) return "unknown";
     const fault = facts.progressFault.value;
     if (!fault) return undefined;

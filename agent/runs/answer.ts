@@ -36,6 +36,11 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   /** The last lines of that container's log, and the lines above those that name an error. */
   log?: string[];
   errorsAbove?: string[];
+  /**
+   * While it runs, what it has logged last. An empty log has no `text`. `mayBeHeldBack`: the log is empty or ends
+   * inside a line, and the runtime would not show a progress bar at once.
+   */
+  lastLine?: { container: string; text?: string; time?: string; mayBeHeldBack?: true };
   /** When an agent kept that log, if it is not the live one. */
   logKept?: string;
   /** Its log is gone, and no kept one was found: why, or how to keep the next. */

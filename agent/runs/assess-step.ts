@@ -117,18 +117,22 @@ function unfinished(evidence: StepEvidence, findings: Finding[], nowMs: number):
       exit: pod && (crashOf(pod) ?? exitBeforeRestart(pod, blocker?.container)),
     };
   }
-  return { verdict: "running", sinceMs: startedMs, cause: damageIn(findings), progress: progressOf(step, pod) };
+  return { verdict: "running", sinceMs: startedMs, cause: damageIn(findings), progress: describeProgress(step, pod) };
 }
 
-function progressOf(step: Step, pod: RunPod | undefined): string | undefined {
+/** `logged` is what its log shows. A value that was reported may come from a progress file, and so wins. */
+export function describeProgress(step: Step, pod: RunPod | undefined, logged?: string): string | undefined {
   const init = pod && withRole(pod.snapshot, "init").find(isRunning);
-  if (init) return `in init container "${init.name}"`;
+  if (init) return `${logged ? `${logged} ` : ""}in init container "${init.name}"`;
   const restarts = pod && restartsIn(pod);
   const written = pod?.annotations[PROGRESS_ANNOTATION]?.match(/^\d+\/\d+$/)?.[0];
+  // An engine's `0/100` is often only the initial value that the step's author gave.
+  const done = /^(\d+)\/\d+$/.exec(step.progress ?? "")?.[1];
+  const isLogShown = logged && !written && (done === undefined || done === "0");
   return (
     [
-      written,
-      step.progress,
+      isLogShown ? logged : written,
+      !(isLogShown && done) && step.progress,
       restarts && describeRestarts(...restarts),
       pod && lingererIn(pod),
       pod?.snapshot.paused && "set to pause for debugging",

@@ -6,9 +6,12 @@ import { KINDS } from "../engines/catalog.ts";
 import { isCause } from "../model/causes/cause.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
+import type { LatestOutput } from "../model/log/latest-output.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
+import { mayHoldBackOutput } from "../model/pod.ts";
+import type { RunPod } from "../model/run.ts";
 import { type Answer, partOf, type StepAnswer, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer.ts";
-import { type AssessedStep, logSourceOf } from "./assess-step.ts";
+import { type AssessedStep, describeProgress, logSourceOf } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import { affectsVerdict } from "./findings.ts";
 import { type StepFinding, shareMemoryFixes } from "./one-fix.ts";
@@ -83,6 +86,7 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
   const { step, pod, report, verdict, cause, exit } = assessed;
   const source = logSourceOf(assessed);
   const log = source && index.log(source.pod, source.container);
+  const output = pod && index.output(pod);
   // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
   const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
   const neverHadPod = isCause(cause, "NoPod") || isCause(cause, "WaitingForLock");
@@ -98,7 +102,7 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     excuse: step.excuse,
     since: timestampOf(assessed.sinceMs),
     started: timestampOf(step.startedMs),
-    progress: assessed.progress,
+    progress: output?.progress ? describeProgress(step, pod, output.progress) : assessed.progress,
     pod:
       step.podName && hasPod
         ? {
@@ -115,12 +119,19 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     exitCode: exit?.code,
     log: log?.tail,
     errorsAbove: log?.errorsAbove,
+    lastLine: output && toLastLine(pod, output),
     findings: [...(isOverruled ? [cause] : []), ...assessed.findings].map(toFindingAnswer),
     healed: [...(report?.cleared ?? []), ...assessed.outdated].map(toFindingAnswer),
     action: report?.done ?? report?.action,
     reported: report && formatTime(report.timeMs),
     usage: usageOf(index, evidence, assessed),
   };
+}
+
+function toLastLine({ snapshot }: RunPod, output: LatestOutput): StepAnswer["lastLine"] {
+  const { container, line: text, writtenMs, isOpen } = output;
+  const mayBeHeldBack = ((isOpen || text === undefined) && mayHoldBackOutput(snapshot)) || undefined;
+  return { container, text, time: timestampOf(writtenMs), mayBeHeldBack };
 }
 
 /** From its pod's annotation, or, once that pod is deleted, from its Event. */

@@ -6,6 +6,7 @@ import { Table } from "../base/table.ts";
 import { readerFor } from "../engines/readers.ts";
 import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
+import type { LatestOutput } from "../model/log/latest-output.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { RunObject, RunPod } from "../model/run.ts";
 import { specWriters } from "../model/spec-writers.ts";
@@ -29,6 +30,7 @@ export class RunIndex {
   private readonly events = new Table<CoreV1Event>();
   private readonly traces = new Table<Trace>();
   private readonly logs = new Map<string, LogExcerpt>();
+  private readonly outputs = new Map<string, LatestOutput>();
 
   /** `unreadable` says by resource why it could not be read, so that a missing right never looks like an all-clear. */
   constructor(readonly unreadable: ReadonlyMap<string, { status: number; message: string }>) {}
@@ -70,6 +72,10 @@ export class RunIndex {
     );
     const trace = isOurs(event) && event.involvedObject.kind === POD.name ? traceOf(event) : undefined;
     if (trace) this.traces.set(uid, [keyOfRun(namedRunId(namespace, trace.run))], trace);
+  }
+
+  addOutput({ snapshot }: RunPod, output: LatestOutput): void {
+    this.outputs.set(snapshot.uid, output);
   }
 
   addLog({ snapshot }: RunPod, container: string, log: LogExcerpt): void {
@@ -129,6 +135,10 @@ export class RunIndex {
 
   tracesOf(id: RunId): Trace[] {
     return this.traces.get(keyOfRun(id));
+  }
+
+  output({ snapshot }: RunPod): LatestOutput | undefined {
+    return this.outputs.get(snapshot.uid);
   }
 
   log({ snapshot }: RunPod, container: string): LogExcerpt | undefined {

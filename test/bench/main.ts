@@ -18,6 +18,7 @@ import { churn, scale } from "./growth.ts";
 import { history } from "./history.ts";
 import { idle } from "./idle.ts";
 import { keptLogs } from "./kept-logs.ts";
+import { logFlood, logProgress } from "./log-progress.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { crowded } from "./raise/crowded.ts";
@@ -45,6 +46,8 @@ const GROUPS: Record<string, Section>[] = [
   { "short-lived": shortLived },
   { "kept-logs": keptLogs },
   { disk },
+  { "log-flood": logFlood },
+  { "log-progress": logProgress },
   { "recorder-memory": recorderMemory },
   RAISE_SECTIONS,
   { "raise-crowded": crowded },

@@ -14,7 +14,7 @@ export type PeerFigures = Partial<Record<"firstChangeMs" | "meanAgeMs", Figure["
 
 export type Section = (t: Scene, show: (figure: Figure) => void, peers: PeerFigures) => Promise<void>;
 
-const PORT = 19753;
+export const PORT = 19753;
 
 /** The compiled agent with a pod's credentials, under the chart's admission policies. Also gives its time to be ready. */
 export async function launch(t: Scene, options: AgentOptions = {}, known?: Agent) {

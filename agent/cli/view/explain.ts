@@ -5,6 +5,7 @@ import { isCause } from "../../model/causes/cause.ts";
 import { describeUsage } from "../../model/describe-usage.ts";
 import type { Answer, FindingAnswer, StepAnswer } from "../../runs/answer.ts";
 import { describeComparison } from "../../runs/compare/describe.ts";
+import { describeLastLine, HELD_BACK, mayHideBar } from "./last-line.ts";
 import { pad } from "./table.ts";
 import type { Part, Style, Terminal } from "./terminal.ts";
 import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
@@ -167,6 +168,7 @@ function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
       ),
     ]),
     ...stepRows(running, MOST_RUNNING_STEPS, nowMs),
+    ...(plain.some((step) => mayHideBar(step, nowMs)) ? [["Detail", "dim", HELD_BACK] satisfies Row] : []),
     ...(done > (verdict === "succeeded" ? 1 : 0) ? [["Done", "green", plural(done, "step")] satisfies Row] : []),
     ...usageRows(plain),
   ];
@@ -183,9 +185,11 @@ function usageRows(steps: StepAnswer[]): Row[] {
 }
 
 function stepRows(steps: StepAnswer[], most: number, nowMs: number): Row[] {
-  const lines = steps.slice(0, most).map((step) => describeStep(step, nowMs));
-  if (steps.length > most) lines.push(`and ${steps.length - most} more`);
-  return lines.map((line): Row => ["Step", "bold", line]);
+  const rows = steps.slice(0, most).flatMap((step): Row[] => {
+    const last = describeLastLine(step, nowMs);
+    return [["Step", "bold", describeStep(step, nowMs)], ...(last ? [["Log", "dim", last] satisfies Row] : [])];
+  });
+  return steps.length > most ? [...rows, ["Step", "bold", `and ${steps.length - most} more`]] : rows;
 }
 
 function describeStep(step: StepAnswer, nowMs: number): string {

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { V1Container, V1Pod, V1VolumeMount } from "@kubernetes/client-node";
 import { deepEquals } from "bun";
-import { PROGRESS_FILE_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../../proto/names.ts";
+import { PROGRESS_FILE_ANNOTATION, PROGRESS_FROM_ANNOTATION, STALL_AFTER_ANNOTATION } from "../../../proto/names.ts";
 import type { PodSnapshot, VolumePath } from "../../../proto/snapshot.ts";
 import { parseDuration } from "../../base/units.ts";
 import type { Description } from "../engine.ts";
@@ -9,9 +9,12 @@ import type { Description } from "../engine.ts";
 const MAX_PATH_LENGTH = 1024;
 const MAX_DEPTH = 16;
 
-type ProgressSettings = Pick<PodSnapshot, "progressFile" | "stallAfterMs" | "badAnnotation">;
+type ProgressSettings = Pick<
+  PodSnapshot,
+  "progressFile" | "progressFromLog" | "stallAfterMs" | "badAnnotation" | "lacksProgressSource"
+>;
 
-/** Which file holds a pod's progress, and for how long it may stand still. */
+/** Where a pod's progress is, and for how long it may stand still. */
 export function progressSettings(pod: V1Pod, engine: Description): ProgressSettings {
   const annotations = pod.metadata?.annotations ?? {};
   const all = [...(pod.spec?.containers ?? []), ...(pod.spec?.initContainers ?? [])];
@@ -27,11 +30,20 @@ export function progressSettings(pod: V1Pod, engine: Description): ProgressSetti
   const file = asked === undefined ? engines : find(() => asked);
   const stallAfter = annotations[STALL_AFTER_ANNOTATION];
   const stallAfterMs = parseDuration(stallAfter ?? "") || undefined;
-  const isPathBad = !file && (asked !== undefined || (stallAfterMs !== undefined && !engine.progressPath));
+  const from = annotations[PROGRESS_FROM_ANNOTATION]?.trim().toLowerCase();
+  const progressFromLog = from === "log" ? true : from === "file" ? false : undefined;
+  const faults = [
+    !file && asked !== undefined && "progress-file",
+    from !== undefined && progressFromLog === undefined && "progress-from",
+    stallAfter !== undefined && !stallAfterMs && "stall-after",
+  ] as const;
+  const hasSource = file || engine.progressPath || progressFromLog;
   return {
     progressFile: file && deepEquals(file, engines) ? { ...file, ...engine.ownFileTraits } : file,
+    progressFromLog,
     stallAfterMs,
-    badAnnotation: isPathBad ? "progress-file" : stallAfter !== undefined && !stallAfterMs ? "stall-after" : undefined,
+    badAnnotation: faults.find((fault) => fault !== false),
+    lacksProgressSource: (stallAfterMs !== undefined && !hasSource) || undefined,
   };
 }
 

@@ -10,6 +10,7 @@ import { history } from "./history.ts";
 import { initOom } from "./init-oom.ts";
 import { admitExecutor, installArgo } from "./install.ts";
 import { keptLogs } from "./kept-logs.ts";
+import { logProgress } from "./log-progress.ts";
 import { nightly } from "./nightly.ts";
 import { noHarm } from "./no-harm.ts";
 import { progressCases } from "./progress.ts";
@@ -36,6 +37,7 @@ export const argo: Suite = {
     keptLogs,
     ...shapes,
     progressForms,
+    logProgress,
     ...verdicts,
     ...causes,
     ...findings,

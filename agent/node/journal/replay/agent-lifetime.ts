@@ -113,5 +113,5 @@ function isStall({ reason }: StoredFinding): boolean {
 
 /** Whether it is a reading that shows the pod's progress to have changed. */
 export function isProgress(entry: Entry): boolean {
-  return entry.kind === "fact" && (entry.name === "progress" || entry.name === "progressLineAgeMs");
+  return entry.kind === "fact" && ["progress", "progressLineAgeMs", "progressLogAgeMs"].includes(entry.name);
 }

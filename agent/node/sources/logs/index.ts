@@ -13,7 +13,7 @@ export const logs: Source = {
   mounts: ["logs"],
   rights: (config) =>
     mayKeepLogs(config) ? [{ verbs: ["create"], resource: STEP_LOGS, lost: "the logs of failed steps" }] : [],
-  checks: (context) => (context.config.history.enabled ? checkPodLogs(context) : []),
+  checks: checkPodLogs,
   start: (context) => (mayKeepLogs(context.config) && context.recorderLease ? [onDemand(context)] : []),
 };
 

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, readSync, type Stats, statSync } from "node:fs";
 import { briefOf } from "../../../base/errors.ts";
 import { openLog, parseRecords } from "./log-file.ts";
 
@@ -29,8 +29,7 @@ export function readNewLines(
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) return undefined;
-    if (since?.inode === stats.ino && since.offset === stats.size)
-      return { position: since, writtenAtMs: stats.mtimeMs, lines: [] };
+    if (since && isAt(stats, since)) return { position: since, writtenAtMs: stats.mtimeMs, lines: [] };
     fd = openLog(path);
     const { ino: inode, size, mtimeMs } = fstatSync(fd);
     const unread = since?.inode === inode && since.offset <= size ? since.offset : 0;
@@ -47,6 +46,20 @@ export function readNewLines(
   } finally {
     if (fd !== undefined) closeSync(fd);
   }
+}
+
+/** Whether `readNewLines` has something to read or a problem to tell. */
+export function hasNewLines(path: string, since: LogPosition | undefined): boolean {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return !!stats && !isAt(stats, since);
+  } catch {
+    return true;
+  }
+}
+
+function isAt({ ino, size }: Stats, position: LogPosition | undefined): boolean {
+  return position?.inode === ino && position.offset === size;
 }
 
 /** A bar's record can be longer than the window. What follows a carriage return in it is whole without its start. */

@@ -2,7 +2,7 @@ import type { Source } from "../source.ts";
 import { checkInotify } from "./check.ts";
 import { ProgressReader } from "./progress-reader.ts";
 
-export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"> = {
+export const progress: Source<"progress" | "progressLineAgeMs" | "progressLogAgeMs" | "progressFault"> = {
   facts: {
     progress: {
       origin: "its progress file",
@@ -13,6 +13,10 @@ export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"
       origin: "its progress file",
       retention: () => "sample",
     },
+    progressLogAgeMs: {
+      origin: "its log",
+      retention: () => "sample",
+    },
     progressFault: {
       origin: "its progress file",
       describe: (fault) => (fault ? `its progress file is at fault (${fault.cause ?? "fatal to the executor"})` : ""),
@@ -20,7 +24,7 @@ export const progress: Source<"progress" | "progressLineAgeMs" | "progressFault"
       assumed: [null, "its progress file was in order"],
     },
   },
-  mounts: ["pods", "cgroups"],
+  mounts: ["pods", "cgroups", "logs"],
   checks: ({ config }) => (config.readKubeletDir ? [checkInotify()] : []),
   start(context) {
     if (!context.config.progress.enabled) return [];

@@ -10,7 +10,7 @@ export interface TailLine {
 }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: progress bars move the cursor and set colours
-const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
+const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]|\x08/g;
 // A NUL ends a C string, or was left by a writer that kept its offset after a truncation.
 const BREAKS = /[\r\n\0]/;
 

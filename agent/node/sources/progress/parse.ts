@@ -1,10 +1,9 @@
 import type { ProgressFault } from "../../../../proto/observation.ts";
 import type { FileTail } from "../../../model/engine.ts";
+import { findCounts, MAX_LINE_LENGTH, MAX_TOTAL } from "../../../model/progress/counts.ts";
+import { PROGRAM_FORMS } from "../../../model/progress/forms.ts";
 import { lastLines, type TailLine } from "./lines.ts";
 
-/** An engine may add up the totals of all its steps in an int64. */
-const MAX_TOTAL = 1e12;
-const MAX_LINE_LENGTH = 1024;
 const MAX_LINES_BACK = 16;
 
 // A comma before exactly three digits may mark thousands or decimals, so it is not read at all.
@@ -13,15 +12,13 @@ const FRACTION = new RegExp(String.raw`^(${NUMBER})\s*/\s*(${NUMBER})$`);
 const PERCENTAGE = new RegExp(String.raw`^(${NUMBER})\s*%$`);
 const UNFINISHED = new RegExp(String.raw`^${NUMBER}\s*/$`);
 const BARE = new RegExp(`^${NUMBER}$`);
-const TQDM = /\d%(?:\|[^|]*\|)? *(\d+(?:\.\d+)?)([kMGT]?)\/(\d+(?:\.\d+)?)([kMGT]?)(?: \[|$)/;
 const TQDM_WITHOUT_TOTAL = /\d[a-zA-Z]* \[\d+:\d\d(?::\d\d)?, /;
-const EXPONENTS: Record<string, string> = { k: "e3", M: "e6", G: "e9", T: "e12" };
 
 /** Neither `progress` nor `cause` is present for a file that is empty or plainly half written. */
 export interface ParsedProgress {
   /** Canonical `N/M`, from the last line that is usable. */
   progress?: string;
-  /** A hash of the last line, where that is usable and says more than `progress`. */
+  /** A hash of the last line, where that says more than `progress`. */
   lineHash?: number;
   /** What is wrong with the very last line. */
   cause?: ProgressFault["cause"];
@@ -34,11 +31,11 @@ export function parseProgress(tail: FileTail): ParsedProgress {
   if (!last) return {};
   const parsed = !last.ended && UNFINISHED.test(last.text) ? {} : parseLine(last);
   const progress = parsed.progress ?? earlier.map(parseLine).find((line) => line.progress)?.progress;
-  const isRounded = parsed.progress !== undefined && parsed.progress !== last.text;
+  const saysMore = parsed.cause !== undefined || (parsed.progress !== undefined && parsed.progress !== last.text);
   return {
     ...parsed,
     ...(progress && { progress }),
-    ...(isRounded && { lineHash: Bun.hash.crc32(last.text) }),
+    ...(saysMore && { lineHash: Bun.hash.crc32(last.text) }),
     ...(!last.ended && { open: true }),
   };
 }
@@ -47,10 +44,11 @@ function parseLine({ text, cut }: TailLine): ParsedProgress {
   if (cut || text.length > MAX_LINE_LENGTH) return { cause: "unreadable" };
   const [, done, total = "100"] = FRACTION.exec(text) ?? PERCENTAGE.exec(text) ?? [];
   if (done) return canonical(done, total);
-  const [, barDone, doneUnit = "", barTotal, totalUnit = ""] = TQDM.exec(text) ?? [];
-  if (barDone) return canonical(barDone + (EXPONENTS[doneUnit] ?? ""), barTotal + (EXPONENTS[totalUnit] ?? ""));
-  const agreed = agreedFraction(text);
-  if (agreed) return agreed;
+  // A file holds one value at a time, so a bar says more than the counter in its caption.
+  const count = findCounts(text).at(-1);
+  const known = count && canonical(`${count.done}`, `${count.total}`);
+  const parsed = count && PROGRAM_FORMS.includes(count.form) ? known : (agreedFraction(text) ?? known);
+  if (parsed) return parsed;
   return { cause: BARE.test(text) || TQDM_WITHOUT_TOTAL.test(text) ? "bare-number" : "unreadable" };
 }
 

@@ -32,7 +32,12 @@ export class Sampler {
       this.suspected = fault;
       this.dueAt = now + (open ? CONFIRM_OPEN_MS : CONFIRM_MS);
     }
-    return { ...(progress && { progress, lineHash }), fault: this.fault, ...(this.suspected && { doubtful: true }) };
+    return {
+      ...(progress && { progress }),
+      ...(lineHash !== undefined && { lineHash }),
+      fault: this.fault,
+      ...(this.suspected && { doubtful: true }),
+    };
   }
 }
 

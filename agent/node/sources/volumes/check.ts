@@ -6,13 +6,13 @@ import { plural } from "../../../base/text.ts";
 
 export const NOT_MOUNTED = ok(
   "kubelet",
-  "its folder is not read, as configured, so there is no progress, no disk peak, and no evidence from exit files or mounts",
+  "its folder is not read, as configured, so there is no progress file, no disk peak, and no evidence from exit files or mounts",
 );
 
 /** `uids` are those of this node's running pods, where the API server has told. */
 export function checkPodsFolder(kubeletDir: string, uids: string[]): Check {
   const dir = join(kubeletDir, "pods");
-  const lost = "progress, disk peaks, hung executors, and the mounts that hold a terminating pod";
+  const lost = "progress files, disk peaks, hung executors, and the mounts that hold a terminating pod";
   const mend = "set the chart's kubeletDir, or --kubelet-dir, to the kubelet's --root-dir";
   try {
     const names = readdirSync(dir);

@@ -167,10 +167,10 @@ describe("a fault", () => {
   test("counts when a second read finds it, stands over an empty file, and goes with a good value", async () => {
     const node = new ProgressNode(files).start();
     await node.write("50\n");
-    expect(node.read()).toEqual({ fault: null, doubtful: true });
+    expect(node.read()).toEqual({ fault: null, doubtful: true, lineHash: expect.any(Number) });
     await node.write("51\n");
     node.clock.advance(200);
-    expect(node.samples.at(-1)).toEqual({ fault: bare });
+    expect(node.samples.at(-1)).toEqual({ fault: bare, lineHash: expect.any(Number) });
     await node.write("");
     expect(node.read()).toEqual({ fault: bare });
     await node.write("52/100");
