@@ -33,10 +33,10 @@ export function evictionSymptom(
   files?: EngineFiles,
   peak?: DiskPeak,
 ): Symptom {
-  const [why, usualFix] = (files && !peak && blameEngineFiles(eviction, files)) || describe(eviction);
+  const [why, usualFix] = (files && blameEngineFiles(eviction, files, !!peak)) ?? describe(eviction);
   const isForDisk = peak && (eviction.limit || eviction.name === EPHEMERAL_STORAGE);
   const measured = isForDisk ? ` Its disk use peaked at ${describeDiskPeak(peak)}.` : "";
-  const fix = (peak && sizeLimit(eviction, peak)) ?? usualFix;
+  const fix = (peak && suggestLimit(eviction, peak)) ?? usualFix;
   const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
   return {
     cause: eviction.cause,
@@ -48,7 +48,7 @@ export function evictionSymptom(
 }
 
 /** The step was stopped before it had written all that it would, so this is a size to try. */
-function sizeLimit(
+function suggestLimit(
   { cause, name, limit = "" }: KubeletEviction,
   { bytes, shares, isLowerBound }: DiskPeak,
 ): string | undefined {
@@ -67,13 +67,14 @@ function sizeLimit(
   return `Raise that limit to ${size}, ${WRITE_LESS}${isUnseen ? hint : ""}`;
 }
 
-/** Returns nothing where they take little of the limit. */
+/** Returns nothing where they take little of the limit, or leave room and have been measured. */
 function blameEngineFiles(
   eviction: KubeletEviction,
   { words, mostBytes }: EngineFiles,
+  isMeasured: boolean,
 ): [why: string, fix: string] | undefined {
   const limitBytes = parseSize(eviction.limit ?? "") ?? Infinity;
-  if (eviction.cause !== "pod-disk-limit" || limitBytes > mostBytes * 4) return undefined;
+  if (eviction.cause !== "pod-disk-limit" || limitBytes > mostBytes * (isMeasured ? 1 : 4)) return undefined;
   const [why, fix] = describe(eviction);
   const raise = `Raise that limit to ${memoryQuantity(mostBytes * 2)} more than the step writes. The engine's own files leave it little or no room.`;
   return [`${why}, which also counts ${words}`, limitBytes <= mostBytes ? raise : fix];

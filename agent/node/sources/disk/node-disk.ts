@@ -16,17 +16,14 @@ export class NodeDisk {
     this.read();
   }
 
-  /** Returns by how much it has moved since the last call. */
-  read(): number {
+  read(): void {
     let usedBytes = 0;
     for (const folder of this.folders) {
       const { blocks = 0, bfree = 0, bsize = 0 } = orUndefined(() => statfsSync(folder)) ?? {};
       this.sizeBytes ??= blocks * bsize || undefined;
       usedBytes += (blocks - bfree) * bsize;
     }
-    const movedBytes = Math.abs(usedBytes - this.usedBytes);
+    this.movedBytes += Math.abs(usedBytes - this.usedBytes);
     this.usedBytes = usedBytes;
-    this.movedBytes += movedBytes;
-    return movedBytes;
   }
 }

@@ -26,7 +26,6 @@ export class PodWalker {
   /** The node's disk when the last walk began, and its highest use since. */
   private disk: { usedBytes: number; movedBytes: number; highestBytes: number };
   private volumeCount = 0;
-  private wasSlow = false;
 
   constructor(
     private readonly folders: PodFolders,
@@ -45,8 +44,10 @@ export class PodWalker {
     return this.node.movedBytes - this.disk.movedBytes;
   }
 
-  noteDisk(): void {
-    this.disk.highestBytes = Math.max(this.disk.highestBytes, this.node.usedBytes);
+  /** While it must rest, any growth of the disk may be its own, and be gone by the next walk. */
+  noteDisk(now: number): void {
+    const mostBytes = this.mostBytes();
+    if (now < this.restsUntil && now - this.walkedAt > SLOW_MS) this.meter.doubt(mostBytes);
   }
 
   begin(now: number, walk: (root: string) => Walk): void {
@@ -70,10 +71,9 @@ export class PodWalker {
     const isUnfinished = [volumes, logs].filter((walk) => walk?.abandon()).length > 0;
     // The kubelet removes an ended pod's volumes at once, and may have come first.
     const isRemoved = volumes.bytes.size < this.volumeCount;
-    if (isUnfinished || isRemoved || this.wasSlow || now - this.walkedAt > SLOW_MS / 2) meter.doubt(mostBytes);
+    if (isUnfinished || isRemoved || now - this.walkedAt > SLOW_MS / 2) meter.doubt(mostBytes + this.grownBytes());
     const restMs = (volumes.entries + (logs?.entries ?? 0)) * REST_MS_PER_ENTRY * Math.max(1, crowd / 2);
     this.restsUntil = now + Math.min(LONGEST_REST_MS, restMs);
-    this.wasSlow = restMs > SLOW_MS;
     if (isRemoved || !(volumes.exists || existsSync(this.folders.pod))) return;
     this.volumeCount = volumes.bytes.size;
     const before = meter.bytes;
@@ -89,8 +89,12 @@ export class PodWalker {
 
   /** What it would have reached, had all of the disk's growth been its own. */
   private mostBytes(): number {
-    this.noteDisk();
-    return this.meter.bytes + this.disk.highestBytes - this.disk.usedBytes;
+    return this.meter.bytes + this.grownBytes();
+  }
+
+  private grownBytes(): number {
+    this.disk.highestBytes = Math.max(this.disk.highestBytes, this.node.usedBytes);
+    return this.disk.highestBytes - this.disk.usedBytes;
   }
 
   private markDisk(): PodWalker["disk"] {

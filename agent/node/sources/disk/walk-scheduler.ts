@@ -10,8 +10,8 @@ const MI = 2 ** 20;
 const SLICE_MS = 2;
 /** After a change, the disk is read often for the first span, and any move of it is put down to that pod for the second. */
 const [FAST_FOR_MS, SUSPECT_FOR_MS] = [3 * SECOND, 10 * SECOND];
-/** At each tick, this many other pods' cgroups are asked whether they have written. */
-const MOST_POLLS = 32;
+/** For each such move of the disk, another pod's cgroup is asked whether it has written, up to this many a second. */
+const [POLL_BYTES, MOST_POLLS] = [MI / 4, 32];
 /** `fallocate` shows in no cgroup. So one more pod is walked on chance, and one for each such move of the disk. */
 const [CHANCE_BYTES, MOST_CHANCES] = [32 * MI, 8];
 
@@ -35,7 +35,8 @@ export class WalkScheduler {
   private readonly slices: Alarm;
   private walk: ((root: string) => Walk) | undefined;
   private loading: Promise<void> | undefined;
-  private searchedAt = -Infinity;
+  private searched: { at: number; movedBytes: number };
+  private pollsOwed = 0;
   private crowd = 0;
 
   constructor(
@@ -43,6 +44,7 @@ export class WalkScheduler {
     readonly disk: NodeDisk,
     private readonly onUnable: (error: unknown) => void,
   ) {
+    this.searched = { at: -Infinity, movedBytes: disk.movedBytes };
     this.ticks = new Alarm(clock, () => this.tick());
     this.slices = new Alarm(clock, () => this.slice());
   }
@@ -90,7 +92,7 @@ export class WalkScheduler {
 
   private tick(): void {
     const now = this.clock.now();
-    const movedBytes = this.disk.read();
+    this.disk.read();
     const others: ScheduledPod[] = [];
     let changedAt = -Infinity;
     this.crowd = 0;
@@ -99,7 +101,7 @@ export class WalkScheduler {
       const isSuspect = now - walker.changedAt < SUSPECT_FOR_MS + Math.max(0, walker.restsUntil - walker.walkedAt);
       changedAt = Math.max(changedAt, walker.changedAt);
       this.crowd += Number(isSuspect);
-      walker.noteDisk();
+      walker.noteDisk(now);
       if (walker.unseenBytes < meter.stepBytes) {
         if (now - walker.walkedAt >= FAST_MS / 2) meter.noteSteady();
       } else if (!walker.isWalking && now >= walker.restsUntil) {
@@ -107,14 +109,17 @@ export class WalkScheduler {
         else others.push(pod);
       }
     }
-    if (others.length > 0 && now - this.searchedAt > SECOND - FAST_MS / 2) this.search(others, movedBytes);
+    if (others.length > 0 && now - this.searched.at > SECOND - FAST_MS / 2) this.search(others, now);
     this.scheduleTick(now - changedAt < FAST_FOR_MS ? FAST_MS : SECOND);
   }
 
   /** Looks for the writer among pods that have been quiet. */
-  private search(pods: ScheduledPod[], movedBytes: number): void {
-    this.searchedAt = this.clock.now();
-    for (const pod of pods.slice(0, Math.min(MOST_POLLS, 2 + movedBytes / (MI / 4)))) {
+  private search(pods: ScheduledPod[], now: number): void {
+    const movedBytes = this.disk.movedBytes - this.searched.movedBytes;
+    this.searched = { at: now, movedBytes: this.disk.movedBytes };
+    this.pollsOwed = Math.min(pods.length, this.pollsOwed + 2 + movedBytes / POLL_BYTES);
+    for (const pod of pods.slice(0, Math.min(MOST_POLLS, this.pollsOwed))) {
+      this.pollsOwed -= 1;
       this.pods.delete(pod);
       this.pods.add(pod);
       if (pod.hasWritten()) this.enqueue(pod);
@@ -156,8 +161,9 @@ export class WalkScheduler {
     }
     // Any entry may have to come from a slow disk, so the time is read after each.
     while (walker.step()) if (performance.now() >= until) return true;
-    walker.end(this.clock.now(), this.crowd);
-    if (walker.changedAt === this.clock.now()) this.scheduleTick(FAST_MS);
+    const now = this.clock.now();
+    walker.end(now, this.crowd);
+    if (walker.changedAt === now) this.scheduleTick(FAST_MS);
     pod.onWalked();
     return this.owed.has(pod);
   }

@@ -102,6 +102,17 @@ test.each([
     },
   ],
   ["a folder is too deep", ({ volumes }) => fs.mkdirSync(`${volumes}/scratch${"/d".repeat(99)}`, { recursive: true })],
+  [
+    "the disk rises and falls while it rests from a long walk",
+    ({ clock, volumes, resize }) => {
+      resize("scratch/0", 0);
+      for (let n = 1; n < 12_000; n++) fs.linkSync(`${volumes}/scratch/0`, `${volumes}/scratch/${n}`);
+      for (const mi of [10, 20, 10]) {
+        resize("scratch/a", mi);
+        clock.advance(mi === 20 ? SECOND : 1500);
+      }
+    },
+  ],
   ["the logs are not read", () => {}, {}, { readPodLogs: false }],
   ["it ran before the agent did", () => {}, { containers: [{ name: "main", id: "main", state: "running" }] }],
 ])("the peak is a lower bound if %s", async (_, act, pod = {}, options = {}) => {

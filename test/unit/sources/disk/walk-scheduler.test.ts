@@ -1,0 +1,42 @@
+import { expect, test } from "bun:test";
+import { MINUTE, SECOND } from "../../../../agent/base/clock.ts";
+import { DiskMeter } from "../../../../agent/node/sources/disk/disk-meter.ts";
+import { PodWalker } from "../../../../agent/node/sources/disk/pod-walker.ts";
+import { WalkScheduler } from "../../../../agent/node/sources/disk/walk-scheduler.ts";
+import { VirtualClock } from "../../virtual-clock.ts";
+
+const MI = 2 ** 20;
+
+async function fullNode() {
+  const clock = new VirtualClock();
+  const disk = { usedBytes: 0, movedBytes: 0, read() {} };
+  const scheduler = new WalkScheduler(clock, disk, expect.unreachable);
+  await scheduler.load();
+  const [walked, polled, writers] = [[], [], new Set()];
+  for (let n = 0; n < 110; n++) {
+    const meter = new DiskMeter(undefined, undefined);
+    const walker = new PodWalker({ pod: "/no/pod", emptyDirs: "/no/pod/volumes" }, meter, disk);
+    const hasWritten = () => polled.push(n) > 0 && writers.delete(n);
+    scheduler.add({ meter, walker, hasWritten, onWalked: () => walked.push(n), onFault: expect.unreachable });
+  }
+  return { clock, disk, walked, polled, writers };
+}
+
+test("quiet pods cost nothing on a still disk, and a bounded few calls a second beside a writer", async () => {
+  const { clock, disk, walked, polled } = await fullNode();
+  clock.advance(MINUTE);
+  expect([walked, polled]).toEqual([[], []]);
+  for (let second = 0; second < 60; second++) {
+    disk.movedBytes += 20 * MI;
+    clock.advance(SECOND);
+  }
+  expect([walked.length, polled.length]).toEqual([60, 60 * 32]);
+});
+
+test("one burst on a full node is traced to its pod within seconds", async () => {
+  const { clock, disk, walked, writers } = await fullNode();
+  writers.add(109);
+  disk.movedBytes += 50 * MI;
+  clock.advance(4 * SECOND);
+  expect(walked).toContain(109);
+});
