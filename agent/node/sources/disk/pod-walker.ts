@@ -70,12 +70,12 @@ export class PodWalker {
     this.underWay = undefined;
     const isUnfinished = [volumes, logs].filter((walk) => walk?.abandon()).length > 0;
     // The kubelet removes an ended pod's volumes at once, and may have come first.
-    const isRemoved = volumes.bytes.size < this.volumeCount;
+    const isRemoved = !isUnfinished && volumes.rootEntries < this.volumeCount;
     if (isUnfinished || isRemoved || now - this.walkedAt > SLOW_MS / 2) meter.doubt(mostBytes + this.grownBytes());
     const restMs = (volumes.entries + (logs?.entries ?? 0)) * REST_MS_PER_ENTRY * Math.max(1, crowd / 2);
     this.restsUntil = now + Math.min(LONGEST_REST_MS, restMs);
     if (isRemoved || !(volumes.exists || existsSync(this.folders.pod))) return;
-    this.volumeCount = volumes.bytes.size;
+    this.volumeCount = volumes.rootEntries;
     const before = meter.bytes;
     const logBytes = logs?.exists ? logs.bytes.values().reduce((sum, bytes) => sum + bytes, 0) : undefined;
     meter.add({ volumes: volumes.bytes, logBytes, isCut: volumes.isCut || !!logs?.isCut });

@@ -20,6 +20,8 @@ export class Walk {
   /** Something was too deep, too numerous or unreadable, so there may be more. */
   isCut: boolean;
   entries = 0;
+  /** Those of the root itself, mounts included. */
+  rootEntries = 0;
   private readonly open: Folder[] = [];
   private readonly remembered = new Set<number>();
   private readonly device: number | undefined;
@@ -45,6 +47,7 @@ export class Walk {
     this.entries += 1;
     const isOver = open.length > 1 && this.entries > this.top.lastEntry;
     const entry = isOver ? "unreadable" : folder.next();
+    if (open.length === 1 && typeof entry !== "string") this.rootEntries += 1;
     if (entry === "unreadable") this.isCut = true;
     if (entry === "unreadable" || entry === "end") this.leave();
     else if (entry !== "gone" && this.isOwn(entry)) {

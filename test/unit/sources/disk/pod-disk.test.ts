@@ -79,6 +79,14 @@ test("nothing is read while the disk stands still, and a file that no cgroup sho
   expect(cgroup.reads).toBeGreaterThan(before[0]);
 });
 
+test("a volume that is no longer walked, as when memory is mounted on it, is not taken for the pod's removal", async () => {
+  const { volumes, resize, end } = await step();
+  fs.rmdirSync(`${volumes}/var-run-argo`);
+  fs.symlinkSync("elsewhere", `${volumes}/var-run-argo`);
+  resize("scratch/a", 5);
+  expect(inMi(end().peak.bytes)).toBe(5);
+});
+
 test("what a container writes in its last moment is counted", async () => {
   const { resize, end } = await step();
   resize("scratch/a", 5);
