@@ -37,6 +37,7 @@ clusterTest("with no access to volumes, and powers in one namespace alone, the a
   expect((await t.report(dead)).decision).toMatchObject({ remedy: "evict", policy: "trusted" });
   expect(await t.usageOf(growing)).toMatchObject({ raisedToBytes: 128 * 2 ** 20 });
   await t.waitForPhase(growing, "Succeeded");
+  expect((await t.podUsageOf(growing)).pod).not.toHaveProperty("diskPeakBytes");
   await eventually(async () => (await t.report(reported))?.decision?.code === "report-only");
   const metrics = () => t.api.request("GET", t.api.path(agent, "proxy/metrics"));
   await eventually(async () => (await metrics()).includes("stepwarden_dead_pods 1"));
