@@ -67,7 +67,7 @@ export class ManifestFile {
       HELM_VALUE.test(this.text) ||
       (error
         ? /^\s*\{\{|:\s+\{\{|\{%/m.test(this.text)
-        : this.text.includes("{{") && this.documents.some(hasBareBraces));
+        : /[-:,[]\s*\{\{/.test(this.text) && this.documents.some(hasBareBraces));
     if (isTemplate) return { reason: TEMPLATE, isTemplate };
     return error && { reason: `it is not valid YAML: ${clean(error.message)}`, line: this.countLines(error.pos[0]) };
   }

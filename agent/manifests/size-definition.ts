@@ -86,7 +86,7 @@ export function sizeDefinition(uses: Use[], around: Surroundings, given: Pick<Ou
   };
   const findDifference = ({ step, measured }: Use): string | undefined => {
     if (!measured) return undefined;
-    const own = measurements.advise([measured], step.key.namespace, () => false);
+    const own = steps.length > 1 ? measurements.advise([measured], step.key.namespace, () => false) : free;
     const difference = findOtherTurns(step, measured) ?? compare(step, own, "measured");
     if (difference) return steps.length > 1 ? `${difference} as ${nameStep(step.key)}` : difference;
     return isSame(own, advice, "measured")
