@@ -113,3 +113,14 @@ function write(resource: Resource, amount: number): string {
   if (resource !== "cpu") return toQuantity("memory", amount);
   return Number.isInteger(amount) ? String(amount) : `${Math.round(amount * 1000)}m`;
 }
+
+/** Whether it would then request more than its limit, which it may inherit from a caller that was never measured. */
+export function exceedsLimit(container: DeclaredContainer, changes: Change[]): boolean {
+  return changes.some(({ resource }) => {
+    const [request = 0, limit = Infinity] = SIDES.map((side) => {
+      const changed = changes.find((change) => change.resource === resource && change.side === side);
+      return parseQuantity(changed?.to ?? findStated(container, resource, side)?.text ?? "");
+    });
+    return request > limit;
+  });
+}

@@ -3,6 +3,7 @@ import type { StepAdvice } from "../sizing/advice.ts";
 import { hasTrait } from "../sizing/setting.ts";
 import {
   type Change,
+  exceedsLimit,
   findMismatch,
   isBelow,
   isChanged,
@@ -106,6 +107,13 @@ export function sizeDefinition(uses: Use[], around: Surroundings, given: Pick<Ou
       .flatMap((sizing) => listChanges(container, sizing))
       .map((change) => ({ ...change, container: container.name })),
   );
+  const isBroken = (container: DeclaredContainer): boolean =>
+    exceedsLimit(
+      container,
+      changes.filter((change) => change.container === container.name),
+    );
+  const broken = uses.find(({ step }) => step.containers.some(isBroken))?.step.key;
+  if (broken) return { changes: [], obstacle: `as ${nameStep(broken)}, it would request more than its limit` };
   return { changes, doubt, absent: advisedNames.filter((name) => !containers.some((own) => own.name === name)) };
 }
 

@@ -196,6 +196,18 @@ test("a LimitRange explains sizes that the file does not state, and a new limit 
   });
 });
 
+test("a request is not raised above a limit that a caller hands down", () => {
+  const files = [library(load({ requests: { memory: "128Mi", cpu: 2 } }))];
+  const rows = [measure("etl/load", [{ requests: { memoryBytes: 128 * MI, cpuCores: 2 }, limits: {} }])];
+  const under = (memory) => {
+    const caller = calling("daily");
+    caller.spec.templateDefaults = { container: { resources: { limits: { memory } } } };
+    return plan(files, rows, { objects: [caller] });
+  };
+  expect(under("200Mi")).toMatchObject({ changes: [], said: [expect.stringContaining("more than its limit")] });
+  expect(under("1Gi").changes).toMatchObject([{ to: "240Mi" }]);
+});
+
 test("the disk's advice is applied too", () => {
   const rows = measure("etl/load", [{}], { pod: { diskPeakBytes: 5 * GI }, node: { diskBytes: 100 * GI } });
   expect(resourcesOf(plan([library()], [rows])).requests["ephemeral-storage"]).toBe("6Gi");
