@@ -1,13 +1,24 @@
+interface Row<T> {
+  value: T;
+  keys: string[];
+}
+
 /** Values by id, each of which can also be found under several keys. */
 export class Table<T> {
-  private readonly rows = new Map<string, { value: T; keys: string[] }>();
-  private readonly byKey = new Map<string, Map<string, T>>();
+  private readonly rows = new Map<string, Row<T>>();
+  /** Most keys have one row, and a set for each would take more memory than the rows do. */
+  private readonly byKey = new Map<string, Row<T> | Set<Row<T>>>();
 
   /** Replaces the value that has this id. */
   set(id: string, keys: string[], value: T): void {
     this.unlink(id);
-    this.rows.set(id, { value, keys });
-    for (const key of keys) this.byKey.set(key, (this.byKey.get(key) ?? new Map()).set(id, value));
+    const row = { value, keys };
+    this.rows.set(id, row);
+    for (const key of keys) {
+      const known = this.byKey.get(key);
+      if (known instanceof Set) known.add(row);
+      else this.byKey.set(key, known ? new Set([known, row]) : row);
+    }
   }
 
   delete(id: string): void {
@@ -24,7 +35,8 @@ export class Table<T> {
   }
 
   get(key: string): T[] {
-    return [...(this.byKey.get(key)?.values() ?? [])];
+    const known = this.byKey.get(key);
+    return known instanceof Set ? Array.from(known, ({ value }) => value) : known ? [known.value] : [];
   }
 
   all(): T[] {
@@ -32,9 +44,11 @@ export class Table<T> {
   }
 
   private unlink(id: string): void {
-    for (const key of this.rows.get(id)?.keys ?? []) {
-      const values = this.byKey.get(key);
-      if (values?.delete(id) && values.size === 0) this.byKey.delete(key);
+    const row = this.rows.get(id);
+    for (const key of row?.keys ?? []) {
+      const known = this.byKey.get(key);
+      if (known instanceof Set) known.delete(row as Row<T>);
+      if (known instanceof Set ? known.size === 0 : known === row) this.byKey.delete(key);
     }
   }
 }

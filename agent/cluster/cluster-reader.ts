@@ -7,11 +7,14 @@ import { suggest } from "../base/suggest.ts";
 import { snapshotsWith } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import type { Call } from "../kube/call.ts";
+import type { List } from "../kube/list-reader.ts";
 import { type Failure, isTransient } from "../kube/reply.ts";
 import type { RunObject } from "../model/run.ts";
 import type { Client } from "./retrying.ts";
 
-const PAGE = "500";
+/** Most lists fit in one page. Of a long one, two pages are in memory at a time. */
+const FIRST_PAGE = "500";
+const LATER_PAGE = "250";
 /** The server's own resources. A fault of any other may be that of one engine's webhook. */
 const CORE = "v1";
 
@@ -76,26 +79,27 @@ export class ClusterReader {
     keep: (item: T) => Kept | undefined = (item) => item as unknown as Kept,
   ): Promise<Kept[]> {
     const kept: Kept[] = [];
-    let next = "";
+    const readPage = (next: string): Promise<List<T> | undefined> => {
+      const paging: Record<string, string> = fromCache
+        ? { resourceVersion: "0" }
+        : { limit: next ? LATER_PAGE : FIRST_PAGE, continue: next };
+      return this.read({ verb: "list", resource, query: { labelSelector, fieldSelector, ...paging }, metadataOnly });
+    };
     let count = 0;
     try {
-      do {
-        const paging: Record<string, string> = fromCache ? { resourceVersion: "0" } : { limit: PAGE, continue: next };
-        const query = { labelSelector, fieldSelector, ...paging };
-        const page = await this.read<{ items?: T[]; metadata?: { continue?: string } }>({
-          verb: "list",
-          resource,
-          query,
-          metadataOnly,
-        });
-        for (const item of page?.items ?? []) {
+      for (let reading: ReturnType<typeof readPage> | undefined = readPage(""); reading; ) {
+        const { items, metadata }: Partial<List<T>> = (await reading) ?? {};
+        // The server writes the next page while this one is reduced, but only once the request has left.
+        reading = metadata?.continue ? readPage(metadata.continue) : undefined;
+        reading?.catch(() => {});
+        if (reading) await new Promise(setImmediate);
+        for (const item of items ?? []) {
           const reduced = keep(item);
           if (reduced !== undefined) kept.push(reduced);
         }
-        next = page?.metadata?.continue ?? "";
-        count += page?.items?.length ?? 0;
-        if (next) this.onListing?.(resource, count);
-      } while (next);
+        count += items?.length ?? 0;
+        if (reading) this.onListing?.(resource, count);
+      }
     } finally {
       this.onListing?.(resource);
     }

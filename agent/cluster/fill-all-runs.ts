@@ -32,18 +32,20 @@ export async function fillAllRuns(fill: IndexFiller, finished?: ReadonlySet<stri
   if (!finished && unfinished.length === 0) return;
   await Promise.all([
     finished ? fill.events({ relevantOnly: true }) : fillEvents(fill),
-    fill.companions(index.all().objects),
+    fill.companions(index.eachObject()),
   ]);
 }
 
 /** Of a pod that is known to have started, only the agent's own are kept. */
 function fillEvents(fill: IndexFiller): Promise<unknown> {
-  const { objects, pods } = fill.index.all();
-  const unstarted = pods.filter(
-    ({ snapshot }) => snapshot.phase === "Pending" || snapshot.containers.some(({ state }) => state === "waiting"),
-  );
+  const unstarted = fill.index
+    .eachPod()
+    .filter(
+      ({ snapshot }) => snapshot.phase === "Pending" || snapshot.containers.some(({ state }) => state === "waiting"),
+    );
+  const readers = fill.index.eachObject().filter(({ kind }) => readerFor(kind)?.readsEvents);
   const wanted = new Set([
-    ...objects.map(({ object }) => object.metadata?.uid),
+    ...readers.map(({ object }) => object.metadata?.uid),
     ...unstarted.map(({ snapshot }) => snapshot.uid),
   ]);
   const isBlind = fill.index.cannotRead(PODS);

@@ -1,8 +1,9 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import type { Keep } from "../base/packed.ts";
 import { PODS } from "../base/resources.ts";
 import { readerFor } from "../engines/readers.ts";
 import { type Kind, POD, type RunId } from "../model/kinds.ts";
-import type { RunObject } from "../model/run.ts";
+import type { Companion, RunObject } from "../model/run.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
 import { type ClusterReader, type EventQuery, selectByLabel } from "./cluster-reader.ts";
@@ -16,8 +17,9 @@ export class IndexFiller {
   constructor(
     readonly cluster: ClusterReader,
     private readonly lastSeen?: RunId & { object: RunObject },
+    newKeep?: () => Keep,
   ) {
-    this.index = new RunIndex(cluster.refusals);
+    this.index = new RunIndex(cluster.refusals, newKeep);
   }
 
   /** Resolves to whether the object exists. */
@@ -38,11 +40,15 @@ export class IndexFiller {
   }
 
   /** The objects that these runs' readers ask for besides, with one list for each kind. */
-  companions(runs: { kind: Kind; object: RunObject }[]): Promise<unknown> {
-    const uids = new Set(runs.map(({ object }) => object.metadata?.uid));
+  companions(runs: Iterable<{ kind: Kind; object: RunObject }>): Promise<unknown> {
+    const uids = new Set<string | undefined>();
+    const wanted: Companion[] = [];
+    for (const { kind, object } of runs) {
+      uids.add(object.metadata?.uid);
+      wanted.push(...(readerFor(kind)?.companions?.(object) ?? []));
+    }
     const isTheirs = ({ metadata }: RunObject): boolean =>
       !!metadata?.ownerReferences?.some(({ uid }) => uids.has(uid));
-    const wanted = runs.flatMap(({ kind, object }) => readerFor(kind)?.companions?.(object) ?? []);
     const lists = [...Map.groupBy(wanted, ({ kind }) => kind)].map(([kind, [first, ...others]]) =>
       this.objects(kind, others.length > 0 ? undefined : first?.labelSelector, isTheirs),
     );

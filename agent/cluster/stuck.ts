@@ -1,5 +1,6 @@
 import type { Config } from "../../proto/config.ts";
 import { NoAnswerError } from "../base/errors.ts";
+import { keepPacked } from "../base/packed.ts";
 import { PODS } from "../base/resources.ts";
 import { KINDS } from "../engines/catalog.ts";
 import type { Survey } from "../runs/answer.ts";
@@ -10,7 +11,7 @@ import { IndexFiller } from "./index-filler.ts";
 import { listRuns } from "./list-runs.ts";
 
 export async function survey(cluster: ClusterReader, config: Config, labelSelector?: string): Promise<Survey> {
-  const fill = new IndexFiller(cluster);
+  const fill = new IndexFiller(cluster, undefined, keepPacked);
   const [selected] = await Promise.all([
     labelSelector ? listRuns(cluster, KINDS, labelSelector) : undefined,
     fillAllRuns(fill),

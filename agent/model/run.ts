@@ -150,6 +150,8 @@ export interface RunReader<T extends RunObject = RunObject> {
   phaseOf?(object: T): Run["phase"];
   /** A label selector that leaves out finished runs, and the pods whose end the controller has recorded. */
   unfinished?: string;
+  /** Whether `read` looks at the Events of the run's own object. */
+  readsEvents?: true;
   /** A key for each thing that it holds and that another run may wait for. */
   shares?(object: T): string[];
   /** Whether it waits for such a thing. */

@@ -68,6 +68,7 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
   const parts = child
     ? [...children.map(({ metadata }) => metadata), ...pods.map(({ snapshot }) => snapshot.owner)]
     : [];
+  const distinct = new Map(parts.map((part) => [part?.uid, part]));
   const eventsAbout = (kind: Kind | undefined, about: { name?: string; uid?: string } | undefined): CoreV1Event[] =>
     index
       .eventsOf(namespace, { kind: kind?.name, name: about?.name })
@@ -86,7 +87,7 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
   const sources = {
     pods,
     kept: index.reportsOf(id).filter(({ owner }) => owner?.uid === uid),
-    events: [...new Set([...events, ...parts.flatMap((part) => eventsAbout(child, part))])],
+    events: [...events, ...[...distinct.values()].flatMap((part) => eventsAbout(child, part))],
   };
   return {
     uid: object?.metadata?.uid,

@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1OwnerReference } from "@kubernetes/client-node";
 import { EVENT_POD_ANNOTATION, USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
+import { type Keep, type Kept, keepAsIs } from "../base/packed.ts";
 import { PODS, type Resource } from "../base/resources.ts";
 import { Table } from "../base/table.ts";
 import { readerFor } from "../engines/readers.ts";
@@ -24,16 +25,25 @@ export type KeptReport = ReportedState & { owner?: V1OwnerReference };
  * A verdict rests on this alone, so whoever fills it gets the same one.
  */
 export class RunIndex {
-  private readonly objects = new Table<RunId & { object: RunObject }>();
-  private readonly pods = new Table<RunPod>();
+  private readonly objects = new Table<RunId & { object: Kept<RunObject> }>();
+  private readonly pods = new Table<Kept<RunPod>>();
   private readonly reports = new Table<KeptReport>();
-  private readonly events = new Table<CoreV1Event>();
+  private readonly events = new Table<Kept<CoreV1Event>>();
   private readonly traces = new Table<Trace>();
   private readonly logs = new Map<string, LogExcerpt>();
   private readonly outputs = new Map<string, LatestOutput>();
+  private readonly keep: Record<"object" | "pod" | "event", Keep>;
 
-  /** `unreadable` says by resource why it could not be read, so that a missing right never looks like an all-clear. */
-  constructor(readonly unreadable: ReadonlyMap<string, { status: number; message: string }>) {}
+  /**
+   * `unreadable` says by resource why it could not be read, so that a missing right never looks like an all-clear.
+   * `newKeep` gives another way to hold the bulk, for an index of a whole cluster.
+   */
+  constructor(
+    readonly unreadable: ReadonlyMap<string, { status: number; message: string }>,
+    newKeep: () => Keep = () => keepAsIs,
+  ) {
+    this.keep = { object: newKeep(), pod: newKeep(), event: newKeep() };
+  }
 
   addObject(kind: Kind, object: RunObject): void {
     const { namespace = "", name = "", uid = "", generateName, ownerReferences = [] } = object.metadata ?? {};
@@ -43,13 +53,13 @@ export class RunIndex {
       ...ownerReferences.map((owner) => `${kind.name} of ${keyOfName(namespace, owner)}`),
       ...(readerFor(kind)?.shares?.(object) ?? []).map((share) => `${kind.name} with ${share}`),
     ];
-    this.objects.set(uid, keys, { kind, namespace, name, object: slim(object) });
+    this.objects.set(uid, keys, { kind, namespace, name, object: this.keep.object(slim(object)) });
   }
 
   addPod(pod: RunPod): void {
     const { namespace, name, uid, owner, parent, run } = pod.snapshot;
     const names = [{ kind: POD.name, name }, owner, parent, run && { kind: run.engine, name: run.name }];
-    this.pods.set(uid, keysOf(namespace, names), pod);
+    this.pods.set(uid, keysOf(namespace, names), this.keep.pod(pod));
   }
 
   /** Takes one of the objects that a kind's `reports` names. */
@@ -68,7 +78,7 @@ export class RunIndex {
     this.events.set(
       uid,
       keysOf(namespace, [event.involvedObject, pod ? { kind: POD.name, name: pod } : undefined]),
-      event,
+      this.keep.event(event),
     );
     const trace = isOurs(event) && event.involvedObject.kind === POD.name ? traceOf(event) : undefined;
     if (trace) this.traces.set(uid, [keyOfRun(namedRunId(namespace, trace.run))], trace);
@@ -92,25 +102,29 @@ export class RunIndex {
   }
 
   object(id: RunId): RunObject | undefined {
-    return this.objects.get(keyOfRun(id)).at(-1)?.object;
+    return this.objects.get(keyOfRun(id)).at(-1)?.object();
   }
 
   /** The objects of this kind that name the run as an owner. */
   ownedBy(id: RunId, kind: Pick<Kind, "name">): RunObject[] {
-    return this.objects.get(`${kind.name} of ${keyOfRun(id)}`).map(({ object }) => object);
+    return this.objects.get(`${kind.name} of ${keyOfRun(id)}`).map(({ object }) => object());
   }
 
   /** The objects whose `generateName` is this name. */
   generatedFrom(id: RunId): RunObject[] {
-    return this.objects.get(`from ${keyOfRun(id)}`).map(({ object }) => object);
+    return this.objects.get(`from ${keyOfRun(id)}`).map(({ object }) => object());
   }
 
   peers(kind: Kind, share: string): RunObject[] {
-    return this.objects.get(`${kind.name} with ${share}`).map(({ object }) => object);
+    // Every run that waits reads them again.
+    return this.objects.get(`${kind.name} with ${share}`).map((row) => {
+      row.object = keepAsIs(row.object());
+      return row.object();
+    });
   }
 
   podsOf(id: RunId): RunPod[] {
-    return this.pods.get(keyOfRun(id));
+    return this.pods.get(keyOfRun(id)).map((pod) => pod());
   }
 
   reportsOf(id: RunId): KeptReport[] {
@@ -119,7 +133,7 @@ export class RunIndex {
 
   /** For a pod, these include our Events about it on its owner. */
   eventsOf(namespace: string, about: Name): CoreV1Event[] {
-    return this.events.get(keyOfName(namespace, about));
+    return this.events.get(keyOfName(namespace, about)).map((event) => event());
   }
 
   /** What the pods of this name used, by their UID, from the Events that outlive them. */
@@ -145,8 +159,17 @@ export class RunIndex {
     return this.logs.get(`${snapshot.uid}/${container}`);
   }
 
+  /** One at a time, since all at once may not fit in memory. */
+  eachObject(): IteratorObject<RunId & { object: RunObject }> {
+    return Iterator.from(this.objects.all()).map(({ object, ...id }) => ({ ...id, object: object() }));
+  }
+
+  eachPod(): IteratorObject<RunPod> {
+    return Iterator.from(this.pods.all()).map((pod) => pod());
+  }
+
   all(): { objects: (RunId & { object: RunObject })[]; pods: RunPod[]; traces: Trace[] } {
-    return { objects: this.objects.all(), pods: this.pods.all(), traces: this.traces.all() };
+    return { objects: [...this.eachObject()], pods: [...this.eachPod()], traces: this.traces.all() };
   }
 }
 

@@ -71,12 +71,14 @@ export function byCause(runs: BlockedRun[]): BlockedRun[][] {
 }
 
 export function unfinishedRuns(index: RunIndex): RunId[] {
-  const { objects, pods } = index.all();
-  const roots = objects.filter(
-    ({ kind, object }) =>
-      KINDS.includes(kind) && !readerFor(kind)?.isFinished(object) && !hasParent(index, kind, object),
-  );
-  const ids: RunId[] = [...roots, ...pods.flatMap((pod) => standIn(index, pod) ?? [])];
+  const roots = index
+    .eachObject()
+    .filter(
+      ({ kind, object }) =>
+        KINDS.includes(kind) && !readerFor(kind)?.isFinished(object) && !hasParent(index, kind, object),
+    )
+    .map(({ object: _, ...id }) => id);
+  const ids: RunId[] = [...roots, ...index.eachPod().flatMap((pod) => [standIn(index, pod) ?? []].flat())];
   return [...new Map(ids.map((id) => [keyOfRun(id), id])).values()];
 }
 

@@ -1,8 +1,8 @@
-import { eventually, ref } from "../harness/index.ts";
+import { eventually, ref, type Scene } from "../harness/index.ts";
 import { admitExecutor, loadExecutor, startArgo } from "../interop/argo/install.ts";
 import { shell } from "../interop/argo/workflows.ts";
 import type { Side } from "../interop/case.ts";
-import { findReleases } from "../interop/dist.ts";
+import { findReleases, type Release } from "../interop/dist.ts";
 import { installCrds, readObjects } from "../interop/install.ts";
 import { sampleAges, WRITES_THE_TIME } from "./ages.ts";
 import { percentile } from "./figures.ts";
@@ -11,11 +11,11 @@ import { PATIENCE, range, type Section } from "./section.ts";
 
 const STEPS = 8;
 
-/** The newest Argo in ARGO_DIST, on its defaults and with no agent. */
-export const argoPeer: Section = async (t, show, peers) => {
+/** The newest Argo in ARGO_DIST that fits, on its defaults. */
+export async function startArgoPeer(t: Scene, fits: (release: Release) => boolean = () => true) {
   const { ARGO_DIST } = process.env;
-  const release = ARGO_DIST && findReleases({ ARGO_DIST }).at(-1);
-  if (!release) return console.log("  ARGO_DIST is not set, so Argo's executor is not measured");
+  const release = ARGO_DIST && findReleases({ ARGO_DIST }).findLast(fits);
+  if (!release) return undefined;
   const { cluster } = t;
   await cluster.api.create(ref("Namespace", "argo"));
   await installCrds(cluster, await readObjects(release.dir, "crds/*.yaml", "CustomResourceDefinition"));
@@ -23,6 +23,13 @@ export const argoPeer: Section = async (t, show, peers) => {
   await admitExecutor(t as unknown as Side);
   const controller = await startArgo(cluster, release);
   t.defer(() => controller.child.kill("SIGKILL"));
+  return { release, controller };
+}
+
+/** Argo's own progress, with no agent. */
+export const argoPeer: Section = async (t, show, peers) => {
+  const { release } = (await startArgoPeer(t)) ?? {};
+  if (!release) return console.log("  ARGO_DIST is not set, so Argo's executor is not measured");
 
   for (const [kind, script] of Object.entries({ busy: WRITES_THE_TIME, quiet: "sleep 9000" })) {
     const spec = { entrypoint: "main", templates: [{ name: "main", container: shell(script) }] };

@@ -7,6 +7,7 @@ import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
 import { advice } from "./advice/index.ts";
 import { argoPeer } from "./argo-peer.ts";
+import { explain, wholeCluster } from "./commands/index.ts";
 import { disk } from "./disk.ts";
 import { describeFigure, type Figure } from "./figures.ts";
 import { finishedPods } from "./finished-pods.ts";
@@ -19,6 +20,7 @@ import { history } from "./history.ts";
 import { idle } from "./idle.ts";
 import { keptLogs } from "./kept-logs.ts";
 import { logFlood, logProgress } from "./log-progress.ts";
+import { mutexQueue } from "./mutex-queue.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { crowded } from "./raise/crowded.ts";
@@ -27,7 +29,6 @@ import { recorderMemory, shortLived } from "./recorder.ts";
 import { report } from "./report.ts";
 import { PATIENCE, type PeerFigures, type Section, TUNING } from "./section.ts";
 import { shortSteps } from "./short-steps.ts";
-import { stuck } from "./stuck.ts";
 
 /** Each group gets a fresh cluster, so that clearing up after a large section does not disturb the next. */
 const GROUPS: Record<string, Section>[] = [
@@ -39,7 +40,9 @@ const GROUPS: Record<string, Section>[] = [
   { "finished-pods": finishedPods },
   { "full-journal": fullJournal },
   { fleet },
-  { stuck },
+  { "mutex-queue": mutexQueue },
+  { explain },
+  { "whole-cluster": wholeCluster },
   { history },
   { report },
   { advice },

@@ -6,6 +6,8 @@ import { creationFailureOf } from "./run.ts";
 
 export const cronJobs: RunReader<V1CronJob> = {
   isFinished: () => false,
+  readsEvents: true,
+
   read(cronJob: V1CronJob, { events, nowMs }: RunContext): Run {
     const { spec, status } = cronJob;
     const startedMs = msOf(status?.lastScheduleTime);

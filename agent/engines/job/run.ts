@@ -50,6 +50,8 @@ export const jobs: RunReader<V1Job> = {
     return terms.join() || undefined;
   },
 
+  readsEvents: true,
+
   read(job: V1Job, context: RunContext): Run {
     const { pods, events } = context;
     // These two come first, and the final conditions only once every pod has stopped.

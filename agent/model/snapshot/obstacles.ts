@@ -106,6 +106,7 @@ const PULL: KnownError[] = [
 export const WRONG_REFERENCES: ReadonlySet<string> = new Set(["image-not-found", "wrong-platform", "unauthorized"]);
 
 function reword(known: readonly KnownError[], message: string = ""): Obstacle | undefined {
+  if (!message) return undefined;
   const text = message.slice(0, MAX_SCANNED);
   for (const [pattern, obstacleCode, words] of known) {
     const match = pattern.exec(text);

@@ -196,5 +196,7 @@ function word(text: string | undefined): string | undefined {
 }
 
 function compact<T extends object>(object: T): T {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+  const defined: Partial<T> = {};
+  for (const key in object) if (object[key] !== undefined) defined[key] = object[key];
+  return defined as T;
 }

@@ -1,0 +1,62 @@
+const BLOCK_BYTES = 128 * 1024;
+const OPEN_BLOCKS = 8;
+/** Left to itself, the collector lets several times as much garbage pile up as is kept. A value's source is larger than it. */
+const WRITES_PER_COLLECTION = 32;
+const READS_PER_COLLECTION = 160;
+
+/** Gives back a value that has been put aside. */
+export type Kept<T> = () => T;
+export type Keep = <T>(value: T) => Kept<T>;
+
+export const keepAsIs: Keep = (value) => () => value;
+
+interface Block {
+  /** Each value's JSON, until the block is full and then while it is among those last read. */
+  texts?: string[];
+  values?: unknown[];
+  packed?: Uint8Array;
+}
+
+/**
+ * Keeps plain JSON values compressed, in blocks, where as objects they would take dozens of times the memory. They are
+ * quickest to read in about the order in which they were kept. What comes back is a copy.
+ */
+export function keepPacked(): Keep {
+  let filling: Block = { texts: [] };
+  let [bytes, writes, reads] = [0, 0, 0];
+  const open: Block[] = [];
+  const read = (block: Block, place: number): unknown => {
+    if (!block.texts) {
+      block.texts = Bun.zstdDecompressSync(block.packed as Uint8Array)
+        .toString()
+        .split("\n");
+      if (open.push(block) > OPEN_BLOCKS) shut(open.shift() as Block);
+      if (++reads % READS_PER_COLLECTION === 0) Bun.gc(true);
+    }
+    block.values ??= [];
+    block.values[place] ??= JSON.parse(block.texts[place] as string);
+    return block.values[place];
+  };
+  return <T>(value: T): Kept<T> => {
+    const [block, text] = [filling, JSON.stringify(value)];
+    const place = (block.texts as string[]).push(text) - 1;
+    bytes += text.length;
+    if (bytes >= BLOCK_BYTES) {
+      // A copy, since the compressor's own buffer has room for the whole text.
+      block.packed = new Uint8Array(Bun.zstdCompressSync((block.texts as string[]).join("\n"), { level: 1 }));
+      shut(block);
+      [filling, bytes] = [{ texts: [] }, 0];
+      if (++writes % WRITES_PER_COLLECTION === 0) Bun.gc(true);
+    }
+    return bind(read, block, place) as Kept<T>;
+  };
+}
+
+function shut(block: Block): void {
+  block.texts = block.values = undefined;
+}
+
+/** A closure made beside the value could keep it alive. */
+function bind(read: (block: Block, place: number) => unknown, block: Block, place: number): Kept<unknown> {
+  return () => read(block, place);
+}
