@@ -15,7 +15,7 @@ const MI = 2 ** 20;
 const METER = `
   const start = performance.now();
   const { stdout, exitCode } = Bun.spawnSync(process.argv.slice(1), { stderr: "inherit" });
-  console.log(JSON.stringify({ ms: performance.now() - start, exitCode, text: stdout.toString().slice(0, 2000) }));`;
+  console.log(JSON.stringify({ ms: performance.now() - start, exitCode, text: stdout.toString().slice(0, 8000) }));`;
 
 /** The median, in seconds. */
 export async function timeCommand(t, command: string[]) {

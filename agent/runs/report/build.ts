@@ -88,10 +88,7 @@ function findPeriod(all: TemplatePeriod[], fromMs: number, nowMs: number): Perio
   return {
     ...{ from: formatTime(fromMs), to: formatTime(nowMs) },
     completeSince: completeMs > fromMs ? formatTime(completeMs) : undefined,
-    firstDay: all.reduce(
-      (first, { days: [{ day = first } = {}] }) => (day < first ? day : first),
-      formatTime(completeMs).slice(0, 10),
-    ),
+    firstDay: formatTime(all.reduce((ms, { days }) => Math.min(ms, msOf(days[0]?.day) ?? ms), completeMs)).slice(0, 10),
     gaps: reach ? findGaps(reach, fromMs, nowMs) : [],
   };
 }
