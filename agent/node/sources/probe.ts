@@ -4,7 +4,7 @@ import type { PodState } from "../core/pod-state.ts";
 /** Reads one fact that no watch delivers: when a rule needs it, and by its own schedule while it has a topic. */
 export interface Probe<Name extends FactName = FactName> {
   name: Name;
-  /** Limits this probe's API calls on the node. A probe that reads only the node's files needs no limit. */
+  /** Limits this probe's reads on the node. One that reads only a few of the node's files needs no limit. */
   perSecond?: number;
   schedule?: {
     /** What there is to look for in this pod, if anything. A new topic starts the schedule over. */

@@ -27,6 +27,8 @@ function signsProbe(context: SourceContext): Probe<"signs"> {
   let reader: Promise<SignsReader> | undefined;
   return {
     name: "signs",
+    // Looking at a full node's processes in one go would hold up a raise.
+    perSecond: procDir ? 50 : undefined,
     schedule: {
       topic(state) {
         const ids = expectedAtWork(state).map(({ id }) => id);

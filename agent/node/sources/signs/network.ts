@@ -39,7 +39,7 @@ export function readTraffic(dir: string): Traffic | undefined {
   return {
     bytes: counts.reduce((sum, [, received, sent]) => sum + Number(received) + Number(sent), 0),
     segments: tcp("InSegs") - 2 * tcp("AttemptFails"),
-    signature: ["CurrEstab", "ActiveOpens", "AttemptFails", "RetransSegs", "InSegs"].map(tcp).join(),
+    signature: ["CurrEstab", "ActiveOpens", "AttemptFails", "RetransSegs"].map(tcp).join(),
   };
 }
 

@@ -82,7 +82,8 @@ export class ProcessWatch {
     const [before, earlier] = [this.traffic, this.connections];
     const now = hasOwnNetwork && pid ? readTraffic(dir) : undefined;
     this.traffic = now;
-    if (now?.signature !== before?.signature) this.connections = now ? readConnections(dir) : [];
+    const mayDiffer = now?.signature !== before?.signature || earlier.some(({ isUnanswered }) => isUnanswered);
+    if (mayDiffer) this.connections = now ? readConnections(dir) : [];
     if (!now || !before) return { connections: [] };
 
     const isHeavy = now.bytes - before.bytes >= (WORK_BYTES_PER_SECOND * elapsedMs) / SECOND;

@@ -11,9 +11,6 @@ import { listPodProcesses, type PodProcess } from "./pod-processes.ts";
 import { ProcessWatch, type Sight } from "./process-watch.ts";
 import { readLockWaits } from "./processes.ts";
 
-/** One reading of the node's processes serves all the pods that are looked at together. */
-const NODE_READING_LASTS_MS = SECOND / 2;
-
 export interface Timing {
   /** The rule's wait, and the time between two reads. */
   waitMs: number;
@@ -97,10 +94,16 @@ export class SignsReader {
     return spell;
   }
 
-  private look({ pod }: PodState, watch: ProcessWatch, quiet: { id: string }[], { waitMs }: Timing): Sight | undefined {
+  private look(
+    { pod }: PodState,
+    watch: ProcessWatch,
+    quiet: { id: string }[],
+    { waitMs, gapMs }: Timing,
+  ): Sight | undefined {
     const { procDir = "", sinks } = this.context;
     const now = sinks.clock.now();
-    if (now - this.node.at >= NODE_READING_LASTS_MS) {
+    // One reading of the node's processes serves all the pods that are looked at together.
+    if (now - this.node.at >= gapMs / 4) {
       const processes = Map.groupBy(orUndefined(() => listPodProcesses(procDir)) ?? [], ({ uid }) => uid);
       this.node = { at: sinks.clock.now(), processes, lockWaits: readLockWaits(procDir) };
     }
