@@ -2,12 +2,13 @@ import type { ContainerSnapshot } from "../../../proto/snapshot.ts";
 import { SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
 import { readerFor } from "../../engines/readers.ts";
+import type { Api } from "../../kube/api.ts";
 import { findLatestOutput, type LatestOutput } from "../../model/log/latest-output.ts";
 import { isRunning, withRole } from "../../model/pod.ts";
 import type { RunPod } from "../../model/run.ts";
 import type { Judgement } from "../../runs/verdict.ts";
 import type { IndexFiller } from "../index-filler.ts";
-import { readLogText } from "../log-tail.ts";
+import { type LogSource, readLogText } from "../log-tail.ts";
 
 const MOST_PODS = 20;
 /** Of a pod whose main containers run side by side, or wait for their turn. */
@@ -23,14 +24,9 @@ export async function fillLatestOutput({ cluster, index }: IndexFiller, judgemen
   const problems = new Map<RunPod, string>();
   const read = async (pod: RunPod, { name: container }: ContainerSnapshot): Promise<LatestOutput[]> => {
     const source = { namespace: pod.snapshot.namespace, pod: pod.snapshot.name, container };
-    const { text = "", problem } = await readLogText(cluster.api, source, LINES, OPTIONS);
+    const { output, problem } = await readLatestOutput(cluster.api, source, LINES, noise);
     if (problem) problems.set(pod, problem);
-    if (problem) return [];
-    const output = findLatestOutput(container, text, noise);
-    if (!output.isOpen) return [output];
-    // The kubelet stamps a line with the time of its first part, and counts each part as a line.
-    const { text: lastPart = "" } = await readLogText(cluster.api, source, 1, OPTIONS);
-    return [{ ...output, writtenMs: findLatestOutput(container, lastPart).writtenMs }];
+    return output ? [output] : [];
   };
   const active = judgement.steps.filter(
     ({ step, pod }) => !step.isDaemon && !step.passedOn && pod && atWork(pod).length,
@@ -48,6 +44,21 @@ export async function fillLatestOutput({ cluster, index }: IndexFiller, judgemen
   );
   const [problem] = pods.flatMap((pod) => problems.get(pod) ?? []);
   return problem ? [`the last line of ${plural(problems.size, "running step")} cannot be read: ${problem}`] : [];
+}
+
+export async function readLatestOutput(
+  api: Pick<Api, "send">,
+  source: LogSource,
+  lines: number,
+  noise?: RegExp,
+): Promise<{ output?: LatestOutput; problem?: string }> {
+  const { text = "", problem } = await readLogText(api, source, lines, OPTIONS);
+  if (problem) return { problem };
+  const output = findLatestOutput(source.container, text, noise);
+  if (!output.isOpen) return { output };
+  // The kubelet stamps a line with the time of its first part, and counts each part as a line.
+  const { text: lastPart = "" } = await readLogText(api, source, 1, OPTIONS);
+  return { output: { ...output, writtenMs: findLatestOutput(source.container, lastPart).writtenMs } };
 }
 
 function atWork({ snapshot }: RunPod): ContainerSnapshot[] {

@@ -1,8 +1,8 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect, onTestFinished, test } from "bun:test";
 import { MINUTE } from "../../../../agent/base/clock.ts";
 import { checkProc } from "../../../../agent/node/sources/signs/check.ts";
 import { ENDS_ALL, HOUR, Rig } from "../../rules/rig.ts";
-import { exited, job, MAIN_WAITS, pod, starting, tekton, working } from "../../rules/snapshots.ts";
+import { exited, job, MAIN_WAITS, pod, running, starting, tekton, working } from "../../rules/snapshots.ts";
 import { at, ID, quietNode, UID } from "./quiet-node.ts";
 
 const MAIN = [working(at("main"))];
@@ -179,6 +179,21 @@ describe("a quiet step's processes", () => {
     const each = ({ network, n }) => network(7, { bytes: n * 1e6, sockets: [`${TO_DB} 01`], CurrEstab: 1 });
     const { finding } = await watch(each, [...MAIN, { hasAddress: false }]);
     expect([finding.cause, /network|10\.0/.test(finding.message)]).toEqual(["blocked", false]);
+  });
+
+  test.each([
+    ["with", [running("wait", "helper")], "blocked"],
+    ["without", [], "connection"],
+  ])("%s an engine's helper, whose is a connection to the API server?", async (_, helpers, cause) => {
+    const apiServer = { KUBERNETES_SERVICE_HOST: "10.0.3.4", KUBERNETES_SERVICE_PORT: "5432" };
+    const before = { ...process.env };
+    Object.assign(process.env, apiServer);
+    onTestFinished(() => {
+      for (const name of Object.keys(apiServer)) delete process.env[name];
+      Object.assign(process.env, before);
+    });
+    const each = ({ network }) => network(7, { sockets: [`${TO_DB} 01`], CurrEstab: 1 });
+    expect((await watch(each, [working(at("main"), ...helpers)])).finding.cause).toBe(cause);
   });
 
   test("a finding keeps its words across a restart of the agent", async () => {
