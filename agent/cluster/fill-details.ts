@@ -15,6 +15,8 @@ import { readLogTail } from "./log-tail.ts";
 
 const MOST_EVENT_LISTS = 3;
 const DELAY_REASONS = ["Pulling", "Pulled", "FailedScheduling"];
+/** These repeat what a pod's status says, until it is deleted. */
+const GONE_REASONS = ["Scheduled", "Started"];
 
 /** Logs are read for the first few causes only. */
 const MOST_CAUSES = 3;
@@ -60,10 +62,12 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
 /** Only Events tell a pull from other delays before a container's start. */
 function fillDelays(fill: IndexFiller, steps: AssessedStep[]): Promise<unknown> {
   const { timesEveryStep, api } = fill.cluster;
-  if (timesEveryStep && steps.length > MOST_EVENT_LISTS) {
+  const hasGone = steps.some(({ pod }) => !pod);
+  if (timesEveryStep && (hasGone || steps.length > MOST_EVENT_LISTS)) {
     const names = new Set(steps.map(({ step }) => step.podName));
     const isTheirs = (event: CoreV1Event): boolean => names.has(event.involvedObject.name);
-    return Promise.all(DELAY_REASONS.map((reason) => fill.events({ kind: POD.name, reason }, isTheirs)));
+    const reasons = hasGone ? [...DELAY_REASONS, ...GONE_REASONS] : DELAY_REASONS;
+    return Promise.all(reasons.map((reason) => fill.events({ kind: POD.name, reason }, isTheirs)));
   }
   const slowest = steps
     .map((each) => ({ name: each.step.podName ?? "", seconds: countUnexplained(each, api.serverTime) }))

@@ -34,7 +34,7 @@ export function toExplanation(
   const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = mended;
   const { id, pods, reports } = evidence;
   const endedMs = cutShortMs ?? (verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs);
-  const { timing, timeStep } = timeRun(mended, endedMs);
+  const { timing, timeStep } = timeRun(mended, endedMs, (step) => usageOf(index, evidence, step));
   const answerStep = (step: AssessedStep): StepAnswer => ({ ...stepAnswer(index, evidence, step), ...timeStep(step) });
   const states = Map.groupBy(pods, stateOf);
   const stepAnswers = steps.map(answerStep);

@@ -30,7 +30,10 @@ const OTHERS: [Style, string] = ["dim", "─"];
 const CRITICAL = "*";
 /** For a pipe, and for a very wide terminal. */
 const [PIPE_WIDTH, WIDEST] = [100, 160];
+/** It leaves a few letters beside the longest remark. */
+const NARROWEST_NAME = 16;
 const TOOK_WIDTH = 6;
+const LEAST_NOTE_WIDTH = 20;
 
 /** A bar for each step, the totals along the critical path, and the change that would save most. */
 export function timeLines(answer: Answer, terminal: Terminal): string[] {
@@ -56,7 +59,7 @@ function formatSeconds(seconds: number): string {
 function chartLines({ rows, seconds, omittedSteps }: Chart, terminal: Terminal): string[] {
   const width = terminal.width === Infinity ? PIPE_WIDTH : Math.min(terminal.width, WIDEST);
   const widest = Math.max(4, ...rows.map((row) => Bun.stringWidth(row.name + describeRow(row))));
-  const nameWidth = Math.min(Math.floor(width / 3), widest);
+  const nameWidth = Math.min(Math.max(NARROWEST_NAME, Math.floor(width / 3)), widest);
   const cells = width - 2 - nameWidth - 2 * GAP.length - TOOK_WIDTH;
   const lay = (mark: Part, name: Part[], bar: Part[], took: Part): string =>
     terminal.line(
@@ -177,9 +180,10 @@ function totalLines(phases: PhaseSeconds, { rows, seconds }: Chart, terminal: Te
   });
   if (cells.length === 0) return [];
   const table = new Table({ phase: { gap: "  " }, total: { isRight: true }, share: { isRight: true } }, cells);
+  const hasRoom = terminal.width >= table.width + LEAST_NOTE_WIDTH;
   return [
     terminal.line(["bold", `${CRITICAL} Critical path, ${formatSeconds(seconds)}`]),
-    ...cells.flatMap((row) => terminal.hang([...table.row(row), GAP], row.most, "dim")),
+    ...cells.flatMap((row) => terminal.hang([...table.row(row), GAP], hasRoom ? row.most : "", "dim")),
   ];
 }
 

@@ -81,7 +81,8 @@ type Edge = [later: string, earlier: string];
 /** Argo's `children` leave out that an attempt follows the one before it, and that a hook comes between two steps. */
 function listEdges(graph: Graph, nodes: Nodes, node: WorkflowNode, root: WorkflowNode | undefined): Edge[] {
   const attempt = graph.attemptOf(node);
-  const around = attempt?.retry ?? nodes[node.boundaryID ?? ""];
+  // A containerSet's containers are within their pod's node, and come after it too.
+  const around = node.type === "Container" ? undefined : (attempt?.retry ?? nodes[node.boundaryID ?? ""]);
   const isHook = (child: WorkflowNode): boolean => !!child.nodeFlag?.hooked && !graph.attemptOf(child);
   const children = graph.childrenOf(node);
   const hooks = children.filter(isHook);

@@ -46,7 +46,8 @@ export function nameRow({ stage, name }: Placed): string {
 }
 
 function limitRows(rows: ChartRow[], seconds: number): Chart {
-  const ranked = rows.toSorted((a, b) => Number(b.isCritical) - Number(a.isCritical) || b.seconds - a.seconds);
+  const rank = ({ verdict, isCritical }: ChartRow): number => (verdict ? Number(isCritical) : 2);
+  const ranked = rows.toSorted((a, b) => rank(b) - rank(a) || b.seconds - a.seconds);
   const omittedSteps = ranked.slice(MOST_ROWS).reduce((sum, { fanOut }) => sum + (fanOut?.steps ?? 1), 0) || undefined;
   const kept = new Set(ranked.slice(0, MOST_ROWS));
   return { seconds, rows: rows.filter((row) => kept.has(row)).sort((a, b) => a.start - b.start), omittedSteps };

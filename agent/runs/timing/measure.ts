@@ -2,7 +2,7 @@ import { formatTime } from "../../base/time.ts";
 import type { Course, Period } from "../../model/course.ts";
 import { drawChart } from "./chart.ts";
 import { findSaving } from "./saving.ts";
-import { type Attempt, inferCourse, type Leg, type Placed, Schedule } from "./schedule.ts";
+import { type Attempt, inferCourse, type Leg, type Placed, Schedule, sortCourse } from "./schedule.ts";
 import { type Axis, addByPhase, addSeconds, clipSpans, findHighest } from "./spans.ts";
 import type { PathPart, TimeSpent } from "./types.ts";
 
@@ -16,7 +16,7 @@ export interface Measurement {
 
 /** `held` is what holds up the run as a whole, after its last step. */
 export function measure(attempts: Attempt[], given: Course | undefined, axis: Axis, held: Period[] = []): Measurement {
-  const course = given ?? inferCourse(attempts);
+  const course = (given && sortCourse(given)) ?? inferCourse(attempts);
   const schedule = new Schedule(attempts, course, axis);
   const steps = [...schedule.placed.values()].filter(({ endedMs }) => endedMs >= axis.beganMs);
   const last = findLast(steps);

@@ -14,16 +14,15 @@ import type { RunPod } from "../../model/run.ts";
  * after the first pull, and all set it anew when the pod ends. The first Event about an image marks the sandbox's end.
  */
 
-type Container = ContainerSnapshot & Partial<Pick<RunPod["containers"][string], "startedMs" | "endedMs" | "ranBefore">>;
+export type Container = ContainerSnapshot &
+  Partial<Pick<RunPod["containers"][string], "startedMs" | "endedMs" | "ranBefore">> & { events: CoreV1Event[] };
 
-const SANDBOX_EVENTS = /^(Failed(Mount|AttachVolume|MapVolume|CreatePod\w+)|NetworkNotReady|SuccessfulAttachVolume)$/;
+export const SANDBOX_EVENTS =
+  /^(Failed(Mount|AttachVolume|MapVolume|CreatePod\w+)|NetworkNotReady|SuccessfulAttachVolume)$/;
 
 /** `endMs` is when its step ended, or now. With `hasWork`, its engine has said when the work ran. */
 export function listPodPeriods(pod: RunPod, events: CoreV1Event[], endMs: number, hasWork: boolean): Period[] {
-  const containers = pod.snapshot.containers.map((each): Container => {
-    const { startedMs, endedMs, ranBefore } = pod.containers[each.name] ?? {};
-    return { ...each, startedMs, endedMs, ranBefore };
-  });
+  const containers = listContainers(pod, events);
   const scheduledMs = pod.node ? (pod.scheduledMs ?? pod.createdMs) : Infinity;
   const gates = pod.scheduling?.gates.join(", ");
   const isOver = containers.every(({ endedMs }) => endedMs);
@@ -39,22 +38,24 @@ export function listPodPeriods(pod: RunPod, events: CoreV1Event[], endMs: number
   ];
 }
 
-/** What Events still show of a pod that is gone. */
-export function listEventPeriods(events: CoreV1Event[]): Period[] {
-  const byContainer = Map.groupBy(events, ({ involvedObject }) => involvedObject.fieldPath);
-  const isUnplaced = events.length > 0 && events.every(({ reason }) => reason === "FailedScheduling");
-  const refusals = events.filter(({ reason = "" }) => SANDBOX_EVENTS.test(reason));
-  // Only a container's Events name a field, and there are none before it has a sandbox.
-  const hadNoSandbox = refusals.length > 0 && events.every(({ involvedObject }) => !involvedObject.fieldPath);
-  return [
-    ...(hadNoSandbox ? [period("sandbox", Math.min(...refusals.map(firstTime)), undefined)] : []),
-    ...[...byContainer.values()].flatMap((own) => {
-      const pull = findPull(own);
-      // A pull with no end either failed, or has lost its Event.
-      return pull && (pull.toMs < Infinity || !own.some(({ reason }) => reason === "Started")) ? pull : [];
-    }),
-    ...(isUnplaced ? [period("scheduling", Math.min(...events.map(firstTime)), undefined, findShortage(events))] : []),
-  ];
+export function groupByContainer(events: CoreV1Event[]): Map<string | undefined, CoreV1Event[]> {
+  return Map.groupBy(events, ({ involvedObject }) => /\{(.*)\}/.exec(involvedObject.fieldPath ?? "")?.[1]);
+}
+
+/** The kubelet writes no status while it pulls an image, so a pod's Events can be minutes ahead of it. */
+function listContainers({ snapshot, containers }: RunPod, events: CoreV1Event[]): Container[] {
+  const byName = groupByContainer(events);
+  return snapshot.containers.map((container, index, all) => {
+    const { startedMs, endedMs, ranBefore } = containers[container.name] ?? {};
+    const own = byName.get(container.name) ?? [];
+    const [started, next] = [own.find(({ reason }) => reason === "Started"), byName.get(all[index + 1]?.name ?? "")];
+    const isStale = snapshot.phase === "Pending" && !container.previous;
+    return {
+      ...{ ...container, ranBefore, events: own },
+      startedMs: startedMs ?? (isStale && started ? firstTime(started) : undefined),
+      endedMs: endedMs ?? (isStale && next && container.role === "init" ? Math.min(...next.map(firstTime)) : undefined),
+    };
+  });
 }
 
 function listWork(pod: RunPod, containers: Container[], hasWork: boolean): Period[] {
@@ -87,20 +88,24 @@ function listRuns({ snapshot }: RunPod, container: Container, phase: Phase, deta
 }
 
 /** The kubelet takes the containers one by one, so the time before each is its pull and its start. */
-function listSetup(containers: Container[], events: CoreV1Event[], scheduledMs: number, endMs: number): Period[] {
-  const byContainer = Map.groupBy(events, ({ involvedObject }) => /\{(.*)\}/.exec(involvedObject.fieldPath ?? "")?.[1]);
+export function listSetup(
+  containers: Container[],
+  events: CoreV1Event[],
+  scheduledMs: number,
+  endMs: number,
+): Period[] {
   const periods: Period[] = [];
   let fromMs = scheduledMs;
   for (const [index, container] of containers.entries()) {
-    const { name, role, image, startedMs, endedMs, ranBefore, restarts = 0 } = container;
-    const own = byContainer.get(name) ?? [];
+    const { role, image, startedMs, endedMs, ranBefore, restarts = 0 } = container;
     const before = index === 0 ? "sandbox" : "startup";
-    const pull = findPull(own);
+    const pull = findPull(container.events);
     const isFirstRunKnown = restarts <= (ranBefore && startedMs ? 1 : 0);
     const toMs = isFirstRunKnown ? (ranBefore?.[0] ?? startedMs ?? endMs) : Math.min(pull?.toMs ?? fromMs, endMs);
     if (pull) {
       periods.push({ ...pull, toMs: Math.min(pull.toMs, toMs) }, period(before, fromMs, Math.min(pull.fromMs, toMs)));
-      periods.push(period("startup", pull.toMs, toMs));
+      // Where only Events tell of a container, the lack of its start may be that of the Event.
+      if (startedMs || !isEnded(container)) periods.push(period("startup", pull.toMs, toMs));
     } else if (image) periods.push(period("pull", fromMs, toMs, image));
     else {
       const isHeld = index === 0 && !startedMs && events.some(({ reason = "" }) => SANDBOX_EVENTS.test(reason));
@@ -130,7 +135,7 @@ function findPull(events: CoreV1Event[]): Period | undefined {
   return period("pull", Math.min(fromMs, toMs), toMs, cleanImage(/"(.*?)"/.exec(message)?.[1] ?? ""));
 }
 
-function listUpload(containers: Container[]): Period[] {
+export function listUpload(containers: Container[]): Period[] {
   const mains = containers.filter(({ role }) => role === "main");
   const fromMs = Math.max(...mains.map(({ endedMs = Infinity }) => endedMs));
   // A helper waits for the sidecars to stop, so they come first.
@@ -143,7 +148,7 @@ function listUpload(containers: Container[]): Period[] {
   );
 }
 
-function findShortage(events: CoreV1Event[]): string | undefined {
+export function findShortage(events: CoreV1Event[]): string | undefined {
   const refusal = events.findLast(({ reason }) => reason === "FailedScheduling")?.message ?? "";
   const lacks = [...refusal.matchAll(/Insufficient ([\w./-]*\w)|Too many (pods)/g)].map(
     ([, name, pods]) => name ?? pods,
@@ -151,6 +156,6 @@ function findShortage(events: CoreV1Event[]): string | undefined {
   return lacks.length > 0 ? `no node had room (${[...new Set(lacks)].slice(0, 3).join(", ")})` : undefined;
 }
 
-function firstTime(event: CoreV1Event): number {
+export function firstTime(event: CoreV1Event): number {
   return msOf(event.firstTimestamp ?? event.eventTime) ?? timeOf(event);
 }

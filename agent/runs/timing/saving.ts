@@ -22,12 +22,12 @@ const WORDS: Record<Known, { went(what: string): string; fix: string }> = {
     fix: "Resume it sooner, or move the pause beside other steps.",
   },
   backoff: {
-    went: () => "failed attempts and the back-off after them",
+    went: () => "failed attempts and back-off",
     fix: "Remove the cause of the failures, or shorten the back-off.",
   },
   queue: {
     went: (what) => `waiting for ${what || "a turn"}`,
-    fix: "Raise that limit, hold a lock around fewer steps, or start the run when it has less company.",
+    fix: "Raise that limit, hold the lock for less time, or start the run when fewer others need it.",
   },
   controller: {
     went: () => "the controller's own delay",

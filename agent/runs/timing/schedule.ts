@@ -48,10 +48,11 @@ export class Schedule {
   /** Each stage comes after those that it waited for, and has only those as its needs. */
   private readonly order: { id: string; needs: string[]; ready: number; left: number }[] = [];
 
+  /** The course must be sorted. */
   constructor(attempts: Attempt[], course: Course, axis: Axis) {
     const byId = new Map(attempts.map((attempt) => [attempt.id, attempt]));
     const exits = new Map<string, Exit>();
-    for (const [id, stage] of sortStages(course.stages)) {
+    for (const [id, stage] of course.stages) {
       const attempt = byId.get(id);
       const start = axis.toSeconds(stage.startedMs ?? attempt?.endedMs ?? Infinity);
       const known = stage.needs.filter((need) => exits.has(need));
@@ -94,8 +95,9 @@ export class Schedule {
   }
 }
 
-/** Each after its needs. Those of a circle, which no true status has, come last in any order. */
-function sortStages(stages: Course["stages"]): Course["stages"] {
+/** Puts each stage after its needs. Returns nothing for a course with a circle in it, which cannot be true. */
+export function sortCourse(course: Course): Course | undefined {
+  const { stages } = course;
   const waiting = new Map<string, number>();
   const followers = new Map<string, string[]>();
   for (const [id, { needs }] of stages) {
@@ -110,7 +112,7 @@ function sortStages(stages: Course["stages"]): Course["stages"] {
       if (waiting.get(next) === 0) sorted.set(next, stages.get(next) as Stage);
     }
   }
-  return new Map([...sorted, ...stages]);
+  return sorted.size === stages.size ? { ...course, stages: sorted } : undefined;
 }
 
 /** Where only pods tell of a run, a step is taken to follow all that had ended. What lay between them is unknown. */

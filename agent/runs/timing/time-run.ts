@@ -1,13 +1,14 @@
 import { orUndefined } from "../../base/errors.ts";
-import type { CauseName } from "../../model/causes/cause.ts";
+import { type CauseName, isCause } from "../../model/causes/cause.ts";
 import { type Course, type Period, period } from "../../model/course.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Phase } from "../../model/phase.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import type { AssessedStep } from "../assess-step.ts";
 import type { Judgement } from "../verdict.ts";
+import { listGonePeriods } from "./gone-pod.ts";
 import { measure } from "./measure.ts";
-import { listEventPeriods, listPodPeriods } from "./pod-periods.ts";
+import { listPodPeriods } from "./pod-periods.ts";
 import type { Attempt, Placed } from "./schedule.ts";
 import { Axis, addSeconds } from "./spans.ts";
 
@@ -22,6 +23,7 @@ const WAITS: Partial<Record<CauseName, [Phase, string?]>> = {
   NotStarted: ["controller"],
 };
 
+type FindUsage = (step: AssessedStep) => StepAnswer["usage"];
 type StepTime = Pick<StepAnswer, "spans" | "fanOut">;
 
 export interface TimedRun {
@@ -30,14 +32,18 @@ export interface TimedRun {
 }
 
 /** Where the time of a run went, up to `endedMs`. */
-export function timeRun({ evidence, steps, history }: Judgement, endedMs: number | undefined): TimedRun {
+export function timeRun(
+  { evidence, steps, history }: Judgement,
+  endedMs: number | undefined,
+  findUsage: FindUsage,
+): TimedRun {
   const { run, id, createdMs } = evidence;
   // The engine's reader has vouched for no more of the status than a verdict needs.
   const course = orUndefined(() => run.readCourse?.());
   const attempts = new Map<AssessedStep, Attempt>();
   const ids = new Set<string>();
   for (const assessed of [...steps, ...history]) {
-    const attempt = endedMs ? toAttempt(assessed, course, endedMs) : undefined;
+    const attempt = endedMs ? toAttempt(assessed, course, endedMs, findUsage) : undefined;
     if (!attempt) continue;
     if (ids.has(attempt.id)) attempt.id += ` ${ids.size}`;
     ids.add(attempt.id);
@@ -48,9 +54,9 @@ export function timeRun({ evidence, steps, history }: Judgement, endedMs: number
   const beganMs = course?.beganMs ?? run.startedMs ?? createdMs ?? firstMs;
   if (!beganMs || beganMs === Infinity || !endedMs || id.kind.starts) return { timeStep: () => ({}) };
   const held = run.phase === "failed" ? [] : listWaits(run.cause, run.cause?.sinceMs ?? -Infinity);
-  // An engine knows better what its own suspension is.
-  const isSuspension = course && held[0]?.phase === "suspended";
-  const { timing, steps: placed } = measure(all, course, new Axis(beganMs, endedMs), isSuspension ? [] : held);
+  // An engine can tell a queue from a suspension, and has the name of its lock.
+  const isInCourse = isCause(run.cause, "Suspended") ? course : isCause(run.cause, "WaitingForLock") && course?.beganMs;
+  const { timing, steps: placed } = measure(all, course, new Axis(beganMs, endedMs), isInCourse ? [] : held);
   return { timing, timeStep: (step) => toStepTime(placed.get(attempts.get(step)?.id ?? "")) };
 }
 
@@ -58,7 +64,12 @@ export function toStepTime(placed: Placed | undefined): StepTime {
   return { spans: placed?.spans.length ? placed.spans : undefined, fanOut: placed?.stage.fanOut };
 }
 
-function toAttempt(assessed: AssessedStep, course: Course | undefined, runEndedMs: number): Attempt | undefined {
+function toAttempt(
+  assessed: AssessedStep,
+  course: Course | undefined,
+  runEndedMs: number,
+  findUsage: FindUsage,
+): Attempt | undefined {
   const { step, pod, report, events, verdict } = assessed;
   const id = step.id ?? step.podName ?? step.name;
   const startedMs = step.startedMs || pod?.createdMs;
@@ -67,7 +78,11 @@ function toAttempt(assessed: AssessedStep, course: Course | undefined, runEndedM
   const hasWork = !!course?.stages.get(id)?.periods?.some(({ phase }) => phase === "work");
   const periods = pod
     ? listPodPeriods(pod, events, endedMs, hasWork)
-    : [...listEventPeriods(events), ...listWaits(step.heldBy, startedMs), ...listWaits(step.cause, startedMs)];
+    : [
+        ...listGonePeriods(events, findUsage(assessed), endedMs, hasWork),
+        ...listWaits(step.heldBy, startedMs),
+        ...listWaits(step.cause, startedMs),
+      ];
   return {
     ...{ id, name: step.name, attempt: step.attempt, verdict, isRetried: step.excuse === "retried" },
     ...{ node: pod?.node ?? report?.node, startedMs, endedMs },
