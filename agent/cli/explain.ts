@@ -11,12 +11,14 @@ import { LATEST, parseTargets, type Target } from "../runs/target.ts";
 import { command } from "./command.ts";
 import { NO_ANSWER, NOT_FOUND, TROUBLE } from "./exit-codes.ts";
 import { CLUSTER_FLAGS, JSON_OUTPUT, SELECTOR, VERDICT_CONFIG } from "./flags.ts";
+import { checkOneFormat, HTML_OUTPUT, savePage } from "./html.ts";
 import { openCluster } from "./open-cluster.ts";
 import { finishWithoutReader, print, warn } from "./output.ts";
 import { parseTail } from "./tail.ts";
 import { explainLines } from "./view/explain.ts";
 import { Terminal, toJson } from "./view/terminal.ts";
 
+const PAGE_TAIL_LINES = 50;
 const ENGINE_NAMES = withBuiltIn([])
   .map(({ name }) => name)
   .join(", ");
@@ -30,9 +32,13 @@ export default command({
     config: VERDICT_CONFIG,
     wait: { help: "answer once the run has ended or is stuck" },
     watch: { short: "w", help: "answer at each change, until the run has ended" },
-    tail: { value: "N", default: `${TAIL_LINES}`, help: `how many of a log's last lines to show, up to ${MOST_LINES}` },
+    tail: {
+      value: "N",
+      help: `how many of a log's last lines to show, up to ${MOST_LINES} (${TAIL_LINES}, or ${PAGE_TAIL_LINES} on a page)`,
+    },
     time: { help: "draw where its time went, step by step and phase by phase" },
     "exit-code": { help: "exit 1 if the run is stuck or has failed, or some of its work was killed" },
+    html: HTML_OUTPUT,
     json: JSON_OUTPUT,
   },
   notes: [
@@ -47,15 +53,19 @@ export default command({
     if (args.length === 0 && !flags.selector)
       throw new UserError(`explain needs a name, ${LATEST} or -l; see stepwarden explain --help`);
     if (flags.wait && flags.watch) throw new UserError("give --wait or --watch, not both");
+    checkOneFormat(flags);
+    if (flags.html && flags.watch) throw new UserError("--html writes one page; give --wait in place of --watch");
     const named = flags.selector ? [] : parseTargets(args, engines);
-    const tailLines = parseTail(flags.tail);
+    const tailLines = flags.tail ? parseTail(flags.tail) : flags.html ? PAGE_TAIL_LINES : TAIL_LINES;
     const cluster = Object.assign(await openCluster(flags, engines), {
       tailLines,
-      timesEveryStep: flags.time || flags.json,
+      timesEveryStep: flags.time || flags.json || !!flags.html,
+      redacts: !!flags.html,
       readsRunningLogs: !flags.wait,
     });
     const timeLines = flags.time ? (await import("./view/time.ts")).timeLines : undefined;
     const targets = flags.selector ? await selectTargets(cluster, args, flags.selector) : named;
+    if (flags.html && targets.length > 1) throw new UserError(`--html takes one run, not ${targets.length}`);
     if (flags["exit-code"]) finishWithoutReader();
     const isList = flags.json && !flags.watch && (targets.length > 1 || !!flags.selector);
     const items: Answer[] = [];
@@ -79,7 +89,11 @@ export default command({
     const explainOne = async (target: Target): Promise<number> => {
       try {
         const answer = await answerFor(target);
-        if (!flags.watch) show(answer);
+        if (flags.html) {
+          warn(answer.warnings);
+          const { renderExplainPage } = await import("./page/explain-page.tsx");
+          await savePage(flags.html, renderExplainPage(answer, cluster.api.serverTime));
+        } else if (!flags.watch) show(answer);
         if (!flags["exit-code"]) return 0;
         return answer.trouble ? TROUBLE : answer.unknownRun ? NO_ANSWER : 0;
       } catch (error) {

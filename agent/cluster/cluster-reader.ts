@@ -54,6 +54,8 @@ export class ClusterReader {
   tailLines?: number;
   /** Every step's phases are wanted, and not only those of the pods that were slowest to start. */
   timesEveryStep?: boolean;
+  /** The answer is to be passed on, so it is to hold no credential, and no value of a parameter or a variable. */
+  redacts?: boolean;
   /** Whether an answer says what each running step has logged last. */
   readsRunningLogs = false;
   private readonly served = new Map<string, Promise<boolean>>();

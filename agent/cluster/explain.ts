@@ -1,7 +1,9 @@
 import type { Config } from "../../proto/config.ts";
 import { NotFoundError } from "../base/errors.ts";
+import { readerFor } from "../engines/readers.ts";
 import type { Answer } from "../runs/answer.ts";
 import { toExplanation } from "../runs/explanation.ts";
+import { hideValues } from "../runs/hide-values.ts";
 import type { Target } from "../runs/target.ts";
 import { type Judgement, judge } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
@@ -27,7 +29,10 @@ export async function explainWith(fill: IndexFiller, target: Target, config: Con
   const earlier = new EarlierRuns(fill);
   const answer = await findAnswer(fill, earlier, target, config);
   const [logged, compared] = await Promise.all([withKeptLogs(fill.cluster, answer), earlier.compare(answer)]);
-  return { ...logged, ...compared };
+  const whole = { ...logged, ...compared };
+  if (!fill.cluster.redacts) return whole;
+  const objects = fill.index.all().objects.map(({ object }) => object);
+  return hideValues(whole, objects, readerFor({ name: (whole.latestRun ?? whole).kind }));
 }
 
 async function findAnswer(fill: IndexFiller, earlier: EarlierRuns, target: Target, config: Config): Promise<Answer> {

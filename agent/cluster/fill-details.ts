@@ -5,6 +5,7 @@ import { NODE_EVENTS_NAMESPACE } from "../base/resources.ts";
 import { readerFor } from "../engines/readers.ts";
 import { CLAIM, POD } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
+import { redactLines } from "../model/log/redact.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import { nodesOfConcern } from "../runs/explanation.ts";
 import { countUnexplained } from "../runs/timing/time-run.ts";
@@ -80,7 +81,7 @@ function fillDelays(fill: IndexFiller, steps: AssessedStep[]): Promise<unknown> 
 async function fillLogs({ cluster, index }: IndexFiller, judgement: Judgement): Promise<string[]> {
   const { evidence, steps, history } = judgement;
   const { logNoise, logError } = readerFor(evidence.id.kind) ?? {};
-  const options = { tailLines: cluster.tailLines, noise: logNoise };
+  const options = { tailLines: cluster.tailLines, noise: logNoise, redact: cluster.redacts ? redactLines : undefined };
   const failures = [...steps, ...history.toReversed()].flatMap(({ step, pod, exit, cause, verdict }, at) =>
     pod && exit && verdict !== "succeeded" && !cause?.omitsLog && !step.passedOn
       ? { pod, container: exit.container, key: cause?.key, isPast: at >= steps.length }

@@ -23,19 +23,23 @@ export function describeUsage({ containers, pod }: PodUsage): string {
     .join("; ");
 }
 
-export function describeContainerUsage(container: ContainerUsage): string {
-  const { peakBytes, cpuSeconds, throttledShare = 0, lowerBounds, oomKilled, requests, limits } = container;
-  const seconds = container.turnSeconds ?? container.seconds;
-  const atLeast = (name: keyof UsageFigures): string => (lowerBounds?.includes(name) ? "at least " : "");
+export function describeMemory({ peakBytes, lowerBounds, requests, limits, raisedToBytes }: ContainerUsage): string {
   const sizes = [
     requests.memoryBytes && `request ${formatSize(requests.memoryBytes)}`,
     limits.memoryBytes && `limit ${formatSize(limits.memoryBytes)}`,
-    container.raisedToBytes && `raised to ${formatSize(container.raisedToBytes)}`,
+    raisedToBytes && `raised to ${formatSize(raisedToBytes)}`,
   ].filter(Boolean);
   const orMore = lowerBounds?.includes("peakBytes") ? " or more" : "";
   const memory = peakBytes === undefined ? "has no memory figure" : `peaked at ${formatSize(peakBytes)}${orMore}`;
+  return `${memory}${sizes.length > 0 ? ` (${sizes.join(", ")})` : ""}`;
+}
+
+export function describeContainerUsage(container: ContainerUsage): string {
+  const { cpuSeconds, throttledShare = 0, lowerBounds, oomKilled } = container;
+  const seconds = container.turnSeconds ?? container.seconds;
+  const atLeast = (name: keyof UsageFigures): string => (lowerBounds?.includes(name) ? "at least " : "");
   return [
-    `${memory}${sizes.length > 0 ? ` (${sizes.join(", ")})` : ""}`,
+    describeMemory(container),
     container.leftBytes && `found ${formatSize(container.leftBytes)} left in a memory volume`,
     cpuSeconds !== undefined &&
       `used ${atLeast("cpuSeconds")}${short(cpuSeconds)} CPU seconds${seconds ? ` in ${short(seconds)}s` : ""}`,

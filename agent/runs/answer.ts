@@ -57,6 +57,8 @@ export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "
   spans?: Span[];
   /** The name that it shares with the other steps of a loop, a matrix or the like. */
   fanOut?: string;
+  /** The name of its row in the chart, where that is neither of those. */
+  title?: string;
 }
 
 export interface Answer {

@@ -10,7 +10,7 @@ const LISTS = ["parameters", "params", "env"];
 const SHORTEST = 6;
 /** Our own sentences, in which others' words are quoted or follow a colon. */
 const SENTENCES = ["summary", "fix", "cause", "message"];
-const QUOTES = ["details", "detail", "key", "warnings"];
+const QUOTES = ["details", "detail", "key", "warnings", "log", "errorsAbove", "text"];
 
 /** Passwords travel in parameters, and an engine's messages and step names can repeat them. */
 export function hideValues(answer: Answer, objects: RunObject[], reader: RunReader | undefined): Answer {

@@ -23,6 +23,7 @@ import { logFlood, logProgress } from "./log-progress.ts";
 import { mutexQueue } from "./mutex-queue.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
+import { page } from "./page.ts";
 import { crowded } from "./raise/crowded.ts";
 import { RAISE_SECTIONS } from "./raise/index.ts";
 import { recorderMemory, shortLived } from "./recorder.ts";
@@ -41,6 +42,7 @@ const GROUPS: Record<string, Section>[] = [
   { "full-journal": fullJournal },
   { fleet },
   { "mutex-queue": mutexQueue },
+  { page },
   { explain },
   { "whole-cluster": wholeCluster },
   { history },

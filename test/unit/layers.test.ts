@@ -24,7 +24,9 @@ const layers = [
 ];
 const PURE = ["model", "sizing", "rules", "engines", "runs", "manifests", "node/core"];
 const layerOf = (file) => layers.findIndex((path) => file.startsWith(path));
-const sources = ["proto/**/*.ts", "agent/**/*.ts"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)]);
+const sources = ["proto/**/*.ts", "agent/**/*.{ts,tsx}"].flatMap((pattern) => [
+  ...new Bun.Glob(pattern).scanSync(root),
+]);
 const importsOf = (file) =>
   [...read(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)].map(([, path]) => join(dirname(file), path));
 const matches = (files, pattern) =>

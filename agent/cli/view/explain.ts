@@ -16,24 +16,13 @@ const MOST_STEPS_OF_A_CAUSE = 5;
 const MOST_RUNNING_STEPS = 20;
 const MOST_USAGES = 10;
 
-type Row = [label: string, style: Style, text: string];
+export type Row = [label: string, style: Style, text: string];
 
 /** The verdict, and then a block for each cause with the one that matters first. */
 export function explainLines(answer: Answer, terminal: Terminal, nowMs: number): string[] {
-  const [lead = [], ...others] = causeBlocks(answer, nowMs);
-  const plain = plainRows(answer, nowMs);
-  const blocks = [
-    ...(answer.cause ? [lead, ...others, plain] : [plain, ...others]),
-    describeComparison(answer, nowMs).map(
-      ({ label, isWarning, text }): Row => [label, isWarning ? "yellow" : "dim", text],
-    ),
-    answer.notes.map((note): Row => ["Note", "yellow", describeCause(note)]),
-    ...answer.nodes.map((node) => nodeRows(node, nowMs)),
-    historyRows(answer, nowMs),
-    answer.omittedSteps
-      ? [["Note", "dim", `Its record leaves out ${plural(answer.omittedSteps, "step")}.`] satisfies Row]
-      : [],
-  ].filter((rows) => rows.length > 0);
+  const blocks = [...findingBlocks(answer, nowMs), comparisonRows(answer, nowMs), ...asideBlocks(answer, nowMs)].filter(
+    (rows) => rows.length > 0,
+  );
   const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
     const head = pad([[style, rows[index - 1]?.[0] === label ? "" : label]], { width: LABEL_WIDTH });
     // The bar keeps a log's line from passing for one of ours.
@@ -46,8 +35,56 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
   ];
 }
 
+export function findingBlocks(answer: Answer, nowMs: number): Row[][] {
+  const [lead = [], ...others] = causeBlocks(answer, nowMs);
+  const plain = plainRows(answer, nowMs);
+  return answer.cause ? [lead, ...others, plain] : [plain, ...others];
+}
+
+export function comparisonRows(answer: Answer, nowMs: number): Row[] {
+  return describeComparison(answer, nowMs).map(({ label, isWarning, text }) => [
+    label,
+    isWarning ? "yellow" : "dim",
+    text,
+  ]);
+}
+
+export function asideBlocks(answer: Answer, nowMs: number): Row[][] {
+  return [
+    answer.notes.map((note): Row => ["Note", "yellow", describeCause(note)]),
+    ...answer.nodes.map((node) => nodeRows(node, nowMs)),
+    historyRows(answer, nowMs),
+    answer.omittedSteps ? [["Note", "dim", `Its record leaves out ${plural(answer.omittedSteps, "step")}.`]] : [],
+  ];
+}
+
+/** All that is known of one attempt. */
+export function attemptRows(step: StepAnswer, nowMs: number): Row[] {
+  if (step.cause) return causeRows("Cause", step.cause, [step], nowMs, VERDICT_STYLES[step.verdict]);
+  return [
+    ...stepRows([step], 1, nowMs),
+    ...(step.usage ? [["Used", "dim", describeUsage(step.usage)] satisfies Row] : []),
+    ...findingRows(step),
+    ...step.findings.flatMap(({ fix }): Row[] => (fix ? [["Fix", "green", fix]] : [])),
+  ];
+}
+
 function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
-  const { kind, namespace, name, verdict, latestRun, trouble, history } = answer;
+  const { kind, namespace, name, verdict } = answer;
+  return terminal.line(
+    ["bold", `${kind} ${namespace}/${name}: `],
+    [styleVerdict(answer), verdict],
+    describeOutcome(answer, nowMs),
+  );
+}
+
+export function styleVerdict({ verdict, trouble }: Answer): Style {
+  return trouble && (verdict === "running" || verdict === "succeeded") ? "yellow" : VERDICT_STYLES[verdict];
+}
+
+/** What follows the verdict. */
+export function describeOutcome(answer: Answer, nowMs: number): string {
+  const { verdict, latestRun, trouble, history } = answer;
   const setbacks = history.filter(({ excuse, cause }) => excuse === "retried" && !isCause(cause, "PodGone"));
   const evictions = setbacks.filter(({ evicted }) => evicted).length;
   const counts = [
@@ -68,13 +105,7 @@ function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
       ? ` (from history${answer.deleted ? "; it has been deleted" : ""})`
       : answer.deleted && " (it has been deleted)",
   ];
-  const style = isWell && trouble ? "yellow" : VERDICT_STYLES[verdict];
-  return terminal.line(
-    ["bold", `${kind} ${namespace}/${name}: `],
-    [style, verdict],
-    when(answer, nowMs),
-    ...remarks.map((remark) => remark || ""),
-  );
+  return when(answer, nowMs) + remarks.filter(Boolean).join("");
 }
 
 /** A run that runs has its duration in its age already, and so does one that has waited from its start. */

@@ -1,11 +1,11 @@
-import { SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
-import { formatRoughly } from "../../base/units.ts";
 import { PHASE_WORDS, PHASES, type Phase } from "../../model/phase.ts";
 import type { Answer } from "../../runs/answer.ts";
+import { formatSeconds } from "../../runs/report/format.ts";
 import { toChart } from "../../runs/timing/chart.ts";
 import { findHighest } from "../../runs/timing/spans.ts";
 import type { Chart, ChartRow, FanOut, PhaseSeconds, Saving } from "../../runs/timing/types.ts";
+import type { Row } from "./explain.ts";
 import { GAP, pad, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
 import { VERDICT_STYLES } from "./verdict.ts";
@@ -47,13 +47,9 @@ export function timeLines(answer: Answer, terminal: Terminal): string[] {
     chartLines(chart, terminal),
     totalLines(phases, chart, terminal),
     legendLines(phases, chart, terminal),
-    saving ? savingLines(saving, terminal) : [],
+    saving ? savingRows(saving).flatMap(([label, style, text]) => terminal.hang([[style, label.padEnd(8)]], text)) : [],
   ];
   return blocks.flatMap((lines) => (lines.length > 0 ? ["", ...lines.map((line) => line.trimEnd())] : []));
-}
-
-function formatSeconds(seconds: number): string {
-  return seconds === 0 ? "0s" : formatRoughly(seconds * SECOND);
 }
 
 function chartLines({ rows, seconds, omittedSteps }: Chart, terminal: Terminal): string[] {
@@ -138,7 +134,7 @@ function describeRow({ verdict, attempts, fanOut }: ChartRow): string {
   return remark ? ` (${remark})` : "";
 }
 
-function describeFanOut({ steps, unfinished, failed, fastest, median, slowest, straggler }: FanOut): string {
+export function describeFanOut({ steps, unfinished, failed, fastest, median, slowest, straggler }: FanOut): string {
   const spread =
     fastest === slowest
       ? `${formatSeconds(median)} each`
@@ -197,9 +193,9 @@ function legendLines(phases: PhaseSeconds, { rows }: Chart, terminal: Terminal):
   return entries.length > 0 ? terminal.hang([["dim", "  Also drawn: "]], entries.join(", "), "dim") : [];
 }
 
-function savingLines({ seconds, summary, fix }: Saving, terminal: Terminal): string[] {
+export function savingRows({ seconds, summary, fix }: Saving): Row[] {
   return [
-    ...terminal.hang([["yellow", "Save    "]], `Up to ${formatSeconds(seconds)}: ${summary}`),
-    ...terminal.hang([["green", "Fix     "]], fix),
+    ["Save", "yellow", `Up to ${formatSeconds(seconds)}: ${summary}`],
+    ["Fix", "green", fix],
   ];
 }

@@ -16,10 +16,13 @@ export interface ExcerptOptions {
   tailLines?: number;
   /** Matches the lines that are not the program's. */
   noise?: RegExp;
+  /** Hides credentials while the lines are whole and have their neighbours. */
+  redact?: (lines: string[]) => string[];
 }
 
-export function excerptLog(text: string, { tailLines = TAIL_LINES, noise }: ExcerptOptions = {}): LogExcerpt {
-  const lines = classifyLines(splitLines(text).filter((line) => !noise?.test(line)));
+export function excerptLog(text: string, { tailLines = TAIL_LINES, noise, redact }: ExcerptOptions = {}): LogExcerpt {
+  const own = splitLines(text).filter((line) => !noise?.test(line));
+  const lines = classifyLines(redact?.(own) ?? own);
   const tail = lines.slice(-tailLines);
   const above = findErrorLines(lines).filter((line) => !tail.includes(line));
   return {

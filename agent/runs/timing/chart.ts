@@ -80,10 +80,15 @@ function toRow(attempts: Placed[], critical: Set<Placed | undefined>): ChartRow 
   };
 }
 
+/** Without the waits for a turn, as a fan-out's spread gives it. */
+export function addOwnSeconds(spans: Span[]): number {
+  return addSeconds(spans.filter(({ phase }) => !WAITS.includes(phase)));
+}
+
 function toMember(own: Placed[]): Member {
   const attempts = own.toSorted((a, b) => a.end - b.end);
   const spans = attempts.flatMap((attempt, index) => clipSpans(attempt.spans, attempts[index - 1]?.end ?? 0, Infinity));
-  const seconds = addSeconds(spans.filter(({ phase }) => !WAITS.includes(phase)));
+  const seconds = addOwnSeconds(spans);
   return { attempts, last: attempts.at(-1) as Placed, spans, seconds };
 }
 

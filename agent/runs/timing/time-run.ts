@@ -24,7 +24,7 @@ const WAITS: Partial<Record<CauseName, [Phase, string?]>> = {
 };
 
 type FindUsage = (step: AssessedStep) => StepAnswer["usage"];
-type StepTime = Pick<StepAnswer, "spans" | "fanOut">;
+type StepTime = Pick<StepAnswer, "spans" | "fanOut" | "title">;
 
 export interface TimedRun {
   timing?: Answer["timing"];
@@ -61,7 +61,8 @@ export function timeRun(
 }
 
 export function toStepTime(placed: Placed | undefined): StepTime {
-  return { spans: placed?.spans.length ? placed.spans : undefined, fanOut: placed?.stage.fanOut };
+  const { spans = [], stage: { fanOut, title } = {}, name } = placed ?? {};
+  return { spans: spans.length > 0 ? spans : undefined, fanOut, title: fanOut || title === name ? undefined : title };
 }
 
 function toAttempt(
