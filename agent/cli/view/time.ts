@@ -160,13 +160,14 @@ function totalLines(phases: PhaseSeconds, { rows, seconds }: Chart, terminal: Te
   const totals = PHASES.flatMap((phase) => (phases[phase] ? { phase, total: phases[phase] } : [])).sort(
     (a, b) => b.total - a.total,
   );
+  const hasSeveral = rows.filter(({ verdict }) => verdict).length > 1;
   const cells = totals.map(({ phase, total }) => {
     const most = findHighest(
       onPath.filter((span) => span.phase === phase),
       (span) => span.seconds,
     );
     const share = Math.round((100 * total) / seconds);
-    const isWorthNaming = most && share >= 5 && (most.detail || most.seconds * 2 > total);
+    const isWorthNaming = most && share >= 5 && (most.detail || (hasSeveral && most.seconds * 2 > total));
     const part = most && most.seconds < total ? `${formatSeconds(most.seconds)} ` : "";
     return {
       phase: [MARKS[phase], ` ${PHASE_WORDS[phase].label}`] satisfies Part[],

@@ -27,7 +27,7 @@ const WORDS: Record<Known, { went(what: string): string; fix: string }> = {
   },
   queue: {
     went: (what) => `waiting for ${what || "a turn"}`,
-    fix: "Raise that limit, hold the lock for less time, or start the run when fewer others need it.",
+    fix: "Allow more at once, or start the run when fewer others compete. Hold a lock around as few steps as you can.",
   },
   controller: {
     went: () => "the controller's own delay",
@@ -108,7 +108,9 @@ export function findSaving(schedule: Schedule, path: Leg[], fixes: Course["fixes
 
 function aim({ phase, detail }: Span, step: Placed | undefined): Target {
   const row = step ? keyRow(step) : "";
-  if (phase === "backoff" || step?.isRetried) return { key: `backoff ${row}`, phase: "backoff" };
+  // A step waits for its turn however often it is tried.
+  const isWasted = step?.isRetried && phase !== "queue" && phase !== "suspended";
+  if (phase === "backoff" || isWasted) return { key: `backoff ${row}`, phase: "backoff" };
   if (phase === "work") return { key: `work ${row}`, phase };
   if (phase === "scheduling" || phase === "controller") return { key: phase, phase };
   return { key: `${phase} ${detail}`, phase, detail };
