@@ -20,6 +20,7 @@ const config = {
   namespaces: [],
   rules: { SandboxLost: { after: "3s" }, ContainerNotStarted: { after: "1s" }, MemoryNearLimit: { action: "raise" } },
   progress: { interval: "1s" },
+  policies: [{ namespaces: ["pressure-*"], rules: { CpuStarved: { after: "0s" }, StepIdle: { after: "10s" } } }],
 };
 
 /** On a busy emulated node, the chart's own probes could restart an agent that is merely slow. */
@@ -50,7 +51,7 @@ export class TwoNodes {
     await this.cluster.up();
     await Promise.all([loadAgentImage(this.cluster), this.cluster.loadBusyboxAs(executor)]);
     await this.vm.up([`docker.io/library/${TAG}`, executor]);
-    await new Release(await this.chart.open()).apply({ config, ...patientProbes });
+    await new Release(await this.chart.open()).apply({ config, mountProc: true, ...patientProbes });
     await Promise.all([nodeName, this.vm.name].map((node) => this.agentOn(node)));
     return this;
   }

@@ -6,10 +6,11 @@ import { PodMeter } from "../../../agent/node/sources/usage/pod-meter.ts";
 import { PodSampler } from "../../../agent/node/sources/usage/pod-sampler.ts";
 import { readPressure } from "../../../agent/node/sources/usage/pressure.ts";
 import { ZERO } from "../../../agent/node/sources/usage/run-meter.ts";
+import { readPeriod, toTemplateTotals } from "../../../agent/runs/template-totals.ts";
 import { sizeCpu } from "../../../agent/sizing/formula.ts";
 import { listNotes } from "../../../agent/sizing/notes.ts";
 import { podUsage, totalsOfAll } from "../advice/runs.ts";
-import { exited, meta, pod, show } from "../explain/objects.ts";
+import { at, exited, meta, pod, show } from "../explain/objects.ts";
 
 test("only the time in which none of a pod's threads ran is read, and a kernel without the files gives nothing", () => {
   const dir = mkdtempSync(join(tmpdir(), "pressure-"));
@@ -23,14 +24,18 @@ test("only the time in which none of a pod's threads ran is read, and a kernel w
   expect(readPressure(dir)).toEqual({ cpuWaitSeconds: 0.25, diskWaitSeconds: 4 });
 });
 
-/** Each second gives the milliseconds that "main" ran, waited and was throttled. An idle "proxy" runs beside it. */
+/** Each second gives the milliseconds that "main" ran, waited and was throttled, and the length of its throttled periods. An idle "proxy" runs beside it. */
 function meterOf(seconds) {
   const meter = new PodMeter(undefined);
-  const sum = { cpuMs: 0, waitMs: 0, throttledMs: 0 };
-  for (const [index, [cpuMs, waitMs, throttledMs, isGone]] of [[0, 0, 0], ...seconds].entries()) {
+  const sum = { cpuMs: 0, waitMs: 0, throttledMs: 0, cappedMs: 0 };
+  for (const [index, [cpuMs, waitMs, throttledMs, isGone, cappedMs = throttledMs]] of [
+    [0, 0, 0],
+    ...seconds,
+  ].entries()) {
     sum.cpuMs += cpuMs;
     sum.waitMs += waitMs;
     sum.throttledMs += throttledMs;
+    sum.cappedMs += cappedMs;
     const containers = new Map([["proxy", ZERO]]);
     if (!isGone) containers.set("main", { ...ZERO, ...sum });
     const pressure = { cpuWaitSeconds: sum.waitMs / 1000, diskWaitSeconds: index / 10 };
@@ -46,6 +51,7 @@ test.each([
   ["that ends on a busy node", [...times(19, [200, 800, 0]), [200, 800, 0, true]], 16, 0.8],
   ["at its own limit", times(20, [200, 800, 800]), 0, undefined],
   ["whose throttling is counted late", times(10, [200, 800, 880], [200, 800, 720]), 0, undefined],
+  ["that gets all of its limit from a busy node", times(20, [200, 800, 250, false, 1000]), 0, undefined],
   ["at its limit on a busy node", times(20, [100, 900, 300]), 12, 0.6],
   ["that meets its limit only as it ends", [...times(19, [200, 0, 0]), [200, 800, 800, true]], 0, undefined],
   ["whose node has calmed down", [...times(10, [200, 800, 0]), ...times(10, [1000, 0, 0])], 8, undefined],
@@ -104,4 +110,13 @@ test.each([
   const text = (await show("pod/p", { pods })).join(" ").replace(/\s+/g, " ");
   expect(/was slow because its node.* was busy\. It waited 30m for CPU/.test(text)).toBe(isBlamed);
   expect(text).toContain(`waited 1800s for ${isBlamed ? "its node's CPU" : "disk"}`);
+});
+
+test("history remembers that a run was starved, however little CPU time it got", () => {
+  const brief = { seconds: 3, cpuSeconds: 0.3, peakCores: 0.1, burstCores: 0.1, cpuWaitSeconds: 2.7 };
+  const usage = podUsage(brief, { pod: { cpuSeconds: 0.3 } });
+  const run = { kind: "Workflow", template: "etl", verdict: "succeeded", finishedAt: at(9), seconds: 9 };
+  const attempt = { name: "load", verdict: "succeeded", pod: { name: "p" }, findings: [], usage };
+  const { steps, figures } = toTemplateTotals(run, [attempt]);
+  expect(sizeCpu(readPeriod(steps[0].containers[0].periods[0], figures))).toEqual({ request: 2 });
 });

@@ -10,6 +10,8 @@ export interface Counters {
   cpuMs: number;
   /** How long its CPU limit stopped it. The kernel adds up each CPU's wait, so the throttled periods' length caps that. */
   throttledMs: number;
+  /** The whole length of the periods in which it used up its CPU limit. It is read only where there is pressure to correct. */
+  cappedMs?: number;
   /** Memory that cannot be reclaimed: that of processes, and `sharedBytes`. */
   heldBytes: number;
   /** Files on tmpfs, and shared memory. */
@@ -112,6 +114,7 @@ export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
         ...{ chargedBytes, peakChargedBytes, limitBytes, lacksIo: io === undefined },
         cpuMs: field(cpu, "usage_usec") / 1000,
         throttledMs: Math.min(periods * periodUs, field(cpu, "throttled_usec")) / 1000,
+        cappedMs: (periods * periodUs) / 1000,
         heldBytes: field(stat, "anon") + field(stat, "shmem"),
         sharedBytes: field(stat, "shmem"),
         cacheBytes: field(stat, "file") - field(stat, "shmem"),

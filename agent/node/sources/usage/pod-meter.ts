@@ -83,7 +83,8 @@ export class PodMeter {
       run.noteMemory(sample.pod);
     }
     this.noteEarlierContainers(sample, gone.length > 0);
-    if (sample.pressure) this.pressure.add(sample.pressure, this.runs, sample.at);
+    if (sample.pressure)
+      this.pressure.add(sample.pressure, this.runs, new Map([...sample.containers, ["pod", sample.pod]]), sample.at);
     this.last = sample;
     if (gone.length > 0) this.dropOldRuns();
   }

@@ -1,6 +1,7 @@
 import type { ContainerRunUsage, Pace } from "../../../../proto/observation.ts";
 import { WAITS, type Wait } from "../../../../proto/usage.ts";
 import { SECOND } from "../../../base/clock.ts";
+import type { Counters } from "./counters.ts";
 import { judgeShare, PACE_WINDOW_MS } from "./pace.ts";
 import type { Pressure } from "./pressure.ts";
 
@@ -8,10 +9,13 @@ import type { Pressure } from "./pressure.ts";
 const SKEW_SECONDS = 0.25;
 
 type Runs = ReadonlyMap<string, { usage: ContainerRunUsage }>;
+/** The pod's own and its running containers'. */
+type Cgroups = ReadonlyMap<string, Pick<Counters, "cappedMs">>;
 
 interface Reading {
   pressure: Pressure;
   at: number;
+  cgroups: Cgroups;
   /** By container id. */
   runs: Map<string, { cpuSeconds: number; throttledMs: number }>;
 }
@@ -29,13 +33,13 @@ export class PressureMeter {
   /** Throttling that the pressure has yet to show, as a negative number. */
   private skewSeconds = 0;
 
-  add(pressure: Pressure, runs: Runs, at: number): void {
+  add(pressure: Pressure, runs: Runs, cgroups: Cgroups, at: number): void {
     const before = this.last;
     const all = [...runs].map(([id, { usage }]) => {
       const { cpuSeconds = 0, throttledMs } = usage;
       return { id, usage, now: { cpuSeconds, throttledMs }, from: before?.runs.get(id) };
     });
-    this.last = { pressure, at, runs: new Map(all.map(({ id, now }) => [id, now])) };
+    this.last = { pressure, at, cgroups, runs: new Map(all.map(({ id, now }) => [id, now])) };
     if (!before || at <= before.at) return;
 
     const gains = all.map(({ id, usage, now, from }) => ({
@@ -46,7 +50,11 @@ export class PressureMeter {
     if (!busiest) return;
     const seconds = (at - before.at) / SECOND;
     const gained = (wait: Wait): number => Math.max(0, (pressure[wait] ?? 0) - (before.pressure[wait] ?? 0));
-    const throttledSeconds = Math.max(...gains.map((gain) => gain.throttledSeconds));
+    // In a period in which it got all that its limit allows, a calm node would not have made it faster.
+    const capped = [...cgroups].map(
+      ([id, { cappedMs = 0 }]) => (cappedMs - (before.cgroups.get(id)?.cappedMs ?? 0)) / SECOND,
+    );
+    const throttledSeconds = Math.max(...capped, ...gains.map((gain) => gain.throttledSeconds));
     const unexplained = this.skewSeconds + gained("cpuWaitSeconds") - throttledSeconds;
     this.skewSeconds = Math.max(-SKEW_SECONDS, Math.min(0, unexplained));
     // A container's count of throttling goes with its cgroup, so a new wait in its last interval may be its own limit's.
