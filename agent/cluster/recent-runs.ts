@@ -2,6 +2,7 @@ import type { Config } from "../../proto/config.ts";
 import { FINISHED_LABEL, OPEN_LABEL, VERDICT_LABEL } from "../../proto/history.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { NoAnswerError, NotFoundError } from "../base/errors.ts";
+import { keepPacked } from "../base/packed.ts";
 import { PODS } from "../base/resources.ts";
 import { clean } from "../base/text.ts";
 import { formatTime, msOf } from "../base/time.ts";
@@ -41,7 +42,7 @@ export async function listRecentRuns(cluster: ClusterReader, config: Config, que
   const { template, sinceMs, failedOnly, labelSelector } = query;
   const history = new HistoryReader(cluster);
   const named = template ? await history.resolveName(template) : undefined;
-  const fill = new IndexFiller(cluster);
+  const fill = new IndexFiller(cluster, undefined, keepPacked);
   const listing = listRuns(cluster, RUN_KINDS, labelSelector, fill);
   const recording = labelSelector
     ? listing.then((listed) => findRecordsOfListed(history, named, query, listed))
@@ -166,9 +167,9 @@ async function judgeUnrecorded(
     await Promise.all(finished.map(async (id) => id.kind.isDeclared || ((await fill.object(id)) && fillRun(fill, id))));
   const nowMs = cluster.api.serverTime;
   const templates = new Templates();
-  const { objects } = fill.index.all();
-  for (const { kind, object } of objects.toSorted((a, b) => Number(!a.kind.starts) - Number(!b.kind.starts)))
-    templates.add(kind, object);
+  for (const areSchedules of [true, false])
+    for (const { kind, object } of fill.index.eachObject())
+      if (!!kind.starts === areSchedules) templates.add(kind, object);
   return [...listed.filter((run) => active.has(keyOfRun(run))), ...finished].flatMap((id) => {
     const { template: own = id.template ?? id.name, aliases = [] } = templates.originOf(id) ?? {};
     if (template && ![own, ...aliases].includes(template)) return [];
