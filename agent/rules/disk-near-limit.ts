@@ -32,7 +32,7 @@ export const diskNearLimit: Rule<"disk"> = {
       cause: volume ? "volume-size-limit" : "pod-disk-limit",
       subject: volume,
       summary: `${what}. The kubelet evicts the pod ${isOver ? "at its next check" : "once that is passed"}.`,
-      fix: `A running pod's limit cannot be raised, so only deleting files makes room. For the next run, set that limit to ${raised}.`,
+      fix: `A running pod's limit cannot be raised, so only deleting files makes room. For the next run, set that limit to ${raised} or more.`,
     };
   },
 };
