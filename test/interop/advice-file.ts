@@ -34,7 +34,7 @@ export async function writeAndRunAgain(
   const usage = async (...args: string[]) =>
     JSON.parse(await cluster.node.run([...stepwarden, "usage", "-n", namespace, "--json", ...args]));
   const apply = async () => {
-    await eventually(() => kubectl("apply", "-f", dir));
+    await kubectl("apply", "-f", dir);
     // The controllers read definitions from a cache.
     await Bun.sleep(2000);
   };

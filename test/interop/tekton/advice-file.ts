@@ -13,7 +13,7 @@ spec:
     computeResources:
       requests: {memory: 256Mi} # a guess
   steps:
-  - {${holding(10)}}
+  - {name: fetch, ${holding(10)}}
   - {name: make, ${holding(60)}}
 `,
   "release.yaml": `apiVersion: tekton.dev/v1
