@@ -10,6 +10,7 @@ import { CLAIM, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
 import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
 import { type Hasher, profileRun } from "../runs/compare/profile.ts";
+import { toSubject } from "../runs/compare/sample.ts";
 import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { RunIndex } from "../runs/run-index.ts";
@@ -51,7 +52,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   return {
     record: toRunRecord(answer, { ...identity, templateSource: origin?.source, startedAt: formatTime(startedMs) }),
     ...{ answer, finding, newSteps: attemptsSince(answer, startedMs) },
-    profile: profileRun({ answer, template, startedMs }, index, id, at.hasher),
+    profile: profileRun(toSubject(answer, template), index, id, at.hasher),
   };
 }
 

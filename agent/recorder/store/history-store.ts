@@ -12,7 +12,7 @@ import { compareRun } from "../../runs/compare/compare.ts";
 import type { Profile } from "../../runs/compare/profile.ts";
 import { selectEarlier } from "../../runs/compare/recent.ts";
 import { findRecurrences } from "../../runs/compare/recurrence.ts";
-import { sampleRun } from "../../runs/compare/sample.ts";
+import { sampleRun, toSubject } from "../../runs/compare/sample.ts";
 import { tallyRun } from "../../runs/report/tally-run.ts";
 import { attemptsSince, readRecordedAnswer, readRunSummary, replaceAnswer } from "../../runs/run-record.ts";
 import { type Entry, Ledger } from "./ledger.ts";
@@ -206,9 +206,8 @@ export class HistoryStore {
     if (entry.isOpen || !readRunSummary(record) || this.books.hasCounted(record)) return;
     const answer = readRecordedAnswer(record);
     const { template, uid, startedAt } = record.spec;
-    const startedMs = msOf(startedAt) ?? 0;
-    const attempts = answer ? attemptsSince(answer, startedMs) : [];
-    const sample = answer && uid ? orUndefined(() => sampleRun({ answer, template, startedMs })) : undefined;
+    const attempts = answer ? attemptsSince(answer, msOf(startedAt) ?? 0) : [];
+    const sample = answer && uid ? orUndefined(() => sampleRun(toSubject(answer, template))) : undefined;
     this.books.count(
       record,
       attempts,

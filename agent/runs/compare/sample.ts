@@ -23,6 +23,12 @@ export interface Subject {
   startedMs: number;
 }
 
+/** A run begins where its timing does, which can be before its engine took it up. */
+export function toSubject(answer: Answer, template: string): Subject {
+  const { since, timing } = answer;
+  return { answer, template, startedMs: msOf(timing?.started) ?? (msOf(since) ?? 0) - (timing?.seconds ?? 0) * SECOND };
+}
+
 /** The name that a step has in every run. Where a kind's steps have no names, they go by its template's. */
 export function nameStep({ answer, template }: Subject, name: string): string {
   const { kind } = answer.latestRun ?? answer;

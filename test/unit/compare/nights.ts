@@ -91,15 +91,16 @@ function build(c, run) {
       "workflows.argoproj.io/node-id": id,
       "stepwarden/usage": finishedAt && JSON.stringify(usage),
     };
+    const scheduledAt = c.time(elapsed - seconds + (own.unscheduled ?? 0));
     const state = finishedAt
-      ? { terminated: { exitCode, reason: "Error", startedAt, finishedAt } }
+      ? { terminated: { exitCode, reason: "Error", startedAt: scheduledAt, finishedAt } }
       : { running: { startedAt } };
     const spec = step === "train" ? { image, resources: { limits: { memory: limit } } } : { image: "fetch:1" };
     const imageID = `app@${digestOf(step === "train" ? digest : "f")}`;
     const conditions = ["PodScheduled", "PodReadyToStartContainers", "Initialized"].map((type) => ({
       type,
       status: "True",
-      lastTransitionTime: startedAt,
+      lastTransitionTime: scheduledAt,
     }));
     pods.push({
       metadata: meta(id, `Workflow/${name}`, {

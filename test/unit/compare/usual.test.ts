@@ -27,6 +27,19 @@ test("nothing is usual before five good runs, and then a slow run has its step n
   expect(await n.ask(slow)).toMatchObject({ ...expected, recorded: expect.any(String) });
 });
 
+test("the phase that lost the time is named", async () => {
+  const n = await begin();
+  await n.repeat(8);
+  const slowed = async (run) => (await n.say(await n.play(run))).find((line) => line.startsWith("Slow"));
+  const lost = 'Slow: It has taken 1m longer than usual. Step "train" took 1m20s';
+  expect(await slowed({ seconds: 80, unscheduled: 60 })).toBe(
+    `${lost} instead of 20s, with 1m of scheduling instead of 0s.`,
+  );
+  expect(await slowed({ seconds: 40, exits: [3, 0] })).toBe(
+    `${lost} in 2 attempts instead of 20s, with 1m20s of work instead of 20s.`,
+  );
+});
+
 test("a run that is under way gets an end, unless its step is overdue and reports no progress", async () => {
   const n = await begin();
   await n.repeat(5, () => ({ seconds: 60 }));
