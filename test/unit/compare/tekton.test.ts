@@ -1,0 +1,35 @@
+import { expect, test } from "bun:test";
+import { readPipelineDefinition } from "../../../agent/engines/tekton/definition.ts";
+import { createHasher } from "../../../agent/recorder/key.ts";
+import { findChanges } from "../../../agent/runs/compare/changes.ts";
+import { fingerprint } from "../../../agent/runs/compare/fingerprints.ts";
+
+const { keyId, hash } = createHasher();
+
+/** Tekton has put the values into the script, as it does in a TaskRun's status. */
+function settingsOf(name, { rows = "100", program = "load", retries = 0, shards = ["eu", "us"] } = {}) {
+  const taskRuns = shards.map((shard) => {
+    const taskName = `${name}-load-${shard}`;
+    const attempt = (count) => ({
+      taskSpec: { steps: [{ script: `${program} ${rows} ${shard} /out/${taskName} ${count}` }] },
+    });
+    return {
+      metadata: { name: taskName, labels: { "tekton.dev/pipelineTask": "load" } },
+      spec: { params: [{ name: "shard", value: shard }] },
+      status: { ...attempt(retries), retriesStatus: retries > 0 ? [attempt(0)] : undefined },
+    };
+  });
+  const run = { metadata: { name }, spec: { params: [{ name: "rows", value: rows }] } };
+  const subject = { answer: { kind: "PipelineRun", namespace: "ci" }, template: "etl", startedMs: 0 };
+  return { keyId, groups: fingerprint(subject, run, readPipelineDefinition(run, taskRuns), hash) };
+}
+
+test.each([
+  ["the run's name", {}, []],
+  ["the number of the attempt", { retries: 1 }, []],
+  ["which members of a matrix have started", { shards: ["us"] }, []],
+  ["a parameter", { rows: "600" }, [{ kind: "parameter", name: "rows" }]],
+  ["the script", { program: "drop" }, [{ kind: "command", steps: ["load"] }]],
+])("a script with values in it, where %s differs", (_, given, expected) => {
+  expect(findChanges(settingsOf("a"), settingsOf("b", given), [])).toMatchObject(expected);
+});
