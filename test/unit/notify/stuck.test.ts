@@ -120,7 +120,7 @@ test("with no route the gauge counts stuck runs, across a restart, and asks the 
   expect(stuckIn(await metrics())).toEqual([]);
   await c.pass(30);
   expect(stuckIn(await metrics())).toEqual(['{reason="ImagePullFailed"} 300']);
-  expect(c.requests.filter(({ plural, name }) => name && plural !== "leases")).toEqual([]);
+  expect(c.requests.filter(({ namespace, name }) => name && namespace !== "own")).toEqual([]);
   recorder.stop();
   await start("b");
   c.remove("jobs", "typo-0");
