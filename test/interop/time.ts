@@ -7,7 +7,7 @@ import { recordOf, startRecorder } from "../harness/recorder.ts";
 import type { Side } from "./case.ts";
 
 /** Asks where the time of a case's runs went: while they exist, and from history once they are deleted. */
-export async function startTiming(side: Side, kind: string) {
+export async function startTiming(side: Side, apiVersion: string, kind: string) {
   const { cluster, namespace, api, scene, release } = side;
   const recorder = await startRecorder(cluster, namespace);
   scene.defer(() => recorder.kill());
@@ -28,8 +28,9 @@ export async function startTiming(side: Side, kind: string) {
       await save(name);
       await recordOf(api, name);
       const live = await ask(name);
-      await api.delete(ref(kind, name), { propagationPolicy: "Foreground" });
-      await api.waitGone(ref(kind, name));
+      const run = { apiVersion, ...ref(kind, name) };
+      await api.delete(run, { propagationPolicy: "Foreground" });
+      await api.waitGone(run);
       const recalled = await ask(name);
       const share = namedShare(live);
       side.note(

@@ -64,8 +64,11 @@ function listWork(pod: RunPod, containers: Container[], hasWork: boolean): Perio
   if (!runsContainersInTurn) return mains.flatMap((main) => listRuns(pod, main, "work"));
   // Each waits inside until the engine has seen them all run, and the sidecars ready.
   const all = containers.filter(({ role }) => role !== "init");
-  if (all.some(({ startedMs }) => !startedMs)) return [];
-  const startedMs = Math.max(...all.map(({ startedMs = 0 }) => startedMs));
+  // Such an engine stops a sidecar by restarting it with another image, and the status may then lose its first run.
+  const findStart = ({ restarts, startedMs, ranBefore, events }: Container): number =>
+    (restarts ? (ranBefore?.[0] ?? findPull(events)?.toMs) : startedMs) ?? Infinity;
+  const startedMs = Math.max(...all.map(findStart));
+  if (startedMs === Infinity) return [];
   const endedMs = Math.max(...mains.map(({ endedMs = Infinity }) => endedMs));
   const isAtWork = !hasWork && !withholdsStart?.(pod.snapshot);
   return [

@@ -25,7 +25,7 @@ const delays: Case = {
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;
-    const timing = await startTiming(side, "Workflow");
+    const timing = await startTiming(side, "argoproj.io/v1alpha1", "Workflow");
     const [image, node] = await Promise.all([slowImage(scene, 20), fillNode(scene)]);
     const synchronization = lock(side, "db");
     await submit(side, "holder", oneStep({ container: shell("sleep 20") }, { synchronization }));
@@ -74,7 +74,7 @@ const shapes: Case = {
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;
-    const timing = await startTiming(side, "Workflow");
+    const timing = await startTiming(side, "argoproj.io/v1alpha1", "Workflow");
     const retryStrategy = { limit: 2, backoff: { duration: "15s" } };
     const seconds = { parameters: [{ name: "seconds", value: "{{item}}" }] };
     await submit(side, "shapes", {

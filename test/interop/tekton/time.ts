@@ -20,7 +20,7 @@ export const time: Case = {
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;
-    const timing = await startTiming(side, "PipelineRun");
+    const timing = await startTiming(side, "tekton.dev/v1", "PipelineRun");
     const [image, node] = await Promise.all([slowImage(scene, 20), fillNode(scene)]);
     const text = (name: string) => [{ name, type: "string" }];
     const probe = { exec: { command: ["test", "-e", "/tmp/up"] }, periodSeconds: 1 };

@@ -70,6 +70,18 @@ test("parallelism and a suspension are told from the controller's delay, and a d
   expect(spansOf(await load("argo/limited", { events: [] }), "last")).toStartWith("unknown 40");
 });
 
+test("a PipelineRun's path follows results, retries, a skipped task, a matrix and finally", async () => {
+  const answer = await load("tekton/timed");
+  expect(namedShare(answer)).toBe(1);
+  expect(pathOf(answer)).toEqual(["pulled", "crowded", "flaky", "flaky", "shard", "report"]);
+  expect(spansOf(answer, "pulled")).toBe("startup 1, pull 20, controller 3, work 4, work 3, controller 1");
+  expect(spent(answer, "crowded", "scheduling", "memory")).toBe(15);
+  expect(spansOf(answer, "aside")).toBe("startup 1, startup 10, work 1, controller 1");
+  expect(answer.timing.chart.rows.find(({ fanOut }) => fanOut).fanOut.straggler).toMatchObject({ name: "shard(2)" });
+  // Its first step's container runs by then, and only waits for the second's image.
+  expect(spansOf(await load("tekton/timed-running"), "pulled")).toBe("startup 1, pull 9");
+});
+
 test("without its Events a pull is unknown, and without its pod so is all of a step", async () => {
   const expired = await load("argo/delays", { events: [] });
   expect(expired.timing.phases).not.toHaveProperty("pull");
@@ -100,18 +112,21 @@ test("plain explain reads the Events of the pods that were slowest to start", as
   expect((await timed("delays", await captured("argo/delays"), false)).timing.phases.pull).toBe(20);
 });
 
-test("the record gives the same times, once the Events have expired and once the run is deleted", async () => {
-  const { logs: _, nowMs, ...objects } = await captured("argo/delays");
-  const c = newCluster(nowMs);
-  for (const [plural, all] of Object.entries(objects)) for (const object of all) c.put(plural, object);
-  await c.startRecorder();
-  await c.pass(8);
-  const { timing } = await load("argo/delays");
-  const runrecords = c.all("runrecords");
-  const expired = await load("argo/delays", { events: [], runrecords });
-  expect([expired.timing, expired.recorded, spent(expired, "pulled", "pull")]).toEqual([timing, undefined, 20]);
-  expect((await timed("delays", { runrecords, nowMs })).timing).toEqual(timing);
-});
+test.each(["argo/delays", "tekton/timed"])(
+  "the record of %s has its times, once its Events or the run are gone",
+  async (fixture) => {
+    const { logs: _, nowMs, ...objects } = await captured(fixture);
+    const c = newCluster(nowMs);
+    for (const [plural, all] of Object.entries(objects)) for (const object of all) c.put(plural, object);
+    await c.startRecorder();
+    await c.pass(8);
+    const { timing } = await load(fixture);
+    const runrecords = c.all("runrecords");
+    const expired = await load(fixture, { events: [], runrecords });
+    expect([expired.timing, expired.recorded, spent(expired, "pulled", "pull")]).toEqual([timing, undefined, 20]);
+    expect((await timed(nameOf(fixture), { runrecords, nowMs })).timing).toEqual(timing);
+  },
+);
 
 test("a run that is broken gets no advice on its speed", async () => {
   for (const fixture of ["job/image-timeout", "job/spread", "tekton/secret-timeout"])
