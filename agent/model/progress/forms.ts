@@ -29,14 +29,15 @@ function form(name: string, source: string, traits: Partial<Form> = {}, flags: s
   return { name, pattern: new RegExp(source, flags), ...traits };
 }
 
-export const TQDM = form(
-  "tqdm",
-  raw`\d{1,3}%(?:\|[^|]{0,400}\|)? {0,8}(?<done>${SCALED})/(?<total>${SCALED})(?: \[(?=\d{1,4}:\d\d)|$)`,
-);
+export const TQDM = "tqdm";
+const BAR = raw`\|[^|]{0,400}\|`;
+const TQDM_COUNT = ` {0,8}(?<done>${SCALED})/(?<total>${SCALED})`;
 
 /** Where two match one line, the first is the outer. */
 export const PROGRAM_FORMS: readonly Form[] = [
-  TQDM,
+  form(TQDM, raw`\d{1,3}%(?:${BAR})?${TQDM_COUNT} \[\d{1,4}:\d\d`),
+  // With no times after it, the total may have been cut short.
+  form(TQDM, raw`\d{1,3}%${BAR}${TQDM_COUNT}$`, { rises: 1 }),
   // Its `to-chk` counts the files that are left. With `--progress` the percentage is one file's, and starts over.
   form("rsync files", raw` 100%${RSYNC_RATE} \(xfe?r#${N}, (?:to|ir)-che?c?k=(?<left>${N})/(?<total>${N})\)`, {
     rises: 1,
@@ -46,7 +47,7 @@ export const PROGRAM_FORMS: readonly Form[] = [
   form("curl", raw`^(?<percent>\d{1,3})(?: {1,7}${SIZE}){7} {1,4}\d{1,3}(?::\d\d|[dh] )`, { isInnermost: true }),
   form("curl -#", `^#{1,400} {1,400}${PERCENT}$`, { isInnermost: true }),
   form("wget", raw`^${N}K [. ]{20,80}${PERCENT} `, { isInnermost: true }),
-  form("pytest", raw`(?:^|[ .])[.sFExX]{1,200} {1,200}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`, { fillsLine: true }),
+  form("pytest", raw`^(?:\S{1,300} )?[.sFExX]{1,300} {1,300}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`, { fillsLine: true }),
   form(
     "pytest -v",
     raw` (?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS)(?: \([^)]{0,200}\))? {1,200}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`,
@@ -95,8 +96,8 @@ export const COUNTER_FORMS: readonly Form[] = [
   form("bare", `^(?:${FRACTION}|${PERCENT})$`, { ...moving, rises: 2 }),
 ];
 
-/** A line that counts tries is no progress, whatever else it says. */
-export const TRYING = /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll/i;
+/** A line that tells of tries or of waiting is no progress, whatever else it says. */
+export const TRYING = /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|unavailable|not ready/i;
 
 /** Words next to a counter that make it a gauge or a score. */
 export const GAUGE =

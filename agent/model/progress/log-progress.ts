@@ -53,6 +53,8 @@ export class LogProgress {
   get comesInLines(): boolean {
     const { leader, latest } = this;
     if (!leader || isFinished(leader)) return false;
+    // Until a counter has risen, a loop inside it may be drawing a bar that is yet to be seen.
+    if (leader.rises === 0 && !latest?.rises) return false;
     const involved = [leader, latest, ...[...leader.inner].map((key) => this.series.get(key))];
     return !involved.some((series) => series?.isRedrawn || series?.form.fillsLine);
   }
@@ -83,7 +85,7 @@ export class LogProgress {
     this.endsInCount = false;
     for (const count of findCounts(text)) {
       if (count.done > count.total || count.total < 1 || count.total > MAX_TOTAL) continue;
-      const series = this.follow(count, count.form === TQDM && update.endsWith(CURSOR_UP));
+      const series = this.follow(count, count.form.name === TQDM && update.endsWith(CURSOR_UP));
       series.isRedrawn ||= drawsInLine >= LEAST_REDRAWS;
       if (!isBelieved(series)) continue;
       this.displaceBy(series);
@@ -97,7 +99,7 @@ export class LogProgress {
     const { form, label, done, total } = count;
     const { latest } = this;
     // tqdm draws a lower bar once more, on the top row, as it closes it.
-    const isClosing = form === TQDM && !isLowerRow && latest?.isLowerRow && !latest.isOver;
+    const isClosing = form.name === TQDM && !isLowerRow && latest?.isLowerRow && !latest.isOver;
     if (isClosing && latest.total === total && latest.done <= done)
       return Object.assign(latest, { done, isOver: done < total });
 

@@ -51,6 +51,7 @@ clusterTest("with no access to volumes, and powers in one namespace alone, the a
   const { ok, checks } = JSON.parse(await release.exec("doctor", "--json"));
   expect([ok, checks.find(({ name }) => name === "rbac").status]).toEqual([true, "ok"]);
   expect(checks.find(({ name }) => name === "kubelet").detail).toContain("no progress");
+  expect(checks.find(({ name }) => name === "logs").detail).toMatch(/not read.*progress from a log/);
 
   const token = await release.asAgent();
   expect(await outcomeOf(evict(token, reported))).toContain('cannot create resource "pods/eviction"');

@@ -10,7 +10,7 @@ const REDRAWS = String.raw`while :; do printf '\r 10%%|#| 1/10 [00:01<00:09]'; s
 clusterTest("a log's progress reaches a viewer and the engine, and a bar that is held back is no stall", async (t) => {
   const release = new Release(t);
   await release.apply({ config: { progress: { interval: "1s" } } });
-  await Promise.all([release.agent(), release.userWith("view")]);
+  const [viewer] = await Promise.all([release.kubeconfigWith("view"), release.agent()]);
   const [held, step, plain, hung] = await Promise.all([
     t.job({ name: "held", script: REDRAWS, annotations: STALLS }).then((job) => t.podOf(job)),
     t.argoPod({ script: COUNTS, annotations: FROM_LOG }),
@@ -27,7 +27,7 @@ clusterTest("a log's progress reaches a viewer and the engine, and a bar that is
   ]);
 
   const explain = async (name) =>
-    (await t.cli(["explain", name, "-n", t.namespace, `--as=system:serviceaccount:${t.namespace}:view`])).stdout;
+    (await t.cli(["explain", name, "-n", t.namespace, "--kubeconfig", viewer])).stdout;
   const shown = await eventually(async () => (await explain("job/plain")).match(/, 3\/9 .*\n.*/)?.[0]);
   expect(shown).toMatch(/\nLog +\| step 3\/9 \(\w+ ago\)$/);
   expect(await explain("job/hung")).toMatch(/ProgressStalled[\s\S]*stayed at 3\/9[\s\S]*\| step 3\/9/);

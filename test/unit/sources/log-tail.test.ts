@@ -1,6 +1,8 @@
 import { afterAll, expect, test } from "bun:test";
 import { appendFileSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { parseConfig } from "../../../agent/config/load.ts";
+import { checkPodLogs } from "../../../agent/node/sources/logs/check.ts";
 import { type LogPosition, readNewLines } from "../../../agent/node/sources/logs/log-tail.ts";
 
 const dir = mkdtempSync(`${tmpdir()}/log-tail-`);
@@ -41,4 +43,13 @@ test("a missing log is no problem, and a link is not followed", () => {
   follow("target").after(record("secret"));
   symlinkSync(`${dir}/target`, `${dir}/link`);
   expect(readNewLines(`${dir}/link`, 200)).toEqual({ problem: `${dir}/link cannot be read (ELOOP)` });
+});
+
+test.each([
+  [{}, "ok", "holds the logs"],
+  [{ readPodLogs: false }, "ok", "progress from a log"],
+  [{ readPodLogs: false, policies: [{ namespaces: ["a"], progress: { fromLogs: true } }] }, "warn", "fromLogs is on"],
+])("with %j doctor says %s", async (settings, status, words) => {
+  const checks = checkPodLogs({ config: await parseConfig(settings), podLogsDir: dir, uids: [] });
+  expect(checks).toMatchObject([{ status, detail: expect.stringContaining(words) }]);
 });

@@ -106,6 +106,8 @@ test.each([
   "step N/N0",
   "step N0/9",
   "(N/9) Installing musl",
+  "[N/5] could not connect",
+  "usage: N0% N0/100",
 ])("%j is no progress", (line) => {
   expect(read(rising(line))).toBe("");
 });
@@ -150,6 +152,12 @@ test.each([
   const progress = new LogProgress();
   progress.add(lines.slice(0, name === "pytest" ? 8 : lines.length / 2));
   expect([progress.value !== undefined, progress.comesInLines]).toEqual([true, comesInLines]);
+});
+
+test("the first epoch may hide a bar", () => {
+  const progress = new LogProgress();
+  progress.add(["Epoch 1/3"]);
+  expect([progress.value, progress.comesInLines]).toEqual(["1/3", false]);
 });
 
 test("no pattern repeats anything without a bound", () => {
