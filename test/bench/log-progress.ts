@@ -32,7 +32,7 @@ export const logProgress: Section = async (t, show) => {
   // The last values are sent within one round of turns.
   await Bun.sleep(27_000);
   cpu = millicores(pid);
-  await Bun.sleep(30_000);
+  await Bun.sleep(25_000);
   show({ measure: "CPU, the same pods once quiet", value: cpu(), unit: "millicores", target: 4 });
   show(probes());
 };
@@ -58,7 +58,7 @@ export const logFlood: Section = async (t, show) => {
     return { tenths: Number.parseInt(metadata.annotations["stepwarden/progress"], 10), at: performance.now() };
   };
   const [first, cpu] = [await tenthsDone(), millicores(pid)];
-  await Bun.sleep(18_000);
+  await Bun.sleep(12_000);
   const last = await tenthsDone();
   show({ measure: "CPU, beside a step that floods its log", value: cpu(), unit: "millicores", target: 10 });
   const rate = (5000 * (last.tenths - first.tenths)) / (last.at - first.at);
@@ -71,7 +71,7 @@ export const logFlood: Section = async (t, show) => {
     slowestMs = Math.max(slowestMs, performance.now() - askedAt);
   }, 50);
   const steps = range(4).map(() => hostProgram(256, grows(460, 100, 3)));
-  const results = await runSteps(t, steps, 2).finally(() => clearInterval(timer));
+  const results = await runSteps(t, steps, 4).finally(() => clearInterval(timer));
   show({ measure: "  steps that need a raise: lost", value: lost(results), unit: `of ${steps.length}`, target: 0 });
   show({ measure: "  the agent's slowest answer meanwhile", value: slowestMs, unit: "ms" });
   await t.api.delete(flood);
