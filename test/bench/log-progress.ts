@@ -47,6 +47,15 @@ for n in range(9000):
 /** One step logs 50 MB a second, and then others need a raise beside it. */
 export const logFlood: Section = async (t, show) => {
   const { pid } = await launch(t, RAISE);
+  // Watching any step for a raise has a cost of its own.
+  const quiet = await t.labelledPod(hostProgram(256, "sleep 9000"));
+  await t.waitForContainer(quiet, "main", "running", PATIENCE);
+  await Bun.sleep(5000);
+  const quietCpu = millicores(pid);
+  await Bun.sleep(15_000);
+  const peer = { name: "a quiet step", value: quietCpu() };
+  await t.api.delete(quiet);
+
   const flood = await t.labelledPod({ ...hostProgram(256, FLOOD), annotations: FROM_LOG });
   const tenthsDone = async () => {
     const before = (await t.api.get(flood)).metadata.annotations["stepwarden/progress"];
@@ -60,7 +69,8 @@ export const logFlood: Section = async (t, show) => {
   const [first, cpu] = [await tenthsDone(), millicores(pid)];
   await Bun.sleep(12_000);
   const last = await tenthsDone();
-  show({ measure: "CPU, beside a step that floods its log", value: cpu(), unit: "millicores", target: 10 });
+  const measure = "CPU with raises on, beside a step that floods its log";
+  show({ measure, value: cpu(), unit: "millicores", target: 10, peer });
   const rate = (5000 * (last.tenths - first.tenths)) / (last.at - first.at);
   show({ measure: "  it logged", value: rate, unit: "MB a second" });
 

@@ -47,7 +47,9 @@ export const PROGRAM_FORMS: readonly Form[] = [
   form("curl", raw`^(?<percent>\d{1,3})(?: {1,7}${SIZE}){7} {1,4}\d{1,3}(?::\d\d|[dh] )`, { isInnermost: true }),
   form("curl -#", `^#{1,400} {1,400}${PERCENT}$`, { isInnermost: true }),
   form("wget", raw`^${N}K [. ]{20,80}${PERCENT} `, { isInnermost: true }),
-  form("pytest", raw`^(?:\S{1,300} )?[.sFExX]{1,300} {1,300}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`, { fillsLine: true }),
+  form("pytest", raw`^(?:\S{1,300} )?[.sFExX]{1,300} {1,300}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`, {
+    fillsLine: true,
+  }),
   form(
     "pytest -v",
     raw` (?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS)(?: \([^)]{0,200}\))? {1,200}\[ {0,6}(?:${PERCENT}|${FRACTION})\]$`,
@@ -97,7 +99,8 @@ export const COUNTER_FORMS: readonly Form[] = [
 ];
 
 /** A line that tells of tries or of waiting is no progress, whatever else it says. */
-export const TRYING = /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|unavailable|not ready/i;
+export const TRYING =
+  /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|unavailable|not ready/i;
 
 /** Words next to a counter that make it a gauge or a score. */
 export const GAUGE =

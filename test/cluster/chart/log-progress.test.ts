@@ -26,8 +26,7 @@ clusterTest("a log's progress reaches a viewer and the engine, and a bar that is
     Bun.sleep(6000),
   ]);
 
-  const explain = async (name) =>
-    (await t.cli(["explain", name, "-n", t.namespace, "--kubeconfig", viewer])).stdout;
+  const explain = async (name) => (await t.cli(["explain", name, "-n", t.namespace, "--kubeconfig", viewer])).stdout;
   const shown = await eventually(async () => (await explain("job/plain")).match(/, 3\/9 .*\n.*/)?.[0]);
   expect(shown).toMatch(/\nLog +\| step 3\/9 \(\w+ ago\)$/);
   expect(await explain("job/hung")).toMatch(/ProgressStalled[\s\S]*stayed at 3\/9[\s\S]*\| step 3\/9/);
