@@ -1,3 +1,5 @@
+import { stripANSI } from "bun";
+
 export const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 const UNPRINTABLE_RUNS = new RegExp(`${UNPRINTABLE.source}+`, "gu");
 
@@ -22,7 +24,9 @@ export function clean(text: string, maxLength: number = 253): string {
 
 /** As `clean`, for another program's error, which may quote a credential. */
 export function cleanError(text: string, maxLength: number = 300): string {
-  let line = text.slice(0, maxLength * 4);
+  let line = stripANSI(text.slice(0, maxLength * 4));
+  // The cut may have taken the `@` that gives away a URL's password.
+  if (text.length > maxLength * 4) line = line.replace(/:\/\/[^\s/@]+$/, "://");
   for (const [pattern, replacement] of SECRETS) line = line.replace(pattern, replacement);
   return clean(line, maxLength);
 }

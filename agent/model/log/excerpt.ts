@@ -21,8 +21,8 @@ export interface ExcerptOptions {
 }
 
 export function excerptLog(text: string, { tailLines = TAIL_LINES, noise, redact }: ExcerptOptions = {}): LogExcerpt {
-  const own = splitLines(text).filter((line) => !noise?.test(line));
-  const lines = classifyLines(redact?.(own) ?? own);
+  const shown = splitLines(redact?.(text.split("\n")).join("\n") ?? text);
+  const lines = classifyLines(shown.filter((line) => !noise?.test(line)));
   const tail = lines.slice(-tailLines);
   const above = findErrorLines(lines).filter((line) => !tail.includes(line));
   return {

@@ -1,4 +1,3 @@
-import { stripANSI } from "bun";
 import { LOG_TEXT_BYTES } from "../../../proto/history.ts";
 import { classifyLines, findErrorLines } from "./error-lines.ts";
 import { cleanLine, shorten } from "./lines.ts";
@@ -17,9 +16,7 @@ export interface KeptText {
 
 /** Reduces a log to its end and the lines above that name an error. `isCut`: the log began before these lines. */
 export function keepText(output: string[], isCut: boolean): KeptText {
-  // A colour code between a key and its value would hide that they belong together.
-  const redacted = redactLines(output.map((line) => stripANSI(line)));
-  const lines = classifyLines(redacted.map(cleanLine).filter(Boolean));
+  const lines = classifyLines(redactLines(output).map(cleanLine).filter(Boolean));
   const texts = lines.map(({ text }) => text);
   const errors = findErrorLines(lines).map((line) => ({ at: lines.indexOf(line), text: shorten(line.text) }));
   const exception = errors.flatMap(({ text }) => EXCEPTION.exec(text) ?? []).at(-1);

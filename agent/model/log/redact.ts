@@ -1,8 +1,10 @@
+import { stripANSI } from "bun";
+
 const MARK = "[redacted]";
 
 /**
  * A tenant writes this text, so every pattern takes linear time: it starts at a fixed word or at the start of a run of
- * its characters, and a repeat that can fail afterwards is bounded.
+ * its characters, and a repeat that can fail afterwards is bounded, or stops where the next match would start.
  */
 const TOKENS = [
   /(?<![\w-])eyJ[\w-]{5,}(?:\.[\w-]*){0,4}/,
@@ -22,15 +24,15 @@ const VALUE = String.raw`(?:\\"(?:(?!\\").)*(?:\\")?|b?"(?:[^"\\]|\\.)*"?|b?'[^'
 const QUOTE = String.raw`\\?["']?`;
 
 const AFTER_PREFIX = [
-  /(:\/\/[^\s/:@]{0,256}:)(?!\d{1,5}\/)[^\s@]{1,2048}(?:@[^\s/@]{0,256}(?=@)){0,4}(?=@)/g,
-  /(:\/\/)[\w.~%-]{20,2048}(?=@)/g,
-  new RegExp(String.raw`((?:authorization|cookie)${QUOTE}\]? {0,8}[:=] {0,8}${QUOTE})[^"'\r]+`, "gi"),
-  /(\bbearer {1,8})(?![a-z]{1,15}(?![\w+/=.~-]))[\w+/=.~-]{6,}/gi,
-  /(\bBasic )(?=[A-Za-z]{0,64}[\d+/=])[A-Za-z0-9+/=]{12,}/g,
+  /(:\/\/[^\s/:@]{0,256}:)(?!\d{1,5}\/)(?!@)[^\s@:]*(?::(?!\/\/)[^\s@:]*){0,64}(?:@[^\s/@]{0,256}(?=@)){0,4}(?=@)/g,
+  /(:\/\/)[\w.~%-]{20,}(?=@)/g,
+  new RegExp(String.raw`((?:authorization|cookie)${QUOTE}\]?\s{0,8}[:=]\s{0,8}${QUOTE})[^"'\r]+`, "gi"),
+  /(\bbearer\s{1,8})(?![a-z]{1,15}(?![\w+/=.~-]))[\w+/=.~-]{6,}/gi,
+  /(\bBasic\s{1,8})(?=[A-Za-z]{0,64}[\d+/=])[A-Za-z0-9+/=]{12,}/g,
   new RegExp(String.raw`(${SECRET_NAME}${QUOTE}\]?\s{0,40}(?:=>|:=|=|:(?!:))\s{0,40})${VALUE}`, "gi"),
-  new RegExp(`(${SECRET_NAME}${QUOTE}, ?${QUOTE}value${QUOTE}: ?)${VALUE}`, "gi"),
-  new RegExp(String.raw`((?<![\w-])--[\w-]{0,40}?(?:password|passwd|token|secret|key) {1,8})(?!-)${VALUE}`, "gi"),
-  /((?<!\S)(?:-u|--user)[ =]['"]?[^\s:]{1,64}:)(?!\d{1,6}\b)\S+/g,
+  new RegExp(`(${SECRET_NAME}${QUOTE},\\s{0,8}${QUOTE}value${QUOTE}:\\s{0,8})${VALUE}`, "gi"),
+  new RegExp(String.raw`((?<![\w-])--[\w-]{0,40}?(?:password|passwd|token|secret|key)\s{1,8})(?!-)${VALUE}`, "gi"),
+  /((?<!\S)(?:-u|--user)(?:=|\s{1,8})['"]?[^\s:]{1,64}:)(?!\d{1,6}\b)\S+/g,
 ];
 
 const KEY_BEGIN = /-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----/;
@@ -40,7 +42,8 @@ const KEY_HEADER = /\b(?:Proc-Type|DEK-Info|Version|Comment): /;
 
 /** Hides what looks like a credential. It takes whole lines, since a cut can part a secret from what gives it away. */
 export function redactLines(lines: string[]): string[] {
-  return hidePrivateKeys(lines).map((line) =>
+  // A colour code between a key and its value would hide that they belong together.
+  return hidePrivateKeys(lines.map((line) => stripANSI(line))).map((line) =>
     AFTER_PREFIX.reduce((text, pattern) => text.replace(pattern, `$1${MARK}`), line.replace(TOKEN, MARK)),
   );
 }
