@@ -47,6 +47,6 @@ function readQuota(message: string, what: string): Finding | undefined {
 /** Reads `pods=1,requests.cpu=2`. */
 function amountsOf(text: string): Map<string, string> {
   return new Map(
-    [...text.matchAll(/([^,=]+)=(\d+(?:\.\d+)?[a-zA-Z]*)/g)].map(([, key = "", value = ""]) => [key, value]),
+    [...text.matchAll(/(?:^|,)([^,=]+)=(\d+(?:\.\d+)?[a-zA-Z]*)/g)].map(([, key = "", value = ""]) => [key, value]),
   );
 }

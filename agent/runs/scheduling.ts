@@ -48,7 +48,7 @@ export function schedulingCause(
   const claim = /persistentvolumeclaim "([^"]+)" (not found|is being deleted)/.exec(refusal);
   if (claim) return { ...claimMissing(claim[1] ?? "", claim[2] !== "not found"), details: quote(refusal) };
   if (unbound) return unbound;
-  const [filters = "", preemption = ""] = refusal.split(/\.? +preemption: /);
+  const [filters = "", preemption = ""] = refusal.split(/\.? {1,4}preemption: /);
   const autoscaler = events
     .filter(({ reason = "" }) => [...SCALE_UPS, NO_SCALE_UP].includes(reason))
     .sort((a, b) => timeOf(b) - timeOf(a))[0];

@@ -4,7 +4,7 @@ import { stepsOmitted } from "./causes/commands.ts";
 import { type Nodes, type Task, templateOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
 /** One term of `depends`, such as `build`, `build.Failed` or `!build.Succeeded`. */
-const TERM = /(!?)\s*([a-zA-Z0-9][-a-zA-Z0-9]*)(?:\.([A-Za-z]+))?/g;
+const TERM = /(!?)\s{0,40}([a-zA-Z0-9][-a-zA-Z0-9]*)(?:\.([A-Za-z]+))?/g;
 
 interface Need {
   task: string;

@@ -7,7 +7,7 @@ const PARAMETER = "stepwarden-parameter";
 /** False only if the patch certainly leaves the resources of these containers alone, whatever its parameters are. */
 export function maySetResources(patch: Field | undefined, containers: string[]): boolean {
   if (!patch?.exists || patch.value === "") return false;
-  const text = patch.text?.replace(/\{\{.*?\}\}/gs, PARAMETER) ?? "";
+  const text = patch.text?.replace(/\{\{.*?(?:\}\}|$)/gs, PARAMETER) ?? "";
   const spec = new Field(orUndefined(() => parse(text, { logLevel: "error" })));
   const mayHaveResources = ({ value }: Field): boolean =>
     typeof value !== "object" ||

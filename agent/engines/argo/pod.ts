@@ -79,7 +79,7 @@ function templateOf(containers: V1Container[]): Template | undefined {
 function stepNameOf(pod: V1Pod, template: string | undefined): string {
   const isShared = KUBEFLOW_TEMPLATE.test(template ?? "");
   if (template !== undefined && !isShared) return template;
-  const nodeName = (pod.metadata?.annotations?.[`${PREFIX}node-name`] ?? "").replace(/\(.*?\)/gs, "");
+  const nodeName = (pod.metadata?.annotations?.[`${PREFIX}node-name`] ?? "").replace(/\(.*?(?:\)|$)/gs, "");
   return /\.([\w-]+)$/.exec(isShared ? nodeName.replace(/\.executor$/, "") : nodeName)?.[1] ?? "main";
 }
 

@@ -1,5 +1,5 @@
 import type { CauseClass } from "../../../proto/findings.ts";
-import { cleanError } from "../../base/text.ts";
+import { clean, cleanError } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
 
 // biome-ignore format: related names share a line.
@@ -26,6 +26,7 @@ export type Words = Pick<Finding, "summary" | "fix" | "isStuck">;
 
 export const WITHHELD = "…";
 const LONGEST_QUOTE = 600;
+const LONGEST_SENTENCE = 2000;
 
 /**
  * Declares a cause, and returns the function that makes its finding. Causes that share a name have a word after a
@@ -44,8 +45,12 @@ export function cause<Facts extends unknown[]>(
   return (...facts) => {
     const { summary, fix } = words(...(disclose ?? withhold)(facts));
     const key = JSON.stringify([id, ...facts]);
-    return { reason, class: causeClass, key, ...words(...facts), outward: { summary, fix } };
+    return { reason, class: causeClass, key, ...cleanWords(words(...facts)), outward: { summary, fix } };
   };
+}
+
+function cleanWords({ summary, fix, ...rest }: Words): Words {
+  return { summary: clean(summary, LONGEST_SENTENCE), ...(fix && { fix: clean(fix, LONGEST_SENTENCE) }), ...rest };
 }
 
 /** The same value, with `WITHHELD` in place of each text. */

@@ -44,7 +44,8 @@ const ATTACHED = "SuccessfulAttachVolume";
 const CONTAINER_FAILURES = ["Failed", "BackOff"];
 const PAST_THE_PULL = ["Pulled", "Created", "Started", ...CONTAINER_FAILURES];
 /** The kubelet says this of a volume that is merely slow, such as one whose files it is giving to an fsGroup. */
-const MERE_WAITING = /Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
+const MERE_WAITING =
+  /^.{0,60}Unable to (attach or )?mount volumes.*(timed out waiting|deadline exceeded|timeout expired)/;
 
 /** `now` is the earlier of this node's clock and the server's: Events are stamped by both. */
 export function eventsFactOf(

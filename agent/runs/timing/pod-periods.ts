@@ -133,7 +133,7 @@ function findPull(events: CoreV1Event[]): Period | undefined {
   const message = (pulled ?? pulling)?.message;
   if (message === undefined) return undefined;
   const toMs = pulled ? firstTime(pulled) : Infinity;
-  const took = /\((\S+) including waiting/.exec(message)?.[1] ?? /" in ([\d.hms]+?)\.?( |$)/.exec(message)?.[1];
+  const took = /\((\S{1,40}) including waiting/.exec(message)?.[1] ?? /" in ([\d.hms]+?)\.?( |$)/.exec(message)?.[1];
   const fromMs = pulling ? firstTime(pulling) : toMs - (parseDuration(took ?? "") ?? 0);
   return period("pull", Math.min(fromMs, toMs), toMs, cleanImage(/"(.*?)"/.exec(message)?.[1] ?? ""));
 }

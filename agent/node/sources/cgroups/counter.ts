@@ -11,7 +11,7 @@ export function readOomKills(file: string): number | undefined {
 /** By default, the number in a file of one value. `max` is none. */
 export function readNumber(file: string, pattern: RegExp = /^(\d+)\s*$/): number | undefined {
   const digits = pattern.exec(readText(file) ?? "")?.[1];
-  return digits === undefined ? undefined : Number(digits);
+  return Number.isFinite(Number(digits)) ? Number(digits) : undefined;
 }
 
 export function readText(file: string): string | undefined {

@@ -7,6 +7,7 @@ const MOST_TABLE_BYTES = 128 * 1024;
 /** In the table's hexadecimal. */
 const FIRST_EPHEMERAL_PORT = "8000";
 const [ESTABLISHED, SYN_SENT, LISTEN] = ["01", "02", "0A"];
+const ADDRESS = /^(?:[\dA-F]{8}|[\dA-F]{32}):[\dA-F]{4}$/;
 
 /** The counters of a pod's network namespace, loopback included. */
 export interface Traffic {
@@ -35,7 +36,7 @@ export function readTraffic(dir: string): Traffic | undefined {
   const devices = readText(`${dir}/dev`);
   if (!names || !values || !devices) return undefined;
   const tcp = (name: string): number => Number(values[names.indexOf(name)]) || 0;
-  const counts = [...devices.matchAll(/^ *\S+: *(\d+)(?: +\d+){7} +(\d+)/gm)];
+  const counts = [...devices.matchAll(/^ *\S+: *(\d{1,20})(?: +\d+){7} +(\d{1,20})/gm)];
   return {
     bytes: counts.reduce((sum, [, received, sent]) => sum + Number(received) + Number(sent), 0),
     segments: tcp("InSegs") - 2 * tcp("AttemptFails"),
@@ -56,6 +57,7 @@ export function readConnections(dir: string): Connection[] {
   const isAccepted = (localPort: string, remote: string): boolean =>
     served.has(localPort) || (localPort < FIRST_EPHEMERAL_PORT && remote.slice(-4) >= FIRST_EPHEMERAL_PORT);
   return sockets
+    .filter(({ remote }) => ADDRESS.test(remote))
     .filter(
       ({ state, localPort, remote }) => state === SYN_SENT || (state === ESTABLISHED && !isAccepted(localPort, remote)),
     )
