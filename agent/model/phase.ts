@@ -16,6 +16,11 @@ export const PHASES = [
 
 export type Phase = (typeof PHASES)[number];
 
+/** A record may come from a later release, which knows more phases. */
+export function toKnownPhase(name: string): Phase {
+  return PHASES.find((phase) => phase === name) ?? "unknown";
+}
+
 /** `label` heads a column or a legend, and reads on after "30s of". `meaning` is for a tooltip. */
 export const PHASE_WORDS: Record<Phase, { label: string; meaning: string }> = {
   suspended: { label: "suspension", meaning: "suspended, until someone resumed it or a set time had passed" },

@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { PHASE_WORDS, PHASES, type Phase } from "../../model/phase.ts";
+import { PHASE_WORDS, PHASES, type Phase, toKnownPhase } from "../../model/phase.ts";
 import { formatSeconds } from "../../runs/report/format.ts";
 import type { PhaseSeconds, Span } from "../../runs/timing/types.ts";
 import { percent } from "./document.tsx";
@@ -72,5 +72,5 @@ export function SpanBars({ spans, whole }: { spans: Span[]; whole: number }): JS
 }
 
 export function describeSpan({ phase, seconds, detail }: Span): string {
-  return `${PHASE_WORDS[phase].label} ${formatSeconds(seconds)}${detail ? ` (${detail})` : ""}`;
+  return `${PHASE_WORDS[toKnownPhase(phase)].label} ${formatSeconds(seconds)}${detail ? ` (${detail})` : ""}`;
 }

@@ -1,5 +1,5 @@
 import { plural } from "../../base/text.ts";
-import { PHASE_WORDS, PHASES, type Phase } from "../../model/phase.ts";
+import { PHASE_WORDS, PHASES, type Phase, toKnownPhase } from "../../model/phase.ts";
 import type { Answer } from "../../runs/answer.ts";
 import { formatSeconds } from "../../runs/report/format.ts";
 import { toChart } from "../../runs/timing/chart.ts";
@@ -119,7 +119,7 @@ function drawBar({ start, seconds, spans }: ChartRow, total: number, cells: numb
       if (share > 0) shares.set(span.phase, (shares.get(span.phase) ?? 0) + share);
     }
     const [phase] = findHighest(shares, ([, share]) => share) ?? [];
-    const [style, mark] = phase ? MARKS[phase] : OTHERS;
+    const [style, mark] = phase ? MARKS[toKnownPhase(phase)] : OTHERS;
     const before = parts.at(-1);
     if (before?.[0] === style) before[1] += mark;
     else parts.push([style, mark]);
@@ -140,7 +140,9 @@ export function describeFanOut({ steps, unfinished, failed, fastest, median, slo
       ? `${formatSeconds(median)} each`
       : `${formatSeconds(fastest)} to ${formatSeconds(slowest)} each, median ${formatSeconds(median)}`;
   const lost =
-    straggler?.phase === "unknown" ? "" : `, the extra in ${straggler && PHASE_WORDS[straggler.phase].label}`;
+    straggler?.phase === "unknown"
+      ? ""
+      : `, the extra in ${straggler && PHASE_WORDS[toKnownPhase(straggler.phase)].label}`;
   return [
     failed > 0 && `${failed} failed`,
     unfinished > 0 && `${unfinished} unfinished`,

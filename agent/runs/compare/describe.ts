@@ -2,7 +2,7 @@ import { SECOND } from "../../base/clock.ts";
 import { plural, quoted } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { formatDuration, formatRoughly, formatSize } from "../../base/units.ts";
-import { PHASE_WORDS } from "../../model/phase.ts";
+import { PHASE_WORDS, toKnownPhase } from "../../model/phase.ts";
 import type { Answer } from "../answer.ts";
 import type { Change, Growth, LastGood, Recurrence, Slowness } from "./types.ts";
 
@@ -56,7 +56,8 @@ export function describeDuration({ timing, comparison = {} }: Answer, nowMs: num
 
 function blame({ step, phase }: Slowness): string {
   const spent =
-    phase && `${inWords(phase.seconds)} of ${PHASE_WORDS[phase.name].label} instead of ${inWords(phase.usualSeconds)}`;
+    phase &&
+    `${inWords(phase.seconds)} of ${PHASE_WORDS[toKnownPhase(phase.name)].label} instead of ${inWords(phase.usualSeconds)}`;
   if (!step) return spent ? ` It had ${spent}.` : "";
   const attempts = step.attempts ? ` in ${step.attempts} attempts` : "";
   const took = ` Step "${step.name}" took ${inWords(step.seconds)}${attempts} instead of ${inWords(step.usualSeconds)}`;
