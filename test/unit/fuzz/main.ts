@@ -2,12 +2,19 @@
 import * as fc from "fast-check";
 import { LOG_TARGETS } from "./logs.ts";
 import { NODE_TARGETS } from "./node.ts";
+import { RECORD_TARGETS } from "./records.ts";
 import { RUN_TARGETS } from "./runs.ts";
 import { SECRET_TARGETS } from "./secrets.ts";
 import type { Target } from "./target.ts";
 
 const [seed, numRuns] = process.argv.slice(2).map(Number);
-const TARGETS: Record<string, Target> = { ...LOG_TARGETS, ...SECRET_TARGETS, ...NODE_TARGETS, ...RUN_TARGETS };
+const TARGETS: Record<string, Target> = {
+  ...LOG_TARGETS,
+  ...SECRET_TARGETS,
+  ...NODE_TARGETS,
+  ...RUN_TARGETS,
+  ...RECORD_TARGETS,
+};
 
 const abridge = (_: string, value: unknown) =>
   typeof value === "string" && value.length > 600

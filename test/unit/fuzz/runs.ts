@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { renderExplainPage } from "../../../agent/cli/page/explain-page.tsx";
 import { explainLines } from "../../../agent/cli/view/explain.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { timeLines } from "../../../agent/cli/view/time.ts";
@@ -67,10 +68,11 @@ const annotatedPod = pick([...pods.keys()]).chain((pod) =>
   ),
 );
 
-export async function explainAndShow(name: string, objects, namespace = "ci") {
-  const answer = await explain(clusterOf(objects, namespace), parseTarget([name]), DEFAULTS);
+export async function explainAndShow(name: string, objects) {
+  const answer = await explain(clusterOf(objects), parseTarget([name]), DEFAULTS);
   const terminal = new Terminal(100, false);
   assertPrintable([...explainLines(answer, terminal, objects.nowMs), ...timeLines(answer, terminal)], Infinity);
+  renderExplainPage(answer, objects.nowMs);
   return answer;
 }
 
