@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Cluster, run, tryRun } from "../harness/index.ts";
 
-export const RELEASED = { version: "0.1.0", commit: "4d1acfc" };
+export const RELEASED = { version: "0.2.0", commit: "e46ae74" };
 
 const cwd = resolve(import.meta.dir, "../..");
 

@@ -11,6 +11,7 @@ import {
   type Scene,
   untilReleased,
 } from "../harness/index.ts";
+import { recordOf } from "../harness/recorder.ts";
 
 /** Work that spans an upgrade. The function itself runs under the released agent, and returns what follows. */
 export type Story = (t: Scene) => Promise<{
@@ -134,11 +135,45 @@ const evictionBudget =
     };
   };
 
-/** A Job's count is only in the journal. */
+/** The released agent kept a Job's count only in its journal. */
 const jobBudget = evictionBudget(async (t, earlier) => {
   if (earlier.length === 0) await t.job({ name: "budget", ...faults.sandboxLost(), ignoresDisruption: true });
   return t.podOf(ref("Job", "budget", t.namespace), earlier);
 });
+
+/** The new recorder has only the released agent's annotations to go by. */
+const endedBefore: Story = async (t) => {
+  const jobs = [
+    await t.job({ name: "measured", script: "sleep 5" }),
+    await t.job({ name: "killed", ...faults.mainOom() }),
+  ];
+  const [measured, killed] = await Promise.all(jobs.map((job) => t.podOf(job)));
+  const [{ peakBytes }] = await Promise.all([t.usageOf(measured), t.waitForFinding(killed, "ContainerOOMKilled")]);
+  expect(peakBytes).toBeGreaterThan(0);
+  return {
+    async afterwards() {
+      const [good, bad] = await Promise.all([recordOf(t.api, "measured"), recordOf(t.api, "killed")]);
+      expect(good.answer).toMatchObject({ verdict: "succeeded", steps: [{ usage: { containers: [{ peakBytes }] } }] });
+      expect(bad.spec).toMatchObject({ verdict: "failed", reason: "ContainerOOMKilled" });
+      expect((await t.cli(["usage", "measured", "-n", t.namespace])).stdout).toMatch(/\b1 run\n +memory +≥?\d/);
+    },
+  };
+};
+
+const endsAfterwards: Story = async (t) => {
+  const job = await t.job({ name: "spans", script: `${untilReleased}; exit 3` });
+  const pod = await t.waitForPhase(await t.podOf(job), "Running");
+  return {
+    async afterwards() {
+      await t.release(pod);
+      await recordOf(t.api, "spans");
+      await t.api.delete(job);
+      await t.api.waitGone(job);
+      const { stdout } = await t.cli(["explain", "job/spans", "-n", t.namespace, "--json"]);
+      expect(JSON.parse(stdout)).toMatchObject({ recorded: expect.any(String), steps: [{ exitCode: 3 }] });
+    },
+  };
+};
 
 async function invalidProgress(t: Scene): Promise<Json> {
   const pod = await t.tektonPod({ taskRun: "invalid" });
@@ -189,6 +224,8 @@ export const STORIES: Story[] = [
   diesWithNoAgent,
   keptPod,
   heldPod,
+  endedBefore,
+  endsAfterwards,
   jobBudget,
   evictionBudget((t) => t.argoPod({ workflow: "budget-flow", ...faults.sandboxLost() })),
 ];

@@ -1,8 +1,16 @@
 // `npm run test:upgrade`
 import { expect } from "bun:test";
 import { join } from "node:path";
+import { parsePodReport } from "../../agent/model/parse-report.ts";
+import { parsePodUsage } from "../../agent/model/parse-usage.ts";
 import { version } from "../../package.json";
-import { EVENT_KIND_ANNOTATION, EVENT_POD_ANNOTATION, EVENT_POD_UID_ANNOTATION } from "../../proto/names.ts";
+import {
+  EVENT_KIND_ANNOTATION,
+  EVENT_POD_ANNOTATION,
+  EVENT_POD_UID_ANNOTATION,
+  FINDING_ANNOTATION,
+  USAGE_ANNOTATION,
+} from "../../proto/names.ts";
 import { deployDir, Release } from "../cluster/chart/release.ts";
 import { clusterTest, type Json, loadAgentImage, ref, type Scene, stepwarden } from "../harness/index.ts";
 import { loadReleased, RELEASED, tagImage } from "./released.ts";
@@ -38,11 +46,20 @@ async function announcements(t: Scene): Promise<string[]> {
   );
 }
 
-/** Read with today's command, since the released one can cut its output short in a pipe. */
-async function journalOf(t: Scene): Promise<Json[]> {
-  const command = [...stepwarden, "timeline", "--json", `--state-dir=/var/lib/stepwarden-${t.namespace}`];
+/** As today's command reads it. */
+async function journalOf(t: Scene, path = `/var/lib/stepwarden-${t.namespace}`): Promise<Json[]> {
+  const command = [...stepwarden, "timeline", "--json", `--state-dir=${path}`];
   const lines = (await t.node.run(command)).trim().split("\n");
   return lines.map((line) => JSON.parse(line).record);
+}
+
+async function expectAnnotationsToOpenWhole(t: Scene): Promise<void> {
+  const objects = [...(await t.api.list("Pod")), ...(await t.api.list("WorkflowTaskResult"))];
+  const stored = (key) => objects.flatMap(({ metadata }) => metadata.annotations?.[key] ?? []);
+  const [reports, usages] = [stored(FINDING_ANNOTATION), stored(USAGE_ANNOTATION)];
+  expect(Math.min(reports.length, usages.length)).toBeGreaterThan(1);
+  for (const json of reports) expect(parsePodReport(json)?.findings).toEqual(JSON.parse(json).findings);
+  for (const json of usages) expect(parsePodUsage(json)).toMatchObject(JSON.parse(json));
 }
 
 const CONCLUSIONS = ["found", "cleared", "decided", "action"];
@@ -63,6 +80,12 @@ for (const reusesValues of [false, true]) {
     const stories = await Promise.all(STORIES.map((story) => story(t)));
     const oldJournal = (await journalOf(t)).filter(({ kind }) => CONCLUSIONS.includes(kind));
     expect(new Set(oldJournal.map(({ kind }) => kind))).toContain("action");
+    await expectAnnotationsToOpenWhole(t);
+    const bundle = join(t.dir, "released.tar.gz");
+    const save = `kubectl -n ${t.namespace} exec daemonset/${release.name} -- stepwarden bundle -o - >"$0"`;
+    await t.node.run(["sh", "-c", save, bundle]);
+    expect(await journalOf(t, bundle)).toEqual(expect.arrayContaining(oldJournal));
+    expect(await t.cli(["replay", bundle, "--exit-code"])).toMatchObject({ code: 0, stderr: "" });
 
     // The node lacks this tag until the test adds it, as during a slow pull.
     const tag = t.namespace;
@@ -97,7 +120,8 @@ for (const reusesValues of [false, true]) {
 
     const explained = await t.cli(["explain", "budget-flow", "-n", t.namespace, "--json"]);
     expect(JSON.parse(explained.stdout).pods.map(({ state }) => state)).toEqual(["deleted", "deleted", "Failed"]);
-    await release.exec("doctor");
+    const { checks } = JSON.parse(await release.exec("doctor", "--json"));
+    expect(checks.find(({ name }) => name === "recorder").detail).toEndWith("records runs");
     await t.api.get(ref("ClusterRole", `${release.name}-${t.namespace}-reader`));
   });
 }
