@@ -10,6 +10,8 @@ import {
   statusOf,
   untilReleased,
 } from "../harness/index.ts";
+import { recordOf } from "../harness/recorder.ts";
+import { stepLogsOf } from "../harness/step-logs.ts";
 import { exhaustMemoryAtOnce, nodeTest, onEmulatedNode } from "./node-test.ts";
 
 /** The agent may or may not see a container come near its limit before the kill. */
@@ -56,22 +58,47 @@ nodeTest("a pod that loses its sandbox is failed, and one that initialises slowl
   expect(await t.events(twin)).toEqual([]);
 });
 
-nodeTest("progress is reported as it changes, and doctor finds nothing amiss", async (t, nodes) => {
-  const pod = await t.labelledPod({
-    ...onEmulatedNode(),
-    script: `umask 077; echo 3/10 >$PROGRESS_FILE; ${untilReleased}; echo 7/10 >$PROGRESS_FILE; ${forever}`,
-    main: { securityContext: { runAsUser: 1000 } },
-  });
-  const shows = (progress) =>
-    t.api.waitFor(pod, ({ metadata }) => metadata.annotations["stepwarden/progress"] === progress);
-  await shows("3/10");
-  await nodes.vm.release(pod);
-  await shows("7/10");
+nodeTest(
+  "progress is reported, doctor finds nothing amiss, and the run and its log outlast the pod",
+  async (t, nodes) => {
+    const where = onEmulatedNode();
+    const pause = `${untilReleased}; rm /scratch/go`;
+    const pod = await t.labelledPod({
+      ...where,
+      annotations: { ...where.annotations, "stepwarden/progress-from": "log", "stepwarden/keep-logs": "true" },
+      script: [
+        `echo step 1/10; echo step 2/10; ${pause}`,
+        `umask 077; echo 3/10 >$PROGRESS_FILE; ${pause}`,
+        `echo 7/10 >$PROGRESS_FILE; ${pause}`,
+        "echo KeyError: password=hunter2; exit 3",
+      ].join("; "),
+      main: { securityContext: { runAsUser: 1000 } },
+    });
+    const shows = (progress) =>
+      t.api.waitFor(pod, ({ metadata }) => metadata.annotations["stepwarden/progress"] === progress);
+    await shows("2/10");
+    for (const progress of ["3/10", "7/10"]) {
+      await nodes.vm.release(pod);
+      await shows(progress);
+    }
 
-  const { checks } = JSON.parse(await nodes.exec("doctor", "--json"));
-  expect(checks.filter(({ status }) => status !== "ok")).toEqual([]);
-  expect(checks.find(({ name }) => name === "cgroups").detail).toMatch(/\(cgroup v2\) shows [1-9]/);
-});
+    const { checks } = JSON.parse(await nodes.exec("doctor", "--json"));
+    expect(checks.filter(({ status }) => status !== "ok")).toEqual([]);
+    expect(checks.find(({ name }) => name === "cgroups").detail).toMatch(/\(cgroup v2\) shows [1-9]/);
+
+    await nodes.vm.release(pod);
+    const { name } = pod.metadata;
+    const [, [kept]] = await Promise.all([recordOf(t.api, name), stepLogsOf(t.api, name)]);
+    expect(kept.spec).toMatchObject({ node: nodes.vm.name, ending: "failed", exitCode: 3 });
+    await t.api.delete(pod);
+    await t.api.waitGone(pod);
+    expect(JSON.parse((await t.cli(["explain", name, "-n", t.namespace, "--json"])).stdout)).toMatchObject({
+      recorded: expect.any(String),
+      cause: { reason: "ContainerFailed" },
+      steps: [{ exitCode: 3, log: ["step 1/10", "step 2/10", "KeyError: password=[redacted]"] }],
+    });
+  },
+);
 
 nodeTest("crun's errors are understood when a container cannot start", async (t) => {
   const broken = {

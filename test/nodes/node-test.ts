@@ -20,8 +20,12 @@ const config = {
   namespaces: [],
   rules: { SandboxLost: { after: "3s" }, ContainerNotStarted: { after: "1s" }, MemoryNearLimit: { action: "raise" } },
   progress: { interval: "1s" },
+  history: {},
   policies: [{ namespaces: ["pressure-*"], rules: { CpuStarved: { after: "0s" }, StepIdle: { after: "10s" } } }],
 };
+
+/** It reads only the API server, so it need not take the emulated node's time. */
+const recorder = { nodeSelector: { "kubernetes.io/hostname": nodeName } };
 
 /** On a busy emulated node, the chart's own probes could restart an agent that is merely slow. */
 const patientProbes = {
@@ -51,8 +55,9 @@ export class TwoNodes {
     await this.cluster.up();
     await Promise.all([loadAgentImage(this.cluster), this.cluster.loadBusyboxAs(executor)]);
     await this.vm.up([`docker.io/library/${TAG}`, executor]);
-    await new Release(await this.chart.open()).apply({ config, mountProc: true, ...patientProbes });
-    await Promise.all([nodeName, this.vm.name].map((node) => this.agentOn(node)));
+    const release = new Release(await this.chart.open());
+    await release.apply({ config, recorder, mountProc: true, ...patientProbes });
+    await Promise.all([release.recorder(), ...[nodeName, this.vm.name].map((node) => this.agentOn(node))]);
     return this;
   }
 
