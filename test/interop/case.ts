@@ -32,6 +32,8 @@ export interface Case<Seen = unknown> {
   deny?: string[];
   /** Set where the half without the agent would show nothing that another case's does not. */
   agentOnly?: boolean;
+  /** The case starts a recorder itself. Any other gets one in its half with the agent. */
+  startsRecorder?: boolean;
   /** Why the case cannot run on this release. */
   skip?(release: Release, others: Release[]): string | undefined;
   run(side: Side): Promise<Seen>;

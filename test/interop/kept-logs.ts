@@ -7,6 +7,7 @@ export function keptLogsCase(play: (side: Side, explainer: Explainer) => Promise
   return {
     name: "kept-logs",
     wave: "faults",
+    startsRecorder: true,
     agentOnly: true,
     async run(side) {
       const recorder = await startRecorder(side.cluster, side.namespace);

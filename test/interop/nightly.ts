@@ -89,5 +89,5 @@ export function nightlyCase({ apiVersion, kind, viewable, define, start }: Night
     expect(Math.abs(error)).toBeLessThanOrEqual(12);
     expect(JSON.stringify([records, recorder.lines])).not.toContain(PASSWORD);
   };
-  return { name: "nightly", wave: "alone", agentOnly: true, run };
+  return { name: "nightly", wave: "alone", startsRecorder: true, agentOnly: true, run };
 }

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { type Cluster, Scene } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
+import { startRecorder } from "../harness/recorder.ts";
+import { listStepLogs } from "../harness/step-logs.ts";
 import type { Case, Side, Suite } from "./case.ts";
 import { labelOf, type Release } from "./dist.ts";
 import { PodHistory } from "./pod-history.ts";
@@ -24,6 +26,15 @@ async function saveEvidence({ evidenceDir }: Stage, scene: Scene, pods: PodHisto
   await Bun.write(join(evidenceDir, `${scene.namespace}.json`), JSON.stringify(evidence, null, 1));
 }
 
+/** Starts an agent that keeps logs. Returns the recorder, unless the case starts its own. */
+async function startOurs({ cluster, scene, namespace }: Side, { config = {}, deny, startsRecorder }: Case) {
+  const env = { STEPWARDEN_RECORDER_LEASE: `${namespace}/recorder` };
+  const agent = scene.startAgent({ config: { history: { logs: true }, ...config }, deny, env });
+  const [recorder] = await Promise.all([startsRecorder ? undefined : startRecorder(cluster, namespace, config), agent]);
+  scene.defer(() => recorder?.kill("SIGKILL"));
+  return recorder;
+}
+
 async function runHalf(stage: Stage, each: Case, half: Half, notes: string[]) {
   const { cluster, release, others } = stage;
   const scene = await new Scene(cluster, `${each.name}-${half}`.toLowerCase(), false).open();
@@ -31,11 +42,15 @@ async function runHalf(stage: Stage, each: Case, half: Half, notes: string[]) {
   const pods = new PodHistory(api);
   const note = (text: string) => void notes.push(`${half.padEnd(7)}  ${text}`);
   const side: Side = { scene, cluster, api, namespace, release, others, withAgent: half === "with", pods, note };
-  const env = { STEPWARDEN_RECORDER_LEASE: `${namespace}/recorder` };
   try {
     await stage.suite.prepare?.(side);
-    if (side.withAgent) await scene.startAgent({ config: each.config, deny: each.deny, env });
-    return await each.run(side);
+    const recorder = side.withAgent ? await startOurs(side, each) : undefined;
+    const seen = await each.run(side);
+    if (recorder) {
+      if (!recorder.pid()) throw new Error(`the recorder has exited:\n${recorder.lines.slice(-10).join("\n")}`);
+      note(`${recorder.logs("run").length} runs recorded so far, ${(await listStepLogs(api)).length} logs kept`);
+    }
+    return seen;
   } catch (error) {
     await saveEvidence(stage, scene, pods);
     throw new Error(`${half} the agent: ${messageOf(error)}`);

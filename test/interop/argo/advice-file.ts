@@ -45,6 +45,7 @@ spec:
 export const adviceFile: Case = {
   name: "advice-file",
   wave: "timed",
+  startsRecorder: true,
   agentOnly: true,
   run: (side) =>
     writeAndRunAgain(side, {

@@ -37,6 +37,7 @@ async function retry({ cluster, release, namespace, api }: Side, name: string) {
 export const history: Case = {
   name: "history",
   wave: "faults",
+  startsRecorder: true,
   agentOnly: true,
   async run(side) {
     const { cluster, namespace, api } = side;

@@ -26,6 +26,7 @@ function outcomeOf({ name, phase, outputs, templateName }: Json) {
 export const noHarm: Case<Json> = {
   name: "no-harm",
   wave: "bulk",
+  startsRecorder: true,
   config: { hold: { enabled: true }, readWorkflows: true },
   async run(side) {
     const { api, pods, withAgent } = side;

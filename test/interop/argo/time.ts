@@ -22,6 +22,7 @@ async function timeState({ api }: Side, name: string, check: (workflow: Json) =>
 const delays: Case = {
   name: "time-delays",
   wave: "timed",
+  startsRecorder: true,
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;
@@ -71,6 +72,7 @@ const delays: Case = {
 const shapes: Case = {
   name: "time-shapes",
   wave: "timed",
+  startsRecorder: true,
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;

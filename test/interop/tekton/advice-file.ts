@@ -33,6 +33,7 @@ spec:
 export const adviceFile: Case = {
   name: "advice-file",
   wave: "timed",
+  startsRecorder: true,
   agentOnly: true,
   run: (side) =>
     writeAndRunAgain(side, {

@@ -16,6 +16,7 @@ const isDone = ({ status }: Json) => ["True", "False"].includes(status?.conditio
 export const history: Case = {
   name: "history",
   wave: "faults",
+  startsRecorder: true,
   agentOnly: true,
   async run(side) {
     const { cluster, namespace, api } = side;

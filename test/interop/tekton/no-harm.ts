@@ -29,6 +29,7 @@ const TASKS: Record<string, [spec: object, retries: number]> = {
 export const noHarm: Case<Json> = {
   name: "no-harm",
   wave: "faults",
+  startsRecorder: true,
   async run(side) {
     const expectOnlyFailures = await watchNotifications(side);
     for (const [name, [spec, retries]] of Object.entries(TASKS)) {

@@ -17,6 +17,7 @@ const task = (name: string, steps: object[], more: Json = {}) => ({
 export const time: Case = {
   name: "time-pipeline",
   wave: "timed",
+  startsRecorder: true,
   agentOnly: true,
   async run(side) {
     const { api, scene } = side;
