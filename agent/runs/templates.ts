@@ -41,9 +41,7 @@ export class Templates {
     const { metadata = {} } = object;
     const { namespace = "", name = "" } = metadata;
     const schedule = this.findSchedule(kind, metadata);
-    const labelled = metadata.labels?.[kind.templateLabel ?? ""];
-    const reference = kind.findReference?.(object) ?? (labelled === name ? undefined : labelled);
-    const found = findOrigin({ metadata, reference, schedule });
+    const found = findOrigin({ metadata, reference: readReference(kind, object), schedule });
     const origin = kind.starts ? { ...found, aliases: [...found.aliases, name] } : found;
     this.objects.set(`${namespace}/${kind.name}/${name}`, origin);
     const guess = kind.starts ? name : guessTemplate(name);
@@ -92,6 +90,12 @@ export class Templates {
     const areWords = names.length > 1 && names.every((each) => !/\d/.test(each.slice(guess.length)));
     return areWords ? { template: stripTime(name), source: "name", aliases: [] } : undefined;
   }
+}
+
+/** The template that its engine says an object was made from. */
+export function readReference(kind: Kind, object: { metadata?: V1ObjectMeta }): string | undefined {
+  const labelled = object.metadata?.labels?.[kind.templateLabel ?? ""];
+  return kind.findReference?.(object) ?? (labelled === object.metadata?.name ? undefined : labelled);
 }
 
 /** The schedule that started a run of this kind. */

@@ -15,7 +15,7 @@ import { endOfRun, MOST_RUNS, selectEarlier, toRecentRun } from "../../runs/comp
 import { hasEnded, toSubject } from "../../runs/compare/sample.ts";
 import type { Evidence } from "../../runs/evidence.ts";
 import type { RunIndex } from "../../runs/run-index.ts";
-import { findScheduleId } from "../../runs/templates.ts";
+import { findScheduleId, readReference } from "../../runs/templates.ts";
 import { ClusterReader, selectByLabel } from "../cluster-reader.ts";
 import { IndexFiller } from "../index-filler.ts";
 import { HistoryReader, type Recent, type Recorded, withLabel } from "./history-reader.ts";
@@ -46,7 +46,7 @@ export class EarlierRuns {
     const { metadata } = object;
     const scheduleName = findScheduleId(id.kind, metadata)?.name;
     const schedule = scheduleName ? { template: scheduleName, source: "name" as const, aliases: [] } : undefined;
-    const { template } = findOrigin({ metadata, reference: id.kind.findReference?.(object), schedule });
+    const { template } = findOrigin({ metadata, reference: readReference(id.kind, object), schedule });
     const recent = tolerate(this.history.readRecent(template, scheduleName));
     const records = tolerate(isOver ? this.history.find(withLabel(RUN_LABEL, id.name)) : Promise.resolve([]));
     // They are never awaited if the answer turns out to be another run's.

@@ -3,7 +3,10 @@ import { readPipelineDefinition } from "../../../agent/engines/tekton/definition
 import { createHasher } from "../../../agent/recorder/key.ts";
 import { findChanges } from "../../../agent/runs/compare/changes.ts";
 import { fingerprint } from "../../../agent/runs/compare/fingerprints.ts";
+import { ask, meta } from "../explain/objects.ts";
+import { fakeClusters } from "../recorder/fake-cluster.ts";
 
+const newCluster = fakeClusters();
 const { keyId, hash } = createHasher();
 
 /** Tekton has put the values into the script, as it does in a TaskRun's status. */
@@ -32,4 +35,25 @@ test.each([
   ["the script", { program: "drop" }, [{ kind: "command", steps: ["load"] }]],
 ])("a script with values in it, where %s differs", (_, given, expected) => {
   expect(findChanges(settingsOf("a"), settingsOf("b", given), [])).toMatchObject(expected);
+});
+
+test.each([
+  ["pipelineruns", "tekton.dev/pipeline"],
+  ["taskruns", "tekton.dev/task"],
+])("%s of one template are compared, whatever their own names", async (plural, label) => {
+  const c = newCluster();
+  await c.startRecorder();
+  const fail = (name) => {
+    const conditions = [{ type: "Succeeded", status: "False", reason: "Failed", message: "no" }];
+    const metadata = meta(name, undefined, { creationTimestamp: c.time(-5), labels: { [label]: "etl" } });
+    c.put(plural, { metadata, status: { startTime: c.time(-5), completionTime: c.time(), conditions } });
+  };
+  fail("monday");
+  await c.pass(20);
+  fail("tuesday");
+  const objects = { [plural]: c.all(plural), templaterecords: c.all("templaterecords"), nowMs: c.clock.wall() };
+  const again = { failures: [{ runs: 1, alike: 1 }] };
+  expect(await ask("tuesday", objects)).toMatchObject({ template: "etl", comparison: again });
+  await c.pass(8);
+  expect(c.records().at(-1)).toMatchObject({ spec: { template: "etl" }, answer: { comparison: again } });
 });
