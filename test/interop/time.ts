@@ -37,7 +37,7 @@ export async function startTiming(side: Side, apiVersion: string, kind: string) 
         `${name}: ${(100 * share).toFixed(1)}% of ${live.timing.seconds} s named; ${JSON.stringify(live.timing.phases)}`,
       );
       expect(share).toBeGreaterThanOrEqual(0.95);
-      expect([live.recorded, typeof recalled.recorded]).toEqual([undefined, "string"]);
+      expect(recalled).toMatchObject({ recorded: expect.any(String), deleted: true });
       expect(recalled.timing.phases).toEqual(live.timing.phases);
       expect((await explainer.run("explain", name, "--time")).stdout).toContain("* Critical path");
       return live;
