@@ -155,7 +155,7 @@ const endedBefore: Story = async (t) => {
       const [good, bad] = await Promise.all([recordOf(t.api, "measured"), recordOf(t.api, "killed")]);
       expect(good.answer).toMatchObject({ verdict: "succeeded", steps: [{ usage: { containers: [{ peakBytes }] } }] });
       expect(bad.spec).toMatchObject({ verdict: "failed", reason: "ContainerOOMKilled" });
-      expect((await t.cli(["usage", "measured", "-n", t.namespace])).stdout).toMatch(/\b1 run\n +memory +≥?\d/);
+      expect((await t.cli(["usage", "measured", "-n", t.namespace])).stdout).toMatch(/^measured +1 +memory +≥?\d/m);
     },
   };
 };
