@@ -24,11 +24,17 @@ export function clean(text: string, maxLength: number = 253): string {
 
 /** As `clean`, for another program's error, which may quote a credential. */
 export function cleanError(text: string, maxLength: number = 300): string {
-  let line = stripANSI(text.slice(0, maxLength * 4));
-  // The cut may have taken the `@` that gives away a URL's password.
-  if (text.length > maxLength * 4) line = line.replace(/:\/\/[^\s/@]+$/, "://");
+  let line = stripANSI(cutSafely(text, maxLength));
   for (const [pattern, replacement] of SECRETS) line = line.replace(pattern, replacement);
   return clean(line, maxLength);
+}
+
+/** Keeps more than will be shown. Part of a secret can pass for an ordinary word, and a URL's password for a host. */
+function cutSafely(text: string, shownLength: number): string {
+  const kept = text.slice(0, shownLength * 4);
+  if (kept === text) return text;
+  const gapAt = Math.max(kept.lastIndexOf(" "), kept.lastIndexOf("\t"));
+  return gapAt > shownLength ? kept.slice(0, gapAt) : kept.replace(/:\/\/[^\s/@]+$/, "://");
 }
 
 /** A webhook's URL is its password. */

@@ -51,7 +51,7 @@ function pump(fixture: string, place: RegExp, unit: string) {
 const realPods = Object.values(runs).flatMap((run) => run.pods ?? []);
 /** Without its variables, an Argo pod's step is read from its annotations. */
 const pods = [
-  JSON.parse(JSON.stringify(realPods[0], (key, value) => (key === "env" ? undefined : value))),
+  JSON.parse(JSON.stringify(runs["argo/delays"].pods[0], (key, value) => (key === "env" ? undefined : value))),
   ...realPods,
 ];
 const OUR_ANNOTATIONS = {
