@@ -52,7 +52,7 @@ export interface Rule<Needed extends FactName = never> extends RuleDeclaration {
   endsAfterSuccess?: true;
   /** The finding goes when its container ends, and that is not announced as a recovery. */
   endsWithContainer?: true;
-  /** Besides that, it can go while its container runs on. An Event then says so, or the first would pass for current. */
+  /** Besides that, it can go while the step runs on. An Event then says so, or the first would pass for current. */
   mayPass?: true;
   /** The finding gets one Event, whatever its cause, and none when it clears. */
   announcedOnce?: true;

@@ -11,6 +11,7 @@ export const cpuThrottled: Rule<"pace"> = {
   afterMs: { report: 2 * MINUTE },
   needs: { pace: "watched" },
   endsWithContainer: true,
+  mayPass: true,
   check(input): Diagnosis {
     const paces = pacesOf(input);
     if (paces === "unknown") return paces;

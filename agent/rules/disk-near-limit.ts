@@ -14,6 +14,7 @@ export const diskNearLimit: Rule<"disk"> = {
   afterMs: { report: 0 },
   needs: { disk: "watched" },
   endsWithContainer: true,
+  mayPass: true,
   check({ pod, facts }): Diagnosis {
     if (!isLive(pod) || !pod.diskLimits) return undefined;
     if (!facts.disk) return "unknown";

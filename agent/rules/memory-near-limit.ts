@@ -30,6 +30,7 @@ export const memoryNearLimit: Rule<Needed> = {
   raisesMemory: true,
   needs: { nearLimit: "watched", loans: "watched", resizes: "watched", usageSoFar: "watched", oomKills: "watched" },
   endsWithContainer: true,
+  mayPass: true,
   check(input, _node, config): Diagnosis {
     const { nearLimit, resizes } = input.facts;
     if (!nearLimit && !resizes && input.pod.containers.some(isRunning)) return "unknown";

@@ -15,6 +15,7 @@ export const memoryThrashing: Rule<"pace"> = {
   afterMs: { report: MINUTE },
   needs: { pace: "watched" },
   endsWithContainer: true,
+  mayPass: true,
   check(input): Diagnosis {
     const paces = pacesOf(input);
     if (paces === "unknown") return paces;

@@ -15,7 +15,7 @@ import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod, Step, Verdict } from "../model/run.ts";
 import type { Claim } from "./claims.ts";
 import { exitBeforeRestart, exitCause, firstExit, type ReadLog } from "./exits.ts";
-import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking } from "./findings.ts";
+import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking, isPassing } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
 import type { ReportedPod } from "./reported-pods.ts";
 
@@ -61,7 +61,10 @@ export function assessStep(evidence: StepEvidence, config: Config, nowMs: number
   const isNews = ({ reason, container }: Finding): boolean =>
     !standing.some((known) => known.reason === reason && (known.container ?? container) === container);
   const checked = pod ? checkRules(pod, events, config, nowMs) : checkDeletedPod(step, events, nowMs);
-  const findings = [...standing, ...checked.filter(isNews)].sort(bySeverity);
+  const all = [...standing, ...checked.filter(isNews)].sort(bySeverity);
+  // No Event takes a warning back when its step ends. It stays only as evidence for a failure that nothing else explains.
+  const isSettled = phase === "succeeded" || (phase === "failed" && !!damageIn(all));
+  const findings = isSettled ? all.filter((finding) => !isPassing(finding)) : all;
   const outcome = { pending: unfinished, running: unfinished, failed, succeeded }[phase](evidence, findings, nowMs);
   const others = findings.filter(({ key }) => key !== outcome.cause?.key);
   return { ...evidence, ...outcome, findings: others, outdated };

@@ -30,6 +30,12 @@ export function affectsVerdict(finding: Finding): boolean {
   return isBlocking(finding) || effectOf(finding) === "damages";
 }
 
+/** It tells how a step is running, as by being slow or near a limit. The record of a raise lasts. */
+export function isPassing({ reason }: Finding): boolean {
+  const rule = ruleOf(reason);
+  return !!rule?.mayPass && !rule.raisesMemory;
+}
+
 /** An older finding has no subject, but its words will not change, so they can stand in for one. */
 export function fromStored(stored: StoredFinding): Finding {
   const { reason, cause, subject, limitBytes } = stored;

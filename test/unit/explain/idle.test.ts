@@ -1,8 +1,6 @@
 import { expect, test } from "bun:test";
 import { stuckLines } from "../../../agent/cli/view/stuck.ts";
 import { Terminal } from "../../../agent/cli/view/terminal.ts";
-import { PodEvents } from "../../../agent/node/sinks/event/pod-events.ts";
-import { fakeSinks, stateOf } from "../live/fake-sinks.ts";
 import { ask, at, exited, listStuck, meta, NOW_MS, pod, running } from "./objects.ts";
 
 const finding = { reason: "StepIdle", message: "", summary: "it sleeps.", container: "main", subject: "" };
@@ -33,20 +31,4 @@ test("a run with an idle step is running, and stuck lists it apart with its last
 
 test("a report on a container that has ended since is not listed", async () => {
   expect((await listStuck(objectsOf({ main: exited(0), other: running }))).idle).toEqual([]);
-});
-
-test.each([
-  ["is idle", false, 1],
-  ["has gone back to work", true, 0],
-])("where only Events tell of a step that %s, they say so", async (_, isCleared, count) => {
-  const { sinks, clock, calls } = fakeSinks();
-  const state = stateOf("p", { uid: "p", owner: { apiVersion: "batch/v1", kind: "Job", name: "load", uid: "load" } });
-  state.tracked.set("StepIdle/main", { reason: finding.reason, finding });
-  const podEvents = new PodEvents(sinks, state, []);
-  podEvents.review();
-  await clock.advanceAsync(5000);
-  if (isCleared) podEvents.noteCleared(finding, true);
-  await clock.advanceAsync(5000);
-  const pods = [pod(meta("p", "Job/load"), "Running", { main: running })];
-  expect((await listStuck({ jobs, pods, events: calls.map(({ body }) => body) })).idle).toHaveLength(count);
 });

@@ -7,7 +7,7 @@ import {
   type EventKind,
 } from "../../../../proto/names.ts";
 import { describeDecision } from "../../../model/describe-decision.ts";
-import { isLive } from "../../../model/pod.ts";
+import { isEnded, isLive, withRole } from "../../../model/pod.ts";
 import { actOf } from "../../core/ending.ts";
 import { findingsOf } from "../../core/findings.ts";
 import { findingKey, type PodState } from "../../core/pod-state.ts";
@@ -49,7 +49,8 @@ export class PodEvents {
   noteCleared(finding: StoredFinding, replaced?: boolean): void {
     const { reason, container } = finding;
     const rule = this.sinks.ruleOf(reason);
-    const hasPassed = rule?.mayPass && isLive(this.state.pod) && !this.state.gone;
+    const { pod, gone } = this.state;
+    const hasPassed = rule?.mayPass && isLive(pod) && !gone && !withRole(pod, "main").every(isEnded);
     if (rule?.announcedOnce || (rule?.endsWithContainer && !hasPassed)) return;
     const where = container ? ` in container "${container}"` : "";
     const otherwise = hasPassed ? "" : ", but the pod fails in another way";
