@@ -1,9 +1,6 @@
-import { closeSync, openSync, readSync } from "node:fs";
-import { orUndefined } from "../../../base/errors.ts";
 import { readText } from "../cgroups/counter.ts";
+import { readTable } from "./table.ts";
 
-/** Some hundreds of sockets. */
-const MOST_TABLE_BYTES = 128 * 1024;
 /** In the table's hexadecimal. */
 const FIRST_EPHEMERAL_PORT = "8000";
 const [ESTABLISHED, SYN_SENT, LISTEN] = ["01", "02", "0A"];
@@ -47,7 +44,7 @@ export function readTraffic(dir: string): Traffic | undefined {
 /** The TCP connections that the pod has made. Those that it has accepted are left out. */
 export function readConnections(dir: string): Connection[] {
   const sockets = ["tcp", "tcp6"].flatMap((name) =>
-    readTable(`${dir}/${name}`).map(([, local = "", remote = "", state, , , retries = "", userId]) => ({
+    readSockets(`${dir}/${name}`).map(([, local = "", remote = "", state, , , retries = "", userId]) => ({
       ...{ remote, state, localPort: local.slice(-4), userId: Number(userId) },
       isUnanswered: state === SYN_SENT || Number.parseInt(retries, 16) >= 3,
     })),
@@ -64,15 +61,8 @@ export function readConnections(dir: string): Connection[] {
     .map(({ remote, state: _, ...rest }) => ({ peer: toPeer(remote), ...rest }));
 }
 
-function readTable(file: string): string[][] {
-  const fd = orUndefined(() => openSync(file, "r"));
-  if (fd === undefined) return [];
-  const buffer = Buffer.allocUnsafe(MOST_TABLE_BYTES);
-  let length = 0;
-  for (let read = 1; read > 0 && length < buffer.length; length += read)
-    read = orUndefined(() => readSync(fd, buffer, length, buffer.length - length, null)) ?? 0;
-  closeSync(fd);
-  const rows = buffer.toString("latin1", 0, length).split("\n").slice(1, -1);
+function readSockets(file: string): string[][] {
+  const [, ...rows] = readTable(file);
   return rows.map((row) => row.trim().split(/ +/));
 }
 

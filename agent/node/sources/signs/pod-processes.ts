@@ -2,6 +2,9 @@ import { readdirSync } from "node:fs";
 import { readText } from "../cgroups/counter.ts";
 import { containersAround } from "../cgroups/names.ts";
 
+/** Each costs a read that holds the event loop, and one pod can fork many thousands. */
+export const MOST_PROCESSES = 5000;
+
 export interface PodProcess {
   pid: number;
   uid: string;
@@ -10,8 +13,11 @@ export interface PodProcess {
 
 /** A cgroup's own list leaves out what the reader's PID namespace cannot see, so each process is asked for its cgroup. */
 export function listPodProcesses(procDir: string): PodProcess[] {
-  return readdirSync(procDir).flatMap((name) => {
-    const cgroups = /^\d+$/.test(name) ? readText(`${procDir}/${name}/cgroup`) : undefined;
+  const pids = readdirSync(procDir).filter((name) => /^\d+$/.test(name));
+  // With some of a container's processes missing, the wrong one would be named.
+  if (pids.length > MOST_PROCESSES) throw new Error(`it has more than ${MOST_PROCESSES} processes`);
+  return pids.flatMap((name) => {
+    const cgroups = readText(`${procDir}/${name}/cgroup`);
     // On cgroup v1, the line of the unified hierarchy names no pod.
     const path = cgroups && (/^\d+:memory:(.*)$/m.exec(cgroups) ?? /^0::(.*)$/m.exec(cgroups))?.[1];
     // Only the outermost is the kubelet's. A workload may name the cgroups inside its own after another pod.

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { orUndefined } from "../../../base/errors.ts";
 import { clean } from "../../../base/text.ts";
-import { readText } from "../cgroups/counter.ts";
+import { readTable } from "./table.ts";
 
 /** For one container. Beyond these, nothing is said of its processes. */
 const MOST_THREADS = 512;
@@ -58,9 +58,8 @@ function readThread(file: string, id: number): Thread | undefined {
 export function readLockWaits(procDir: string): Map<number, number> {
   const waits = new Map<number, number>();
   let holder = 0;
-  for (const [, arrow, pid] of (readText(`${procDir}/locks`) ?? "").matchAll(
-    /^\d+: +(-> +)?\w+ +\S+ +\w+ +(-?\d+) /gm,
-  )) {
+  for (const row of readTable(`${procDir}/locks`)) {
+    const [, arrow, pid] = /^\d+: +(-> +)?\w+ +\S+ +\w+ +(-?\d+) /.exec(row) ?? [];
     if (arrow) waits.set(Number(pid), holder);
     else holder = Number(pid);
   }

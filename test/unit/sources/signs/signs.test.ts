@@ -1,6 +1,9 @@
 import { describe, expect, onTestFinished, test } from "bun:test";
+import { linkSync } from "node:fs";
 import { MINUTE } from "../../../../agent/base/clock.ts";
 import { checkProc } from "../../../../agent/node/sources/signs/check.ts";
+import { MOST_PROCESSES } from "../../../../agent/node/sources/signs/pod-processes.ts";
+import { readLockWaits } from "../../../../agent/node/sources/signs/processes.ts";
 import { ENDS_ALL, HOUR, Rig } from "../../rules/rig.ts";
 import { exited, job, MAIN_WAITS, pod, running, starting, tekton, working } from "../../rules/snapshots.ts";
 import { at, ID, quietNode, UID } from "./quiet-node.ts";
@@ -201,6 +204,19 @@ describe("a quiet step's processes", () => {
     await node.restart();
     await node.run(5 * MINUTE);
     expect(node.rig.history(UID)).toEqual(["found StepIdle"]);
+  });
+
+  test("a table of locks is read only so far", async () => {
+    const { procDir, locks } = await quietNode(MAIN);
+    locks(FLOCK(8) + FLOCK(10).repeat(5000) + FLOCK(11));
+    expect([...readLockWaits(procDir).keys()]).toEqual([8, 10]);
+  });
+
+  test("on a node with too many of them, none is read or named", async () => {
+    const node = await quietNode(MAIN, { hasProc: true });
+    node.process(7, "python", { state: "T" });
+    for (let pid = 10; pid < 10 + MOST_PROCESSES; pid++) linkSync(`${node.procDir}/7/cgroup`, `${node.procDir}/${pid}`);
+    expect((await node.run(LONG)).summary).toEndWith("no CPU or disk, and logged nothing new, for 15m.");
   });
 
   test("doctor says whether they can be seen", async () => {
