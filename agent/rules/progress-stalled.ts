@@ -1,5 +1,5 @@
 import { formatDuration } from "../base/units.ts";
-import { isLive, isRunning, mayHoldBackOutput, withRole } from "../model/pod.ts";
+import { isLive, isRunning, withRole } from "../model/pod.ts";
 import { findProgressSources } from "../model/policy.ts";
 import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 import { lastProgressAt, type ProgressFacts } from "./shared/last-progress.ts";
@@ -55,9 +55,10 @@ function whySpared({ pod, facts }: RuleInput<StallFacts>, isFromLog: boolean): s
   // The agent may not be able to reach the file at all.
   if (!facts.progress || facts.progressFault?.value?.cause)
     return `no progress can be read from its ${isFromLog ? "log" : "file"}, so it may be at work`;
-  if (!isFromLog || !mayHoldBackOutput(pod)) return undefined;
+  if (!isFromLog) return undefined;
+  // The counter may have been a download's, and the runtime may be holding back a bar.
   const isIdle = withRole(pod, "main")
     .filter(isRunning)
     .every(({ id = "" }) => facts.pace?.value[id]?.activity === "idle");
-  return isIdle ? undefined : "it is not idle, and its runtime may be holding back its output";
+  return isIdle ? undefined : "it is not idle, so it may be at work with nothing to show in its log";
 }

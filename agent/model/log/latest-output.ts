@@ -32,7 +32,7 @@ export function findLatestOutput(container: string, text: string, noise?: RegExp
     const last = updates.findLast((update) => cleanLine(update).trim());
     if (last === undefined) continue;
     const writtenMs = msOf(time);
-    return { container, line: shorten(cleanLine(last).trim()), writtenMs, isOpen, progress: progress.value };
+    return { container, line: shorten(cleanLine(last).trim()), writtenMs, isOpen, progress: progress.unfinishedValue };
   }
   return { container, isOpen };
 }

@@ -1,4 +1,4 @@
-import { COUNTER_FORMS, type Form, GAUGE, PROGRAM_FORMS, TRYING } from "./forms.ts";
+import { COUNTER_FORMS, type Form, GAUGE, GAUGE_AFTER, PROGRAM_FORMS, TRYING } from "./forms.ts";
 
 /** An engine may add up the totals of all its steps in an int64. */
 export const MAX_TOTAL = 1e12;
@@ -14,6 +14,8 @@ export interface Count {
   form: Form;
   /** What it counts, where its form does not say. */
   label?: string;
+  /** What it has got to, without its numbers. */
+  item?: string;
   done: number;
   total: number;
 }
@@ -46,21 +48,21 @@ function findCounter(text: string): Count | undefined {
 /** Judges by the counter's own words and the one before them. */
 function isGauge(text: string, { 0: words, index }: RegExpExecArray): boolean {
   const before = /[a-z]{1,12} $/i.exec(text.slice(Math.max(0, index - NEARBY_CHARACTERS), index))?.[0] ?? "";
-  const after = /^ (?:failed|errors?|used|open|ready|running|active|correct)\b/i.test(text.slice(index + words.length));
+  const after = GAUGE_AFTER.test(text.slice(index + words.length));
   return after || GAUGE.test(words) || (GAUGE.test(before) && !/^(?:running|on|at) $/i.test(before));
 }
 
 /** `03/12`, `12/03` and `3/2026`. */
 function mayBeDate({ groups: { done = "", total = "" } = {} }: RegExpExecArray): boolean {
-  const isMonthOfYear = Number(done) <= 12 && /^20[1-9]\d$/.test(total);
+  const isMonthOfYear = Number(done) <= 12 && /^(?:199\d|20(?!00)\d\d)$/.test(total);
   return isMonthOfYear || /^0\d/.test(total) || (/^0\d$/.test(done) && ["10", "11", "12"].includes(total));
 }
 
 function toCount(form: Form, { groups = {} }: RegExpExecArray): Count {
-  const { percent, done = percent, left, label } = groups;
+  const { percent, done = percent, left, label, item } = groups;
   const total = percent === undefined ? toNumber(groups.total) : 100;
   const count = left ? Math.max(0, total - toNumber(left)) : toNumber(done);
-  return { form, label: label?.toLowerCase(), done: count, total };
+  return { form, label: label?.toLowerCase(), item: item?.replace(/\d/g, ""), done: count, total };
 }
 
 function toNumber(text: string = ""): number {

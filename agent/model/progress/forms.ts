@@ -1,6 +1,7 @@
 /**
  * How programs print their progress. Every repetition in a pattern has a bound, so a line costs time in proportion to
- * its length. A pattern names `done` and `total`, or `left` and `total`, or `percent`.
+ * its length. A pattern names `done` and `total`, or `left` and `total`, or `percent`. With `item`, a
+ * rise counts only if that has changed too.
  */
 export interface Form {
   name: string;
@@ -90,18 +91,30 @@ const moving: Partial<Form> = { rises: 1, mayStopShort: true };
 /** Counters that anyone may print. Only a word that names work makes one progress, since a gauge can rise too. */
 export const COUNTER_FORMS: readonly Form[] = [
   form("Epoch", `^Epoch ${OUT_OF}(?=:|$)`, { mayStopShort: true }),
-  form("Ninja", raw`^\[ {0,6}${FRACTION}\] `, moving),
+  // A loop of tries, or each worker of a pool, prints the same words after such a number.
+  form(
+    "Ninja",
+    raw`^\[ {0,6}${FRACTION}\] (?:(?:${VERB}|${UNITS}|linking|resolving)\b|(?<item>.{1,200}))`,
+    moving,
+    "i",
+  ),
+  // It is the outer loop wherever it stands in the line.
+  form("counter", `${STARTS}(?<label>epoch)${GAP}${OUT_OF}`, moving, "i"),
   form("counter", `${STARTS}(?<label>${UNITS}|(?:${VERB})(?: [a-z]{1,20})?)${GAP}${OUT_OF}`, moving, "i"),
   form("counter", raw`(?<![^\s"[(])${OUT_OF}[\])]? (?<label>(?:[a-z]{1,20} )?(?:${VERB}|complete))\b`, moving, "i"),
-  form("percentage", `${STARTS}(?<label>${VERB})${GAP}${PERCENT}`, moving, "i"),
+  form("percentage", `${STARTS}(?!saved)(?<label>${VERB})${GAP}${PERCENT}`, moving, "i"),
   form("percentage", raw`(?<![^\s"[(])${PERCENT} (?<label>complete|completed|done|finished)\b`, moving, "i"),
   form("bare", `^(?:${FRACTION}|${PERCENT})$`, { ...moving, rises: 2 }),
 ];
 
 /** A line that tells of tries or of waiting is no progress, whatever else it says. */
 export const TRYING =
-  /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|unavailable|not ready/i;
+  /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|\btimeout\b(?![=:])|connect(?:ing|ion (?:error|fail|lost|reset))|unavailable|not (?:ready|up|yet)\b/i;
 
 /** Words next to a counter that make it a gauge or a score. */
 export const GAUGE =
-  /\b(?:open|used|usage|using|free|limit|quota|capacity|max|best|ready|available|active|running|pending|queued?|pool|cpu|memory|disk|acc|accuracy|score|ratio|rate|hits?|errors?|fail\w{0,4}|correct|on|at|since|until|from|for|date|day|port|version)\b/i;
+  /\b(?:open|used|usage|using|free|limit|quota|capacity|max|best|ready|available|active|running|pending|queued?|pool|threads|workers|connections|slots|buffer|heap|dropped|skipped|cpu|memory|disk|acc|accuracy|score|ratio|rate|hits?|errors?|fail\w{0,4}|correct|on|at|since|until|from|for|date|day|port|version)\b/i;
+
+/** Words after a counter that do the same. */
+export const GAUGE_AFTER =
+  /^ (?:failed|errors?|used|open|ready|running|active|correct|acc|accuracy|loss|split|faster|slower|smaller|larger|of (?:the )?(?:space|time|memory))\b/i;

@@ -44,6 +44,12 @@ export class LogProgress {
     return leader && !isPast ? toFraction(leader) : undefined;
   }
 
+  /** For a step that still runs. What it does after a download, say, may take hours and log nothing. */
+  get unfinishedValue(): string | undefined {
+    const { leader } = this;
+    return leader && !isFinished(leader) ? toFraction(leader) : undefined;
+  }
+
   /** The same, also if it has finished. */
   get lastValue(): string | undefined {
     return this.leader && toFraction(this.leader);
@@ -96,7 +102,7 @@ export class LogProgress {
   }
 
   private follow(count: Count, isLowerRow: boolean): Series {
-    const { form, label, done, total } = count;
+    const { form, label, item, done, total } = count;
     const { latest } = this;
     // tqdm draws a lower bar once more, on the top row, as it closes it.
     const isClosing = form.name === TQDM && !isLowerRow && latest?.isLowerRow && !latest.isOver;
@@ -114,7 +120,8 @@ export class LogProgress {
     } else if (done > series.done) {
       for (const other of this.series.values())
         if (other.seenAt > series.seenAt && series.inner.size < MOST_SERIES) series.inner.add(other.key);
-      Object.assign(series, { done, rises: series.rises + 1, isOver: false });
+      const hasMoved = item === undefined || item !== series.item;
+      Object.assign(series, { done, item, rises: series.rises + Number(hasMoved), isOver: false });
     }
     series.seenAt = ++this.updates;
     return series;

@@ -36,6 +36,11 @@ test("a running step has its progress, its last line and that line's age", async
   expect(text).toMatch(/running for .*, 2\/9 .*\nLog +\| saving \(12s ago\)$/);
 });
 
+test("a download that has finished is not the progress of a step that runs on in silence", async () => {
+  const { answer } = await ask(() => `${at(70)} model.bin: 100%|##| 2/2 [00:04<00:00]\n`);
+  expect(answer.steps[0]).toMatchObject({ progress: undefined, lastLine: { text: expect.stringContaining("2/2") } });
+});
+
 test("a value that the agent has reported wins", async () => {
   const { answer } = await ask(COUNTS, { annotations: { "stepwarden/progress": "7/8" } });
   expect(answer.steps[0].progress).toBe("7/8");

@@ -2,6 +2,8 @@ import { expect, test } from "bun:test";
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ended, OWNERS, podObject, runs } from "../rules/objects.ts";
+import { Rig } from "../rules/rig.ts";
+import { job, pod, running, working } from "../rules/snapshots.ts";
 import { liveAgents } from "./live-agent.ts";
 
 const liveAgent = liveAgents();
@@ -122,16 +124,34 @@ test("CRI-O holds nothing back, so there the same silence is a stall", async () 
   expect(found()).toHaveLength(1);
 });
 
-test.each([
-  ["containerd", false],
-  ["cri-o", true],
-])("on %s, a stalled step that may be at work is ended: %p", async (runtime, isEnded) => {
+test.each(["containerd", "cri-o"])("on %s, a stalled step that may be at work is not ended", async (runtime) => {
   const config = { rules: { ProgressStalled: { action: "end" } } };
   const { node, record, pass, found } = await step(STALLS, { config, runtime });
   await pass(5, (second) => record(`step ${second}/20`));
   await pass(90);
   expect(found()).toHaveLength(1);
-  expect(!node.events("refused").join().includes("holding back")).toBe(isEnded);
+  expect(node.events("refused").join()).toContain("it is not idle");
+});
+
+test.each([
+  ["idle", 1],
+  ["busy", 0],
+])("a step whose log has stalled, and that is %s, is ended %d times", (activity, count) => {
+  const rig = new Rig({ progress: { fromLogs: true }, rules: { ProgressStalled: { action: "end" } } });
+  const stalled = pod("a", job(), working(running("main", "main", { id: "m" })), { stallAfterMs: 30_000 });
+  rig.see(stalled, { progress: "5/20", progressLogAgeMs: 0, pace: { m: { activity } } });
+  rig.wait(60_000).tell("a", { progressFault: null });
+  expect([rig.wait(1000).history("a")[0], rig.acts.length]).toEqual(["found ProgressStalled", count]);
+});
+
+test("a bar that had finished when it was first seen is reported only if the step ends with it", async () => {
+  const { record, pass, end, sent } = await step(FROM_LOG);
+  record("Loading checkpoint shards: 100%|##| 2/2 [00:04<00:00]");
+  await pass(60);
+  expect(sent()).toEqual([]);
+  await end();
+  await pass(5);
+  expect(sent()).toEqual(["2/2"]);
 });
 
 test("a log that may not be read is no stall", async () => {

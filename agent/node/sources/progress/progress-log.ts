@@ -71,8 +71,8 @@ export class ProgressLog {
     for (const { container, path } of logs) if (!isRunning(container)) this.logs.delete(path);
     // Where containers take turns, those that wait have logged nothing.
     for (const log of logs) {
-      const { value, lastValue, lastUpdate = "" } = log.progress;
-      const progress = log.hasReported ? lastValue : value;
+      const { value, unfinishedValue, lastValue, lastUpdate = "" } = log.progress;
+      const progress = log.hasReported ? lastValue : isRunning(log.container) ? unfinishedValue : value;
       if (!progress) continue;
       log.hasReported = true;
       return { progress, lineHash: Bun.hash.crc32(lastUpdate), hasChanged };

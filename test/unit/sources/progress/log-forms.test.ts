@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { COUNTER_FORMS, GAUGE, PROGRAM_FORMS, TRYING } from "../../../../agent/model/progress/forms.ts";
+import { COUNTER_FORMS, GAUGE, GAUGE_AFTER, PROGRAM_FORMS, TRYING } from "../../../../agent/model/progress/forms.ts";
 import { LogProgress } from "../../../../agent/model/progress/log-progress.ts";
 import { readingsIn } from "../../../bench/false-progress.ts";
 
@@ -62,9 +62,12 @@ test.each([
   "N/9 files copied",
   "progress=N/9 cpu=80%",
   "INFO epoch N/9 step 7/50",
+  "step N0/50 epoch N/9",
+  "[N/9] Building C object fN.o",
+  "processed N/9 timeout=30",
 ])("%j is progress once it has risen", (line) => {
   expect(read(rising(line))).toBe("2/9 3/9 4/9");
-  expect(read(`${line.replace("N/", "3/").replace("N of", "3 of")}\n`.repeat(5))).toBe("");
+  expect(read(`${line.replaceAll(/N(?=0?\/| of)/g, "3")}\n`.repeat(5))).toBe("");
 });
 
 test.each([
@@ -108,8 +111,27 @@ test.each([
   "(N/9) Installing musl",
   "[N/5] could not connect",
   "usage: N0% N0/100",
+  "[N/30] Database is down",
+  "[N/10] Checking if postgres is ready...",
+  "[N/60] health check failed\n[N/60] pausing for Ns",
+  "[N/8] worker N started",
+  "[N/15] nightly backup ok",
+  "Connection error, round N/5",
+  "job N/5 timeout",
+  "processing sales N/2009",
+  "heap loaded N0%",
+  "training: N0% accuracy",
+  "compressed, saved N0%",
+  "saving N0% of space",
+  "processing threads: N/8",
+  "dropped frame N/100",
+  "test N/10 split",
 ])("%j is no progress", (line) => {
   expect(read(rising(line))).toBe("");
+});
+
+test("a list whose items differ is progress, whatever its words", () => {
+  expect(read("[1/9] CXX obj/a.o\n[2/9] CXX obj/b.o\n[3/9] CXX obj/b2.o")).toBe("2/9 3/9");
 });
 
 const bar = (done, total, end = "") =>
@@ -164,5 +186,5 @@ test("no pattern repeats anything without a bound", () => {
   const patterns = [...PROGRAM_FORMS, ...COUNTER_FORMS].map(({ pattern }) => pattern);
   const isUnbounded = ({ source }) => /[*+]|,}/.test(source.replace(/\\./g, "").replace(/\[.*?\]/g, ""));
   expect(isUnbounded(/\d+/)).toBe(true);
-  expect([...patterns, GAUGE, TRYING].filter(isUnbounded)).toEqual([]);
+  expect([...patterns, GAUGE, GAUGE_AFTER, TRYING].filter(isUnbounded)).toEqual([]);
 });
