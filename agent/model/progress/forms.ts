@@ -36,8 +36,9 @@ const TQDM_COUNT = ` {0,8}(?<done>${SCALED})/(?<total>${SCALED})`;
 
 /** Where two match one line, the first is the outer. */
 export const PROGRAM_FORMS: readonly Form[] = [
-  form(TQDM, raw`\d{1,3}%(?:${BAR})?${TQDM_COUNT} \[\d{1,4}:\d\d`),
-  // With no times after it, the total may have been cut short.
+  // A `bar_format` may leave out the bar or the times.
+  form(TQDM, raw`\d{1,3}%(?:${BAR}|(?= {0,8}\S{3,50} \[\d{1,4}:\d\d))${TQDM_COUNT}(?= |, )`),
+  // With nothing after it, the total may have been cut short.
   form(TQDM, raw`\d{1,3}%${BAR}${TQDM_COUNT}$`, { rises: 1 }),
   // Its `to-chk` counts the files that are left. With `--progress` the percentage is one file's, and starts over.
   form("rsync files", raw` 100%${RSYNC_RATE} \(xfe?r#${N}, (?:to|ir)-che?c?k=(?<left>${N})/(?<total>${N})\)`, {

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { PODS } from "../../../agent/base/resources.ts";
+import { parseConfig } from "../../../agent/config/load.ts";
 import { engineOf } from "../../../agent/engines/catalog.ts";
 import { Watch } from "../../../agent/kube/watch.ts";
 import { Cgroups } from "../../../agent/node/sources/cgroups/cgroups.ts";
@@ -41,7 +42,7 @@ test.each([
       sinks,
       kubeletDir: "/absent",
       cgroups: new Cgroups("/absent", clock),
-      config: { progress: { intervalMs: 5000 } },
+      config: await parseConfig({}),
     },
     ...{ engineOf, remembered: () => ({ progress: "1/2" }), observe() {}, onDegraded() {} },
   });

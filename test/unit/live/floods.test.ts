@@ -55,7 +55,9 @@ test.each([3, 200])("after %d bad progress lines, each followed by a good one, t
   await node.clock.advanceAsync(600_000);
   expect(writesOf(node).at(-1).body.metadata.annotations).toEqual({ "stepwarden/finding": null });
   expect(writesOf(node).length).toBeLessThan(25);
-  expect((await readRecording(join(node.dir, "state"))).size).toBeLessThan(80);
+  // That the line has changed is a sign of life, which is recorded at most once in each `progress.interval`.
+  const intervals = (times * 4) / 5;
+  expect((await readRecording(join(node.dir, "state"))).size).toBeLessThan(80 + intervals);
 
   await write("oops", 600_000);
   expect(reasonsOf(node)).toEqual(["ProgressInvalid"]);

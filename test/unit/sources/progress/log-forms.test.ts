@@ -75,6 +75,8 @@ test.each([
   ["N0% done", percents(20, 30, 40)],
   ["Progress: N0.5%", percents(20, 30, 40)],
   ["N/9", "3/9 4/9"],
+  ["N0%|## | N.0k/10.0k loss=0.3", "1000/10000 2000/10000 3000/10000 4000/10000"],
+  ["N0% N/10 [00:01<00:09]", "1/10 2/10 3/10 4/10"],
 ])("%j is %s", (line, readings) => {
   expect(read(rising(line))).toBe(readings);
 });
