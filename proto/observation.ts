@@ -172,6 +172,8 @@ export interface Signs {
 export interface ContainerSigns {
   /** Since `aliveAt`. Absent if its log cannot be read. */
   output?: "quiet" | "repeats";
+  /** What it repeats tells of waiting or of trying again. */
+  isRetrying?: true;
   wait?: ProcessWait;
 }
 

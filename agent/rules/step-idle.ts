@@ -36,7 +36,7 @@ export const stepIdle: Rule<"pace" | "signs" | ProgressFacts> = {
     const signsOf = ({ id = "" }: ContainerSnapshot): ContainerSigns | undefined => signs?.containers[id];
     // Starting a client for each try can cost a waiting loop more CPU than an idle step uses.
     const isQuiet = (container: ContainerSnapshot): boolean =>
-      facts.pace?.value[container.id ?? ""]?.activity === "idle" || signsOf(container)?.output === "repeats";
+      facts.pace?.value[container.id ?? ""]?.activity === "idle" || !!signsOf(container)?.isRetrying;
     // A sidecar may be doing the work, as a Docker daemon does for a build.
     if (!expected.every(isQuiet) || paces.some(({ pace }) => pace.activity === "busy")) return undefined;
     const own = signsOf(first);

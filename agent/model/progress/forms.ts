@@ -110,7 +110,7 @@ export const COUNTER_FORMS: readonly Form[] = [
 
 /** A line that tells of tries or of waiting is no progress, whatever else it says. */
 export const TRYING =
-  /retr(?:y|ie)|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|\btimeout\b(?![=:])|connect(?:ing|ion (?:error|fail|lost|reset))|unavailable|not (?:ready|up|yet)\b/i;
+  /retr(?:y|ie[sd])|attempt|\btr(?:y|ies|ying)\b|back.?off|reconnect|\bwait|\bpoll|\bsleeping|could not|can(?:not|'t)|unable|refused|timed out|\btimeout\b(?![=:])|connect(?:ing|ion (?:error|fail|lost|reset))|unavailable|not (?:ready|up|yet)\b/i;
 
 /** Words next to a counter that make it a gauge or a score. */
 export const GAUGE =

@@ -2,7 +2,7 @@ import { closeSync, fstatSync, readSync, statSync } from "node:fs";
 import { orUndefined } from "../../../base/errors.ts";
 import { openLog } from "../logs/log-file.ts";
 import type { LogPosition } from "../logs/log-tail.ts";
-import { toGist } from "./gist.ts";
+import { tellsOfWait, toGist } from "./gist.ts";
 
 const WINDOW_BYTES = 64 * 1024;
 /** Read again each time, since a line is compared with those before it. */
@@ -21,6 +21,8 @@ export interface Output {
   lastAtMs?: number;
   /** Its latest lines only repeat earlier ones. */
   repeats: boolean;
+  /** One of those tells of waiting or of trying again. */
+  retries: boolean;
 }
 
 /** Returns nothing if the log cannot be read. A log that has not grown costs one `stat`, and any other one bounded read. */
@@ -48,6 +50,7 @@ export function readOutput(path: string, before: Output | undefined): Output | u
       newAtMs: found.newAtMs ?? before?.newAtMs,
       lastAtMs: found.lastAtMs ?? before?.lastAtMs,
       repeats: found.newAtMs === undefined ? found.repeats > 0 || !!before?.repeats : found.repeats >= LEAST_REPEATS,
+      retries: found.retries || (found.newAtMs === undefined && !!before?.retries),
     };
   } finally {
     closeSync(fd);
@@ -55,7 +58,7 @@ export function readOutput(path: string, before: Output | undefined): Output | u
 }
 
 /** Goes back through the last `count` records to the latest new line. One with nothing before it to compare is new. */
-function judgeRecords(records: string[], count: number): Pick<Output, "newAtMs" | "lastAtMs"> & { repeats: number } {
+function judgeRecords(records: string[], count: number): Omit<Output, "position" | "repeats"> & { repeats: number } {
   const lines: (Line | undefined)[] = [];
   const lineAt = (index: number): Line => {
     lines[index] ??= parseLine(records[index] ?? "");
@@ -63,15 +66,17 @@ function judgeRecords(records: string[], count: number): Pick<Output, "newAtMs" 
   };
   let lastAtMs: number | undefined;
   let repeats = 0;
+  let retries = false;
   for (let index = records.length - 1; index >= Math.max(0, records.length - count); index--) {
     const { atMs, gist } = lineAt(index);
     if (Number.isNaN(atMs)) continue;
     lastAtMs ??= atMs;
     const earlier = Array.from({ length: Math.min(index, LONGEST_ROUND) }, (_, back) => index - 1 - back);
-    if (!earlier.some((other) => lineAt(other).gist === gist)) return { newAtMs: atMs, lastAtMs, repeats };
+    if (!earlier.some((other) => lineAt(other).gist === gist)) return { newAtMs: atMs, lastAtMs, repeats, retries };
     repeats += 1;
+    retries ||= repeats <= LONGEST_ROUND && tellsOfWait(gist);
   }
-  return { lastAtMs, repeats };
+  return { lastAtMs, repeats, retries };
 }
 
 interface Line {

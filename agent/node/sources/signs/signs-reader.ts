@@ -49,6 +49,7 @@ export class SignsReader {
     };
 
     const repeating = new Set<string>();
+    const isRetrying = (id: string): boolean => repeating.has(id) && !!spell.outputs.get(id)?.retries;
     for (const container of config.readPodLogs ? quiet : []) {
       const before = spell.outputs.get(container.id);
       const output = readOutput(currentLogPath(podLogsDir, state.pod, container), before);
@@ -63,8 +64,8 @@ export class SignsReader {
       spell.lookedAt = now;
       spell.sight = this.look(state, spell.watch, quiet, timing);
       const traffic = spell.sight?.traffic;
-      // A loop that asks a server the same thing and logs the same answer is a wait.
-      if (traffic === "heavy" || (traffic === "light" && repeating.size === 0)) noteLife(now);
+      // A loop that asks a server the same thing and logs that it must ask again is a wait.
+      if (traffic === "heavy" || (traffic === "light" && !repeating.values().some(isRetrying))) noteLife(now);
       // Nothing is known of the traffic before the first look, so the wait begins there.
       if (!spell.sight && !timing.isReported) noteLife(now);
     }
@@ -72,7 +73,7 @@ export class SignsReader {
     const describe = (id: string): ContainerSigns => {
       const wait = spell.sight?.waits.get(id);
       const output = spell.outputs.get(id) && (repeating.has(id) ? "repeats" : "quiet");
-      return { ...(output && { output }), ...(wait && { wait }) };
+      return { ...(output && { output }), ...(isRetrying(id) && { isRetrying: true }), ...(wait && { wait }) };
     };
     return {
       ...(spell.aliveAt !== undefined && { aliveAt: spell.aliveAt }),

@@ -60,7 +60,9 @@ describe("a quiet step's log", () => {
   });
 
   test.each([
-    ["repeats itself", () => ["not up yet"], ["StepIdle"]],
+    ["repeats that it waits", () => ["psql: error: 2", "not up yet"], ["StepIdle"]],
+    ["repeats what it has done", () => ["2000+0 records in", "2000+0 records out"], []],
+    ["has waited before that", (n) => [n < 20 ? "not up yet" : "message retrieved"], []],
     ["has printed one warning three times", (n) => (n < 3 ? ["deprecated"] : []), []],
   ])("of a step that uses a little CPU and %s", async (_, lines, reasons) => {
     const node = await quietNode(MAIN, { activity: "" });
@@ -170,8 +172,17 @@ describe("a quiet step's processes", () => {
       true,
     ],
     [
-      "an exchange that it logs the same answer to",
-      ({ network, python, log, n }) => [network(7, { InSegs: 5 * n }), python({ switches: n }), log("503")],
+      "an exchange that it logs as done",
+      ({ network, python, log, n }) => [network(7, { InSegs: 5 * n }), python({ switches: n }), log("handled")],
+      false,
+    ],
+    [
+      "an exchange that it logs the same refusal to",
+      ({ network, python, log, n }) => [
+        network(7, { InSegs: 5 * n }),
+        python({ switches: n }),
+        log("503 Service Unavailable"),
+      ],
       true,
     ],
   ])("with %s, a step is idle: %#", async (_, each, isIdle) => {
