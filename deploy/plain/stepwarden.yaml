@@ -166,6 +166,8 @@ rules:
       - argoproj.io
     resources:
       - workflowtaskresults
+      - workflowtemplates
+      - clusterworkflowtemplates
     verbs:
       - list
   - apiGroups:
@@ -180,6 +182,7 @@ rules:
       - tekton.dev
     resources:
       - customruns
+      - pipelines
     verbs:
       - list
   - apiGroups:

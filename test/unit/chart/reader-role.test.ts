@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { KINDS } from "../../../agent/engines/catalog.ts";
+import { MANIFEST_KINDS } from "../../../agent/engines/manifests.ts";
 import { noHelm, ofKind, render } from "./render.ts";
 
 const readerOf = (objects) => ofKind(objects, "ClusterRole").find(({ metadata }) => metadata.name.endsWith("-reader"));
@@ -28,7 +29,10 @@ test.skipIf(noHelm)(
       "steplogs.history.stepwarden",
       "templaterecords.history.stepwarden",
     ].map((name) => `list ${name}`);
-    expect(granted.sort()).toEqual([...needed, "get pods/log.", "get namespaces.", ...lists].sort());
+    const callers = MANIFEST_KINDS.flatMap(({ callers }) => (callers ? right("list", callers) : []));
+    expect(granted.sort()).toEqual(
+      [...new Set([...needed, ...callers, "get pods/log.", "get namespaces.", ...lists])].sort(),
+    );
     expect(JSON.stringify(metadata)).not.toContain("aggregate-to");
     expect(objects.filter(({ roleRef }) => roleRef?.name === metadata.name)).toEqual([]);
   },
