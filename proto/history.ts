@@ -180,6 +180,8 @@ export interface StepTotals {
   template?: string;
   /** Its latest attempts, oldest first. */
   samples: StepSample[];
+  /** When its last few good runs ended, in seconds. A fan-out counts once, however many of its pods succeeded. */
+  goodRuns?: number[];
   /** The usage totals of each day of the last week, and of each week before. */
   containers: { name: string; periods: number[][] }[];
 }

@@ -53,10 +53,10 @@ export async function adviseFiles(
   if (options.write) replaceFiles(plan.changed, realPaths);
 
   const root = findRoot(plan.changed.flatMap(({ file }) => realPaths.get(file) ?? []));
-  const changed = plan.changed.map(({ file, text, changes }) => {
+  const changed = plan.changed.map(({ file, splices, changes }) => {
     const realPath = realPaths.get(file);
     const path = realPath ? relative(root, realPath).replaceAll(sep, "/") : "stdin";
-    return { file: file.name, changes, diff: toDiff(path, file.text, text) };
+    return { file: file.name, changes, diff: toDiff(path, file.text, splices) };
   });
   if (options.json) {
     const { omissions, steps, measuredSteps } = plan;

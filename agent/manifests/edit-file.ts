@@ -1,6 +1,6 @@
 import type { Path } from "../model/manifest.ts";
 import { ManifestFile } from "./manifest-file.ts";
-import { applySplices, listSplices, type Values } from "./splices.ts";
+import { applySplices, listSplices, type Splice, type Values } from "./splices.ts";
 
 export interface Edit {
   document: number;
@@ -8,8 +8,14 @@ export interface Edit {
   value: string;
 }
 
+export interface Edited {
+  text: string;
+  /** What turns the old text into it. */
+  splices: Splice[];
+}
+
 /** The file's text with these values set. Absent unless it then reads as before in every other respect. */
-export function editFile(file: ManifestFile, edits: Edit[]): string | undefined {
+export function editFile(file: ManifestFile, edits: Edit[]): Edited | undefined {
   const splices = [...Map.groupBy(edits, ({ document }) => document)].flatMap(([document, own]) => {
     const values: Values = {};
     for (const { path, value } of own) set(values, path, value);
@@ -23,7 +29,7 @@ export function editFile(file: ManifestFile, edits: Edit[]): string | undefined 
     const written = [document, ...path].reduce((inner: unknown, key) => Object(inner)[key], actual);
     if (written === Number(value)) set(actual, [document, ...path], value);
   }
-  return spell(actual) === spell(expected) ? text : undefined;
+  return spell(actual) === spell(expected) ? { text, splices } : undefined;
 }
 
 /** A new key need not come last. */

@@ -1,4 +1,4 @@
-import { type Document, isCollection, isMap, isNode, visit } from "yaml";
+import { type Document, isCollection, isMap, isNode, LineCounter, visit } from "yaml";
 import { messageOf } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
 import { findManifestKind, MANIFEST_KINDS } from "../engines/manifests.ts";
@@ -24,6 +24,7 @@ export class ManifestFile {
   /** Each document as plain data, with a copy in place of each alias. */
   readonly values: unknown[] = [];
   readonly manifests: Manifest[] = [];
+  private readonly lines = new LineCounter();
 
   constructor(
     readonly name: string,
@@ -51,7 +52,9 @@ export class ManifestFile {
   }
 
   private countLines(end: number): number {
-    return this.text.slice(0, end).split(/\r\n?|\n/).length;
+    if (this.lines.lineStarts.length === 0)
+      for (const { index } of this.text.matchAll(/(?<=^|\n|\r(?!\n))/g)) this.lines.addNewLine(index);
+    return this.lines.linePos(end).line;
   }
 
   private collect(object: Field, document: number): void {

@@ -1,10 +1,7 @@
 import { plural } from "../base/text.ts";
 import { type StepKey, stepKeyId } from "../model/step-key.ts";
 import { type AdviceOptions, advise, type StepAdvice } from "../sizing/advice.ts";
-import { type KeyedTotals, merge, type UsageTotals } from "../sizing/totals.ts";
-
-/** Nothing is lowered on fewer good runs than this. */
-const ENOUGH_RUNS = 5;
+import { ENOUGH_RUNS, type KeyedTotals, merge, type UsageTotals } from "../sizing/totals.ts";
 
 export interface Usage extends AdviceOptions {
   allTotals: KeyedTotals[];

@@ -4,10 +4,11 @@ import { type StepKey, stepKeyId } from "../model/step-key.ts";
 import { findSharedAnchor } from "./anchors.ts";
 import type { Change, RangeDefaults } from "./container-changes.ts";
 import { type Declarations, declareSteps, findNamespace, type Scope } from "./declared-steps.ts";
-import { editFile } from "./edit-file.ts";
+import { type Edited, editFile } from "./edit-file.ts";
 import type { Manifest, ManifestFile } from "./manifest-file.ts";
 import { type MeasuredStep, Measurements, nameStep, type Usage } from "./measurements.ts";
 import { type Outcome, sizeDefinition, type Use } from "./size-definition.ts";
+import { Strangers } from "./strangers.ts";
 
 export interface Evidence extends Scope {
   usage: Usage;
@@ -36,7 +37,7 @@ export interface ValueChange extends Omit<Change, "field"> {
 }
 
 export interface Plan {
-  changed: { file: ManifestFile; text: string; changes: ValueChange[] }[];
+  changed: ({ file: ManifestFile; changes: ValueChange[] } & Edited)[];
   omissions: Omission[];
   /** How many pods the files define, and how many of those were measured. */
   steps: number;
@@ -56,7 +57,7 @@ class Planner {
   private readonly measurements: Measurements;
   /** By `stepKeyId`, the steps that the files run. */
   private readonly claims: Map<string, Step[]>;
-  private readonly strangers: MeasuredStep[];
+  private readonly strangers: Strangers;
   private readonly omissions: Omission[] = [];
 
   constructor(
@@ -72,7 +73,8 @@ class Planner {
       ({ key }) => stepKeyId(key),
     );
     const known = new Set(steps.flatMap((step) => (step.definition && this.findMeasured(step)) || []));
-    this.strangers = [...this.measurements.steps.values()].filter((step) => !known.has(step));
+    const unknown = [...this.measurements.steps.values()].filter((step) => !known.has(step));
+    this.strangers = new Strangers(unknown, this.measurements);
   }
 
   plan(): Plan {
@@ -86,11 +88,11 @@ class Planner {
     const measured = definitions.filter((uses) => uses.some(({ measured }) => measured && this.isPicked(measured.key)));
     const changes = measured.flatMap((uses) => this.size(uses));
     const changed = [...Map.groupBy(changes, ({ manifest }) => manifest.file)].flatMap(([file, all]) => {
-      const text = editFile(
+      const edited = editFile(
         file,
         all.map(({ manifest, field, to }) => ({ document: manifest.document, path: field.path, value: to })),
       );
-      if (text !== undefined) return { file, text, changes: all.map(({ manifest, field, ...change }) => change) };
+      if (edited) return { file, ...edited, changes: all.map(({ manifest, field, ...change }) => change) };
       this.omissions.push({
         file: file.name,
         outcome: "left",

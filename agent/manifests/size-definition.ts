@@ -10,9 +10,9 @@ import {
   listChanges,
   listSizings,
   type RangeDefaults,
-  type Sizing,
 } from "./container-changes.ts";
 import { type MeasuredStep, type Measurements, nameStep } from "./measurements.ts";
+import type { Strangers } from "./strangers.ts";
 
 /** A step that runs the definition, and what was measured of it. */
 export interface Use {
@@ -24,8 +24,7 @@ export interface Surroundings {
   measurements: Measurements;
   /** By namespace. */
   ranges: ReadonlyMap<string, RangeDefaults[]>;
-  /** The measured steps that no known manifest runs. Any of them may have called a definition that can be shared. */
-  strangers: MeasuredStep[];
+  strangers: Strangers;
 }
 
 export interface Outcome {
@@ -57,18 +56,20 @@ export function sizeDefinition(uses: Use[], around: Surroundings, given: Pick<Ou
   if (advisedNames.length === 0) return { changes: [] };
 
   const unmeasured = uses.find(({ step, measured }) => !measured && !step.isOptional)?.step.key;
+  const stranger = around.strangers.findNeedier(first, free);
   const common =
     given.doubt ??
     (unmeasured && `${nameStep(unmeasured)} runs it too, and has not been measured`) ??
-    findStranger(first, free, around);
+    (stranger && `${nameStep(stranger)} may run it too, and is not known to fit`);
   const findDoubt = (container: string): string | undefined =>
     common ??
     steps
       .map((step) => (step.containers.has(container) ? measurements.findDoubt(step, container) : undefined))
       .find(Boolean);
-  const [advice, ...others] = namespaces.map((namespace) => adviseIn(namespace, (name) => !!findDoubt(name))) as [
-    Advice,
-  ];
+  const isAnyHeld = [...free.keys()].some(findDoubt);
+  const [advice, ...others] = namespaces.map((namespace) =>
+    namespace === first.key.namespace && !isAnyHeld ? free : adviseIn(namespace, (name) => !!findDoubt(name)),
+  ) as [Advice];
   const isLowered = (all: Advice, name: string): boolean =>
     listSizings(all.get(name)).some(({ advised, measured }) => isBelow(advised, measured));
   const doubt = containers.map(({ name }) => (isLowered(free, name) ? findDoubt(name) : undefined)).find(Boolean);
@@ -130,35 +131,4 @@ function findOtherTurns({ containers }: DeclaredStep, measured: MeasuredStep): s
   const added = turns.length > 0 && containers.find(({ name }) => !measured.containers.has(name));
   if (gone) return `it has no container ${gone}, which its latest run had`;
   return added ? `its latest run had no container ${added.name}` : undefined;
-}
-
-/** A deleted run leaves no trace of what it called, so a step that looks like this one may be this one. */
-function findStranger(
-  { key, callers, containers }: DeclaredStep,
-  advice: Advice,
-  { strangers, measurements }: Surroundings,
-): string | undefined {
-  const needsMore = (stranger: MeasuredStep): boolean => {
-    const own = measurements.advise(
-      [stranger],
-      stranger.key.namespace,
-      (name) => !!measurements.findDoubt(stranger, name),
-    );
-    const pairs = containers.flatMap(({ name }) =>
-      listSizings(advice.get(name)).flatMap((ours): [Sizing, Sizing][] => {
-        const theirs = listSizings(own.get(name)).find(({ resource }) => resource === ours.resource);
-        return theirs ? [[ours, theirs]] : [];
-      }),
-    );
-    return (
-      pairs.every(
-        ([ours, theirs]) => !isBelow(ours.measured, theirs.measured) && !isBelow(theirs.measured, ours.measured),
-      ) && pairs.some(([ours, theirs]) => isBelow(ours.advised, ours.measured) && isBelow(ours.advised, theirs.advised))
-    );
-  };
-  const isAlike = (stranger: MeasuredStep): boolean =>
-    (callers === "any-name" || stranger.key.step === key.step) &&
-    containers.every(({ name }) => stranger.containers.has(name));
-  const found = callers && strangers.find((stranger) => isAlike(stranger) && needsMore(stranger));
-  return found && `${nameStep(found.key)} may run it too, and is not known to fit`;
 }

@@ -29,6 +29,7 @@ interface Layout {
 }
 
 const QUOTES: Record<string, string> = { QUOTE_DOUBLE: '"', QUOTE_SINGLE: "'" };
+const LINE_STARTS = "\r\n\ufeff";
 const BLOCK: Layout = {
   unit: "  ",
   isFlow: false,
@@ -103,7 +104,7 @@ class Splicer {
   private fill({ key, value: old }: Pair, value: Values | string, layout: Layout): Splice[] {
     const isBlank = !isNode(old) || start(old) === end(old);
     const afterColon = this.text.indexOf(":", end(key)) + 1;
-    const [margin, newline] = [this.margin(start(key)), this.findNewline(start(key))];
+    const [margin, newline] = this.readLine(start(key), layout);
     if (layout.isFlow || typeof value === "string") {
       const text = writeFlow(value, layout, margin, newline);
       if (!isNode(old)) return [insert(end(key), `: ${text}`)];
@@ -130,7 +131,7 @@ class Splicer {
 
   private appendToFlow(map: YAMLMap, values: Values, layout: Layout): Splice[] {
     const last = map.items.at(-1);
-    const [margin, newline] = [this.margin(start(last?.key ?? map)), this.findNewline(start(map))];
+    const [margin, newline] = this.readLine(start(last?.key ?? map), layout);
     const pairs = writePairs(values, layout, margin, newline);
     if (!last) return [insert(start(map) + 1, pairs.join(comma(layout)))];
     const at = end(isNode(last.value) ? last.value : last.key);
@@ -145,7 +146,7 @@ class Splicer {
 
   private findLineStart(at: number): number {
     let start = at;
-    while (start > 0 && !"\r\n\ufeff".includes(this.text[start - 1] as string)) start--;
+    while (start > 0 && !LINE_STARTS.includes(this.text[start - 1] as string)) start--;
     return start;
   }
 
@@ -156,7 +157,14 @@ class Splicer {
   }
 
   private startsLine(at: number): boolean {
-    return this.text.slice(this.findLineStart(at), at).trim() === "";
+    let start = at;
+    while (start > 0 && " \t".includes(this.text[start - 1] as string)) start--;
+    return start === 0 || LINE_STARTS.includes(this.text[start - 1] as string);
+  }
+
+  /** The margin and line ending for new lines. What stays on one line needs none, and that line may be the whole file. */
+  private readLine(at: number, { isFlow, isSpread }: Layout): [margin: string, newline: string] {
+    return isFlow && !isSpread ? ["", ""] : [this.margin(at), this.findNewline(at)];
   }
 
   /** The blanks that reach to this column, which the dash of a list's item may stand in. */

@@ -17,10 +17,11 @@ import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
 import { findStepKey, readStepNames } from "../model/step-key.ts";
-import { emptyTotals, FIGURES, merge, toTotals, type UsageTotals } from "../sizing/totals.ts";
+import { ENOUGH_RUNS, emptyTotals, FIGURES, merge, toTotals, type UsageTotals } from "../sizing/totals.ts";
 import type { StepAnswer } from "./answer.ts";
 import { joinTallies } from "./report/tally.ts";
 import { TIME } from "./run-record.ts";
+import { nameAcrossRuns } from "./step-name.ts";
 
 const MOST_SAMPLES = 20;
 /** A template with more loses the steps that ran longest ago. */
@@ -42,7 +43,17 @@ export function toTemplateTotals(run: RunSummary, attempts: StepAnswer[], tally:
   const causes = failed && run.reason ? { [run.reason]: 1 } : {};
   const steps = attempts.filter(({ pod }) => pod).map((attempt) => toStepTotals(run, attempt));
   const days = [{ day, runs: 1, failed, seconds: run.seconds, causes, tally }];
-  return joinTotals([{ days, figures: FIGURES, steps }], Infinity);
+  const totals = joinTotals([{ days, figures: FIGURES, steps }], Infinity);
+  const good = new Set(steps.filter(({ samples }) => samples[0]?.[2]).map(keyStep));
+  const ended = Math.round((msOf(run.finishedAt) ?? 0) / SECOND);
+  return {
+    ...totals,
+    steps: totals.steps.map((step) => ({ ...step, goodRuns: good.has(keyStep(step)) ? [ended] : [] })),
+  };
+}
+
+function keyStep({ step, template }: StepTotals): string {
+  return JSON.stringify([step, template]);
 }
 
 function toStepTotals(run: RunSummary, { name, usage, started, since, verdict }: StepAnswer): StepTotals {
@@ -53,8 +64,7 @@ function toStepTotals(run: RunSummary, { name, usage, started, since, verdict }:
     Math.round((endedMs - beganMs) / SECOND),
     verdict === "succeeded" ? 1 : 0,
   ];
-  // The members of a fan-out differ only in what stands in brackets.
-  if (!usage) return { step: name.replace(/\(.*/s, ""), samples: [sample], containers: [] };
+  if (!usage) return { step: nameAcrossRuns(run, name), samples: [sample], containers: [] };
   const origin = run.templateSource && { template: run.template, source: run.templateSource, aliases: [] };
   const hasNamedSteps = !!KINDS.find((kind) => kind.name === run.kind)?.hasNamedSteps;
   const { template, step } = findStepKey("", readStepNames(usage), origin, hasNamedSteps);
@@ -99,6 +109,10 @@ export function joinTotals(all: TemplateTotals[], horizonMs: number): TemplateTo
       .flatMap(({ samples }) => samples)
       .sort(([a], [b]) => a - b)
       .slice(-MOST_SAMPLES),
+    goodRuns: same
+      .flatMap(({ goodRuns = [] }) => goodRuns)
+      .sort((a, b) => a - b)
+      .slice(-ENOUGH_RUNS),
     containers: [
       ...Map.groupBy(
         same.flatMap(({ containers }) => containers),
@@ -113,7 +127,7 @@ export function joinTotals(all: TemplateTotals[], horizonMs: number): TemplateTo
   return {
     days: days.filter(({ day }) => isKept(msOf(day) ?? 0)),
     figures: FIGURES,
-    steps: [...Map.groupBy(steps, ({ step, template }) => JSON.stringify([step, template])).values()]
+    steps: [...Map.groupBy(steps, keyStep).values()]
       .map(joinSteps)
       .filter((step) => isKept(endOf(step)))
       .sort((a, b) => endOf(b) - endOf(a)),

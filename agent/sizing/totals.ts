@@ -202,3 +202,6 @@ function exact(container: ContainerUsage, figure: keyof UsageFigures): number | 
 function trusted(container: ContainerUsage, figure: keyof UsageFigures): number | undefined {
   return container.samples >= ENOUGH_SAMPLES ? container[figure] : exact(container, figure);
 }
+
+/** Nothing in a manifest is lowered on fewer good runs than this. */
+export const ENOUGH_RUNS = 5;

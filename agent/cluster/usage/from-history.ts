@@ -1,5 +1,5 @@
 import { RUN_LABEL } from "../../../proto/history.ts";
-import { DAY, SECOND } from "../../base/clock.ts";
+import { SECOND } from "../../base/clock.ts";
 import { msOf } from "../../base/time.ts";
 import { KINDS } from "../../engines/catalog.ts";
 import { readerFor } from "../../engines/readers.ts";
@@ -18,7 +18,7 @@ export interface HistoryReading {
   allTotals: Map<string, KeyedTotals>;
   /** The steps that the name means, by `stepKeyId`. */
   picked: Set<string>;
-  /** By `stepKeyId`, how many runs of its template succeeded. */
+  /** By `stepKeyId`, in how many runs it succeeded, up to the number that is enough. */
   goodRuns: Map<string, number>;
   warnings: string[];
   /** Resolves to a test of whether one of these pods is in the totals already. */
@@ -39,13 +39,10 @@ export async function readFromHistory(
   const bare = name && parseReference(name).name;
   const runs = bare ? await history.find(withLabel(RUN_LABEL, bare)) : [];
   const names = new Set([name, bare, ...runs.map(({ summary }) => summary.template)]);
-  const reach = await history.eachTemplate((namespace, summary, { days, steps, figures }) => {
-    const good = days.reduce(
-      (sum, { day, runs, failed }) => sum + (Date.parse(day) + DAY > sinceMs ? runs - failed : 0),
-      0,
-    );
-    for (const { step, template = summary.template, containers } of steps) {
+  const reach = await history.eachTemplate((namespace, summary, { steps, figures }) => {
+    for (const { step, template = summary.template, containers, goodRuns: ends = [] } of steps) {
       const key = { namespace, template, step };
+      const good = ends.filter((seconds) => seconds * SECOND >= sinceMs).length;
       goodRuns.set(stepKeyId(key), (goodRuns.get(stepKeyId(key)) ?? 0) + good);
       if (containers.length > 0) recordedMs.set(stepKeyId(key), msOf(summary.recordedAt) ?? 0);
       if (name === undefined || [template, step, ...summary.aliases].some((each) => names.has(each)))

@@ -1,4 +1,7 @@
+import { expect } from "bun:test";
+import { applyPatch } from "diff";
 import { parse, stringify } from "yaml";
+import { toDiff } from "../../../agent/cli/view/diff.ts";
 import { ManifestFile } from "../../../agent/manifests/manifest-file.ts";
 import { planChanges } from "../../../agent/manifests/plan.ts";
 import { Field } from "../../../agent/model/manifest.ts";
@@ -27,6 +30,8 @@ export function plan(files, allTotals, { objects = [], usage = {}, ranges = [], 
     ranges: new Map([["ci", ranges]]),
   });
   const texts = parsed.map((file) => result.changed.find((each) => each.file === file)?.text ?? file.text);
+  for (const { file, text, splices } of result.changed)
+    expect(applyPatch(file.text, toDiff("x", file.text, splices), { autoConvertLineEndings: false })).toBe(text);
   const said = result.omissions.map(({ step, outcome, reason }) => `${step ?? "file"} ${outcome}: ${reason}`);
   const changes = result.changed.flatMap((file) => file.changes);
   return { ...result, texts, said, changes, read: (n = 0) => parse(texts[n]) };

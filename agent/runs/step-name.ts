@@ -1,0 +1,12 @@
+import type { RunSummary } from "../../proto/history.ts";
+import { KINDS } from "../engines/catalog.ts";
+
+/**
+ * The name that a step has in every run of its template. The members of a fan-out differ only in what stands in
+ * brackets. The only step of a Job is named after its run, and so are a Workflow's exit handler and hooks.
+ */
+export function nameAcrossRuns(run: Pick<RunSummary, "kind" | "name" | "template">, step: string): string {
+  if (!KINDS.some(({ name, hasNamedSteps }) => name === run.kind && hasNamedSteps)) return run.template;
+  const base = step.replace(/\(.*/s, "");
+  return `${base}.`.startsWith(`${run.name}.`) ? run.template + base.slice(run.name.length) : base;
+}
