@@ -6,6 +6,7 @@ import type { Change } from "./types.ts";
 
 const MOST_CHANGES = 50;
 const MOST_STEPS = 20;
+const LEAST_ROUTINE_SHARE = 0.8;
 /** The likeliest culprit first. */
 const ORDER: Change["kind"][] = ["digest", "image", "command", "parameter", "variable", "limit", "request", "nodeType"];
 
@@ -47,19 +48,29 @@ function identify({ kind, step, container, name }: Difference): string {
 }
 
 /**
- * What has differed between most of the good runs. One change is enough for a parameter or a variable, where dates
- * and ids travel. Anything else that has changed just once was probably edited, and may have been again.
+ * What has differed from each good run to the next. One change is enough for a parameter or a variable, where dates and
+ * ids travel, and one run in five may repeat the value of the run before. Anything else that has changed just once was
+ * probably edited, and may have been again.
  */
 function listRoutine(good: Settings[]): Set<string> {
   const pairs = good.slice(1).map((now, place) => [good[place] as Settings, now] as const);
-  const comparable = pairs.filter(([before, now]) => before.keyId === now.keyId).length;
+  const shared = pairs.flatMap(([before, now]) => {
+    const places = new Set(before.groups.map(placeOf));
+    const isComparable = ({ kind }: SettingGroup): boolean =>
+      before.keyId === now.keyId || !FINGERPRINTED.includes(kind);
+    return now.groups.filter((group) => isComparable(group) && places.has(placeOf(group)));
+  });
+  const chances = Map.groupBy(shared, placeOf);
   const counts = Map.groupBy(
     pairs.flatMap(([before, now]) => compare(before, now)),
     identify,
   );
-  const isRoutine = ({ kind }: Difference, times: number): boolean =>
-    times > (FINGERPRINTED.some((each) => each === kind) ? comparable : pairs.length) / 2 &&
-    (times > 1 || kind === "parameter" || kind === "variable");
+  const isRoutine = ({ kind, step, container }: Difference, times: number): boolean => {
+    const most = chances.get(placeOf({ kind: kind === "digest" ? "image" : kind, step, container }))?.length ?? 0;
+    return kind === "parameter" || kind === "variable"
+      ? times >= most * LEAST_ROUTINE_SHARE
+      : times >= Math.max(2, most);
+  };
   return new Set([...counts].flatMap(([id, same]) => (isRoutine(same[0] as Difference, same.length) ? id : [])));
 }
 

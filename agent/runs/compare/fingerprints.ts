@@ -47,7 +47,7 @@ export function fingerprint(subject: Subject, object: RunObject, definition: Def
     ["uid", object.metadata?.uid],
   ];
   const ofRun = listParameters(definition.parameters);
-  const byStep = Map.groupBy(definition.steps, ({ name }) => nameStep(subject, name));
+  const byStep = Map.groupBy(definition.steps, ({ name }) => nameStep(subject, name, object.metadata?.name));
   const ofSteps = [...byStep].flatMap(([step, members]) =>
     members.slice(0, MOST_MEMBERS).flatMap(({ name, objectName, parameters, containers }) => {
       const inherited: Named[] = [...identity, ["step", objectName], ...ofRun];

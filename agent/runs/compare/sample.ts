@@ -2,11 +2,11 @@ import type { FailureSample, NodeCount, RunSample, StepTimes } from "../../../pr
 import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
-import { KINDS } from "../../engines/catalog.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
 import { isCause } from "../../model/causes/cause.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import { attemptsSince } from "../run-record.ts";
+import { nameAcrossRuns } from "../step-name.ts";
 import type { Span } from "../timing/types.ts";
 import { sum } from "./statistics.ts";
 
@@ -29,11 +29,10 @@ export function toSubject(answer: Answer, template: string): Subject {
   return { answer, template, startedMs: msOf(timing?.started) ?? (msOf(since) ?? 0) - (timing?.seconds ?? 0) * SECOND };
 }
 
-/** The name that a step has in every run. Where a kind's steps have no names, they go by its template's. */
-export function nameStep({ answer, template }: Subject, name: string): string {
-  const { kind } = answer.latestRun ?? answer;
-  const hasNamedSteps = KINDS.some((each) => each.name === kind && each.hasNamedSteps);
-  return clean(hasNamedSteps ? name.replace(/\(.*/s, "") : template, 120);
+/** `run` is the one whose step it is, if that is not the subject. */
+export function nameStep({ answer, template }: Subject, name: string, run?: string): string {
+  const own = answer.latestRun ?? answer;
+  return clean(nameAcrossRuns({ kind: own.kind, name: run ?? own.name, template }, name), 120);
 }
 
 /** Its attempts at each step, oldest first. */

@@ -3,10 +3,10 @@ import type { PodUsage } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { measureUnion, msOf } from "../../base/time.ts";
-import { KINDS } from "../../engines/catalog.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
 import { toTotals, wasSaved } from "../../sizing/totals.ts";
 import type { Answer, FindingAnswer, StepAnswer } from "../answer.ts";
+import { nameAcrossRuns } from "../step-name.ts";
 import { addTallies, NO_TALLY, sum } from "./tally.ts";
 
 const LONGEST_STEP = 80;
@@ -50,12 +50,8 @@ function isStepsOwn(cause: Partial<Pick<FindingAnswer, "class">> | undefined): b
   return cause?.class === "step" || cause?.class === "resources";
 }
 
-/** A run of one step names it after itself, and the members of a fan-out differ only in what stands in brackets. */
-function nameStep({ kind, name: run, template }: RunSummary, name: string): string {
-  const isOneStep = KINDS.some((each) => each.name === kind && !each.hasNamedSteps);
-  const base = name.replace(/\(.*/s, "");
-  const isRuns = base === run || base.startsWith(`${run}.`);
-  return clean(isOneStep ? template : isRuns ? template + base.slice(run.length) : base, LONGEST_STEP);
+function nameStep(run: RunSummary, name: string): string {
+  return clean(nameAcrossRuns(run, name), LONGEST_STEP);
 }
 
 function findCured(run: RunSummary, attempts: StepAnswer[], notes: FindingAnswer[]): StepFailures[] {

@@ -133,3 +133,25 @@ test("before a run is recorded, its values are compared if the last good run sti
   const awaited = await awaitChanges(clusterOf(n.objects()), early, DEFAULTS, instantClock());
   expect(awaited.changes).toEqual(JSON.parse(JSON.stringify(whole.changes)));
 });
+
+test("a bad push is listed for an image that is pushed often, and so is a parameter that is often set", async () => {
+  const n = await begin();
+  await n.repeat(6, (night) => ({ digest: "aabbcd"[night], parameters: { rows: "112234"[night] } }));
+  await n.play({ exits: [3], digest: "e", parameters: { rows: "9" } });
+  expect((await n.ask()).changes).toMatchObject([{ kind: "digest" }, { name: "rows" }]);
+});
+
+test("an exit handler is the same step in every run, although it is named after each", async () => {
+  const n = await begin();
+  const run = { isExitHandler: true, stays: true };
+  await n.repeat(3, (night) => ({ ...run, exits: [night === 1 ? 3 : 0] }));
+  await n.play({ ...run, exits: [3], digest: "b", command: ["fit"], isFresh: true });
+  const expected = {
+    comparison: { failures: [{ step: "nightly.onExit", runs: 3, alike: 1 }] },
+    changes: [{ kind: "digest" }, { kind: "command" }],
+  };
+  expect(await n.ask()).toMatchObject(expected);
+  await n.c.pass(18);
+  n.c.remove("workflows", "night-4");
+  expect(await n.ask()).toMatchObject(expected);
+});

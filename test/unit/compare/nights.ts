@@ -73,13 +73,14 @@ function build(c, run) {
     })),
   ];
   const phaseOf = (exitCode) => (exitCode === undefined ? "Running" : exitCode ? "Failed" : "Succeeded");
+  const title = (step) => (run.isExitHandler && step === "train" ? `${name}.onExit` : step);
   const [graph, pods] = [{}, []];
   let elapsed = 0;
   for (const [n, { step, suffix, seconds, exitCode, node }] of attempts.entries()) {
     const [id, startedAt, phase] = [`${name}-${n}`, c.time(elapsed), phaseOf(exitCode)];
     elapsed += seconds;
     const finishedAt = exitCode === undefined ? undefined : c.time(elapsed);
-    const names = { name: `${name}.${step}${suffix}`, displayName: step + suffix, templateName: step };
+    const names = { name: `${name}.${step}${suffix}`, displayName: title(step) + suffix, templateName: step };
     graph[id] = { id, ...names, type: "Pod", phase, startedAt, finishedAt, progress: run.progress };
     const own = step === "train" ? run : {};
     const measured = { name: "main", role: "main", samples: 9, peakBytes: (own.peakMi ?? 100) * MI };
@@ -114,7 +115,7 @@ function build(c, run) {
   }
   const phase = phaseOf(attempts.at(-1).exitCode);
   const children = Object.keys(graph).slice(1);
-  const retry = { id: `${name}-r`, name: `${name}.train`, displayName: "train", type: "Retry", phase, children };
+  const retry = { id: `${name}-r`, name: `${name}.train`, displayName: title("train"), type: "Retry", phase, children };
   graph[`${name}-0`].children = [retry.id];
   const templates = [
     { name: "fetch", container: { image: "fetch:1" } },
