@@ -30,9 +30,14 @@ export function formatDuration(ms: number): string {
   return text || "0s";
 }
 
-/** For an age or an estimate: the two largest units, and at least a second. */
+/** For an age or an estimate: the largest unit and the one next to it, and at least a second. */
 export function formatRoughly(ms: number): string {
-  return /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
+  return /^(\d+d(\d+h)?|\d+h(\d+m)?|.*)/.exec(formatDuration(Math.max(1000, ms)))?.[0] ?? "";
+}
+
+/** The same for a measured time, which can be none. */
+export function formatSeconds(seconds: number): string {
+  return seconds > 0 ? formatRoughly(seconds * 1000) : "0s";
 }
 
 /** Reads a Kubernetes quantity, such as `500m`, `64Mi` or `129e6`. */

@@ -1,6 +1,5 @@
-import { SECOND } from "../base/clock.ts";
 import { plural } from "../base/text.ts";
-import { formatRoughly } from "../base/units.ts";
+import { formatSeconds } from "../base/units.ts";
 import { cpuStarved, STARVED_FIX } from "../rules/cpu-starved.ts";
 import { type FindingAnswer, type StepAnswer, toFindingAnswer } from "./answer.ts";
 
@@ -22,7 +21,7 @@ export function noteStarvation(steps: StepAnswer[]): FindingAnswer[] {
   if (!worst) return [];
   const summary =
     `step "${worst.name}" was slow because its node${worst.node ? `, ${worst.node},` : ""} was busy. ` +
-    `It waited ${formatRoughly(worst.seconds * SECOND)} for CPU, apart from any CPU limit of its own.` +
+    `It waited ${formatSeconds(worst.seconds)} for CPU, apart from any CPU limit of its own.` +
     (others.length > 0 ? ` ${plural(others.length, "other step")} waited too.` : "");
   const { reason } = cpuStarved;
   return [toFindingAnswer({ reason, class: cpuStarved.class, key: reason, summary, fix: STARVED_FIX })];

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { formatSeconds } from "../../base/units.ts";
 import { PHASE_WORDS, PHASES, type Phase, toKnownPhase } from "../../model/phase.ts";
-import { formatSeconds } from "../../runs/report/format.ts";
 import type { PhaseSeconds, Span } from "../../runs/timing/types.ts";
 import { percent } from "./document.tsx";
 

@@ -1,7 +1,8 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { formatSeconds } from "../../base/units.ts";
 import type { Answer } from "../../runs/answer.ts";
-import { formatMinute, formatSeconds } from "../../runs/report/format.ts";
+import { formatMinute } from "../../runs/report/format.ts";
 import { percent, Section } from "./document.tsx";
 import { VerdictMark } from "./facts.tsx";
 

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { formatSeconds } from "../../base/units.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
-import { formatSeconds } from "../../runs/report/format.ts";
 import { addOwnSeconds } from "../../runs/timing/chart.ts";
 import { attemptRows, type Row } from "../view/explain.ts";
 import { Facts, VerdictMark } from "./facts.tsx";

@@ -1,6 +1,5 @@
-import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
-import { formatRoughly } from "../../base/units.ts";
+import { formatSeconds } from "../../base/units.ts";
 import type { RunList, RunRow } from "../../runs/answer.ts";
 import { type Row, Table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
@@ -21,7 +20,7 @@ export function runsLines({ namespace, runs }: RunList, terminal: Terminal, nowM
     run: `${run.kind.toLowerCase()}/${run.name}${namespace === undefined ? ` -n ${run.namespace}` : ""}`,
     verdict: [[run.trouble && run.verdict === "succeeded" ? "yellow" : VERDICT_STYLES[run.verdict], run.verdict]],
     started: run.startedAt ? `${ageOf(run.startedAt, nowMs)} ago` : "-",
-    took: run.seconds === undefined ? "-" : formatRoughly(run.seconds * SECOND),
+    took: run.seconds === undefined ? "-" : formatSeconds(run.seconds),
     cause: run.reason && `${run.reason}: ${run.summary}`,
   });
   const rows = runs.map(toRow);

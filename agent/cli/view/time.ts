@@ -1,7 +1,7 @@
 import { plural } from "../../base/text.ts";
+import { formatSeconds } from "../../base/units.ts";
 import { PHASE_WORDS, PHASES, type Phase, toKnownPhase } from "../../model/phase.ts";
 import type { Answer } from "../../runs/answer.ts";
-import { formatSeconds } from "../../runs/report/format.ts";
 import { toChart } from "../../runs/timing/chart.ts";
 import { findHighest } from "../../runs/timing/spans.ts";
 import type { Chart, ChartRow, FanOut, PhaseSeconds, Saving } from "../../runs/timing/types.ts";
@@ -196,9 +196,9 @@ function legendLines(phases: PhaseSeconds, { rows }: Chart, terminal: Terminal):
   return entries.length > 0 ? terminal.hang([["dim", "  Also drawn: "]], entries.join(", "), "dim") : [];
 }
 
-export function savingRows({ seconds, summary, fix }: Saving): Row[] {
+export function savingRows({ summary, fix }: Saving): Row[] {
   return [
-    ["Save", "yellow", `Up to ${formatSeconds(seconds)}: ${summary}`],
+    ["Save", "yellow", summary],
     ["Fix", "green", fix],
   ];
 }

@@ -1,7 +1,7 @@
 import { SECOND } from "../../base/clock.ts";
 import { plural, quoted } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
-import { formatDuration, formatRoughly, formatSize } from "../../base/units.ts";
+import { formatDuration, formatRoughly, formatSeconds, formatSize } from "../../base/units.ts";
 import { PHASE_WORDS, toKnownPhase } from "../../model/phase.ts";
 import type { Answer } from "../answer.ts";
 import type { Change, Growth, LastGood, Recurrence, Slowness } from "./types.ts";
@@ -32,19 +32,15 @@ export function describeComparison(answer: Answer, nowMs: number): Remark[] {
   ];
 }
 
-function inWords(seconds: number): string {
-  return seconds < 1 ? "0s" : formatRoughly(seconds * SECOND);
-}
-
 export function describeDuration({ timing, comparison = {} }: Answer, nowMs: number): Remark[] {
   const { usual, slow, endsAt } = comparison;
   if (!usual || timing?.usualSeconds === undefined) return [];
-  const [fastest, slowest] = [inWords(usual.fastest), inWords(usual.slowest)];
+  const [fastest, slowest] = [formatSeconds(usual.fastest), formatSeconds(usual.slowest)];
   const range = fastest === slowest ? "" : `${fastest} to ${slowest} in `;
-  const text = `It usually takes ${inWords(timing.usualSeconds)} (${range}the last ${usual.runs} good runs).`;
+  const text = `It usually takes ${formatSeconds(timing.usualSeconds)} (${range}the last ${usual.runs} good runs).`;
   const leftMs = endsAt ? (msOf(endsAt) ?? 0) - nowMs : 0;
   const end = leftMs < 5 * SECOND ? "It should end any moment." : `It should end in about ${formatRoughly(leftMs)}.`;
-  const excess = `${inWords(timing.seconds - timing.usualSeconds)} longer than usual.`;
+  const excess = `${formatSeconds(timing.seconds - timing.usualSeconds)} longer than usual.`;
   return [
     { label: "Usual", isWarning: false, text },
     ...(slow
@@ -57,10 +53,10 @@ export function describeDuration({ timing, comparison = {} }: Answer, nowMs: num
 function blame({ step, phase }: Slowness): string {
   const spent =
     phase &&
-    `${inWords(phase.seconds)} of ${PHASE_WORDS[toKnownPhase(phase.name)].label} instead of ${inWords(phase.usualSeconds)}`;
+    `${formatSeconds(phase.seconds)} of ${PHASE_WORDS[toKnownPhase(phase.name)].label} instead of ${formatSeconds(phase.usualSeconds)}`;
   if (!step) return spent ? ` It had ${spent}.` : "";
   const attempts = step.attempts ? ` in ${step.attempts} attempts` : "";
-  const took = ` Step "${step.name}" took ${inWords(step.seconds)}${attempts} instead of ${inWords(step.usualSeconds)}`;
+  const took = ` Step "${step.name}" took ${formatSeconds(step.seconds)}${attempts} instead of ${formatSeconds(step.usualSeconds)}`;
   return spent ? `${took}, with ${spent}.` : `${took}.`;
 }
 
@@ -117,7 +113,7 @@ export function describeChange({ kind, steps, container, name, change, from, to 
 
 export function describeGrowth({ kind, step, container, from, to, bound, runs, runsLeft }: Growth): string {
   const isMemory = kind === "memory";
-  const show = isMemory ? formatSize : inWords;
+  const show = isMemory ? formatSize : formatSeconds;
   const owner = step === undefined ? "the run" : `${container ? `container "${container}" of ` : ""}step "${step}"`;
   const limit = isMemory ? `limit of ${formatSize(bound)}` : `deadline of ${formatDuration(bound * SECOND)}`;
   return (

@@ -1,13 +1,8 @@
-import { SECOND } from "../../base/clock.ts";
-import { formatRoughly } from "../../base/units.ts";
+import { formatSeconds } from "../../base/units.ts";
 
 /** Stands for a figure that was not recorded, and for one that does not apply. */
 export const UNKNOWN = "?";
 export const NONE = "-";
-
-export function formatSeconds(seconds: number): string {
-  return seconds === 0 ? "0s" : formatRoughly(seconds * SECOND);
-}
 
 /** Lost time adds up over runs, so it is given in hours, and never in days. */
 export function formatLost(seconds: number): string {

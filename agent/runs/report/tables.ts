@@ -1,4 +1,5 @@
-import { formatAmount, formatLost, formatSeconds, formatShare, NONE, UNKNOWN } from "./format.ts";
+import { formatSeconds } from "../../base/units.ts";
+import { formatAmount, formatLost, formatShare, NONE, UNKNOWN } from "./format.ts";
 import { describeTrend, drawTrend, findTrend } from "./trend.ts";
 import type { CauseCount, Figures, FlakyStep, Report, ReportRow, Unused } from "./types.ts";
 

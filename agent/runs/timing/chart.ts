@@ -98,15 +98,19 @@ function describeFanOut(members: Member[]): FanOut {
   const sample = ended.length > 0 ? ended : bySeconds;
   const at = (list: Member[], share: number): Member => list[Math.floor((list.length - 1) * share)] as Member;
   const [median, slowest] = [at(sample, 0.5), at(bySeconds, 1)];
+  // One that failed stopped early, so it says nothing of how long the work takes.
+  const peers = bySeconds.filter((member) => member === slowest || member.last.verdict !== "failed");
+  const succeeded = peers.filter(({ last }) => last.verdict === "succeeded");
+  const usual = at(succeeded.length > 0 ? succeeded : peers, 0.5);
   const isStraggler =
-    members.length >= STRAGGLER.leastSteps &&
-    slowest.seconds >= Math.max(median.seconds * STRAGGLER.timesMedian, median.seconds + STRAGGLER.secondsOverMedian) &&
-    slowest.seconds >= at(bySeconds.slice(0, -1), 0.75).seconds * STRAGGLER.timesUpperQuartile;
+    peers.length >= STRAGGLER.leastSteps &&
+    slowest.seconds >= Math.max(usual.seconds * STRAGGLER.timesMedian, usual.seconds + STRAGGLER.secondsOverMedian) &&
+    slowest.seconds >= at(peers.slice(0, -1), 0.75).seconds * STRAGGLER.timesUpperQuartile;
   return {
     ...{ steps: members.length, unfinished: members.length - ended.length },
     failed: ended.filter(({ last }) => last.verdict === "failed").length,
     ...{ fastest: at(sample, 0).seconds, median: median.seconds, slowest: at(sample, 1).seconds },
-    straggler: isStraggler ? describeStraggler(slowest, median) : undefined,
+    straggler: isStraggler ? describeStraggler(slowest, usual) : undefined,
   };
 }
 

@@ -1,6 +1,5 @@
-import { SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
-import { formatRoughly } from "../../base/units.ts";
+import { formatSeconds } from "../../base/units.ts";
 import type { Course } from "../../model/course.ts";
 import type { Phase } from "../../model/phase.ts";
 import { keyRow, nameRow } from "./chart.ts";
@@ -12,6 +11,9 @@ const MOST_TRIED = 5;
 const LEAST_SECONDS = 3;
 /** A setting is easier to change than a step's own code, so the work is named only if no setting saves this share. */
 const LEAST_SHARE = 0.1;
+
+/** A step waits for its turn, and its node pulls its image, even if its first attempt succeeds. */
+const PAID_ONCE: Phase[] = ["queue", "suspended", "pull"];
 
 type Known = Exclude<Phase, "unknown">;
 
@@ -96,20 +98,22 @@ export function findSaving(schedule: Schedule, path: Leg[], fixes: Course["fixes
   const { detail } = best.own[0].target;
   const phase = best.own[0].target.phase as Known;
   const steps = [...new Map(best.own.flatMap(({ step }) => (step ? [[keyRow(step), step]] : []))).values()];
-  const step = steps.length === 1 && steps[0] ? nameRow(steps[0]) : undefined;
-  const where = step ? ` in ${step}` : steps.length > 1 ? `, over ${plural(steps.length, "step")}` : "";
-  const took = formatRoughly(addSeconds(best.own) * SECOND);
+  const hasOwnTime = best.own.some(({ step }) => !step);
+  const only = steps.length === 1 && steps[0] ? nameRow(steps[0]) : undefined;
+  const place = only ? ` in ${only}` : `, over ${plural(steps.length, "step")}`;
+  const where = steps.length === 0 ? "" : hasOwnTime ? `${place} and at the run's end` : place;
+  const [saved, took] = [best.seconds, addSeconds(best.own)].map(formatSeconds);
+  const amount = saved === took ? `${saved}, which` : `${saved} of the ${took} that`;
   return {
-    ...{ phase, step, seconds: best.seconds },
-    summary: `${took} went to ${WORDS[phase].went(detail ? `"${detail}"` : "")}${where}.`,
+    ...{ phase, step: hasOwnTime ? undefined : only, seconds: best.seconds },
+    summary: `Up to ${amount} went to ${WORDS[phase].went(detail ? `"${detail}"` : "")}${where}.`,
     fix: fixes[phase] ?? WORDS[phase].fix,
   };
 }
 
 function aim({ phase, detail }: Span, step: Placed | undefined): Target {
   const row = step ? keyRow(step) : "";
-  // A step waits for its turn however often it is tried.
-  const isWasted = step?.isRetried && phase !== "queue" && phase !== "suspended";
+  const isWasted = step?.isRetried && !PAID_ONCE.includes(phase);
   if (phase === "backoff" || isWasted) return { key: `backoff ${row}`, phase: "backoff" };
   if (phase === "work") return { key: `work ${row}`, phase };
   if (phase === "scheduling" || phase === "controller") return { key: phase, phase };

@@ -29,11 +29,11 @@ export interface PathPart {
 /** The one change that would shorten the run most. */
 export interface Saving {
   phase: Phase;
-  /** Absent where the time is spread over several steps. */
+  /** Absent where the time is spread over several steps, or is partly the run's own. */
   step?: string;
   /** The most that it can save, given that other steps ran beside these. */
   seconds: number;
-  /** Two sentences: where that time went, and what to change. */
+  /** Two sentences: how much and where that time went, and what to change. */
   summary: string;
   fix: string;
 }

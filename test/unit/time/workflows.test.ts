@@ -62,10 +62,39 @@ test("a change saves no more than the steps beside it allow", async () => {
     phase: "pull",
     step: "a",
     seconds: 30,
-    summary: '30s went to pulling "app:1" in a.',
+    summary: 'Up to 30s, which went to pulling "app:1" in a.',
   });
-  expect(await saving(25)).toMatchObject({ phase: "pull", seconds: 15 });
+  expect(await saving(25)).toMatchObject({
+    seconds: 15,
+    summary: 'Up to 15s of the 30s that went to pulling "app:1" in a.',
+  });
   expect(await saving(39)).toMatchObject({ phase: "work", step: "last", seconds: 20 });
+});
+
+test("the run's own time after its last step is not put down to that step", async () => {
+  const { saving } = (await timed("etl", dag({ clean: { times: [10, 10, 10, 12] } }, 21))).timing;
+  expect(saving.summary).toBe("Up to 19s, which went to the controller's own delay in clean and at the run's end.");
+  expect(saving.step).toBeUndefined();
+});
+
+test("a step is no straggler because the others failed early", async () => {
+  const failed = { times: [0, 0, 0, 2, 1], node: { phase: "Failed" } };
+  const tasks = { "load(0:x)": failed, "load(1:x)": failed, "load(2:x)": { times: [0, 0, 0, 30] } };
+  const { fanOut } = toChart(await timed("etl", dag(tasks, 30))).rows[0];
+  expect([fanOut.failed, fanOut.straggler]).toEqual([2, undefined]);
+});
+
+test("an attempt that failed did not waste its pull, which the next one would have needed", async () => {
+  const retry = { type: "Retry", children: ["etl-1", "etl-2"] };
+  const first = { times: [0, 0, 30, 35, 1], after: ["a"], node: { phase: "Failed" } };
+  const tasks = {
+    a: { times: [0, 0, 0, 45], node: retry },
+    "a(0)": first,
+    "a(1)": { times: [35, 35, 35, 45], after: ["a"] },
+  };
+  const { pods, ...objects } = dag(tasks, 45);
+  const { timing } = await timed("etl", { ...objects, pods: pods.slice(1), events: [pulled("etl-work-1", 30, "30s")] });
+  expect(timing.saving).toMatchObject({ phase: "pull", seconds: 30 });
 });
 
 test("a fan-out has a straggler only if one step stands far apart", async () => {
@@ -99,7 +128,7 @@ test("a record's times hold no item and no parameter", async () => {
   await c.startRecorder();
   await c.pass(8);
   const [{ answer }] = c.records();
-  expect(answer.timing.saving.summary).toBe('39s went to pulling "app:[hidden]" in load.');
+  expect(answer.timing.saving.summary).toBe('Up to 38s of the 39s that went to pulling "app:[hidden]" in load.');
   expect(JSON.stringify(answer)).not.toContain(secret);
 });
 
