@@ -3,7 +3,7 @@ import { KINDS } from "../engines/catalog.ts";
 
 /**
  * The name that a step has in every run of its template. The members of a fan-out differ only in what stands in
- * brackets. The only step of a Job is named after its run, and so are a Workflow's exit handler and hooks.
+ * brackets. A run's only step may be named after the run, and so may its exit handler and hooks.
  */
 export function nameAcrossRuns(run: Pick<RunSummary, "kind" | "name" | "template">, step: string): string {
   if (!KINDS.some(({ name, hasNamedSteps }) => name === run.kind && hasNamedSteps)) return run.template;

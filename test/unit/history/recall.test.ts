@@ -231,7 +231,7 @@ test("runs lists what runs, what has just ended and what is recorded, each once"
     'job/load-b   failed      8h1m ago    10s  ContainerFailed: container "main" exited 3.',
     "job/load-a   succeeded   1d8h ago    10s",
     "",
-    "History has every run of the last 3d1m.",
+    "History has every run of the last 3d.",
   ]);
   expect(await names(objects, { template: "load" })).toEqual(["load-c", "load-b", "load-a"]);
   expect(await names(objects, { failedOnly: true })).toEqual(["load-b"]);
