@@ -59,7 +59,14 @@ async function playWorkflow(t: Scene, name: string, template: string, { seconds,
 
 async function playFleetingJob(t: Scene, name: string, template: string, plan: Json) {
   await playJob(t, name, template, plan, { ttlSecondsAfterFinished: 0 });
-  await eventually(async () => !(await t.api.list("Job")).some(({ metadata }) => metadata.name === name));
+  const isGone = async () => !(await t.api.list("Job")).some(({ metadata }) => metadata.name === name);
+  await eventually(isGone, { what: `${name} to end`, timeoutMs: FAULTS_MS + 120_000 });
+}
+
+/** Their watches back off for up to a minute, so with an outage every half minute no pod would run. */
+function restartControllers({ cluster }: Scene) {
+  const daemons = ["controller-manager", "scheduler"] as const;
+  return Promise.all(daemons.map((daemon) => cluster.stop(daemon).then(() => cluster.start(daemon))));
 }
 
 clusterTest(
@@ -86,8 +93,11 @@ clusterTest(
         ]);
         await Bun.sleep(forMs);
         await t.cluster.start("apiserver");
-        if (hits("recorder")) recorders.push(await startRecorder(t.cluster, t.namespace));
-        if (hits("agent")) await agent.start();
+        await Promise.all([
+          hits("recorder") && startRecorder(t.cluster, t.namespace).then((recorder) => recorders.push(recorder)),
+          hits("agent") && agent.start(),
+          hits("apiserver") && restartControllers(t),
+        ]);
       }
     }
 
