@@ -108,7 +108,8 @@ for (const reusesValues of [false, true]) {
     // The API server stores an Event that is sent again only once, and answers 409.
     expect(calls.filter(({ resource, code }) => resource === "events" && code === 409)).toEqual([]);
     expect(calls.filter(({ resource, code }) => resource === "pods/eviction" && code === 201)).toHaveLength(2);
-    expect(release.refusedCalls()).toEqual([]);
+    // The bundle's doctor looks for other releases' agents, where it may.
+    expect(release.refusedCalls().filter((call) => !call.includes("component%3Dagent"))).toEqual([]);
 
     const journal = await journalOf(t);
     expect(journal).toEqual(expect.arrayContaining(oldJournal));
