@@ -1,4 +1,6 @@
-import { join, resolve } from "node:path";
+import { mkdir } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { recordOf } from "../harness/recorder.ts";
 import { build } from "../../scripts/build.ts";
 import { buildImage } from "../../scripts/image.ts";
 import type { Json } from "../harness/api.ts";
@@ -8,12 +10,14 @@ import { Scene } from "../harness/scene.ts";
 import { eventually } from "../harness/wait.ts";
 import { follow } from "./follow.ts";
 import { COLUMNS } from "./recording.ts";
-import { loseFirstPod, type Run, troubled, working } from "./runs.ts";
+import { loseFirstPod, overnight, type Run, troubled, working } from "./runs.ts";
 import type { Screen } from "./screen.ts";
 
 const chart = resolve(import.meta.dir, "../../deploy/chart");
+const PAGE = "dist/demo.html";
 const config = {
   rules: { MemoryNearLimit: { action: "raise" }, SandboxLost: { after: "15s" } },
+  history: { logs: true },
   // The host may have only just booted.
   limits: { nodeWarmup: "0s" },
 };
@@ -38,6 +42,7 @@ export class LiveDemo {
     for (const name of ["index", "twin", "backup"]) await this.show(`stepwarden explain ${name} -n ci`);
     await this.show("stepwarden usage train -n ci");
     await this.show("stepwarden usage -n ci");
+    await this.nextMorning();
   }
 
   async saveBundle(path: string): Promise<void> {
@@ -75,7 +80,7 @@ export class LiveDemo {
   private async install(): Promise<void> {
     const { t, screen } = this;
     screen.heading("3. Install the agent");
-    screen.say("The values switch on memory raises, and cut the wait before a dead pod is ended from 1m to 15s.");
+    screen.say("The values switch on memory raises and kept logs, and cut the wait before a dead pod is ended from 1m to 15s.");
     const image = join(t.dir, "image.tar");
     await buildImage(this.binary, image);
     await t.cluster.loadImage(image);
@@ -104,13 +109,30 @@ export class LiveDemo {
     }
   }
 
+  private async nextMorning(): Promise<void> {
+    const { t, screen } = this;
+    screen.heading("6. Ask again the next morning, when the Jobs and their pods are gone");
+    screen.say("One more Job fails in the night, and deletes itself at once.");
+    await this.launch([overnight]);
+    for (const { name } of [...working, overnight]) await recordOf(t.api, name);
+    await t.node.run(["kubectl", "delete", "jobs,events", "--all", "--cascade=foreground", "-n", "ci"]);
+    await eventually(async () => (await t.api.list("Pod")).length === 0, { what: "the pods to go" });
+    await this.show("kubectl get jobs,pods -n ci", "No resources");
+    await this.show("stepwarden runs -n ci", "ContainerOOMKilled");
+    await this.show(`stepwarden explain ${overnight.name} -n ci`, "connection refused");
+    await mkdir(dirname(PAGE), { recursive: true });
+    await this.show(`stepwarden explain twin -n ci --html ${PAGE}`);
+    if (!(await Bun.file(PAGE).text()).includes("was OOM-killed")) throw new Error(`${PAGE} lacks the OOM kill`);
+    screen.say("Open that file in a browser.");
+  }
+
   private async launch(runs: Run[]): Promise<Record<string, Json>> {
     for (const { name, about } of runs) this.screen.item(name, about);
     return Object.fromEntries(await Promise.all(runs.map(async (run) => [run.name, await this.t.job(run)])));
   }
 
   /** Runs the command in a terminal of its own, so that it prints what a user would see. */
-  private async show(command: string): Promise<void> {
+  private async show(command: string, says: string = ""): Promise<void> {
     const chunks: Buffer[] = [];
     const closed = Promise.withResolvers<void>();
     const child = Bun.spawn(this.t.node.command(command.split(" ")), {
@@ -119,6 +141,7 @@ export class LiveDemo {
     const [code] = await Promise.all([child.exited, closed.promise]);
     this.screen.command(command, Buffer.concat(chunks).toString().replaceAll("\r\n", "\n"));
     if (code !== 0) throw new Error(`${command} exited ${code}`);
+    if (!Buffer.concat(chunks).includes(says)) throw new Error(`${command} does not say "${says}"`);
     await this.screen.pause();
   }
 }

@@ -58,6 +58,13 @@ export const working: Run[] = [
   },
 ];
 
+export const overnight: Run = {
+  name: "export",
+  about: "Cannot reach its database.",
+  script: "echo 'exporting orders'; sleep 2; echo 'ERROR: db.internal:5432: connection refused'; exit 1",
+  job: { ttlSecondsAfterFinished: 0 },
+};
+
 /** Kills the sandbox of the Job's first pod, and lets the pod that replaces it run. */
 export async function loseFirstPod(t: Scene, job: Json): Promise<Json> {
   const first = await t.podOf(job);

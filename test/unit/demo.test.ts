@@ -17,6 +17,7 @@ test("where the cluster cannot run, the demo says what it needs and replays its 
     expect(output).not.toContain("\x1b");
     const [recorded, replayed] = output.split("$ stepwarden replay");
     expect(recorded).toMatch(/\$ stepwarden stuck.*3 stuck.*\$ stepwarden explain.*\$ stepwarden usage/s);
+    expect(recorded).toMatch(/next morning.*No resources.*\$ stepwarden runs.*from history.*--html/s);
     expect(replayed).toMatch(/index-.*raise the memory of "main" from 128Mi/);
     expect(replayed).toMatch(/twin-.*ContainerOOMKilled: /);
     expect(replayed).toMatch(/backup-.*SandboxLost: /);
