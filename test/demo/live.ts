@@ -1,11 +1,11 @@
 import { mkdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { recordOf } from "../harness/recorder.ts";
 import { build } from "../../scripts/build.ts";
 import { buildImage } from "../../scripts/image.ts";
 import type { Json } from "../harness/api.ts";
 import type { Cluster } from "../harness/cluster.ts";
 import { emptyRegistry } from "../harness/explainer.ts";
+import { recordOf } from "../harness/recorder.ts";
 import { Scene } from "../harness/scene.ts";
 import { eventually } from "../harness/wait.ts";
 import { follow } from "./follow.ts";
@@ -80,7 +80,9 @@ export class LiveDemo {
   private async install(): Promise<void> {
     const { t, screen } = this;
     screen.heading("3. Install the agent");
-    screen.say("The values switch on memory raises and kept logs, and cut the wait before a dead pod is ended from 1m to 15s.");
+    screen.say(
+      "The values switch on memory raises and kept logs, and cut the wait before a dead pod is ended from 1m to 15s.",
+    );
     const image = join(t.dir, "image.tar");
     await buildImage(this.binary, image);
     await t.cluster.loadImage(image);

@@ -13,6 +13,7 @@ import { keptLogs } from "./kept-logs.ts";
 import { logProgress } from "./log-progress.ts";
 import { nightly } from "./nightly.ts";
 import { noHarm } from "./no-harm.ts";
+import { page } from "./page.ts";
 import { progressCases } from "./progress.ts";
 import { progressForms } from "./progress-forms.ts";
 import { raise } from "./raise.ts";
@@ -33,6 +34,7 @@ export const argo: Suite = {
     retry,
     history,
     nightly,
+    page,
     executorOom,
     keptLogs,
     ...shapes,
