@@ -21,7 +21,7 @@ export async function installHistoryCrds({ node }: Cluster): Promise<void> {
 /** Gives a user `view` in the namespace, with what the chart adds to that role, and an engine's manifests. */
 export async function grantView({ node }: Cluster, api: Api, user: string, ofEngine: object): Promise<void> {
   const objects = (await node.run(["helm", "template", "crds", CHART])).split(/^---$/m);
-  const input = objects.filter((object) => object.includes("-view-records")).join("---");
+  const input = objects.filter((object) => object.includes("aggregate-to-view")).join("---");
   await node.run(["kubectl", "apply", "-f", "-"], { input });
   const subjects = [{ kind: "User", name: user }];
   await api.create({ ...ref("Role", "view-runs"), rules: [{ ...ofEngine, verbs: ["get", "list", "watch"] }] });

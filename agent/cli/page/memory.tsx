@@ -92,7 +92,7 @@ function MemoryRow({ group, namesContainer }: { group: Measured[]; namesContaine
       <span class="caption">
         {describeMemory(container)}
         {oomKilled && <strong class="red">, and was OOM-killed</strong>}
-        {group.length > 1 && `. It needed most of ${group.length} pods${others && ` (${others})`}.`}
+        {group.length > 1 && `. This is the highest of ${group.length} pods${others && ` (${others})`}.`}
       </span>
     </div>
   );

@@ -13,9 +13,9 @@ const PICTURE = resolve(import.meta.dir, "../../../docs/page.png");
 const PASSWORD = "hunter2-secret";
 const ROWS = "{{workflow.parameters.rows}}";
 
-/** One process grows by a fifth of this many MiB each second, and then holds it all. */
+/** One process grows by a tenth of this many MiB each second, and then holds it all. */
 const growing = (mebibytes: string) =>
-  `(for n in 1 2 3 4 5; do dd if=/dev/zero bs=$((${mebibytes} / 5))M count=1; sleep 1; done; sleep 2) 2>/dev/null | dd of=/dev/null bs=1G count=1 iflag=fullblock 2>/dev/null`;
+  `(for n in $(seq 10); do dd if=/dev/zero bs=$((${mebibytes} / 10))M count=1; sleep 1; done; sleep 2) 2>/dev/null | dd of=/dev/null bs=1G count=1 iflag=fullblock 2>/dev/null`;
 const sized = (request: string, limit: string) => ({
   resources: { requests: { memory: request }, limits: { memory: limit } },
 });
@@ -32,8 +32,8 @@ const templates = [
       ],
     },
   },
-  { name: "extract", container: shell(growing("25"), sized("64Mi", "128Mi")) },
-  { name: "clean", container: shell(growing(`${ROWS} * 5`), sized("48Mi", "64Mi")) },
+  { name: "extract", container: shell(growing("30"), sized("64Mi", "128Mi")) },
+  { name: "clean", container: shell(growing(`${ROWS} * 6`), sized("64Mi", "96Mi")) },
   {
     name: "load",
     metadata: { annotations: { [CEILING_ANNOTATION]: "128Mi" } },

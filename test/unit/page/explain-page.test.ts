@@ -39,7 +39,7 @@ describe.skipIf(lacksBrowser())("the page of a run", () => {
     using page = await BrowserPage.open(html);
     expect(await page.texts(".memory .caption")).toEqual([
       "peaked at 90Mi (request 128Mi, limit 256Mi)",
-      "peaked at 340Mi (request 128Mi, limit 256Mi, raised to 512Mi). It needed most of 8 pods (1 raised).",
+      "peaked at 340Mi (request 128Mi, limit 256Mi, raised to 512Mi). This is the highest of 8 pods (1 raised).",
       "peaked at 256Mi or more (request 128Mi, limit 256Mi), and was OOM-killed",
     ]);
     const count = (selector) => page.view.evaluate(`document.querySelectorAll("${selector}").length`);
