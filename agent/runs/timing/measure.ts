@@ -1,5 +1,8 @@
 import { formatTime } from "../../base/time.ts";
+import { isCause } from "../../model/causes/cause.ts";
 import type { Course, Period } from "../../model/course.ts";
+import type { Finding } from "../../model/finding.ts";
+import type { Verdict } from "../../model/run.ts";
 import { drawChart } from "./chart.ts";
 import { findSaving } from "./saving.ts";
 import { type Attempt, inferCourse, type Leg, type Placed, Schedule, sortCourse } from "./schedule.ts";
@@ -65,4 +68,14 @@ function toPathParts(legs: Leg[]): PathPart[] {
       ...{ start: spans[0]?.start ?? 0, seconds: addSeconds(spans), phases: addByPhase(spans) },
     };
   });
+}
+
+/** A run that is stuck, or whose work ended in a failure, needs the fix of its cause and no advice on its speed. */
+export function dropIdleSaving<Timing extends TimeSpent>(
+  timing: Timing,
+  { verdict, cause }: { verdict: Verdict; cause?: Pick<Finding, "reason"> },
+): Timing {
+  const isFailedWork = verdict === "failed" && timing.saving?.phase === "work" && !isCause(cause, "TimedOut");
+  const hasNotBegun = timing.saving?.phase === "controller" && !timing.criticalPath?.some(({ step }) => step);
+  return verdict === "stuck" || isFailedWork || hasNotBegun ? { ...timing, saving: undefined } : timing;
 }

@@ -2,7 +2,7 @@ import { SECOND } from "../../base/clock.ts";
 import { msOf } from "../../base/time.ts";
 import { period } from "../../model/course.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
-import { measure } from "./measure.ts";
+import { dropIdleSaving, measure } from "./measure.ts";
 import type { Attempt } from "./schedule.ts";
 import { Axis, addSeconds } from "./spans.ts";
 import { toStepTime } from "./time-run.ts";
@@ -51,5 +51,10 @@ export function retime(answer: Answer, sources: Answer[], beganMs: number, ended
   });
   const { timing, steps } = measure(attempts, undefined, new Axis(beganMs, endedMs));
   const renew = (step: StepAnswer): StepAnswer => ({ ...step, ...toStepTime(steps.get(ids.get(step) ?? "")) });
-  return { ...answer, timing, steps: answer.steps.map(renew), history: answer.history.map(renew) };
+  return {
+    ...answer,
+    timing: dropIdleSaving(timing, answer),
+    steps: answer.steps.map(renew),
+    history: answer.history.map(renew),
+  };
 }

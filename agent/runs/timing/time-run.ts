@@ -7,7 +7,7 @@ import type { Answer, StepAnswer } from "../answer.ts";
 import type { AssessedStep } from "../assess-step.ts";
 import type { Judgement } from "../verdict.ts";
 import { listGonePeriods } from "./gone-pod.ts";
-import { measure } from "./measure.ts";
+import { dropIdleSaving, measure } from "./measure.ts";
 import { listPodPeriods } from "./pod-periods.ts";
 import type { Attempt, Placed } from "./schedule.ts";
 import { Axis, addSeconds } from "./spans.ts";
@@ -32,11 +32,8 @@ export interface TimedRun {
 }
 
 /** Where the time of a run went, up to `endedMs`. */
-export function timeRun(
-  { evidence, steps, history }: Judgement,
-  endedMs: number | undefined,
-  findUsage: FindUsage,
-): TimedRun {
+export function timeRun(judgement: Judgement, endedMs: number | undefined, findUsage: FindUsage): TimedRun {
+  const { evidence, steps, history } = judgement;
   const { run, id, createdMs } = evidence;
   // The engine's reader has vouched for no more of the status than a verdict needs.
   const course = orUndefined(() => run.readCourse?.());
@@ -57,7 +54,10 @@ export function timeRun(
   // An engine can tell a queue from a suspension, and has the name of its lock.
   const isInCourse = isCause(run.cause, "Suspended") ? course : isCause(run.cause, "WaitingForLock") && course?.beganMs;
   const { timing, steps: placed } = measure(all, course, new Axis(beganMs, endedMs), isInCourse ? [] : held);
-  return { timing, timeStep: (step) => toStepTime(placed.get(attempts.get(step)?.id ?? "")) };
+  return {
+    timing: dropIdleSaving(timing, judgement),
+    timeStep: (step) => toStepTime(placed.get(attempts.get(step)?.id ?? "")),
+  };
 }
 
 export function toStepTime(placed: Placed | undefined): StepTime {

@@ -129,7 +129,10 @@ test.each(["argo/delays", "tekton/timed"])(
 );
 
 test("a run that is broken gets no advice on its speed", async () => {
-  for (const fixture of ["job/image-timeout", "job/spread", "tekton/secret-timeout"])
+  for (const fixture of [
+    ...["job/image-timeout", "job/spread", "tekton/secret-timeout", "tekton/remote", "tekton/by-hand"],
+    ...["argo/no-plugin", "argo/http-unreachable", "argo/stop-misspelt"],
+  ])
     expect((await load(fixture)).timing.saving).toBeUndefined();
   expect((await load("job/image-timeout")).timing.phases.pull).toBe(44);
   expect((await load("tekton/secret-timeout")).timing.phases.sandbox).toBeGreaterThan(30);
