@@ -44,6 +44,8 @@ export interface FailureSample {
   step?: string;
   /** Equal for failures of one step that are alike. */
   signature: string;
+  /** Present if nothing else sets it apart. */
+  exitCode?: number;
   isCured?: true;
   /** An empty name stands for a node that is unknown, or for all further ones. */
   nodes: NodeCount[];

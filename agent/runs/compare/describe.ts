@@ -60,13 +60,14 @@ function blame({ step, phase }: Slowness): string {
   return spent ? `${took}, with ${spent}.` : `${took}.`;
 }
 
-export function describeRecurrence({ step, isCured, runs, alike, cured, node }: Recurrence): Remark[] {
+export function describeRecurrence({ step, exitCode, isCured, runs, alike, cured, node }: Recurrence): Remark[] {
   const subject = step === undefined ? "It" : `Step "${step}"`;
   const period = runs === 1 ? "the run before" : `the last ${runs} runs`;
   const count = runs === 1 ? period : `${alike} of ${period}`;
   const never = `${subject} did not fail like this in ${period}.`;
   const again = `${subject} failed like this in ${count}${cured > 0 ? `, and a retry cured ${cured}` : ""}.`;
-  const text = `${alike === 0 ? never : again}${isCured ? " A retry cured it this time." : ""}`;
+  const basis = exitCode === 1 ? " They share exit code 1, which different errors give." : "";
+  const text = `${alike === 0 ? never : again + basis}${isCured ? " A retry cured it this time." : ""}`;
   const remarks: Remark[] = [
     { label: alike === 0 ? "New" : cured > 0 || isCured ? "Flaky" : "Again", isWarning: alike > 0 || !isCured, text },
   ];

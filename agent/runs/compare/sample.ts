@@ -3,7 +3,7 @@ import { SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
-import { isCause } from "../../model/causes/cause.ts";
+import { type CauseName, isCause } from "../../model/causes/cause.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import { attemptsSince } from "../run-record.ts";
 import { nameAcrossRuns } from "../step-name.ts";
@@ -13,8 +13,13 @@ import { sum } from "./statistics.ts";
 export const MOST_STEPS = 40;
 const MOST_FAILURES = 10;
 const MOST_NODES = 5;
-/** Above this, an exit code tells only of a signal, and not who sent it. */
-const LAST_OWN_EXIT = 128;
+// biome-ignore format: related names share a line.
+/** A bare exit, and what a log can make of one. */
+const EXIT_CAUSES: CauseName[] = [
+  "ContainerFailed", "StepFailed",
+  "SharedMemoryFull", "DiskFull", "HeapExhausted", "ReadOnlyFilesystem", "PermissionDenied", "NotExecutable",
+  "CommandNotRun", "ResultMissing", "ResultTooLarge",
+];
 
 /** A run, with what its answer does not say. */
 export interface Subject {
@@ -137,7 +142,8 @@ function sampleFailures({ cause, verdict }: Answer, groups: Map<string, StepAnsw
       if (!signature) return [];
       const [first = ["", 0], ...others] = countNodes(alike);
       const nodes: NodeCount[] = others.length > 0 ? [first, ["", alike.length - first[1]]] : [first];
-      const failure: FailureSample = { step, signature, isCured: alike.every(isCured) || undefined, nodes };
+      const exitCode = findOwnExit(alike[0] as StepAnswer);
+      const failure: FailureSample = { step, signature, exitCode, isCured: alike.every(isCured) || undefined, nodes };
       return { failure, isTheCause: !failure.isCured && alike.some((each) => each.cause?.key === cause?.key) };
     });
   });
@@ -149,9 +155,15 @@ function sampleFailures({ cause, verdict }: Answer, groups: Map<string, StepAnsw
   ].slice(0, MOST_FAILURES);
 }
 
-/** A log can sharpen the cause of an exit, and the recorder reads no logs. So the exit code counts, where there is one. */
-function signFailure({ verdict, excuse, cause, findings, container, exitCode = 0 }: StepAnswer): string | undefined {
+/** The recorder reads no logs, so the exit code stands for any cause that a log may have given. */
+function findOwnExit({ cause, exitCode }: StepAnswer): number | undefined {
+  return EXIT_CAUSES.some((name) => isCause(cause, name)) ? exitCode || undefined : undefined;
+}
+
+function signFailure(attempt: StepAnswer): string | undefined {
+  const { verdict, excuse, cause, findings, container } = attempt;
   if (verdict !== "failed") return findings.find((finding) => isCause(finding, "Restarted"))?.reason;
   if (excuse === "collateral" || !cause || cause.class === "cancelled") return undefined;
-  return exitCode > 0 && exitCode <= LAST_OWN_EXIT ? `${container} ${exitCode}` : cause.reason;
+  const exitCode = findOwnExit(attempt);
+  return exitCode ? `${container} ${exitCode}` : cause.reason;
 }

@@ -65,6 +65,8 @@ export interface Change {
 export interface Recurrence {
   /** Absent where the cause is the whole run's. */
   step?: string;
+  /** Present if the failures were matched by this alone. */
+  exitCode?: number;
   /** A retry has cured it in this run. */
   isCured: boolean;
   /** How many earlier runs were looked at, and in how many of those it happened. 0 means that it is new. */

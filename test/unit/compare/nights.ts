@@ -94,7 +94,7 @@ function build(c, run) {
     };
     const scheduledAt = c.time(elapsed - seconds + (own.unscheduled ?? 0));
     const state = finishedAt
-      ? { terminated: { exitCode, reason: "Error", startedAt: scheduledAt, finishedAt } }
+      ? { terminated: { exitCode, reason: (exitCode && own.reason) || "Error", startedAt: scheduledAt, finishedAt } }
       : { running: { startedAt } };
     const spec = step === "train" ? { image, resources: { limits: { memory: limit } } } : { image: "fetch:1" };
     const imageID = `app@${digestOf(step === "train" ? digest : "f")}`;

@@ -72,6 +72,19 @@ test("failures are counted among all runs, whichever records have been pruned", 
   expect((await n.ask()).comparison.failures).toBeUndefined();
 });
 
+test("failures are alike only with the same cause and exit code, and exit code 1 is said to prove little", async () => {
+  const n = await begin();
+  const fail = async (run) => (await n.say(await n.play(run)))[0];
+  await n.play({ exits: [1] });
+  expect(await fail({ exits: [139] })).toStartWith("New");
+  expect(await fail({ exits: [134] })).toStartWith("New");
+  expect(await fail({ exits: [1], reason: "OOMKilled" })).toStartWith("New");
+  expect(await fail({ exits: [137], reason: "OOMKilled" })).toStartWith("Again");
+  expect(await fail({ exits: [1] })).toBe(
+    'Again: Step "train" failed like this in 1 of the last 5 runs. They share exit code 1, which different errors give.',
+  );
+});
+
 test("runs that end together are each compared with those before", async () => {
   const n = await begin();
   await n.repeat(3, (night) => ({ seconds: 20 + night, exits: [3], hasEnded: true }));
