@@ -29,7 +29,7 @@ export function peakPerSecond(times: number[]): number {
 const round = (value: number) => (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 
 export function describeFigure({ measure, value, unit, target, peer }: Figure): string {
-  const verdict = target === undefined ? "" : `  target ${target}: ${value <= target ? "met" : "MISSED"}`;
+  const verdict = target === undefined ? "" : `  target ${round(target)}: ${value <= target ? "met" : "MISSED"}`;
   const beside = peer ? `  ${peer.name} ${round(peer.value)}, ratio ${round(value / peer.value)}` : "";
   return `  ${measure.padEnd(62)} ${String(round(value)).padStart(7)} ${unit.padEnd(10)}${verdict}${beside}`.trimEnd();
 }
