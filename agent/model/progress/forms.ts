@@ -116,6 +116,6 @@ export const TRYING =
 export const GAUGE =
   /\b(?:open|used|usage|using|free|limit|quota|capacity|max|best|ready|available|active|running|pending|queued?|pool|threads|workers|connections|slots|buffer|heap|dropped|skipped|cpu|memory|disk|acc|accuracy|score|ratio|rate|hits?|errors?|fail\w{0,4}|correct|on|at|since|until|from|for|date|day|port|version)\b/i;
 
-/** Words after a counter that do the same. */
+/** Words after a counter that do the same, unless they name the next value, as in `loss=0.25`. */
 export const GAUGE_AFTER =
-  /^ (?:failed|errors?|used|open|ready|running|active|correct|acc|accuracy|loss|split|faster|slower|smaller|larger|of (?:the )?(?:space|time|memory))\b/i;
+  /^ (?:failed|errors?|used|open|ready|running|active|correct|(?:acc|accuracy|loss)(?!:? {1,4}-?\.?\d)|split|faster|slower|smaller|larger|of (?:the )?(?:space|time|memory))\b(?!=)/i;

@@ -65,6 +65,10 @@ test.each([
   "step N0/50 epoch N/9",
   "[N/9] Building C object fN.o",
   "processed N/9 timeout=30",
+  "INFO step N/9 loss=0.25 lr=0.001",
+  "step N/9 loss 0.25",
+  "step N/9 acc: .9",
+  "processed N/9 errors=0",
 ])("%j is progress once it has risen", (line) => {
   expect(read(rising(line))).toBe("2/9 3/9 4/9");
   expect(read(`${line.replaceAll(/N(?=0?\/| of)/g, "3")}\n`.repeat(5))).toBe("");
