@@ -24,6 +24,12 @@ export const systemClock: Clock = {
   },
 };
 
+/** The next multiple of `gridMs`. Timers on one grid share their wake-ups, which cost more than most of their work. */
+export function nextOnGrid(now: number, gridMs: number): number {
+  // A timer can fire a little early, and its own moment must not count as the next.
+  return (Math.floor(now / gridMs + 0.1) + 1) * gridMs;
+}
+
 /** Resolves after the delay, or as soon as the signal aborts. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

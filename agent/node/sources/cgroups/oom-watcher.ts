@@ -1,6 +1,6 @@
 import type { Facts } from "../../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../../proto/snapshot.ts";
-import { Alarm, type Clock } from "../../../base/clock.ts";
+import { Alarm, type Clock, nextOnGrid } from "../../../base/clock.ts";
 import { KernelLog } from "../kernel/kernel-log.ts";
 import { type LoggedKill, OomLines } from "../kernel/oom-lines.ts";
 import type { Cgroups } from "./cgroups.ts";
@@ -170,7 +170,7 @@ export class OomWatcher {
 
   private schedule(): void {
     if (this.running.size === 0) this.alarm.set(Infinity);
-    else this.alarm.by(this.options.clock.now() + this.pollIntervalMs());
+    else this.alarm.by(nextOnGrid(this.options.clock.now(), this.pollIntervalMs()));
   }
 
   private pollIntervalMs(): number {

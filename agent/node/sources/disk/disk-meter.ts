@@ -21,6 +21,8 @@ export class DiskMeter {
   /** The latest reading's total. */
   bytes = 0;
   nearLimit: DiskNearLimit | undefined;
+  /** The least change that matters to the peak or to a limit. */
+  stepBytes: number;
   private highest: DiskPeak | undefined;
   private hasSeenLogs = false;
   /** The most that it may have taken while nobody looked. */
@@ -36,6 +38,7 @@ export class DiskMeter {
   ) {
     this.highest = earlier?.peak;
     this.nearLimit = earlier?.nearLimit;
+    this.stepBytes = this.findStepBytes();
   }
 
   get peak(): DiskPeak | undefined {
@@ -44,12 +47,6 @@ export class DiskMeter {
     const logBytes = shares.logBytes ?? (this.hasSeenLogs ? 0 : undefined);
     const isLowerBound = logBytes === undefined || this.unseenBytes > TOLERANCE * bytes + LEAST_STEP_BYTES;
     return { bytes, shares: { ...shares, logBytes }, ...(isLowerBound && { isLowerBound }) };
-  }
-
-  /** The least change that matters to the peak or to a limit. */
-  get stepBytes(): number {
-    const limits = (this.limits ?? []).map(({ bytes }) => bytes / 20);
-    return Math.min(Math.max(LEAST_STEP_BYTES, (this.highest?.bytes ?? 0) / 50), ...limits);
   }
 
   add(reading: DiskReading): void {
@@ -61,6 +58,7 @@ export class DiskMeter {
     this.grownBytes = Math.max(0, bytes - this.bytes);
     this.bytes = bytes;
     if (bytes > (this.highest?.bytes ?? -1)) this.highest = { bytes, shares: this.divide(reading) };
+    this.stepBytes = this.findStepBytes();
     this.nearLimit = this.findNearLimit(reading);
   }
 
@@ -71,6 +69,11 @@ export class DiskMeter {
   /** It may have taken this much without being seen to. */
   doubt(bytes: number): void {
     this.unseenBytes = Math.max(this.unseenBytes, bytes);
+  }
+
+  private findStepBytes(): number {
+    const limits = (this.limits ?? []).map(({ bytes }) => bytes / 20);
+    return Math.min(Math.max(LEAST_STEP_BYTES, (this.highest?.bytes ?? 0) / 50), ...limits);
   }
 
   private divide({ volumes, logBytes }: DiskReading): DiskShares {

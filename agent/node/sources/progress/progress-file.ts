@@ -77,6 +77,11 @@ export class ProgressFile {
     this.notify(sample);
   }
 
+  /** Whether inotify would have told of any change since it was last read. */
+  get isUnchanged(): boolean {
+    return !this.isUnread && this.watcher.isArmed;
+  }
+
   poll(): void {
     if (this.isUnread) this.readUnasked();
     else this.inspect();

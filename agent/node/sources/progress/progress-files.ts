@@ -55,6 +55,10 @@ export class ProgressFiles {
     else this.options.onSample(uid, { fault: null });
   }
 
+  isUnchanged(uid: string): boolean {
+    return this.files.get(uid)?.isUnchanged ?? false;
+  }
+
   drop(uid: string): void {
     this.files.get(uid)?.close();
     this.files.delete(uid);

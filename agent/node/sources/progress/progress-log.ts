@@ -46,7 +46,8 @@ export class ProgressLog {
   }
 
   get hasNewLines(): boolean {
-    return this.logs.values().some(({ path, position }) => hasNewLines(path, position));
+    for (const { path, position } of this.logs.values()) if (hasNewLines(path, position)) return true;
+    return false;
   }
 
   /** Returns whether a container has ended since. Its log must be read now, before the kubelet removes it. */

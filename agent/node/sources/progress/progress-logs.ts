@@ -76,10 +76,11 @@ export class ProgressLogs {
     const { intervalMs, writesPerSecond } = this.context.config.progress;
     let turns = (intervalMs / SECOND) * writesPerSecond;
     let problem: string | undefined;
-    for (const [uid, followed] of [...this.followed]) {
+    const atWork = [...this.followed.values()].filter(({ log }) => log.isAtWork);
+    if (atWork.length > 0) this.schedule();
+    for (const followed of atWork) {
       const { log } = followed;
-      if (!log.isAtWork) continue;
-      this.schedule();
+      const { uid } = followed.pod;
       problem ??= log.problem;
       if (followed.isUnread || turns <= 0) continue;
       if (log.hasNewLines) {

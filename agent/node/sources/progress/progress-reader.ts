@@ -130,6 +130,12 @@ export class ProgressReader implements Reader {
     this.logs?.read(uid);
   }
 
+  /** Reading a file renews its watches, which is too dear for each line of a log. */
+  private readChanges(uid: string): void {
+    if (!this.files.isUnchanged(uid)) this.files.read(uid);
+    this.logs?.read(uid);
+  }
+
   private followLog(followed: FollowedPod): void {
     const { pod } = followed.state;
     if (!this.readsLog(followed)) this.logs?.drop(pod.uid);
@@ -150,7 +156,7 @@ export class ProgressReader implements Reader {
   private follow(state: PodState): FollowedPod {
     const { uid } = state.pod;
     const { sinks, remembered } = this.context;
-    const file = { read: () => this.read(uid), intervalMs: () => this.intervalMs };
+    const file = { read: () => this.readChanges(uid), intervalMs: () => this.intervalMs };
     const sender = new ProgressSender(sinks, state, file, remembered(uid)?.progress);
     const faults = new DampedFact(sinks.clock, this.context.observe);
     const followed: FollowedPod = {

@@ -6,7 +6,7 @@ import { findKills } from "../../../sizing/need.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { containerRuns } from "../cgroups/container-runs.ts";
 import type { SourceContext } from "../source.ts";
-import { type PodMeter, UNSEEN } from "./pod-meter.ts";
+import { type PodMeter, type PodSample, UNSEEN } from "./pod-meter.ts";
 import type { PodSampler } from "./pod-sampler.ts";
 
 /** A growing peak is journalled at most this often. */
@@ -19,6 +19,8 @@ export class MeasuredPod {
   readonly meter: PodMeter;
   /** What `usageSoFar` last said: when, the sum of the peaks, and how often a run had begun or ended. */
   private notified = { at: -Infinity, peakBytes: 0, changes: 0 };
+  /** The sample that was last found to hold no news. */
+  private checked: PodSample | undefined;
   private pace: Facts["pace"] = {};
 
   constructor(
@@ -59,10 +61,13 @@ export class MeasuredPod {
   }
 
   notifyChanges(): void {
-    const { notified } = this;
+    const { notified, meter } = this;
+    if (this.checked === meter.last && meter.last) return;
     const { at, peakBytes, changes } = this.mark();
     const mayNotify = at - notified.at >= JOURNAL_GAP_MS || isTerminal(this.state.pod);
-    if (changes !== notified.changes || (peakBytes > notified.peakBytes * 1.05 && mayNotify)) this.notifyUsage();
+    const hasGrown = peakBytes > notified.peakBytes * 1.05;
+    if (changes !== notified.changes || (hasGrown && mayNotify)) this.notifyUsage();
+    else if (!hasGrown) this.checked = meter.last;
   }
 
   notifyUsage(): void {

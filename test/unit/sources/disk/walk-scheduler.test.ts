@@ -40,3 +40,19 @@ test("one burst on a full node is traced to its pod within seconds", async () =>
   clock.advance(4 * SECOND);
   expect(walked).toContain(109);
 });
+
+test("a disk that only creeps gets few walks, and a jump that no cgroup shows still gets each pod one", async () => {
+  const { clock, disk, walked } = await fullNode();
+  const creep = (seconds) => {
+    for (let second = 0; second < seconds; second++) {
+      disk.movedBytes += MI / 10;
+      clock.advance(SECOND);
+    }
+  };
+  creep(200);
+  expect(walked.length).toBeWithin(8, 13);
+  walked.length = 0;
+  disk.movedBytes += 10 * MI;
+  creep(112);
+  expect(new Set(walked).size).toBe(110);
+});
