@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { files, version } from "../../package.json";
 import { TAG } from "../../scripts/image.ts";
 import { clusterTest, loadAgentImage, run } from "../harness/index.ts";
-import { ROOT, read } from "../unit/docs/pages.ts";
+import { blocksOf, ROOT, read } from "../unit/docs/pages.ts";
 
-const page = read("docs/getting-started.md");
-const blocksOf = (language) => page.match(new RegExp(`(?<=^\`\`\`${language}\\n)[\\s\\S]*?(?=^\`\`\`$)`, "gm"));
+const PAGE = "docs/getting-started.md";
 const shell = (script) => ["bash", "-euc", script];
 
 /** Ages, the size of a raise and how early it comes vary from run to run. */
@@ -18,7 +17,7 @@ const masked = (text) =>
     .replace("growing towards", "close to");
 
 clusterTest("the commands of the getting-started page work as written, and print what it shows", async (t) => {
-  const [buildImage, installCommand, ...onCluster] = blocksOf("sh");
+  const [buildImage, installCommand, ...onCluster] = blocksOf(PAGE, "sh");
   const [checkout, prefix] = [join(t.dir, "checkout"), join(t.dir, "prefix")];
   for (const path of [...files, "package.json"]) await cp(join(ROOT, path), join(checkout, path), { recursive: true });
 
@@ -29,7 +28,7 @@ clusterTest("the commands of the getting-started page work as written, and print
   const npm = [`prefix=${prefix}`, "prefer_offline=true", "audit=false"].map((each) => `npm_config_${each}`);
   await Promise.all([
     loadAgentImage(t.cluster),
-    t.cluster.loadBusyboxAs(page.match(/(?<=image: )busybox:\S+/)[0]),
+    t.cluster.loadBusyboxAs(read(PAGE).match(/(?<=image: )busybox:\S+/)[0]),
     run(["env", ...npm, ...shell(installCommand)], { cwd: checkout }),
   ]);
 
@@ -38,6 +37,6 @@ clusterTest("the commands of the getting-started page work as written, and print
   const { code, stdout, stderr } = await t.node.tryRun(shell(script), options);
   expect(code, stdout + stderr).toBe(0);
   // The other lines hold random names and measurements, or rest on reports that may still be on their way.
-  const shown = blocksOf("text").flatMap((sample) => sample.match(/^(Job|Cause|Finding|Fix) .*/gm));
+  const shown = blocksOf(PAGE, "text").flatMap((sample) => sample.match(/^(Job|Cause|Finding|Fix) .*/gm));
   expect(masked(stdout).split("\n")).toEqual(expect.arrayContaining(shown.map(masked)));
 });

@@ -1,3 +1,4 @@
+// These sections run the host's `python3`, `sort` and `java`. `raise-grid` draws the manual's picture as `dist/raises.svg`.
 import { dirname, join } from "node:path";
 import { parseSize } from "../../../agent/base/units.ts";
 import { BINARY } from "../../../scripts/build.ts";

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { debianRoot } from "./debian-root.ts";
 
 /** The first Debian release with containerd 2. */
+/** It is not released yet, so a new cache can bring newer versions. */
 const suite = "forky";
 
 const packages = [

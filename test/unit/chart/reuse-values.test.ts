@@ -1,3 +1,4 @@
+// `--reuse-values` leaves out every value that is new since the installed chart, so its template must give the default.
 import { afterAll, expect, test } from "bun:test";
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -45,3 +45,7 @@ export function unionOf(path, name) {
   const [union] = read(path).match(new RegExp(`type ${name} =[^;]+`));
   return union.match(/(?<=")[\w-]+(?=")/g).sort();
 }
+
+/** The text of each code block in that language. */
+export const blocksOf = (path, language) =>
+  read(path).match(new RegExp(`(?<=^\`\`\`${language}\\n)[\\s\\S]*?(?=^\`\`\`$)`, "gm"));
