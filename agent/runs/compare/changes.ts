@@ -102,13 +102,19 @@ function compareImages(before: SettingGroup, { step, container, values }: Settin
   const place = { step, container, change: "changed" } as const;
   const digests = new Map(before.values);
   return values.flatMap(([image, to]): Difference[] => {
-    const from = digests.get(image);
-    if (from === undefined)
-      return digests.size === 1 && values.length === 1
-        ? [{ ...place, kind: "image", from: before.values[0]?.[0], to: image }]
-        : [];
+    const [old = image] = digests.size === 1 && values.length === 1 ? digests.keys() : [];
     // Where a parameter gives the tag, it is unknown whether the tag is the same.
-    const name = image.includes(HIDDEN) ? undefined : image;
+    const isHidden = [old, image].some((each) => each.includes(HIDDEN));
+    if (old !== image && !mayBeSame(old, image)) return [{ ...place, kind: "image", from: old, to: image }];
+    const [from, name] = [digests.get(old), isHidden ? undefined : image];
     return from && to && from !== to ? [{ ...place, kind: "digest", name, from, to }] : [];
   });
+}
+
+/** A parameter's value is hidden wherever it stands, so a new value can change how the same image is written. */
+function mayBeSame(a: string, b: string): boolean {
+  const [first, second] = [a, b].map((name) => name.split(HIDDEN)) as [string[], string[]];
+  if (first.length === 1 && second.length === 1) return false;
+  const agree = (x = "", y = "", test: "startsWith" | "endsWith"): boolean => x[test](y) || y[test](x);
+  return agree(first[0], second[0], "startsWith") && agree(first.at(-1), second.at(-1), "endsWith");
 }

@@ -155,3 +155,13 @@ test("an exit handler is the same step in every run, although it is named after 
   n.c.remove("workflows", "night-4");
   expect(await n.ask()).toMatchObject(expected);
 });
+
+test("an image has not changed because a parameter's value happens to be part of its name", async () => {
+  const n = await begin();
+  const run = (stage, image = "production-tools:1") => ({ image, parameters: { stage } });
+  await n.play(run("production"));
+  await n.play({ ...run("staging"), exits: [3] });
+  expect((await n.ask()).changes).toMatchObject([{ kind: "parameter" }]);
+  await n.play({ ...run("production", "production-tools:2"), exits: [3] });
+  expect((await n.ask()).changes).toMatchObject([{ kind: "image" }]);
+});
