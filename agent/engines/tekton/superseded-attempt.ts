@@ -1,9 +1,12 @@
 import { MINUTE, SECOND } from "../../base/clock.ts";
-import { isLive } from "../../model/pod.ts";
+import { isEnded, isLive, withRole } from "../../model/pod.ts";
+import { hasFailedStep } from "./attempt.ts";
 import type { Diagnosis, Rule } from "../../model/rule.ts";
 
 /** A pod is created before the status that names it is written, and a status can roll back to adopt it. */
 const UNRECORDED_PATIENCE_MS = 3 * MINUTE;
+/** The steps after a failed one skip themselves, and Tekton may see that before the agent does. */
+const SKIPPING_MS = 10 * SECOND;
 
 export const supersededAttempt: Rule<"taskRun"> = {
   reason: "SupersededAttempt",
@@ -15,6 +18,8 @@ export const supersededAttempt: Rule<"taskRun"> = {
   needs: { taskRun: "watched" },
   check({ pod, facts }): Diagnosis {
     if (!pod.tekton || !isLive(pod)) return undefined;
+    // Tekton retries once the steps have ended. The pod stays Running until the kubelet has stopped its sandbox.
+    if (pod.containers.every((each) => isEnded(each) || each.role === "native-sidecar")) return undefined;
     if (!facts.taskRun || facts.taskRun.value.attempt === "unknown") return "unknown";
     const { attempt, currentPod, neverAdopted, outlivesRun } = facts.taskRun.value;
     if (attempt === "current") return undefined;
@@ -31,7 +36,10 @@ export const supersededAttempt: Rule<"taskRun"> = {
     const what = outlivesRun
       ? "has failed"
       : `has ${neverAdopted ? "finished with" : "moved on to"} pod "${currentPod}"`;
+    const steps = withRole(pod, "main");
+    const mayBeSkipping = steps.some(hasFailedStep) && !steps.every(isEnded);
     return {
+      ...(mayBeSkipping && { since: facts.taskRun.since + SKIPPING_MS }),
       cause: pod.tekton.ready ? "leftover" : "duplicate",
       prognosis: "superseded",
       evidence: "taskRun",

@@ -103,6 +103,30 @@ describe("SupersededAttempt", () => {
     expect(rig.wait(HOUR).acts).toEqual([]);
   });
 
+  const failed = exited("step-try", "main", 1);
+  const skipped = exited("step-give", "main", 1);
+
+  test.each([
+    ["its sandbox", []],
+    ["a native sidecar", [running("proxy", "native-sidecar")]],
+  ])("an ordinary retry is no finding while the kubelet stops %s", (_, others) => {
+    const rig = new Rig().see(pod("a", tekton(), working(...others, failed, skipped)), { taskRun: SUPERSEDED });
+    expect([rig.wait(HOUR).conclusions, rig.acts]).toEqual([[], []]);
+  });
+
+  test("a sidecar that keeps such a pod running is reported at once, and ended", () => {
+    const rig = new Rig().see(pod("a", tekton(), working(failed, skipped, running("sidecar-db", "sidecar"))), { taskRun: SUPERSEDED });
+    expect(rig.reasons("a")).toEqual(["SupersededAttempt"]);
+    expect(rig.wait(HOUR).acts).toMatchObject([{ remedy: "fail", at: 30 * SECOND }]);
+  });
+
+  test("the steps after a failed one get 10 s to skip themselves", () => {
+    const skipping = pod("a", tekton(), working(failed, running("step-give", "main")));
+    const [rig, twin] = [0, 1].map(() => new Rig().see(skipping, { taskRun: SUPERSEDED }).wait(9 * SECOND));
+    expect(twin.see(pod("a", tekton(), working(failed, skipped))).wait(HOUR).conclusions).toEqual([]);
+    expect(rig.wait(HOUR).acts).toMatchObject([{ remedy: "fail", at: 40 * SECOND }]);
+  });
+
   test("one reading never ends a pod, even with no wait", () => {
     const rig = new Rig({ rules: { SupersededAttempt: { after: "0s" } } });
     expect(rig.see(pod("a", tekton(false)), { taskRun: SUPERSEDED }).verdict("a")).toBe("wait:evidence");
