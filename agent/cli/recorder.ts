@@ -6,7 +6,7 @@ import { Log, standardOutput } from "../base/log.ts";
 import { NAMESPACE_NAME, OBJECT_NAME } from "../base/names.ts";
 import { clean } from "../base/text.ts";
 import { loadRoutedConfig } from "../config/load.ts";
-import { findAccess } from "../kube/access.ts";
+import { bypassProxy, findAccess } from "../kube/access.ts";
 import { runRecorder } from "../recorder/run-recorder.ts";
 import { command } from "./command.ts";
 import { CONFIG } from "./flags.ts";
@@ -40,7 +40,7 @@ export default command({
     const log = new Log(systemClock, { level, output: standardOutput(isatty(1), !process.env.NO_COLOR) });
     await runRecorder(
       { config, routes, lease, listen: flags.listen },
-      { access, clock: systemClock, log, fetch },
+      { access: routes.length > 0 ? bypassProxy(access) : access, clock: systemClock, log, fetch },
       stop.signal,
     );
     return 0;

@@ -39,6 +39,11 @@ async function findOwnAccess(
   throw new UserError(`no credentials: ${cause}; point KUBECONFIG at a kubeconfig`);
 }
 
+/** For a pod whose proxy variables are there for other hosts than the API server. */
+export function bypassProxy(access: Access): Access {
+  return access.isInCluster ? { ...access, proxy: false } : access;
+}
+
 /** Reads the service account's files directly, since loading the Kubernetes client would cost every agent memory. */
 function inCluster(host: string, env: NodeJS.ProcessEnv): Access {
   const read = (name: string): string => {
@@ -54,8 +59,7 @@ function inCluster(host: string, env: NodeJS.ProcessEnv): Access {
   return {
     server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
     namespace: read("namespace"),
-    // A pod's proxy variables are for the way out of the cluster.
-    proxy: false,
+    isInCluster: true,
     credentials: async () => ({ headers: { authorization: `Bearer ${read("token")}` }, tls: { ca: read("ca.crt") } }),
   };
 }

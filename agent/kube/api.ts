@@ -31,6 +31,8 @@ export interface Access {
   server: string;
   /** The context's namespace, or the pod's own. */
   namespace?: string;
+  /** It is the pod's own service account. */
+  isInCluster?: boolean;
   /** The URL of an HTTP proxy, or false for none. Without it, `HTTPS_PROXY` and `NO_PROXY` apply. */
   proxy?: string | false;
   /** Whether the credentials come from a plugin, which may keep files of its own. */
