@@ -29,6 +29,7 @@ export function Memory({ answer: { steps, history } }: { answer: Answer }): JSX.
   const rank = (group: Measured[]): number => Math.max(...group.map(({ container }) => findTightness(container)));
   const shown = new Set(groups.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST_ROWS));
   const containersOfStep = Map.groupBy(groups, ([first]) => first?.step);
+  const widest = [...shown].flat().reduce((most, { container }) => Math.max(most, findHighest(container)), 0);
   return (
     <Section title="Memory">
       <ul class="legend">
@@ -42,7 +43,11 @@ export function Memory({ answer: { steps, history } }: { answer: Answer }): JSX.
       {groups
         .filter((group) => shown.has(group))
         .map((group) => (
-          <MemoryRow group={group} namesContainer={containersOfStep.get(group[0]?.step)?.length !== 1} />
+          <MemoryRow
+            group={group}
+            widest={widest}
+            namesContainer={containersOfStep.get(group[0]?.step)?.length !== 1}
+          />
         ))}
       {groups.length > MOST_ROWS && (
         <p class="dim">{plural(groups.length - MOST_ROWS, "container")} with more room to spare are left out.</p>
@@ -61,7 +66,18 @@ function findTightness({ oomKilled, raisedToBytes, peakBytes = 0, limits }: Cont
   return (oomKilled ? 4 : 0) + (raisedToBytes ? 2 : 0) + Math.min(1, peakBytes / (limits.memoryBytes ?? Infinity));
 }
 
-function MemoryRow({ group, namesContainer }: { group: Measured[]; namesContainer: boolean }): JSX.Element {
+function findHighest({ peakBytes = 0, requests, limits, raisedToBytes = 0 }: ContainerUsage): number {
+  return Math.max(peakBytes, requests.memoryBytes ?? 0, limits.memoryBytes ?? 0, raisedToBytes);
+}
+
+interface RowProps {
+  group: Measured[];
+  /** The highest figure of any row. */
+  widest: number;
+  namesContainer: boolean;
+}
+
+function MemoryRow({ group, widest, namesContainer }: RowProps): JSX.Element {
   const { step, container } = group.reduce((most, each) =>
     (findTightness(each.container) - findTightness(most.container) ||
       (each.container.peakBytes ?? 0) - (most.container.peakBytes ?? 0)) > 0
@@ -70,7 +86,8 @@ function MemoryRow({ group, namesContainer }: { group: Measured[]; namesContaine
   );
   const { peakBytes = 0, raisedToBytes, oomKilled, hitLimitBytes } = container;
   const [request, limit] = [container.requests.memoryBytes, container.limits.memoryBytes];
-  const whole = AXIS_MARGIN * Math.max(peakBytes, request ?? 0, limit ?? 0, raisedToBytes ?? 0);
+  // A container with no limit must not look nearly full, so it has no track, and is drawn on the scale of the others.
+  const whole = AXIS_MARGIN * (limit ? findHighest(container) : widest);
   const at = (bytes: number): string => percent(bytes, whole);
   const count = (has: (each: ContainerUsage) => unknown): number => group.filter((each) => has(each.container)).length;
   const [kills, raises] = [count((each) => each.oomKilled), count((each) => each.raisedToBytes)];
@@ -82,15 +99,16 @@ function MemoryRow({ group, namesContainer }: { group: Measured[]; namesContaine
         {namesContainer && <span class="dim"> {container.name}</span>}
       </span>
       <svg class="bar" aria-hidden="true">
-        <rect class="track" y="7" width="100%" height="10" />
+        {!!limit && <rect class="track" y="7" width="100%" height="10" />}
         <rect class={oomKilled ? "peak killed" : "peak"} y="7" width={at(peakBytes)} height="10" />
-        {limit && <LimitMark x={at(limit)} />}
-        {request && <RequestMark x={at(request)} />}
+        {!!limit && <LimitMark x={at(limit)} />}
+        {!!request && <RequestMark x={at(request)} />}
         {raisedToBytes && <RaiseMark x={at(raisedToBytes)} />}
         {oomKilled && <KillMark x={at(Math.min(whole, hitLimitBytes ?? peakBytes))} />}
       </svg>
       <span class="caption">
         {describeMemory(container)}
+        {!limit && ", with no limit"}
         {oomKilled && <strong class="red">, and was OOM-killed</strong>}
         {group.length > 1 && `. This is the highest of ${group.length} pods${others && ` (${others})`}.`}
       </span>

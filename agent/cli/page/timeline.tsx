@@ -27,8 +27,8 @@ export function Timeline({ answer, nowMs }: { answer: Answer; nowMs: number }): 
     <Section title="Where the time went">
       <PhasePatterns />
       <p class="dim">
-        ★ marks the critical path: the steps that the run's end waited for. The totals are along it. Open a step for its
-        details.
+        ★ marks the critical path: the steps that decide how long the run takes. The totals are along it. Open a step
+        for its details.
       </p>
       <PhaseLegend phases={phases} seconds={timing?.phases ?? {}} />
       <Axis seconds={chart.seconds} />

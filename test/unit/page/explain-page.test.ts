@@ -75,6 +75,18 @@ describe.skipIf(lacksBrowser())("the page of a run", () => {
   });
 });
 
+test("a container with no limit is not drawn as nearly full", () => {
+  const unlimited = structuredClone(answer);
+  Object.assign(unlimited.steps.find(({ name }) => name === "extract").usage.containers[0], {
+    requests: {},
+    limits: {},
+  });
+  const [, row] = renderExplainPage(unlimited, nowMs).split('class="row memory"');
+  expect(row).toContain("peaked at 90Mi, with no limit");
+  expect(row).not.toContain("track");
+  expect(Number.parseFloat(/width="(.*?)%"/.exec(row)[1])).toBeCloseTo(100 * (90 / 512 / 1.04), 1);
+});
+
 test("an answer for a page hides credentials and variables' values, and the terminal's does not", async () => {
   const key = ["-----BEGIN PRIVATE KEY-----", ...Array(30).fill("QUJD".repeat(16))];
   const log = [...key, "+ connect hunter2-of-env", `GET https://me:${"p".repeat(500)}@db/`, "token=abc123"].join("\n");
