@@ -28,7 +28,7 @@ export type Message = {
   time: string;
 } & (RunNews | Digest | { event: "test" });
 
-/** Its sentences quote nothing but containers' and nodes' names. `…` stands for any other text. */
+/** Its sentences quote only names. `…` stands for any text that may be a parameter, or come from a log or a message. */
 export interface OutwardCause {
   reason: Reason;
   class: CauseClass;
@@ -58,7 +58,7 @@ export interface Digest {
   event: "digest";
   /** When the first was held back. */
   since: string;
-  /** How many there are. Those beyond the first ten groups are only counted here. */
+  /** How many there are. Those beyond its ten groups are only counted here. */
   runs: number;
   groups: DigestGroup[];
 }

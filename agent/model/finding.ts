@@ -1,5 +1,8 @@
 import type { CauseClass, Reason } from "../../proto/findings.ts";
 
+/** Gives a text that may leave the cluster in place of this one. */
+export type Hide = (text: string) => string;
+
 /** A problem or a wait, whether a rule found it or it is one of the catalogue's causes. */
 export interface Finding {
   reason: Reason;
@@ -9,8 +12,8 @@ export interface Finding {
   /** What is the matter. It names no run or pod, since it also heads a group of them. */
   summary: string;
   fix?: string;
-  /** The same with none of the outside text that they may quote, and so fit to leave the cluster. */
-  outward?: { summary: string; fix?: string };
+  /** The same words, fit to leave the cluster: each outside text that they quote has been through `hide`. */
+  outward?: (hide: Hide) => { summary: string; fix?: string };
   /** `cause` in `StoredFinding`. */
   code?: string;
   /** The evidence, such as the scheduler's own words. */

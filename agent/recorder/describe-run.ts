@@ -13,6 +13,7 @@ import { type Hasher, profileRun } from "../runs/compare/profile.ts";
 import { toSubject } from "../runs/compare/sample.ts";
 import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
+import { findPublicNames, type PublicNames } from "../runs/public-names.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { attemptsSince, readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
 import { retime } from "../runs/timing/recorded.ts";
@@ -41,7 +42,12 @@ const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succe
 export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstances): FinishedRun | undefined {
   const { id, key: uid, startedMs = ending.endedMs, endedMs } = ending;
   const object = ending.object && unpackObject(ending.object);
-  const { index, finding, answer: whole } = explain(id, object, pieces, at, ending.wasCutShort ? endedMs : undefined);
+  const {
+    index,
+    finding,
+    names,
+    answer: whole,
+  } = explain(id, object, pieces, at, ending.wasCutShort ? endedMs : undefined);
   const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
   if (!answer || !isOver(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
@@ -51,7 +57,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   const identity = { uid, template, aliases: aliases.length > 0 ? aliases : undefined, schedule: origin?.schedule };
   return {
     record: toRunRecord(answer, { ...identity, templateSource: origin?.source, startedAt: formatTime(startedMs) }),
-    ...{ answer, finding, newSteps: attemptsSince(answer, startedMs) },
+    ...{ answer, finding, names, newSteps: attemptsSince(answer, startedMs) },
     profile: profileRun(toSubject(answer, template), index, id, at.hasher),
   };
 }
@@ -109,13 +115,14 @@ function explain(
   pieces: Piece[],
   at: Circumstances,
   cutShortMs?: number,
-): { index: RunIndex; finding?: Finding; answer: Answer } {
+): { index: RunIndex; finding?: Finding; names: PublicNames; answer: Answer } {
   const { index, judgement } = judgePieces(id, object, pieces, at);
   const whole = toExplanation(index, id, judgement, at.nowMs, cutShortMs);
   const objects = index.all().objects.map((each) => each.object);
   return {
     index,
     finding: judgement.cause,
+    names: findPublicNames(judgement.cause, object, objects),
     answer: { ...hideValues(whole, objects, readerFor(id.kind)), recorded: formatTime(at.nowMs) },
   };
 }

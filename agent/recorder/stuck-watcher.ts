@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND, sleep } from "../base/clock.ts";
 import type { Client } from "../cluster/retrying.ts";
 import { readerFor } from "../engines/readers.ts";
 import { configFor } from "../model/policy.ts";
+import { findPublicNames, type PublicNames } from "../runs/public-names.ts";
 import type { RunIndex } from "../runs/run-index.ts";
 import { type Judgement, judge } from "../runs/verdict.ts";
 import { judgePieces } from "./describe-run.ts";
@@ -29,6 +30,8 @@ const RELATED_GAP_MS = 2 * SECOND;
 export interface StuckRun extends Pick<UnfinishedRun, "id" | "key"> {
   template: string;
   judgement: Judgement;
+  /** Of its cause. */
+  names: PublicNames;
   sinceMs: number;
 }
 
@@ -147,7 +150,12 @@ export class StuckWatcher {
     else if (!stuck.hasLasted) {
       stuck.hasLasted = true;
       const template = object ? origins.find(id, object).template : index.all().pods[0]?.snapshot.names?.template;
-      await onStuck({ id, key, template: template ?? id.name, judgement, sinceMs: stuck.sinceMs });
+      const names = findPublicNames(
+        cause,
+        object,
+        index.all().objects.map((each) => each.object),
+      );
+      await onStuck({ id, key, template: template ?? id.name, judgement, names, sinceMs: stuck.sinceMs });
     }
     return weight;
   }

@@ -37,6 +37,7 @@ export const containerNotStarted: Rule<SignsOfLife> = {
       const isNodeFault = failure === "RunContainerError" || failure === NEVER_STARTED;
       return {
         container: container.name,
+        ...(!filled && container.obstacleCode !== "unknown" && { cause: container.obstacleCode }),
         subject: `${failure} ${why ?? ""}`,
         class:
           isNodeFault && container.obstacleCode !== "bad-command"

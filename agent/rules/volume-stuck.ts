@@ -36,6 +36,7 @@ export const volumeStuck: Rule<"events" | "processes"> = {
     const volume = failure.name ? `volume "${failure.name}"` : "a volume";
     const known = OBSTACLES[failure.obstacleCode];
     return {
+      ...(failure.obstacleCode !== "unknown" && { cause: failure.obstacleCode }),
       subject: `${failure.name} ${failure.obstacle}`,
       ...(known === CREATE && { class: "definition" }),
       summary: `${volume} cannot be mounted: ${failure.obstacle}.`,

@@ -51,7 +51,7 @@ function readWarning(
     return readPullFailure(message, user);
   if (reason === "Failed") {
     const obstacle = containerObstacle(message)?.obstacle;
-    return obstacle ? containerNotCreated(user ?? "a container", obstacle) : undefined;
+    return obstacle ? containerNotCreated(user ?? "a container", obstacle, obstacle) : undefined;
   }
   if (events.some((event) => event.reason === "Started")) return undefined;
   if (reason === "FailedCreatePodSandBox") return noSandbox();

@@ -1,6 +1,6 @@
 import { clean, cleanError } from "../../base/text.ts";
-import { quote, withhold } from "../../model/causes/cause.ts";
-import type { Finding } from "../../model/finding.ts";
+import { quote } from "../../model/causes/cause.ts";
+import type { Finding, Hide } from "../../model/finding.ts";
 import {
   controllerFailed,
   definitionMissing,
@@ -17,6 +17,7 @@ const WRAPPING =
 const FIELDS = /^(?:templates\.[^\s:]+:? )+/;
 const PASSING =
   /connection re(fused|set)|i\/o timeout|etcdserver|deadline exceeded|Internal error|unable to handle the request|runtime error/;
+const FIELD_NAMES = ["parameters", "artifacts"];
 const LONGEST_MESSAGE = 4000;
 
 /** Puts one of the controller's known complaints about a Workflow in plain words. */
@@ -33,8 +34,9 @@ function readForm(said: string, forms: Form[], toFinding: typeof invalidDefiniti
       ?.slice(1)
       .flatMap((part) => (part === undefined ? [] : cleanError(part, 200)));
     if (!parts) continue;
-    const { summary, fix } = toFinding(...words(...withhold(parts)));
-    return { ...toFinding(...words(...parts)), outward: { summary, fix } };
+    const outward = (hide: Hide): Finding =>
+      toFinding(...words(...parts.map((part) => (FIELD_NAMES.includes(part) ? part : hide(part)))));
+    return { ...toFinding(...words(...parts)), outward };
   }
   return undefined;
 }

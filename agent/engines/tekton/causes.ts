@@ -1,6 +1,7 @@
 import { quoted } from "../../base/text.ts";
-import { cause, discloseFirst, WITHHELD } from "../../model/causes/cause.ts";
+import { cause, discloseAll, discloseFirst, hideQuoted, WITHHELD } from "../../model/causes/cause.ts";
 import { fixForSuspension, type Timer } from "../../model/causes/run.ts";
+import type { Hide } from "../../model/finding.ts";
 
 export const TASK_TIMEOUT: Timer = { what: "the TaskRun", setting: "its timeout" };
 export const PIPELINE_TIMEOUT: Timer = { what: "the PipelineRun", setting: "its timeouts" };
@@ -11,10 +12,15 @@ const USE_A_WORKSPACE =
   "Write large data to a workspace, and pass only its path. Or have Tekton's admin set results-from to sidecar-logs in the ConfigMap feature-flags, with a max-result-size that fits it.";
 const worded = (summary: string, fix: string): { summary: string; fix: string } => ({ summary, fix });
 
-export const createdPending = cause("Suspended/pending", "cancelled", (kind: string) => ({
-  summary: `the ${kind} was created as pending.`,
-  fix: fixForSuspension("clear its spec.status"),
-}));
+export const createdPending = cause(
+  "Suspended/pending",
+  "cancelled",
+  (kind: string) => ({
+    summary: `the ${kind} was created as pending.`,
+    fix: fixForSuspension("clear its spec.status"),
+  }),
+  discloseFirst,
+);
 
 export const resolving = cause("Resolving", "infrastructure", () => ({
   summary: "Tekton has not got a definition that it refers to from its resolver.",
@@ -88,15 +94,32 @@ export const resultOverMaximum = cause("ResultTooLarge/maximum", "definition", (
   fix: "Write large data to a workspace, and pass only its path. Or have Tekton's admin raise max-result-size in the ConfigMap feature-flags.",
 }));
 
-export const resultUnwritten = cause("ResultMissing", "step", (task: string, result: string, loss: string) => ({
-  summary: `task "${task}" succeeded without writing its result "${result}", so ${loss}.`,
-  fix: `Have a step of "${task}" write $(results.${result}.path) on every path through its script, even if it is empty.`,
-}));
+type Loss = [task: string, result: string, loss: string];
+const discloseLoss = ([task, result, loss]: Loss, hide: Hide): Loss => [
+  hide(task),
+  hide(result),
+  hideQuoted(loss, hide),
+];
 
-export const resultOfFailure = cause("ResultMissing/failed", "step", (task: string, result: string, loss: string) => ({
-  summary: `task "${task}" failed before it wrote its result "${result}", so ${loss}.`,
-  fix: `Mend that failure, or have "${task}" write a default to $(results.${result}.path) first.`,
-}));
+export const resultUnwritten = cause(
+  "ResultMissing",
+  "step",
+  (task: string, result: string, loss: string) => ({
+    summary: `task "${task}" succeeded without writing its result "${result}", so ${loss}.`,
+    fix: `Have a step of "${task}" write $(results.${result}.path) on every path through its script, even if it is empty.`,
+  }),
+  discloseLoss,
+);
+
+export const resultOfFailure = cause(
+  "ResultMissing/failed",
+  "step",
+  (task: string, result: string, loss: string) => ({
+    summary: `task "${task}" failed before it wrote its result "${result}", so ${loss}.`,
+    fix: `Mend that failure, or have "${task}" write a default to $(results.${result}.path) first.`,
+  }),
+  discloseLoss,
+);
 
 export const skippedForResults = cause("ResultMissing/unknown", "step", (tasks: string[]) => ({
   summary: `${quoted(tasks)} never ran, for want of another task's result.`,
@@ -119,11 +142,16 @@ export const invalid = cause("InvalidDefinition/tekton", "definition", worded);
 export const missing = cause("DefinitionMissing/tekton", "definition", worded);
 export const unreachable = cause("RunFailed/unreachable", "infrastructure", worded);
 
-export const ownContainersRefused = cause("AdmissionRefused/tekton", "definition", (by: string, fix: string) => ({
-  summary: `no pod can be created: ${by} refuses the containers that Tekton adds to it.`,
-  fix,
-  isStuck: true,
-}));
+export const ownContainersRefused = cause(
+  "AdmissionRefused/tekton",
+  "definition",
+  (by: string, fix: string) => ({
+    summary: `no pod can be created: ${by} refuses the containers that Tekton adds to it.`,
+    fix,
+    isStuck: true,
+  }),
+  discloseAll,
+);
 
 export const rejected = cause(
   "RunFailed/tekton",

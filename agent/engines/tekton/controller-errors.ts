@@ -1,12 +1,13 @@
 import { cleanError, quoted } from "../../base/text.ts";
-import { quote, WITHHELD } from "../../model/causes/cause.ts";
-import type { Finding } from "../../model/finding.ts";
+import { quote } from "../../model/causes/cause.ts";
+import type { Finding, Hide } from "../../model/finding.ts";
 import { pullObstacle, WRONG_REFERENCES } from "../../model/snapshot/obstacles.ts";
 import { invalid, missing, rejected, resultInvalid, resultOverMaximum, unreachable } from "./causes.ts";
 
 /** What Tekton's controller says when it cannot run a definition, in plain words and with the field to change. */
 
-type Form = [pattern: RegExp, (parts: string[], isInPipeline: boolean) => Finding];
+/** `parts` may be hidden, so a form that chooses its words by one of them looks at `unhidden`. */
+type Form = [pattern: RegExp, (parts: string[], isInPipeline: boolean, unhidden: string[]) => Finding];
 
 const LONGEST_MESSAGE = 2000;
 const KINDS: Record<string, [kind: string, field: string]> = {
@@ -127,11 +128,13 @@ export function readControllerError(message: string, isInPipeline: boolean): Fin
   for (const [pattern, word] of FORMS) {
     const parts = pattern.exec(text)?.slice(1);
     if (!parts) continue;
-    const { summary, fix } = word(
-      parts.map((part) => (Object.hasOwn(KINDS, part) ? part : WITHHELD)),
-      isInPipeline,
-    );
-    return { ...word(parts, isInPipeline), outward: { summary, fix } };
+    const outward = (hide: Hide): Finding =>
+      word(
+        parts.map((part) => (Object.hasOwn(KINDS, part) ? part : hide(part))),
+        isInPipeline,
+        parts,
+      );
+    return { ...word(parts, isInPipeline, parts), outward };
   }
   return undefined;
 }
@@ -146,7 +149,7 @@ export function passOn(kind: string, reason: string, message: string): Finding {
 }
 
 /** The controller asks the registry for the entrypoint of a step that has no command. */
-function readLookupFailure([registry, said = ""]: string[]): Finding {
+function readLookupFailure([registry]: string[], _isInPipeline: boolean, [, said = ""]: string[]): Finding {
   const { obstacle = "it fails", obstacleCode = "" } = pullObstacle(said.replace(/_UNKNOWN/, " unknown")) ?? {};
   const isWrong = WRONG_REFERENCES.has(obstacleCode);
   return (isWrong ? missing : unreachable)(

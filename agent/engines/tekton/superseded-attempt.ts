@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { isEnded, isLive, withRole } from "../../model/pod.ts";
-import { hasFailedStep } from "./attempt.ts";
 import type { Diagnosis, Rule } from "../../model/rule.ts";
+import { hasFailedStep } from "./attempt.ts";
 
 /** A pod is created before the status that names it is written, and a status can roll back to adopt it. */
 const UNRECORDED_PATIENCE_MS = 3 * MINUTE;

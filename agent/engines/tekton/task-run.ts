@@ -5,6 +5,7 @@ import { ranOutOfTime, stopped, timedOut } from "../../model/causes/run.ts";
 import { unschedulable } from "../../model/causes/scheduling.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Run, RunContext, RunPod, RunReader, Step } from "../../model/run.ts";
+import { containerObstacle } from "../../model/snapshot/obstacles.ts";
 import { claimsIn } from "../pod-steps.ts";
 import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } from "./causes.ts";
 import { passOn, readControllerError } from "./controller-errors.ts";
@@ -173,7 +174,8 @@ function startFailureOf({ taskSpec }: Attempt, reason: string, message: string):
   const [, role = "step", name] = /^the (\w+) "([^"]*)"/.exec(message) ?? [];
   const subject = name ? `${role} "${name}"` : "a step";
   const said = /errored with the message: "(.*)\."$/s.exec(message)?.[1] ?? message;
-  if (reason !== "TaskRunImagePullFailed") return containerNotCreated(subject, quote(said)[0]);
+  if (reason !== "TaskRunImagePullFailed")
+    return containerNotCreated(subject, quote(said)[0], containerObstacle(said)?.obstacle);
   const declared = taskSpec?.[role === "step" ? "steps" : "sidecars"]?.find((each) => each.name === name)?.image;
   return { ...readPullFailure(said, subject, declared), details: quote(said) };
 }

@@ -1,4 +1,4 @@
-import { cause, discloseFirst } from "./cause.ts";
+import { cause, discloseAll, discloseFirst, WITHHELD } from "./cause.ts";
 
 /** Why the API server refuses to create an object. `what` is its kind, such as "pod". */
 
@@ -9,7 +9,7 @@ export const quotaFull = cause(
     summary: `no ${what} can be created while ResourceQuota "${quota}" is full (${names.join(", ")}).`,
     fix: "Wait for other work in the namespace to end, or ask the quota's owner for more.",
   }),
-  discloseFirst,
+  discloseAll,
 );
 
 export const quotaTooSmall = cause(
@@ -20,7 +20,8 @@ export const quotaTooSmall = cause(
     fix: "Ask the quota's owner for more, or request less if the step can do with less.",
     isStuck: true,
   }),
-  discloseFirst,
+  // A parameter can set the amount.
+  ([what, quota, needed, allowed]) => [what, quota, needed.replace(/[^=]*$/, WITHHELD), allowed],
 );
 
 export const quotaRequires = cause(
@@ -31,7 +32,7 @@ export const quotaRequires = cause(
     fix: "Set that on every container, the engine's own included, or give the namespace defaults in a LimitRange.",
     isStuck: true,
   }),
-  discloseFirst,
+  discloseAll,
 );
 
 export const limitRangeViolated = cause(

@@ -2,7 +2,7 @@
 import { constants } from "node:os";
 import { plural } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
-import { cause, discloseFirst, type Words } from "./cause.ts";
+import { cause, discloseFirst, hideQuoted, type Words } from "./cause.ts";
 
 /** How a container has ended. */
 
@@ -48,7 +48,7 @@ export const startError = cause(
     summary: `${nameContainer(container, isInit)} could not start (exit code ${code})${obstacle ? `: ${obstacle}` : ""}.`,
     fix: "Check the container's command and mounts.",
   }),
-  discloseFirst,
+  ([container, isInit, code, obstacle], hide) => [container, isInit, code, obstacle && hideQuoted(obstacle, hide)],
 );
 
 export const oomKilled = cause(
@@ -76,7 +76,8 @@ export const containerFailed = cause(
 export function crashLoop(exit: Finding): Finding {
   const reword = ({ summary, fix }: Words): Words => ({ summary: `the kubelet keeps restarting it: ${summary}`, fix });
   const finding = cause("CrashLoop", exit.class, (_exit: string) => reword(exit))(exit.key);
-  return { ...finding, isStuck: true, outward: exit.outward && reword(exit.outward) };
+  const { outward } = exit;
+  return { ...finding, isStuck: true, outward: outward && ((hide) => reword(outward(hide))) };
 }
 
 export function describeRestarts({ container, code, reason }: Exit, times: number): string {

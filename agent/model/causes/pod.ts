@@ -2,7 +2,7 @@ import { MAIN_CONTAINERS_ANNOTATION } from "../../../proto/names.ts";
 import { cleanImage, quoted } from "../../base/text.ts";
 import type { Finding } from "../finding.ts";
 import { pullObstacle, WRONG_REFERENCES } from "../snapshot/obstacles.ts";
-import { cause, discloseFirst, type Words } from "./cause.ts";
+import { cause, discloseFirst, hideQuoted, WITHHELD, type Words } from "./cause.ts";
 
 /** What holds up or has ended a pod in which no rule finds fault. */
 
@@ -74,13 +74,18 @@ export const imageNotPulled = cause(
     summary: `${user ? `the image${image ? ` "${image}"` : ""} of ${user}` : "an image"} cannot be pulled.`,
     fix: "Check its name and tag, the pull secret, and that the node reaches the registry.",
   }),
-  ([, user]) => [undefined, user],
+  ([image, user], hide) => [image && hide(image) === image ? image : undefined, user],
 );
 
-const pullFailed = cause("ImagePullFailed/registry", "infrastructure", (image: string, user: string, why: string) => ({
-  summary: `the image "${image}" of ${user} cannot be pulled: ${why}.`,
-  fix: "Check the registry's host name, and that the node reaches the registry and can store the image.",
-}));
+const pullFailed = cause(
+  "ImagePullFailed/registry",
+  "infrastructure",
+  (image: string, user: string, why: string) => ({
+    summary: `the image "${image}" of ${user} cannot be pulled: ${why}.`,
+    fix: "Check the registry's host name, and that the node reaches the registry and can store the image.",
+  }),
+  ([image, user, why], hide) => [hide(image), user, why],
+);
 
 /** Reads the kubelet's words on a failed pull. */
 export function readPullFailure(message: string, user: string = "a container", declared?: string): Finding {
@@ -94,7 +99,9 @@ export function readPullFailure(message: string, user: string = "a container", d
 export function volumeNotMounted(why: string, isMissing: boolean): Finding {
   const fix = isMissing ? "Create it, or correct the step's reference." : "Check the volume and its storage driver.";
   const words = (said: string): Words => ({ summary: `a volume could not be mounted: ${said}.`, fix });
-  return cause("VolumeStuck", isMissing ? "definition" : "infrastructure", words)(why);
+  return cause("VolumeStuck", isMissing ? "definition" : "infrastructure", words, ([said], hide) => [
+    hideQuoted(said, hide),
+  ])(why);
 }
 
 export const noSandbox = cause("SandboxFailed", "infrastructure", () => ({
@@ -112,14 +119,15 @@ export const keptCrashing = cause(
   discloseFirst,
 );
 
+/** `said` can be the kubelet's own message, so only its known part may leave. */
 export const containerNotCreated = cause(
   "ContainerNotStarted",
   "definition",
-  (user?: string, said?: string) => ({
+  (user?: string, said?: string, _obstacle?: string) => ({
     summary: user ? `${user} cannot start: ${said}.` : "a container cannot be created.",
     fix: "Create what is missing, or correct the step's spec.",
   }),
-  discloseFirst,
+  ([user, , obstacle], hide) => [user, obstacle ? hideQuoted(obstacle, hide) : WITHHELD],
 );
 
 export const mainContainersInvalid = cause("MainContainersInvalid", "definition", (names: string[]) => ({

@@ -94,5 +94,5 @@ export function unschedulable(said: string | undefined, outlook: Outlook, wayOut
     isStuck,
   });
   const finding = cause("Unschedulable", causeClass, words)(said, outlook, !!wayOut);
-  return { ...finding, outward: { summary: "no node can take its pod.", fix: usual } };
+  return { ...finding, outward: () => ({ summary: "no node can take its pod.", fix: usual }) };
 }

@@ -29,7 +29,12 @@ export interface DigestPace {
   inRow: number;
 }
 
-export function addToDigest(before: Held | undefined, { id, news }: Notice, isNews: boolean, nowMs: number): Held {
+export function addToDigest(
+  before: Held | undefined,
+  { id, news, general: cause }: Notice,
+  isNews: boolean,
+  nowMs: number,
+): Held {
   const held: Held = before ?? {
     id: toShortHash("digest", id),
     firstMs: nowMs,
@@ -38,11 +43,11 @@ export function addToDigest(before: Held | undefined, { id, news }: Notice, isNe
     groups: [],
     hasNews: false,
   };
-  const { event, namespace, cause, name } = news;
+  const { event, namespace, name } = news;
   let group = held.groups.find(
     (each) => each.event === event && each.namespace === namespace && each.cause?.summary === cause?.summary,
   );
-  if (!group && held.groups.length < MOST_GROUPS) {
+  if (!group && makeRoom(held.groups, namespace)) {
     const command = `stepwarden ${{ failed: "runs --failed", stuck: "stuck", recovered: "runs" }[event]} -n ${namespace}`;
     group = { event, namespace, cause, command, runs: 0, examples: [] };
     held.groups.push(group);
@@ -50,6 +55,16 @@ export function addToDigest(before: Held | undefined, { id, news }: Notice, isNe
   if (group)
     Object.assign(group, { runs: group.runs + 1, examples: [...group.examples, name].slice(0, MOST_EXAMPLES) });
   return { ...held, lastMs: nowMs, runs: held.runs + 1, hasNews: held.hasNews || isNews };
+}
+
+/** One namespace's many causes must not keep another's out. The runs of a group that gives way are still counted. */
+function makeRoom(groups: DigestGroup[], namespace: string): boolean {
+  if (groups.length < MOST_GROUPS) return true;
+  const byNamespace = Map.groupBy(groups, (group) => group.namespace);
+  const most = [...byNamespace.values()].reduce((a, b) => (b.length > a.length ? b : a));
+  if (most.length < (byNamespace.get(namespace)?.length ?? 0) + 2) return false;
+  groups.splice(groups.indexOf(most.reduce((a, b) => (b.runs <= a.runs ? b : a))), 1);
+  return true;
 }
 
 /** `isAwaited` says that a recovery cannot be sent before it. */

@@ -1,4 +1,4 @@
-import type { RunEvent, RunNews } from "../../../proto/notify.ts";
+import type { OutwardCause, RunEvent, RunNews } from "../../../proto/notify.ts";
 import { hashText } from "../../base/label-value.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
@@ -7,12 +7,15 @@ import type { Finding } from "../../model/finding.ts";
 import type { RunId } from "../../model/kinds.ts";
 import { guessTemplate } from "../../model/step-key.ts";
 import { toOutwardCause } from "../../runs/outward.ts";
+import type { PublicNames } from "../../runs/public-names.ts";
 import type { FinishedRun } from "../store/history-store.ts";
 import type { StuckRun } from "../stuck-watcher.ts";
 
-/** Something that has happened to a run. Only `news` leaves the cluster. Its texts but that are short hashes. */
+/** Something that has happened to a run. Only `news` and `general` leave the cluster. Its other texts are short hashes. */
 export interface Notice {
   news: RunNews;
+  /** The cause without its names, by which runs are alike: 500 images of one registry that is down are one problem. */
+  general?: OutwardCause;
   /** Of this event of this attempt. */
   id: string;
   run: string;
@@ -30,6 +33,7 @@ interface Subject extends Pick<Notice, "startedMs" | "atMs"> {
   template: string;
   step?: string;
   cause?: Finding;
+  names?: PublicNames;
 }
 
 export function toShortHash(...parts: unknown[]): string {
@@ -37,30 +41,44 @@ export function toShortHash(...parts: unknown[]): string {
 }
 
 /** A clean success may be a recovery. A run that someone stopped or deleted is no news, whatever had gone wrong in it. */
-export function noticeEnding(id: RunId, key: string, { record, answer, finding }: FinishedRun): Notice | undefined {
+export function noticeEnding(
+  id: RunId,
+  key: string,
+  { record, answer, finding, names }: FinishedRun,
+): Notice | undefined {
   const { template, step, startedAt, finishedAt } = record.spec;
   const subject = { id, key, template, startedMs: msOf(startedAt) ?? 0, atMs: msOf(finishedAt) ?? 0 };
   if (answer.verdict === "succeeded") return answer.trouble ? undefined : toNotice("recovered", subject);
   if (answer.cause?.class === "cancelled" || answer.notes.some((note) => isCause(note, "Stopped"))) return undefined;
   const cause = finding?.reason === answer.cause?.reason ? finding : answer.cause;
-  return toNotice("failed", { ...subject, step, cause });
+  return toNotice("failed", { ...subject, step, cause, names });
 }
 
-export function noticeStuck({ id, key, template, judgement, sinceMs }: StuckRun): Notice {
+export function noticeStuck({ id, key, template, judgement, names, sinceMs }: StuckRun): Notice {
   const { cause, steps, evidence } = judgement;
   const step = steps.find((each) => each.cause === cause)?.step.name;
   const startedMs = evidence.run.startedMs ?? evidence.createdMs ?? 0;
-  return toNotice("stuck", { id, key, template, step, cause, startedMs, atMs: sinceMs });
+  return toNotice("stuck", { id, key, template, step, cause, names, startedMs, atMs: sinceMs });
 }
 
-function toNotice(event: RunEvent, { id, key, template, step: whole, cause: finding, ...times }: Subject): Notice {
+function toNotice(
+  event: RunEvent,
+  { id, key, template, step: whole, cause: finding, names, ...times }: Subject,
+): Notice {
   const { kind, namespace, name } = id;
-  const cause = finding && toOutwardCause(finding);
+  const cause = finding && toOutwardCause(finding, names);
+  const general = finding && toOutwardCause(finding);
   // What follows a parenthesis is a loop's item, and no part of the name in the definition.
   const step = whole && clean(whole.replace(/\(.*/s, ""), 120);
   // Runs that are made one by one, as `load-1` and `load-2`, are each their own template.
   const family = guessTemplate(template).replace(/\d+/g, "");
-  const own = toShortHash(event, namespace, family, kind.hasNamedSteps || kind.isDeclared ? step : "", cause?.summary);
+  const own = toShortHash(
+    event,
+    namespace,
+    family,
+    kind.hasNamedSteps || kind.isDeclared ? step : "",
+    general?.summary,
+  );
   // The same exit code or the same kill in two templates are two problems. The same missing image is one.
   const shared = { definition: namespace, infrastructure: "" }[finding?.class as string];
   return {
@@ -68,6 +86,7 @@ function toNotice(event: RunEvent, { id, key, template, step: whole, cause: find
       ...{ event, namespace, kind: kind.name, name: clean(name), template: clean(template), step, cause },
       command: toCommand(id),
     },
+    general,
     id: toShortHash(event, key, times.startedMs, event === "stuck" && cause?.reason),
     run: toShortHash(key),
     template: toShortHash(namespace, template),

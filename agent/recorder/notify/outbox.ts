@@ -178,8 +178,8 @@ export class Outbox {
   }
 }
 
-function listBurstKeys({ news: { event, namespace, cause } }: Notice): [alike: string, all: string] {
-  return [toShortHash(event, namespace, cause?.summary), toShortHash(namespace)];
+function listBurstKeys({ news: { event, namespace }, general }: Notice): [alike: string, all: string] {
+  return [toShortHash(event, namespace, general?.summary), toShortHash(namespace)];
 }
 
 function deleteWhere<T>(record: Record<string, T>, isSpent: (value: T, key: string) => boolean): void {

@@ -13,6 +13,7 @@ import type { Profile } from "../../runs/compare/profile.ts";
 import { selectEarlier } from "../../runs/compare/recent.ts";
 import { findRecurrences } from "../../runs/compare/recurrence.ts";
 import { sampleRun, toSubject } from "../../runs/compare/sample.ts";
+import type { PublicNames } from "../../runs/public-names.ts";
 import { tallyRun } from "../../runs/report/tally-run.ts";
 import { attemptsSince, readRecordedAnswer, readRunSummary, replaceAnswer } from "../../runs/run-record.ts";
 import { type Entry, Ledger } from "./ledger.ts";
@@ -27,6 +28,8 @@ export interface FinishedRun {
   answer: Answer;
   /** The verdict's cause, with the fields that an answer leaves out. */
   finding?: Finding;
+  /** Of that cause. */
+  names?: PublicNames;
   /** The attempts at steps that no earlier record has, since a manual retry keeps the steps that succeeded. */
   newSteps: StepAnswer[];
   /** With it, the store adds the comparison with earlier runs to `answer` and `record`. A run with no object has none. */

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { MINUTE } from "../../../agent/base/clock.ts";
 import { containerFailed } from "../../../agent/model/causes/exits.ts";
-import { nodeSilent } from "../../../agent/model/causes/pod.ts";
+import { nodeSilent, readPullFailure } from "../../../agent/model/causes/pod.ts";
 import { POD } from "../../../agent/model/kinds.ts";
 import { noticeEnding } from "../../../agent/recorder/notify/notice.ts";
 import { LONGEST_QUEUE, newOutboxState, Outbox } from "../../../agent/recorder/notify/outbox.ts";
@@ -26,12 +26,16 @@ function rig({ isDown = false } = {}) {
   return {
     outbox,
     sent,
-    end(template, cause?, namespace = "ci") {
+    end(template, cause?, namespace = "ci", names = []) {
       const time = new Date(nowMs).toISOString();
       const name = `run-${runs++}`;
       const record = { spec: { template, startedAt: time, finishedAt: time } };
       const answer = { verdict: cause ? "failed" : "succeeded", cause, notes: [] };
-      outbox.note(noticeEnding({ kind: POD, namespace, name }, name, { record, answer, finding: cause }), true, nowMs);
+      outbox.note(
+        noticeEnding({ kind: POD, namespace, name }, name, { record, answer, finding: cause, names }),
+        true,
+        nowMs,
+      );
       deliver();
     },
     pass(minutes) {
@@ -115,4 +119,23 @@ test("what is stored fits a Lease, and messages are the last to go", async () =>
   expect(bodies[0].metadata.annotations[NOTIFY_STATE_ANNOTATION].length).toBeWithin(1000, LARGEST_PACKED);
   expect(Object.keys(outbox.state.troubles).length).toBeLessThan(8000);
   expect(outbox.state.queue).toHaveLength(LONGEST_QUEUE);
+});
+
+test("one namespace's many causes leave room in a digest for another's", () => {
+  const { end, pass, sent } = rig();
+  for (let code = 1; code < 60; code++) end("etl", containerFailed("main", false, code), "noisy");
+  for (const _ of [1, 2]) end("etl", containerFailed("main", false, 1), "quiet");
+  pass(6);
+  const { runs, groups } = sent.at(-1);
+  expect([runs, groups.length]).toEqual([30, 10]);
+  expect(groups.at(-1)).toMatchObject({ namespace: "quiet", runs: 1 });
+});
+
+test("a registry that is down for 500 images gives one message, which names its image, and one group", () => {
+  const { end, pass, sent } = rig();
+  for (let n = 0; n < 500; n++)
+    end("build", readPullFailure("dial tcp", "a step", `app:${n}`), "ci", [["image", `app:${n}`]]);
+  pass(6);
+  expect(sent).toMatchObject([{ cause: { summary: expect.stringContaining('"app:0"') } }, { groups: [{ runs: 499 }] }]);
+  expect(JSON.stringify(sent[1])).not.toContain("app:");
 });

@@ -9,6 +9,7 @@ import { noticeEnding } from "../../../agent/recorder/notify/notice.ts";
 import { toSlackBody } from "../../../agent/recorder/notify/slack.ts";
 import { fromStored } from "../../../agent/runs/findings.ts";
 import { toOutwardCause } from "../../../agent/runs/outward.ts";
+import { findPublicNames } from "../../../agent/runs/public-names.ts";
 import { CAPTURED_RUNS } from "../../harness/capture.ts";
 import { captured } from "../explain/captured.ts";
 import { fakeClusters } from "../recorder/fake-cluster.ts";
@@ -18,16 +19,19 @@ const newCluster = fakeClusters();
 const AGENT = join(import.meta.dir, "../../../agent");
 const CANARY = "canary";
 
-/** By cause, the arguments that may leave: our own words, a kind, or a container's or a node's name. */
+/** By cause, the arguments that may leave: our own words, a kind, a quota, a right, or a container's or a node's name. */
 const DISCLOSED = {
   ...Object.fromEntries(
-    `startError oomKilled containerFailed timedOut ranOutOfTime quotaFull quotaTooSmall quotaRequires limitRangeViolated
-     admissionRefused creationFailed webhookDown disrupted nodeNotReady nodeSilent keptCrashing containerNotCreated shmFull
+    `oomKilled containerFailed timedOut ranOutOfTime createdPending badResponse volumeNotMounted limitRangeViolated
+     admissionRefused creationFailed webhookDown disrupted nodeNotReady nodeSilent keptCrashing shmFull
      shmVolumeFull outputMissing executorFailed executorOrProgram rejected cancelIgnored`
       .split(/\s+/)
       .map((name) => [name, [0]]),
   ),
   ...{ imageNotPulled: [1], readPullFailure: [1], scheduleBlocked: [0, 1], cancelUnknown: [0, 2] },
+  ...{ startError: [0, 2, 3], containerNotCreated: [0, 2], resultUnwritten: [2], resultOfFailure: [2] },
+  ...{ quotaFull: [0, 1, 2], quotaRequires: [0, 1, 2], quotaTooSmall: [0, 1, 3] },
+  ...{ commandMissing: [1], commandNotExecutable: [1], ownContainersRefused: [0, 1] },
 };
 
 test("no argument of any cause leaves the cluster, but those that are listed here", async () => {
@@ -51,7 +55,10 @@ test("no argument of any cause leaves the cluster, but those that are listed her
           );
       const made = tries.flatMap((facts) => {
         try {
-          return [make(...facts)];
+          const finding = make(...facts);
+          // Arguments of the wrong shape may fail only here.
+          finding?.outward?.(String);
+          return [finding];
         } catch {
           return [];
         }
@@ -60,9 +67,9 @@ test("no argument of any cause leaves the cluster, but those that are listed her
       if (!made[0]?.reason) continue;
       causes += 1;
       const shown =
-        JSON.stringify(made.filter(({ summary }) => typeof summary === "string").map(toOutwardCause)).match(
-          /canary\d?/g,
-        ) ?? [];
+        JSON.stringify(
+          made.filter(({ summary }) => typeof summary === "string").map((each) => toOutwardCause(each)),
+        ).match(/canary\d?/g) ?? [];
       if (shown.length > 0) leaks[name] = [...new Set(shown)].sort().map((each) => Number(each.at(-1)));
     }
   }
@@ -135,6 +142,61 @@ test("of the real runs, no message, parameter, command, image or loop item leave
   expect(recorded.length).toBeGreaterThan(30);
   expect(posts.length).toBeGreaterThan(80);
   expect(posts.map((post) => JSON.stringify(post)).filter((post) => /canary|undefined/.test(post))).toEqual([]);
+});
+
+async function tellCaptured(fixture, change = (_objects) => {}) {
+  const { logs: _, nowMs, ...objects } = await captured(fixture);
+  change(objects);
+  const c = newCluster(nowMs - 3600_000);
+  (await c.startRecorder({ notify: [HOOK] })).stop();
+  await c.pass(3600);
+  for (const [plural, all] of Object.entries(objects)) for (const object of all) c.put(plural, object);
+  await c.startRecorder({ notify: [HOOK] });
+  await c.pass(130);
+  return c.posts.map(({ cause }) => `${cause.summary} ${cause.fix}`).join("\n");
+}
+
+test.each([
+  ["argo/child-stuck", 'cannot start. The Secret "token" does not exist. Create it'],
+  ["argo/no-argument", 'the input "day" is given no value. Pass it in the caller\'s arguments.parameters'],
+  ["argo/line-as-command", "Make each word its own item"],
+  ["argo/http-not-found", "with status 404"],
+  ["job/image-timeout", '"127.0.0.1:1/app:v9" of container "main" cannot be pulled: the registry does not answer'],
+  ["tekton/secret-timeout", 'Secret "token" does not exist'],
+  ["tekton/no-task-alone", /^Task "[\w-]+" does not exist/],
+  ["tekton/no-entrypoint", /entrypoint from …: (?!it fails)/],
+  ["tekton/pod-security", /PodSecurity .* refuses .* set-security-context/],
+])("the message about %s says what to mend", async (fixture, words) => {
+  expect(await tellCaptured(fixture)).toMatch(words);
+});
+
+test("a name that a parameter may have set stays in the cluster", async () => {
+  const told = await tellCaptured("tekton/secret-timeout", ({ taskruns: [{ spec }] }) => {
+    spec.params = [{ name: "part", value: "ok" }];
+  });
+  expect(told).toContain('Secret "…" does not exist');
+});
+
+test("an image is named only if the definition spells it out, with no parameter, result or password in it", () => {
+  const word = (image, run, ...others) => {
+    const summary = `the image "${image}" of container "main" cannot be pulled.`;
+    const cause = fromStored({ reason: "ImagePullFailed", container: "main", summary });
+    return toOutwardCause(cause, findPublicNames(cause, run, [run, ...others])).summary.includes(image);
+  };
+  const taskSpec = { steps: [{ image: "app:7" }] };
+  const child = { spec: {}, status: { taskSpec } };
+  expect([word("app:7", { spec: { taskSpec } }), word("app:7", { spec: {} }, child)]).toEqual([true, true]);
+  const withheld = [
+    word("app:7", { spec: { templates: [{ container: { image: "app:{{=3 + 4}}" } }] } }),
+    word("app:7", { spec: {}, status: { message: "app:7", steps: [{ image: "app:7" }] } }),
+    word("app:7", { spec: { taskSpec, params: [{ name: "tag", value: { major: "7" } }] } }),
+    word("app:7", { spec: {}, status: { taskSpec: { ...taskSpec, params: [{ name: "tag", default: "7" }] } } }),
+    word("app:7", { spec: { withItems: [7] } }, child),
+    word("app:7", { spec: {} }, child, { status: { results: [{ name: "tag", value: "7" }] } }),
+    word("app:7", { spec: {} }, { ...child, spec: { taskSpec } }),
+    word("me:pw@host/app", { spec: { image: "me:pw@host/app" } }),
+  ];
+  expect(withheld).toEqual(withheld.map(() => false));
 });
 
 function tell(name, step = "load") {

@@ -115,7 +115,9 @@ describe("SupersededAttempt", () => {
   });
 
   test("a sidecar that keeps such a pod running is reported at once, and ended", () => {
-    const rig = new Rig().see(pod("a", tekton(), working(failed, skipped, running("sidecar-db", "sidecar"))), { taskRun: SUPERSEDED });
+    const rig = new Rig().see(pod("a", tekton(), working(failed, skipped, running("sidecar-db", "sidecar"))), {
+      taskRun: SUPERSEDED,
+    });
     expect(rig.reasons("a")).toEqual(["SupersededAttempt"]);
     expect(rig.wait(HOUR).acts).toMatchObject([{ remedy: "fail", at: 30 * SECOND }]);
   });

@@ -1,4 +1,4 @@
-import { cause, discloseFirst } from "../../../model/causes/cause.ts";
+import { cause, discloseFirst, WITHHELD, withhold } from "../../../model/causes/cause.ts";
 
 /** What Argo's executor could not do for a step. */
 
@@ -123,6 +123,10 @@ export const taskSetsForbidden = cause("Forbidden/task-sets", "definition", (acc
   fix: "Bind it to a Role that allows list and watch on workflowtasksets, and patch on workflowtasksets/status, in the API group argoproj.io.",
 }));
 
+/** Kubernetes' and Argo's own verbs, resources and groups. Any other word may come from a parameter. */
+const USUAL_RIGHTS =
+  /^(|get|list|watch|create|update|patch|delete|pods|secrets|configmaps|services|persistentvolumeclaims|jobs|deployments|workflows|apps|batch|argoproj\.io)$/;
+
 export const forbidden = cause(
   "Forbidden",
   "definition",
@@ -130,19 +134,33 @@ export const forbidden = cause(
     summary: `service account "${account}" may not ${verb} ${resource}, which Argo must do for this step.`,
     fix: `Bind it to a Role that allows ${verb === "create" ? "create and get" : verb} on ${resource} in the ${group ? `API group ${group}` : "core API group"}, or set serviceAccountName to an account that has one.`,
   }),
+  ([account, ...right], hide) => [
+    hide(account),
+    ...withhold(right, (word) => (USUAL_RIGHTS.test(word) ? word : WITHHELD)),
+  ],
 );
 
-export const commandMissing = cause("CommandNotRun/missing", "definition", (command: string, field: string) => ({
-  summary: `the image has no "${command}", which ${field} names, so the step's program never ran.`,
-  fix: /\s/.test(command)
-    ? `Make each word its own item of that list, or give the line to a shell, as in [sh, -c, LINE].`
-    : `Use an image that has it, or correct that field.`,
-}));
+export const commandMissing = cause(
+  "CommandNotRun/missing",
+  "definition",
+  (command: string, field: string) => ({
+    summary: `the image has no "${command}", which ${field} names, so the step's program never ran.`,
+    fix: /\s/.test(command)
+      ? `Make each word its own item of that list, or give the line to a shell, as in [sh, -c, LINE].`
+      : `Use an image that has it, or correct that field.`,
+  }),
+  ([command, field], hide) => [/\s/.test(command) ? `${WITHHELD} ${WITHHELD}` : hide(command), field],
+);
 
-export const commandNotExecutable = cause("CommandNotRun/mode", "definition", (command: string, field: string) => ({
-  summary: `"${command}", which ${field} names, may not be executed, so the step's program never ran.`,
-  fix: `Make it executable (chmod +x in the image, or mode for an artifact or a volume), or put its interpreter first in that list.`,
-}));
+export const commandNotExecutable = cause(
+  "CommandNotRun/mode",
+  "definition",
+  (command: string, field: string) => ({
+    summary: `"${command}", which ${field} names, may not be executed, so the step's program never ran.`,
+    fix: `Make it executable (chmod +x in the image, or mode for an artifact or a volume), or put its interpreter first in that list.`,
+  }),
+  ([command, field], hide) => [hide(command), field],
+);
 
 export const interpreterMissing = cause("CommandNotRun/interpreter", "definition", (command: string) => ({
   summary: `"${command}" exists, but the image lacks the interpreter in its #! line, or the loader that it was linked for.`,

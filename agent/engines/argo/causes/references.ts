@@ -1,4 +1,4 @@
-import { cause } from "../../../model/causes/cause.ts";
+import { cause, discloseAll } from "../../../model/causes/cause.ts";
 
 /** What goes wrong in a step that leaves its work to another object: Argo's agent pod, or what a resource template makes. */
 
@@ -18,10 +18,15 @@ export const agentSilent = cause("ExecutorFailed/agent-silent", "infrastructure"
   isStuck: true,
 }));
 
-export const badResponse = cause("RequestFailed/status", "step", (status: string) => ({
-  summary: `the server answered the step's HTTP request with status ${status}.`,
-  fix: "Check the template's http.url, method, headers and body, and the server's log. If that status is a success, say so in http.successCondition.",
-}));
+export const badResponse = cause(
+  "RequestFailed/status",
+  "step",
+  (status: string) => ({
+    summary: `the server answered the step's HTTP request with status ${status}.`,
+    fix: "Check the template's http.url, method, headers and body, and the server's log. If that status is a success, say so in http.successCondition.",
+  }),
+  discloseAll,
+);
 
 export const responseRejected = cause("RequestFailed/condition", "step", () => ({
   summary: "the answer to the step's HTTP request does not meet its successCondition.",
