@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden
 rules:
   - apiGroups:
@@ -76,7 +76,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups:
@@ -93,7 +93,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-nodes
 rules:
   - apiGroups:
@@ -110,7 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups:
       - ""
@@ -211,7 +211,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-recorder
 rules:
   - apiGroups:
@@ -296,7 +296,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups:
@@ -315,7 +315,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups:
@@ -334,7 +334,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -351,7 +351,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-nodes
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -368,7 +368,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-recorder
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -387,7 +387,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   config.json: "{}"
 ---
@@ -398,7 +398,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     app.kubernetes.io/component: records
   annotations:
     helm.sh/resource-policy: keep
@@ -465,7 +465,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   group: history.stepwarden
   scope: Namespaced
@@ -568,7 +568,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     app.kubernetes.io/component: records
   annotations:
     helm.sh/resource-policy: keep
@@ -621,7 +621,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     app.kubernetes.io/component: agent
 spec:
   selector:
@@ -639,7 +639,7 @@ spec:
         app.kubernetes.io/component: agent
         app.kubernetes.io/instance: stepwarden
         app.kubernetes.io/name: stepwarden
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
         stepwarden/watches: '{"excludeNamespaces":[],"namespaces":[]}'
@@ -760,7 +760,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     app.kubernetes.io/component: recorder
 spec:
   replicas: 1
@@ -779,7 +779,7 @@ spec:
         app.kubernetes.io/component: recorder
         app.kubernetes.io/instance: stepwarden
         app.kubernetes.io/name: stepwarden
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
     spec:
@@ -862,7 +862,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 value: 1000000
 preemptionPolicy: Never
 description: Keeps stepwarden on a node under pressure, and never displaces a workload for it.
@@ -873,7 +873,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-doctor
   namespace: stepwarden
 rules:
@@ -892,7 +892,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-log-room
   namespace: stepwarden
 rules:
@@ -912,7 +912,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-recorder-lease
   namespace: stepwarden
 rules:
@@ -948,7 +948,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-doctor
   namespace: stepwarden
 roleRef:
@@ -966,7 +966,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-log-room
   namespace: stepwarden
 roleRef:
@@ -984,7 +984,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-recorder-lease
   namespace: stepwarden
 roleRef:
@@ -1004,7 +1004,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1014,7 +1014,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1024,7 +1024,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stepwarden
     app.kubernetes.io/instance: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -1032,7 +1032,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-events
 spec:
   failurePolicy: Fail
@@ -1072,7 +1072,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-eviction-form
 spec:
   failurePolicy: Fail
@@ -1103,7 +1103,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-eviction-target
 spec:
   failurePolicy: Fail
@@ -1153,7 +1153,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-log-room
 spec:
   failurePolicy: Fail
@@ -1194,7 +1194,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-pods
 spec:
   failurePolicy: Fail
@@ -1280,7 +1280,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-step-logs
 spec:
   failurePolicy: Fail
@@ -1320,7 +1320,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-task-results
 spec:
   failurePolicy: Fail
@@ -1383,7 +1383,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-events
 spec:
   policyName: stepwarden-events
@@ -1396,7 +1396,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-eviction-form
 spec:
   policyName: stepwarden-eviction-form
@@ -1409,7 +1409,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-eviction-target
 spec:
   policyName: stepwarden-eviction-target
@@ -1425,7 +1425,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-log-room
 spec:
   policyName: stepwarden-log-room
@@ -1438,7 +1438,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-pods
 spec:
   policyName: stepwarden-pods
@@ -1451,7 +1451,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-step-logs
 spec:
   policyName: stepwarden-step-logs
@@ -1464,7 +1464,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stepwarden
     app.kubernetes.io/name: stepwarden
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: stepwarden-task-results
 spec:
   policyName: stepwarden-task-results
