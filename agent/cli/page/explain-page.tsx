@@ -1,14 +1,8 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Answer } from "../../runs/answer.ts";
-import {
-  asideBlocks,
-  comparisonRows,
-  describeOutcome,
-  findingBlocks,
-  type Row,
-  styleVerdict,
-} from "../view/explain.ts";
+import { asideBlocks, comparisonRows, findingBlocks, type Row } from "../view/explain-rows.ts";
+import { describeOutcome, styleVerdict } from "../view/outcome.ts";
 import { renderDocument, Section } from "./document.tsx";
 import { Facts, VerdictMark } from "./facts.tsx";
 import { Logs, withoutLogs } from "./logs.tsx";

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Verdict } from "../../model/run.ts";
-import type { Row } from "../view/explain.ts";
+import type { Row } from "../view/explain-rows.ts";
 
 const MARKS: Record<Verdict, string> = { running: "▶", waiting: "…", stuck: "■", failed: "✕", succeeded: "✓" };
 

@@ -4,7 +4,7 @@ import { plural } from "../../base/text.ts";
 import { describePeriod, describePlace, listCaveats, summarizeReport } from "../../runs/report/summary.ts";
 import { listTables, type ReportTable } from "../../runs/report/tables.ts";
 import type { Report } from "../../runs/report/types.ts";
-import type { Row } from "../view/explain.ts";
+import type { Row } from "../view/explain-rows.ts";
 import { renderDocument, Section } from "./document.tsx";
 import { Facts } from "./facts.tsx";
 import script from "./sort.browser.js" with { type: "text" };

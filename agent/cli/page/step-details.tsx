@@ -3,7 +3,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { formatSeconds } from "../../base/units.ts";
 import type { StepAnswer } from "../../runs/answer.ts";
 import { addOwnSeconds } from "../../runs/timing/chart.ts";
-import { attemptRows, type Row } from "../view/explain.ts";
+import { attemptRows, type Row } from "../view/explain-rows.ts";
 import { Facts, VerdictMark } from "./facts.tsx";
 import { describeSpan } from "./phases.tsx";
 

@@ -5,7 +5,7 @@ import type { Answer } from "../../runs/answer.ts";
 import { toChart } from "../../runs/timing/chart.ts";
 import { findHighest } from "../../runs/timing/spans.ts";
 import type { Chart, ChartRow, FanOut, PhaseSeconds, Saving } from "../../runs/timing/types.ts";
-import type { Row } from "./explain.ts";
+import type { Row } from "./explain-rows.ts";
 import { GAP, pad, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
 import { VERDICT_STYLES } from "./verdict.ts";
