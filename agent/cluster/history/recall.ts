@@ -105,9 +105,11 @@ async function recallSame(history: HistoryReader, { answer, evidence, timesEvery
   const causing = answer.steps.find(({ cause }) => cause && cause.key === answer.cause?.key);
   const isThere = ({ pod }: StepAnswer): boolean => !!pod && !["deleted", "unknown"].includes(pod.state);
   const isKnown = (attempt: StepAnswer): boolean => isThere(attempt) || !!attempt.reported;
+  // Some steps, such as a pause, never have a pod.
+  const lacksNothing = (step: StepAnswer): boolean => isThere(step) || (!step.pod && step.verdict === "succeeded");
   const isWhole = causing
     ? isThere(causing)
-    : steps.length > 0 && answer.steps.every(isThere) && answer.history.every(isKnown);
+    : steps.some(isThere) && answer.steps.every(lacksNothing) && answer.history.every(isKnown);
   const isEnough = hasEnded(answer) ? uid && isWhole : uid || evidence.pods.length > 0;
   // The cause of a failure must not wait for a record that only adds to its times.
   const wantsTimes = answer.verdict === "succeeded" || (answer.verdict === "failed" && timesEveryStep);

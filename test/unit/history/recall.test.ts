@@ -8,6 +8,7 @@ import { listRecentRuns } from "../../../agent/cluster/recent-runs.ts";
 import { toRunRecord } from "../../../agent/runs/run-record.ts";
 import { parseTarget } from "../../../agent/runs/target.ts";
 import { REACH_ANNOTATION, TEMPLATE_LABEL } from "../../../proto/history.ts";
+import { captured } from "../explain/captured.ts";
 import { instantClock } from "../explain/instant-clock.ts";
 import { ask, at, clusterOf, DEFAULTS, exited, meta, NOW_MS, pod, running, show } from "../explain/objects.ts";
 
@@ -297,4 +298,13 @@ test("history reaches only as far back as that of the templates asked for", asyn
   const queries = [{}, { template: "load" }, { failedOnly: true }];
   const lists = await Promise.all(queries.map((query) => list(objects, query)));
   expect(lists.map(({ history }) => history.since)).toEqual([at(-HOUR), at(-72 * HOUR), at(-72 * HOUR)]);
+});
+
+test("a run that had a pause answers for itself while its pods exist, and from history once they are gone", async () => {
+  const objects = await captured("argo/shapes");
+  const [{ metadata, status }] = objects.workflows;
+  const identity = { uid: metadata.uid, template: "shapes", startedAt: status.startedAt };
+  const runrecords = [toRunRecord(await ask("shapes", objects), identity)];
+  expect((await ask("shapes", { ...objects, runrecords })).recorded).toBeUndefined();
+  expect((await ask("shapes", { ...objects, runrecords, pods: [] })).recorded).toBeString();
 });
