@@ -40,7 +40,10 @@ export class Measurements {
     if (unfinishedPods > 0) return `${nameStep(key)} has ${plural(unfinishedPods, "unfinished pod")}`;
     if (unmeasuredPods > 0) return `${nameStep(key)} has ${plural(unmeasuredPods, "pod")} with no figures`;
     const pods = [...containers].flatMap(([name, { memoryRuns }]) => (name === (container ?? name) ? memoryRuns : []));
-    const runs = Math.min(Math.max(0, ...pods), this.usage.goodRuns?.get(stepKeyId(key)) ?? Infinity);
+    const known = this.usage.goodRuns ? this.usage.goodRuns.get(stepKeyId(key)) : Infinity;
+    if (known === undefined && Math.max(...pods) >= ENOUGH_RUNS)
+      return `history has no run of ${nameStep(key)}, so its pods may all be of one run`;
+    const runs = Math.min(Math.max(0, ...pods), known ?? Infinity);
     return runs < ENOUGH_RUNS
       ? `${nameStep(key)} has ${plural(runs, "good run")} of the ${ENOUGH_RUNS} that it takes`
       : undefined;

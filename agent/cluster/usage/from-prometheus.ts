@@ -14,6 +14,7 @@ import {
 } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import { countWithoutFigures, type UsageReading } from "./from-cluster.ts";
+import { readFromHistory } from "./from-history.ts";
 import { collectOtherResources } from "./other-resources.ts";
 import type { Prometheus, Sample } from "./prometheus.ts";
 import { readBounds } from "./read-bounds.ts";
@@ -38,7 +39,10 @@ export async function readFromPrometheus(
   cluster: ClusterReader | undefined,
 ): Promise<UsageReading> {
   const series = await readSeries(prometheus, selection);
-  const { templates, warnings, ...rest } = await readSurroundings(series.length > 0 ? cluster : undefined);
+  const { templates, warnings, ...rest } = await readSurroundings(
+    series.length > 0 ? cluster : undefined,
+    selection.sinceMs,
+  );
   const allTotals = new Map<string, KeyedTotals>();
   const picked = new Set<string>();
   const { name } = selection;
@@ -54,17 +58,23 @@ export async function readFromPrometheus(
   };
 }
 
-async function readSurroundings(cluster: ClusterReader | undefined): Promise<Surroundings> {
+async function readSurroundings(cluster: ClusterReader | undefined, sinceMs: number): Promise<Surroundings> {
   if (!cluster) return { templates: new Templates(), warnings: [] };
   try {
     const { pods, warnings } = await readStepPods(cluster);
-    const [{ templates }, admission] = await Promise.all([readTemplates(cluster), readBounds(cluster)]);
+    const [{ templates }, admission, { goodRuns }] = await Promise.all([
+      readTemplates(cluster),
+      readBounds(cluster),
+      // The series count pods, of which one run can have many.
+      readFromHistory(cluster, undefined, cluster.api.serverTime - sinceMs),
+    ]);
     // The series know a pod only by its own names, so it must be looked up in the same way.
     const unowned = pods.map(({ owner, parent, ...pod }) => ({ ...pod, names: { ...pod.names, source: undefined } }));
     const withoutFigures = countWithoutFigures(unowned, templates);
     const otherResources = collectOtherResources(unowned, templates);
     return {
       templates,
+      goodRuns,
       withoutFigures,
       otherResources,
       bounds: admission.bounds,

@@ -99,6 +99,7 @@ describe("nothing is lowered", () => {
   test.each([
     ["on four runs", [measure("etl/load", [{}], { runs: 4 })], {}, "etl/load has 4 good runs of the 5"],
     ["on one run that fanned out", [etl], { usage: { goodRuns: new Map([[id, 1]]) } }, "has 1 good run of"],
+    ["on pods that only Prometheus has counted", [etl], { usage: { goodRuns: new Map() } }, "may all be of one run"],
     [
       "while a pod runs",
       [etl],
