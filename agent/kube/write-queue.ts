@@ -10,6 +10,8 @@ export type Priority = (typeof PRIORITIES)[number];
 
 const CALLS_PER_SECOND = 25;
 const MAX_IN_FLIGHT = 4;
+/** Progress that waits for its budget goes in batches, since a wake-up costs as much as a write. */
+const BATCH_WAIT_MS = SECOND / 2;
 
 interface Write {
   prepare(): Call | undefined;
@@ -27,6 +29,12 @@ class RateWindow {
 
   get opensAt(): number {
     return this.times.length < this.size ? -Infinity : (this.times[0] ?? 0) + SECOND;
+  }
+
+  /** For a full window: when the last of the next `count` calls may go, leaving out those that are not soon allowed. */
+  batchOpensAt(count: number): number {
+    const [first = -Infinity] = this.times;
+    return (this.times.slice(0, count).findLast((at) => at - first <= BATCH_WAIT_MS) ?? first) + SECOND;
   }
 
   take(now: number): void {
@@ -102,7 +110,8 @@ export class WriteQueue {
     const priorityOpensAt = priority === "progress" ? this.progressWrites.opensAt : -Infinity;
     const opensAt = Math.max(this.pausedUntil, this.calls.opensAt, priorityOpensAt);
     if (now < opensAt) {
-      this.alarm.by(opensAt);
+      const batch = Math.min(MAX_IN_FLIGHT, this.waiting.progress.length);
+      this.alarm.by(opensAt === priorityOpensAt ? this.progressWrites.batchOpensAt(batch) : opensAt);
       return false;
     }
     const write = this.waiting[priority].shift() as Write;

@@ -7,6 +7,7 @@ import { memoryMiB, millicores } from "./usage.ts";
 const PODS = 110;
 /** One round of turns, at the default budget of five writes a second. */
 const TURN_S = PODS / 5;
+const BUSY_S = 2 * TURN_S;
 
 /** 110 real pods that arrive, each write once a second, and then fall quiet. */
 export const fullNode: Section = async (t, show, peers) => {
@@ -20,10 +21,10 @@ export const fullNode: Section = async (t, show, peers) => {
   });
   const callsSince = (time: number) => agent.calls().filter((call) => Date.parse(call.time) >= time);
   // One whole round of turns, so that the last to arrive are no fresher than the rest.
-  await Bun.sleep(25_000);
+  await Bun.sleep(TURN_S * 1000);
 
   let [startedAt, cpu] = [Date.now(), millicores(pid)];
-  const { meanMs, oldestMs } = await sampleAges(t, PODS, 90_000);
+  const { meanMs, oldestMs } = await sampleAges(t, PODS, BUSY_S * 1000);
   const busyCpu = cpu();
   const calls = callsSince(startedAt);
   const writes = calls.filter(({ verb }) => verb === "patch");
@@ -36,18 +37,19 @@ export const fullNode: Section = async (t, show, peers) => {
     peer,
   });
   show({ measure: "  the oldest of any pod at any time", value: oldestMs / 1000, unit: "s", target: TURN_S + 3 });
-  show({ measure: "  writes, mean", value: writes.length / 90, unit: "a second", target: 5.1 });
-  show({ measure: "  reads, mean", value: (calls.length - writes.length) / 90, unit: "a second" });
+  show({ measure: "  writes, mean", value: writes.length / BUSY_S, unit: "a second", target: 5.1 });
+  show({ measure: "  reads, mean", value: (calls.length - writes.length) / BUSY_S, unit: "a second" });
   show({
     measure: "  writes as they reach the server, peak",
     value: peakPerSecond(writes.map(({ time }) => Date.parse(time))),
     unit: "a second",
   });
   show({ measure: "CPU, 110 busy pods", value: busyCpu, unit: "millicores", target: 15 });
-  show({ measure: "Peak memory, 110 busy pods", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 65 });
+  show({ measure: "Peak memory, 110 busy pods", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 60 });
 
   for (const pod of pods) await t.release(pod);
-  await Bun.sleep(45_000);
+  // The last values take a round of turns, and each is read back 8 s later.
+  await Bun.sleep((TURN_S + 13) * 1000);
   [startedAt, cpu] = [Date.now(), millicores(pid)];
   await Bun.sleep(60_000);
   show({ measure: "CPU, 110 quiet pods", value: cpu(), unit: "millicores", target: 4 });

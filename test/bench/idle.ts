@@ -11,8 +11,10 @@ export const idle: Section = async (t, show) => {
   const cpu = millicores(pid);
   await Bun.sleep(30_000);
   const peer = npd ? { name: NPD, value: memoryMiB(npd) } : undefined;
-  show({ measure: "Resident memory, idle", value: memoryMiB(pid), unit: "MiB", target: 55, peer });
-  show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
+  const target = peer ? 0.9 * peer.value : 55;
+  show({ measure: "Resident memory, idle", value: memoryMiB(pid), unit: "MiB", target, peer });
+  const own = npd ? { name: NPD, value: memoryMiB(npd, "RssAnon") } : undefined;
+  show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB", peer: own });
   show({ measure: "CPU, idle", value: cpu(), unit: "millicores" });
   show(probes());
 };

@@ -23,7 +23,7 @@ export const logProgress: Section = async (t, show) => {
   await sampleAges(t, PODS, 1000);
 
   let cpu = millicores(pid);
-  const { meanMs } = await sampleAges(t, PODS, 30_000);
+  const { meanMs } = await sampleAges(t, PODS, 25_000);
   show({ measure: "CPU, 110 pods that log progress", value: cpu(), unit: "millicores", target: 15 });
   show({ measure: "  peak memory", value: memoryMiB(pid, "VmHWM"), unit: "MiB", target: 65 });
   show({ measure: "  age of the reported value, mean", value: meanMs / 1000, unit: "s", target: 15 });

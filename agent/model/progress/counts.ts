@@ -7,6 +7,10 @@ export const MAX_LINE_LENGTH = 1024;
 const EXPONENTS: Record<string, string> = { k: "e3", M: "e6", G: "e9", T: "e12" };
 /** Every form has one of these, and most lines of a log have none. */
 const MAY_COUNT = /\d(?:%|\)? ?\/ ?\d| (?:out )?of \d| {1,4}\d{1,3}(?::\d\d|[dh] ))/;
+/** One search rules out all the programs at once. */
+const ANY_PROGRAM = new RegExp(
+  PROGRAM_FORMS.map(({ pattern }) => pattern.source.replace(/\(\?<\w+>/g, "(?:")).join("|"),
+);
 const NEARBY_CHARACTERS = 12;
 
 /** What one line says of one counter. `done` may be above `total`. */
@@ -25,7 +29,7 @@ export function findCounts(line: string): Count[] {
   if (line.length > MAX_LINE_LENGTH || !MAY_COUNT.test(line)) return [];
   const counts: Count[] = [];
   let caption = line;
-  for (const form of PROGRAM_FORMS) {
+  for (const form of ANY_PROGRAM.test(line) ? PROGRAM_FORMS : []) {
     const match = form.pattern.exec(line);
     if (!match) continue;
     counts.push(toCount(form, match));

@@ -29,6 +29,6 @@ export interface ProgressStore {
   readonly wakeAt: number;
   /** Resolves to false if the API server gave no answer. */
   inspect(): Promise<boolean>;
-  /** `value` is called when the write's turn has come. */
-  patch(rank: number, value: () => string | undefined): Promise<Reply | undefined>;
+  /** `value` is called when the write's turn has come. An engine knows nothing of a value from the log, so it cannot undo one. */
+  patch(rank: number, value: () => string | undefined, isFromLog: () => boolean): Promise<Reply | undefined>;
 }

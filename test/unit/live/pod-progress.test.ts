@@ -3,8 +3,8 @@ import { ProgressSender } from "../../../agent/node/sinks/progress/progress-send
 import { ProgressRate } from "../../../agent/node/sources/progress/rate.ts";
 import { ARGO, fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 
-function step(sinks, name, pod) {
-  const file = { content: undefined, reads: 0, intervalMs: () => 5000 };
+function step(sinks, name, pod, isFromLog = false) {
+  const file = { content: undefined, reads: 0, intervalMs: () => 5000, isFromLog: () => isFromLog };
   const state = stateOf(name, pod);
   const sender = new ProgressSender(sinks, state, file, undefined);
   file.read = () => {
@@ -94,6 +94,24 @@ test("an older value that Argo's executor writes over ours is put right", async 
   progress = "4/9";
   await clock.advanceAsync(600_000);
   expect([progress, patches(calls).length, clock.pending]).toEqual(["5/9", 2, 0]);
+});
+
+test("a value from the log, which Argo's executor cannot write over, is not read back", async () => {
+  const { sinks, clock, calls } = fakeSinks(() => ok(executors()));
+  step(sinks, "a", ARGO, true).write("5/9");
+  await clock.advanceAsync(600_000);
+  expect(calls.map(({ verb }) => verb)).toEqual(["get", "patch"]);
+});
+
+test("pods that wait for the budget are written in batches, which use all of it", async () => {
+  const { sinks, clock, calls } = fakeSinks();
+  for (let i = 0; i < 100; i++) {
+    step(sinks, `p${i}`).write("1/2");
+    await clock.advanceAsync(100);
+  }
+  await clock.advanceAsync(10_000);
+  expect(calls).toHaveLength(100);
+  expect(new Set(calls.slice(50).map(({ at }) => at)).size).toBeLessThanOrEqual(20);
 });
 
 test("a task result that does not come is not polled for, but is looked for on a change and at the end", async () => {

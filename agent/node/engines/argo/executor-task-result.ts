@@ -82,7 +82,7 @@ export class ExecutorTaskResult implements ProgressStore {
     return true;
   }
 
-  async patch(rank: number, value: () => string | undefined): Promise<Reply | undefined> {
+  async patch(rank: number, value: () => string | undefined, isFromLog: () => boolean): Promise<Reply | undefined> {
     const { namespace, argo, progressFile } = this.state.pod;
     let progress: string | undefined;
     const options: WriteOptions = { route: ROUTE, namespace, priority: "progress", rank, owner: this.state };
@@ -93,7 +93,7 @@ export class ExecutorTaskResult implements ProgressStore {
       return { verb: "patch", resource: TASK_RESULTS, namespace, name: argo?.nodeId, body, metadataOnly: true };
     });
     if (reply?.ok) {
-      const isContested = isLive(this.state.pod) && progressFile?.readByArgo;
+      const isContested = isLive(this.state.pod) && progressFile?.readByArgo && !isFromLog();
       this.recheckAt = isContested ? this.sinks.clock.now() + RECHECK_MS : Infinity;
       this.progress = progress;
     } else if (reply && isTransient(reply)) {

@@ -19,7 +19,7 @@ export class ProgressSender {
   constructor(
     private readonly sinks: SinkContext,
     private readonly state: PodState,
-    private readonly file: { read(): void; intervalMs(): number },
+    private readonly file: { read(): void; intervalMs(): number; isFromLog(): boolean },
     public value: string | undefined,
   ) {
     this.reconciler = new Reconciler(sinks, () => this.sync());
@@ -59,7 +59,7 @@ export class ProgressSender {
     if (!store) return this.annotate(this.sentAt, current);
     const canPatch = (): boolean => store.isUsable && this.isNewsTo(store);
     if (!canPatch() && this.sinks.clock.now() >= store.inspectAt && !(await store.inspect())) return "retry";
-    const reply = canPatch() ? await store.patch(this.sentAt, current) : undefined;
+    const reply = canPatch() ? await store.patch(this.sentAt, current, this.file.isFromLog) : undefined;
     if (reply?.ok === false && isTransient(reply)) return "retry";
     if (reply?.ok) this.noteSent();
     // The annotation's write belongs to the same turn, and has the same value.

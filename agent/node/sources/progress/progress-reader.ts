@@ -156,7 +156,11 @@ export class ProgressReader implements Reader {
   private follow(state: PodState): FollowedPod {
     const { uid } = state.pod;
     const { sinks, remembered } = this.context;
-    const file = { read: () => this.readChanges(uid), intervalMs: () => this.intervalMs };
+    const file = {
+      read: () => this.readChanges(uid),
+      intervalMs: () => this.intervalMs,
+      isFromLog: () => this.readsLog(followed),
+    };
     const sender = new ProgressSender(sinks, state, file, remembered(uid)?.progress);
     const faults = new DampedFact(sinks.clock, this.context.observe);
     const followed: FollowedPod = {

@@ -21,6 +21,8 @@ export class MeasuredPod {
   private notified = { at: -Infinity, peakBytes: 0, changes: 0 };
   /** The sample that was last found to hold no news. */
   private checked: PodSample | undefined;
+  /** What the kills were last looked for in. */
+  private killInputs: unknown[] = [];
   private pace: Facts["pace"] = {};
 
   constructor(
@@ -81,6 +83,9 @@ export class MeasuredPod {
   /** The status shows only a container's last two runs, and may show neither once its pod is being deleted. */
   rememberKills(): void {
     const { state, meter } = this;
+    const inputs = [state.pod, state.facts.oomKills, state.facts.usageSoFar, state.facts.resizes];
+    if (inputs.every((input, n) => input === this.killInputs[n])) return;
+    this.killInputs = inputs;
     let hasChanged = false;
     for (const [id, bytes] of state.pod.containers.flatMap((container) => [...findKills(state, container)])) {
       const usage = meter.runs.get(id)?.usage;
