@@ -3,7 +3,7 @@ import type { Facts } from "../../../../proto/observation.ts";
 import { type Cancel, type Clock, systemClock } from "../../../base/clock.ts";
 import { orUndefined } from "../../../base/errors.ts";
 import { readNumber, readOomKills } from "./counter.ts";
-import { Hierarchy, subfolders } from "./hierarchy.ts";
+import { Hierarchy, listContainers } from "./hierarchy.ts";
 import { containerIdOf, podOf } from "./names.ts";
 
 export interface KillCounters {
@@ -56,9 +56,9 @@ export class Cgroups {
   oomKills(uid: string): KillCounters {
     const file = this.layout === "v2" ? "memory.events" : "memory.oom_control";
     const counters: KillCounters = { containers: new Map() };
-    const count = (id: string | undefined, path: string): void => {
-      const kills = id && readOomKills(`${path}/${file}`);
-      if (!id || typeof kills !== "number") return;
+    const count = (id: string, path: string): void => {
+      const kills = readOomKills(`${path}/${file}`);
+      if (kills === undefined) return;
       counters.containers.set(id, kills);
       if (kills > 0 && this.layout === "v2" && isDying(path)) counters.dying = [...(counters.dying ?? []), id];
     };
@@ -69,7 +69,7 @@ export class Cgroups {
       }
       // The pod's counter is read first, so that a kill between the reads never looks like that of a removed container.
       if (this.layout === "v2") counters.pod = readOomKills(`${path}/${file}`);
-      for (const name of subfolders(path) ?? []) count(containerIdOf(name), `${path}/${name}`);
+      for (const container of listContainers(path)) count(container.id, container.path);
     }
     return counters;
   }

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { Clock } from "../../../base/clock.ts";
-import { codeOf } from "../../../base/errors.ts";
-import { holdsPods, podOf } from "./names.ts";
+import { codeOf, orUndefined } from "../../../base/errors.ts";
+import { containerIdOf, holdsPods, podOf } from "./names.ts";
 
 const MAX_DEPTH = 12;
 const MAX_FOLDERS = 5000;
@@ -63,8 +63,18 @@ export class Hierarchy {
   }
 }
 
+/** The containers' cgroups in a pod's, which also holds dozens of files. None if it cannot be read. */
+export function listContainers(podPath: string): { id: string; path: string }[] {
+  const containers = [];
+  for (const name of orUndefined(() => readdirSync(podPath)) ?? []) {
+    const id = containerIdOf(name);
+    if (id) containers.push({ id, path: `${podPath}/${name}` });
+  }
+  return containers;
+}
+
 /** None for a folder that has been removed; `undefined` for one that cannot be read. */
-export function subfolders(path: string): string[] | undefined {
+function subfolders(path: string): string[] | undefined {
   try {
     return readdirSync(path, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? entry.name : []));
   } catch (error) {

@@ -1,6 +1,6 @@
 /** The names that the kubelet and the runtimes give their cgroups, under the cgroupfs and systemd drivers. */
 
-const ID_DIGITS = 16;
+const [ID_DIGITS, FULL_ID_DIGITS] = [16, 64];
 // A runtime on cgroupfs under a kubelet on systemd names a container `<pod slice>:<runtime>:<id>`, outside the slice.
 const POD = /(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})(?:\.slice)?(?::[\w-]+:([0-9a-f]{64}))?$/;
 // `crio-conmon-<id>` is the runtime's monitor, not the container.
@@ -22,7 +22,7 @@ export function holdsPods(path: string): boolean {
 }
 
 export function containerIdOf(name: string): string | undefined {
-  return CONTAINER.exec(name)?.[1]?.slice(0, ID_DIGITS);
+  return name.length < FULL_ID_DIGITS ? undefined : CONTAINER.exec(name)?.[1]?.slice(0, ID_DIGITS);
 }
 
 /** The containers that hold a cgroup, outermost first. There are several where a cluster runs inside a pod. */

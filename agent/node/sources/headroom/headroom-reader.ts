@@ -6,8 +6,7 @@ import { isEnded, isTerminal } from "../../../model/pod.ts";
 import { configFor } from "../../../model/policy.ts";
 import { raisesMemory } from "../../../model/rule.ts";
 import type { PodState } from "../../core/pod-state.ts";
-import { subfolders } from "../cgroups/hierarchy.ts";
-import { containerIdOf } from "../cgroups/names.ts";
+import { listContainers } from "../cgroups/hierarchy.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import type { MemoryReader } from "../usage/counters.ts";
 import { Gauge } from "./gauge.ts";
@@ -130,11 +129,9 @@ export class HeadroomReader implements Reader {
     watched.listAt = watched.unwatch ? Infinity : now + LIST_GAP_MS;
     const before = watched.gauges;
     watched.gauges = new Map();
-    for (const name of (watched.path && subfolders(watched.path)) || []) {
-      const id = containerIdOf(name);
-      if (!id) continue;
+    for (const { id, path } of watched.path ? listContainers(watched.path) : []) {
       const isNew = !watched.earlierIds.includes(id);
-      watched.gauges.set(id, before.get(id) ?? new Gauge(`${watched.path}/${name}`, this.reader, now, isNew));
+      watched.gauges.set(id, before.get(id) ?? new Gauge(path, this.reader, now, isNew));
     }
     return [...before].some(([id, { near, loan }]) => (near || loan) && !watched.gauges.has(id));
   }

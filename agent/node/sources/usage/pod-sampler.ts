@@ -1,8 +1,7 @@
 import { doubling } from "../../../base/backoff.ts";
 import { type Cancel, MINUTE, SECOND } from "../../../base/clock.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
-import { subfolders } from "../cgroups/hierarchy.ts";
-import { containerIdOf } from "../cgroups/names.ts";
+import { listContainers } from "../cgroups/hierarchy.ts";
 import type { CounterReader, Counters } from "./counters.ts";
 import type { PodMeter } from "./pod-meter.ts";
 import type { Pressure } from "./pressure.ts";
@@ -84,16 +83,14 @@ export class PodSampler {
     if (!this.find()) return false;
     const path = this.path as string;
     const { last } = this.meter;
-    const ids = (subfolders(path) ?? []).flatMap((name) =>
-      containerIdOf(name) ? { id: containerIdOf(name) as string, name } : [],
-    );
+    const ids = listContainers(path);
     const hasChanged = ids.length !== last?.containers.size || ids.some(({ id }) => !last?.containers.has(id));
     // The pod is read first, so that its peak holds nothing that its containers' counters lack.
     let pod = this.reader.all(path);
     const containers = new Map<string, Counters>();
-    for (const { id, name } of ids) {
+    for (const { id, path: folder } of ids) {
       const known = last?.containers.get(id);
-      const counters = this.readContainer(id, `${path}/${name}`, isFull || hasChanged ? undefined : known);
+      const counters = this.readContainer(id, folder, isFull || hasChanged ? undefined : known);
       if (counters) containers.set(id, counters);
       if (counters && !known) this.youngUntil = now + YOUNG_MS;
     }
