@@ -1,6 +1,7 @@
 import { closeSync, constants, mkdirSync, openSync, statSync } from "node:fs";
 import type { Confinement } from "../../../proto/status.ts";
 import { briefOf, codeOf } from "../../base/errors.ts";
+import { lackingSettings } from "../runtime-settings.ts";
 
 /** Holds the ID of the process that has confined itself, so that it does so only once. */
 const MARK = "STEPWARDEN_CONFINED_PID";
@@ -24,10 +25,18 @@ export async function confine(stateDir: string, runsPlugin: () => Promise<boolea
     // The plugin would be confined too, and many fail if they cannot write their cache.
     if (await runsPlugin()) return { inForce: false, cause: "plugin" };
     restrictWrites(makeFolder(stateDir));
-    return executeAgain({ ...process.env, [MARK]: String(process.pid) });
+    return executeAgain({ ...lackingSettings(), ...process.env, [MARK]: String(process.pid) });
   } catch (error) {
-    return { inForce: false, cause: CAUSES[codeOf(error) ?? ""] ?? "failed", error: briefOf(error) };
+    const cause = CAUSES[codeOf(error) ?? ""];
+    if (cause) await takeSettings().catch(() => {});
+    return { inForce: false, cause: cause ?? "failed", error: briefOf(error) };
   }
+}
+
+/** A node without Landlock needs the settings too. */
+async function takeSettings(): Promise<void> {
+  const settings = lackingSettings();
+  if (Object.keys(settings).length > 0) (await import("./syscalls.ts")).executeAgain({ ...settings, ...process.env });
 }
 
 const CAUSES: Record<string, Confinement["cause"]> = {
