@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { build } from "../../scripts/build.ts";
+import { linesOf } from "../harness/process.ts";
+import { objectStore, serveApi } from "./mock-api.ts";
 
 const root = resolve(import.meta.dir, "../..");
 const dir = mkdtempSync(join(tmpdir(), "stepwarden-build-"));
@@ -29,6 +31,29 @@ test("the executable takes nothing from a .env or a bunfig.toml beside the user"
   expect(output).toContain("no credentials");
   expect(output).not.toContain("from-");
 }, 60_000);
+
+const NO_LANDLOCK = [process.execPath, join(import.meta.dir, "landlock/with-seccomp.ts"), "444", `${0x50000 + 38}`];
+
+test.skipIf(process.platform !== "linux" || !Bun.which("openssl")).each([
+  ["as it is", []],
+  ["without Landlock", NO_LANDLOCK],
+])(
+  "on this kernel %s, the agent takes the runtime's settings that its environment lacks",
+  async (_, wrapper) => {
+    const node = mkdtempSync(join(dir, "node-"));
+    mkdirSync(join(node, "pods"));
+    const api = await serveApi(node, objectStore({ pods: [], nodes: [{ metadata: { name: "n1" } }] }).fetch);
+    using _server = { [Symbol.dispose]: () => api.stop() };
+    const folders = ["--kubelet-dir", node, "--cgroup-dir", node, "--state-dir", join(node, "state")];
+    const env = { KUBECONFIG: api.kubeconfig, NODE_NAME: "n1", BUN_JSC_numberOfGCMarkers: "2" };
+    await using agent = Bun.spawn([...wrapper, binary, "run", ...folders, "--listen=127.0.0.1:0"], { env });
+    for await (const line of linesOf(agent.stdout)) if (line.includes('"started"')) break;
+    expect(readFileSync(`/proc/${agent.pid}/environ`, "utf8").split("\0")).toEqual(
+      expect.arrayContaining(["BUN_JSC_useBaselineJIT=0", "BUN_JSC_numberOfGCMarkers=2"]),
+    );
+  },
+  60_000,
+);
 
 test.each(["npm", "bun"])(
   "%s run build compiles the agent",
