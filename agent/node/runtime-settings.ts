@@ -7,7 +7,8 @@ const SETTINGS: Record<string, string> = {
   BUN_JSC_forceRAMSize: String(20 * 2 ** 20),
   BUN_JSC_criticalGCMemoryThreshold: "0",
   BUN_JSC_largeHeapGrowthFactor: "1.5",
-  BUN_GC_TIMER_INTERVAL: "30000",
+  // Each collection is then a full one, so the timer only serves an agent that makes little garbage.
+  BUN_GC_TIMER_INTERVAL: "120000",
   // The compiler's own code takes 3 MiB, and code that runs so seldom gains nothing from it.
   BUN_JSC_useBaselineJIT: "0",
   // Waking other threads to collect, or to prepare and return pages, costs more than the work.
