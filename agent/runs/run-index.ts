@@ -14,6 +14,9 @@ import { specWriters } from "../model/spec-writers.ts";
 import { type Trace, traceOf } from "./named-run.ts";
 import { fromKeptReports, isOurs, isUsage, type ReportedState } from "./reports.ts";
 
+/** The scheduler says these of a pod that was deleted in its queue. They would hide why it had been waiting. */
+const POD_IS_GOING = /^skip schedule deleting pod|\bpods? "[^"]{1,253}" not found|\bpod \S{1,253} is being deleted/;
+
 /** Names any object, such as an owner, whose kind need not be a run's. */
 type Name = { kind?: string; name?: string };
 
@@ -72,6 +75,7 @@ export class RunIndex {
   }
 
   addEvent(whole: CoreV1Event): void {
+    if (whole.reason === "FailedScheduling" && POD_IS_GOING.test(whole.message ?? "")) return;
     const event = slim(whole);
     const { namespace = "", uid = "", annotations = {} } = event.metadata;
     const pod = isOurs(event) ? annotations[EVENT_POD_ANNOTATION] : undefined;

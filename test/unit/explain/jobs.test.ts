@@ -131,3 +131,17 @@ test("a Job whose Workload Kueue has deactivated is stuck, by the Workload or by
   expect(await verdictWith({ workloads: workloads(true), events })).toBe("waiting");
   expect(await verdictWith({ workloads: 403, events })).toBe("stuck");
 });
+
+test.each([
+  "skip schedule deleting pod: ci/huge",
+  'running Bind plugin "DefaultBinder": pods "huge" not found',
+  'running Bind plugin "DefaultBinder": pod huge is being deleted, cannot be assigned to a host',
+])("what the scheduler says of a pod's deletion is not why it waited: %s", async (message) => {
+  const objects = await captured("job/job-room-timeout");
+  const before = await ask("job-room-timeout", objects);
+  const refusal = objects.events.findLast(({ reason }) => reason === "FailedScheduling");
+  const eventTime = new Date(objects.nowMs).toISOString();
+  objects.events.push({ ...refusal, metadata: { uid: "later" }, series: undefined, eventTime, message });
+  expect(before.cause.summary).toContain("Insufficient");
+  expect((await ask("job-room-timeout", objects)).cause).toEqual(before.cause);
+});
