@@ -49,8 +49,9 @@ export function isMismatch({ status, message }: Failure): boolean {
   return status === 404 || status === 409 || (status === 422 && message.includes("metadata.uid"));
 }
 
-export function isNamespaceEnding({ causes }: Failure): boolean {
-  return causes.includes("NamespaceTerminating");
+/** It is being deleted, or is gone already. */
+export function isNamespaceEnding({ causes, message }: Failure): boolean {
+  return causes.includes("NamespaceTerminating") || message.startsWith('404 namespaces "');
 }
 
 export function isDisruptionBudget({ causes, message }: Failure): boolean {

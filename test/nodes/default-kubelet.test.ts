@@ -2,6 +2,7 @@ import { expect } from "bun:test";
 import { failedFor, wasEnded } from "../cluster/findings/pods.ts";
 import {
   container,
+  eventually,
   faults,
   forever,
   memoryLimit,
@@ -82,8 +83,12 @@ nodeTest(
       await shows(progress);
     }
 
-    const { checks } = JSON.parse(await nodes.exec("doctor", "--json"));
-    expect(checks.filter(({ status }) => status !== "ok")).toEqual([]);
+    // The recorder can be late with its Lease while the emulated node takes both cores.
+    const checks = await eventually(async () => {
+      const { checks } = JSON.parse(await nodes.exec("doctor", "--json"));
+      expect(checks.filter(({ status }) => status !== "ok")).toEqual([]);
+      return checks;
+    });
     expect(checks.find(({ name }) => name === "cgroups").detail).toMatch(/\(cgroup v2\) shows [1-9]/);
 
     await nodes.vm.release(pod);

@@ -20,6 +20,7 @@ function merge(target, patch) {
 export class FakeCluster {
   readonly clock: VirtualClock;
   readonly uninstalled = new Set();
+  readonly goneNamespaces = new Set();
   /** Gives the status with which to refuse a request, if any. */
   refuse = (_request): number | undefined => undefined;
   readonly requests = [];
@@ -153,6 +154,8 @@ export class FakeCluster {
     this.requests.push(request);
     const refusal = this.refuse(request) ?? (this.uninstalled.has(plural) ? 404 : undefined);
     if (refusal) return failure(refusal);
+    if (method === "POST" && this.goneNamespaces.has(namespace))
+      return Response.json({ message: `namespaces "${namespace}" not found` }, { status: 404 });
     if (plural === "selfsubjectreviews") return Response.json({ status: { userInfo: { uid: this.account } } });
     if (plural === "namespaces")
       return Response.json({ metadata: { deletionTimestamp: this.endingNamespaces.has(name) ? this.time() : null } });

@@ -228,6 +228,14 @@ test("a malformed run, or one that a namespace refuses, holds up no other", asyn
   expect(c.counted()).toHaveLength(21);
 });
 
+test("a run whose namespace has gone is not tried again", async () => {
+  const c = await started();
+  c.goneNamespaces.add("gone");
+  job(c, "etl", "Failed", 0, { namespace: "gone" });
+  await c.pass(120);
+  expect(c.requests.filter(({ method, plural }) => method === "POST" && plural === "runrecords")).toHaveLength(1);
+});
+
 test("history does not claim to be complete where a run's record was refused for good", async () => {
   const c = await started();
   job(c, "etl", "Complete");

@@ -17,11 +17,15 @@ export function listPodProcesses(procDir: string): PodProcess[] {
   // With some of a container's processes missing, the wrong one would be named.
   if (pids.length > MOST_PROCESSES) throw new Error(`it has more than ${MOST_PROCESSES} processes`);
   return pids.flatMap((name) => {
-    const cgroups = readText(`${procDir}/${name}/cgroup`);
-    // On cgroup v1, the line of the unified hierarchy names no pod.
-    const path = cgroups && (/^\d+:memory:(.*)$/m.exec(cgroups) ?? /^0::(.*)$/m.exec(cgroups))?.[1];
-    // Only the outermost is the kubelet's. A workload may name the cgroups inside its own after another pod.
-    const [owner] = containersAround(path ?? "");
+    const owner = findOwner(procDir, name);
     return owner ? { pid: Number(name), ...owner } : [];
   });
+}
+
+export function findOwner(procDir: string, pid: string): Omit<PodProcess, "pid"> | undefined {
+  const cgroups = readText(`${procDir}/${pid}/cgroup`);
+  // On cgroup v1, the line of the unified hierarchy names no pod.
+  const path = cgroups && (/^\d+:memory:(.*)$/m.exec(cgroups) ?? /^0::(.*)$/m.exec(cgroups))?.[1];
+  // Only the outermost is the kubelet's. A workload may name the cgroups inside its own after another pod.
+  return containersAround(path ?? "")[0];
 }

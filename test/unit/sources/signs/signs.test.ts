@@ -233,8 +233,14 @@ describe("a quiet step's processes", () => {
   test("doctor says whether they can be seen", async () => {
     const { procDir, process } = await quietNode(MAIN);
     process(7, "sh");
-    const check = (dir, uid) => checkProc({ procDir: dir, uids: [uid] })[0]?.status;
-    const statuses = [check(procDir, UID), check(procDir, "other"), check("/no/such", UID), check(undefined, UID)];
-    expect(statuses).toEqual(["ok", "warn", "warn", undefined]);
+    const check = (dir, ...uids) => checkProc({ procDir: dir, uids })[0]?.status;
+    // Under a cgroup namespace, the agent's own processes name no pod.
+    expect([check(procDir, UID, "agent"), check("/no/such", UID), check(undefined, UID)]).toEqual([
+      "ok",
+      "warn",
+      undefined,
+    ]);
+    process("self", "stepwarden");
+    expect([check(procDir, UID), check(procDir, UID, "other")]).toEqual(["ok", "warn"]);
   });
 });
