@@ -143,9 +143,9 @@ export const wholeCluster: Section = async (t, show) => {
     ],
     says: "ErrImageNeverPull",
   };
-  const ours = (command: string, says: string) => [command, { commands: [[BINARY, command, "-A"]], says }];
+  const ours = (command: string, says: string) => [command, { commands: [[BINARY, command, "-A", "--json"]], says }];
   const compare = async (runs: number, what: string, commands: string[]) => {
-    const says = { stuck: `${runs / 5} stuck`, runs: "flow-", usage: "" };
+    const says = { stuck: `"unfinished": ${runs},`, runs: "flow-", usage: "" };
     const contenders = [[STOCK, stock], ...commands.map((command) => ours(command, says[command]))];
     const median = await meter(t, Object.fromEntries(contenders), 1, { warmsUp: runs === SMALL });
     const [stuck, peers] = [median("stuck"), median(STOCK)];
