@@ -1,5 +1,5 @@
 import { renderExplainPage } from "../../agent/cli/page/explain-page.tsx";
-import { BrowserPage, closeBrowser, lacksBrowser } from "../harness/browser.ts";
+import { BrowserPage, lacksBrowser, removePages } from "../harness/browser.ts";
 import { wideRun } from "../unit/page/samples.ts";
 import { percentile } from "./figures.ts";
 import { range, type Section } from "./section.ts";
@@ -24,5 +24,5 @@ export const page: Section = async (_, show) => {
     }
     show({ measure: `  opening it, slowest of ${TRIES}`, value: percentile(times, 100), unit: "s", target: 2 });
   }
-  closeBrowser();
+  removePages();
 };

@@ -81,8 +81,8 @@ function prepareFolder(): string {
   return folder;
 }
 
-export function closeBrowser(): void {
-  Bun.WebView.closeAll();
+/** Chromium stays until the process exits, since a page that is opened just after it was killed fails. */
+export function removePages(): void {
   if (dir) rmSync(dir, { recursive: true, force: true });
   dir = undefined;
 }

@@ -2,7 +2,7 @@ import { expect } from "bun:test";
 import { resolve } from "node:path";
 import { HISTORY_API_VERSION } from "../../../proto/history.ts";
 import { CEILING_ANNOTATION } from "../../../proto/names.ts";
-import { BrowserPage, closeBrowser, lacksBrowser } from "../../harness/browser.ts";
+import { BrowserPage, lacksBrowser, removePages } from "../../harness/browser.ts";
 import { Explainer } from "../../harness/explainer.ts";
 import { grantView, recordOf, startRecorder } from "../../harness/recorder.ts";
 import { eventually } from "../../harness/wait.ts";
@@ -51,7 +51,7 @@ export const page: Case = {
   async run({ cluster, namespace, api, scene }) {
     const recorder = await startRecorder(cluster, namespace, { history: { logs: true } });
     scene.defer(() => recorder.kill());
-    scene.defer(closeBrowser);
+    scene.defer(removePages);
     await grantView(cluster, api, "owner", { apiGroups: ["argoproj.io"], resources: ["workflows"] });
     const play = async (rows: number) => {
       const parameters = Object.entries({ rows, password: PASSWORD }).map(([name, value]) => ({

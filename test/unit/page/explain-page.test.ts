@@ -2,12 +2,12 @@ import { afterAll, describe, expect, test } from "bun:test";
 import { renderExplainPage } from "../../../agent/cli/page/explain-page.tsx";
 import { explain } from "../../../agent/cluster/explain.ts";
 import { parseTarget } from "../../../agent/runs/target.ts";
-import { BrowserPage, closeBrowser, lacksBrowser } from "../../harness/browser.ts";
+import { BrowserPage, lacksBrowser, removePages } from "../../harness/browser.ts";
 import { at, clusterOf, DEFAULTS, exited, meta, NOW_MS, pod } from "../explain/objects.ts";
 import { cli } from "../journal/cli.ts";
 import { HOSTILE, nightlyRun, wideRun } from "./samples.ts";
 
-afterAll(closeBrowser);
+afterAll(removePages);
 const { answer, nowMs } = await nightlyRun();
 const html = renderExplainPage(answer, nowMs);
 

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "bun:test";
 import { renderReportPage } from "../../../agent/cli/page/report-page.tsx";
-import { BrowserPage, closeBrowser, lacksBrowser } from "../../harness/browser.ts";
+import { BrowserPage, lacksBrowser, removePages } from "../../harness/browser.ts";
 import { HOSTILE, weeklyReport } from "./samples.ts";
 
-afterAll(closeBrowser);
+afterAll(removePages);
 const report = await weeklyReport();
 const html = renderReportPage(report, Date.parse(report.period.to));
 const column = (page, place) => page.texts(`section:nth-of-type(2) tbody td:nth-child(${place})`);
