@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { NotFoundError, UserError } from "../base/errors.ts";
 import { NAMESPACE_NAME } from "../base/names.ts";
+import { sum } from "../base/sum.ts";
 import { plural } from "../base/text.ts";
 import { ClusterReader } from "../cluster/cluster-reader.ts";
 import type { UsageReading } from "../cluster/usage/from-cluster.ts";
@@ -161,7 +162,7 @@ function summarize(
   isWritten: boolean,
 ): string {
   const values = plural(
-    changed.reduce((sum, { changes }) => sum + changes.length, 0),
+    sum(changed, ({ changes }) => changes.length),
     "value",
   );
   const what = `${values} in ${plural(changed.length, "file")}`;

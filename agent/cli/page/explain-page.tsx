@@ -16,7 +16,8 @@ const LEFT_OUT = ["Used", "Done"];
 
 export function renderExplainPage(answer: Answer, nowMs: number): string {
   const { kind, namespace, name, verdict, warnings } = answer;
-  const [lead = [], ...others] = [...findingBlocks(withoutLogs(answer), nowMs), ...asideBlocks(answer, nowMs)]
+  const brief = withoutLogs(answer);
+  const [lead = [], ...others] = [...findingBlocks(brief, nowMs), ...asideBlocks(answer, nowMs)]
     .map((rows) => rows.filter(([label]) => !LEFT_OUT.includes(label)))
     .filter((rows) => rows.length > 0);
   const isFirst = ([label]: Row): boolean => FIRST_LABELS.includes(label);
@@ -37,7 +38,7 @@ export function renderExplainPage(answer: Answer, nowMs: number): string {
         ))}
         <Facts rows={warnings.map((warning): Row => ["Warning", "yellow", warning])} />
       </header>
-      <Timeline answer={withoutLogs(answer)} nowMs={nowMs} />
+      <Timeline answer={brief} nowMs={nowMs} />
       <Memory answer={answer} />
       <Comparison answer={answer} nowMs={nowMs} />
       <RecentRuns answer={answer} />

@@ -14,6 +14,7 @@ export const SMALL_TREND_HELP = "The runs of each day, as in the chart above, wi
 
 export function DailyRuns({ report: { total, period } }: { report: Report }): JSX.Element {
   const points = findTrend(total, period, MOST_DAYS);
+  const most = findMost(points);
   const step = findTrendStep(period, MOST_DAYS);
   return (
     <Section title={step > 1 ? `Runs in each ${step} days` : "Runs by day"}>
@@ -21,7 +22,7 @@ export function DailyRuns({ report: { total, period } }: { report: Report }): JS
       <div class="scrolls days">
         {points.map((point) => (
           <div>
-            <Bars points={[point]} most={findMost(points)} />
+            <Bars points={[point]} most={most} />
             <span class={point.failed > 0 ? "red" : "dim"}>✕ {formatAmount(point.failed)}</span>
             <span class="dim">✓ {formatAmount(point.succeeded)}</span>
             <span>{point.day.slice(5)}</span>

@@ -1,7 +1,7 @@
+import { sum } from "../../base/sum.ts";
 import { plural } from "../../base/text.ts";
 import { describePeriod, describePlace, listCaveats, summarizeReport } from "../../runs/report/summary.ts";
 import { type Cell, listTables, type ReportColumn, type ReportTable } from "../../runs/report/tables.ts";
-import { sum } from "../../runs/report/tally.ts";
 import { describeTrend } from "../../runs/report/trend.ts";
 import type { Report } from "../../runs/report/types.ts";
 import { GAP, type Row, Table } from "./table.ts";

@@ -1,4 +1,5 @@
 import type { RunSample, StepTimes } from "../../../proto/run-samples.ts";
+import { sum } from "../../base/sum.ts";
 import { PHASES, type Phase } from "../../model/phase.ts";
 import type { StepAnswer } from "../answer.ts";
 import {
@@ -11,7 +12,7 @@ import {
   type Subject,
   totalSeconds,
 } from "./sample.ts";
-import { findSlowBound, LEAST_RUNS, median, sum } from "./statistics.ts";
+import { findSlowBound, LEAST_RUNS, median } from "./statistics.ts";
 import type { Slowness } from "./types.ts";
 
 /** What accounts for less of the lost time than this is not named. */
@@ -101,7 +102,7 @@ function estimateAttempt(subject: Subject, attempt: StepAnswer, before: StepTime
   const spans = listSpans(subject, attempt);
   const current = spans.at(-1)?.phase ?? "unknown";
   const addUp = (phases: Record<string, number>, among: readonly Phase[]): number =>
-    sum(among.map((phase) => phases[phase] ?? 0));
+    sum(among, (phase) => phases[phase] ?? 0);
   const later = current === "unknown" ? [] : PHASES.slice(PHASES.indexOf(current) + 1);
   const present = current === "unknown" ? PHASES : [current];
   const own = addUpPhases(spans);

@@ -1,7 +1,7 @@
 import type { FailureSample, NodeCount, RunSample } from "../../../proto/run-samples.ts";
+import { sum } from "../../base/sum.ts";
 import { findStep } from "./duration.ts";
 import { MOST_RUNS } from "./recent.ts";
-import { sum } from "./statistics.ts";
 import type { Recurrence } from "./types.ts";
 
 const MOST_SHOWN = 3;
@@ -36,7 +36,7 @@ function findAlike({ failures }: RunSample, { step, signature }: FailureSample):
 }
 
 function findNode(runs: RunSample[], failure: FailureSample): Recurrence["node"] {
-  const count = (nodes: NodeCount[]): number => sum(nodes.map(([, attempts]) => attempts));
+  const count = (nodes: NodeCount[]): number => sum(nodes, ([, attempts]) => attempts);
   const listSuccesses = (among: RunSample[]): NodeCount[] =>
     among.flatMap((run) => findStep(run, failure.step ?? "")?.nodes ?? []);
   const failed = runs.flatMap((run) => findAlike(run, failure)?.nodes ?? []);

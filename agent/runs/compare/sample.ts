@@ -1,5 +1,6 @@
 import type { FailureSample, NodeCount, RunSample, StepTimes } from "../../../proto/run-samples.ts";
 import { SECOND } from "../../base/clock.ts";
+import { sum } from "../../base/sum.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
@@ -8,7 +9,6 @@ import type { Answer, StepAnswer } from "../answer.ts";
 import { attemptsSince } from "../run-record.ts";
 import { nameAcrossRuns } from "../step-name.ts";
 import type { Span } from "../timing/types.ts";
-import { sum } from "./statistics.ts";
 
 export const MOST_STEPS = 40;
 const MOST_FAILURES = 10;
@@ -73,7 +73,7 @@ export function sampleRun(subject: Subject): RunSample {
 }
 
 export function totalSeconds({ phases }: Pick<StepTimes, "phases">): number {
-  return sum(Object.values(phases));
+  return sum(Object.values(phases), (seconds) => seconds);
 }
 
 export function hasEnded({ verdict }: Answer | StepAnswer): boolean {
@@ -105,7 +105,10 @@ export function findSlowestMember(subject: Subject, attempts: StepAnswer[]): Ste
     namesakes.filter(({ excuse }) => excuse !== "retried").length > 1 ? namesakes.map((each) => [each]) : [namesakes],
   );
   const seconds = (member: StepAnswer[]): number =>
-    sum(member.flatMap((each) => listSpans(subject, each)).map((span) => span.seconds));
+    sum(
+      member.flatMap((each) => listSpans(subject, each)),
+      (span) => span.seconds,
+    );
   return members.reduce((slowest, member) => (seconds(member) > seconds(slowest) ? member : slowest));
 }
 

@@ -1,3 +1,5 @@
+import { sum } from "../../base/sum.ts";
+
 /** With fewer good runs, nothing is usual and nothing is a trend. */
 export const LEAST_RUNS = 5;
 
@@ -8,10 +10,6 @@ const LEAST_FACTOR = 1.2;
 const [LIKELY, CERTAIN] = [2.33, 3.29];
 /** Mann and Kendall's score, in standard deviations, that chance reaches once in a hundred. */
 const TREND_SCORE = 2.33;
-
-export function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
 
 export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -33,8 +31,8 @@ export function findSlowBound(usual: number[]): number {
 /** The upper end of a prediction interval. Student's quantile comes from the normal one by Peizer and Pratt's formula. */
 function predictBound(values: number[], normalQuantile: number): number {
   const freedom = values.length - 1;
-  const mean = sum(values) / values.length;
-  const variance = sum(values.map((value) => (value - mean) ** 2)) / freedom;
+  const mean = sum(values, (value) => value) / values.length;
+  const variance = sum(values, (value) => (value - mean) ** 2) / freedom;
   const exponent = (normalQuantile ** 2 * (freedom - 5 / 6)) / (freedom - 2 / 3 + 0.1 / freedom) ** 2;
   return mean + Math.sqrt(freedom * Math.expm1(exponent) * variance * (1 + 1 / values.length));
 }
@@ -44,7 +42,7 @@ export function findRise(values: number[]): number {
   const count = values.length;
   const slopes = listSlopes(values);
   const deviation = Math.sqrt((count * (count - 1) * (2 * count + 5)) / 18);
-  if (count < LEAST_RUNS || sum(slopes.map(Math.sign)) < TREND_SCORE * deviation) return 0;
+  if (count < LEAST_RUNS || sum(slopes, Math.sign) < TREND_SCORE * deviation) return 0;
   const whole = median(slopes);
   const half = Math.ceil(count / 2);
   const [early, late] = [median(listSlopes(values.slice(0, half))), median(listSlopes(values.slice(-half)))];

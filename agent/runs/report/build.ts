@@ -1,7 +1,8 @@
 import type { DayTotals, Reach, Tally } from "../../../proto/history.ts";
+import { sum } from "../../base/sum.ts";
 import { formatTime, msOf, startOfDay } from "../../base/time.ts";
 import { findGaps, joinReaches } from "../reach.ts";
-import { addTallies, NO_TALLY, sum } from "./tally.ts";
+import { addTallies, NO_TALLY } from "./tally.ts";
 import type { Figures, FlakyStep, Period, Report, ReportRow } from "./types.ts";
 
 const HOUR_SECONDS = 3600;

@@ -1,13 +1,14 @@
 import type { RunSummary, StepFailures, Tally } from "../../../proto/history.ts";
 import type { PodUsage } from "../../../proto/usage.ts";
 import { SECOND } from "../../base/clock.ts";
+import { sum } from "../../base/sum.ts";
 import { clean } from "../../base/text.ts";
 import { measureUnion, msOf } from "../../base/time.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
 import { toTotals, wasSaved } from "../../sizing/totals.ts";
 import type { Answer, FindingAnswer, StepAnswer } from "../answer.ts";
 import { nameAcrossRuns } from "../step-name.ts";
-import { addTallies, NO_TALLY, sum } from "./tally.ts";
+import { addTallies, NO_TALLY } from "./tally.ts";
 
 const LONGEST_STEP = 80;
 

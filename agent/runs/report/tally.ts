@@ -1,4 +1,5 @@
 import type { StepFailures, Tally, TallySum } from "../../../proto/history.ts";
+import { sum } from "../../base/sum.ts";
 
 /** Durations within this factor share an entry, which bounds a day's entries at about 150. */
 const DURATION_STEP = Math.log(1.1);
@@ -51,8 +52,4 @@ export function addTallies(all: Tally[]): Tally {
     total.endsWithStep = tally.endsWithStep;
   }
   return { ...total, endings: [...endings.values()], steps: [...steps.values()] };
-}
-
-export function sum<T>(items: readonly T[], amount: (item: T) => number): number {
-  return items.reduce((total, item) => total + amount(item), 0);
 }

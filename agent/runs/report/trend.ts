@@ -1,8 +1,8 @@
 import { DAY, MINUTE } from "../../base/clock.ts";
+import { sum } from "../../base/sum.ts";
 import { formatTime, msOf } from "../../base/time.ts";
 import type { OpenGap } from "../answer.ts";
 import { UNKNOWN } from "./format.ts";
-import { sum } from "./tally.ts";
 import type { Figures, Period } from "./types.ts";
 
 const MOST_POINTS = 10;

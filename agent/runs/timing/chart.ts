@@ -1,4 +1,5 @@
 import { SECOND } from "../../base/clock.ts";
+import { sum } from "../../base/sum.ts";
 import { msOf } from "../../base/time.ts";
 import { PHASES, type Phase } from "../../model/phase.ts";
 import type { Verdict } from "../../model/run.ts";
@@ -48,7 +49,7 @@ export function nameRow({ stage, name }: Placed): string {
 function limitRows(rows: ChartRow[], seconds: number): Chart {
   const rank = ({ verdict, isCritical }: ChartRow): number => (verdict ? Number(isCritical) : 2);
   const ranked = rows.toSorted((a, b) => rank(b) - rank(a) || b.seconds - a.seconds);
-  const omittedSteps = ranked.slice(MOST_ROWS).reduce((sum, { fanOut }) => sum + (fanOut?.steps ?? 1), 0) || undefined;
+  const omittedSteps = sum(ranked.slice(MOST_ROWS), ({ fanOut }) => fanOut?.steps ?? 1) || undefined;
   const kept = new Set(ranked.slice(0, MOST_ROWS));
   return { seconds, rows: rows.filter((row) => kept.has(row)).sort((a, b) => a.start - b.start), omittedSteps };
 }

@@ -1,4 +1,5 @@
 import { SECOND } from "../../base/clock.ts";
+import { sum } from "../../base/sum.ts";
 import type { Period } from "../../model/course.ts";
 import { PHASES } from "../../model/phase.ts";
 import type { PhaseSeconds, Span } from "./types.ts";
@@ -64,7 +65,7 @@ export function clipSpans(spans: Span[], from: number, to: number): Span[] {
 }
 
 export function addSeconds(spans: Span[]): number {
-  return spans.reduce((sum, { seconds }) => sum + seconds, 0);
+  return sum(spans, ({ seconds }) => seconds);
 }
 
 export function addByPhase(spans: Span[]): PhaseSeconds {
