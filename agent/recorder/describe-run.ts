@@ -52,7 +52,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
   if (!answer || !isOver(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
   const origin = object && at.origins.find(id, object);
-  const template = origin?.template ?? index.all().pods[0]?.snapshot.names?.template ?? id.name;
+  const template = origin?.template ?? index.firstPod()?.snapshot.names?.template ?? id.name;
   const aliases = [...new Set(origin?.aliases)].filter((alias) => alias !== template);
   const identity = { uid, template, aliases: aliases.length > 0 ? aliases : undefined, schedule: origin?.schedule };
   return {
@@ -80,7 +80,7 @@ export function describeNamedRun(
   const since = whole.since ?? formatTime(run.activeMs);
   const answer = retime({ ...whole, since }, [fresh, earlier ?? fresh], Date.parse(startedAt), Date.parse(since));
   const newSteps = [...answer.history, ...answer.steps];
-  const names = index.all().pods[0]?.snapshot.names ?? newSteps.find(({ usage }) => usage)?.usage;
+  const names = index.firstPod()?.snapshot.names ?? newSteps.find(({ usage }) => usage)?.usage;
   const template = draft?.spec.template ?? names?.template ?? id.kind.name;
   const record: RunRecord = toRunRecord(answer, { uid: "", template, startedAt });
   record.metadata.labels = { ...record.metadata.labels, [OPEN_LABEL]: String(!isFinal) };

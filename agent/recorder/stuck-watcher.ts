@@ -149,7 +149,7 @@ export class StuckWatcher {
     if (lastedMs > nowMs) progress.dueMs = Math.min(progress.dueMs, lastedMs);
     else if (!stuck.hasLasted) {
       stuck.hasLasted = true;
-      const template = object ? origins.find(id, object).template : index.all().pods[0]?.snapshot.names?.template;
+      const template = object ? origins.find(id, object).template : index.firstPod()?.snapshot.names?.template;
       const names = findPublicNames(
         cause,
         object,

@@ -172,6 +172,10 @@ export class RunIndex {
     return Iterator.from(this.pods.all()).map((pod) => pod());
   }
 
+  firstPod(): RunPod | undefined {
+    return this.pods.all()[0]?.();
+  }
+
   all(): { objects: (RunId & { object: RunObject })[]; pods: RunPod[]; traces: Trace[] } {
     return { objects: [...this.eachObject()], pods: [...this.eachPod()], traces: this.traces.all() };
   }
