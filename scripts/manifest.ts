@@ -14,7 +14,7 @@ interface KubeObject {
 
 /** The chart with its default values, in a form that does not depend on Helm's version. */
 export async function plainManifest(helm: string): Promise<string> {
-  const flags = ["--namespace=stepwarden", "--kube-version=1.30.0", "--no-hooks"];
+  const flags = ["--namespace=stepwarden", "--kube-version=1.30.0", "--set=sweeper.hooks=false"];
   const rendered = await Bun.$`${helm} template stepwarden ${join(DEPLOY, "chart")} ${flags}`.text();
   const objects: KubeObject[] = parseAllDocuments(rendered).flatMap((document) => document.toJS() ?? []);
   const key = ({ kind, metadata }: KubeObject): string => `${kind} ${metadata.name}`;

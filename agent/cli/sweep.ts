@@ -11,10 +11,10 @@ import { sweepLogs } from "../node/actions/sweep-logs.ts";
 import { command } from "./command.ts";
 import { ACCESS_FLAGS, JSON_OUTPUT } from "./flags.ts";
 
-function namespacesOf(list: string | undefined): string[] {
+function parseNamespaces(flag: string, list: string | undefined): string[] {
   const names = list?.split(",").map((name) => name.trim()) ?? [];
   const wrong = names.find((name) => !NAMESPACE_NAME.test(name));
-  if (wrong !== undefined) throw new UserError(`--namespace takes names and commas; "${clean(wrong, 70)}" is no name`);
+  if (wrong !== undefined) throw new UserError(`${flag} takes names and commas; "${clean(wrong, 70)}" is no name`);
   return [...new Set(names)];
 }
 
@@ -25,6 +25,7 @@ export default command({
       value: "NAMESPACE/LEASE",
       help: "delete the logs kept for this recorder; pods are then released only with --all",
     },
+    "keep-logs-in": { value: "A,B", help: "with --logs, leave those of these namespaces" },
     after: { value: "DURATION", default: "1m", help: "how long past its deletion deadline a pod is overdue" },
     namespace: { short: "n", value: "A,B", help: "only these namespaces (all)" },
     ...ACCESS_FLAGS,
@@ -39,13 +40,14 @@ export default command({
       throw new UserError(`--after takes a duration with a unit, such as 90s or 10m, not "${clean(flags.after, 60)}"`);
     }
     const dryRun = flags["dry-run"];
-    const scope = { namespaces: namespacesOf(flags.namespace), afterMs: flags.all ? undefined : afterMs, dryRun };
+    const scope = { namespaces: parseNamespaces("--namespace", flags.namespace), afterMs: flags.all ? undefined : afterMs, dryRun };
     if (flags.logs !== undefined && !/^[^/]+\/[^/]+$/.test(flags.logs))
       throw new UserError(`--logs takes NAMESPACE/LEASE, not "${clean(flags.logs, 80)}"`);
+    const spared = parseNamespaces("--keep-logs-in", flags["keep-logs-in"]);
     const api = new Api(await findAccess(flags), systemClock);
     const pods =
       flags.logs && !flags.all ? { released: [], kept: 0, errors: [] } : await sweep(api, systemClock, scope);
-    const logs = flags.logs ? await sweepLogs(api, flags.logs, scope) : undefined;
+    const logs = flags.logs ? await sweepLogs(api, flags.logs, scope, spared) : undefined;
     const swept = { ...pods, ...logs, errors: [...pods.errors, ...(logs?.errors ?? [])] };
     for (const error of swept.errors) console.error(`stepwarden: ${error}`);
     const verb = dryRun ? "would release" : "released";

@@ -143,7 +143,7 @@ recorder:
 sweeper:
   # -- When overdue holds are released. The CronJob exists only while the hold is on.
   schedule: "*/5 * * * *"
-  # -- Releases every hold after an uninstall, and after an upgrade that switches the hold off or changes its namespaces.
+  # -- Releases holds and deletes kept logs, after an uninstall or an upgrade that leaves them with nobody to remove them.
   hooks: true
   resources:
     requests:

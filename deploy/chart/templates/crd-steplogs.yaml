@@ -23,9 +23,12 @@ properties:
   log: { type: string, maxLength: 11000, pattern: "^[A-Za-z0-9+/=]*$" }
 {{- end -}}
 
-{{- if (include "stepwarden.features" . | fromJson).history }}
+{{- $on := include "stepwarden.features" . | fromJson }}
+{{- if $on.history }}
+{{- /* Deleting the CRD deletes every release's logs. It goes only if no hook deletes ours, and no namespace is left for another release. */}}
+{{- $keep := or (and .Values.sweeper.hooks .Values.rbac.create) $on.namespaces $on.excludeNamespaces }}
 {{- $description := "The end of the output of a container that did not succeed. Read it with `stepwarden logs`." }}
 {{- $columns := include "stepwarden.stepLogColumns" . }}
 {{- $spec := include "stepwarden.stepLogSpec" . }}
-{{- include "stepwarden.crd" (dict "root" . "kind" "StepLog" "description" $description "columns" $columns "spec" $spec) }}
+{{- include "stepwarden.crd" (dict "root" . "kind" "StepLog" "description" $description "columns" $columns "spec" $spec "keep" $keep) }}
 {{- end }}

@@ -20,6 +20,7 @@ metadata:
 spec:
   {{- $args := ternary list (list "--all") (.onlyLogs | default false) }}
   {{- if .logs }}{{ $args = append $args (printf "--logs=%s/%s" .root.Release.Namespace (include "stepwarden.recorder" .root)) }}{{ end }}
+  {{- if and .logs .keepLogsIn }}{{ $args = append $args (printf "--keep-logs-in=%s" (join "," .keepLogsIn)) }}{{ end }}
   {{- include "stepwarden.sweeperJob" (set . "args" $args) | nindent 2 }}
 {{- end -}}
 
@@ -36,8 +37,16 @@ spec:
 {{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (include "stepwarden.fullname" .) }}
 {{- $before := dig "data" "config.json" "{}" $installed | fromJson }}
 {{- $namespaces := $before.namespaces | default list | uniq | sortAlpha }}
-{{- if and ($before.hold | default dict).enabled (not (and $on.hold (eq (toJson $namespaces) (toJson $on.namespaces)))) }}
-{{- include "stepwarden.sweeperHook" (dict "root" . "hook" "post-upgrade" "suffix" "-upgrade" "namespaces" $namespaces) }}
+{{- $releases := and ($before.hold | default dict).enabled (not (and $on.hold (eq (toJson $namespaces) (toJson $on.namespaces)))) }}
+{{- /* The recorder cannot prune logs where it has lost its rights. Records stay, as after an uninstall. */}}
+{{- $hadHistory := and $installed (ne (toString ($before.history | default dict).enabled) "false") }}
+{{- $left := $namespaces }}
+{{- range $on.namespaces }}{{ $left = without $left . }}{{ end }}
+{{- $isNarrower := and $on.namespaces (or $left (not $namespaces)) }}
+{{- $logs := and .Values.rbac.create $hadHistory (or $isNarrower (not $on.history)) }}
+{{- if or $releases $logs }}
+{{- $what := dict "namespaces" $namespaces "logs" $logs "onlyLogs" (not $releases) "keepLogsIn" (ternary $on.namespaces list $on.history) }}
+{{- include "stepwarden.sweeperHook" (merge (dict "root" . "hook" "post-upgrade" "suffix" "-upgrade") $what) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,8 @@
 import { expect } from "bun:test";
+import { RECORDER_LABEL } from "../../../proto/history.ts";
+import { hashText } from "../../../agent/base/label-value.ts";
 import { clusterTest, eventually, type Json, ref, type Scene } from "../../harness/index.ts";
+import { listStepLogs } from "../../harness/step-logs.ts";
 import { elsewhere, Release } from "./release.ts";
 
 const HOLD = "stepwarden/hold";
@@ -84,4 +87,27 @@ clusterTest("nothing stays held when a node is gone, the hold is switched off, o
   await release.uninstall();
   expect(await finalizersOf(t, straggler)).toBeUndefined();
   expect(await release.leftovers()).toEqual([]);
+});
+
+clusterTest("a release deletes its logs where it stops keeping history, and never another release's", async (t) => {
+  const release = new Release(t);
+  const other = await t.addNamespace();
+  const nowhere = { nodeSelector: { absent: "true" } };
+  const apply = (namespaces: string[], enabled = true) =>
+    release.apply({ ...nowhere, recorder: nowhere, config: { namespaces, history: { enabled } } });
+  const keep = (api, name: string, recorder = `${t.namespace}/stepwarden-recorder`) =>
+    api.create({
+      ...{ apiVersion: "history.stepwarden/v1", kind: "StepLog" },
+      metadata: { name, labels: { [RECORDER_LABEL]: hashText(recorder) } },
+      spec: { version: 1, node: "n", pod: "p", podUid: "u", container: "c", restarts: 0, ending: "failed", keptAt: "0", log: "" },
+    });
+  const left = async () =>
+    (await Promise.all([t.api, other].map(listStepLogs))).flat().map(({ metadata }) => metadata.name);
+
+  await apply([t.namespace, other.namespace]);
+  await Promise.all([keep(t.api, "watched"), keep(other, "dropped"), keep(other, "theirs", "gpu/stepwarden-recorder")]);
+  await apply([t.namespace]);
+  expect(await left()).toEqual(["watched", "theirs"]);
+  await apply([t.namespace], false);
+  expect(await left()).toEqual(["theirs"]);
 });
