@@ -3,10 +3,10 @@ import type { Keep } from "../base/packed.ts";
 import { PODS } from "../base/resources.ts";
 import { readerFor } from "../engines/readers.ts";
 import { type Kind, POD, type RunId } from "../model/kinds.ts";
-import type { Companion, RunObject } from "../model/run.ts";
+import type { Companion, Requirement, RunObject } from "../model/run.ts";
 import { RunIndex } from "../runs/run-index.ts";
 import { anyPodOf, runPodOf } from "../runs/run-pod.ts";
-import { type ClusterReader, type EventQuery, selectByLabel } from "./cluster-reader.ts";
+import { ClusterReader, type EventQuery, selectByLabel } from "./cluster-reader.ts";
 
 /** Lists objects into an index. */
 export class IndexFiller {
@@ -43,16 +43,33 @@ export class IndexFiller {
   companions(runs: Iterable<{ kind: Kind; object: RunObject }>): Promise<unknown> {
     const uids = new Set<string | undefined>();
     const wanted: Companion[] = [];
+    const required = new Map<string, Requirement>();
     for (const { kind, object } of runs) {
       uids.add(object.metadata?.uid);
       wanted.push(...(readerFor(kind)?.companions?.(object) ?? []));
+      for (const each of this.listRequired(kind, object)) required.set(each.resource.plural, each);
     }
     const isTheirs = ({ metadata }: RunObject): boolean =>
       !!metadata?.ownerReferences?.some(({ uid }) => uids.has(uid));
     const lists = [...Map.groupBy(wanted, ({ kind }) => kind)].map(([kind, [first, ...others]]) =>
       this.objects(kind, others.length > 0 ? undefined : first?.labelSelector, isTheirs),
     );
-    return Promise.all(lists);
+    return Promise.all([...lists, ...required.values().map((each) => this.names(each))]);
+  }
+
+  private listRequired(kind: Kind, object: RunObject): Requirement[] {
+    try {
+      return readerFor(kind)?.listRequired?.(object, this.cluster.api.serverTime) ?? [];
+    } catch {
+      // The verdict warns of a malformed object.
+      return [];
+    }
+  }
+
+  private async names({ resource, isGlobal }: Requirement): Promise<void> {
+    const reader = new ClusterReader(this.cluster.api, isGlobal ? undefined : this.cluster.namespace);
+    const objects = await reader.list<RunObject>(resource, { metadataOnly: true });
+    if (reader.refusals.size === 0) this.index.setNames(resource, objects);
   }
 
   async pods(labelSelector: string | undefined): Promise<void> {

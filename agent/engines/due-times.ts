@@ -14,7 +14,7 @@ export interface Timetable {
 
 type Zone = { timezone: string } | { utcOffset: number };
 
-const ZONE_PREFIX = /^(?:CRON_)?TZ=(\S+)\s+/;
+export const ZONE_PREFIX = /^(?:CRON_)?TZ=(\S+)\s+/;
 const UTC: Zone = { utcOffset: 0 };
 const EVERY_ZONE: Zone[] = Array.from({ length: 53 }, (_, halfHours) => ({ utcOffset: (halfHours - 24) * 30 }));
 

@@ -15,8 +15,8 @@ export interface Schedule extends Timetable {
   active?: { name?: string }[];
   /** The field that limits how long one of its runs takes. */
   deadlineField: string;
-  /** A condition may leave out any start. */
-  isConditional?: boolean;
+  /** For one with a condition that may leave out any start, what to say when some were. */
+  skipped?: Finding;
 }
 
 /** A controller that is up starts a run within a second or two. */
@@ -36,18 +36,19 @@ export function scheduleCause(object: RunObject, schedule: Schedule, nowMs: numb
     lastStartMs ?? msOf(object.metadata?.creationTimestamp) ?? nowMs,
     scheduleWrittenMs(object, { orStatus: spec.concurrencyPolicy === "Forbid" && holders.length === 0 }),
   );
-  const due = schedule.isConditional ? [] : dueTimes(schedule, afterMs, nowMs - START_TAKES_MS, MOST_COUNTED + 1);
+  const due = dueTimes(schedule, afterMs, nowMs - START_TAKES_MS, MOST_COUNTED + 1);
   const [sinceMs = nowMs] = due;
   if (nowMs - sinceMs < OVERDUE_MS) return { ...notDue(schedules, !!lastStartMs), sinceMs: lastStartMs };
   const count = due.length > MOST_COUNTED ? `More than ${MOST_COUNTED} starts` : plural(due.length, "start");
   const tally = (verb: string): string =>
     `${count} ${due.length === 1 ? "was" : "were"} ${verb}, the first at ${formatTime(sinceMs).replace(".000", "")}. Its schedule is ${quoted(schedules)}.`;
+  if (holders.length === 0 && schedule.skipped) return { ...schedule.skipped, details: [tally("left out")], sinceMs };
   if (holders.length === 0)
     return { ...scheduleMissed(spec.startingDeadlineSeconds), details: [tally("missed")], sinceMs };
   return {
     ...scheduleBlocked(kind, schedule.deadlineField),
     details: [tally("skipped"), `It waits for ${kind} ${quoted(holders)}.`],
-    isStuck: due.length >= BLOCKED.starts || nowMs - sinceMs > BLOCKED.ms,
+    isStuck: !schedule.skipped && (due.length >= BLOCKED.starts || nowMs - sinceMs > BLOCKED.ms),
     sinceMs,
   };
 }

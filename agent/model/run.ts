@@ -1,5 +1,6 @@
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
+import type { Resource } from "../base/resources.ts";
 import type { Exit } from "./causes/exits.ts";
 import type { Course } from "./course.ts";
 import type { Definition } from "./definition.ts";
@@ -122,6 +123,8 @@ export interface RunObject {
 
 /** What else has been read for a run. Whatever the user may not read is empty. */
 export interface RunContext<T = RunObject> {
+  /** Whether it is known not to exist. */
+  isAbsent?(required: Requirement): boolean;
   pods: RunPod[];
   /** Its runs of the kind's `child`. */
   children: Run[];
@@ -137,6 +140,14 @@ export interface RunContext<T = RunObject> {
 }
 
 /** Objects of another kind that a run owns, and that bear on its verdict. */
+/** An object that a definition names, and cannot run without. */
+export interface Requirement {
+  resource: Resource;
+  name: string;
+  /** It is in no namespace. */
+  isGlobal?: boolean;
+}
+
 export interface Companion {
   kind: Kind;
   labelSelector?: string;
@@ -157,6 +168,8 @@ export interface RunReader<T extends RunObject = RunObject> {
   /** Whether it waits for such a thing. */
   needsPeers?(object: T): boolean;
   companions?(object: T): Companion[];
+  /** What `read` will ask `isAbsent` about. It lists nothing for an object that is well. */
+  listRequired?(object: T, nowMs: number): Requirement[];
   /** The label selector of its pods, where the kind's `podLabel` may not hold. */
   podSelector?(object: T): string | undefined;
   /** The step that a pod is an attempt at, for when the run's own status cannot be read. */

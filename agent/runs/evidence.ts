@@ -76,6 +76,7 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
   const events = eventsAbout(kind, { name, uid });
   const context: RunContext = {
     ...{ pods: [], children: [], events: [], nowMs },
+    isAbsent: (required) => index.isAbsent(namespace, required),
     peers: (share) => index.peers(kind, share),
     owned: (name) => index.ownedBy(id, { name }).filter((each) => ownerOf(each, kind)?.uid === uid),
     log(name, container) {

@@ -9,7 +9,7 @@ import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
 import type { LatestOutput } from "../model/log/latest-output.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
-import type { RunObject, RunPod } from "../model/run.ts";
+import type { Requirement, RunObject, RunPod } from "../model/run.ts";
 import { specWriters } from "../model/spec-writers.ts";
 import { type Trace, traceOf } from "./named-run.ts";
 import { fromKeptReports, isOurs, isUsage, type ReportedState } from "./reports.ts";
@@ -33,6 +33,8 @@ export class RunIndex {
   private readonly reports = new Table<KeptReport>();
   private readonly events = new Table<Kept<CoreV1Event>>();
   private readonly traces = new Table<Trace>();
+  /** By resource, the `namespace/name` of all its objects. */
+  private readonly names = new Map<string, Set<string>>();
   private readonly logs = new Map<string, LogExcerpt>();
   private readonly outputs = new Map<string, LatestOutput>();
   private readonly keep: Record<"object" | "pod" | "event", Keep>;
@@ -94,6 +96,14 @@ export class RunIndex {
 
   addLog({ snapshot }: RunPod, container: string, log: LogExcerpt): void {
     this.logs.set(`${snapshot.uid}/${container}`, log);
+  }
+
+  setNames({ plural }: Resource, objects: RunObject[]): void {
+    this.names.set(plural, new Set(objects.map(({ metadata }) => `${metadata?.namespace ?? ""}/${metadata?.name}`)));
+  }
+
+  isAbsent(namespace: string, { resource, name, isGlobal }: Requirement): boolean {
+    return this.names.get(resource.plural)?.has(`${isGlobal ? "" : namespace}/${name}`) === false;
   }
 
   cannotRead({ plural }: Resource): boolean {

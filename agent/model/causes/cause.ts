@@ -10,7 +10,7 @@ export const CAUSE_NAMES = [
   "Suspended", "WaitingForLock", "ParallelismLimit", "NotDue", "NotStarted", "Resolving", "CustomTask",
   "PullingImage", "Starting", "RetryBackoff", "Terminating", "CrashLoop", "ControllerSilent",
   "ContainerFailed", "TimedOut", "Stopped", "PodFailed", "StepFailed", "RunFailed", "PodGone",
-  "ScheduleMissed", "ScheduleBlocked", "ClaimUnbound", "PodDisrupted", "CommandIgnored", "IndexFailed",
+  "ScheduleMissed", "ScheduleBlocked", "ScheduleSkipped", "ClaimUnbound", "PodDisrupted", "CommandIgnored", "IndexFailed",
   "ResultTooLarge", "ResultMissing", "ResultInvalid", "CommandNotRun", "InvalidDefinition", "DefinitionMissing", "ChildRun",
   "ArtifactFailed", "OutputMissing", "OutputTooLarge", "Forbidden", "ExecutorFailed", "RequestFailed", "ResourceFailed",
   "StepsOmitted",

@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { dueTimes } from "../../../agent/engines/due-times.ts";
 import { captured } from "./captured.ts";
-import { ask, cause, meta } from "./objects.ts";
+import { ask, cause, event, meta } from "./objects.ts";
 
+const VALID = { schedules: ["0 3 * * *"], workflowSpec: { entrypoint: "main", templates: [{ name: "main" }] } };
 const MINUTE = 60_000;
 const ms = (time) => Date.parse(`2027-${time}Z`);
 const iso = (time) => new Date(ms(time)).toISOString();
@@ -31,21 +32,88 @@ test("a CronJob whose deadline drops every start is stuck, with their number", a
 async function reasonFor(spec, managedFields?) {
   const metadata = meta("nightly", undefined, { creationTimestamp: iso("01-01T00:00"), managedFields });
   const status = { lastScheduledTime: iso("03-01T03:00") };
-  const cronworkflows = [{ metadata, spec: { schedules: ["0 3 * * *"], ...spec }, status }];
+  const cronworkflows = [{ metadata, spec: { ...VALID, ...spec }, status }];
   return (await ask("nightly", { cronworkflows, nowMs: ms("03-04T12:00") })).cause.reason;
 }
 
-test("a start is not missed if the schedule was suspended, edited since, conditional, or waiting for a run", async () => {
+test("a start is not missed if the schedule was suspended, edited since, or waiting for a run", async () => {
   const wrote = (fieldsV1) => [
     { time: iso("01-01T00:00"), fieldsV1: { "f:spec": { "f:schedules": {} } } },
     { time: iso("03-04T11:00"), fieldsV1 },
   ];
   expect(await reasonFor({})).toBe("ScheduleMissed");
   expect(await reasonFor({ suspend: true })).toBe("Suspended");
-  expect(await reasonFor({ when: "false" })).toBe("NotDue");
   expect(await reasonFor({}, wrote({ "f:spec": { "f:suspend": {} } }))).toBe("NotDue");
   expect(await reasonFor({}, wrote({ "f:metadata": {} }))).toBe("ScheduleMissed");
   expect(await reasonFor({ concurrencyPolicy: "Forbid" }, wrote({ "f:status": {} }))).toBe("NotDue");
+});
+
+/** A CronWorkflow that was made on 1 January and has never run. */
+const askNew = (spec, { name = "nightly", when = "03-04T12:00", annotations = {}, status = {}, ...objects } = {}) => {
+  const metadata = meta(name, undefined, { creationTimestamp: iso("01-01T00:00"), annotations });
+  return ask(name, { cronworkflows: [{ metadata, spec: { ...VALID, ...spec }, status }], nowMs: ms(when), ...objects });
+};
+const calling = (step) => ({ workflowSpec: { entrypoint: "main", templates: [{ name: "main", steps: [[step]] }] } });
+const BEFORE_DUE = { when: "01-01T01:00" };
+
+test.each([
+  [{ schedules: ["0 0 3 * * *"] }, "must have 5 fields, and has 6"],
+  [{ schedules: ["0 3 * * *", "0 3 * * 7"] }, "day of the week"],
+  [{ schedules: ["0 3 L * *"] }, "day of the month"],
+  [{ schedules: ["0 22-2 * * *"] }, "hour"],
+  [{ schedules: ["*/0 * * * *"] }, "minute"],
+  [{ schedules: ["@every 1 hour"] }, "start with @"],
+  [{ schedules: [] }, "has 0"],
+  [{ schedule: "@daily" }, "beside spec.schedules"],
+  [{ timezone: "Mars/Olympus" }, "spec.timezone"],
+  [{ concurrencyPolicy: "forbid" }, "spec.concurrencyPolicy"],
+  [{ startingDeadlineSeconds: -1 }, "negative"],
+  [{ workflowSpec: {} }, "entrypoint must be set"],
+  [calling({ template: "lod" }), 'no template named "lod"'],
+])("a CronWorkflow with %j is invalid, even before it is due", async (spec, words) => {
+  expect(await askNew(spec, BEFORE_DUE)).toMatchObject({ verdict: "stuck", cause: cause("InvalidDefinition", words) });
+});
+
+test.each([
+  { schedules: ["5/30 1-5,22 ? JAN-mar mon-FRI", "@every 1h30m", "CRON_TZ=Asia/Tokyo @daily"], timezone: "Local" },
+  { workflowSpec: { workflowTemplateRef: { name: "etl" } } },
+  calling({ template: "{{inputs.parameters.which}}" }),
+])("a CronWorkflow with %j is valid", async (spec) => {
+  expect((await askNew(spec, { when: "01-01T00:00" })).cause.reason).toBe("NotDue");
+});
+
+test("a name that is too long and a field that Argo cannot read are named, unless a start shows that it accepts them", async () => {
+  expect((await askNew({}, { name: "n".repeat(53) })).cause).toMatchObject(cause("InvalidDefinition", "52"));
+  const events = [event("CronWorkflow/nightly", "Malformed", "cannot unmarshal string into Go struct field")];
+  expect((await askNew({}, { events })).cause).toMatchObject(cause("InvalidDefinition", "type", "cannot unmarshal"));
+  const outdated = [{ ...events[0], involvedObject: { ...events[0].involvedObject, resourceVersion: "1" } }];
+  expect((await askNew({}, { events: outdated, ...BEFORE_DUE })).cause.reason).toBe("NotDue");
+  const status = { lastScheduledTime: iso("03-04T03:00") };
+  expect((await askNew({ workflowSpec: {} }, { events, status })).cause.reason).toBe("NotDue");
+});
+
+test("an overdue CronWorkflow's missing template is its cause, and one that may not be listed is not taken for missing", async () => {
+  const spec = { workflowSpec: { workflowTemplateRef: { name: "etl" } } };
+  const etl = [{ metadata: { name: "etl" } }];
+  const neverTried = cause("ScheduleMissed", "never tried");
+  expect((await askNew(spec)).cause).toMatchObject(cause("DefinitionMissing", '"etl"'));
+  expect((await askNew(spec, { workflowtemplates: etl })).cause).toMatchObject(neverTried);
+  expect((await askNew(spec, { workflowtemplates: 403 })).cause).toMatchObject(neverTried);
+  const global = calling({ templateRef: { name: "etl", clusterScope: true } });
+  expect((await askNew(global, { workflowtemplates: etl })).cause.summary).toContain("ClusterWorkflowTemplate");
+  const clusterworkflowtemplates = [{ metadata: { name: "etl", namespace: undefined } }];
+  expect((await askNew(global, { clusterworkflowtemplates })).cause).toMatchObject(neverTried);
+});
+
+test("with `when`, starts that were left out are counted, and are trouble only if Argo has never tried one", async () => {
+  const spec = { when: "false" };
+  const annotations = { "cronworkflows.argoproj.io/last-used-schedule": "0 3 * * *" };
+  const skipped = { trouble: false, cause: cause("ScheduleSkipped", "when", "starts were left out") };
+  expect(await askNew(spec, { annotations })).toMatchObject(skipped);
+  expect(await askNew(spec)).toMatchObject({ trouble: true, cause: cause("ScheduleMissed", "never tried") });
+  expect((await askNew(spec, BEFORE_DUE)).cause.reason).toBe("NotDue");
+  const stopped = { trouble: false, cause: cause("Suspended", "stopStrategy") };
+  expect(await askNew({}, { status: { phase: "Stopped" } })).toMatchObject(stopped);
 });
 
 const due = (schedule, last, until, timeZone?) =>

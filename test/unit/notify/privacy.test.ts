@@ -32,6 +32,7 @@ const DISCLOSED = {
   ...{ startError: [0, 2, 3], containerNotCreated: [0, 2], resultUnwritten: [2], resultOfFailure: [2] },
   ...{ quotaFull: [0, 1, 2], quotaRequires: [0, 1, 2], quotaTooSmall: [0, 1, 3] },
   ...{ commandMissing: [1], commandNotExecutable: [1], ownContainersRefused: [0, 1] },
+  ...{ badCronField: [0, 1], badSchedule: [1] },
 };
 
 test("no argument of any cause leaves the cluster, but those that are listed here", async () => {
