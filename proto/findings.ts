@@ -56,6 +56,21 @@ export interface ContainerOutcome {
 export const CAUSE_CLASSES = ["step", "definition", "resources", "infrastructure", "cancelled"] as const;
 export type CauseClass = (typeof CAUSE_CLASSES)[number];
 
+/** The size that a fix names, with what it takes to tell whether a namespace admits it. */
+export interface SizeToSet {
+  resource: "memory" | "disk";
+  /** A container's, or that of the whole pod. */
+  field: "limit" | "request" | "pod-limit";
+  bytes: number;
+  /** As they are declared now. */
+  requestBytes?: number;
+  limitBytes?: number;
+  /** The sums of the containers that run beside it. */
+  others?: { requestBytes: number; limitBytes: number };
+  /** For a pod's limit that is the sum of its containers', how many those are. */
+  containers?: number;
+}
+
 /** A finding as the journal, reports and `status` hold it. Older ones have only `reason`, `message` and `container`. */
 export interface StoredFinding {
   reason: Reason;
@@ -72,6 +87,7 @@ export interface StoredFinding {
   container?: string;
   /** For a finding about a container's memory limit: the limit that its fix names, or zero if it names none. */
   limitBytes?: number;
+  size?: SizeToSet;
   /** For `PodDeletedWhileRunning`: each container's last known state. */
   containers?: ContainerOutcome[];
 }

@@ -40,7 +40,11 @@ export default command({
       throw new UserError(`--after takes a duration with a unit, such as 90s or 10m, not "${clean(flags.after, 60)}"`);
     }
     const dryRun = flags["dry-run"];
-    const scope = { namespaces: parseNamespaces("--namespace", flags.namespace), afterMs: flags.all ? undefined : afterMs, dryRun };
+    const scope = {
+      namespaces: parseNamespaces("--namespace", flags.namespace),
+      afterMs: flags.all ? undefined : afterMs,
+      dryRun,
+    };
     if (flags.logs !== undefined && !/^[^/]+\/[^/]+$/.test(flags.logs))
       throw new UserError(`--logs takes NAMESPACE/LEASE, not "${clean(flags.logs, 80)}"`);
     const spared = parseNamespaces("--keep-logs-in", flags["keep-logs-in"]);

@@ -10,6 +10,7 @@ import type { ClusterReader } from "./cluster-reader.ts";
 import { fillDetails } from "./fill-details.ts";
 import { fillReferences } from "./fill-references.ts";
 import { findRun } from "./find-run.ts";
+import { FixFitter } from "./fit-fixes.ts";
 import { EarlierRuns } from "./history/earlier-runs.ts";
 import { HistoryReader } from "./history/history-reader.ts";
 import { type LiveAnswer, recall } from "./history/recall.ts";
@@ -27,17 +28,28 @@ export function explain(cluster: ClusterReader, target: Target, config: Config):
 
 export async function explainWith(fill: IndexFiller, target: Target, config: Config): Promise<Answer> {
   const earlier = new EarlierRuns(fill);
-  const answer = await findAnswer(fill, earlier, target, config);
-  const [logged, compared] = await Promise.all([withKeptLogs(fill.cluster, answer), earlier.compare(answer)]);
-  const whole = { ...logged, ...compared };
+  const fitter = new FixFitter(fill.cluster);
+  const answer = await findAnswer(fill, earlier, fitter, target, config);
+  const [logged, compared, fit] = await Promise.all([
+    withKeptLogs(fill.cluster, answer),
+    earlier.compare(answer),
+    fitter.forAnswer(answer),
+  ]);
+  const whole = fit({ ...logged, ...compared });
   if (!fill.cluster.redacts) return whole;
   const objects = fill.index.all().objects.map(({ object }) => object);
   return hideValues(whole, objects, readerFor({ name: (whole.latestRun ?? whole).kind }));
 }
 
-async function findAnswer(fill: IndexFiller, earlier: EarlierRuns, target: Target, config: Config): Promise<Answer> {
+async function findAnswer(
+  fill: IndexFiller,
+  earlier: EarlierRuns,
+  fitter: FixFitter,
+  target: Target,
+  config: Config,
+): Promise<Answer> {
   const history = new HistoryReader(fill.cluster);
-  const live = await explainLive(fill, earlier, target, config).catch((error) =>
+  const live = await explainLive(fill, earlier, fitter, target, config).catch((error) =>
     error instanceof NotFoundError ? error : Promise.reject(error),
   );
   const isMissing = live instanceof NotFoundError;
@@ -49,6 +61,7 @@ async function findAnswer(fill: IndexFiller, earlier: EarlierRuns, target: Targe
 async function explainLive(
   fill: IndexFiller,
   earlier: EarlierRuns,
+  fitter: FixFitter,
   target: Target,
   config: Config,
 ): Promise<LiveAnswer> {
@@ -58,6 +71,7 @@ async function explainLive(
   await fillReferences(fill, [judgeNow().evidence.id], false);
   const first = judgeNow();
   earlier.prefetch(first.evidence, first.verdict === "failed" || first.verdict === "succeeded");
+  fitter.prefetch([...first.steps, ...first.history].flatMap(({ cause, findings }) => [cause, ...findings]));
   const troubled = first.followed.filter(({ cause }) => cause).slice(0, MOST_FOLLOWED);
   const details = [first, ...troubled].map((each) => fillDetails(fill, each));
   if (cluster.readsRunningLogs) details.push(fillLatestOutput(fill, first));

@@ -11,6 +11,7 @@ import type { IdleRun, Survey } from "../runs/answer.ts";
 import { surveyRuns } from "../runs/survey.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { fillAllRuns } from "./fill-all-runs.ts";
+import { FixFitter } from "./fit-fixes.ts";
 import { IndexFiller } from "./index-filler.ts";
 import { listRuns } from "./list-runs.ts";
 import { readLatestOutput } from "./logs/running-logs.ts";
@@ -31,7 +32,11 @@ export async function survey(cluster: ClusterReader, config: Config, labelSelect
     const hint = cluster.namespace === undefined ? "; try -n" : "; check -n";
     throw new NoAnswerError(`neither pods nor runs can be listed: ${blind.message}${hint}`);
   }
-  return { namespace: cluster.namespace, ...(await withLastLines(cluster, answer)) };
+  const [lined, runs] = await Promise.all([
+    withLastLines(cluster, answer),
+    new FixFitter(cluster).fitRuns(answer.runs),
+  ]);
+  return { namespace: cluster.namespace, ...lined, runs };
 }
 
 /** The agent sends no text of a log, so each line is read here, with the user's own rights. */

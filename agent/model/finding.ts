@@ -1,4 +1,4 @@
-import type { CauseClass, Reason } from "../../proto/findings.ts";
+import type { CauseClass, Reason, SizeToSet } from "../../proto/findings.ts";
 
 /** Gives a text that may leave the cluster in place of this one. */
 export type Hide = (text: string) => string;
@@ -21,6 +21,7 @@ export interface Finding {
   container?: string;
   /** As in `StoredFinding`. */
   limitBytes?: number;
+  size?: SizeToSet;
   /** It will not pass until someone changes something. */
   isStuck?: boolean;
   sinceMs?: number;

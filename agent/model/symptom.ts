@@ -15,7 +15,7 @@ export interface Wording {
   fix: string;
 }
 
-type Details = Pick<StoredFinding, "class" | "cause" | "subject" | "container" | "containers" | "limitBytes">;
+type Details = Pick<StoredFinding, "class" | "cause" | "subject" | "container" | "containers" | "limitBytes" | "size">;
 
 /** What a rule sees at this moment. It becomes a finding once it has lasted for the rule's wait. */
 export interface Symptom extends Wording, Details {
@@ -54,7 +54,7 @@ export interface Blockage extends Pick<Symptom, "spared" | "failedAt" | "evidenc
 /** The symptom's class, if it has one, overrules its rule's. */
 export function toStored(rule: { reason: Reason; class: CauseClass }, symptom: Wording & Details): StoredFinding {
   const { reason } = rule;
-  const { summary, fix, cause, subject = "", container, containers, limitBytes } = symptom;
+  const { summary, fix, cause, subject = "", container, containers, limitBytes, size } = symptom;
   return {
     ...{ reason, message: formatMessage({ reason, summary, fix }), summary, fix },
     ...{ class: symptom.class ?? rule.class, subject },
@@ -62,5 +62,6 @@ export function toStored(rule: { reason: Reason; class: CauseClass }, symptom: W
     ...(container && { container }),
     ...(containers && { containers }),
     ...(limitBytes !== undefined && { limitBytes }),
+    ...(size && { size }),
   };
 }

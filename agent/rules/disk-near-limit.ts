@@ -3,6 +3,7 @@ import { describeShares, describeUncounted } from "../model/describe-disk.ts";
 import { diskLimitToSet } from "../model/disk.ts";
 import { isLive } from "../model/pod.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
+import { diskSizeToSet } from "./shared/disk-size.ts";
 
 /** The kubelet refuses no write. It measures volumes about once a minute, and then evicts without notice. */
 export const diskNearLimit: Rule<"disk"> = {
@@ -28,12 +29,13 @@ export const diskNearLimit: Rule<"disk"> = {
     const what = volume
       ? `volume "${volume}" has ${where} its sizeLimit of ${limit}`
       : `the pod's disk use has ${where} its ephemeral-storage limit of ${limit} (${asides})`;
-    const raised = memoryQuantity(diskLimitToSet(Math.max(bytes, limitBytes)));
+    const raised = diskLimitToSet(Math.max(bytes, limitBytes));
     return {
       cause: volume ? "volume-size-limit" : "pod-disk-limit",
       subject: volume,
       summary: `${what}. The kubelet evicts the pod ${isOver ? "at its next check" : "once that is passed"}.`,
-      fix: `A running pod's limit cannot be raised, so only deleting files makes room. For the next run, set that limit to ${raised} or more.`,
+      fix: `A running pod's limit cannot be raised, so only deleting files makes room. For the next run, set that limit to ${memoryQuantity(raised)} or more${volume ? "" : ", if the namespace allows it"}.`,
+      size: volume ? undefined : diskSizeToSet(raised, limitBytes, pod),
     };
   },
 };

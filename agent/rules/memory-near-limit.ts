@@ -10,7 +10,7 @@ import type { Diagnosis, Rule, RuleInput } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
 import { findKills, findMemoryNeed } from "../sizing/need.ts";
 import { limitToSet, NEAR_SHARE } from "../sizing/shortage.ts";
-import { atLimit, describeWithheld, limitToTry, shortage } from "./shared/oom.ts";
+import { atLimit, describeWithheld, limitToTry, shortage, sizeToSet } from "./shared/oom.ts";
 
 type Needed = "nearLimit" | "loans" | "resizes" | "usageSoFar" | "oomKills";
 
@@ -55,6 +55,7 @@ export const memoryNearLimit: Rule<Needed> = {
         summary: `container "${name}" is close to its ${limit} limit with memory that cannot be reclaimed.${describeWithheld(input, container)}`,
         fix: `Raise its memory limit, unless it sizes its heap from that limit and stays flat.${limitToTry(atLimit(limit))}`,
         limitBytes: limitToSet(atLimit(limit)),
+        size: sizeToSet(input.pod, seen, { ...atLimit(limit), ...resize?.declared }),
       };
     });
   },
@@ -105,15 +106,15 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
   if (!isEnded(container) || !ended || !peakBytes || killed) {
     const isNear = killed || Math.max(peakBytes, resize.heldBytes) >= NEAR_SHARE * declared.limitBytes;
     const why = isNear ? "it was close to its limit" : "it was growing towards its limit";
+    const kill = killed ? shortage(input, container, killedId) : undefined;
     const advice = isNear ? "Give it a higher limit of its own" : "If it nears its own limit, give it a higher one";
     return {
       ...symptom,
       cause: "raised",
       summary: `${told}, since ${why}.${volumes}${killed ? "" : describeWithheld(input, container)}`,
       // The finding of the kill has the fix, and a second wording would read as a second fix.
-      fix: killed
-        ? shortage(input, container, killedId).fix
-        : `${advice}, since a raise needs time and room on the node.`,
+      fix: kill?.fix ?? `${advice}, since a raise needs time and room on the node.`,
+      size: kill?.size,
       limitBytes: 0,
     };
   }
@@ -125,8 +126,9 @@ function raised(input: RuleInput<Needed>, container: ContainerSnapshot, resize: 
     summary: `${told}, and peaked at ${formatSize(peakBytes)}.${isBack ? " The raise was given back." : volumes}`,
     fix:
       wanted > declared.limitBytes
-        ? `Set its memory ${isEqual ? "request and limit" : "limit"} to ${memoryQuantity(wanted)}.`
+        ? `Set its memory ${isEqual ? "request and limit" : "limit"} to ${memoryQuantity(wanted)}, if the namespace allows it.`
         : "Its own limit was enough for this run.",
     limitBytes: wanted,
+    size: sizeToSet(input.pod, container, need),
   };
 }

@@ -2,7 +2,7 @@ import { MINUTE } from "../base/clock.ts";
 import { formatSize } from "../base/units.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
 import { limitToSet } from "../sizing/shortage.ts";
-import { atLimit, limitToTry } from "./shared/oom.ts";
+import { atLimit, limitToTry, sizeToSet } from "./shared/oom.ts";
 import { pacesOf } from "./shared/pace.ts";
 
 /** The kernel kills only when nothing is left to reclaim, so a step can crawl at its limit for good. */
@@ -19,7 +19,8 @@ export const memoryThrashing: Rule<"pace"> = {
   check(input): Diagnosis {
     const paces = pacesOf(input);
     if (paces === "unknown") return paces;
-    return paces.flatMap(({ container: { name, memoryLimit = input.pod.memoryLimit }, pace: { thrashing } }) => {
+    return paces.flatMap(({ container, pace: { thrashing } }) => {
+      const { name, memoryLimit = input.pod.memoryLimit } = container;
       if (!thrashing) return [];
       const { heldBytes, rereadBytesPerSecond } = thrashing;
       return {
@@ -29,6 +30,7 @@ export const memoryThrashing: Rule<"pace"> = {
           `the files that it uses. It reads ${formatSize(rereadBytesPerSecond)} a second from disk again, and may never be killed.`,
         fix: `Raise its memory limit.${limitToTry(atLimit(memoryLimit))}`,
         limitBytes: limitToSet(atLimit(memoryLimit)),
+        size: sizeToSet(input.pod, container, atLimit(memoryLimit)),
       };
     });
   },

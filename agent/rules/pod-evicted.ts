@@ -1,5 +1,5 @@
 import type { DiskPeak } from "../../proto/observation.ts";
-import type { KubeletEviction } from "../../proto/snapshot.ts";
+import type { KubeletEviction, PodSnapshot } from "../../proto/snapshot.ts";
 import { memoryQuantity, parseSize } from "../base/units.ts";
 import { describeDiskPeak } from "../model/describe-disk.ts";
 import { diskLimitToSet, EPHEMERAL_STORAGE } from "../model/disk.ts";
@@ -7,6 +7,7 @@ import type { EngineFiles } from "../model/engine.ts";
 import { isTerminal } from "../model/pod.ts";
 import type { Diagnosis, Rule } from "../model/rule.ts";
 import type { Symptom } from "../model/symptom.ts";
+import { diskSizeToSet } from "./shared/disk-size.ts";
 
 const WRITE_LESS = "or have the step write less. Run unchanged, it will be evicted again.";
 
@@ -23,7 +24,7 @@ export const podEvicted: Rule<"events" | "disk"> = {
     if (!isTerminal(pod)) return undefined;
     const eviction = pod.eviction ?? facts.events?.value.eviction;
     if (!eviction) return facts.events ? undefined : "unknown";
-    return evictionSymptom(eviction, pod.phase === "Succeeded", engine.ownFiles?.(pod), facts.disk?.value.peak);
+    return evictionSymptom(eviction, pod.phase === "Succeeded", engine.ownFiles?.(pod), facts.disk?.value.peak, pod);
   },
 };
 
@@ -32,11 +33,12 @@ export function evictionSymptom(
   hasSucceeded: boolean,
   files?: EngineFiles,
   peak?: DiskPeak,
+  pod?: PodSnapshot,
 ): Symptom {
   const [why, usualFix] = (files && blameEngineFiles(eviction, files, !!peak)) ?? describe(eviction);
   const isForDisk = peak && (eviction.limit || eviction.name === EPHEMERAL_STORAGE);
   const measured = isForDisk ? ` Its disk use peaked at ${describeDiskPeak(peak)}.` : "";
-  const fix = (peak && suggestLimit(eviction, peak)) ?? usualFix;
+  const { fix = usualFix, size } = (peak && suggestLimit(eviction, peak, pod)) ?? {};
   const doubt = hasSucceeded ? "; it exited 0 when it was told to stop, so its work may be incomplete" : "";
   return {
     cause: eviction.cause,
@@ -44,6 +46,7 @@ export function evictionSymptom(
     ...(eviction.limit && { class: "resources" }),
     summary: `the kubelet evicted the pod ${why}${doubt}.${measured}`,
     fix: doubt ? `Check its output before anything uses it. ${fix}` : fix,
+    size,
   };
 }
 
@@ -51,20 +54,23 @@ export function evictionSymptom(
 function suggestLimit(
   { cause, name, limit = "" }: KubeletEviction,
   { bytes, shares, isLowerBound }: DiskPeak,
-): string | undefined {
+  pod: PodSnapshot | undefined,
+): Pick<Symptom, "fix" | "size"> | undefined {
   const limitBytes = parseSize(limit);
   if (!limitBytes) return undefined;
   const { largestVolume } = shares;
   const volumeBytes = largestVolume && largestVolume.name === name ? largestVolume.bytes : 0;
-  const size = memoryQuantity(
-    diskLimitToSet(Math.max(limitBytes, cause === "volume-size-limit" ? volumeBytes : bytes)),
-  );
-  if (cause === "volume-size-limit") return `Raise the sizeLimit to ${size}, ${WRITE_LESS}`;
+  const wanted = diskLimitToSet(Math.max(limitBytes, cause === "volume-size-limit" ? volumeBytes : bytes));
+  const size = memoryQuantity(wanted);
+  if (cause === "volume-size-limit") return { fix: `Raise the sizeLimit to ${size}, ${WRITE_LESS}` };
   const isUnseen =
     !isLowerBound && (cause === "container-disk-limit" ? (shares.logBytes ?? 0) : bytes) < limitBytes / 2;
   const hint =
     " Most of it was probably in the writable layer, which is whatever a container writes outside its volumes.";
-  return `Raise that limit to ${size}, ${WRITE_LESS}${isUnseen ? hint : ""}`;
+  return {
+    fix: `Raise that limit to ${size} if the namespace allows it, ${WRITE_LESS}${isUnseen ? hint : ""}`,
+    size: diskSizeToSet(wanted, limitBytes, cause === "pod-disk-limit" ? pod : undefined),
+  };
 }
 
 /** Returns nothing where they take little of the limit, or leave room and have been measured. */

@@ -11,10 +11,15 @@ import type { Span, TimeSpent } from "./timing/types.ts";
 
 /** What `explain`, `stuck` and `runs` print with `--json`. Times are in RFC 3339. */
 
-export type FindingAnswer = Pick<Finding, "reason" | "class" | "key" | "summary" | "fix"> & { details: string[] };
+export type FindingAnswer = Pick<Finding, "reason" | "class" | "key" | "summary" | "fix" | "size"> & {
+  details: string[];
+};
 
 /** A finding as an agent has reported it. `cause` is its summary. */
-export type ReportedAnswer = Pick<Finding, "reason" | "fix" | "container"> & { message: string; cause: string };
+export type ReportedAnswer = Pick<Finding, "reason" | "fix" | "container" | "size"> & {
+  message: string;
+  cause: string;
+};
 
 export interface PodAnswer extends Omit<ReportedPod, "timeMs" | "findings" | "cleared"> {
   time: string;
@@ -174,13 +179,14 @@ export function toFindingAnswer({
   summary,
   details = [],
   fix,
+  size,
 }: Finding): FindingAnswer {
-  return { reason, class: causeClass, key, summary, details, fix };
+  return { reason, class: causeClass, key, summary, details, fix, size };
 }
 
 export function toReportedAnswer(finding: Finding): ReportedAnswer {
-  const { reason, summary, fix, container } = finding;
-  return { reason, message: formatMessage(finding), cause: summary, fix, container };
+  const { reason, summary, fix, container, size } = finding;
+  return { reason, message: formatMessage(finding), cause: summary, fix, container, size };
 }
 
 export function toPodAnswer({ timeMs, findings, cleared, ...pod }: ReportedPod): PodAnswer {

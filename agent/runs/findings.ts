@@ -38,7 +38,7 @@ export function isPassing({ reason }: Finding): boolean {
 
 /** An older finding has no subject, but its words will not change, so they can stand in for one. */
 export function fromStored(stored: StoredFinding): Finding {
-  const { reason, cause, subject, limitBytes } = stored;
+  const { reason, cause, subject, limitBytes, size } = stored;
   const { summary = "", fix, container } = stored.summary ? stored : { ...releasedDetails(stored), ...stored };
   const key = JSON.stringify([reason, cause, container, subject ?? summary]);
   return {
@@ -50,6 +50,7 @@ export function fromStored(stored: StoredFinding): Finding {
     fix,
     container,
     limitBytes,
+    size,
   };
 }
 

@@ -18,6 +18,6 @@ export function shareMemoryFixes(all: StepFinding[]): (one: StepFinding) => Find
   }
   return (one) => {
     const winner = one.finding.limitBytes === undefined ? undefined : highest.get(idOf(one));
-    return winner ? { ...one.finding, fix: winner.fix } : one.finding;
+    return winner ? { ...one.finding, fix: winner.fix, size: winner.size } : one.finding;
   };
 }

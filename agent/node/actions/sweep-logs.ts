@@ -20,7 +20,9 @@ export async function sweepLogs(
     const call = { resource: STEP_LOGS, query, metadataOnly: true };
     const list = await api.send<{ items?: { metadata: V1ObjectMeta }[] }>({ ...call, verb: "list", namespace: scope });
     if (!list.ok && list.status !== 404) errors.push(`cannot list the kept logs: ${list.message}`);
-    const logs = ((list.ok && list.body.items) || []).filter(({ metadata }) => !spared.includes(metadata.namespace ?? ""));
+    const logs = ((list.ok && list.body.items) || []).filter(
+      ({ metadata }) => !spared.includes(metadata.namespace ?? ""),
+    );
     for (const [namespace, { length }] of Map.groupBy(logs, ({ metadata }) => metadata.namespace)) {
       const reply = await api.send({ resource: STEP_LOGS, query, verb: "delete", namespace, timeoutMs: MINUTE });
       if (reply.ok) deletedLogs += length;

@@ -1,6 +1,8 @@
+import type { SizeToSet } from "../../../proto/findings.ts";
 import type { MemoryAtKill, OomKills } from "../../../proto/observation.ts";
 import type { Resize } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
+import { sum } from "../../base/sum.ts";
 import { quoted } from "../../base/text.ts";
 import { formatRoughly, formatSize, memoryQuantity, parseSize } from "../../base/units.ts";
 import { askedMemory } from "../../model/memory.ts";
@@ -38,14 +40,15 @@ export interface Shortage {
   fix: string;
   /** The limit that the fix names. */
   limitBytes?: number;
+  size?: SizeToSet;
 }
 
 export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapshot, runId: string = ""): Shortage {
   const kills = killsIn(input, runId);
   const run = input.facts.usageSoFar?.value[runId];
   const memory = run?.memory;
-  const size = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
-  const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${size})` : "";
+  const rss = kills?.rssBytes === undefined ? "" : ` at ${formatSize(kills.rssBytes)}`;
+  const victim = kills?.victim ? ` (the kernel killed "${kills.victim}"${rss})` : "";
   const scope = findKillScope(input, runId);
   const need = findMemoryNeed(input, container);
   const resize = scope === "node" ? undefined : input.facts.resizes?.value[container.name];
@@ -55,8 +58,8 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
   // What it holds after a kill that nobody measured says nothing of what it needs.
   const atKillBytes = memory?.heldBytes || (kills?.rssBytes ?? 0);
   const peakBytes = atKillBytes > 0 || !kills ? Math.max(need.peakBytes, atKillBytes) : 0;
-  const { what, fix } = resize
-    ? raisedLimitHit(container, resize, memory, need)
+  const { what, fix, size } = resize
+    ? raisedLimitHit(input.pod, container, resize, memory, need)
     : limitHit(
         input.pod,
         container,
@@ -77,7 +80,36 @@ export function shortage(input: RuleInput<OomFacts>, container: ContainerSnapsho
       (scope === "node" ? "" : describeWithheld(input, container)),
     fix: fix + (isInFiles || leftBytes > 0 ? onDisk : "") + (ofHelper ? ` ${ofHelper}` : ""),
     limitBytes: scope === "node" ? undefined : limitToSet(need),
+    size,
   };
+}
+
+/** The memory limit that this need calls for, or the given request. With no limit of its own, a container has the pod's. */
+export function sizeToSet(
+  pod: PodSnapshot,
+  container: ContainerSnapshot,
+  need: MemoryNeed,
+  request?: number,
+): SizeToSet | undefined {
+  const bytes = request ?? limitToSet(need);
+  if (!bytes) return undefined;
+  if (!request && !container.memoryLimit) return podLimitToSet(pod);
+  const beside = pod.containers
+    .filter(({ name, role }) => name !== container.name && role !== "init" && container.role !== "init")
+    .map(askedMemory);
+  const add = (field: "requestBytes" | "limitBytes"): number => sum(beside, (each) => each[field]);
+  return {
+    ...{ resource: "memory", field: request ? "request" : "limit", bytes },
+    requestBytes: need.requestBytes || askedMemory(container).requestBytes,
+    ...(need.limitBytes > 0 && { limitBytes: need.limitBytes }),
+    ...(beside.length > 0 && { others: { requestBytes: add("requestBytes"), limitBytes: add("limitBytes") } }),
+  };
+}
+
+function podLimitToSet({ memoryLimit }: PodSnapshot): SizeToSet | undefined {
+  const need = atLimit(memoryLimit);
+  const bytes = limitToSet(need);
+  return bytes ? { resource: "memory", field: "pod-limit", bytes, limitBytes: need.limitBytes } : undefined;
 }
 
 /** A sentence with a space before it, or nothing if the container's last call for a raise was met. */
@@ -102,6 +134,7 @@ function sizeToTry(bytes: number | undefined): string {
 }
 
 function raisedLimitHit(
+  pod: PodSnapshot,
   container: ContainerSnapshot,
   resize: Resize,
   memory: MemoryAtKill | undefined,
@@ -113,6 +146,7 @@ function raisedLimitHit(
   return {
     what: wasRaiseLate ? `${hit} before a raise could take effect` : hit,
     fix: `${limit === own ? "Raise" : "Look for a leak, or raise"} its memory limit.${limitToTry(need)}`,
+    size: sizeToSet(pod, container, need),
   };
 }
 
@@ -129,22 +163,29 @@ function limitHit(
     return {
       what: `hit the pod's ${pod.memoryLimit} limit`,
       fix: `Raise the pod's memory limit, in spec.resources.${limitToTry(atLimit(pod.memoryLimit))}`,
+      size: podLimitToSet(pod),
     };
   }
   if (limit && pod.memoryLimit && scope !== "node") {
     const what = scope ? `hit its ${limit} limit` : `hit its ${limit} limit or the pod's ${pod.memoryLimit}`;
-    return { what, fix: `Raise its memory limit, and the pod's in spec.resources by as much.${limitToTry(need)}` };
+    return {
+      what,
+      fix: `Raise its memory limit, and the pod's in spec.resources by as much.${limitToTry(need)}`,
+      size: sizeToSet(pod, container, need),
+    };
   }
   if (limit && scope !== "node") {
     const podBytes = scope === "pod" ? impliedPodLimit(pod) : 0;
     const what = podBytes > 0 ? `hit the pod's ${formatSize(podBytes)} limit` : `hit its ${limit} limit`;
-    return { what, fix: `Raise its memory limit.${limitToTry(need)}` };
+    return { what, fix: `Raise its memory limit.${limitToTry(need)}`, size: sizeToSet(pod, container, need) };
   }
   const who = scope ? { node: "the node", pod: "the pod", container: "it" }[scope] : "the node or the pod";
+  const request = requestToSet({ ...need, peakBytes });
   const despite = limit ? `below its ${limit} limit` : "with no limit of its own";
   return {
     what: `was OOM-killed ${despite} when ${who} ran short of memory`,
-    fix: `Give it a memory request that covers what it uses.${sizeToTry(requestToSet({ ...need, peakBytes }))}`,
+    fix: `Give it a memory request that covers what it uses.${sizeToTry(request)}`,
+    size: sizeToSet(pod, container, need, request),
   };
 }
 

@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
-import { RECORDER_LABEL } from "../../../proto/history.ts";
 import { hashText } from "../../../agent/base/label-value.ts";
+import { RECORDER_LABEL } from "../../../proto/history.ts";
 import { clusterTest, eventually, type Json, ref, type Scene } from "../../harness/index.ts";
 import { listStepLogs } from "../../harness/step-logs.ts";
 import { elsewhere, Release } from "./release.ts";
@@ -99,7 +99,17 @@ clusterTest("a release deletes its logs where it stops keeping history, and neve
     api.create({
       ...{ apiVersion: "history.stepwarden/v1", kind: "StepLog" },
       metadata: { name, labels: { [RECORDER_LABEL]: hashText(recorder) } },
-      spec: { version: 1, node: "n", pod: "p", podUid: "u", container: "c", restarts: 0, ending: "failed", keptAt: "0", log: "" },
+      spec: {
+        version: 1,
+        node: "n",
+        pod: "p",
+        podUid: "u",
+        container: "c",
+        restarts: 0,
+        ending: "failed",
+        keptAt: "0",
+        log: "",
+      },
     });
   const left = async () =>
     (await Promise.all([t.api, other].map(listStepLogs))).flat().map(({ metadata }) => metadata.name);

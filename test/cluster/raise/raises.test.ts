@@ -169,5 +169,7 @@ clusterTest("the pods of one step get one fix, for the highest peak, from explai
   }
   const ask = async (...args) => (await t.cli([...args, job.metadata.name, "-n", t.namespace])).stdout;
   const { limits } = JSON.parse(await ask("usage", "--json")).steps[0].resources;
-  expect((await ask("explain")).match(/^Fix.*/gm)).toEqual([`Fix     Set its memory limit to ${limits.memory}.`]);
+  expect((await ask("explain")).match(/^Fix.*/gm)).toEqual([
+    `Fix     Set its memory limit to ${limits.memory}, if the namespace allows it.`,
+  ]);
 });

@@ -77,7 +77,7 @@ test.each([
   ],
 ])("the findings and `usage` give one limit for %s", (_, container, facts, limit) => {
   const { messages, row } = tell([container], facts);
-  const sizes = [...messages.matchAll(/(?:Try|Set its .* to) (\S+)\./g)].map(([, size]) => size);
+  const sizes = [...messages.matchAll(/(?:Try|Set its .* to) (\S+)(?:\.|, if)/g)].map(([, size]) => size);
   expect([...new Set(sizes)]).toEqual([limit]);
   expect(row.resources.limits.memory).toBe(limit);
 });

@@ -67,9 +67,15 @@ helmTest.concurrent.each([
 
 helmTest.concurrent.each<[string, object, string | undefined]>([
   ["stays by default, since the hook deletes this release's logs", {}, "keep"],
-  ["stays where other namespaces may be another release's", { rbac: { create: false }, config: { namespaces: ["ci"] } }, "keep"],
+  [
+    "stays where other namespaces may be another release's",
+    { rbac: { create: false }, config: { namespaces: ["ci"] } },
+    "keep",
+  ],
   ["takes the logs along where no hook can, if all are this release's", { sweeper: { hooks: false } }, undefined],
 ])("at an uninstall, the CRD of kept logs %s", async (_name, values, policy) => {
-  const crd = ofKind(await render(values), "CustomResourceDefinition").find(({ spec }) => spec.names.kind === "StepLog");
+  const crd = ofKind(await render(values), "CustomResourceDefinition").find(
+    ({ spec }) => spec.names.kind === "StepLog",
+  );
   expect(crd.metadata.annotations?.["helm.sh/resource-policy"]).toBe(policy);
 });

@@ -186,6 +186,7 @@ describe("OOM kills in other containers", () => {
         summary: expect.stringContaining(words),
         fix: "Raise its memory limit. Try 128Mi.",
         limitBytes: 128 * 2 ** 20,
+        size: expect.objectContaining({ resource: "memory", field: "limit", bytes: 128 * 2 ** 20 }),
       },
     ]);
     expect(rig.acts).toEqual([]);

@@ -37,7 +37,7 @@ test("the eviction takes the warning's place, with the peak and a limit to try",
       summary: expect.stringContaining(
         `peaked at 508Mi (400Mi in volume "scratch", 108Mi of the engine's own files; the writable layer is not counted).`,
       ),
-      fix: expect.stringMatching(/^Raise that limit to 1Gi,.*again\.$/),
+      fix: expect.stringMatching(/^Raise that limit to 1Gi if the namespace allows it,.*again\.$/),
     },
   ]);
   expect(findingsAfter(near(310), evicted("volume-size-limit", "scratch"))[0].fix).toContain("sizeLimit to 832Mi");

@@ -311,7 +311,7 @@ test.each([
     usageSoFar: { "id-main": { peakBytes, ended: true } },
     ...asked(1024, { declared: { ...declared, requestBytes } }),
   });
-  expect(rig.findings("a")[0].fix).toBe(`Set its memory ${words}.`);
+  expect(rig.findings("a")[0].fix).toBe(`Set its memory ${words}, if the namespace allows it.`);
   const sizes = { requests: { memoryBytes: requestBytes }, limits: { memoryBytes: declared.limitBytes } };
   expect(sizeMemory(totalsOfAll(podUsage({ peakBytes, ...sizes }))).limit).toBe(limit * MiB);
 });
