@@ -71,7 +71,8 @@ const delays: Case = {
 
 const shapes: Case = {
   name: "time-shapes",
-  wave: "timed",
+  // Beside many other pods, the kubelet can take a minute to report a step's end, and no phase names that.
+  wave: "races",
   startsRecorder: true,
   agentOnly: true,
   async run(side) {

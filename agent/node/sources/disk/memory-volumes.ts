@@ -27,17 +27,21 @@ export class MemoryVolumes {
     // The sandbox takes /dev/shm with it, which says nothing of what the step had left there.
     if (hasOneEnded && containers.size > 0)
       for (const { name, bytes } of this.full) this.seenFull.set(name, { name, bytes });
+    // What no container holds was left by one that has ended, even if that came and went between two samples.
+    const leftBytes = containers.values().reduce((rest, { sharedBytes }) => rest - sharedBytes, pod.sharedBytes);
+    const isAllLeft = containers.size > 0 && leftBytes >= pod.sharedBytes - SKEW_BYTES;
+    const stayedFull = hasOneEnded || isAllLeft;
     let shmBytes = pod.sharedBytes;
     for (const name of this.names) {
       const stats = this.folder ? orUndefined(() => statfsSync(`${this.folder}/${name}`)) : undefined;
       const bytes = stats?.type === TMPFS_MAGIC ? (stats.blocks - stats.bfree) * stats.bsize : Number.NaN;
-      if (stats && bytes > 0 && bytes >= FULL_SHARE * stats.blocks * stats.bsize) this.note(name, bytes, hasOneEnded);
+      if (stats && bytes > 0 && bytes >= FULL_SHARE * stats.blocks * stats.bsize) this.note(name, bytes, stayedFull);
       shmBytes -= bytes;
     }
     // The runtime's own /dev/shm lies in no folder that the agent has. It is the shared memory that no volume accounts for.
     const isShmFull = (bytes: number): boolean => Math.abs(bytes - DEFAULT_SHM_BYTES) <= SKEW_BYTES;
-    const leftBytes = containers.values().reduce((rest, { sharedBytes }) => rest - sharedBytes, shmBytes);
-    if (isShmFull(shmBytes)) this.note(SHM, DEFAULT_SHM_BYTES, hasOneEnded && isShmFull(leftBytes));
+    const shmLeftBytes = shmBytes - (pod.sharedBytes - leftBytes);
+    if (isShmFull(shmBytes)) this.note(SHM, DEFAULT_SHM_BYTES, stayedFull && isShmFull(shmLeftBytes));
   }
 
   private note(name: string, bytes: number, stayedFull: boolean): void {

@@ -165,3 +165,15 @@ test("/dev/shm stayed full if its size in shared memory outlives the container",
   expect(await fullAfter(64, 0)).toEqual([full]);
   expect([await fullAfter(50, 50), await fullAfter(200, 200)]).toEqual([undefined, undefined]);
 });
+
+test("/dev/shm stayed full although the container came and went between two samples, or the counters lagged", async () => {
+  const fullAfter = async (...samples) => {
+    const { runs, disk } = await step();
+    for (const [ids, mi, ownMi = 0] of samples) runs(ids, mi * MI, ownMi * MI);
+    return disk.fact.fullVolumes[0].stayedFull;
+  };
+  const [alone, both] = [["sandbox"], ["sandbox", "main"]];
+  expect(await fullAfter([alone, 0], [alone, 64], [[], 0])).toBe(true);
+  expect(await fullAfter([alone, 61], [alone, 64], [[], 0])).toBe(true);
+  expect(await fullAfter([both, 64, 64], [[], 0])).toBeUndefined();
+});
