@@ -3,7 +3,7 @@ import { orUndefined } from "../../../base/errors.ts";
 
 const OOM_KILL = /^oom_kill (\d+)$/m;
 
-/** The `oom_kill` line of `/proc/vmstat`, `memory.oom_control` or `memory.events`. */
+/** The `oom_kill` line of `memory.oom_control` or `memory.events`. */
 export function readOomKills(file: string): number | undefined {
   return readNumber(file, OOM_KILL);
 }

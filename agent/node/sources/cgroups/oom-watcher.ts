@@ -5,10 +5,10 @@ import { KernelLog } from "../kernel/kernel-log.ts";
 import { type LoggedKill, OomLines } from "../kernel/oom-lines.ts";
 import type { Cgroups } from "./cgroups.ts";
 import { containerRuns, mayRun } from "./container-runs.ts";
-import { readOomKills } from "./counter.ts";
 import { MemoryEvents } from "./memory-events.ts";
 import { containersAround, podOf } from "./names.ts";
 import { type KillDetail, PodKills } from "./pod-kills.ts";
+import { PolledCounter } from "./polled-counter.ts";
 
 const POLL_MS = 250;
 const BLIND_POLL_MS = 1500;
@@ -44,6 +44,7 @@ export class OomWatcher {
   private readonly alarm: Alarm;
   private readonly log: KernelLog | undefined;
   private readonly vmstatFile: string;
+  private readonly nodeKills: PolledCounter;
   /** Logged kills of pods that are not followed, or not yet. */
   private unclaimed: LoggedKill[] = [];
   private nodeCount: number | undefined;
@@ -54,7 +55,8 @@ export class OomWatcher {
 
   constructor(private readonly options: OomWatcherOptions) {
     this.vmstatFile = options.vmstatFile ?? "/proc/vmstat";
-    this.nodeCount = readOomKills(this.vmstatFile);
+    this.nodeKills = new PolledCounter(this.vmstatFile, "oom_kill ");
+    this.nodeCount = this.nodeKills.read();
     this.rewatchAt = options.clock.now() + REWATCH_MS;
     this.alarm = new Alarm(options.clock, () => this.poll());
     this.log = options.kernelLog ? this.readKernelLog() : undefined;
@@ -86,6 +88,7 @@ export class OomWatcher {
 
   stop(): void {
     this.log?.stop();
+    this.nodeKills.close();
     this.pods.clear();
     for (const uid of this.running) this.release(uid);
     this.schedule();
@@ -156,7 +159,7 @@ export class OomWatcher {
 
   private poll(): void {
     if (this.options.clock.now() >= this.rewatchAt) this.rewatch();
-    const nodeCount = readOomKills(this.vmstatFile);
+    const nodeCount = this.nodeKills.read();
     const hasMoved = nodeCount === undefined || nodeCount !== this.nodeCount;
     // The kernel raises the node's counter before the cgroup's, so the cgroups are read twice after each change.
     const isDue = hasMoved || this.hasMoved;

@@ -26,6 +26,7 @@ export class PodDisk {
   private readonly marks = { chargedBytes: 0, writtenBytes: 0 };
   private notified: { at: number; value: Facts["disk"] };
   private hasOneEnded = false;
+  private walkedAtCpuMs: number | undefined;
 
   /** Without a scheduler, nothing on disk is read. */
   constructor(
@@ -48,6 +49,10 @@ export class PodDisk {
     this.scheduled = {
       meter: this.meter,
       walker: new PodWalker({ pod: `${kubeletDir}/pods/${pod.uid}`, emptyDirs, logs }, this.meter, scheduler.disk),
+      hasRun: () => this.walkedAtCpuMs === undefined || this.readCpuMs() !== this.walkedAtCpuMs,
+      onWalk: () => {
+        this.walkedAtCpuMs = this.readCpuMs();
+      },
       hasWritten: () => this.hasWritten(),
       onWalked: () => this.notifyChanges(),
       onFault: (error) => sinks.onFault(error, pod),
@@ -95,6 +100,10 @@ export class PodDisk {
     if (nearLimit !== value.nearLimit || this.hasOneEnded || (hasGrown && mayNotify)) this.notify();
     if (this.hasOneEnded) this.meter.noteSteady();
     this.hasOneEnded = false;
+  }
+
+  private readCpuMs(): number | undefined {
+    return this.cgroup ? this.counters.cpuMs(this.cgroup) : undefined;
   }
 
   /** What it writes is charged to it as page cache. At its memory limit, only the count of written bytes moves. */

@@ -53,6 +53,11 @@ export class PodWalker {
   begin(now: number, walk: (root: string) => Walk): void {
     const { emptyDirs, logs } = this.folders;
     this.underWay = { mostBytes: this.mostBytes(), volumes: walk(emptyDirs), logs: logs ? walk(logs) : undefined };
+    this.noteUnchanged(now);
+  }
+
+  /** None of what the disk has moved by until now is unseen work of this pod. */
+  noteUnchanged(now: number): void {
     this.disk = this.markDisk();
     this.walkedAt = now;
   }

@@ -20,8 +20,11 @@ const CREEP_GAP_MS = 10 * SECOND;
 export interface ScheduledPod {
   walker: PodWalker;
   meter: DiskMeter;
+  /** Whether it has used any CPU since its last walk began. If not, it has written nothing. */
+  hasRun(): boolean;
   /** Whether its cgroup suggests that it has written since this was last true. */
   hasWritten(): boolean;
+  onWalk(): void;
   onWalked(): void;
   onFault(error: unknown): void;
 }
@@ -150,7 +153,8 @@ export class WalkScheduler {
       this.pollsOwed -= 1;
       this.pods.delete(pod);
       this.pods.add(pod);
-      if (pod.hasWritten()) this.enqueue(pod);
+      if (!pod.hasRun()) pod.walker.noteUnchanged(now);
+      else if (pod.hasWritten()) this.enqueue(pod);
     }
     if (this.chancesOwed <= 0 && now - this.chanceAt < CREEP_GAP_MS) return;
     const chances = Math.floor(Math.min(MOST_CHANCES, 1 + movedBytes / CHANCE_BYTES));
@@ -159,7 +163,10 @@ export class WalkScheduler {
     const overdue = pods
       .filter(({ walker, meter }) => walker.unseenBytes >= 8 * meter.stepBytes)
       .sort((a, b) => a.walker.walkedAt - b.walker.walkedAt);
-    for (const pod of overdue.slice(0, chances)) this.enqueue(pod);
+    for (const pod of overdue.slice(0, chances)) {
+      if (pod.hasRun()) this.enqueue(pod);
+      else pod.walker.noteUnchanged(now);
+    }
   }
 
   /** Most walks take a fraction of a slice, so a new one goes ahead of any that has outlasted one. */
@@ -189,6 +196,7 @@ export class WalkScheduler {
     const { walker } = pod;
     if (!walker.isWalking) {
       this.owed.delete(pod);
+      pod.onWalk();
       walker.begin(this.clock.now(), walk);
     }
     // Any entry may have to come from a slow disk, so the time is read after each.

@@ -1,5 +1,7 @@
+import type { Cancel } from "../../../base/clock.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { readNumber, readText } from "../cgroups/counter.ts";
+import { PolledCounter } from "../cgroups/polled-counter.ts";
 import { readPageBytes } from "./page-size.ts";
 import { type Pressure, readPressure } from "./pressure.ts";
 
@@ -42,6 +44,8 @@ export type MemoryReader = Record<
 
 export interface CounterReader extends MemoryReader {
   all(path: string): Counters | undefined;
+  /** Makes `cpuMs` cheap for this cgroup, at the cost of a descriptor. */
+  keepOpen?(path: string): Cancel;
   pressure?(path: string): Pressure | undefined;
   /** The CPU request that the kubelet has turned into the cgroup's weight. */
   requestedCores(path: string): number | undefined;
@@ -65,6 +69,28 @@ function heldIn(stat: string | undefined, anonymous: string, shared: string): nu
 
 function sumOf(text: string | undefined, pattern: RegExp): number {
   return [...(text ?? "").matchAll(pattern)].reduce((sum, [, digits]) => sum + Number(digits), 0);
+}
+
+function readCpuTimes(
+  open: (path: string) => PolledCounter,
+  unitsPerMs: number,
+): Pick<CounterReader, "cpuMs" | "keepOpen"> {
+  const kept = new Map<string, PolledCounter>();
+  return {
+    cpuMs(path) {
+      const counter = kept.get(path) ?? open(path);
+      const units = counter.read();
+      if (!kept.has(path)) counter.close();
+      return units === undefined ? undefined : units / unitsPerMs;
+    },
+    keepOpen(path) {
+      if (!kept.has(path)) kept.set(path, open(path));
+      return () => {
+        kept.get(path)?.close();
+        kept.delete(path);
+      };
+    },
+  };
 }
 
 export function countersOf({ layout, dir }: Cgroups): CounterReader {
@@ -93,10 +119,7 @@ export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
     chargedBytes: (path) => readNumber(`${path}/memory.current`),
     heldBytes: (path) => heldIn(readText(`${path}/memory.stat`), "anon", "shmem"),
     limitBytes: (path) => readNumber(`${path}/memory.max`),
-    cpuMs(path) {
-      const cpu = readText(`${path}/cpu.stat`);
-      return cpu === undefined ? undefined : field(cpu, "usage_usec") / 1000;
-    },
+    ...readCpuTimes((path) => new PolledCounter(`${path}/cpu.stat`, "usage_usec "), 1000),
     all(path) {
       const [cpu, stat, io] = [
         readText(`${path}/cpu.stat`),
@@ -131,15 +154,12 @@ export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
 export function v1Counters(cgroupDir: string, pageBytes: number = readPageBytes()): CounterReader {
   const under = (controller: string, path: string): string =>
     `${cgroupDir}/${controller}${path.slice(`${cgroupDir}/memory`.length)}`;
-  const cpuMs = (path: string): number | undefined => {
-    const ns = readNumber(`${under("cpuacct", path)}/cpuacct.usage`);
-    return ns === undefined ? undefined : ns / 1e6;
-  };
+  const times = readCpuTimes((path) => new PolledCounter(`${under("cpuacct", path)}/cpuacct.usage`), 1e6);
   return {
     hasExactIo: false,
     requestedCores: (path) => sharesToCores(readNumber(`${under("cpu", path)}/cpu.shares`)),
     nodeHugeBytes: () => field(readText("/proc/vmstat"), "thp_fault_alloc") * hugePageBytes(pageBytes),
-    cpuMs,
+    ...times,
     chargedBytes: (path) => readNumber(`${path}/memory.usage_in_bytes`),
     heldBytes: (path) => heldIn(readText(`${path}/memory.stat`), "total_rss", "total_shmem"),
     limitBytes: (path) => readNumber(`${path}/memory.limit_in_bytes`),
@@ -149,7 +169,7 @@ export function v1Counters(cgroupDir: string, pageBytes: number = readPageBytes(
         readText(`${cpu}/cpu.stat`),
         readText(`${under("blkio", path)}/blkio.throttle.io_service_bytes_recursive`),
       ];
-      const [usedMs, stat] = [cpuMs(path), readText(`${path}/memory.stat`)];
+      const [usedMs, stat] = [times.cpuMs(path), readText(`${path}/memory.stat`)];
       const [peakChargedBytes, limit] = [
         readNumber(`${path}/memory.max_usage_in_bytes`),
         readNumber(`${path}/memory.limit_in_bytes`),

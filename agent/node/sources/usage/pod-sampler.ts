@@ -10,7 +10,7 @@ import type { Lull } from "./run-meter.ts";
 export const FAST_MS = SECOND / 4;
 /** A container this young may be a short one, which gets few samples. */
 const YOUNG_MS = 3 * SECOND;
-/** How often a quiet pod is polled, and how often it is sampled even if it does nothing. */
+/** How often a quiet pod is polled, and how often it is sampled even if it does next to nothing. */
 const QUIET = { pollMs: 5 * SECOND, heartbeatMs: 30 * SECOND };
 /** The same once its containers have run for a minute. */
 const SETTLED = { pollMs: 10 * SECOND, heartbeatMs: MINUTE };
@@ -28,9 +28,12 @@ export class PodSampler {
   path: string | undefined;
   private searches = 0;
   private unwatch: Cancel | undefined;
+  private closeCpuTime: Cancel | undefined;
   private youngUntil = -Infinity;
   private polledCpuMs = 0;
   private lull: Lull | undefined;
+  /** The last two samples were a heartbeat apart, and it had not run between them. More of them would say the same. */
+  private isStill = false;
   /** The latest sample came after the latest poll, and may have fallen within an allocation. */
   private isSampleNew = false;
   /** By container id, its CPU time when all its counters were last read. */
@@ -72,7 +75,7 @@ export class PodSampler {
     const isWorthwhile =
       !last ||
       hasMemoryMoved ||
-      now - last.at >= heartbeatMs ||
+      (now - last.at >= heartbeatMs && !(this.isStill && cpuMs === last.pod.cpuMs)) ||
       cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS);
     if (!isWorthwhile) this.lull = { until: now, cpuMs: cpuMs - last.pod.cpuMs };
     return isWorthwhile;
@@ -100,6 +103,8 @@ export class PodSampler {
     const pressure = this.readPressure(pod.cpuMs, isFull || hasChanged);
     const nodeHugeBytes = this.reader.nodeHugeBytes();
     this.meter.add({ pod, containers, nodeHugeBytes, at: now, lull: this.lull, pressure });
+    this.isStill =
+      !!last && now - last.at >= QUIET.heartbeatMs && pod.cpuMs === last.pod.cpuMs && !this.meter.pressure.starved;
     this.lull = undefined;
     this.isSampleNew = true;
     if (now < this.youngUntil) this.dueAt = Math.min(this.dueAt, now + FAST_MS);
@@ -109,6 +114,8 @@ export class PodSampler {
   stop(): void {
     this.unwatch?.();
     this.unwatch = undefined;
+    this.closeCpuTime?.();
+    this.closeCpuTime = undefined;
   }
 
   /** Tens of MiB can be filled in less CPU time than is worth a sample. */
@@ -142,7 +149,9 @@ export class PodSampler {
   private find(): boolean {
     if (this.path) return true;
     this.path = this.cgroups.podFolder(this.uid);
-    if (this.path) this.unwatch = this.cgroups.watchContainers(this.uid, this.onContainersChange);
-    return this.path !== undefined;
+    if (!this.path) return false;
+    this.unwatch = this.cgroups.watchContainers(this.uid, this.onContainersChange);
+    this.closeCpuTime = this.reader.keepOpen?.(this.path);
+    return true;
   }
 }

@@ -22,11 +22,17 @@ async function step(pod = {}, { readPodLogs = true, hasFolders = true } = {}) {
   const node = { usedBytes: 0, movedBytes: 0, read: () => 0 };
   const scheduler = new WalkScheduler(clock, node, sinks.onFault);
   await scheduler.load();
-  const [facts, cgroup] = [[], { chargedBytes: 0, reads: 0 }];
+  const [facts, cgroup] = [[], { chargedBytes: 0, cpuMs: 0, reads: 0 }];
   const chargedBytes = () => ++cgroup.reads && cgroup.chargedBytes;
+  const cpuMs = () => ++cgroup.reads && cgroup.cpuMs;
   const context = { config: { readPodLogs }, kubeletDir: top, podLogsDir: `${top}/logs`, sinks };
   const observe = ({ value }) => facts.push(value);
-  const disk = new PodDisk(stateOf("a", { ...ARGO, ...pod }), { ...context, observe }, { chargedBytes }, scheduler);
+  const disk = new PodDisk(
+    stateOf("a", { ...ARGO, ...pod }),
+    { ...context, observe },
+    { chargedBytes, cpuMs },
+    scheduler,
+  );
   const runs = (ids, sharedBytes = 0, ownBytes = 0) => {
     const containers = new Map(ids.map((id) => [id, { ...ZERO, sharedBytes: id === "main" ? ownBytes : 0 }]));
     disk.noteSample({ pod: { ...ZERO, sharedBytes }, containers }, "cgroup");
@@ -40,6 +46,7 @@ async function step(pod = {}, { readPodLogs = true, hasFolders = true } = {}) {
     const bytes = mi * MI - (fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0);
     fs.writeFileSync(path, Buffer.alloc(mi * MI, 1));
     move(bytes);
+    cgroup.cpuMs += 0.1;
     if (isCached) cgroup.chargedBytes += bytes;
   };
   const end = (waitMs = SECOND) => {

@@ -7,7 +7,7 @@ import { VirtualClock } from "../../virtual-clock.ts";
 
 const MI = 2 ** 20;
 
-async function fullNode() {
+async function fullNode(hasRun = () => true) {
   const clock = new VirtualClock();
   const disk = { usedBytes: 0, movedBytes: 0, read() {} };
   const scheduler = new WalkScheduler(clock, disk, expect.unreachable);
@@ -17,7 +17,15 @@ async function fullNode() {
     const meter = new DiskMeter(undefined, undefined);
     const walker = new PodWalker({ pod: "/no/pod", emptyDirs: "/no/pod/volumes" }, meter, disk);
     const hasWritten = () => polled.push(n) > 0 && writers.delete(n);
-    scheduler.add({ meter, walker, hasWritten, onWalked: () => walked.push(n), onFault: expect.unreachable });
+    scheduler.add({
+      meter,
+      walker,
+      hasRun,
+      hasWritten,
+      onWalk() {},
+      onWalked: () => walked.push(n),
+      onFault: expect.unreachable,
+    });
   }
   return { clock, disk, walked, polled, writers };
 }
@@ -31,6 +39,15 @@ test("quiet pods cost nothing on a still disk, and a bounded few calls a second 
     clock.advance(SECOND);
   }
   expect([walked.length, polled.length]).toEqual([60, 60 * 32]);
+});
+
+test("pods that use no CPU are never walked, however the disk moves", async () => {
+  const { clock, disk, walked, polled } = await fullNode(() => false);
+  for (let second = 0; second < 60; second++) {
+    disk.movedBytes += 200 * MI;
+    clock.advance(SECOND);
+  }
+  expect([walked, polled]).toEqual([[], []]);
 });
 
 test("one burst on a full node is traced to its pod within seconds", async () => {
