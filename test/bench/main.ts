@@ -24,6 +24,7 @@ import { mutexQueue } from "./mutex-queue.ts";
 import { npdBinary } from "./npd.ts";
 import { childOom, initOom } from "./oom.ts";
 import { page } from "./page.ts";
+import { quietNode } from "./quiet-node.ts";
 import { crowded } from "./raise/crowded.ts";
 import { RAISE_SECTIONS } from "./raise/index.ts";
 import { recorderMemory, shortLived } from "./recorder.ts";
@@ -51,6 +52,7 @@ const GROUPS: Record<string, Section>[] = [
   { "short-lived": shortLived },
   { "kept-logs": keptLogs },
   { disk },
+  { "quiet-node": quietNode },
   { "log-flood": logFlood, "log-progress": logProgress },
   { "recorder-memory": recorderMemory },
   RAISE_SECTIONS,

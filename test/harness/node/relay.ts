@@ -15,14 +15,18 @@ Bun.serve({
     for (const name of ["host", "connection"]) headers.delete(name);
     headers.set("accept-encoding", "identity");
     try {
-      return await fetch(`${port ? `http://127.0.0.1:${port}` : "https://127.0.0.1"}${pathname}${search}`, {
-        method: request.method,
-        headers,
-        body: request.body && (await request.bytes()),
-        signal: request.signal,
-        tls: headers.has("authorization") ? anonymous : admin,
-        timeout: false,
-      });
+      const body = request.body && (await request.bytes());
+      const pass = () =>
+        fetch(`${port ? `http://127.0.0.1:${port}` : "https://127.0.0.1"}${pathname}${search}`, {
+          method: request.method,
+          headers,
+          body,
+          signal: request.signal,
+          tls: headers.has("authorization") ? anonymous : admin,
+          timeout: false,
+        });
+      // The server may close an idle connection just as it is used again, and then has not seen the request.
+      return await pass().catch((error) => (error.code === "ECONNRESET" ? pass() : Promise.reject(error)));
     } catch (error) {
       return Response.json({ message: `nothing answers on the node: ${error}` }, { status: 502 });
     }

@@ -14,7 +14,8 @@ const explainerOf = ({ cluster, namespace }: Side) => new Explainer(cluster.node
 
 async function samples(side: Side) {
   for (const definition of DEFINITIONS) await create(side, "", definition);
-  for (const [name, sample] of Object.entries(SAMPLES)) await create(side, name, sample(false));
+  // Those with a timeout are listed last. They go first, so that it does not pass in the controller's queue.
+  for (const [name, sample] of Object.entries(SAMPLES).reverse()) await create(side, name, sample(false));
   for (const name of Object.keys(SAMPLES)) await explainerOf(side).says(name, EXPECTED[name]);
   const fixed: Json[] = [];
   for (const [name, sample] of Object.entries(SAMPLES)) fixed.push(await create(side, `fixed-${name}`, sample(true)));

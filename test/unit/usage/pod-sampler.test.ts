@@ -66,18 +66,21 @@ test.each([
 });
 
 test("a pod that does not run at all is sampled once more to show that, and again as soon as it has run", () => {
+  const folder = mkdtempSync(join(tmpdir(), "pod-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, "a".repeat(64)));
   const counters = { ...ZERO };
   let descriptors = 0;
   const keepOpen = () => ++descriptors && (() => descriptors--);
   const reader = { all: () => ({ ...counters }), cpuMs: () => counters.cpuMs, nodeHugeBytes: () => 0, keepOpen };
-  const cgroups = { podFolder: () => "/no/such/cgroup", watchContainers: () => () => {} };
+  const cgroups = { podFolder: () => folder, watchContainers: () => () => {} };
   const sampler = new PodSampler("a", new PodMeter(undefined), cgroups, reader, () => {}, 0);
   const sampledAt = [];
   for (let second = 0; second <= 900; second += 10) {
     if (second === 600) counters.cpuMs += 0.1;
     if (sampler.poll(1000 * second) && sampler.sample(1000 * second, false)) sampledAt.push(second);
   }
-  expect([sampledAt, descriptors]).toEqual([[0, 60, 600, 660], 1]);
+  expect([sampledAt, descriptors]).toEqual([[0, 30, 600], 1]);
   sampler.stop();
   expect(descriptors).toBe(0);
 });

@@ -32,8 +32,6 @@ export class PodSampler {
   private youngUntil = -Infinity;
   private polledCpuMs = 0;
   private lull: Lull | undefined;
-  /** The last two samples were a heartbeat apart, and it had not run between them. More of them would say the same. */
-  private isStill = false;
   /** The latest sample came after the latest poll, and may have fallen within an allocation. */
   private isSampleNew = false;
   /** By container id, its CPU time when all its counters were last read. */
@@ -75,7 +73,7 @@ export class PodSampler {
     const isWorthwhile =
       !last ||
       hasMemoryMoved ||
-      (now - last.at >= heartbeatMs && !(this.isStill && cpuMs === last.pod.cpuMs)) ||
+      (now - last.at >= heartbeatMs && !(cpuMs === last.pod.cpuMs && this.isKnownIdle())) ||
       cpuMs - last.pod.cpuMs >= (isYoung ? WORTH_A_SAMPLE_CPU_MS / 5 : WORTH_A_SAMPLE_CPU_MS);
     if (!isWorthwhile) this.lull = { until: now, cpuMs: cpuMs - last.pod.cpuMs };
     return isWorthwhile;
@@ -103,8 +101,6 @@ export class PodSampler {
     const pressure = this.readPressure(pod.cpuMs, isFull || hasChanged);
     const nodeHugeBytes = this.reader.nodeHugeBytes();
     this.meter.add({ pod, containers, nodeHugeBytes, at: now, lull: this.lull, pressure });
-    this.isStill =
-      !!last && now - last.at >= QUIET.heartbeatMs && pod.cpuMs === last.pod.cpuMs && !this.meter.pressure.starved;
     this.lull = undefined;
     this.isSampleNew = true;
     if (now < this.youngUntil) this.dueAt = Math.min(this.dueAt, now + FAST_MS);
@@ -116,6 +112,12 @@ export class PodSampler {
     this.unwatch = undefined;
     this.closeCpuTime?.();
     this.closeCpuTime = undefined;
+  }
+
+  /** Until it runs again, another sample would say the same. */
+  private isKnownIdle(): boolean {
+    const { runs, pressure } = this.meter;
+    return !pressure.starved && runs.values().every(({ pace, usage }) => usage.ended || pace?.activity === "idle");
   }
 
   /** Tens of MiB can be filled in less CPU time than is worth a sample. */
