@@ -2,6 +2,7 @@
 
 import type { EngineDeclaration, NamedRun } from "./engines.ts";
 import type { ObstacleCode } from "./findings.ts";
+import type { Folders } from "./log-end.ts";
 import type { MemorySizes } from "./resize.ts";
 
 /** Each engine declares its own, such as `argo`. */
@@ -67,6 +68,8 @@ export interface ContainerSnapshot {
   cpuRequest?: string;
   /** The emptyDirs with `medium: Memory` that it mounts. */
   memoryVolumes?: string[];
+  /** Present once it has failed, to place a file that its log names. */
+  folders?: Folders;
   ties?: Tie[];
   otherResources?: OtherResources;
   /** Present once it has ended. The status gives it to the second. */

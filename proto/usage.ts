@@ -1,4 +1,5 @@
 import type { NamedRun } from "./engines.ts";
+import type { LogEnd } from "./log-end.ts";
 import type { KubeletEviction, OtherResources, Owner, StepNames, Tie } from "./snapshot.ts";
 
 /** The JSON in a pod's `stepwarden/usage` annotation, and in the same annotation of its `StepUsage` Event. */
@@ -115,6 +116,8 @@ export interface ContainerUsage extends UsageFigures {
   raisedToBytes?: number;
   /** It stayed just short of the raised limit, as a program does that sizes itself to its limit. Its need is unknown. */
   filledRaise?: true;
+  /** Present if it failed, and the agent has read its log. */
+  logEnd?: LogEnd;
   requests: Resources;
   limits: Resources;
   otherResources?: OtherResources;

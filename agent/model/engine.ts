@@ -91,6 +91,10 @@ export interface EngineBehaviour {
   knowsRoles?: true;
   /** Its main containers start together, but work one after another. */
   runsContainersInTurn?: true;
+  /** Matches the lines that it adds to a step's log. */
+  logNoise?: RegExp;
+  /** Gives one of a fixed list of names, if a log's last lines show that the engine's wrapper of the step has failed. */
+  nameLogError?(tail: string[]): string | undefined;
   awaitedExits?(pod: PodSnapshot): AwaitedExit[];
   /** What the engine itself writes to the pod's disk. */
   ownFiles?(pod: PodSnapshot): EngineFiles | undefined;

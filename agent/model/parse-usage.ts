@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { NamedRun } from "../../proto/engines.ts";
+import { COMPLAINT_KINDS, KNOWN_FOLDERS, PATH_STARTS } from "../../proto/log-end.ts";
 import { TIES } from "../../proto/snapshot.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { parseAnnotation } from "../base/annotation.ts";
@@ -29,6 +30,17 @@ const quantities = v.record(name, name);
 const claims = v.array(v.object({ name, request: v.optional(name) }));
 const otherResources = v.object({ requests: quantities, limits: quantities, claims: v.optional(claims) });
 
+const flag = orAbsent(v.literal(true));
+const place = v.object({
+  ...{ start: v.picklist(PATH_STARTS), mount: v.optional(amount), folder: v.optional(v.picklist(KNOWN_FOLDERS)) },
+  ...{ madeFor: v.optional(v.array(name)), isScript: flag },
+});
+const logEnd = v.object({
+  complaint: orAbsent(v.object({ kind: v.picklist(COMPLAINT_KINDS), isLast: v.boolean(), place: v.optional(place) })),
+  engineError: orAbsent(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))),
+  isEmpty: flag,
+});
+
 const container = v.object({
   name,
   role: v.picklist(["init", "main", "helper", "sidecar", "native-sidecar"]),
@@ -42,7 +54,8 @@ const container = v.object({
   diskWaitSeconds: figure,
   memoryWaitSeconds: figure,
   raisedToBytes: figure,
-  filledRaise: v.fallback(v.optional(v.literal(true)), undefined),
+  filledRaise: flag,
+  logEnd: orAbsent(logEnd),
   turnSeconds: figure,
   burstCores: figure,
   leftBytes: figure,

@@ -68,3 +68,12 @@ export function mayHoldBackOutput(pod: PodSnapshot): boolean {
 export function processesShowSandbox(pod: PodSnapshot): boolean {
   return pod.sandboxReady === undefined && pod.runtime === "containerd" && !pod.hasRuntimeClass;
 }
+
+/** SIGINT, SIGKILL and SIGTERM. Whatever a program last said, with these it was stopped from outside. */
+export const STOPPED_EXITS = [130, 137, 143];
+
+/** The containers whose logs may tell why the pod has failed. */
+export function listFailedByThemselves({ phase, containers }: PodSnapshot): ContainerSnapshot[] {
+  if (phase === "Succeeded") return [];
+  return containers.filter(({ id, exitCode }) => id && exitCode && !STOPPED_EXITS.includes(exitCode));
+}

@@ -53,6 +53,11 @@ export function wantsLogs(config: Config, { keepLogs, namespace }: PodSnapshot):
   return keepLogs ?? policyFor(config, namespace)?.history?.logs ?? config.history.logs;
 }
 
+/** `history.logs` is false by default, so only a policy or the pod can refuse this. */
+export function mayReadLogEnd(config: Config, { keepLogs, namespace }: PodSnapshot): boolean {
+  return config.readPodLogs && (keepLogs ?? policyFor(config, namespace)?.history?.logs ?? true);
+}
+
 export function wantsLogProgress(config: Config, { progressFromLog, namespace }: PodSnapshot): boolean {
   return progressFromLog ?? policyFor(config, namespace)?.progress?.fromLogs ?? config.progress.fromLogs;
 }

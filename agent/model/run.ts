@@ -134,8 +134,8 @@ export interface RunContext<T = RunObject> {
   peers(key: string): T[];
   /** Its children and companions of this kind, as they were read. */
   owned(kind: string): RunObject[];
-  /** The end of a failed container's log, once it has been read. */
-  log(podName: string, container: string): string[];
+  /** The end of a failed container's log, once it has been read, and the engine's error that an agent found there. */
+  log(podName: string, container: string): { tail: string[]; engineError?: string };
   nowMs: number;
 }
 

@@ -10,7 +10,7 @@ const MOST_GONE = 30_000;
 /** One thing that a verdict may rest on. */
 export interface Piece {
   uid: string;
-  type: "pod" | "event" | "reports" | "stem" | Kind;
+  type: "pod" | "event" | "reports" | "stem" | "log-end" | Kind;
   /** The UIDs or keys of what it belongs to. */
   owners: string[];
   /** Keys of what bears on it and may not be its own. */

@@ -129,12 +129,15 @@ export function toReportsPiece({ metadata = {} }: RunObject): Piece {
   return { uid, type: "reports", owners: ownerReferences.map((owner) => owner.uid), json };
 }
 
-export function addPiece(index: RunIndex, { type, json, child, isGone }: Piece): void {
+export function addPiece(index: RunIndex, { uid, type, json, child, isGone }: Piece): void {
   if (typeof type === "object" && child?.object) index.addObject(type, unpackObject(child.object));
   if (!json) return;
   if (type === "event") index.addEvent(JSON.parse(json));
   else if (type === "reports") index.addReports(JSON.parse(json));
-  else {
+  else if (type === "log-end") {
+    const { container, end } = JSON.parse(json);
+    index.addLogEnd(uid, container, end);
+  } else {
     const pod: RunPod = { ...JSON.parse(json), isGone };
     // A pod that is gone is never late to go.
     if (isGone && pod.snapshot.deletion) pod.snapshot.deletion.deadline = Infinity;

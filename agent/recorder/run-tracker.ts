@@ -29,7 +29,7 @@ import { UnfinishedRuns } from "./unfinished-runs.ts";
 /** An agent's report comes a moment after a pod's end. */
 const LEAST_WAIT_MS = 2 * SECOND;
 /** How long a run's record waits for its pods to end and their usage to arrive. */
-const MOST_WAIT_MS = 6 * SECOND;
+export const MOST_WAIT_MS = 6 * SECOND;
 /** A listed run that ended longer ago than this waits behind those that end now. */
 const RECENT_MS = MINUTE;
 
@@ -47,6 +47,8 @@ export interface Ending {
   pieces?: Piece[];
   wasCutShort?: boolean;
   isBacklog?: boolean;
+  /** Until then its record waits for a log that an agent is to keep. */
+  logDueMs?: number;
 }
 
 export function nameAttempt({ key, startedMs }: Pick<Ending, "key" | "startedMs">): string {

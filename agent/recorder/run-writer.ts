@@ -9,6 +9,7 @@ import type { Hasher } from "../runs/compare/profile.ts";
 import { tallyRun } from "../runs/report/tally-run.ts";
 import type { CoverageKeeper } from "./coverage.ts";
 import { type Circumstances, describeEnding, describeNamedRun } from "./describe-run.ts";
+import { readKeptLogEnds } from "./kept-log-ends.ts";
 import type { RecorderMetrics } from "./metrics.ts";
 import type { NamedRun } from "./named-runs.ts";
 import { noticeEnding } from "./notify/notice.ts";
@@ -16,7 +17,7 @@ import type { Notifier } from "./notify/notifier.ts";
 import type { Origins } from "./origins.ts";
 import { readListed, readRelated } from "./read-unwatched.ts";
 import { toRunLine } from "./run-line.ts";
-import { type Ending, nameAttempt, type RunTracker } from "./run-tracker.ts";
+import { type Ending, MOST_WAIT_MS, nameAttempt, type RunTracker } from "./run-tracker.ts";
 import type { FinishedRun, HistoryStore } from "./store/history-store.ts";
 import type { Watches } from "./watches.ts";
 
@@ -87,7 +88,9 @@ export class RunWriter {
       const nowMs = api.serverTime;
       const isReady = (key: object): boolean => (this.retries.get(key)?.atMs ?? 0) <= nowMs;
       const isSettled = (ending: Ending): boolean =>
-        isStopping || nowMs - ending.seenMs > OUTAGE_WAIT_MS || tracker.isSettled(ending, watches.currentSinceMs);
+        isStopping ||
+        nowMs - ending.seenMs > OUTAGE_WAIT_MS ||
+        (nowMs >= (ending.logDueMs ?? 0) && tracker.isSettled(ending, watches.currentSinceMs));
       const ready = [...tracker.endings].filter(isReady);
       const named = nowMs - watches.currentSinceMs > SECOND ? tracker.named.due(nowMs, isStopping) : [];
       const live = [
@@ -120,8 +123,14 @@ export class RunWriter {
     const failure = await readListed(api, tracker, ending);
     if (failure && this.shouldRetry(ending, ending.id, failure)) return;
     const own = tracker.seal(ending);
+    const { logEnds = [], isPartial } =
+      (await readKeptLogEnds(api, config, ending.id.namespace, own).catch(onFault)) ?? {};
+    if (isPartial && !ending.isBacklog && !ending.logDueMs && api.serverTime < ending.seenMs + MOST_WAIT_MS) {
+      ending.logDueMs = ending.seenMs + MOST_WAIT_MS;
+      return;
+    }
     const { companions = [], referents } = (await readRelated(api, config, ending).catch(onFault)) ?? {};
-    const pieces = [...own, ...companions];
+    const pieces = [...own, ...companions, ...logEnds];
     const run =
       failure || !tracker.endings.has(ending)
         ? undefined
@@ -135,10 +144,12 @@ export class RunWriter {
   }
 
   private async writeNamed(named: NamedRun, isFinal: boolean): Promise<void> {
-    const { tracker } = this.options;
+    const { tracker, api, config, onFault } = this.options;
     const { changedMs } = named;
     named.changedMs = undefined;
-    const run = this.describe((at) => describeNamedRun(named, isFinal, tracker.pool.about(named.key), at));
+    const own = tracker.pool.about(named.key);
+    const { logEnds = [] } = (await readKeptLogEnds(api, config, named.id.namespace, own).catch(onFault)) ?? {};
+    const run = this.describe((at) => describeNamedRun(named, isFinal, [...own, ...logEnds], at));
     // The record's name follows from the first draft, whose write may have arrived without an answer.
     named.draft = run?.record ?? named.draft;
     // Until then, its engine may still retry the step.

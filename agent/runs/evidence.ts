@@ -29,7 +29,7 @@ export interface Evidence {
   claimEvents(name: string): CoreV1Event[];
   /** Whether a pod that is gone is known to have succeeded. A report does not say. */
   hasSucceeded(report: ReportedPod): boolean;
-  log: RunIndex["log"];
+  log: RunIndex["logEnd"];
   warnings: string[];
 }
 
@@ -45,7 +45,7 @@ export function gatherEvidence(index: RunIndex, id: RunId, nowMs: number): Evide
     ...{ ...parts, id, warnings },
     podEvents: (name) => index.eventsOf(id.namespace, { kind: POD.name, name }).filter((event) => !isOurs(event)),
     claimEvents: (name) => index.eventsOf(id.namespace, { kind: CLAIM, name }),
-    log: (pod, container) => index.log(pod, container),
+    log: (pod, container) => index.logEnd(pod, container),
     hasSucceeded: ({ name, uid }) => !!index.usageOf(id.namespace, name).get(uid)?.succeeded,
   };
 }
@@ -81,7 +81,8 @@ function ofObject(index: RunIndex, id: RunId, nowMs: number, warnings: string[])
     owned: (name) => index.ownedBy(id, { name }).filter((each) => ownerOf(each, kind)?.uid === uid),
     log(name, container) {
       const pod = index.podsOf({ kind: POD, namespace, name }).at(-1);
-      return (pod && index.log(pod, container))?.tail ?? [];
+      if (!pod) return { tail: [] };
+      return { tail: index.log(pod, container)?.tail ?? [], engineError: index.logEnd(pod, container)?.engineError };
     },
   };
   const childRuns = children.map((each) => readRun(child as Kind, each, context, warnings));

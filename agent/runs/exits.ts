@@ -1,21 +1,19 @@
+import type { LogEnd, PlacedComplaint } from "../../proto/log-end.ts";
 import { USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { ContainerSnapshot, Role } from "../../proto/snapshot.ts";
 import { readerFor } from "../engines/readers.ts";
 import { containerFailed, type Exit, nameContainer, oomKilled, startError } from "../model/causes/exits.ts";
 import type { Finding } from "../model/finding.ts";
-import type { Complaint } from "../model/log/complaints.ts";
-import type { LogExcerpt } from "../model/log/excerpt.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
+import { STOPPED_EXITS } from "../model/pod.ts";
 import type { RunPod } from "../model/run.ts";
 import { listSeenFull, readSurroundings } from "./surroundings.ts";
 
-export type ReadLog = (pod: RunPod, container: string) => LogExcerpt | undefined;
+export type ReadLog = (pod: RunPod, container: string) => LogEnd | undefined;
 
 const SIGBUS_EXIT = 135;
 /** With no shell above it, a program dies of the signal without a word. */
-const SILENT_BUS_ERROR: Complaint = { kind: "bus-error", isLast: true };
-/** SIGINT, SIGKILL and SIGTERM. */
-const STOPPED_EXITS = [130, 137, 143];
+const SILENT_BUS_ERROR: PlacedComplaint = { kind: "bus-error", isLast: true };
 
 /** When the work fails, the engine ends the helpers and sidecars, and their exit codes are only the echo. */
 const BLAME: Role[] = ["init", "main", "helper", "sidecar", "native-sidecar"];
@@ -47,9 +45,8 @@ export function exitCause({ container, code, reason }: Exit, pod: RunPod | undef
   if (reason === "OOMKilled") return oomKilled(container, role === "init", code);
   const bare = containerFailed(container, role === "init", code);
   const setup = pod?.containers[container]?.setup;
-  const excerpt = pod && log?.(pod, container);
-  const complaint = excerpt?.complaint ?? (code === SIGBUS_EXIT ? SILENT_BUS_ERROR : undefined);
-  // Whatever it last said, it was stopped from outside.
+  const end = pod && log?.(pod, container);
+  const complaint = end?.complaint ?? (code === SIGBUS_EXIT ? SILENT_BUS_ERROR : undefined);
   if (!setup || STOPPED_EXITS.includes(code)) return bare;
   const who = nameContainer(container, role === "init");
   const limit = memoryLimit ?? pod?.snapshot.memoryLimit;
@@ -59,7 +56,7 @@ export function exitCause({ container, code, reason }: Exit, pod: RunPod | undef
   const left = listSeenFull(failure).find(({ stayedFull }) => stayedFull)?.cause;
   const cause = reading?.cause ?? left;
   if (!cause) return bare;
-  if (!reading && !excerpt?.tail.length) return cause;
+  if (!reading && (!end || end.isEmpty)) return cause;
   // A program may say more after a refused write, but a volume that is still full bears the complaint out.
   if (reading?.isCertain && (complaint?.isLast || cause.key === left?.key)) return cause;
   return { ...bare, details: [`Possibly related: ${cause.summary} If so: ${cause.fix}`] };

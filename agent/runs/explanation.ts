@@ -1,4 +1,3 @@
-import { USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { EVENTS, NODE_EVENTS_NAMESPACE, PODS } from "../base/resources.ts";
 import { formatTime, timestampOf } from "../base/time.ts";
@@ -7,7 +6,6 @@ import { isCause } from "../model/causes/cause.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import type { LatestOutput } from "../model/log/latest-output.ts";
-import { parsePodUsage } from "../model/parse-usage.ts";
 import { mayHoldBackOutput } from "../model/pod.ts";
 import type { RunPod } from "../model/run.ts";
 import { type Answer, partOf, type StepAnswer, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer.ts";
@@ -136,10 +134,7 @@ function toLastLine({ snapshot }: RunPod, output: LatestOutput): StepAnswer["las
 
 /** From its pod's annotation, or, once that pod is deleted, from its Event. */
 function usageOf(index: RunIndex, { id, uid }: Evidence, { pod, step, verdict }: AssessedStep): PodUsage | undefined {
-  if (pod) {
-    const { name, uid } = pod.snapshot;
-    return parsePodUsage(pod.annotations[USAGE_ANNOTATION]) ?? index.usageOf(id.namespace, name).get(uid);
-  }
+  if (pod) return index.podUsage(pod);
   if (verdict !== "succeeded" && verdict !== "failed") return undefined;
   // An earlier run of this name had pods of the same names.
   return [...index.usageOf(id.namespace, step.podName ?? "").values()].findLast(

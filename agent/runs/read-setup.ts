@@ -1,10 +1,10 @@
-import { posix } from "node:path";
 import type { V1Container, V1PodSpec, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { isWithin, type Mount, type Setup, SHM } from "../model/setup.ts";
+import { findWorkingDir, normalize } from "../model/snapshot/folders.ts";
 
 const USES_SHM = /\/dev\/shm|shared_memory|shm_open|DataLoader/;
 /** Only a known option with a number is kept, so no secret can be. */
-const HEAP_OPTION =
+export const HEAP_OPTION =
   /(?<![\w-])(?:-Xmx|-XX:Max(?:HeapSize|RAMPercentage|MetaspaceSize|DirectMemorySize)=|--max[-_]old[-_]space[-_]size=)\d{1,12}(?:\.\d{1,3})?[kmgKMG]?\b/g;
 const OPTIONS_VARIABLE = /^\w{0,60}(?:OPTS|OPTIONS|JVM_ARGS|JAVA_ARGS)$/;
 /** The JVM reads this one after its command line, and the others before. */
@@ -28,10 +28,6 @@ export function readSetup(spec: V1PodSpec, name: string): Setup | undefined {
     namesShm: words.some((word) => USES_SHM.test(word)),
     heapOptions: findHeapOptions(container),
   };
-}
-
-function normalize(path: string): string {
-  return posix.resolve("/", path);
 }
 
 function findUser({ securityContext: pod }: V1PodSpec, { securityContext: own }: V1Container): Setup["user"] {
@@ -69,20 +65,6 @@ function classifyVolume(volume: V1Volume | undefined): Mount["kind"] {
   if (volume?.emptyDir) return volume.emptyDir.medium === "Memory" ? "memory" : "disk";
   if (volume?.persistentVolumeClaim || volume?.ephemeral) return "claim";
   return volume?.secret || volume?.configMap || volume?.projected || volume?.downwardAPI ? "config" : "other";
-}
-
-/** A container's workingDir as it is seen through `mount`, if it lies below the top of that mount. */
-function findWorkingDir(
-  { name, workingDir, volumeMounts = [] }: V1Container,
-  mount: V1VolumeMount,
-): Mount["workingDirs"] {
-  if (!workingDir) return [];
-  const [own] = volumeMounts
-    .filter(({ mountPath }) => isWithin(normalize(workingDir), normalize(mountPath)))
-    .sort((a, b) => b.mountPath.length - a.mountPath.length);
-  if (own?.name !== mount.name || own.subPath !== mount.subPath) return [];
-  const below = posix.relative(normalize(own.mountPath), normalize(workingDir));
-  return below ? [{ path: posix.join(normalize(mount.mountPath), below), container: name }] : [];
 }
 
 function findHeapOptions({ command = [], args = [], env = [] }: V1Container): Setup["heapOptions"] {

@@ -1,4 +1,5 @@
 import type { CoreV1Event, V1OwnerReference } from "@kubernetes/client-node";
+import type { LogEnd } from "../../proto/log-end.ts";
 import { EVENT_POD_ANNOTATION, USAGE_ANNOTATION } from "../../proto/names.ts";
 import type { PodUsage } from "../../proto/usage.ts";
 import { type Keep, type Kept, keepAsIs } from "../base/packed.ts";
@@ -8,6 +9,7 @@ import { readerFor } from "../engines/readers.ts";
 import { type Kind, namedRunId, POD, type RunId } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
 import type { LatestOutput } from "../model/log/latest-output.ts";
+import { toLogEnd } from "../model/log/log-end.ts";
 import { parsePodUsage } from "../model/parse-usage.ts";
 import type { Requirement, RunObject, RunPod } from "../model/run.ts";
 import { specWriters } from "../model/spec-writers.ts";
@@ -36,6 +38,7 @@ export class RunIndex {
   /** By resource, the `namespace/name` of all its objects. */
   private readonly names = new Map<string, Set<string>>();
   private readonly logs = new Map<string, LogExcerpt>();
+  private readonly logEnds = new Map<string, LogEnd>();
   private readonly outputs = new Map<string, LatestOutput>();
   private readonly keep: Record<"object" | "pod" | "event", Keep>;
 
@@ -106,6 +109,10 @@ export class RunIndex {
     return this.names.get(resource.plural)?.has(`${isGlobal ? "" : namespace}/${name}`) === false;
   }
 
+  addLogEnd(podUid: string, container: string, end: LogEnd): void {
+    this.logEnds.set(`${podUid}/${container}`, end);
+  }
+
   cannotRead({ plural }: Resource): boolean {
     return this.unreadable.has(plural);
   }
@@ -171,6 +178,20 @@ export class RunIndex {
 
   log({ snapshot }: RunPod, container: string): LogExcerpt | undefined {
     return this.logs.get(`${snapshot.uid}/${container}`);
+  }
+
+  /** From the log if that has been read, and otherwise as the pod's agent has reported it. */
+  logEnd(pod: RunPod, container: string): LogEnd | undefined {
+    const { uid, containers } = pod.snapshot;
+    const log = this.log(pod, container);
+    if (log) return toLogEnd(log, containers.find(({ name }) => name === container)?.folders);
+    const reported = this.podUsage(pod)?.containers.find(({ name }) => name === container)?.logEnd;
+    return reported ?? this.logEnds.get(`${uid}/${container}`);
+  }
+
+  /** An agent that may not annotate the pod, or that was too late to, has left only its Event. */
+  podUsage({ snapshot: { namespace, name, uid }, annotations }: RunPod): PodUsage | undefined {
+    return parsePodUsage(annotations[USAGE_ANNOTATION]) ?? this.usageOf(namespace, name).get(uid);
   }
 
   /** One at a time, since all at once may not fit in memory. */

@@ -1,9 +1,8 @@
-import { posix } from "node:path";
+import type { ComplaintKind, Place, PlacedComplaint } from "../../proto/log-end.ts";
 import type { FullVolume } from "../../proto/usage.ts";
 import { parseSize } from "../base/units.ts";
 import * as causes from "../model/causes/surroundings.ts";
 import type { Finding } from "../model/finding.ts";
-import type { Complaint, ComplaintKind } from "../model/log/complaints.ts";
 import { DEFAULT_SHM_BYTES, isWithin, type Mount, type Setup, SHM } from "../model/setup.ts";
 
 /** A container that has failed, with what its log complains of. */
@@ -12,7 +11,7 @@ export interface Failure {
   code: number;
   memoryLimit?: string;
   setup: Setup;
-  complaint: Complaint;
+  complaint: PlacedComplaint;
   /** What an agent saw full. */
   fullVolumes?: FullVolume[];
 }
@@ -29,7 +28,6 @@ export interface SeenFull extends Pick<FullVolume, "stayedFull"> {
 }
 
 const CANNOT_EXECUTE = 126;
-const SCRIPT = /\.(?:sh|bash|py|pl|rb)$/;
 const MOST_HEAP_PERCENT = 75;
 
 const certain = (cause: Finding): Reading => ({ cause, isCertain: true });
@@ -74,32 +72,27 @@ export function listSeenFull({ who, setup, fullVolumes = [] }: Omit<Failure, "co
 function findSeenFull(failure: Failure): Finding | undefined {
   const { kind } = failure.complaint;
   if (kind !== "no-space" && kind !== "bus-error" && kind !== "shm-full") return undefined;
-  const { path, mount } = locate(failure);
-  const isPinned = path && (mount || isPlaced(failure));
-  const place = kind === "shm-full" ? SHM : isPinned && (mount?.path ?? (isWithin(path, SHM) ? SHM : path));
-  const seen = listSeenFull(failure).filter((each) => !place || each.path === place);
+  const { isKnown, folder, mount } = locate(failure);
+  const isPinned = kind === "shm-full" || (isKnown && (mount || isPlaced(failure)));
+  const top = kind === "shm-full" ? SHM : (mount?.path ?? (folder === "shm" ? SHM : undefined));
+  const seen = listSeenFull(failure).filter(({ path }) => !isPinned || path === top);
   return (seen.find(({ stayedFull }) => stayedFull) ?? seen[0])?.cause;
 }
 
-/** Where the complaint's path lies. A relative one is taken to start at the workingDir. */
-function locate({ setup, complaint }: Failure): { path?: string; mount?: Mount } {
-  const start = complaint.path?.startsWith("/") ? "/" : setup.workingDir;
-  if (!complaint.path || !start) return {};
-  const path = posix.resolve(start, complaint.path);
-  const [mount] = setup.mounts
-    .filter((each) => isWithin(path, each.path))
-    .sort((a, b) => b.path.length - a.path.length);
-  return { path, mount };
+/** Where the complaint's file lies, as far as that is known. */
+function locate({ setup, complaint: { place } }: Failure): Pick<Place, "folder"> & { isKnown: boolean; mount?: Mount } {
+  const isKnown = !!place && place.start !== "unknown";
+  return { isKnown, folder: place?.folder, mount: setup.mounts[place?.mount ?? -1] };
 }
 
 /** The kernel's own folders are neither the image's nor on a disk. */
-function isKernels(path: string | undefined): boolean {
-  return !!path && ["/dev", "/proc", "/sys"].some((folder) => isWithin(path, folder));
+function isKernels(folder: Place["folder"]): boolean {
+  return folder === "shm" || folder === "kernel";
 }
 
 /** Whether a path that seems to lie in no volume surely does. A script that mentions a volume may have gone there first. */
 function isPlaced({ setup, complaint }: Failure): boolean {
-  return !!complaint.path?.startsWith("/") || !setup.mounts.some(({ isNamed }) => isNamed);
+  return complaint.place?.start === "root" || !setup.mounts.some(({ isNamed }) => isNamed);
 }
 
 function sharedMemory({ who, setup, memoryLimit }: Failure, isCertain: boolean): Reading | undefined {
@@ -115,10 +108,10 @@ function sharedMemory({ who, setup, memoryLimit }: Failure, isCertain: boolean):
 
 function noSpace(failure: Failure): Reading | undefined {
   const { who, setup } = failure;
-  const { path, mount } = locate(failure);
-  if (path && isWithin(path, SHM) && (!mount || mount.path === SHM)) return sharedMemory(failure, true);
-  if (!mount && isKernels(path)) return undefined;
-  if (path && ((mount && mount.kind !== "disk") || isPlaced(failure))) return certain(fullMount(who, mount));
+  const { isKnown, folder, mount } = locate(failure);
+  if (folder === "shm" && (!mount || mount.path === SHM)) return sharedMemory(failure, true);
+  if (!mount && isKernels(folder)) return undefined;
+  if (isKnown && ((mount && mount.kind !== "disk") || isPlaced(failure))) return certain(fullMount(who, mount));
   // A failed write seldom names its file. The node's disk is the last to fill, since the kubelet evicts pods before that.
   const bounded = setup.mounts.filter(
     ({ kind, sizeLimit, isReadOnly }) => !isReadOnly && (kind === "claim" || (kind === "memory" && sizeLimit)),
@@ -138,44 +131,39 @@ function fullMount(who: string, mount: Mount | undefined): Finding {
 
 function readOnly(failure: Failure): Reading | undefined {
   const { who, setup } = failure;
-  const { path, mount } = locate(failure);
+  const { folder, mount } = locate(failure);
   if (mount)
     return mount.isReadOnly ? certain(causes.mountReadOnly(who, mount.volume, mount.path, mount.kind)) : undefined;
-  if (!setup.isRootReadOnly || isKernels(path)) return undefined;
-  return { cause: causes.rootReadOnly(who, isWithin(path ?? "", "/tmp")), isCertain: isPlaced(failure) };
+  if (!setup.isRootReadOnly || isKernels(folder)) return undefined;
+  return { cause: causes.rootReadOnly(who, folder === "tmp"), isCertain: isPlaced(failure) };
 }
 
 function denied(failure: Failure): Reading | undefined {
   const { who, code, setup, complaint } = failure;
   const { user } = setup;
   // A file that is not executable is denied to every user.
-  if (!user || !complaint.path || code === CANNOT_EXECUTE) return undefined;
-  const { path, mount } = locate(failure);
+  if (!user || !complaint.place || code === CANNOT_EXECUTE) return undefined;
+  const { folder, mount } = locate(failure);
   // A caller may turn that code into one of its own.
-  const mayLackMode = SCRIPT.test(complaint.path);
+  const mayLackMode = complaint.place.isScript;
   const isCertain = isPlaced(failure) && !mayLackMode;
-  if (!mount || !path)
-    return isKernels(path)
-      ? undefined
-      : { cause: causes.imageDenied(who, user, /^\/\.\w/.test(path ?? "")), isCertain };
-  const cause = deniedInVolume(who, user, path, mount, setup);
+  if (!mount)
+    return isKernels(folder) ? undefined : { cause: causes.imageDenied(who, user, folder === "home"), isCertain };
+  const cause = deniedInVolume(who, user, complaint.place, mount, setup);
   return cause && { cause, isCertain: !mayLackMode };
 }
 
 function deniedInVolume(
   who: string,
   user: NonNullable<Setup["user"]>,
-  path: string,
-  { kind, volume, workingDirs, otherWriter, path: top }: Mount,
+  { madeFor }: Place,
+  { kind, volume, workingDirs, otherWriter }: Mount,
   { hasFsGroup }: Setup,
 ): Finding | undefined {
   // Without an fsGroup, a claim may be closed to this user from its top down.
   if ((kind === "claim" || kind === "config") && !hasFsGroup) return causes.volumeDenied(who, user, volume);
   if (kind === "config" || kind === "other") return undefined;
-  // The runtime makes the folders above a workingDir too.
-  const isMade = (folder: string, dir: string): boolean =>
-    folder !== top && isWithin(folder, top) && isWithin(dir, folder);
-  const made = workingDirs.find((dir) => isMade(path, dir.path) || isMade(posix.dirname(path), dir.path));
+  const made = workingDirs.find(({ container }) => madeFor?.includes(container));
   if (made) return causes.workingDirOfRoot(who, user, made.path, made.container);
   return otherWriter ? causes.otherUsersFiles(who, user, volume, otherWriter) : undefined;
 }

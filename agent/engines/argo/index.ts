@@ -4,7 +4,7 @@ import type { Kind } from "../../model/kinds.ts";
 import { isEnded, isRunning, withRole } from "../../model/pod.ts";
 import type { Engine } from "../engine.ts";
 import { executorSkew } from "./executor-skew.ts";
-import { describeArgoPod, EXECUTOR_COPY } from "./pod.ts";
+import { describeArgoPod, EXECUTOR_COPY, LOG_NOISE } from "./pod.ts";
 import { podMetadataMissing } from "./pod-metadata-missing.ts";
 import { isFatalToArgo } from "./progress-crash.ts";
 import { chooseRemedy, isPendingAndIdle } from "./remedy.ts";
@@ -35,6 +35,7 @@ export const argo: Engine = {
   dropsCause: (pod) => !!pod.argo && failsWithoutWait(pod.argo) === false && !withRole(pod, "helper").every(isEnded),
   // A retry strategy gives each attempt a node id of its own, so only `argo retry` reuses that of a failed pod.
   failureEndsStep: true,
+  logNoise: LOG_NOISE,
   isService: ({ argo }) => argo?.template === "daemon",
   mayIdle: ({ argo }) => argo?.template === "daemon" || argo?.template === "unknown",
   hasRecordedEnd: ({ argo }) => !!argo?.completed,

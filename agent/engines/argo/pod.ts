@@ -118,3 +118,6 @@ function nodeIdOf(pod: V1Pod, workflow: string): string | undefined {
 export function fnv32a(text: string): number {
   return Buffer.from(text).reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5) >>> 0;
 }
+
+/** What the executor adds to the log of each container that it wraps. */
+export const LOG_NOISE = /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/;

@@ -17,6 +17,7 @@ import { readControllerError, readDefinitionError } from "./definition-errors.ts
 import { ECHO, readPodError, SIGNALLED } from "./executor-errors.ts";
 import { awaitedLock, isWaitingFor, lockCause, postponement, sharesOf, waitsForOthers } from "./locks.ts";
 import { findOmissions } from "./omissions.ts";
+import { LOG_NOISE } from "./pod.ts";
 import { RELAYED, stepNameOf, stepsOf } from "./steps.ts";
 import { isActive, type Nodes, specOf, templateOf, templatesOf, type Workflow, type WorkflowNode } from "./workflow.ts";
 
@@ -47,7 +48,7 @@ export const workflows: RunReader<Workflow> = {
   isServicePod: isAgentPod,
   mayRefer: (workflow) => templatesOf(workflow).some(({ resource, http, plugin }) => resource ?? http ?? plugin),
   echo: ECHO,
-  logNoise: /^time=.* argo=true\b|^\{.*"argo":true|^Error: exit status \d+$/,
+  logNoise: LOG_NOISE,
 };
 
 function nodesOf({ status }: Workflow): Nodes | undefined {

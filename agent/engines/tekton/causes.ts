@@ -135,6 +135,11 @@ export const stepResultUnwritten = cause("ResultMissing/step", "step", (step: st
   fix: `Have step "${step}" write $(step.results.${result}.path).`,
 }));
 
+export const someStepResultUnwritten = cause("ResultMissing/some-step", "step", () => ({
+  summary: "a step did not write one of its results, so a later step got the reference in place of a value.",
+  fix: "Have the earlier steps write each result that the failed step refers to.",
+}));
+
 /** The tables of Tekton's messages word these. */
 export const resultInvalid = cause("ResultInvalid", "step", worded);
 export const commandNotRun = cause("CommandNotRun", "definition", worded);

@@ -7,6 +7,7 @@ import { guessTemplate } from "../../model/step-key.ts";
 import { failOrLeave } from "../choices.ts";
 import type { Engine } from "../engine.ts";
 import { hasRun } from "./attempt.ts";
+import { LOG_NOISE, nameEntrypointError } from "./entrypoint-log.ts";
 import { OWN_CONTAINERS, PIPELINE_RUN, TASK_RUN } from "./kinds.ts";
 import { TASK_RUNS } from "./resources.ts";
 import { supersededAttempt } from "./superseded-attempt.ts";
@@ -68,6 +69,8 @@ export const tekton: Engine = {
 
   withholdsStart: ({ tekton }) => tekton?.ready === false,
   runsContainersInTurn: true,
+  logNoise: LOG_NOISE,
+  nameLogError: nameEntrypointError,
   // Tekton adds /workspace and /tekton/home too, but for the step's files.
   ownVolumes: /^tekton-(creds-init-home|internal-(?!workspace$|home$))/,
   rules: [supersededAttempt],

@@ -26,6 +26,7 @@ export interface StepState {
 }
 
 export interface StepSpec {
+  command?: string[];
   name?: string;
   image?: string;
   script?: string;

@@ -11,7 +11,8 @@ import { createdPending, PARENT_TIMEOUT, resolving, stepTimeout, TASK_TIMEOUT } 
 import { passOn, readControllerError } from "./controller-errors.ts";
 import { nameAttempt, readTaskCourse } from "./course.ts";
 import { readTaskDefinition } from "./definition.ts";
-import { ENTRYPOINT_ERROR, readEntrypointError } from "./entrypoint-errors.ts";
+import { readEntrypointError } from "./entrypoint-errors.ts";
+import { ENTRYPOINT_ERROR, LOG_NOISE } from "./entrypoint-log.ts";
 import { readPodRefusal } from "./pod-refusal.ts";
 import { findCutResults } from "./results.ts";
 import {
@@ -35,7 +36,7 @@ export const taskRuns: RunReader<TaskRunObject> = {
   stepNameOf,
   readDefinition: readTaskDefinition,
   logError: ENTRYPOINT_ERROR,
-  logNoise: /^[\d/]+ [\d:]+ Skipping step because/,
+  logNoise: LOG_NOISE,
   read(taskRun: TaskRunObject, context: RunContext): Run {
     const outline = outlineOf(taskRun);
     return {
@@ -166,7 +167,8 @@ function causeOf(
   if (message.includes("failed to start")) return startFailureOf(attempt, reason, message);
   if (!culprit) return /Validation/.test(reason) ? passOn("TaskRun", reason, message) : undefined;
   const declared = attempt.taskSpec?.steps?.find(({ name }, index) => (name || `unnamed-${index}`) === culprit.name);
-  return readEntrypointError(log(attempt.podName, culprit.container ?? ""), { ...declared, name: culprit.name });
+  const { tail, engineError } = log(attempt.podName, culprit.container ?? "");
+  return readEntrypointError(tail, engineError, { ...declared, name: culprit.name });
 }
 
 /** Tekton deletes a pod that cannot start, so its own message is all that is left of the kubelet's. */

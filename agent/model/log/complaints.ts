@@ -1,3 +1,4 @@
+import type { ComplaintKind, PlacedComplaint } from "../../../proto/log-end.ts";
 import { CHAINED, SEQUEL } from "./error-forms.ts";
 import type { LogLine } from "./error-lines.ts";
 
@@ -24,7 +25,7 @@ export const COMPLAINT_FORMS = {
   "no-library":
     /error while loading shared libraries: |^Error loading shared library |: version `GLIBC\w{0,4}_[\d.]{1,12}' not found|\.so[\d.]{0,12}: cannot open shared object file: No such/,
   denied: /Permission denied|\bAccessDeniedException: \//i,
-} satisfies Record<string, RegExp>;
+} satisfies Record<ComplaintKind, RegExp>;
 
 /** The same words, about something else. */
 export const LOOK_ALIKES = {
@@ -59,14 +60,7 @@ const MOST_LINES_AFTER = 10;
 /** Buffered output and shutdown hooks follow a fatal error. */
 const MOST_LINES_AFTER_FATAL = 200;
 
-export type ComplaintKind = keyof typeof COMPLAINT_FORMS;
-
-export interface Complaint {
-  kind: ComplaintKind;
-  path?: string;
-  /** Nothing shows that the program went on after it, or failed for something else. */
-  isLast: boolean;
-}
+export type Complaint = Omit<PlacedComplaint, "place"> & { path?: string };
 
 const FORMS = Object.entries(COMPLAINT_FORMS) as [ComplaintKind, RegExp][];
 

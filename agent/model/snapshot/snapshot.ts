@@ -6,6 +6,7 @@ import { msOf } from "../../base/time.ts";
 import { claims, type EngineBehaviour } from "../engine.ts";
 import { findDiskLimits } from "./disk-limits.ts";
 import { failedPull } from "./failed-pull.ts";
+import { findFolders } from "./folders.ts";
 import { kubeletEviction } from "./kubelet-eviction.ts";
 import { containerObstacle } from "./obstacles.ts";
 import { findOtherResources } from "./other-resources.ts";
@@ -167,6 +168,7 @@ function containerOf(
     cpuRequest: requests?.cpu,
     otherResources: role === "helper" ? undefined : findOtherResources(container),
     memoryVolumes: memoryVolumesOf(pod, container),
+    folders: (terminated ?? previous)?.exitCode ? findFolders(pod, container) : undefined,
     ranMs: ranMsOf(terminated),
     restarts: status?.restartCount || undefined,
     previous:

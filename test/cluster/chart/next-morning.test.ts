@@ -29,8 +29,11 @@ clusterTest("with only `view`, and nothing left of the runs, an owner learns wha
   await t.api.create({ ...ref("CronJob", "nightly"), spec: { schedule: "0 0 30 2 *", jobTemplate } });
   await t.node.run(["kubectl", "-n", t.namespace, "create", "job", "nightly-1", "--from=cronjob/nightly"]);
   const fine = await t.job({ name: "export", script: "sleep 3", job: AT_ONCE });
-  await Promise.all([recordOf(t.api, "nightly-1"), recordOf(t.api, "export"), t.api.waitGone(fine)]);
-  await eventually(async () => (await t.api.list(TEMPLATE_RECORD)).length === 2, { what: "both templates' totals" });
+  // Only its log shows why it fails, and no log is kept.
+  const locked = { securityContext: { readOnlyRootFilesystem: true } };
+  await t.job({ name: "unpack", script: "sleep 2; touch /tmp/s3cr3t", main: locked, job: AT_ONCE });
+  await Promise.all([...["nightly-1", "export", "unpack"].map((name) => recordOf(t.api, name)), t.api.waitGone(fine)]);
+  await eventually(async () => (await t.api.list(TEMPLATE_RECORD)).length === 3, { what: "all templates' totals" });
   await eventually(async () => (await t.api.list("Pod", { labelSelector: "job-name" })).length === 0);
   await forgetEvents(t);
 
@@ -44,7 +47,11 @@ clusterTest("with only `view`, and nothing left of the runs, an owner learns wha
   expect(runs.map(({ name, template, verdict, reason }) => [name, template, verdict, reason]).sort()).toEqual([
     ["export", "export", "succeeded", undefined],
     ["nightly-1", "nightly", "failed", "ContainerFailed"],
+    ["unpack", "unpack", "failed", "ReadOnlyFilesystem"],
   ]);
+  const unpack = await json("explain", "unpack");
+  expect(unpack.cause).toMatchObject(cause("ReadOnlyFilesystem", "to /tmp"));
+  expect(JSON.stringify(unpack)).not.toContain("s3cr3t");
   expect(history).toEqual({ since: expect.any(String), gaps: [] });
   expect((await owner("runs", "nightly", "--failed", "--since=1h", "--no-headers")).stdout).toMatch(
     /^job\/nightly-1 +failed .*exited 3\.\n$/,

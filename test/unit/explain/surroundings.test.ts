@@ -1,6 +1,13 @@
 import { expect, test } from "bun:test";
+import { snapshotOf } from "../../../agent/engines/catalog.ts";
+import { POD } from "../../../agent/model/kinds.ts";
+import { readLogEnd } from "../../../agent/model/log/log-end.ts";
+import { toFindingAnswer } from "../../../agent/runs/answer.ts";
 import { readSetup } from "../../../agent/runs/read-setup.ts";
-import { ask, at, cause, exited, meta, pod, show, waiting } from "./objects.ts";
+import { RunIndex } from "../../../agent/runs/run-index.ts";
+import { runPodOf } from "../../../agent/runs/run-pod.ts";
+import { judge } from "../../../agent/runs/verdict.ts";
+import { ask, at, cause, DEFAULTS, exited, meta, NOW_MS, pod, show, waiting } from "./objects.ts";
 
 const WATCHED = meta("p", undefined, { labels: { "stepwarden/watch": "true" } });
 
@@ -9,7 +16,25 @@ function failing(log, { code = 1, spec = {}, others = [], ...main } = {}) {
   return { pods: [pod(WATCHED, "Failed", { main: exited(code) }, { spec: { containers, ...spec } })], log };
 }
 
-const causeFor = async (log, options?) => (await ask("pod/p", failing(log, options))).cause;
+/** Every case also holds whoever has only the agent's report, and not the log, to the same cause. */
+async function causeFor(log, options?, usageOfPod = {}) {
+  const objects = failing(log, options);
+  const [failed] = objects.pods;
+  const annotate = (containers) => {
+    const usage = { version: 1, containers, template: "p", step: "p", pod: usageOfPod };
+    failed.metadata = { ...WATCHED, annotations: { "stepwarden/usage": JSON.stringify(usage) } };
+  };
+  annotate([]);
+  const live = (await ask("pod/p", objects)).cause;
+  const { folders } = snapshotOf(failed).containers.find(({ name }) => name === "main");
+  annotate([{ name: "main", role: "main", logEnd: readLogEnd(log.split("\n"), folders) }]);
+  const index = new RunIndex(new Map());
+  index.addPod(runPodOf(failed, snapshotOf));
+  const { cause } = judge(index, { kind: POD, namespace: "ci", name: "p" }, DEFAULTS, NOW_MS);
+  expect(toFindingAnswer(cause)).toEqual(live);
+  return live;
+}
+
 const mounted = (mountPath, source, { spec = {}, ...more } = {}, mount = {}) => ({
   volumeMounts: [{ name: "v", mountPath, ...mount }],
   spec: { volumes: [{ name: "v", ...source }], ...spec },
@@ -224,8 +249,5 @@ test.each([
   ["", {}, { name: "/dev/shm" }, "ContainerFailed", ""],
   [NO_SPACE, {}, { name: "another-containers", stayedFull: true }, "ContainerFailed", ""],
 ])("what an agent saw full is weighed with the log %j", async (log, options, full, reason, summary) => {
-  const objects = failing(log, options);
-  const usage = { version: 1, containers: [], template: "p", step: "p", pod: { fullVolumes: [{ bytes: 1, ...full }] } };
-  objects.pods[0].metadata = { ...WATCHED, annotations: { "stepwarden/usage": JSON.stringify(usage) } };
-  expect((await ask("pod/p", objects)).cause).toMatchObject(cause(reason, summary));
+  expect(await causeFor(log, options, { fullVolumes: [{ bytes: 1, ...full }] })).toMatchObject(cause(reason, summary));
 });

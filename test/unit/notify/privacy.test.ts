@@ -24,13 +24,16 @@ const DISCLOSED = {
   ...Object.fromEntries(
     `oomKilled containerFailed timedOut ranOutOfTime createdPending badResponse volumeNotMounted limitRangeViolated
      admissionRefused creationFailed webhookDown disrupted nodeNotReady nodeSilent keptCrashing shmFull
-     shmVolumeFull outputMissing executorFailed executorOrProgram rejected cancelIgnored`
+     shmVolumeFull outputMissing executorFailed executorOrProgram rejected cancelIgnored
+     memoryVolumeFull volumeFull nodeDiskFull heapShare memoryRefused rootReadOnly mountReadOnly workingDirOfRoot
+     volumeDenied otherUsersFiles imageDenied wrongFormat windowsLineEndings noInterpreter noLibrary`
       .split(/\s+/)
       .map((name) => [name, [0]]),
   ),
   ...{ imageNotPulled: [1], readPullFailure: [1], scheduleBlocked: [0, 1], cancelUnknown: [0, 2] },
   ...{ startError: [0, 2, 3], containerNotCreated: [0, 2], resultUnwritten: [2], resultOfFailure: [2] },
   ...{ quotaFull: [0, 1, 2], quotaRequires: [0, 1, 2], quotaTooSmall: [0, 1, 3] },
+  ...{ heapFixed: [0, 1], heapUnset: [0, 1, 2] },
   ...{ commandMissing: [1], commandNotExecutable: [1], ownContainersRefused: [0, 1] },
   ...{ badCronField: [0, 1], badSchedule: [1] },
 };

@@ -1,3 +1,4 @@
+import type { LogEnd } from "../../../../proto/log-end.ts";
 import type { ContainerRunUsage } from "../../../../proto/observation.ts";
 import type { ContainerSnapshot, Owner, PodSnapshot } from "../../../../proto/snapshot.ts";
 import {
@@ -22,26 +23,29 @@ const STATUS_IS_PRECISE_MS = 20 * SECOND;
 type RunFigure = Exclude<keyof ContainerRunUsage, "name" | "lowerBounds" | "thrashed" | "ended" | "memory">;
 type EndedPod = Pick<PodState, "pod" | "facts" | "interrupted"> & Partial<Pick<PodState, "engine">>;
 
-/** The figures that are reported. Returns nothing if no container's cgroup was ever read. */
+/** The figures that are reported. Returns nothing if no container's cgroup was ever read, and no log shows a cause. */
 export function summarize(
   step: EndedPod,
   runs: ContainerRunUsage[],
   totals: Counters | undefined,
   hasExactIo: boolean,
   node?: Resources,
+  logEnds?: Map<string, LogEnd>,
 ): PodUsage | undefined {
   const { pod } = step;
   const containers = pod.containers
     .filter(({ id, name }) => id || runs.some((run) => run.name === name))
-    .map((container) =>
-      containerUsage(
+    .map((container) => ({
+      ...containerUsage(
         step,
         container,
         runs.filter(({ name }) => name === container.name),
         hasExactIo,
       ),
-    );
-  if (containers.every(({ samples }) => samples === 0)) return undefined;
+      ...(logEnds?.has(container.name) && { logEnd: logEnds.get(container.name) }),
+    }));
+  if (containers.every(({ samples, logEnd }) => samples === 0 && !logEnd?.complaint && !logEnd?.engineError))
+    return undefined;
   const brief = (owner: Owner | undefined): PodUsage["owner"] =>
     owner && { kind: owner.kind, name: owner.name, uid: owner.uid };
   return {

@@ -1,13 +1,16 @@
+import type { LogEnd } from "../../../../proto/log-end.ts";
 import type { StepStatus } from "../../../../proto/status.ts";
 import { type Cancel, SECOND } from "../../../base/clock.ts";
 import type { OnFault } from "../../../base/errors.ts";
-import { isTerminal } from "../../../model/pod.ts";
+import { isTerminal, listFailedByThemselves } from "../../../model/pod.ts";
+import { mayReadLogEnd } from "../../../model/policy.ts";
 import type { PodState } from "../../core/pod-state.ts";
 import { UsageWriter } from "../../sinks/usage-writer.ts";
 import { containerRuns } from "../cgroups/container-runs.ts";
 import type { DiskReader } from "../disk/disk-reader.ts";
 import { withDisk } from "../disk/summary.ts";
 import { mayHideEviction } from "../events/events-probe.ts";
+import type { LogEndReader } from "../logs/log-ends.ts";
 import type { Reader, SourceContext } from "../source.ts";
 import type { CounterReader } from "./counters.ts";
 import { MeasuredPod } from "./measured-pod.ts";
@@ -29,6 +32,7 @@ export class UsageReader implements Reader {
   private readonly endings = new Map<() => void, Cancel>();
   private readonly writer: UsageWriter;
   private readonly poller: Poller;
+  private logEnds: Promise<LogEndReader> | undefined;
 
   constructor(
     private readonly context: SourceContext,
@@ -92,6 +96,7 @@ export class UsageReader implements Reader {
     this.poller.pause();
     for (const [, sampler] of this.samplers()) sampler.stop();
     for (const cancel of this.endings.values()) cancel();
+    this.endings.clear();
     this.measured.clear();
     this.early.clear();
     this.writer.stop();
@@ -181,19 +186,44 @@ export class UsageReader implements Reader {
     measured.nameUnseenRun();
     const runs = [...meter.runs.values()].map(({ usage }) => usage);
     const isWhole = isExact || containerRuns(state.pod).every(({ id }) => meter.runs.get(id)?.usage.ended);
-    if (measured.isOpaque()) return;
+    const isOpaque = measured.isOpaque();
+    let logEnds: Map<string, LogEnd> | undefined;
     const node = readNodeSize(this.counters, sampler.path);
     const report = (): void => {
       this.endings.get(report)?.();
       this.endings.delete(report);
-      const summary = summarize(state, runs, isWhole ? meter.last?.pod : undefined, this.counters.hasExactIo, node);
+      const totals = isWhole && !isOpaque ? meter.last?.pod : undefined;
+      const summary = summarize(state, isOpaque ? [] : runs, totals, this.counters.hasExactIo, node, logEnds);
       if (!summary) return;
       const usage = withDisk(summary, state, this.disk?.resultOf(state));
       usage.nodeType = this.context.nodeType?.();
       this.context.observe({ kind: "fact", uid: state.pod.uid, name: "usage", value: usage });
       this.writer.write(state, usage);
     };
-    // Other sources may yet learn that it was OOM-killed or evicted, and so did not show all that it needs.
-    this.endings.set(report, this.context.sinks.clock.after(mayHideEviction(state) ? EVENTS_READ_MS : 0, report));
+    const { config, sinks } = this.context;
+    const schedule = (): void => {
+      // Other sources may yet learn that it was OOM-killed or evicted, and so did not show all that it needs.
+      this.endings.set(report, sinks.clock.after(mayHideEviction(state) ? EVENTS_READ_MS : 0, report));
+    };
+    if (listFailedByThemselves(state.pod).length === 0 || !mayReadLogEnd(config, state.pod)) {
+      schedule();
+      return;
+    }
+    this.endings.set(report, () => {});
+    void this.readLogEnds(state).then((ends) => {
+      logEnds = ends;
+      if (this.endings.has(report)) schedule();
+    });
+  }
+
+  /** An agent whose steps all succeed never holds the parsers of logs. */
+  private async readLogEnds(state: PodState): Promise<Map<string, LogEnd> | undefined> {
+    try {
+      this.logEnds ??= import("../logs/log-ends.ts").then(({ LogEndReader }) => new LogEndReader(this.context));
+      return await (await this.logEnds).read(state);
+    } catch (error) {
+      this.context.sinks.onFault(error, state.pod);
+      return undefined;
+    }
   }
 }
