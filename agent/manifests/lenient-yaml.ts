@@ -1,10 +1,32 @@
 import { CST, type Document, Lexer, parseAllDocuments } from "yaml";
+import { orUndefined } from "../base/errors.ts";
 
 /** Like kubectl, it lets the last of two equal keys win. */
 const OPTIONS = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
 const QUOTED = /"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'/sy;
 /** Each takes a pass over the file. */
 const MOST_REPAIRS = 500;
+
+/** A tag, a directive, a bare CR or a leading comma, on which the two parsers may disagree. */
+const NOT_PLAIN = /(?:^|[\s[{,])![^\s=]|^%|\r(?!\n)|(?:^ *|[-:?]\s+),/m;
+/** What Bun makes of a key that is empty or a map, as in a template's `{{ x }}`. */
+const ODD_KEY = /"(?:null|\[object Object\])":/;
+
+/** Whether a value can stand in several places. */
+export function mayShareValues(text: string): boolean {
+  return (text.includes("&") && text.includes("*")) || text.includes("<<");
+}
+
+/**
+ * Each document's values, from Bun's parser, which is dozens of times as fast but knows no positions. Absent for
+ * whatever is invalid or unusual, which is left to `parseLeniently`.
+ */
+export function readPlainYaml(text: string): unknown[] | undefined {
+  if (mayShareValues(text) || NOT_PLAIN.test(text)) return undefined;
+  // Only with a further document does it always give a list of documents.
+  const json = orUndefined(() => JSON.stringify(Bun.YAML.parse(`${text.endsWith("\n") ? text : `${text}\n`}---\n0`)));
+  return json?.endsWith(",0]") && !ODD_KEY.test(json) ? JSON.parse(json).slice(0, -1) : undefined;
+}
 
 /**
  * Parses what the parser of Kubernetes takes. That one lets a line inside quotes or brackets have any indentation,

@@ -3,12 +3,19 @@ import { messageOf } from "../base/errors.ts";
 import { clean } from "../base/text.ts";
 import { findManifestKind, MANIFEST_KINDS } from "../engines/manifests.ts";
 import { Field, type ManifestKind, type Path } from "../model/manifest.ts";
-import { parseLeniently } from "./lenient-yaml.ts";
+import { parseLeniently, readPlainYaml } from "./lenient-yaml.ts";
 
 const NAMES_A_KIND = new RegExp(`\\bkind["']?\\s*:\\s*["']?(${MANIFEST_KINDS.map(({ name }) => name).join("|")})\\b`);
 /** An engine's parameters have the same braces, and so have the Go templates of a script that calls kubectl. */
 const HELM_VALUE = /\{\{[^{}]*\.(Values|Release|Chart)\b/;
 const TEMPLATE = "it is a template, such as Helm's, so the values that it gives are unknown";
+
+/** A syntax tree takes about fifty times its text's memory, so only those last used are kept. */
+const MOST_TEXT_PARSED = 256 * 1024;
+/** A note can name a line in each of two files. */
+const LEAST_FILES_PARSED = 3;
+const trees = new Map<ManifestFile, Document[]>();
+let textParsed = 0;
 
 export interface Manifest {
   root: Field;
@@ -20,7 +27,6 @@ export interface Manifest {
 
 /** A file of YAML or JSON, with the manifests in it that can hold steps. */
 export class ManifestFile {
-  readonly documents: Document[] = [];
   /** Each document as plain data, with a copy in place of each alias. */
   readonly values: unknown[] = [];
   readonly manifests: Manifest[] = [];
@@ -33,15 +39,28 @@ export class ManifestFile {
     readonly fault?: { reason: string; line?: number; isTemplate?: true },
   ) {
     if (!namesAKind(text)) return;
-    this.documents = parseLeniently(text);
-    this.fault = this.findFault();
+    const plain = HELM_VALUE.test(text) ? undefined : readPlainYaml(text);
+    this.fault = plain ? undefined : this.findFault();
     if (this.fault) return;
     try {
-      this.values = this.documents.map((document) => JSON.parse(JSON.stringify(document.toJS() ?? null)));
+      this.values = plain ?? this.documents.map((document) => JSON.parse(JSON.stringify(document.toJS() ?? null)));
     } catch (error) {
       this.fault = { reason: `it cannot be read: ${clean(messageOf(error))}` };
     }
     for (const [document, value] of this.values.entries()) this.collect(new Field(value), document);
+  }
+
+  /** Its syntax trees, which most files never need. */
+  get documents(): Document[] {
+    const documents = trees.get(this) ?? parseLeniently(this.text);
+    if (!trees.delete(this)) textParsed += this.text.length;
+    trees.set(this, documents);
+    for (const file of trees.keys()) {
+      if (textParsed <= MOST_TEXT_PARSED || trees.size <= LEAST_FILES_PARSED) break;
+      trees.delete(file);
+      textParsed -= file.text.length;
+    }
+    return documents;
   }
 
   /** The line of this place, or of as much of its path as the file spells out. */

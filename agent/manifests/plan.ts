@@ -5,6 +5,7 @@ import { findSharedAnchor } from "./anchors.ts";
 import type { Change, RangeDefaults } from "./container-changes.ts";
 import { type Declarations, declareSteps, findNamespace, type Scope } from "./declared-steps.ts";
 import { type Edited, editFile } from "./edit-file.ts";
+import { mayShareValues } from "./lenient-yaml.ts";
 import type { Manifest, ManifestFile } from "./manifest-file.ts";
 import { type MeasuredStep, Measurements, nameStep, type Usage } from "./measurements.ts";
 import { type Outcome, sizeDefinition, type Use } from "./size-definition.ts";
@@ -217,7 +218,7 @@ class Planner {
 }
 
 function findAnchor({ file, document }: Manifest, changes: Outcome["changes"]): string | undefined {
-  const parsed = file.documents[document];
+  const parsed = changes.length > 0 && mayShareValues(file.text) && file.documents[document];
   const anchors = changes.flatMap(({ field }) => (parsed && findSharedAnchor(parsed, field.path)) || []);
   return anchors.length > 0 ? `it shares its values through the anchor ${quoted([...new Set(anchors)])}` : undefined;
 }
