@@ -100,7 +100,7 @@ async function gatherEvidence(
       if (!(error instanceof NotFoundError)) throw error;
       misses.push(error);
     });
-    const usage = await source.read(reader, namespace);
+    const usage = picked ? { ...picked, allTotals: picked.unfiltered ?? [] } : await source.read(reader, namespace);
     if (usage.allTotals.length === 0 && options.namespace && options.prometheus === undefined)
       await reader?.checkNamespace();
     // Bounds are absent if the cluster gave no answer.

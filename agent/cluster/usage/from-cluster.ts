@@ -16,6 +16,8 @@ import { readStepPods, type StepPod } from "./step-pods.ts";
 
 export interface UsageReading extends Pick<AdviceOptions, "bounds" | "withoutFigures" | "otherResources"> {
   allTotals: KeyedTotals[];
+  /** With those of the steps that the name or the selector does not mean. */
+  unfiltered?: KeyedTotals[];
   /** By `stepKeyId`, the runs that succeeded. The totals count pods, of which one run can have many. */
   goodRuns?: ReadonlyMap<string, number>;
   warnings: string[];
@@ -63,6 +65,7 @@ export async function readFromCluster(
   }
   return {
     allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row)) || selected?.hasTemplate(row)),
+    unfiltered: [...allTotals.values()],
     goodRuns,
     bounds: admission.bounds,
     withoutFigures: countWithoutFigures(pods, owners.templates),

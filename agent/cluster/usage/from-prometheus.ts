@@ -53,6 +53,7 @@ export async function readFromPrometheus(
   }
   return {
     allTotals: [...allTotals.values()].filter((row) => picked.has(stepKeyId(row))),
+    unfiltered: [...allTotals.values()],
     ...rest,
     warnings: [...prometheus.warnings, ...warnings],
   };

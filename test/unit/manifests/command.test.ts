@@ -17,7 +17,11 @@ const fiveOf = (name, uid = (n) => `${name}-${n}`) =>
     };
   });
 const pods = [...["a", "b", "c"].flatMap((name) => fiveOf(name)), ...fiveOf("fan-out", () => "one")];
-const server = await serveApi(dir, ({ url }) => Response.json({ items: url.includes("/ci/pods") ? pods : [] }));
+let podLists = 0;
+const server = await serveApi(dir, ({ url }) => {
+  if (url.includes("/ci/pods")) podLists++;
+  return Response.json({ items: url.includes("/ci/pods") ? pods : [] });
+});
 afterAll(() => {
   server.stop();
   fs.rmSync(dir, { recursive: true });
@@ -112,4 +116,13 @@ test.each([
     "jobs/broken.yaml": "kind: Job\na: b: c",
   });
   expect(await usage(root, args)).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("a name beside the files takes no further list of pods", async () => {
+  const countLists = async (...name) => {
+    const before = podLists;
+    expect((await usage(plant(), ["-f", "jobs", ...name])).code).toBe(0);
+    return podLists - before;
+  };
+  expect(await countLists("a")).toBe(await countLists());
 });
