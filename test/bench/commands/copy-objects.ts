@@ -4,6 +4,8 @@
 export const SEED_MARK = "xxxxxx";
 const NAMESPACES = 10;
 const MOST_WRITES = 64;
+/** Otherwise this script and etcd would take turns on one core. */
+const IN_FLIGHT = 4;
 const UID = /[0-9a-f]{6}(?=[0-9a-f]{2}(-[0-9a-f]{4}){3}-[0-9a-f]{12})/g;
 
 async function call(path: string, body: object) {
@@ -18,6 +20,7 @@ if (import.meta.main) {
     const folder = `/registry/${resource}/${namespace}`;
     const { kvs } = await call("range", { key: btoa(`${folder}/`), range_end: btoa(`${folder}0`) });
     const writes: object[] = [];
+    const sent: Promise<unknown>[] = [];
     for (let number = from; number < to; number++) {
       const mark = String(number).padStart(SEED_MARK.length, "0");
       const place = `${number % NAMESPACES}${namespace.slice(1)}`;
@@ -25,7 +28,8 @@ if (import.meta.main) {
         btoa(atob(bytes).replaceAll(SEED_MARK, mark).replaceAll(namespace, place).replace(UID, mark));
       for (const { key, value } of kvs) writes.push({ requestPut: { key: rename(key), value: rename(value) } });
       while (writes.length >= (number === to - 1 ? 1 : MOST_WRITES))
-        await call("txn", { success: writes.splice(0, MOST_WRITES) });
+        if (sent.push(call("txn", { success: writes.splice(0, MOST_WRITES) })) > IN_FLIGHT) await sent.shift();
     }
+    await Promise.all(sent);
   }
 }

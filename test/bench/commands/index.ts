@@ -144,11 +144,11 @@ export const wholeCluster: Section = async (t, show) => {
     says: "ErrImageNeverPull",
   };
   const ours = (command: string, says: string) => [command, { commands: [[BINARY, command, "-A", "--json"]], says }];
-  const compare = async (runs: number, what: string, commands: string[]) => {
+  const compare = async (runs: number, what: string, commands: string[], known?) => {
     const says = { stuck: `"unfinished": ${runs},`, runs: "flow-", usage: "" };
-    const contenders = [[STOCK, stock], ...commands.map((command) => ours(command, says[command]))];
+    const contenders = [...(known ? [] : [[STOCK, stock]]), ...commands.map((command) => ours(command, says[command]))];
     const median = await meter(t, Object.fromEntries(contenders), 1, { warmsUp: runs === SMALL });
-    const [stuck, peers] = [median("stuck"), median(STOCK)];
+    const [stuck, peers] = [median("stuck"), known ?? median(STOCK)];
     const measure = `stuck -A, ${runs} runs and ${runs * PODS_PER_RUN} pods, ${what}`;
     show({
       measure,
@@ -186,5 +186,6 @@ export const wholeCluster: Section = async (t, show) => {
       });
     }
   await copy(["events"], 1, LARGE / 5);
-  await compare(LARGE, "every Event", ["stuck"]);
+  // The stock commands read no Events, so they are not timed again.
+  await compare(LARGE, "every Event", ["stuck"], large(STOCK));
 };
