@@ -1,13 +1,15 @@
 import type { V1EnvVar } from "@kubernetes/client-node";
-import { parse } from "yaml";
 import { orUndefined } from "../../base/errors.ts";
+import { parseYamlValue } from "../../base/yaml-value.ts";
 import type { ContainerDefinition } from "../../model/definition.ts";
 import { Field } from "../../model/manifest.ts";
 
 const PARAMETER = "stepwarden-parameter";
 
 function readPatch(text: string = ""): Field {
-  return new Field(orUndefined(() => parse(text.replace(/\{\{.*?(?:\}\}|$)/gs, PARAMETER), { logLevel: "error" })));
+  return new Field(
+    orUndefined(() => parseYamlValue(text.replace(/\{\{.*?(?:\}\}|$)/gs, PARAMETER), { logLevel: "error" })),
+  );
 }
 
 /** What a patch says of containers, with one word in place of each parameter. */

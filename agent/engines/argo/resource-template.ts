@@ -1,8 +1,8 @@
-import { parse } from "yaml";
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { orUndefined } from "../../base/errors.ts";
 import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
+import { parseYamlValue } from "../../base/yaml-value.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Reference, Referent, RunObject, RunPod } from "../../model/run.ts";
 import { conditionNeverMet } from "./causes/references.ts";
@@ -88,5 +88,5 @@ function variablesOf(workflow: Workflow, node: WorkflowNode, pod: RunPod | undef
 
 function readManifest(text: string, variables: Map<string, string | undefined>): Manifest {
   const filled = text.replace(/\{\{([^{}]*)\}\}/g, (_, name: string) => variables.get(name.trim()) ?? UNKNOWN);
-  return orUndefined(() => parse(filled, { logLevel: "silent" })) ?? {};
+  return orUndefined(() => parseYamlValue<Manifest>(filled, { logLevel: "silent" })) ?? {};
 }
