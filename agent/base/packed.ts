@@ -1,8 +1,8 @@
+import { collectGarbage } from "./garbage.ts";
+
 const BLOCK_BYTES = 128 * 1024;
 const OPEN_BLOCKS = 8;
-/** Left to itself, the collector lets several times as much garbage pile up as is kept. A value's source is larger than it. */
-const WRITES_PER_COLLECTION = 32;
-const READS_PER_COLLECTION = 160;
+const READS_PER_COLLECTION = 4;
 
 /** Gives back a value that has been put aside. */
 export type Kept<T> = () => T;
@@ -23,15 +23,19 @@ interface Block {
  */
 export function keepPacked(): Keep {
   let filling: Block = { texts: [] };
-  let [bytes, writes, reads] = [0, 0, 0];
+  let [bytes, reads] = [0, 0];
   const open: Block[] = [];
   const read = (block: Block, place: number): unknown => {
     if (!block.texts) {
+      if (++reads % READS_PER_COLLECTION === 0) {
+        // A value that outlived one collection would stay until a full one.
+        for (const each of open) each.values = undefined;
+        collectGarbage();
+      }
       block.texts = Bun.zstdDecompressSync(block.packed as Uint8Array)
         .toString()
         .split("\n");
       if (open.push(block) > OPEN_BLOCKS) shut(open.shift() as Block);
-      if (++reads % READS_PER_COLLECTION === 0) Bun.gc(true);
     }
     block.values ??= [];
     block.values[place] ??= JSON.parse(block.texts[place] as string);
@@ -46,7 +50,6 @@ export function keepPacked(): Keep {
       block.packed = new Uint8Array(Bun.zstdCompressSync((block.texts as string[]).join("\n"), { level: 1 }));
       shut(block);
       [filling, bytes] = [{ texts: [] }, 0];
-      if (++writes % WRITES_PER_COLLECTION === 0) Bun.gc(true);
     }
     return bind(read, block, place) as Kept<T>;
   };

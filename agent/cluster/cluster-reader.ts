@@ -2,6 +2,7 @@ import type { CoreV1Event } from "@kubernetes/client-node";
 import type { EngineDeclaration } from "../../proto/engines.ts";
 import { USAGE_REASON } from "../../proto/names.ts";
 import { NoAnswerError, NotFoundError, UserError } from "../base/errors.ts";
+import { collectGarbage } from "../base/garbage.ts";
 import { EVENTS, NAMESPACES, type Resource } from "../base/resources.ts";
 import { suggest } from "../base/suggest.ts";
 import { snapshotsWith } from "../engines/catalog.ts";
@@ -15,6 +16,8 @@ import type { Client } from "./retrying.ts";
 /** Most lists fit in one page. Of a long one, two pages are in memory at a time. */
 const FIRST_PAGE = "500";
 const LATER_PAGE = "250";
+/** An Event is a tenth of a pod's size. They come from etcd, which counts all that remain for each page. */
+const LATER_EVENTS_PAGE = "2000";
 /** The server's own resources. A fault of any other may be that of one engine's webhook. */
 const CORE = "v1";
 
@@ -81,10 +84,11 @@ export class ClusterReader {
     keep: (item: T) => Kept | undefined = (item) => item as unknown as Kept,
   ): Promise<Kept[]> {
     const kept: Kept[] = [];
+    const laterPage = resource === EVENTS ? LATER_EVENTS_PAGE : LATER_PAGE;
     const readPage = (next: string): Promise<List<T> | undefined> => {
       const paging: Record<string, string> = fromCache
         ? { resourceVersion: "0" }
-        : { limit: next ? LATER_PAGE : FIRST_PAGE, continue: next };
+        : { limit: next ? laterPage : FIRST_PAGE, continue: next };
       return this.read({ verb: "list", resource, query: { labelSelector, fieldSelector, ...paging }, metadataOnly });
     };
     let count = 0;
@@ -100,7 +104,11 @@ export class ClusterReader {
           if (reduced !== undefined) kept.push(reduced);
         }
         count += items?.length ?? 0;
-        if (reading) this.onListing?.(resource, count);
+        if (!reading) break;
+        this.onListing?.(resource, count);
+        // Items that outlived this collection would stay until a full one.
+        if (items) items.length = 0;
+        collectGarbage();
       }
     } finally {
       this.onListing?.(resource);

@@ -1,7 +1,7 @@
 import { PODS } from "../base/resources.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
-import { CLAIM, type Kind, POD } from "../model/kinds.ts";
+import { CLAIM, type Kind, POD, type RunId } from "../model/kinds.ts";
 import { isOurs } from "../runs/reports.ts";
 import { hasParent, unfinishedRuns } from "../runs/survey.ts";
 import { fillReferences } from "./fill-references.ts";
@@ -9,9 +9,9 @@ import type { IndexFiller } from "./index-filler.ts";
 
 /**
  * Lists each kind once, and the pods and Events once, however many runs there are. Of the finished runs it keeps
- * those with these UIDs.
+ * those with these UIDs. Resolves to the unfinished runs.
  */
-export async function fillAllRuns(fill: IndexFiller, finished?: ReadonlySet<string | undefined>): Promise<void> {
+export async function fillAllRuns(fill: IndexFiller, finished?: ReadonlySet<string | undefined>): Promise<RunId[]> {
   const { index } = fill;
   const fillKind = async (kind: Kind): Promise<void> => {
     const reader = readerFor(kind);
@@ -29,11 +29,12 @@ export async function fillAllRuns(fill: IndexFiller, finished?: ReadonlySet<stri
   ]);
   const unfinished = unfinishedRuns(index);
   await fillReferences(fill, unfinished, true);
-  if (!finished && unfinished.length === 0) return;
+  if (!finished && unfinished.length === 0) return [];
   await Promise.all([
     finished ? fill.events({ relevantOnly: true }) : fillEvents(fill),
     fill.companions(index.eachObject()),
   ]);
+  return unfinished;
 }
 
 /** Of a pod that is known to have started, only the agent's own are kept. */
@@ -43,7 +44,7 @@ function fillEvents(fill: IndexFiller): Promise<unknown> {
     .filter(
       ({ snapshot }) => snapshot.phase === "Pending" || snapshot.containers.some(({ state }) => state === "waiting"),
     );
-  const readers = fill.index.eachObject().filter(({ kind }) => readerFor(kind)?.readsEvents);
+  const readers = fill.index.eachObject((kind) => readerFor(kind)?.readsEvents);
   const wanted = new Set([
     ...readers.map(({ object }) => object.metadata?.uid),
     ...unstarted.map(({ snapshot }) => snapshot.uid),

@@ -35,8 +35,9 @@ export async function listRuns(
   const lists = kinds.map((kind) =>
     list(kind, (object) => {
       const { namespace = "", name = "", uid, creationTimestamp, managedFields = [] } = object.metadata ?? {};
+      if (isPart(object)) return undefined;
       const snapshot = kind === POD ? cluster.snapshotOf(object) : undefined;
-      if (isPart(object) || (kind === POD && kinds.length > 1 && !snapshot)) return undefined;
+      if (kind === POD && kinds.length > 1 && !snapshot) return undefined;
       const id = snapshot?.declared && snapshot.run ? namedRunId(namespace, snapshot.run) : { kind, namespace, name };
       const createdMs = msOf(creationTimestamp) ?? 0;
       const changedMs = Math.max(createdMs, ...managedFields.map(({ time }) => msOf(time) ?? 0));

@@ -8,11 +8,11 @@ import { clean } from "../base/text.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import type { RunList, RunRow } from "../runs/answer.ts";
+import { gatherEvidence } from "../runs/evidence.ts";
 import { toExplanation } from "../runs/explanation.ts";
 import { describeGap, findGaps } from "../runs/reach.ts";
 import { keyOfName, keyOfRun } from "../runs/run-index.ts";
 import { summarize } from "../runs/run-record.ts";
-import { unfinishedRuns } from "../runs/survey.ts";
 import { Templates } from "../runs/templates.ts";
 import { judge } from "../runs/verdict.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
@@ -155,8 +155,7 @@ async function judgeUnrecorded(
 ): Promise<RunRow[]> {
   if (listed.length === 0) return [];
   const { cluster } = fill;
-  await fillAllRuns(fill);
-  const active = new Set(unfinishedRuns(fill.index).map(keyOfRun));
+  const active = new Set((await fillAllRuns(fill)).map(keyOfRun));
   const finished = listed
     .filter((run) => !active.has(keyOfRun(run)) && isWanted(run))
     .sort((a, b) => b.changedMs - a.changedMs)
@@ -168,23 +167,55 @@ async function judgeUnrecorded(
   const nowMs = cluster.api.serverTime;
   const templates = new Templates();
   for (const areSchedules of [true, false])
-    for (const { kind, object } of fill.index.eachObject())
-      if (!!kind.starts === areSchedules) templates.add(kind, object);
-  return [...listed.filter((run) => active.has(keyOfRun(run))), ...finished].flatMap((id) => {
+    for (const { kind, object } of fill.index.eachObject(({ starts }) => !!starts === areSchedules))
+      templates.add(kind, object);
+  const describe = (id: ListedRun): RunRow | undefined => {
     const { template: own = id.template ?? id.name, aliases = [] } = templates.originOf(id) ?? {};
-    if (template && ![own, ...aliases].includes(template)) return [];
+    if (template && ![own, ...aliases].includes(template)) return undefined;
     const judgement = judge(fill.index, id, config, nowMs);
     const answer = toExplanation(fill.index, id, judgement, nowMs);
     const { verdict, since } = answer;
     return answer.deleted
-      ? []
+      ? undefined
       : {
           ...{ namespace: id.namespace, kind: id.kind.name, name: id.name, template: own },
           ...summarize(answer),
           startedAt: formatTime(judgement.evidence.run.startedMs ?? id.createdMs),
           finishedAt: verdict === "failed" || verdict === "succeeded" ? (since ?? formatTime(id.changedMs)) : undefined,
         };
-  });
+  };
+  const running = listed.filter((run) => active.has(keyOfRun(run)));
+  const latest =
+    running.length > most
+      ? describeLatest(running, most, (run) => gatherEvidence(fill.index, run, nowMs).run.startedMs, describe)
+      : mapByName(running, describe);
+  return [...latest, ...mapByName(finished, describe)].flatMap((row) => row ?? []);
+}
+
+/** Runs that have not ended head the list, latest first. Once there are enough of them, no other needs a verdict. */
+function describeLatest(
+  runs: ListedRun[],
+  most: number,
+  findStartMs: (run: ListedRun) => number | undefined,
+  describe: (run: ListedRun) => RunRow | undefined,
+): RunRow[] {
+  const starts = mapByName(runs, (run) => ({ run, startedMs: findStartMs(run) ?? run.createdMs }));
+  const rows: RunRow[] = [];
+  let unended = 0;
+  for (const { run } of starts.sort((a, b) => b.startedMs - a.startedMs)) {
+    const row = describe(run);
+    if (row) rows.push(row);
+    if (row && !row.finishedAt && ++unended === most) break;
+  }
+  return rows;
+}
+
+/** As `map`, but it visits the runs in the order of the server's lists. In any other, each would unpack a block of the index. */
+function mapByName<T>(runs: ListedRun[], read: (run: ListedRun) => T): T[] {
+  const results = new Array<T>(runs.length);
+  const keyed = runs.map((run, place) => ({ run, place, key: keyOfRun(run) }));
+  for (const { run, place } of keyed.sort((a, b) => (a.key < b.key ? -1 : 1))) results[place] = read(run);
+  return results;
 }
 
 /** An empty list is no answer where nothing could be read. */

@@ -8,6 +8,7 @@ import { KINDS } from "../engines/catalog.ts";
 import { readerFor } from "../engines/readers.ts";
 import { TAIL_LINES } from "../model/log/excerpt.ts";
 import type { IdleRun, Survey } from "../runs/answer.ts";
+import { keyOfRun } from "../runs/run-index.ts";
 import { surveyRuns } from "../runs/survey.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import { fillAllRuns } from "./fill-all-runs.ts";
@@ -21,11 +22,13 @@ const MOST_LAST_LINES = 30;
 
 export async function survey(cluster: ClusterReader, config: Config, labelSelector?: string): Promise<Survey> {
   const fill = new IndexFiller(cluster, undefined, keepPacked);
-  const [selected] = await Promise.all([
+  const [selected, unfinished] = await Promise.all([
     labelSelector ? listRuns(cluster, KINDS, labelSelector) : undefined,
     fillAllRuns(fill),
   ]);
-  const answer = surveyRuns(fill.index, config, cluster.api.serverTime, selected);
+  const keys = selected && new Set(selected.map(keyOfRun));
+  const asked = unfinished.filter((id) => keys?.has(keyOfRun(id)) ?? true);
+  const answer = surveyRuns(fill.index, config, cluster.api.serverTime, asked);
   if (answer.unfinished === 0) await cluster.checkNamespace();
   const blind = cluster.refusals.get(PODS.plural);
   if (blind && answer.unfinished === 0) {

@@ -1,5 +1,6 @@
 import { CST, type Document, Lexer, parseAllDocuments } from "yaml";
 import { orUndefined } from "../base/errors.ts";
+import { parseYamlNatively } from "../base/yaml-value.ts";
 
 /** Like kubectl, it lets the last of two equal keys win. */
 const OPTIONS = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
@@ -23,9 +24,8 @@ export function mayShareValues(text: string): boolean {
  */
 export function readPlainYaml(text: string): unknown[] | undefined {
   if (mayShareValues(text) || NOT_PLAIN.test(text)) return undefined;
-  // Only with a further document does it always give a list of documents.
-  const json = orUndefined(() => JSON.stringify(Bun.YAML.parse(`${text.endsWith("\n") ? text : `${text}\n`}---\n0`)));
-  return json?.endsWith(",0]") && !ODD_KEY.test(json) ? JSON.parse(json).slice(0, -1) : undefined;
+  const json = orUndefined(() => JSON.stringify(parseYamlNatively(text)));
+  return json && !ODD_KEY.test(json) ? JSON.parse(json) : undefined;
 }
 
 /**

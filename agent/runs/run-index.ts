@@ -194,9 +194,11 @@ export class RunIndex {
     return parsePodUsage(annotations[USAGE_ANNOTATION]) ?? this.usageOf(namespace, name).get(uid);
   }
 
-  /** One at a time, since all at once may not fit in memory. */
-  eachObject(): IteratorObject<RunId & { object: RunObject }> {
-    return Iterator.from(this.objects.all()).map(({ object, ...id }) => ({ ...id, object: object() }));
+  /** One at a time, since all at once may not fit in memory. Those of other kinds are not even unpacked. */
+  eachObject(isWanted: (kind: Kind) => unknown = () => true): IteratorObject<RunId & { object: RunObject }> {
+    return Iterator.from(this.objects.all())
+      .filter(({ kind }) => isWanted(kind))
+      .map(({ object, ...id }) => ({ ...id, object: object() }));
   }
 
   eachPod(): IteratorObject<RunPod> {

@@ -12,20 +12,13 @@ import { ownerOf } from "./evidence.ts";
 import { keyOfRun, type RunIndex } from "./run-index.ts";
 import { judge } from "./verdict.ts";
 
-/** The runs in the index that are waiting or stuck. `selected` narrows them. */
-export function surveyRuns(
-  index: RunIndex,
-  config: Config,
-  nowMs: number,
-  selected?: RunId[],
-): Omit<Survey, "namespace"> {
+/** Those of these unfinished runs that are waiting or stuck. */
+export function surveyRuns(index: RunIndex, config: Config, nowMs: number, runs: RunId[]): Omit<Survey, "namespace"> {
   const warnings = [...index.unreadable.values()].map(({ message }) => `runs or causes may be missing: ${message}`);
   const blocked: BlockedRun[] = [];
   const idle: IdleRun[] = [];
   let unfinished = 0;
-  const keys = selected && new Set(selected.map(keyOfRun));
-  for (const id of unfinishedRuns(index)) {
-    if (keys && !keys.has(keyOfRun(id))) continue;
+  for (const id of runs) {
     const { evidence, verdict, sinceMs, cause, steps } = judge(index, id, config, nowMs);
     // A schedule's run is listed for itself, and one that is merely not due is no run.
     if (id.kind.starts && (evidence.id !== id || verdict !== "stuck")) continue;
