@@ -1,6 +1,7 @@
 import type { ContainerUsage, PodUsage, UsageFigures } from "../../proto/usage.ts";
 import type { StepKey } from "../model/step-key.ts";
 import { toDiskTotals } from "./disk-totals.ts";
+import { type Merge, USAGE_SERIES } from "./series.ts";
 import { describeSetting, type PodLayout } from "./setting.ts";
 import { NEAR_SHARE } from "./shortage.ts";
 
@@ -9,71 +10,12 @@ const ENOUGH_SAMPLES = 30;
 /** A run that its CPU limit held back for less of its time than this had only bursts cut short. */
 const THROTTLED_SHARE = 0.25;
 
-/** How each figure of two totals is joined. The agent, the command and its PromQL all follow this. */
-export const MERGES = {
-  runs: "sum",
-  /** Runs that showed all the memory, or all the CPU, that they needed. */
-  memoryRuns: "sum",
-  cpuRuns: "sum",
-  /** Runs that succeeded, and whose memory is unknown. */
-  unmeasuredRuns: "sum",
-  /** Runs that grew into their raise and stopped, so that their need is unknown. */
-  filledRuns: "sum",
-  oomKilledRuns: "sum",
-  throttledRuns: "sum",
-  /** Runs that a busy node gave less CPU than they wanted. */
-  starvedRuns: "sum",
-  savedRuns: "sum",
-  seconds: "sum",
-  cpuSeconds: "sum",
-  /** The most memory that any run was seen to use. */
-  peakBytes: "max",
-  /** As `peakBytes`, but of the `memoryRuns`, and with an upper bound for each that had too few samples. */
-  ceilingBytes: "max",
-  /** The most that a run may have used between two samples: the kernel's peak, where its own is a lower bound. */
-  burstBytes: "max",
-  /** The most memory that a run had when it was OOM-killed. */
-  oomBytes: "max",
-  /** The highest memory limit that a run was killed or thrashed at. */
-  hitBytes: "max",
-  /** The highest of the runs' averages. */
-  meanCores: "max",
-  peakCores: "max",
-  /** The most cores that a run which succeeded may have used in any one second. */
-  ceilingCores: "max",
-  /** The highest CPU limit that throttled a run. */
-  throttledCores: "max",
-  /** Since 1970. */
-  lastRunSeconds: "max",
-  requestBytes: "latest",
-  limitBytes: "latest",
-  requestCores: "latest",
-  limitCores: "latest",
-  /** What the pod's containers may request together, besides the engine's own. */
-  roomBytes: "latest",
-  roomCores: "latest",
-  /** From the pod's `spec.resources`. */
-  podLimitBytes: "latest",
-  podLimitCores: "latest",
-  /** The sum of the limits of the engine's own containers. */
-  engineLimitBytes: "latest",
-  engineLimitCores: "latest",
-  /** A set of `TRAITS`. */
-  traits: "latest",
-  /** The most that the whole pod's emptyDirs and logs took, and the same of the runs that showed all of it. */
-  diskPeakBytes: "max",
-  diskWholeBytes: "max",
-  diskEvictedRuns: "sum",
-  /** The container's highest `ephemeral-storage` limit that a run was evicted under. */
-  diskHitBytes: "max",
-  diskRequestBytes: "latest",
-  diskLimitBytes: "latest",
-  diskPodLimitBytes: "latest",
-  diskRoomBytes: "latest",
-} as const;
-
-export type Figure = keyof typeof MERGES;
-export const FIGURES = Object.keys(MERGES) as Figure[];
+export type Figure = keyof typeof USAGE_SERIES;
+export const FIGURES = Object.keys(USAGE_SERIES) as Figure[];
+export const MERGES = Object.fromEntries(FIGURES.map((each) => [each, USAGE_SERIES[each].merge])) as Record<
+  Figure,
+  Merge
+>;
 
 /** The runs of one container of one step, in a form that can be added up. Zero stands for none, or for unknown. */
 export type UsageTotals = Record<Figure, number>;

@@ -42,7 +42,8 @@ export class UsageMetrics {
         metric.reset();
         for (const { labels, totals } of this.batches) metric.inc(labels, totals[figure]);
       };
-      const options = { ...USAGE_SERIES[figure], labelNames, registers: [registry], collect };
+      const { name, help } = USAGE_SERIES[figure];
+      const options = { name, help, labelNames, registers: [registry], collect };
       const metric: Counter | Gauge = MERGES[figure] === "sum" ? new Counter(options) : new Gauge(options);
     }
     const help = "Runs that are in no series, since the node had too many.";
