@@ -2,9 +2,10 @@ import type { SettingGroup } from "../../../proto/run-samples.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import type { PodUsage } from "../../../proto/usage.ts";
 import { clean } from "../../base/text.ts";
-import { memoryQuantity, parseQuantity } from "../../base/units.ts";
+import { parseQuantity } from "../../base/units.ts";
 import { engineOf } from "../../engines/catalog.ts";
 import type { RunPod } from "../../model/run.ts";
+import { toQuantity } from "../../sizing/quantity.ts";
 import type { StepAnswer } from "../answer.ts";
 import { findSlowestMember, groupAttempts, type Subject } from "./sample.ts";
 
@@ -70,7 +71,10 @@ function readImages(step: string, pods: RunPod[], hide: (text: string) => string
 function readResources(step: string, pod: PodSnapshot): SettingGroup[] {
   const read = ({ name: container, declaredMemory, otherResources, ...sizes }: Sized): SettingGroup[] => {
     const memory = declaredMemory
-      ? { request: toQuantity(declaredMemory.requestBytes), limit: toQuantity(declaredMemory.limitBytes) }
+      ? {
+          request: toQuantity("memory", declaredMemory.requestBytes),
+          limit: toQuantity("memory", declaredMemory.limitBytes),
+        }
       : { request: sizes.memoryRequest, limit: sizes.memoryLimit };
     const requests = { memory: memory.request, cpu: sizes.cpuRequest, ...otherResources?.requests };
     const limits = { memory: memory.limit, cpu: sizes.cpuLimit, ...otherResources?.limits };
@@ -86,10 +90,6 @@ function readResources(step: string, pod: PodSnapshot): SettingGroup[] {
 
 export function isSameQuantity(a: string, b: string): boolean {
   return (parseQuantity(a) ?? a) === (parseQuantity(b) ?? b);
-}
-
-function toQuantity(bytes: number): string {
-  return bytes % 2 ** 20 === 0 ? memoryQuantity(bytes) : String(bytes);
 }
 
 /** Nodes of one type differ a little in their memory. */
