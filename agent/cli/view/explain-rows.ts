@@ -44,9 +44,9 @@ export function attemptRows(step: StepAnswer, nowMs: number): Row[] {
   if (step.cause) return causeRows("Cause", step.cause, [step], nowMs, VERDICT_STYLES[step.verdict]);
   return [
     ...stepRows([step], 1, nowMs),
-    ...(step.usage ? [["Used", "dim", describeUsage(step.usage)] satisfies Row] : []),
+    ...rowIf("Used", "dim", step.usage && describeUsage(step.usage)),
     ...findingRows(step),
-    ...step.findings.flatMap(({ fix }): Row[] => (fix ? [["Fix", "green", fix]] : [])),
+    ...step.findings.flatMap(({ fix }) => rowIf("Fix", "green", fix)),
   ];
 }
 
@@ -77,24 +77,23 @@ function causeRows(
   style: Style = "yellow",
 ): Row[] {
   const [step] = steps;
-  const used = step?.usage && describeUsage(step.usage);
   const { log, errorsAbove = [], logKept } = steps.find((each) => each.log) ?? {};
   const missed = log ? undefined : steps.find((each) => each.logMissed)?.logMissed;
   const fixes = new Set([cause.fix, ...(step?.findings ?? []).map(({ fix }) => fix)].flatMap((fix) => fix ?? []));
   return [
     [label, style === "red" ? style : "yellow", describeCause(cause)],
     ...stepRows(steps, MOST_STEPS_OF_A_CAUSE, nowMs),
-    ...(used ? [["Used", "dim", used] satisfies Row] : []),
+    ...rowIf("Used", "dim", step?.usage && describeUsage(step.usage)),
     ...cause.details.map((detail): Row => ["Detail", "dim", detail]),
     ...errorsAbove.map((line): Row => ["Error", "red", line]),
     ...(log ?? []).map((line): Row => ["Log", "dim", line]),
-    ...(log?.length === 0 && isCause(cause, "ContainerFailed")
-      ? [["Detail", "dim", "Its log is empty."] satisfies Row]
-      : []),
-    ...(logKept && log?.length
-      ? [["Detail", "dim", "The agent kept this log. stepwarden logs prints more of it."] satisfies Row]
-      : []),
-    ...(missed ? [["Detail", "dim", `Its log is gone; ${missed}.`] satisfies Row] : []),
+    ...rowIf("Detail", "dim", log?.length === 0 && isCause(cause, "ContainerFailed") && "Its log is empty."),
+    ...rowIf(
+      "Detail",
+      "dim",
+      logKept && !!log?.length && "The agent kept this log. stepwarden logs prints more of it.",
+    ),
+    ...rowIf("Detail", "dim", missed && `Its log is gone; ${missed}.`),
     ...(step ? findingRows(step) : []),
     ...[...fixes].map((fix): Row => ["Fix", "green", fix]),
   ];
@@ -104,7 +103,7 @@ function findingRows({ cause, findings, healed, action }: StepAnswer): Row[] {
   return [
     ...findings.map((finding): Row => [cause ? "Also" : "Finding", "yellow", describeCause(finding)]),
     ...healed.map((finding): Row => ["Healed", "green", describeCause(finding)]),
-    ...(action ? [["Action", "yellow", action] satisfies Row] : []),
+    ...rowIf("Action", "yellow", action),
   ];
 }
 
@@ -123,13 +122,11 @@ function plainRows({ steps, verdict }: Answer, nowMs: number): Row[] {
     ...remarked.flatMap((step, index): Row[] => [
       ...stepRows([step], 1, nowMs),
       ...findingRows(step),
-      ...step.findings.flatMap(({ fix }): Row[] =>
-        fix && !isRepeated(fix, step, index) ? [["Fix", "green", fix]] : [],
-      ),
+      ...step.findings.flatMap(({ fix }) => rowIf("Fix", "green", fix && !isRepeated(fix, step, index) && fix)),
     ]),
     ...stepRows(running, MOST_RUNNING_STEPS, nowMs),
-    ...(plain.some((step) => mayHideBar(step, nowMs)) ? [["Detail", "dim", HELD_BACK] satisfies Row] : []),
-    ...(done > (verdict === "succeeded" ? 1 : 0) ? [["Done", "green", plural(done, "step")] satisfies Row] : []),
+    ...rowIf("Detail", "dim", plain.some((step) => mayHideBar(step, nowMs)) && HELD_BACK),
+    ...rowIf("Done", "green", done > (verdict === "succeeded" ? 1 : 0) && plural(done, "step")),
     ...usageRows(plain),
   ];
 }
@@ -147,7 +144,7 @@ function usageRows(steps: StepAnswer[]): Row[] {
 function stepRows(steps: StepAnswer[], most: number, nowMs: number): Row[] {
   const rows = steps.slice(0, most).flatMap((step): Row[] => {
     const last = describeLastLine(step, nowMs);
-    return [["Step", "bold", describeStep(step, nowMs)], ...(last ? [["Log", "dim", last] satisfies Row] : [])];
+    return [["Step", "bold", describeStep(step, nowMs)], ...rowIf("Log", "dim", last)];
   });
   return steps.length > most ? [...rows, ["Step", "bold", `and ${steps.length - most} more`]] : rows;
 }
@@ -189,7 +186,7 @@ function historyRows({ history }: Answer, nowMs: number): Row[] {
     return [
       ...describe(last).map((text): Row => ["Earlier", "dim", text]),
       ...stepRows(group.toReversed(), MOST_STEPS_OF_A_CAUSE, nowMs),
-      ...(last.action ? [["Action", "yellow", last.action] satisfies Row] : []),
+      ...rowIf("Action", "yellow", last.action),
     ];
   });
   return groups.length > MOST_CAUSES
@@ -201,6 +198,10 @@ function nodeRows({ name, time, reason, cause, fix }: Answer["nodes"][number], n
   return [
     ["Node", "bold", `${name} (reported ${ageOf(time, nowMs)} ago)`],
     ["Cause", "red", describeCause({ reason, summary: cause })],
-    ...(fix ? [["Fix", "green", fix] satisfies Row] : []),
+    ...rowIf("Fix", "green", fix),
   ];
+}
+
+function rowIf(label: string, style: Style, text: string | false | undefined): Row[] {
+  return text ? [[label, style, text]] : [];
 }

@@ -11,23 +11,18 @@ export function explainLines(answer: Answer, terminal: Terminal, nowMs: number):
   const blocks = [...findingBlocks(answer, nowMs), comparisonRows(answer, nowMs), ...asideBlocks(answer, nowMs)].filter(
     (rows) => rows.length > 0,
   );
-  const lay = ([label, style, text]: Row, index: number, rows: Row[]): string[] => {
+  const title: Part = ["bold", `${answer.kind} ${answer.namespace}/${answer.name}: `];
+  return [
+    terminal.line(title, [styleVerdict(answer), answer.verdict], describeOutcome(answer, nowMs)),
+    ...blocks.flatMap((rows, index) => [...(index > 0 ? [""] : []), ...layRows(rows, terminal)]),
+  ];
+}
+
+export function layRows(rows: Row[], terminal: Terminal): string[] {
+  return rows.flatMap(([label, style, text], index) => {
     const head = pad([[style, rows[index - 1]?.[0] === label ? "" : label]], { width: LABEL_WIDTH });
     // The bar keeps a log's line from passing for one of ours.
     const bar: Part = ["dim", label === "Log" || label === "Error" ? "| " : ""];
     return terminal.hang([...head, bar], text);
-  };
-  return [
-    headline(answer, terminal, nowMs),
-    ...blocks.flatMap((rows, index) => [...(index > 0 ? [""] : []), ...rows.flatMap(lay)]),
-  ];
-}
-
-function headline(answer: Answer, terminal: Terminal, nowMs: number): string {
-  const { kind, namespace, name, verdict } = answer;
-  return terminal.line(
-    ["bold", `${kind} ${namespace}/${name}: `],
-    [styleVerdict(answer), verdict],
-    describeOutcome(answer, nowMs),
-  );
+  });
 }

@@ -4,7 +4,7 @@ import { describePeriod, describePlace, listCaveats, summarizeReport } from "../
 import { type Cell, listTables, type ReportColumn, type ReportTable } from "../../runs/report/tables.ts";
 import { describeTrend } from "../../runs/report/trend.ts";
 import type { Report } from "../../runs/report/types.ts";
-import { GAP, type Row, Table } from "./table.ts";
+import { GAP, pad, type Row, Table } from "./table.ts";
 import { printable, type Style, shorten, type Terminal } from "./terminal.ts";
 
 const MOST_ROWS: Record<ReportTable["key"], number> = { rows: 20, causes: 8, flaky: 5, unused: 5 };
@@ -18,7 +18,7 @@ export function reportLines(report: Report, terminal: Terminal): string[] {
   const caveats = listCaveats(report).flatMap((caveat) => terminal.hang([], caveat, "yellow"));
   if (report.total.runs === 0) return [...heading, ...caveats, "No run is known to have ended in this time."];
   const totals = summarizeReport(report).flatMap(({ label, text }) =>
-    terminal.hang([["dim", label.padEnd(LABEL_WIDTH)]], text),
+    terminal.hang(pad([["dim", label]], { width: LABEL_WIDTH }), text),
   );
   const tables = listTables(report, MOST_ROWS).flatMap((table) => {
     const title =

@@ -5,6 +5,7 @@ import type { Answer } from "../../runs/answer.ts";
 import { toChart } from "../../runs/timing/chart.ts";
 import { findHighest } from "../../runs/timing/spans.ts";
 import type { Chart, ChartRow, FanOut, PhaseSeconds, Saving } from "../../runs/timing/types.ts";
+import { layRows } from "./explain.ts";
 import type { Row } from "./explain-rows.ts";
 import { GAP, pad, Table } from "./table.ts";
 import { type Part, type Style, shorten, type Terminal } from "./terminal.ts";
@@ -47,7 +48,7 @@ export function timeLines(answer: Answer, terminal: Terminal): string[] {
     chartLines(chart, terminal),
     totalLines(phases, chart, terminal),
     legendLines(phases, chart, terminal),
-    saving ? savingRows(saving).flatMap(([label, style, text]) => terminal.hang([[style, label.padEnd(8)]], text)) : [],
+    saving ? layRows(savingRows(saving), terminal) : [],
   ];
   return blocks.flatMap((lines) => (lines.length > 0 ? ["", ...lines.map((line) => line.trimEnd())] : []));
 }
