@@ -1,19 +1,14 @@
 import type { Decision, Remedy } from "./decision.ts";
 import type { StoredFinding } from "./findings.ts";
-import type { EngineName, Owner, PodSnapshot } from "./snapshot.ts";
+import type { PodSnapshot } from "./snapshot.ts";
 
 /** The socket in the state folder on which a running agent answers HTTP GET with a `NodeStatus`. */
 export const STATUS_SOCKET = "agent.sock";
 
-export interface NodeStatus {
+export interface NodeStatus extends Folders {
   version: 1;
   agentVersion: string;
   node: string;
-  /** The folders that the agent reads, as it sees them. */
-  kubeletDir: string;
-  podLogsDir?: string;
-  procDir?: string;
-  cgroupDir: string;
   dryRun: boolean;
   landlock?: Confinement;
   /** Whether the agent's view of the node is current. */
@@ -31,13 +26,7 @@ export interface Confinement {
   error?: string;
 }
 
-export interface StepStatus {
-  uid: string;
-  name: string;
-  namespace: string;
-  engine: EngineName;
-  owner?: Owner;
-  phase: PodSnapshot["phase"];
+export interface StepStatus extends Pick<PodSnapshot, "uid" | "name" | "namespace" | "engine" | "owner" | "phase"> {
   deleting: boolean;
   /** `perSecond` and `leftMs` need two readings. */
   progress?: { done: number; total: number; perSecond?: number; leftMs?: number };
@@ -48,4 +37,13 @@ export interface StepStatus {
   /** Until the agent next looks at a waiting decision. */
   waitMs?: number;
   ended?: Remedy;
+}
+
+/** The folders that the agent reads, as it sees them. */
+export interface Folders {
+  kubeletDir: string;
+  cgroupDir: string;
+  podLogsDir?: string;
+  /** The node's `/proc`. Without it no process is looked at. */
+  procDir?: string;
 }

@@ -28,7 +28,8 @@ export function explainIssue(issue: BaseIssue<unknown>): string {
   const path = (issue.path ?? []).map((item) => clean(hideUrls(String(item.key)), 60));
   if (issue.type === "strict_object" && issue.expected === "never") {
     // The schema takes a list for a mapping whose keys are numbers.
-    if (!Array.isArray(issue.path?.at(-1)?.input)) return unknownKey(path);
+    if (!Array.isArray(issue.path?.at(-1)?.input))
+      return `unknown key "${path.join(".")}"; ${hintFor(path.slice(0, -1), path.at(-1) ?? "")}`;
     return `${subjectOf(path.slice(0, -1))} must be a mapping of keys to values, not a list; remove the dashes`;
   }
   if (issue.type === "strict_object" && issue.path?.at(-1)?.origin === "key")
@@ -50,10 +51,6 @@ function shown(value: unknown): string {
   if (Array.isArray(value)) return `a list of ${value.length}`;
   if (typeof value === "object") return "a mapping";
   return clean(typeof value === "string" ? JSON.stringify(hideUrls(value)) : String(value), 60);
-}
-
-function unknownKey(path: string[]): string {
-  return `unknown key "${path.join(".")}"; ${hintFor(path.slice(0, -1), path.at(-1) ?? "")}`;
 }
 
 function hintFor(parent: string[], key: string): string {

@@ -12,8 +12,7 @@ export class Executors {
 
   add(pod: PodSnapshot, executor: Executor | undefined): void {
     if (!executor || !pod.owner) return;
-    const entry = this.byWorkflow.get(pod.owner.uid) ?? { pods: new Set<string>(), uses: [] };
-    this.byWorkflow.set(pod.owner.uid, entry);
+    const entry = this.byWorkflow.getOrInsertComputed(pod.owner.uid, () => ({ pods: new Set(), uses: [] }));
     entry.pods.add(pod.uid);
     const known = entry.uses.find((use) => isSame(use, executor));
     if (known) known.imageId ??= executor.imageId;

@@ -43,11 +43,11 @@ export async function runAgent(
     if (status === 0) void checkWatch();
   });
   const checkWatch = (): Promise<void> => agent.feed.renewAfter(SUSPECT_SILENCE_MS);
+  const headers = { "content-type": metrics.registry.contentType };
   const served: Served = {
     isReady: () => isReady && agent.feed.isUp,
     status: () => checkWatch().then(() => statusOf(agent)),
-    metrics: async () =>
-      new Response(await metrics.render(gaugesOf(agent)), { headers: { "content-type": metrics.contentType } }),
+    metrics: async () => new Response(await metrics.render(gaugesOf(agent)), { headers }),
   };
   const listeners: Listener[] = [listen(settings.listen, served)];
   const end = Promise.withResolvers<void>();

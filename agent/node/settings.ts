@@ -1,17 +1,12 @@
 import type { Config } from "../../proto/config.ts";
-import type { Confinement } from "../../proto/status.ts";
+import type { Confinement, Folders } from "../../proto/status.ts";
 
 export const DEFAULT_KUBELET_DIR = "/var/lib/kubelet";
 export const DEFAULT_CGROUP_DIR = "/sys/fs/cgroup";
 
 /** The flags and the configuration of `stepwarden run`. */
-export interface Settings {
+export interface Settings extends Folders {
   node: string;
-  kubeletDir: string;
-  cgroupDir: string;
-  podLogsDir?: string;
-  /** The node's `/proc`. Without it no process is looked at. */
-  procDir?: string;
   /** The recorder's Lease, as `[NAMESPACE/]NAME`. Without it no log is kept. */
   recorderLease?: string;
   stateDir: string;

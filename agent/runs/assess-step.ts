@@ -13,22 +13,15 @@ import { POD_DEADLINE, timedOut } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
 import type { RunPod, Step, Verdict } from "../model/run.ts";
-import type { Claim } from "./claims.ts";
 import { exitBeforeRestart, exitCause, firstExit, type ReadLog } from "./exits.ts";
 import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking, isPassing } from "./findings.ts";
 import { crashOf, lastWarning, waitOf } from "./live-pod.ts";
 import type { ReportedPod } from "./reported-pods.ts";
-
-export type { Verdict };
+import type { Surroundings } from "./scheduling.ts";
 
 /** All that is known of one attempt at a step. */
-export interface StepEvidence {
-  step: Step;
-  pod?: RunPod;
+export interface StepEvidence extends Surroundings {
   report?: ReportedPod;
-  /** What the kubelet, the scheduler and the like say of its pod. */
-  events: CoreV1Event[];
-  claims?: Claim[];
   log?: ReadLog;
 }
 

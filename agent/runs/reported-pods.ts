@@ -1,27 +1,18 @@
 import type { CoreV1Event } from "@kubernetes/client-node";
-import type { Remedy } from "../../proto/decision.ts";
 import { formatRoughly } from "../base/units.ts";
-import type { Finding } from "../model/finding.ts";
 import type { RunPod } from "../model/run.ts";
 import { bySeverity } from "./findings.ts";
 import { fromAnnotation, fromEvents, type ReportedState } from "./reports.ts";
 
 /** What the agents have reported of one pod. */
-export interface ReportedPod {
+export interface ReportedPod extends Omit<ReportedState, "pod" | "decision" | "isEnded"> {
   name: string;
-  uid: string;
-  node?: string;
   /** Its phase, `Terminating`, `deleted`, or `unknown` where pods may not be read. */
   state: string;
-  timeMs: number;
-  findings: Finding[];
-  cleared: Finding[];
-  action?: string;
   /** The action in the past tense, once it has been carried out. */
   done?: string;
   /** Whether the agent has ended it. */
   ended: boolean;
-  remedy?: Remedy;
 }
 
 /** The three places that reports are kept in. */

@@ -65,8 +65,7 @@ export function fromEvents(events: CoreV1Event[]): ReportedState[] {
     const uid = annotations[EVENT_POD_UID_ANNOTATION];
     const pod = annotations[EVENT_POD_ANNOTATION];
     if (!uid || !pod) continue;
-    const reported = byPod.get(uid) ?? { uid, pod, timeMs: 0, findings: [], cleared: [], isEnded: false };
-    byPod.set(uid, reported);
+    const reported = byPod.getOrInsert(uid, { uid, pod, timeMs: 0, findings: [], cleared: [], isEnded: false });
     reported.node = event.source?.host;
     reported.timeMs = timeOf(event);
     apply(reported, annotations[EVENT_KIND_ANNOTATION], contentOf(event));

@@ -27,19 +27,20 @@ export function runPodOf(pod: V1Pod, toSnapshot: ToSnapshot): RunPod | undefined
   const { metadata = {}, spec, status = {} } = pod;
   const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const containers = statuses.map(
-    ({ name, state, lastState, restartCount }): [string, RunPod["containers"][string]] => [
-      name,
-      {
+    ({ name, state, lastState, restartCount }): [string, RunPod["containers"][string]] => {
+      const ended = state?.terminated ?? lastState?.terminated;
+      const container = {
         startedMs: msOf((state?.running ?? state?.terminated)?.startedAt),
         endedMs: msOf(state?.terminated?.finishedAt),
         ranBefore: timeRun(lastState?.terminated),
         waitingMessage: state?.waiting?.message,
-        endMessage: failureMessage(state?.terminated ?? lastState?.terminated),
+        endMessage: ended?.exitCode ? ended.message : undefined,
         restarts: restartCount,
         image: findImage(spec, name),
-        setup: spec && (state?.terminated ?? lastState?.terminated)?.exitCode ? readSetup(spec, name) : undefined,
-      },
-    ],
+        setup: spec && ended?.exitCode ? readSetup(spec, name) : undefined,
+      };
+      return [name, container];
+    },
   );
   const conditions = status.conditions ?? [];
   const createdMs = msOf(metadata.creationTimestamp) ?? 0;
@@ -97,10 +98,6 @@ function timeRun(run: V1ContainerStateTerminated | undefined): [number, number] 
 
 function trueSince(conditions: V1PodCondition[], wanted: string): number | undefined {
   return msOf(conditions.find(({ type, status }) => type === wanted && status === "True")?.lastTransitionTime);
-}
-
-function failureMessage(run: V1ContainerStateTerminated | undefined): string | undefined {
-  return run?.exitCode ? run.message : undefined;
 }
 
 /** The node controller turns only `Ready` off. The kubelet turns `ContainersReady` off too, or names a readiness gate. */

@@ -12,6 +12,7 @@ import { type Claim, claimCause } from "./claims.ts";
 export interface Surroundings {
   step: Step;
   pod?: RunPod;
+  /** What the kubelet, the scheduler and the like say of its pod. */
   events: CoreV1Event[];
   claims?: Claim[];
 }

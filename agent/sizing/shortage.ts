@@ -1,3 +1,4 @@
+import type { MemorySizes } from "../../proto/resize.ts";
 import { LIMIT_OVER_PEAK, roundBytes } from "../model/memory.ts";
 
 /** The one source of the sizes that findings, `explain` and `usage` give to a step that ran short of memory. */
@@ -8,11 +9,8 @@ export const NEAR_SHARE = 0.8;
 /** A peak that is this little above a limit may be only the skew between two reads. */
 const SKEW = 1.1;
 
-/** Zero stands for none. */
-export interface MemoryNeed {
-  /** As its author declared them. */
-  requestBytes: number;
-  limitBytes: number;
+/** The request and the limit are as its author declared them. Zero stands for none. */
+export interface MemoryNeed extends MemorySizes {
   peakBytes: number;
   /** The highest limit that it was killed or thrashed at. After a raise, that is above `limitBytes`. */
   hitBytes: number;

@@ -20,11 +20,8 @@ export async function printFromAgents(
 ): Promise<number> {
   const { agents, selection, nodes, current } = await locate(flags, question);
   const parts = new Map<string, NodeTimeline>();
-  const partOf = (node: string): NodeTimeline => {
-    const part = parts.get(node) ?? new NodeTimeline(agents, node, { ...question, selection }, !flags.node);
-    parts.set(node, part);
-    return part;
-  };
+  const partOf = (node: string): NodeTimeline =>
+    parts.getOrInsertComputed(node, () => new NodeTimeline(agents, node, { ...question, selection }, !flags.node));
   const showAll = async (entries: AsyncIterable<TimelineEntry>): Promise<void> => {
     for await (const entry of entries) {
       show([entry]);

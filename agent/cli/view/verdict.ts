@@ -1,6 +1,6 @@
 import { formatRoughly } from "../../base/units.ts";
+import type { Verdict } from "../../model/run.ts";
 import type { FindingAnswer } from "../../runs/answer.ts";
-import type { Verdict } from "../../runs/assess-step.ts";
 import type { Style } from "./terminal.ts";
 
 export const VERDICT_STYLES: Record<Verdict, Style> = {

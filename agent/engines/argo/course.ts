@@ -43,10 +43,8 @@ export function readCourse(workflow: Workflow, nodes: Nodes, context: RunContext
   const all = Object.values(nodes);
   const pods = new Map(context.pods.map((pod) => [pod.snapshot.argo?.nodeId, pod]));
   const templates = new Map<string, Template | undefined>();
-  const findTemplate = (node: WorkflowNode): Template | undefined => {
-    const key = `${!node.templateRef} ${templateNameOf(node)}`;
-    return templates.get(key) ?? templates.set(key, templateOf(workflow, node)).get(key);
-  };
+  const findTemplate = (node: WorkflowNode): Template | undefined =>
+    templates.getOrInsertComputed(`${!node.templateRef} ${templateNameOf(node)}`, () => templateOf(workflow, node));
   const slotWaits = findParallelismWaits(workflow, nodes, findTemplate);
   const stages = new Map<string, Stage>();
   for (const node of all) {

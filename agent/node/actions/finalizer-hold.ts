@@ -27,9 +27,7 @@ export class FinalizerHold {
       known?.stop();
       this.reconcilers.delete(state);
     } else if (known || this.isHeld(state) || this.wantsHold(state)) {
-      const reconciler = known ?? this.begin(state);
-      this.reconcilers.set(state, reconciler);
-      reconciler.trigger();
+      this.reconcilers.getOrInsertComputed(state, () => this.begin(state)).trigger();
     }
   }
 

@@ -1,11 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Observation } from "../../../proto/observation.ts";
 import type { Resize, ResizeRefusal } from "../../../proto/resize.ts";
 import type { ContainerSnapshot, PodSnapshot } from "../../../proto/snapshot.ts";
 import { SECOND } from "../../base/clock.ts";
 import { podFields } from "../../base/log.ts";
 import { PODS } from "../../base/resources.ts";
-import type { Api } from "../../kube/api.ts";
 import { type Call, patchPod } from "../../kube/call.ts";
 import { type Failure, isForbidden, isKindMissing, isMismatch, isTransient, type Reply } from "../../kube/reply.ts";
 import { askedMemory } from "../../model/memory.ts";
@@ -14,18 +12,15 @@ import type { PodState } from "../core/pod-state.ts";
 import { answered, mayLower, type ResizeDecision, requested } from "../core/resize-record.ts";
 import type { SinkContext } from "../sinks/context.ts";
 import type { Lender } from "./lender.ts";
+import type { PodEnderOptions } from "./pod-ender.ts";
 
 const TIMEOUT_MS = 3 * SECOND;
 const CONFLICT_RETRIES = 3;
 const CHANGED: Failure = { ok: false, status: 409, message: "the pod has changed", causes: [] };
 
-export interface MemoryRaiserOptions {
-  api: Pick<Api, "send">;
+export interface MemoryRaiserOptions extends Pick<PodEnderOptions, "api" | "journal" | "snapshotOf" | "observe"> {
   sinks: Pick<SinkContext, "log" | "metrics" | "onFault">;
   lender: Pick<Lender, "offer">;
-  journal: { flush(): void };
-  snapshotOf(pod: V1Pod): PodSnapshot | undefined;
-  observe(observation: Observation): void;
 }
 
 /** Carries out decisions to resize. A step may have milliseconds left, so these wait in no queue and for no report. */

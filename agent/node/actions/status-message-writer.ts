@@ -33,9 +33,7 @@ export class StatusMessageWriter {
     }
     if (gone || ending?.remedy !== "fail" || ending.status !== "done" || pod.phase !== "Failed") return;
     if (this.reportedOf(pod.uid).includes(FINISHED) || state.engine.dropsCause?.(pod)) return;
-    const reconciler = this.reconcilers.get(state) ?? this.begin(state);
-    this.reconcilers.set(state, reconciler);
-    reconciler.trigger();
+    this.reconcilers.getOrInsertComputed(state, () => this.begin(state)).trigger();
   }
 
   private begin(state: PodState): Reconciler {

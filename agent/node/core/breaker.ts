@@ -58,7 +58,8 @@ export class Breaker {
     for (const [cause, pods] of this.failures) {
       const lastFailureAt = Math.max(...pods.values());
       if (pods.size < this.config.pods || now - lastFailureAt >= this.config.cooldownMs) continue;
-      this.open = { finding: this.describe(cause), lastFailureAt: Math.min(now, lastFailureAt) };
+      const finding = toStored(this.rule, { ...this.rule.describe(cause, this.config), cause });
+      this.open = { finding, lastFailureAt: Math.min(now, lastFailureAt) };
       return;
     }
   }
@@ -71,9 +72,5 @@ export class Breaker {
 
   private isFailing(): boolean {
     return [...(this.failures.get(this.open?.finding.cause ?? "")?.values() ?? [])].includes(Infinity);
-  }
-
-  private describe(cause: string): StoredFinding {
-    return toStored(this.rule, { ...this.rule.describe(cause, this.config), cause });
   }
 }

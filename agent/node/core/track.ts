@@ -91,8 +91,7 @@ function follow(pass: PodPass, rule: AnyRule, seen: Symptom): string {
   const { state, now } = pass;
   const { reason } = rule;
   const key = findingKey({ reason, container: seen.container });
-  const tracked: Tracked = state.tracked.get(key) ?? { reason, rule, since: now };
-  state.tracked.set(key, tracked);
+  const tracked = state.tracked.getOrInsert(key, { reason, rule, since: now });
   const symptom = withKnownCause(seen, tracked);
   tracked.symptom = symptom;
   if ((symptom.progressedAt ?? -Infinity) > tracked.since && !isCauseOfEnd(state, tracked)) {
@@ -153,8 +152,7 @@ function report(pass: PodPass, rule: AnyRule, tracked: Tracked, symptom: Symptom
 function isDamped(pass: PodPass, key: string): boolean {
   const { state, now } = pass;
   state.dampers ??= new Map();
-  const damper = state.dampers.get(key) ?? new Damper();
-  state.dampers.set(key, damper);
+  const damper = state.dampers.getOrInsertComputed(key, () => new Damper());
   const isDelayed = now < damper.opensAt && isLive(state.pod) && !state.gone;
   if (isDelayed) pass.wakeAt = Math.min(pass.wakeAt, damper.opensAt);
   else damper.noteChange(now);

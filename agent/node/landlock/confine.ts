@@ -1,6 +1,6 @@
 import { closeSync, constants, mkdirSync, openSync, statSync } from "node:fs";
 import type { Confinement } from "../../../proto/status.ts";
-import { briefOf, codeOf } from "../../base/errors.ts";
+import { briefOf, codeOf, orUndefined } from "../../base/errors.ts";
 import { lackingSettings } from "../runtime-settings.ts";
 
 /** Holds the ID of the process that has confined itself, so that it does so only once. */
@@ -53,12 +53,10 @@ function isPipe(path: string): boolean {
 
 /** A rule needs a folder that exists. Without one the agent still works, and reports that it has no journal. */
 function makeFolder(path: string): string | undefined {
-  try {
+  return orUndefined(() => {
     mkdirSync(path, { recursive: true, mode: 0o700 });
     return path;
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 /** Anyone may open /dev/zero for writing, and nothing comes of it. */

@@ -40,11 +40,10 @@ export class Reports {
     const reported = this.reportedOf(state.pod.uid);
     const known = this.reporters.get(state);
     if (!known && conclusions.length === 0 && reported.length === 0 && findingsOf(state).length === 0) return;
-    const { record, events } = known ?? {
+    const { record, events } = this.reporters.getOrInsertComputed(state, () => ({
       record: new ReportWriter(this.sinks, state, reported),
       events: new PodEvents(this.sinks, state, reported),
-    };
-    if (!known) this.reporters.set(state, { record, events });
+    }));
     for (const conclusion of conclusions) {
       if (conclusion.kind === "found") record.noteFound();
       if (conclusion.kind !== "cleared") continue;

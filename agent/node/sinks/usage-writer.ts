@@ -48,14 +48,12 @@ export class UsageWriter {
     sinks.metrics.usage?.observe(namespace, usage);
     const event = createEvent(
       {
-        ...{
-          kind: "usage",
-          reason: USAGE_REASON,
-          message: text,
-          details: {},
-          time: sinks.clock.wall(),
-          identity: `${uid} usage`,
-        },
+        kind: "usage",
+        reason: USAGE_REASON,
+        message: text,
+        details: {},
+        time: sinks.clock.wall(),
+        identity: `${uid} usage`,
         about: { apiVersion: "v1", kind: "Pod", namespace, name, uid },
         annotations: { [EVENT_POD_ANNOTATION]: name, [EVENT_POD_UID_ANNOTATION]: uid, [USAGE_ANNOTATION]: json },
       },

@@ -49,8 +49,7 @@ export class Prober {
     }
     const readAt = state.facts[this.probe.name]?.at ?? -Infinity;
     const fresh = { state, topic, from: now, readAt, reads: 0, failures: 0, notBefore: now, dueAt: now, busy: false };
-    const scheduled = this.schedule.get(uid) ?? fresh;
-    this.schedule.set(uid, scheduled);
+    const scheduled = this.schedule.getOrInsert(uid, fresh);
     if (scheduled.topic !== topic) Object.assign(scheduled, { topic, from: now, reads: 0 });
     this.plan(scheduled);
   }

@@ -2,7 +2,7 @@ import type { Config } from "../../../proto/config.ts";
 import type { PodCheckpoint } from "../../../proto/journal.ts";
 import type { FactName, FactObservation, Facts } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
-import type { StepStatus } from "../../../proto/status.ts";
+import type { Folders, StepStatus } from "../../../proto/status.ts";
 import type { Check } from "../../base/check.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Right } from "../../kube/rights.ts";
@@ -37,23 +37,16 @@ export interface FactDeclaration<Value> {
   assumed?: [value: Value, words: string];
 }
 
-export interface CheckContext {
+export interface CheckContext extends Folders {
   config: Config;
-  kubeletDir: string;
-  cgroupDir: string;
-  podLogsDir?: string;
-  procDir?: string;
   /** This node's running pods, if the API server could be asked. */
   uids: string[];
 }
 
-export interface SourceContext {
+export interface SourceContext extends Omit<Folders, "cgroupDir"> {
   api: Api;
   config: Config;
   dryRun: boolean;
-  kubeletDir: string;
-  podLogsDir?: string;
-  procDir?: string;
   recorderLease?: string;
   cgroups: Cgroups;
   sinks: SinkContext;

@@ -18,13 +18,11 @@ export function findRecurrences(own: RunSample, earlier: RunSample[]): Recurrenc
     const isRetriedByHand = ({ name, started }: RunSample): boolean =>
       runs.some((later) => later.name === name && later.started > started && later.isRetry && later.outcome === "good");
     return {
-      ...{
-        step: failure.step,
-        exitCode: failure.exitCode,
-        isCured: !!failure.isCured,
-        runs: runs.length,
-        alike: alike.length,
-      },
+      step: failure.step,
+      exitCode: failure.exitCode,
+      isCured: !!failure.isCured,
+      runs: runs.length,
+      alike: alike.length,
       cured: alike.filter((run) => findAlike(run, failure)?.isCured || isRetriedByHand(run)).length,
       node: findNode([...runs, own], failure),
     };

@@ -128,11 +128,10 @@ function toFigures(templates: TemplatePeriod[]): Figures {
 function addDays(templates: TemplatePeriod[]): Figures["days"] {
   const all = new Map<string, Figures["days"][number]>();
   for (const { day, succeeded, failed, cancelled } of templates.flatMap(({ days }) => days)) {
-    const known = all.get(day) ?? { day, succeeded: 0, failed: 0, cancelled: 0 };
+    const known = all.getOrInsert(day, { day, succeeded: 0, failed: 0, cancelled: 0 });
     known.succeeded += succeeded;
     known.failed += failed;
     known.cancelled += cancelled;
-    all.set(day, known);
   }
   return [...all.values()].sort((a, b) => (a.day < b.day ? -1 : 1));
 }

@@ -27,11 +27,10 @@ export function addTallies(all: Tally[]): Tally {
   const endings = new Map<string, Tally["endings"][number]>();
   const steps = new Map<string, StepFailures>();
   const addStep = ({ step, failed, passedNext, cured }: StepFailures): void => {
-    const known = steps.get(step) ?? { step, failed: 0, passedNext: 0, cured: 0 };
+    const known = steps.getOrInsert(step, { step, failed: 0, passedNext: 0, cured: 0 });
     known.failed += failed;
     known.passedNext += passedNext;
     known.cured += cured;
-    steps.set(step, known);
   };
   for (const tally of all) {
     total.runs += tally.runs;

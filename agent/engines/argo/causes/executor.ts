@@ -1,10 +1,16 @@
+import type { CauseClass } from "../../../../proto/findings.ts";
+import type { Words } from "../../../model/causes/cause.ts";
 import { cause, discloseFirst, WITHHELD, withhold } from "../../../model/causes/cause.ts";
 
 /** What Argo's executor could not do for a step. */
 
 /** Such as `load the input artifact "rows"`. */
 type Transfer = string;
-const anyTransfer = (): [Transfer] => ["transfer an artifact"];
+
+function transferCause(id: `ArtifactFailed/${string}`, causeClass: CauseClass, why: string, fix: string) {
+  const words = (what: Transfer): Words => ({ summary: `Argo could not ${what}${why}.`, fix });
+  return cause(id, causeClass, words, () => ["transfer an artifact"]);
+}
 
 export const inputMissing = cause(
   "ArtifactFailed/missing",
@@ -20,64 +26,46 @@ export const inputNotSupplied = cause("ArtifactFailed/not-supplied", "definition
   fix: "Pass it in the step's arguments.artifacts, from a step that has run. If the step can do without it, set optional: true.",
 }));
 
-export const storeRefuses = cause(
+export const storeRefuses = transferCause(
   "ArtifactFailed/denied",
   "definition",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}: access was refused.`,
-    fix: "Check the Secret or the cloud identity that the artifact or its repository names, and what that may read and write.",
-  }),
-  anyTransfer,
+  ": access was refused",
+  "Check the Secret or the cloud identity that the artifact or its repository names, and what that may read and write.",
 );
 
-export const bucketMissing = cause(
+export const bucketMissing = transferCause(
   "ArtifactFailed/no-bucket",
   "definition",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}: the bucket does not exist.`,
-    fix: "Correct the bucket's name in the artifact or its repository, or create the bucket.",
-  }),
-  anyTransfer,
+  ": the bucket does not exist",
+  "Correct the bucket's name in the artifact or its repository, or create the bucket.",
 );
 
-export const storeUntrusted = cause(
+export const storeUntrusted = transferCause(
   "ArtifactFailed/tls",
   "definition",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}: no TLS connection to the server could be made.`,
-    fix: "Check the endpoint's name and port. For a private certificate authority, give the executor its certificate, as in s3.caSecret.",
-  }),
-  anyTransfer,
+  ": no TLS connection to the server could be made",
+  "Check the endpoint's name and port. For a private certificate authority, give the executor its certificate, as in s3.caSecret.",
 );
 
-export const storeUnreachable = cause(
+export const storeUnreachable = transferCause(
   "ArtifactFailed/unreachable",
   "infrastructure",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}: the server cannot be reached, or is failing.`,
-    fix: "Check its address, that it is up, and that no NetworkPolicy blocks the pod. A retryStrategy covers this only with retryPolicy OnError or Always.",
-  }),
-  anyTransfer,
+  ": the server cannot be reached, or is failing",
+  "Check its address, that it is up, and that no NetworkPolicy blocks the pod. A retryStrategy covers this only with retryPolicy OnError or Always.",
 );
 
-export const noRoomForArtifact = cause(
+export const noRoomForArtifact = transferCause(
   "ArtifactFailed/disk",
   "resources",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}: no space is left on the pod's disk.`,
-    fix: "Put the artifact's path on a volume with room for it and for its archive.",
-  }),
-  anyTransfer,
+  ": no space is left on the pod's disk",
+  "Put the artifact's path on a volume with room for it and for its archive.",
 );
 
-export const transferFailed = cause(
+export const transferFailed = transferCause(
   "ArtifactFailed/other",
   "infrastructure",
-  (what: Transfer) => ({
-    summary: `Argo could not ${what}.`,
-    fix: "Correct what Argo names. The fault is in the artifact or its store, and not in the step's command.",
-  }),
-  anyTransfer,
+  "",
+  "Correct what Argo names. The fault is in the artifact or its store, and not in the step's command.",
 );
 
 export const noRepository = cause("ArtifactFailed/no-repository", "definition", () => ({

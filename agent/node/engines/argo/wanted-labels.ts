@@ -20,13 +20,12 @@ export function wantedLabelsProbe(api: Api): Probe<"wantedLabels"> {
     },
     async read({ pod }: PodState): Promise<string[] | undefined> {
       const id = `${pod.namespace}/${pod.owner?.uid}`;
-      const reading =
-        byWorkflow.get(id) ??
+      const reading = byWorkflow.getOrInsertComputed(id, () =>
         readOwner<Workflow>(api, WORKFLOWS, pod).then((read) => {
           if (!read?.owner) byWorkflow.delete(id);
           return read && labelsOf(read.owner);
-        });
-      byWorkflow.set(id, reading);
+        }),
+      );
       for (const stale of [...byWorkflow.keys()].slice(0, -REMEMBERED_WORKFLOWS)) byWorkflow.delete(stale);
       return reading;
     },

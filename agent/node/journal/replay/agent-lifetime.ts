@@ -60,11 +60,11 @@ export class AgentLifetime {
     this.last = record;
     this.noteStall(record);
     const { seq, at } = record;
-    if (isAct(record)) append(this.acts, record.uid, { at, remedy: record.decision.remedy });
-    if (record.kind === "action") append(this.outcomes, record.uid, { seq, outcome: record.outcome });
+    if (isAct(record)) this.acts.getOrInsert(record.uid, []).push({ at, remedy: record.decision.remedy });
+    if (record.kind === "action") this.outcomes.getOrInsert(record.uid, []).push({ seq, outcome: record.outcome });
     // Readings are kept for `AssumedFacts`. The facts that change often are pushed by a watch, and never assumed.
     if (record.kind !== "fact" || !FACTS[record.name]?.assumed) return;
-    append(this.readings, `${record.uid}/${record.name}`, { seq, at, value: record.value });
+    this.readings.getOrInsert(`${record.uid}/${record.name}`, []).push({ seq, at, value: record.value });
   }
 
   /** The first reading of a fact after a record, if there is one. */
@@ -96,15 +96,10 @@ export class AgentLifetime {
   private noteStall(record: JournalRecord): void {
     if (record.kind === "fact" && isProgress(record)) this.lastReadings.set(record.uid, record.seq);
     if ((record.kind !== "found" && record.kind !== "cleared") || !record.uid || !isStall(record.finding)) return;
-    const stalls = this.stalls.get(record.uid) ?? [];
-    this.stalls.set(record.uid, stalls);
+    const stalls = this.stalls.getOrInsert(record.uid, []);
     for (const stall of stalls) stall.toSeq = Math.min(stall.toSeq, record.seq);
     if (record.kind === "found") stalls.push({ fromSeq: this.lastReadings.get(record.uid) ?? -1, toSeq: Infinity });
   }
-}
-
-function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
-  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
 function isStall({ reason }: StoredFinding): boolean {

@@ -27,8 +27,7 @@ export class FirstConclusions {
     const text = gistOf(conclusion);
     const firsts = this.byPod.get(uid) ?? [];
     if (!text || firsts.some(({ gist }) => gist === text)) return;
-    const gist = this.gists.get(text) ?? text;
-    this.gists.set(gist, gist);
+    const gist = this.gists.getOrInsert(text, text);
     const isRemedy = conclusion.kind === "decided" && "remedy" in conclusion.decision;
     this.byPod.set(uid, firsts.concat({ gist, time, isRemedy }));
   }

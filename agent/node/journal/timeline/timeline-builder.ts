@@ -54,8 +54,7 @@ export class TimelineBuilder {
       const label = "finding" in record ? record.kind : "agent";
       return [...(text && isRelevant ? [{ time, label, text, record }] : []), ...this.missed(record)];
     }
-    const seen = this.seenPods.get(record.uid) ?? { pod: { uid: record.uid }, said: new Map(), run: record.run };
-    this.seenPods.set(record.uid, seen);
+    const seen = this.seenPods.getOrInsertComputed(record.uid, (uid) => ({ pod: { uid }, said: new Map(), run }));
     if (record.kind === "pod") seen.pod = nameOf(record.pod);
     if (this.wanted && !this.wanted(seen.pod)) return [];
     this.hasMetWanted = true;

@@ -99,13 +99,10 @@ export class Metrics {
     for (const kind of ["finding", "progress"]) this.lag.zero({ kind });
   }
 
-  get contentType(): string {
-    return this.registry.contentType;
-  }
-
   countRequest({ verb, resource, subresource }: Call, status: number): void {
     const name = subresource ? `${resource.plural}/${subresource}` : resource.plural;
-    this.requests.inc({ verb, resource: name, result: resultOf(status) });
+    const result = RESULTS[status] ?? (status < 300 ? "ok" : status < 500 ? "invalid" : "server-error");
+    this.requests.inc({ verb, resource: name, result });
   }
 
   render(gauges: Gauges): Promise<string> {
@@ -160,7 +157,3 @@ const RESULTS: Record<number, string> = {
   410: "expired",
   429: "throttled",
 };
-
-function resultOf(status: number): string {
-  return RESULTS[status] ?? (status < 300 ? "ok" : status < 500 ? "invalid" : "server-error");
-}

@@ -51,8 +51,7 @@ export class OomReader implements Reader {
   private notify(uid: string, value: Facts["oomKills"]): void {
     const { cgroups, sinks, observe } = this.context;
     cgroups.announceKills(uid, Object.keys(value));
-    const killed = this.killed.get(uid) ?? { fact: new DampedFact(sinks.clock, observe), victims: "" };
-    this.killed.set(uid, killed);
+    const killed = this.killed.getOrInsert(uid, { fact: new DampedFact(sinks.clock, observe), victims: "" });
     killed.fact.notify({ kind: "fact", uid, name: "oomKills", value });
     const victims = Object.keys(value).join();
     if (victims !== killed.victims) killed.fact.flush();

@@ -106,8 +106,6 @@ export class PodKills {
   }
 
   private tallyOf(id: string): Tally {
-    const tally = this.tallies.get(id) ?? { count: 0, logged: 0, detail: {}, detailAt: 0 };
-    this.tallies.set(id, tally);
-    return tally;
+    return this.tallies.getOrInsert(id, { count: 0, logged: 0, detail: {}, detailAt: 0 });
   }
 }

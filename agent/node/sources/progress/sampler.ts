@@ -1,15 +1,14 @@
 import { type ProgressFault, progressFault } from "../../../../proto/observation.ts";
 import type { FileTail } from "../../../model/engine.ts";
 import type { FileState } from "../volumes/volume-file.ts";
+import type { ParsedProgress } from "./parse.ts";
 import { parseProgress } from "./parse.ts";
 
 const CONFIRM_MS = 200;
 /** For a line with no ending, which a slow writer may still finish. */
 const CONFIRM_OPEN_MS = 1000;
 
-export interface ProgressSample {
-  progress?: string;
-  lineHash?: number;
+export interface ProgressSample extends Pick<ParsedProgress, "progress" | "lineHash"> {
   fault: ProgressFault | null;
   /** The file shows a fault that is not confirmed yet, so a `fault` of null does not mean that it is valid. */
   doubtful?: true;

@@ -1,14 +1,13 @@
 import { readdirSync } from "node:fs";
 import { readText } from "../cgroups/counter.ts";
+import type { CgroupOwner } from "../cgroups/names.ts";
 import { containersAround } from "../cgroups/names.ts";
 
 /** Each costs a read that holds the event loop, and one pod can fork many thousands. */
 export const MOST_PROCESSES = 5000;
 
-export interface PodProcess {
+export interface PodProcess extends Required<CgroupOwner> {
   pid: number;
-  uid: string;
-  containerId: string;
 }
 
 /** A cgroup's own list leaves out what the reader's PID namespace cannot see, so each process is asked for its cgroup. */
