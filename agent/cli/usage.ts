@@ -11,6 +11,7 @@ import { print, warn } from "./output.ts";
 import { DEFAULT_SINCE, NO_CLUSTER, type UsageSource, useCluster, usePrometheus } from "./usage-source.ts";
 import { Terminal, toJson } from "./view/terminal.ts";
 import { usageLines } from "./view/usage.ts";
+import { describePlace } from "./view/verdict.ts";
 
 export default command({
   args: ["[name]"],
@@ -82,7 +83,3 @@ export default command({
     return 0;
   },
 });
-
-function describePlace(namespace: string | undefined): string {
-  return namespace === undefined ? "any namespace" : `namespace ${namespace}`;
-}

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { HISTORY_VERSION, LOG_ENDINGS, LOG_TEXT_BYTES, type LogSummary, type StepLog } from "../../proto/history.ts";
 import { SECOND } from "../base/clock.ts";
 import { decompressText } from "../base/decompress.ts";
+import { orUndefined } from "../base/errors.ts";
 import { msOf } from "../base/time.ts";
 import type { StepAnswer } from "./answer.ts";
 
@@ -21,13 +22,11 @@ const stored = v.object({
 
 /** Returns nothing for a log that is damaged, or of a later version. */
 export function readStepLog({ spec }: Partial<StepLog>): KeptLog | undefined {
-  try {
+  return orUndefined(() => {
     const { version: _, log, ...summary } = v.parse(stored, spec);
     const text = decompressText(log, LOG_TEXT_BYTES);
     return { ...summary, lines: text ? text.split("\n") : [] };
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 /** A later run of the same name has pods of the same names. */

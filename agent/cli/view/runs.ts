@@ -3,7 +3,7 @@ import { formatSeconds } from "../../base/units.ts";
 import type { RunList, RunRow } from "../../runs/answer.ts";
 import { type Row, Table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
-import { ageOf, VERDICT_STYLES } from "./verdict.ts";
+import { ageOf, describePlace, VERDICT_STYLES } from "./verdict.ts";
 
 const COLUMNS = {
   run: { title: "RUN" },
@@ -36,10 +36,10 @@ export function runsLines({ namespace, runs }: RunList, terminal: Terminal, nowM
 /** Says what the list rests on, so that an empty one is never taken for an all-clear that it is not. */
 export function runsFooter(list: RunList, terminal: Terminal, nowMs: number, failedOnly: boolean): string[] {
   const { namespace, labelSelector, runs, more, history } = list;
-  const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
   const what = failedOnly ? "failed run" : "run";
   const sentences = [
-    runs.length === 0 && `No ${what}${labelSelector ? " with these labels" : ""} is known in ${place}.`,
+    runs.length === 0 &&
+      `No ${what}${labelSelector ? " with these labels" : ""} is known in ${describePlace(namespace)}.`,
     more && `These are the last ${runs.length}; --since gives more.`,
     history
       ? `History has every ${what} of the last ${ageOf(history.since, nowMs)}${history.gaps.length > 0 ? ", but for the time in which the recorder was down" : ""}.`

@@ -3,7 +3,7 @@ import type { BlockedRun, IdleRun, Survey } from "../../runs/answer.ts";
 import { byCause } from "../../runs/survey.ts";
 import { Table } from "./table.ts";
 import type { Part, Terminal } from "./terminal.ts";
-import { ageOf, describeCause, VERDICT_STYLES } from "./verdict.ts";
+import { ageOf, describeCause, describePlace, VERDICT_STYLES } from "./verdict.ts";
 
 type Listed = BlockedRun | IdleRun;
 
@@ -14,12 +14,11 @@ export function stuckLines(
   nowMs: number,
   hasHeaders: boolean = true,
 ): string[] {
-  const place = namespace === undefined ? "any namespace" : `namespace ${namespace}`;
   const all = [...runs, ...idle];
   if (all.length === 0 && hasHeaders)
     return terminal.hang(
       [],
-      `No run ${partial ? "that can be read " : ""}is waiting or stuck in ${place}; ${unfinished} running.`,
+      `No run ${partial ? "that can be read " : ""}is waiting or stuck in ${describePlace(namespace)}; ${unfinished} running.`,
     );
   // What `stepwarden explain` takes.
   const targetOf = (run: Listed): string =>

@@ -3,7 +3,7 @@ import { formatSeconds } from "../../base/units.ts";
 import { PHASE_WORDS, PHASES, type Phase, toKnownPhase } from "../../model/phase.ts";
 import type { Answer } from "../../runs/answer.ts";
 import { toChart } from "../../runs/timing/chart.ts";
-import { findHighest } from "../../runs/timing/spans.ts";
+import { addSeconds, findHighest } from "../../runs/timing/spans.ts";
 import type { Chart, ChartRow, FanOut, PhaseSeconds, Saving } from "../../runs/timing/types.ts";
 import { layRows } from "./explain.ts";
 import type { Row } from "./explain-rows.ts";
@@ -191,8 +191,7 @@ function legendLines(phases: PhaseSeconds, { rows }: Chart, terminal: Terminal):
   const drawn = new Set(rows.flatMap(({ spans }) => spans.map(({ phase }) => phase)));
   const others = PHASES.filter((phase) => drawn.has(phase) && !phases[phase]);
   const entries = others.map((phase) => `${MARKS[phase][1]} ${PHASE_WORDS[phase].label}`);
-  const hasGap = ({ seconds, spans }: ChartRow): boolean =>
-    spans.reduce((left, span) => left - span.seconds, seconds) > 0;
+  const hasGap = ({ seconds, spans }: ChartRow): boolean => seconds > addSeconds(spans);
   if (rows.some(hasGap)) entries.push(`${OTHERS[1]} other steps or attempts`);
   return entries.length > 0 ? terminal.hang([["dim", "  Also drawn: "]], entries.join(", "), "dim") : [];
 }

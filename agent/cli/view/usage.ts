@@ -1,3 +1,4 @@
+import { sum } from "../../base/sum.ts";
 import { plural } from "../../base/text.ts";
 import { formatSize } from "../../base/units.ts";
 import type { ResourceAdvice, StepAdvice } from "../../sizing/advice.ts";
@@ -137,9 +138,7 @@ function namesOf(steps: StepAdvice[], withNamespace: boolean): string[] {
 function summaryOf(steps: StepAdvice[]): string {
   if (steps.every(({ memory, cpu, disk }) => !memory.suggested && !cpu.suggested && !disk))
     return "There is not enough data for advice.";
-  const total = (resource: (typeof BOTH)[number]): number =>
-    steps.reduce((sum, step) => sum + (step[resource].freedHours ?? 0), 0);
-  const [memory, cpu] = BOTH.map((resource) => formatHours(total(resource)));
+  const [memory, cpu] = BOTH.map((resource) => formatHours(sum(steps, (step) => step[resource].freedHours ?? 0)));
   return `Suggestions (→) would free ${memory} GiB-hours and ${cpu} core-hours over these runs.`;
 }
 

@@ -18,3 +18,7 @@ export function ageOf(time: string | undefined, nowMs: number): string | undefin
 export function describeCause({ reason, summary }: Pick<FindingAnswer, "reason" | "summary">): string {
   return `${reason}: ${summary}`;
 }
+
+export function describePlace(namespace: string | undefined): string {
+  return namespace === undefined ? "any namespace" : `namespace ${namespace}`;
+}

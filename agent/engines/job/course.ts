@@ -1,4 +1,5 @@
 import type { CoreV1Event, V1Job } from "@kubernetes/client-node";
+import { doubling } from "../../base/backoff.ts";
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { clean } from "../../base/text.ts";
 import { msOf, timeOf } from "../../base/time.ts";
@@ -58,7 +59,7 @@ function trackFailures(steps: Step[]): (createdMs: number) => Period[] {
     const last = countUpTo(ends, createdMs - 1) - 1;
     const [failures, fromMs = 0] = [inARow[last], ends[last]];
     if (!failures) return [];
-    const pauseMs = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
+    const pauseMs = doubling(failures, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     return [period("backoff", fromMs, Math.min(fromMs + pauseMs, createdMs))];
   };
 }

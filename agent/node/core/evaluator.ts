@@ -51,9 +51,7 @@ export class Evaluator {
   }
 
   get wakeAt(): number {
-    let soonest = this.breaker.closesAt;
-    for (const at of this.waking.values()) soonest = Math.min(soonest, at);
-    return soonest;
+    return Math.min(this.breaker.closesAt, ...this.waking.values());
   }
 
   wakeAtOf(state: PodState): number | undefined {

@@ -8,6 +8,7 @@ import { type CauseName, isCause } from "../../model/causes/cause.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import { attemptsSince } from "../run-record.ts";
 import { nameAcrossRuns } from "../step-name.ts";
+import { addSeconds } from "../timing/spans.ts";
 import type { Span } from "../timing/types.ts";
 
 export const MOST_STEPS = 40;
@@ -104,11 +105,7 @@ export function findSlowestMember(subject: Subject, attempts: StepAnswer[]): Ste
   const members = [...Map.groupBy(attempts, ({ name }) => name).values()].flatMap((namesakes) =>
     namesakes.filter(({ excuse }) => excuse !== "retried").length > 1 ? namesakes.map((each) => [each]) : [namesakes],
   );
-  const seconds = (member: StepAnswer[]): number =>
-    sum(
-      member.flatMap((each) => listSpans(subject, each)),
-      (span) => span.seconds,
-    );
+  const seconds = (member: StepAnswer[]): number => addSeconds(member.flatMap((each) => listSpans(subject, each)));
   return members.reduce((slowest, member) => (seconds(member) > seconds(slowest) ? member : slowest));
 }
 

@@ -6,7 +6,6 @@ import type { Call } from "../../../kube/call.ts";
 
 export interface TaskResult {
   metadata: V1ObjectMeta;
-  message?: string;
   progress?: string;
 }
 

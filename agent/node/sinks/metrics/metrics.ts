@@ -82,11 +82,12 @@ export class Metrics {
   private readonly writesQueued = this.gauge("stepwarden_writes_queued", "Writes that wait or are under way.");
   private readonly memory = this.gauge("process_resident_memory_bytes", "Resident memory.");
   private readonly descriptors = this.gauge("process_open_fds", "Open file descriptors.");
+  private readonly reasons: string[];
+  private readonly engines: string[];
 
-  constructor(
-    private readonly rules: readonly RuleDeclaration[],
-    private readonly engines: readonly { name: string }[],
-  ) {
+  constructor(rules: readonly RuleDeclaration[], engines: readonly { name: string }[]) {
+    this.reasons = rules.map(({ reason }) => reason);
+    this.engines = engines.map(({ name }) => name);
     this.gauge("stepwarden_build_info", "The agent's version.", ["version"]).set({ version: VERSION }, 1);
     // A series that first appears at 1 shows no increase.
     for (const { reason } of rules) this.findings.inc({ reason }, 0);
@@ -106,18 +107,8 @@ export class Metrics {
   }
 
   render(gauges: Gauges): Promise<string> {
-    tally(
-      this.standing,
-      "reason",
-      gauges.reasons,
-      this.rules.map(({ reason }) => reason),
-    );
-    tally(
-      this.pods,
-      "engine",
-      gauges.engines,
-      this.engines.map(({ name }) => name),
-    );
+    tally(this.standing, "reason", gauges.reasons, this.reasons);
+    tally(this.pods, "engine", gauges.engines, this.engines);
     tally(this.degraded, "part", gauges.degraded, []);
     for (const [kind, count] of Object.entries(gauges.fallbacks)) this.fallbacks.set({ kind }, count);
     this.deadPods.set(gauges.deadPods);

@@ -46,8 +46,7 @@ export class ProgressLog {
   }
 
   get hasNewLines(): boolean {
-    for (const { path, position } of this.logs.values()) if (hasNewLines(path, position)) return true;
-    return false;
+    return this.logs.values().some(({ path, position }) => hasNewLines(path, position));
   }
 
   /** Returns whether a container has ended since. Its log must be read now, before the kubelet removes it. */

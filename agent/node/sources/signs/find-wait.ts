@@ -30,21 +30,13 @@ export function findLeaves<One extends Process>(processes: One[]): One[] {
 export function findWait({ processes, lockWaits, connections }: WaitEvidence): ProcessWait | undefined {
   const wait = (kind: ProcessWait["kind"], some: Process[]): ProcessWait | undefined =>
     some.length > 0 ? { kind, processes: few(some.map(({ name }) => name)) } : undefined;
-  const those = (test: (process: LastingProcess) => boolean): Process[] => processes.filter(test);
+  const stopped = processes.filter(({ isStopped }) => isStopped);
+  const stalled = processes.filter(({ isStalled }) => isStalled);
 
-  const locked = those(({ pid }) => lockWaits.has(pid));
+  const locked = processes.filter(({ pid }) => lockWaits.has(pid));
   const holder = processes.find(({ pid }) => pid === lockWaits.get(locked[0]?.pid ?? 0))?.name;
   const lock = wait("lock", locked);
-  const certain =
-    wait(
-      "stopped",
-      those(({ isStopped }) => isStopped),
-    ) ??
-    wait(
-      "disk",
-      those(({ isStalled }) => isStalled),
-    ) ??
-    (lock && { ...lock, ...(holder && { holder }) });
+  const certain = wait("stopped", stopped) ?? wait("disk", stalled) ?? (lock && { ...lock, ...(holder && { holder }) });
   if (certain) return certain;
 
   const leaves = findLeaves(processes);
