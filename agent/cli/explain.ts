@@ -6,6 +6,7 @@ import { loadConfig } from "../config/load.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { withBuiltIn } from "../engines/index.ts";
 import { TAIL_LINES } from "../model/log/excerpt.ts";
+import { hasEnded } from "../model/run.ts";
 import type { Answer } from "../runs/answer.ts";
 import { LATEST, parseTargets, type Target } from "../runs/target.ts";
 import { command } from "./command.ts";
@@ -128,6 +129,6 @@ function showingChanges(show: (answer: Answer) => void): (answer: Answer) => boo
     ]);
     if (gist !== shown) show(answer);
     shown = gist;
-    return verdict === "failed" || verdict === "succeeded";
+    return hasEnded(answer);
   };
 }

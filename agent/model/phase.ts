@@ -1,28 +1,5 @@
-/** What a step's time can go to, in the order in which it does. */
-export const PHASES = [
-  "suspended",
-  "backoff",
-  "queue",
-  "controller",
-  "scheduling",
-  "sandbox",
-  "pull",
-  "startup",
-  "init",
-  "work",
-  "upload",
-  "unknown",
-] as const;
-
-export type Phase = (typeof PHASES)[number];
-
-/** A record may come from a later release, which knows more phases. */
-export function toKnownPhase(name: string): Phase {
-  return PHASES.find((phase) => phase === name) ?? "unknown";
-}
-
 /** `label` heads a column or a legend, and reads on after "30s of". `meaning` is for a tooltip. */
-export const PHASE_WORDS: Record<Phase, { label: string; meaning: string }> = {
+export const PHASE_WORDS = {
   suspended: { label: "suspension", meaning: "suspended, until someone resumed it or a set time had passed" },
   backoff: { label: "back-off", meaning: "the pause before a retry" },
   queue: { label: "lock or queue", meaning: "waiting for a mutex, a semaphore, a quota, a queue or a free slot" },
@@ -36,3 +13,13 @@ export const PHASE_WORDS: Record<Phase, { label: string; meaning: string }> = {
   upload: { label: "upload", meaning: "after the work: saving outputs, and stopping sidecars" },
   unknown: { label: "unknown", meaning: "nothing is left that shows what this time went to" },
 };
+
+export type Phase = keyof typeof PHASE_WORDS;
+
+/** What a step's time can go to, in the order in which it does. */
+export const PHASES = Object.keys(PHASE_WORDS) as readonly Phase[];
+
+/** A record may come from a later release, which knows more phases. */
+export function toKnownPhase(name: string): Phase {
+  return PHASES.find((phase) => phase === name) ?? "unknown";
+}

@@ -194,6 +194,10 @@ export interface RunReader<T extends RunObject = RunObject> {
 
 export type Verdict = "running" | "waiting" | "stuck" | "failed" | "succeeded";
 
+export function hasEnded({ verdict }: { verdict: Verdict }): boolean {
+  return verdict === "succeeded" || verdict === "failed";
+}
+
 /** Names an object in the run's namespace that does a step's work, such as one that the step has made. */
 export interface Reference {
   apiVersion: string;

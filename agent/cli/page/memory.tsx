@@ -101,9 +101,9 @@ function MemoryRow({ group, widest, namesContainer }: RowProps): JSX.Element {
       <svg class="bar" aria-hidden="true">
         {!!limit && <rect class="track" y="7" width="100%" height="10" />}
         <rect class={oomKilled ? "peak killed" : "peak"} y="7" width={at(peakBytes)} height="10" />
-        {!!limit && <LimitMark x={at(limit)} />}
+        {!!limit && <LineMark kind="limit" x={at(limit)} />}
         {!!request && <RequestMark x={at(request)} />}
-        {raisedToBytes && <RaiseMark x={at(raisedToBytes)} />}
+        {raisedToBytes && <LineMark kind="raise" x={at(raisedToBytes)} />}
         {oomKilled && <KillMark x={at(Math.min(whole, hitLimitBytes ?? peakBytes))} />}
       </svg>
       <span class="caption">
@@ -118,12 +118,8 @@ function MemoryRow({ group, widest, namesContainer }: RowProps): JSX.Element {
 
 type At = { x: string };
 
-function LimitMark({ x }: At): JSX.Element {
-  return <line class="limit" x1={x} x2={x} y1="2" y2="22" />;
-}
-
-function RaiseMark({ x }: At): JSX.Element {
-  return <line class="raise" x1={x} x2={x} y1="2" y2="22" />;
+function LineMark({ kind, x }: At & { kind: "limit" | "raise" }): JSX.Element {
+  return <line class={kind} x1={x} x2={x} y1="2" y2="22" />;
 }
 
 function RequestMark({ x }: At): JSX.Element {
@@ -150,7 +146,7 @@ const LEGEND: Record<string, JSX.Element> = {
       <RequestMark x="50%" />
     </svg>
   ),
-  limit: <LimitMark x="50%" />,
-  "raised limit": <RaiseMark x="50%" />,
+  limit: <LineMark kind="limit" x="50%" />,
+  "raised limit": <LineMark kind="raise" x="50%" />,
   "OOM kill": <KillMark x="50%" />,
 };

@@ -2,6 +2,7 @@ import { MINUTE, SECOND } from "../../base/clock.ts";
 import { plural } from "../../base/text.ts";
 import { formatRoughly } from "../../base/units.ts";
 import { isCause } from "../../model/causes/cause.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import type { Style } from "./terminal.ts";
 import { ageOf, VERDICT_STYLES } from "./verdict.ts";
@@ -40,11 +41,11 @@ export function describeOutcome(answer: Answer, nowMs: number): string {
 function duration({ verdict, since, timing }: Answer, nowMs: number): string {
   if (!timing || verdict === "running") return "";
   const ranMs = timing.seconds * SECOND;
-  if (verdict === "failed" || verdict === "succeeded") return ` (took ${formatRoughly(ranMs)})`;
+  if (hasEnded({ verdict })) return ` (took ${formatRoughly(ranMs)})`;
   return ranMs - (nowMs - Date.parse(since ?? "")) >= MINUTE ? ` (started ${formatRoughly(ranMs)} ago)` : "";
 }
 
 export function describeAge({ verdict, since }: Pick<StepAnswer, "verdict" | "since">, nowMs: number): string {
   const age = ageOf(since, nowMs);
-  return !age ? "" : verdict === "failed" || verdict === "succeeded" ? ` ${age} ago` : ` for ${age}`;
+  return !age ? "" : hasEnded({ verdict }) ? ` ${age} ago` : ` for ${age}`;
 }

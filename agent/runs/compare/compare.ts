@@ -1,6 +1,7 @@
 import type { RunSample, Settings } from "../../../proto/run-samples.ts";
 import { SECOND } from "../../base/clock.ts";
 import { formatTime } from "../../base/time.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer } from "../answer.ts";
 import { findChanges } from "./changes.ts";
 import { estimateRest, findSlowness } from "./duration.ts";
@@ -8,7 +9,6 @@ import { findGrowth } from "./growth.ts";
 import type { Profile } from "./profile.ts";
 import { endOfRun, isGood, MOST_RUNS, selectEarlier } from "./recent.ts";
 import { findRecurrences } from "./recurrence.ts";
-import { hasEnded } from "./sample.ts";
 import { findSlowBound, LEAST_RUNS, median } from "./statistics.ts";
 import type { Comparison, Growth, LastGood } from "./types.ts";
 

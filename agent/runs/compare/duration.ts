@@ -1,12 +1,12 @@
 import type { RunSample, StepTimes } from "../../../proto/run-samples.ts";
 import { sum } from "../../base/sum.ts";
 import { PHASES, type Phase } from "../../model/phase.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { StepAnswer } from "../answer.ts";
 import {
   addUpPhases,
   findSlowestMember,
   groupAttempts,
-  hasEnded,
   listSpans,
   nameStep,
   type Subject,

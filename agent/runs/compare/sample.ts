@@ -5,6 +5,7 @@ import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import { findPodLayout } from "../../engines/pod-layout.ts";
 import { type CauseName, isCause } from "../../model/causes/cause.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import { attemptsSince } from "../run-record.ts";
 import { nameAcrossRuns } from "../step-name.ts";
@@ -75,10 +76,6 @@ export function sampleRun(subject: Subject): RunSample {
 
 export function totalSeconds({ phases }: Pick<StepTimes, "phases">): number {
   return sum(Object.values(phases), (seconds) => seconds);
-}
-
-export function hasEnded({ verdict }: Answer | StepAnswer): boolean {
-  return verdict === "succeeded" || verdict === "failed";
 }
 
 export function listSpans(subject: Subject, attempt: StepAnswer): Span[] {

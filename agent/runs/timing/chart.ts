@@ -3,6 +3,7 @@ import { sum } from "../../base/sum.ts";
 import { msOf } from "../../base/time.ts";
 import { PHASES, type Phase } from "../../model/phase.ts";
 import type { Verdict } from "../../model/run.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer } from "../answer.ts";
 import type { Leg, Placed } from "./schedule.ts";
 import { addByPhase, addSeconds, clipSpans, findHighest } from "./spans.ts";
@@ -95,7 +96,7 @@ function toMember(own: Placed[]): Member {
 
 function describeFanOut(members: Member[]): FanOut {
   const bySeconds = members.toSorted((a, b) => a.seconds - b.seconds);
-  const ended = bySeconds.filter(({ last }) => last.verdict === "succeeded" || last.verdict === "failed");
+  const ended = bySeconds.filter(({ last }) => hasEnded(last));
   const sample = ended.length > 0 ? ended : bySeconds;
   const at = (list: Member[], share: number): Member => list[Math.floor((list.length - 1) * share)] as Member;
   const [median, slowest] = [at(sample, 0.5), at(bySeconds, 1)];
