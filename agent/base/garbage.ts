@@ -1,6 +1,6 @@
 import { edenGC } from "bun:jsc";
 
-const CALLS_PER_FULL_COLLECTION = 32;
+const CALLS_PER_FULL_COLLECTION = 20;
 let calls = 0;
 
 /**
