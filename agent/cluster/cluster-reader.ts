@@ -143,9 +143,9 @@ export class ClusterReader {
   /** RBAC answers first, so a user is forbidden even the kinds of an engine that is not installed. */
   private isServed({ apiVersion }: Resource): Promise<boolean> {
     const discovery = { verb: "get", resource: { apiVersion, plural: "" } } as const;
-    const served = this.served.get(apiVersion) ?? this.api.send(discovery).then(({ status }) => status !== 404);
-    this.served.set(apiVersion, served);
-    return served;
+    return this.served.getOrInsertComputed(apiVersion, () =>
+      this.api.send(discovery).then(({ status }) => status !== 404),
+    );
   }
 
   private async read<T>(call: Call): Promise<T | undefined> {

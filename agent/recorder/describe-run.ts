@@ -8,6 +8,7 @@ import { deletedEarly } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
 import { CLAIM, type RunId } from "../model/kinds.ts";
 import type { RunObject } from "../model/run.ts";
+import { hasEnded } from "../model/run.ts";
 import { type Answer, type StepAnswer, toFindingAnswer } from "../runs/answer.ts";
 import { type Hasher, profileRun } from "../runs/compare/profile.ts";
 import { toSubject } from "../runs/compare/sample.ts";
@@ -36,8 +37,6 @@ export interface Circumstances {
   referents?: RunIndex;
 }
 
-const isOver = ({ verdict }: Answer | StepAnswer): boolean => verdict === "succeeded" || verdict === "failed";
-
 /** What `explain` would say of a run that has ended. Returns nothing where that is unknown. */
 export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstances): FinishedRun | undefined {
   const { id, key: uid, startedMs = ending.endedMs, endedMs } = ending;
@@ -49,7 +48,7 @@ export function describeEnding(ending: Ending, pieces: Piece[], at: Circumstance
     answer: whole,
   } = explain(id, object, pieces, at, ending.wasCutShort ? endedMs : undefined);
   const answer = ending.wasCutShort ? toCutShort(whole, startedMs, endedMs) : whole;
-  if (!answer || !isOver(answer)) return undefined;
+  if (!answer || !hasEnded(answer)) return undefined;
   answer.since ??= formatTime(endedMs);
   const origin = object && at.origins.find(id, object);
   const template = origin?.template ?? index.firstPod()?.snapshot.names?.template ?? id.name;
@@ -73,7 +72,7 @@ export function describeNamedRun(
   const { index, finding, answer: fresh } = explain(id, undefined, pieces, at);
   const earlier = draft && readRecordedAnswer(draft);
   const whole = withEarlierSteps(fresh, earlier);
-  if (!isOver(whole)) return undefined;
+  if (!hasEnded(whole)) return undefined;
   const attempts = [...whole.history, ...whole.steps];
   const firstMs = attempts.reduce((first, { started }) => Math.min(first, msOf(started) ?? first), run.activeMs);
   const startedAt = draft?.spec.startedAt ?? formatTime(firstMs);
@@ -136,7 +135,7 @@ function toCutShort(answer: Answer, startedMs: number, endedMs: number): Answer 
   if (verdict === "succeeded" || (steps.length > 0 && steps.every((step) => step.verdict === "succeeded")))
     return undefined;
   const deleted = toFindingAnswer(deletedEarly(answer.kind));
-  const failure = steps.every(isOver)
+  const failure = steps.every(hasEnded)
     ? [...steps, ...history.toReversed()].find((step) => step.verdict === "failed")
     : undefined;
   const cause = (verdict === "stuck" || verdict === "failed" ? answer.cause : failure?.cause) ?? deleted;

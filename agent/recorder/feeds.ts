@@ -56,12 +56,10 @@ export function listFeeds(
         }),
       ),
     {
-      ...{
-        resource: EVENTS,
-        query: { fieldSelector: "reason!=Scheduled,reason!=Created" },
-        pageSize: EVENTS_PER_PAGE,
-        gone,
-      },
+      resource: EVENTS,
+      query: { fieldSelector: "reason!=Scheduled,reason!=Created" },
+      pageSize: EVENTS_PER_PAGE,
+      gone,
       note: (event, change) => tracker.noteEvent(event as CoreV1Event, change, watches.areCurrent(scoped.at(-1))),
     },
   ];

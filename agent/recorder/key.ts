@@ -1,12 +1,11 @@
 import { createHmac, randomBytes } from "node:crypto";
 import type { V1Secret } from "@kubernetes/client-node";
 import { SECOND, sleep } from "../base/clock.ts";
-import type { Resource } from "../base/resources.ts";
+import { SECRETS } from "../base/resources.ts";
 import { isTransient, type Reply } from "../kube/reply.ts";
 import type { Hasher } from "../runs/compare/profile.ts";
 import type { StoreOptions } from "./store/options.ts";
 
-const SECRETS: Resource = { apiVersion: "v1", plural: "secrets" };
 const KEY_BYTES = 32;
 /** 48 bits. Without the key they give nothing to guess from, so they only have to differ when the text does. */
 const FINGERPRINT_LENGTH = 8;

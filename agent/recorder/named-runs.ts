@@ -55,11 +55,9 @@ export class NamedRuns {
   note(id: RunId, activeMs: number, nowMs: number): boolean {
     const key = keyOfRun(id);
     if (activeMs <= (this.closed.get(key) ?? -Infinity) + LATE_EVENT_MS) return false;
-    const run: NamedRun = this.open.get(key) ?? { id, key, activeMs };
-    this.open.set(
-      key,
-      Object.assign(run, { activeMs: Math.max(run.activeMs, activeMs), changedMs: run.changedMs ?? nowMs }),
-    );
+    const run = this.open.getOrInsert(key, { id, key, activeMs });
+    run.activeMs = Math.max(run.activeMs, activeMs);
+    run.changedMs ??= nowMs;
     return true;
   }
 

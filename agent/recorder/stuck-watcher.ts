@@ -90,11 +90,7 @@ export class StuckWatcher {
   private listDue(nowMs: number): UnfinishedRun[] {
     const due: [number, UnfinishedRun][] = [];
     for (const run of this.options.tracker.unfinished.all()) {
-      let progress = this.progress.get(run);
-      if (!progress) {
-        progress = { restedMs: nowMs + REST_MS.least, dueMs: Infinity, quietMs: 0 };
-        this.progress.set(run, progress);
-      }
+      const progress = this.progress.getOrInsert(run, { restedMs: nowMs + REST_MS.least, dueMs: Infinity, quietMs: 0 });
       const atMs = run.isChanged ? Math.min(progress.restedMs, progress.dueMs) : progress.dueMs;
       if (atMs <= nowMs) due.push([atMs, run]);
     }

@@ -6,6 +6,7 @@ import { PODS } from "../../base/resources.ts";
 import { suggest } from "../../base/suggest.ts";
 import { clean, plural, quoted } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer, StepAnswer } from "../../runs/answer.ts";
 import { isLogOf, type KeptLog } from "../../runs/kept-log.ts";
 import type { Target } from "../../runs/target.ts";
@@ -169,8 +170,7 @@ async function findStrays(reader: KeptLogReader, name: string, answer: Answer | 
   const logs = ofRun.length > 0 ? ofRun : await reader.find(POD_LABEL, [name]);
   if (!answer) return logs;
   // Those from before its start belong to an earlier run of the same name.
-  const hasEnded = answer.verdict === "failed" || answer.verdict === "succeeded";
-  const startedMs = (msOf(answer.since) ?? 0) - (hasEnded ? (answer.timing?.seconds ?? 0) * 1000 : 0);
+  const startedMs = (msOf(answer.since) ?? 0) - (hasEnded(answer) ? (answer.timing?.seconds ?? 0) * 1000 : 0);
   return logs.filter(({ keptAt }) => (msOf(keptAt) ?? 0) >= startedMs);
 }
 

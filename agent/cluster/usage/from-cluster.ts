@@ -79,9 +79,7 @@ export function countWithoutFigures(pods: StepPod[], templates: Templates): Map<
   for (const pod of pods) {
     if (typeof pod.usage !== "string") continue;
     const id = stepKeyId(templates.identify(pod).key);
-    const count = counts.get(id) ?? { unfinishedPods: 0, unmeasuredPods: 0 };
-    count[`${pod.usage}Pods`] += 1;
-    counts.set(id, count);
+    counts.getOrInsert(id, { unfinishedPods: 0, unmeasuredPods: 0 })[`${pod.usage}Pods`] += 1;
   }
   return counts;
 }

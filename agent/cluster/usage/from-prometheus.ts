@@ -95,9 +95,8 @@ async function readSeries(prometheus: Prometheus, selection: Selection): Promise
     for (const { metric, value } of await prometheus.query(queryOf(figure, selection), timeSeconds)) {
       timeSeconds ??= value[0];
       const key = keyOf(metric);
-      const entry = allTotals.get(idOf(key)) ?? { ...key, totals: emptyTotals() };
+      const entry = allTotals.getOrInsertComputed(idOf(key), () => ({ ...key, totals: emptyTotals() }));
       if (Number.isFinite(Number(value[1]))) entry.totals[figure] = Math.max(0, Number(value[1]));
-      allTotals.set(idOf(key), entry);
     }
     if (allTotals.size === 0) break;
   }

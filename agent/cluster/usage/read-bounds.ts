@@ -1,11 +1,11 @@
 import type { V1LimitRange, V1ResourceQuota } from "@kubernetes/client-node";
+import { RESOURCE_QUOTAS } from "../../base/resources.ts";
 import { parseQuantity } from "../../base/units.ts";
 import { EPHEMERAL_STORAGE } from "../../model/disk.ts";
 import { type NamespaceBounds, noBounds } from "../../sizing/admission.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 
 export const LIMIT_RANGES = { apiVersion: "v1", plural: "limitranges" };
-const QUOTAS = { apiVersion: "v1", plural: "resourcequotas" };
 const RESOURCES = [
   ["memory", "memory"],
   ["cpu", "cpu"],
@@ -18,13 +18,10 @@ export async function readBounds(
 ): Promise<{ bounds: Map<string, NamespaceBounds>; warnings: string[] }> {
   const [ranges, quotas] = await Promise.all([
     cluster.list<V1LimitRange>(LIMIT_RANGES, {}),
-    cluster.list<V1ResourceQuota>(QUOTAS, {}),
+    cluster.list<V1ResourceQuota>(RESOURCE_QUOTAS, {}),
   ]);
   const bounds = new Map<string, NamespaceBounds>();
-  const boundsIn = (namespace: string = ""): NamespaceBounds => {
-    if (!bounds.has(namespace)) bounds.set(namespace, noBounds());
-    return bounds.get(namespace) as NamespaceBounds;
-  };
+  const boundsIn = (namespace: string = ""): NamespaceBounds => bounds.getOrInsertComputed(namespace, noBounds);
   const read = (amounts: Record<string, string> | undefined, key: string): number | undefined =>
     parseQuantity(amounts?.[key] ?? "");
 
@@ -46,6 +43,6 @@ export async function readBounds(
       own.pod.max = Math.min(own.pod.max, hard(`limits.${resource}`));
     }
   }
-  const refusals = [LIMIT_RANGES, QUOTAS].flatMap(({ plural }) => cluster.refusals.get(plural) ?? []);
+  const refusals = [LIMIT_RANGES, RESOURCE_QUOTAS].flatMap(({ plural }) => cluster.refusals.get(plural) ?? []);
   return { bounds, warnings: refusals.map(({ message }) => `the advice may not be admitted: ${message}`) };
 }

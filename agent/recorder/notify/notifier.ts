@@ -169,12 +169,10 @@ export class Notifier {
   /** Its runs fail and stick as their pods go. An answer serves for up to a second, and a refusal counts as no. */
   private isBeingDeleted(name: string): Promise<boolean> {
     const call = { verb: "get", resource: NAMESPACES, name, timeoutMs: LOOKUP_MS } as const;
-    const answer =
-      this.namespaces.get(name) ??
+    return this.namespaces.getOrInsertComputed(name, () =>
       this.options.api
         .send<V1Namespace>(call)
-        .then((reply) => (reply.ok ? !!reply.body.metadata?.deletionTimestamp : reply.status === 404));
-    this.namespaces.set(name, answer);
-    return answer;
+        .then((reply) => (reply.ok ? !!reply.body.metadata?.deletionTimestamp : reply.status === 404)),
+    );
   }
 }

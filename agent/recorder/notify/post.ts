@@ -4,11 +4,11 @@ import type { Message, Receiver } from "../../../proto/notify.ts";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
 import { codeOf } from "../../base/errors.ts";
 import { isHttpUrl } from "../../base/names.ts";
+import { SECRETS } from "../../base/resources.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Client } from "../../cluster/retrying.ts";
 import { toSlackBody } from "./slack.ts";
 
-const SECRETS = { apiVersion: "v1", plural: "secrets" };
 const URL_KEY = "url";
 const CA_KEY = "ca.crt";
 const TIMEOUT_MS = 10 * SECOND;

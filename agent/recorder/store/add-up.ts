@@ -37,12 +37,9 @@ export function addUp(
   const added = batch.filter(({ hash }) => !counted.has(hash));
   const parts = [(before && readTemplateTotals(stored)) ?? NO_TOTALS, ...added.map(({ totals }) => totals)];
   const totals = joinTotals(parts, horizonMs);
-  const latest = (time: string | undefined, times: number[]): number =>
-    times.reduce((a, b) => Math.max(a, b), msOf(time) ?? 0);
-  const failedMs = latest(
-    before?.lastFailedAt,
-    added.filter(({ hasFailed }) => hasFailed).map(({ finishedMs }) => finishedMs),
-  );
+  const latest = (time: string | undefined, read: (run: Addition) => number): number =>
+    added.reduce((ms, run) => Math.max(ms, read(run)), msOf(time) ?? 0);
+  const failedMs = latest(before?.lastFailedAt, ({ hasFailed, finishedMs }) => (hasFailed ? finishedMs : -Infinity));
   // The batch stays listed however old its runs are, in case the reply is lost.
   const recent = new Map([
     ...[...counted].filter(([, ms]) => ms >= settledMs),
@@ -54,20 +51,10 @@ export function addUp(
     ...{ version: HISTORY_VERSION, template, aliases: [...aliases].slice(0, MOST_ALIASES) },
     runs: totals.days.reduce((sum, { runs }) => sum + runs, 0),
     failed: totals.days.reduce((sum, { failed }) => sum + failed, 0),
-    lastRunAt: formatTime(
-      latest(
-        before?.lastRunAt,
-        added.map(({ finishedMs }) => finishedMs),
-      ),
-    ),
+    lastRunAt: formatTime(latest(before?.lastRunAt, ({ finishedMs }) => finishedMs)),
     lastFailedAt: timestampOf(failedMs),
-    recordedAt: formatTime(
-      latest(
-        before?.recordedAt,
-        added.map(({ recordedMs }) => recordedMs),
-      ),
-    ),
-    settledAt: formatTime(latest(before?.settledAt, [settledMs])),
+    recordedAt: formatTime(latest(before?.recordedAt, ({ recordedMs }) => recordedMs)),
+    settledAt: formatTime(Math.max(msOf(before?.settledAt) ?? 0, settledMs)),
     counted: [...recent].slice(-MOST_COUNTED).map(([hash, ms]) => `${hash}:${Math.ceil(ms / SECOND)}`),
     totals: packTotals(totals),
     recent: packRecent([...(stored ? readRecent(stored) : []), ...added.flatMap(({ sample }) => sample ?? [])]),

@@ -44,12 +44,11 @@ export class Ledger {
 
   set(entry: Entry): void {
     const { type, namespace, name, bytes } = entry;
-    const holding = this.holdings.get(namespace) ?? { bytes: 0, entries: new Map(), plan: [] };
+    const holding = this.holdings.getOrInsertComputed(namespace, () => ({ bytes: 0, entries: new Map(), plan: [] }));
     const growth = bytes - (this.find(entry)?.bytes ?? 0);
     holding.entries.set(`${type}/${name}`, entry);
     holding.bytes += growth;
     this.bytes += growth;
-    this.holdings.set(namespace, holding);
   }
 
   delete(name: Name): void {

@@ -231,26 +231,23 @@ export class TemplateBooks {
   }
 
   private shelfOf(namespace: string): Shelf {
-    const shelf = this.shelves.get(namespace) ?? new Shelf(isWatchedNamespace(this.options.config, namespace));
-    this.shelves.set(namespace, shelf);
-    return shelf;
+    return this.shelves.getOrInsertComputed(
+      namespace,
+      () => new Shelf(isWatchedNamespace(this.options.config, namespace)),
+    );
   }
 
   private open(namespace: string, template: string): Book {
     const { books, forgottenMs } = this.shelfOf(namespace);
     const sinceMs = Math.max(forgottenMs, msOf(this.options.coverage().since) ?? 0);
-    const book = books.get(template) ?? {
+    return books.getOrInsert(template, {
       ...{ namespace, template, inheritedMs: 0, counted: new Map(), unsaved: [] },
-      ...{
-        completeSinceMs: sinceMs,
-        failuresSinceMs: sinceMs,
-        totalsSinceMs: sinceMs,
-        dueMs: Infinity,
-        quietUntilMs: 0,
-      },
-    };
-    books.set(template, book);
-    return book;
+      completeSinceMs: sinceMs,
+      failuresSinceMs: sinceMs,
+      totalsSinceMs: sinceMs,
+      dueMs: Infinity,
+      quietUntilMs: 0,
+    });
   }
 
   private warn(namespace: string, detail: string): void {
