@@ -50,8 +50,8 @@ export function isMismatch({ status, message }: Failure): boolean {
 }
 
 /** It is being deleted, or is gone already. */
-export function isNamespaceEnding({ causes, message }: Failure): boolean {
-  return causes.includes("NamespaceTerminating") || message.startsWith('404 namespaces "');
+export function isNamespaceEnding({ status, causes, message }: Failure): boolean {
+  return causes.includes("NamespaceTerminating") || (status === 404 && message.includes('namespaces "'));
 }
 
 export function isDisruptionBudget({ causes, message }: Failure): boolean {

@@ -1,3 +1,4 @@
+import { type Units } from "./progress/units.ts";
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Resource } from "../base/resources.ts";
@@ -37,6 +38,8 @@ export interface Step {
   /** How it failed, for when the pod is gone. */
   exit?: Exit;
   progress?: string;
+  /** Present where `progress` is a count. */
+  units?: Units;
   /**
    * Why its failure is not the run's. `retried`: another attempt follows. `tolerated`: the run goes on without it.
    * `collateral`: it was cut short when the run was stopped.

@@ -27,6 +27,8 @@ export interface PodAnswer extends Omit<ReportedPod, "timeMs" | "findings" | "cl
 }
 
 export interface StepAnswer extends Pick<Step, "name" | "attempt" | "excuse" | "progress"> {
+  /** The count in `progress`, where it tells how much of the step's time is left. */
+  units?: Step["units"];
   verdict: Verdict;
   since?: string;
   started?: string;

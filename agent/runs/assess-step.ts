@@ -1,3 +1,4 @@
+import { parseUnits } from "../model/progress/units.ts";
 import type { CoreV1Event } from "@kubernetes/client-node";
 import type { Config } from "../../proto/config.ts";
 import { PROGRESS_ANNOTATION } from "../../proto/names.ts";
@@ -25,7 +26,7 @@ export interface StepEvidence extends Surroundings {
   log?: ReadLog;
 }
 
-export interface AssessedStep extends StepEvidence {
+export interface AssessedStep extends StepEvidence, Progress {
   verdict: Verdict;
   /** Since when the verdict holds. */
   sinceMs?: number;
@@ -38,10 +39,10 @@ export interface AssessedStep extends StepEvidence {
   exit?: Exit;
   /** What held up a step that has failed. If it ran out of time, this is the evidence and the fix. */
   obstacle?: Pick<Finding, "details" | "fix">;
-  progress?: string;
 }
 
-type Outcome = Pick<AssessedStep, "verdict" | "sinceMs" | "cause" | "exit" | "obstacle" | "progress">;
+type Outcome = Pick<AssessedStep, "verdict" | "sinceMs" | "cause" | "exit" | "obstacle"> & Progress;
+type Progress = Pick<Step, "progress" | "units">;
 
 export function assessStep(evidence: StepEvidence, config: Config, nowMs: number): AssessedStep {
   const { step, pod, report, events } = evidence;
@@ -113,29 +114,29 @@ function unfinished(evidence: StepEvidence, findings: Finding[], nowMs: number):
       exit: pod && (crashOf(pod) ?? exitBeforeRestart(pod, blocker?.container)),
     };
   }
-  return { verdict: "running", sinceMs: startedMs, cause: damageIn(findings), progress: describeProgress(step, pod) };
+  return { verdict: "running", sinceMs: startedMs, cause: damageIn(findings), ...describeProgress(step, pod) };
 }
 
 /** `logged` is what its log shows. A value that was reported may come from a progress file, and so wins. */
-export function describeProgress(step: Step, pod: RunPod | undefined, logged?: string): string | undefined {
+export function describeProgress(step: Step, pod: RunPod | undefined, logged?: string): Progress {
   const init = pod && withRole(pod.snapshot, "init").find(isRunning);
-  if (init) return `${logged ? `${logged} ` : ""}in init container "${init.name}"`;
+  if (init) return { progress: `${logged ? `${logged} ` : ""}in init container "${init.name}"` };
   const restarts = pod && restartsIn(pod);
-  const written = pod?.annotations[PROGRESS_ANNOTATION]?.match(/^\d+\/\d+$/)?.[0];
+  const annotation = pod?.annotations[PROGRESS_ANNOTATION];
+  const written = parseUnits(annotation) && annotation;
   // An engine's `0/100` is often only the initial value that the step's author gave.
-  const done = /^(\d+)\/\d+$/.exec(step.progress ?? "")?.[1];
-  const isLogShown = logged && !written && (done === undefined || done === "0");
-  return (
-    [
-      isLogShown ? logged : written,
-      !(isLogShown && done) && step.progress,
-      restarts && describeRestarts(...restarts),
-      pod && lingererIn(pod),
-      pod?.snapshot.paused && "set to pause for debugging",
-    ]
-      .filter(Boolean)
-      .join(", ") || undefined
-  );
+  const isLogShown = logged && !written && !step.units?.done;
+  const own = isLogShown ? logged : written;
+  const remarks = [
+    restarts && describeRestarts(...restarts),
+    pod && lingererIn(pod),
+    pod?.snapshot.paused && "set to pause for debugging",
+  ];
+  return {
+    progress: [own, !(isLogShown && step.units) && step.progress, ...remarks].filter(Boolean).join(", ") || undefined,
+    // A restarted step may have resumed or begun anew, and a sidecar or a pause does not end with the count.
+    units: remarks.some(Boolean) ? undefined : (parseUnits(own) ?? step.units),
+  };
 }
 
 /** Between two crashes, a container in a crash loop looks like any other that runs. */

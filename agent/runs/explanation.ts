@@ -85,6 +85,7 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
   const source = logSourceOf(assessed);
   const log = source && index.log(source.pod, source.container);
   const output = pod && index.output(pod);
+  const { progress, units } = output?.progress ? describeProgress(step, pod, output.progress) : assessed;
   // The cause of a step that was cut short is the run's, so a finding of its own would go unseen.
   const isOverruled = cause && step.excuse === "collateral" && affectsVerdict(cause);
   const neverHadPod = isCause(cause, "NoPod") || isCause(cause, "WaitingForLock");
@@ -100,7 +101,8 @@ function stepAnswer(index: RunIndex, evidence: Evidence, assessed: AssessedStep)
     excuse: step.excuse,
     since: timestampOf(assessed.sinceMs),
     started: timestampOf(step.startedMs),
-    progress: output?.progress ? describeProgress(step, pod, output.progress) : assessed.progress,
+    progress,
+    units,
     pod:
       step.podName && hasPod
         ? {

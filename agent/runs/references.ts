@@ -83,11 +83,9 @@ function follow(step: Step, reference: Reference, referents: Judged[]): Step {
   const causes = candidates.map((each) => readReferent(reference, each, candidates.length));
   const [[cause], [referent]] = [causes, candidates];
   const name = candidates.length === 1 ? referent?.evidence.id.name : reference.name;
-  const progress =
-    hasEnded || reference.kind === POD.name
-      ? step.progress
-      : `waiting for ${clean(reference.kind)}${name ? ` "${clean(name)}"` : ""}`;
-  if (!cause || causes.some((each) => each?.key !== cause.key)) return { ...step, progress };
+  const progress = `waiting for ${clean(reference.kind)}${name ? ` "${clean(name)}"` : ""}`;
+  if (!cause || causes.some((each) => each?.key !== cause.key))
+    return hasEnded || reference.kind === POD.name ? step : { ...step, progress, units: undefined };
   const origin = referent?.steps.find((each) => each.cause?.key === cause.key);
   const passedOn = { cause, log: origin && logSourceOf(origin) };
   if (!hasEnded) return { ...step, passedOn };

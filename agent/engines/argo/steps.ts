@@ -1,3 +1,4 @@
+import { parseUnits } from "../../model/progress/units.ts";
 import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { msOf } from "../../base/time.ts";
 import { quote } from "../../model/causes/cause.ts";
@@ -72,7 +73,7 @@ export function stepsOf(
       endedMs: msOf(node.finishedAt),
       cause: phase === "failed" ? readFailure(workflow, node, pod) : wait,
       message: quote(node.message)[0],
-      progress: progressOf(node, pod),
+      ...progressOf(node, pod),
       isDaemon: node.daemoned,
       engineFiles: EXECUTOR_COPY,
       reference:
@@ -134,9 +135,9 @@ function podNameOf({ metadata }: Workflow, node: WorkflowNode): string {
 }
 
 /** Where the agent may not write task results, the pod's annotation is ahead. Otherwise it is the initial value. */
-function progressOf(node: WorkflowNode, pod: RunPod | undefined): string | undefined {
-  const done = (progress: string): number => Number.parseInt(progress, 10);
+function progressOf(node: WorkflowNode, pod: RunPod | undefined): Pick<Step, "progress" | "units"> | undefined {
   return [node.progress, pod?.annotations[ARGO_PROGRESS_ANNOTATION]]
-    .filter((progress): progress is string => /^\d+\/\d+$/.test(progress ?? "") && progress !== NO_PROGRESS)
-    .sort((a, b) => done(b) - done(a))[0];
+    .map((progress) => ({ progress, units: parseUnits(progress) }))
+    .filter(({ progress, units }) => units && progress !== NO_PROGRESS)
+    .sort((a, b) => (b.units?.done ?? 0) - (a.units?.done ?? 0))[0];
 }

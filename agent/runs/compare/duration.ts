@@ -108,7 +108,7 @@ function estimateAttempt(subject: Subject, attempt: StepAnswer, before: StepTime
   const own = addUpPhases(spans);
   const [spent, usual] = [addUp(own, present), before.map(({ phases }) => addUp(phases, present))];
   const afterwards = Math.max(0, median(before.map(({ phases }) => addUp(phases, later))) - addUp(own, later));
-  const [done = 0, total = 0] = attempt.progress?.split("/").map(Number) ?? [];
+  const { done = 0, total = 0 } = attempt.units ?? {};
   const byProgress = done > 0 && total >= LEAST_UNITS && (current === "work" || current === "unknown");
   const projected = byProgress ? (spent * total) / done : spent;
   if (projected <= findSlowBound(usual)) return Math.max(0, median(usual) - spent) + afterwards;

@@ -1,3 +1,4 @@
+import { PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { describeComparison } from "../../../agent/runs/compare/describe.ts";
 import { ask, meta } from "../explain/objects.ts";
 import { fakeClusters } from "../recorder/fake-cluster.ts";
@@ -90,6 +91,7 @@ function build(c, run) {
     };
     const annotations = {
       "workflows.argoproj.io/node-id": id,
+      [PROGRESS_ANNOTATION]: own.written,
       "stepwarden/usage": finishedAt && JSON.stringify(usage),
     };
     const scheduledAt = c.time(elapsed - seconds + (own.unscheduled ?? 0));
@@ -110,7 +112,7 @@ function build(c, run) {
         annotations: JSON.parse(JSON.stringify(annotations)),
       }),
       spec: { nodeName: node, restartPolicy: "Never", containers: [{ name: "main", ...spec }] },
-      status: { phase, conditions, containerStatuses: [{ name: "main", state, restartCount: 0, imageID }] },
+      status: { phase, conditions, containerStatuses: [{ name: "main", state, restartCount: 0, imageID, ...own.status }] },
     });
   }
   const phase = phaseOf(attempts.at(-1).exitCode);

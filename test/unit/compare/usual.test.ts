@@ -51,6 +51,19 @@ test("a run that is under way gets an end, unless its step is overdue and report
   expect(await n.say()).toContain("Ends: It should end in about 4m30s.");
 });
 
+test("the end follows from the count, whatever words stand beside it, unless a restart has put the pace in doubt", async () => {
+  const n = await begin();
+  await n.repeat(5, () => ({ seconds: 60 }));
+  const askTrain = async () => (await n.ask()).steps.find(({ verdict }) => verdict === "running");
+  await n.play({ runs: 30, written: "10/100", progress: "0/100" });
+  expect(await askTrain()).toMatchObject({ progress: "10/100, 0/100", units: { done: 10, total: 100 } });
+  expect(await n.say()).toContain("Ends: It should end in about 4m30s.");
+  const status = { restartCount: 1, lastState: { terminated: { exitCode: 1, reason: "Error" } } };
+  await n.play({ runs: 100, progress: "10/100", status });
+  expect(await askTrain()).toMatchObject({ progress: expect.stringMatching(/^10\/100, /), units: undefined });
+  expect((await n.ask()).comparison.endsAt).toBeUndefined();
+});
+
 test("failures are counted among all runs, whichever records have been pruned", async () => {
   const n = await begin();
   const exits = { 1: [3, 0], 3: [3, 0], 9: [3, 3], 12: [7], 20: [3, 0], 25: [3, 0] };
