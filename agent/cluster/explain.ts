@@ -37,8 +37,7 @@ export async function explainWith(fill: IndexFiller, target: Target, config: Con
   ]);
   const whole = fit({ ...logged, ...compared });
   if (!fill.cluster.redacts) return whole;
-  const objects = fill.index.all().objects.map(({ object }) => object);
-  return hideValues(whole, objects, readerFor({ name: (whole.latestRun ?? whole).kind }));
+  return hideValues(whole, fill.index.allObjects(), readerFor({ name: (whole.latestRun ?? whole).kind }));
 }
 
 async function findAnswer(

@@ -101,8 +101,7 @@ async function findNamedRun(fill: IndexFiller, target: Target): Promise<Found | 
     ...selectorsFor(target.engines).map((labelSelector) => fill.pods(labelSelector)),
     fill.events({ source: COMPONENT, kind: POD.name }),
   ]);
-  const { pods, traces } = fill.index.all();
-  const [members, ...others] = namedRunsFitting(target, pods, traces);
+  const [members, ...others] = namedRunsFitting(target, [...fill.index.eachPod()], fill.index.allTraces());
   if (!members) return undefined;
   const named = namedRunId(fill.cluster.namespace ?? "", members[0].run);
   const id = (await findHost(fill, named, members)) ?? named;

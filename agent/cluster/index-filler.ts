@@ -1,4 +1,5 @@
 import type { CoreV1Event, V1Pod } from "@kubernetes/client-node";
+import { orUndefined } from "../base/errors.ts";
 import type { Keep } from "../base/packed.ts";
 import { PODS } from "../base/resources.ts";
 import { readerFor } from "../engines/readers.ts";
@@ -58,12 +59,8 @@ export class IndexFiller {
   }
 
   private listRequired(kind: Kind, object: RunObject): Requirement[] {
-    try {
-      return readerFor(kind)?.listRequired?.(object, this.cluster.api.serverTime) ?? [];
-    } catch {
-      // The verdict warns of a malformed object.
-      return [];
-    }
+    // The verdict warns of a malformed object.
+    return orUndefined(() => readerFor(kind)?.listRequired?.(object, this.cluster.api.serverTime)) ?? [];
   }
 
   private async names({ resource, isGlobal }: Requirement): Promise<void> {

@@ -20,10 +20,6 @@ export interface RoutedConfig {
   routes: Route[];
 }
 
-export async function parseConfig(value: unknown): Promise<Config> {
-  return (await parseRoutedConfig(value)).config;
-}
-
 export async function loadConfig(path: string | undefined): Promise<Config> {
   return (await loadRoutedConfig(path)).config;
 }

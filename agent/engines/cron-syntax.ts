@@ -1,3 +1,4 @@
+import { orUndefined } from "../base/errors.ts";
 import { ZONE_PREFIX } from "./due-times.ts";
 
 /** What the Go library of Kubernetes and Argo accepts. Croner accepts more, such as `L`, `#` and 7 for Sunday. */
@@ -33,9 +34,5 @@ export function findScheduleError(schedule: string): string | undefined {
 }
 
 export function isTimeZone(timeZone: string): boolean {
-  try {
-    return timeZone === "Local" || !!new Intl.DateTimeFormat("en", { timeZone });
-  } catch {
-    return false;
-  }
+  return timeZone === "Local" || !!orUndefined(() => new Intl.DateTimeFormat("en", { timeZone }));
 }

@@ -1,4 +1,3 @@
-import { type Units } from "./progress/units.ts";
 import type { CoreV1Event, V1ObjectMeta } from "@kubernetes/client-node";
 import type { PodSnapshot } from "../../proto/snapshot.ts";
 import type { Resource } from "../base/resources.ts";
@@ -8,6 +7,7 @@ import type { Definition } from "./definition.ts";
 import type { EngineFiles } from "./engine.ts";
 import type { Finding } from "./finding.ts";
 import type { Kind } from "./kinds.ts";
+import type { Units } from "./progress/units.ts";
 import type { Setup } from "./setup.ts";
 
 /** A run as `explain` and `stuck` see it, whatever its engine. Times are milliseconds since 1970. */

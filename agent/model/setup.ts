@@ -22,7 +22,6 @@ export interface Mount {
   path: string;
   /** `disk` and `memory` are emptyDirs. `config` is a Secret, a ConfigMap or the like, which is never writable. */
   kind: "disk" | "memory" | "claim" | "config" | "other";
-  claim?: string;
   sizeLimit?: string;
   isReadOnly: boolean;
   /** The container's command or a variable mentions its path. */

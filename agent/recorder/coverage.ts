@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { Config } from "../../proto/config.ts";
 import { type Coverage, OVERLAP_MS } from "../../proto/history.ts";
+import { parseAnnotation } from "../base/annotation.ts";
 import { hashText } from "../base/label-value.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { isWatchedNamespace } from "../model/policy.ts";
@@ -22,17 +23,13 @@ export interface Unwritten {
 }
 
 const names = v.array(v.string());
-const schema = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({
-    ...{ since: TIME, until: TIME, countedUntil: TIME, namespaces: names, excludeNamespaces: names },
-    counted: v.optional(names),
-    gaps: v.array(v.object({ from: TIME, to: TIME })),
-    behind: v.optional(v.array(v.object({ namespace: v.string(), until: TIME, countedUntil: TIME }))),
-    ownGaps: v.optional(v.array(v.object({ namespace: v.string(), from: TIME, to: TIME }))),
-  }),
-);
+const schema = v.object({
+  ...{ since: TIME, until: TIME, countedUntil: TIME, namespaces: names, excludeNamespaces: names },
+  counted: v.optional(names),
+  gaps: v.array(v.object({ from: TIME, to: TIME })),
+  behind: v.optional(v.array(v.object({ namespace: v.string(), until: TIME, countedUntil: TIME }))),
+  ownGaps: v.optional(v.array(v.object({ namespace: v.string(), from: TIME, to: TIME }))),
+});
 
 /** Keeps track of how far history is complete, from where the last recorder left off. */
 export class CoverageKeeper {
@@ -47,8 +44,7 @@ export class CoverageKeeper {
     private readonly config: Config,
     nowMs: number,
   ) {
-    const parsed = v.safeParse(schema, stored);
-    this.inherited = parsed.success ? parsed.output : undefined;
+    this.inherited = parseAnnotation(schema, stored);
     this.countedBefore = new Set(this.inherited?.counted);
     const now = formatTime(nowMs);
     this.current = this.inherited ?? {

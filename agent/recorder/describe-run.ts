@@ -15,14 +15,14 @@ import { toSubject } from "../runs/compare/sample.ts";
 import { nodesOfConcern, toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
 import { findPublicNames, type PublicNames } from "../runs/public-names.ts";
-import { RunIndex } from "../runs/run-index.ts";
+import { keyOfName, RunIndex } from "../runs/run-index.ts";
 import { attemptsSince, readRecordedAnswer, toRunRecord } from "../runs/run-record.ts";
 import { retime } from "../runs/timing/recorded.ts";
 import { type Judgement, judge } from "../runs/verdict.ts";
 import type { EvidencePool, Piece } from "./evidence-pool.ts";
 import type { NamedRun } from "./named-runs.ts";
 import type { Origins } from "./origins.ts";
-import { addPiece, NODE, sharedKey, unpackObject } from "./pieces.ts";
+import { addPiece, NODE, unpackObject } from "./pieces.ts";
 import type { Ending } from "./run-tracker.ts";
 import type { FinishedRun } from "./store/history-store.ts";
 
@@ -101,8 +101,8 @@ export function judgePieces(
     [...first.steps, ...first.history].flatMap(({ claims = [] }) => claims.map(({ name }) => name)),
   );
   const shared = [
-    ...[...claims].map((name) => sharedKey(id.namespace, { kind: CLAIM, name })),
-    ...nodesOfConcern(first.evidence).map((name) => sharedKey(NODE_EVENTS_NAMESPACE, { kind: NODE, name })),
+    ...[...claims].map((name) => keyOfName(id.namespace, { kind: CLAIM, name })),
+    ...nodesOfConcern(first.evidence).map((name) => keyOfName(NODE_EVENTS_NAMESPACE, { kind: NODE, name })),
   ].flatMap((key) => at.pool.ownedBy(key));
   for (const piece of shared) addPiece(index, piece);
   return { index, judgement: shared.length > 0 ? judge(index, id, at.config, at.nowMs) : first };
@@ -117,7 +117,7 @@ function explain(
 ): { index: RunIndex; finding?: Finding; names: PublicNames; answer: Answer } {
   const { index, judgement } = judgePieces(id, object, pieces, at);
   const whole = toExplanation(index, id, judgement, at.nowMs, cutShortMs);
-  const objects = index.all().objects.map((each) => each.object);
+  const objects = index.allObjects();
   return {
     index,
     finding: judgement.cause,

@@ -9,7 +9,7 @@ import type { RunObject, RunPod } from "../model/run.ts";
 import { ownerOf } from "../runs/evidence.ts";
 import { traceOf } from "../runs/named-run.ts";
 import { isOurs, isUsage } from "../runs/reports.ts";
-import { keyOfRun, type RunIndex } from "../runs/run-index.ts";
+import { keyOfName, keyOfRun, type RunIndex } from "../runs/run-index.ts";
 import type { Piece } from "./evidence-pool.ts";
 
 /** Trims each object as it arrives, and puts it back into an index when its run is judged. */
@@ -80,7 +80,7 @@ export function toEventPiece(event: CoreV1Event): Piece | undefined {
     return undefined;
   const usage = isUsage(event) ? parsePodUsage(annotations?.[USAGE_ANNOTATION]) : undefined;
   const named = findNamedRun(event);
-  const owners = [isShared ? sharedKey(namespace, about) : about.uid, usage?.owner?.uid, named && keyOfRun(named)];
+  const owners = [isShared ? keyOfName(namespace, about) : about.uid, usage?.owner?.uid, named && keyOfRun(named)];
   const metadata = { uid, name, namespace, creationTimestamp, resourceVersion };
   return {
     ...{ uid, type: "event", owners: owners.flatMap((owner) => owner ?? []), measures: usage && about.uid },
@@ -92,10 +92,6 @@ export function toEventPiece(event: CoreV1Event): Piece | undefined {
     isRoutine: event.type === "Normal",
     isShared,
   };
-}
-
-export function sharedKey(namespace: string, { kind, name }: { kind?: string; name?: string }): string {
-  return `${namespace}/${kind}/${name}`;
 }
 
 /** The run with no object that one of our Events tells of. */

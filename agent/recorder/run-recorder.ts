@@ -1,10 +1,9 @@
-import type { Config } from "../../proto/config.ts";
-import type { Route } from "../../proto/notify.ts";
 import { type Clock, SECOND, sleep, within } from "../base/clock.ts";
 import { RefusedError } from "../base/errors.ts";
 import { listen } from "../base/listen.ts";
 import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
+import type { RoutedConfig } from "../config/load.ts";
 import { type Access, Api } from "../kube/api.ts";
 import { isTransient, isUntrusted } from "../kube/reply.ts";
 import { type Annotate, Lease, type LeaseName } from "./lease.ts";
@@ -17,9 +16,7 @@ const RENEW_MS = 5 * SECOND;
 const STANDBY_MS = SECOND;
 const DRAIN_MS = 6 * SECOND;
 
-export interface RecorderSettings {
-  config: Config;
-  routes: Route[];
+export interface RecorderSettings extends RoutedConfig {
   lease: LeaseName;
   listen: string;
 }

@@ -146,11 +146,7 @@ export class StuckWatcher {
     else if (!stuck.hasLasted) {
       stuck.hasLasted = true;
       const template = object ? origins.find(id, object).template : index.firstPod()?.snapshot.names?.template;
-      const names = findPublicNames(
-        cause,
-        object,
-        index.all().objects.map((each) => each.object),
-      );
+      const names = findPublicNames(cause, object, index.allObjects());
       await onStuck({ id, key, template: template ?? id.name, judgement, names, sinceMs: stuck.sinceMs });
     }
     return weight;

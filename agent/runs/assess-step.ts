@@ -1,4 +1,3 @@
-import { parseUnits } from "../model/progress/units.ts";
 import type { CoreV1Event } from "@kubernetes/client-node";
 import type { Config } from "../../proto/config.ts";
 import { PROGRESS_ANNOTATION } from "../../proto/names.ts";
@@ -13,6 +12,7 @@ import { awaitsPod, endedByNode, stepFailed } from "../model/causes/pod.ts";
 import { POD_DEADLINE, timedOut } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
 import { isEnded, isRunning, withRole } from "../model/pod.ts";
+import { parseUnits } from "../model/progress/units.ts";
 import type { RunPod, Step, Verdict } from "../model/run.ts";
 import { exitBeforeRestart, exitCause, firstExit, type ReadLog } from "./exits.ts";
 import { bySeverity, checkDeletedPod, checkRules, effectOf, isBlocking, isPassing } from "./findings.ts";

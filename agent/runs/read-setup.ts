@@ -53,7 +53,6 @@ function readMount(
   const makers = earlier.some((each) => writes(each) && isSameUser(each)) ? [] : created;
   return {
     ...{ volume: mount.name, path, kind, isNamed: isNamed(path) },
-    claim: volume?.persistentVolumeClaim?.claimName,
     sizeLimit: volume?.emptyDir?.sizeLimit,
     isReadOnly: kind === "config" || !!mount.readOnly || !!volume?.persistentVolumeClaim?.readOnly,
     workingDirs: makers.flatMap((each) => findWorkingDir(each, mount)),

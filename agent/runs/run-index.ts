@@ -209,8 +209,12 @@ export class RunIndex {
     return this.pods.all()[0]?.();
   }
 
-  all(): { objects: (RunId & { object: RunObject })[]; pods: RunPod[]; traces: Trace[] } {
-    return { objects: [...this.eachObject()], pods: [...this.eachPod()], traces: this.traces.all() };
+  allObjects(): RunObject[] {
+    return this.objects.all().map(({ object }) => object());
+  }
+
+  allTraces(): Trace[] {
+    return this.traces.all();
   }
 }
 

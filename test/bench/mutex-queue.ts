@@ -3,8 +3,8 @@ import { Terminal } from "../../agent/cli/view/terminal.ts";
 import { ClusterReader } from "../../agent/cluster/cluster-reader.ts";
 import type { Client } from "../../agent/cluster/retrying.ts";
 import { survey } from "../../agent/cluster/stuck.ts";
-import { parseConfig } from "../../agent/config/load.ts";
 import type { Json } from "../harness/index.ts";
+import { parseConfig } from "../harness/parse-config.ts";
 import { range, type Section } from "./section.ts";
 
 const SHORT_QUEUE = 1000;

@@ -1,7 +1,7 @@
-import { parseConfig } from "../../agent/config/load.ts";
 import { HistoryStore } from "../../agent/recorder/store/history-store.ts";
 import { toRunRecord } from "../../agent/runs/run-record.ts";
 import { LOG_ROOM_ANNOTATION } from "../../proto/history.ts";
+import { parseConfig } from "./parse-config.ts";
 
 const MI = 2 ** 20;
 /** The size of the `managedFields` and the rest that a real server adds. */

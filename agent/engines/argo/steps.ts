@@ -1,10 +1,10 @@
-import { parseUnits } from "../../model/progress/units.ts";
 import { ARGO_PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { msOf } from "../../base/time.ts";
 import { quote } from "../../model/causes/cause.ts";
 import { containerNotCreated, imageNotPulled } from "../../model/causes/pod.ts";
 import { retryBackoff } from "../../model/causes/run.ts";
 import type { Finding } from "../../model/finding.ts";
+import { parseUnits } from "../../model/progress/units.ts";
 import type { RunContext, RunPod, Step } from "../../model/run.ts";
 import { readRefusal } from "../refusal.ts";
 import { referToAgent } from "./agent-pod.ts";

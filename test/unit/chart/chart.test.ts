@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { rightsFor, SOURCES } from "../../../agent/node/catalog.ts";
 import alerts from "../../../deploy/chart/files/alerts.yaml";
 import dashboard from "../../../deploy/chart/files/dashboard.json";
 import type { Json } from "../../harness/index.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { noHelm, ofKind, render } from "./render.ts";
 
 const helmTest = test.skipIf(noHelm);

@@ -1,5 +1,5 @@
-import { PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { describeComparison } from "../../../agent/runs/compare/describe.ts";
+import { PROGRESS_ANNOTATION } from "../../../proto/names.ts";
 import { ask, meta } from "../explain/objects.ts";
 import { fakeClusters } from "../recorder/fake-cluster.ts";
 
@@ -112,7 +112,11 @@ function build(c, run) {
         annotations: JSON.parse(JSON.stringify(annotations)),
       }),
       spec: { nodeName: node, restartPolicy: "Never", containers: [{ name: "main", ...spec }] },
-      status: { phase, conditions, containerStatuses: [{ name: "main", state, restartCount: 0, imageID, ...own.status }] },
+      status: {
+        phase,
+        conditions,
+        containerStatuses: [{ name: "main", state, restartCount: 0, imageID, ...own.status }],
+      },
     });
   }
   const phase = phaseOf(attempts.at(-1).exitCode);

@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { formatDuration } from "../../../agent/base/units.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import schema from "../../../proto/config.schema.json";
 import { type Json, stepwarden } from "../../harness/index.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { codeIn, tableOf } from "../docs/pages.ts";
 
 const page = await Bun.file(join(import.meta.dir, "../../../docs/configuration.md")).text();

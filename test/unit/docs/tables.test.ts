@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { parse } from "yaml";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import { CAUSE_NAMES } from "../../../agent/model/causes/cause.ts";
 import { rightsFor } from "../../../agent/node/catalog.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { schemaKeys } from "../contract/surface.ts";
 import { cli } from "../journal/cli.ts";
 import { codeIn, filesMatching, namesIn, read, tableOf, unionOf } from "./pages.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { SHIPPED } from "../../../agent/engines/declared/shipped.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { noHelm, ofKind, render } from "../chart/render.ts";
 
 const own = { name: "volcano", match: [{ "volcano.sh/job-name": "*" }], run: ["volcano.sh/job-name"] };

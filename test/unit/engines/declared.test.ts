@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { engineOf, snapshotOf, snapshotsWith } from "../../../agent/engines/catalog.ts";
 import { HOSTED, SHIPPED } from "../../../agent/engines/declared/shipped.ts";
 import { readRecording } from "../../../agent/node/journal/read.ts";
 import { summarize } from "../../../agent/node/sources/usage/summary.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { DEFAULTS, Recorder, scratchFolders } from "../journal/recorder.ts";
 import { replay } from "../journal/replayed.ts";
 import { ended, OWNERS, podObject, runs, waits } from "../rules/objects.ts";

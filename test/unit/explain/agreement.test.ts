@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { parseConfig } from "../../../agent/config/load.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { ask, at, cause, event, exited, listStuck, meta, pod, show, waiting } from "./objects.ts";
 
 const listed = async (objects, config?) =>

@@ -4,8 +4,8 @@ import { Terminal } from "../../../agent/cli/view/terminal.ts";
 import { ClusterReader } from "../../../agent/cluster/cluster-reader.ts";
 import { explain } from "../../../agent/cluster/explain.ts";
 import { survey } from "../../../agent/cluster/stuck.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { parseTarget } from "../../../agent/runs/target.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 
 export { cause } from "../../harness/explainer.ts";
 

@@ -3,10 +3,10 @@ import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Alarm } from "../../../agent/base/clock.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { CATALOG } from "../../../agent/node/catalog.ts";
 import { Evaluator } from "../../../agent/node/core/evaluator.ts";
 import { Journal } from "../../../agent/node/journal/journal.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 
 export const DEFAULTS = await parseConfig({});

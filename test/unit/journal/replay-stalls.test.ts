@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import * as fc from "fast-check";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { readRecording } from "../../../agent/node/journal/read.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { DEFAULTS, journalFiles, Recorder, running, scratchFolders } from "./recorder.ts";
 import { replay } from "./replayed.ts";
 

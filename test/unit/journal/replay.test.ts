@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { readRecording } from "../../../agent/node/journal/read.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { DEFAULTS, dead, initialising, Recorder, running, scratchFolders } from "./recorder.ts";
 import { replay } from "./replayed.ts";
 

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import { PODS } from "../../../agent/base/resources.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { engineOf } from "../../../agent/engines/catalog.ts";
 import { Watch } from "../../../agent/kube/watch.ts";
 import { Cgroups } from "../../../agent/node/sources/cgroups/cgroups.ts";
 import { ProgressReader } from "../../../agent/node/sources/progress/progress-reader.ts";
 import { peakPerSecond } from "../../bench/figures.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { podObject, runs } from "../rules/objects.ts";
 import { ARGO, fakeSinks, ok, stateOf } from "./fake-sinks.ts";
 import { liveAgents } from "./live-agent.ts";

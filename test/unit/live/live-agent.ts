@@ -2,11 +2,11 @@ import { afterEach } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
 import { Agent } from "../../../agent/node/agent.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { ended, limited, waits } from "../rules/objects.ts";
 import { fakeSinks, ok, refusal } from "./fake-sinks.ts";
 

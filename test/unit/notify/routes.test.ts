@@ -2,7 +2,8 @@ import { afterAll, expect, test } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { loadRoutedConfig, parseConfig, parseRoutedConfig } from "../../../agent/config/load.ts";
+import { loadRoutedConfig, parseRoutedConfig } from "../../../agent/config/load.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { noHelm, ofKind, render } from "../chart/render.ts";
 
 const helmTest = test.skipIf(noHelm);

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { CoverageKeeper, narrowCoverage } from "../../../agent/recorder/coverage.ts";
 import { REACH_ANNOTATION } from "../../../proto/history.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { FakeCluster, fakeClusters } from "./fake-cluster.ts";
 import { job, step } from "./samples.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { checkRecorder } from "../../../agent/node/doctor/recorder-check.ts";
 import { listFeeds } from "../../../agent/recorder/feeds.ts";
 import { RecorderMetrics } from "../../../agent/recorder/metrics.ts";
 import { toRunLine } from "../../../agent/recorder/run-line.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { noHelm, ofKind, render } from "../chart/render.ts";
 import { namesIn } from "../docs/pages.ts";
 import { cli } from "../journal/cli.ts";

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../agent/base/clock.ts";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { describeDecision } from "../../../agent/model/describe-decision.ts";
 import { configFor, isWatchedNamespace } from "../../../agent/model/policy.ts";
 import { readRecording } from "../../../agent/node/journal/read.ts";
 import { unreadableMounts } from "../../../agent/node/sources/volumes/mounts.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 import { DEFAULTS, dead, Recorder, scratchFolders } from "../journal/recorder.ts";
 import { replay } from "../journal/replayed.ts";
 import { ENDS_ALL, HOUR, Rig } from "./rig.ts";

@@ -1,9 +1,9 @@
 import { afterAll, expect, test } from "bun:test";
 import { appendFileSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { parseConfig } from "../../../agent/config/load.ts";
 import { checkPodLogs } from "../../../agent/node/sources/logs/check.ts";
 import { type LogPosition, readNewLines } from "../../../agent/node/sources/logs/log-tail.ts";
+import { parseConfig } from "../../harness/parse-config.ts";
 
 const dir = mkdtempSync(`${tmpdir()}/log-tail-`);
 afterAll(() => rmSync(dir, { recursive: true }));

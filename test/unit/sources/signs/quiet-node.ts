@@ -3,10 +3,10 @@ import { appendFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { SECOND } from "../../../../agent/base/clock.ts";
-import { parseConfig } from "../../../../agent/config/load.ts";
 import { currentLogPath } from "../../../../agent/node/sources/logs/paths.ts";
 import { Prober } from "../../../../agent/node/sources/prober.ts";
 import { signs } from "../../../../agent/node/sources/signs/index.ts";
+import { parseConfig } from "../../../harness/parse-config.ts";
 import "../../../../agent/node/sources/signs/signs-reader.ts";
 import { Rig } from "../../rules/rig.ts";
 import { pod, running } from "../../rules/snapshots.ts";
