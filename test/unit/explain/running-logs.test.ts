@@ -60,6 +60,6 @@ test("a wide run has 20 logs read side by side, and a user who may read none los
   expect(reads).toMatchObject({ all: 20, atOnce: 20 });
   const { answer } = await ask(() => 403, { count: 50 });
   expect(answer.warnings).toEqual(["the last line of 20 running steps cannot be read: forbidden"]);
-  const steps = whole.steps.map((step) => ({ ...step, progress: undefined, lastLine: undefined }));
+  const steps = whole.steps.map((step) => ({ ...step, progress: undefined, units: undefined, lastLine: undefined }));
   expect({ ...answer, warnings: [] }).toEqual({ ...whole, steps });
 });
