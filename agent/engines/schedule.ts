@@ -17,6 +17,8 @@ export interface Schedule extends Timetable {
   deadlineField: string;
   /** For one with a condition that may leave out any start, what to say when some were. */
   skipped?: Finding;
+  /** Starts that were due before this do not count. */
+  fromMs?: number;
 }
 
 /** A controller that is up starts a run within a second or two. */
@@ -33,6 +35,7 @@ export function scheduleCause(object: RunObject, schedule: Schedule, nowMs: numb
   const holders = spec.concurrencyPolicy === "Forbid" ? active.flatMap(({ name }) => name ?? []) : [];
   // A start was not missed if the schedule was then another, was suspended, or waited for a run that has since ended.
   const afterMs = Math.max(
+    schedule.fromMs ?? 0,
     lastStartMs ?? msOf(object.metadata?.creationTimestamp) ?? nowMs,
     scheduleWrittenMs(object, { orStatus: spec.concurrencyPolicy === "Forbid" && holders.length === 0 }),
   );

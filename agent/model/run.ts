@@ -142,7 +142,6 @@ export interface RunContext<T = RunObject> {
   nowMs: number;
 }
 
-/** Objects of another kind that a run owns, and that bear on its verdict. */
 /** An object that a definition names, and cannot run without. */
 export interface Requirement {
   resource: Resource;
@@ -151,6 +150,7 @@ export interface Requirement {
   isGlobal?: boolean;
 }
 
+/** Objects of another kind that a run owns, and that bear on its verdict. */
 export interface Companion {
   kind: Kind;
   labelSelector?: string;

@@ -6,6 +6,7 @@ import type { RunObject } from "./run.ts";
 
 const SCHEDULES = ["schedule", "schedules"];
 const TIMETABLE = [...SCHEDULES, "timeZone", "timezone", "suspend", "concurrencyPolicy", "when"];
+const SCHEDULE_SPEC = [...TIMETABLE, "workflowSpec"];
 const STOP = "status";
 
 /** Reduces `managedFields`, which can be the larger half of an object, to what the functions below read. */
@@ -13,7 +14,7 @@ export function specWriters(entries: V1ManagedFieldsEntry[] = []): V1ManagedFiel
   if (!entries.some((entry) => owns(entry, [STOP, ...SCHEDULES])))
     return entries.length > 1 ? entries.map(({ manager, time }) => ({ manager, time })) : undefined;
   return entries.map((entry) => {
-    const fields = [STOP, ...TIMETABLE].flatMap((field) => (owns(entry, [field]) ? [[`f:${field}`, {}]] : []));
+    const fields = [STOP, ...SCHEDULE_SPEC].flatMap((field) => (owns(entry, [field]) ? [[`f:${field}`, {}]] : []));
     return {
       manager: entry.manager,
       time: entry.time,
@@ -30,6 +31,13 @@ export function stopWrittenMs(object: RunObject): number | undefined {
 /** No earlier than the last change to when a schedule runs, or 0. */
 export function scheduleWrittenMs(object: RunObject, { orStatus }: { orStatus: boolean }): number {
   return lastWriteMs(object, (entry) => owns(entry, TIMETABLE) || (orStatus && ownsStatus(entry)));
+}
+
+/** When a schedule's spec may have changed, if that was after the last change to its status. */
+export function editedAfterStatusMs(object: RunObject): number | undefined {
+  const specMs = lastWriteMs(object, (entry) => owns(entry, SCHEDULE_SPEC));
+  const statusMs = lastWriteMs(object, ownsStatus);
+  return statusMs > 0 && specMs > statusMs ? specMs : undefined;
 }
 
 /** When anyone but its controller last changed it. It serves where a spec's fields have no owners of their own. */

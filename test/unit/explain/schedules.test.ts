@@ -116,6 +116,38 @@ test("with `when`, starts that were left out are counted, and are trouble only i
   expect(await askNew({}, { status: { phase: "Stopped" } })).toMatchObject(stopped);
 });
 
+test("Argo's startingDeadlineSeconds drops no start, so it is never blamed", async () => {
+  const status = { lastScheduledTime: iso("03-01T03:00") };
+  const { cause: found } = await askNew({ startingDeadlineSeconds: 0 }, { status });
+  expect(found).toMatchObject({ reason: "ScheduleMissed", class: "infrastructure" });
+  expect(found.summary + found.fix).not.toContain("startingDeadlineSeconds");
+  expect((await askNew({ startingDeadlineSeconds: 0 })).cause).toMatchObject(cause("ScheduleMissed", "never tried"));
+});
+
+test("an edit after Argo's error puts it in doubt, until a start has been due", async () => {
+  const askEdited = (edited, when, spec = {}, fields = { "f:spec": { "f:workflowSpec": {} } }) => {
+    const managedFields = [
+      { time: iso("01-01T00:00"), fieldsV1: { "f:spec": { "f:schedules": {} } } },
+      { time: iso("03-04T03:00"), fieldsV1: { "f:status": {} } },
+      { time: iso(edited), fieldsV1: fields },
+    ];
+    const metadata = meta("nightly", undefined, { creationTimestamp: iso("01-01T00:00"), managedFields });
+    const conditions = [{ type: "SpecError", status: "True", message: "template etl not found" }];
+    const status = { lastScheduledTime: iso("03-01T03:00"), conditions };
+    return ask("nightly", { cronworkflows: [{ metadata, spec: { ...VALID, ...spec }, status }], nowMs: ms(when) });
+  };
+  const failed = { verdict: "stuck", cause: cause("SubmissionFailed", "etl") };
+  expect(await askEdited("03-04T09:00", "03-04T12:00")).toMatchObject({
+    trouble: false,
+    cause: cause("NotDue", "", "edited since"),
+  });
+  expect(await askEdited("03-04T09:00", "03-05T04:00")).toMatchObject(failed);
+  expect(await askEdited("03-03T09:00", "03-04T12:00")).toMatchObject(failed);
+  expect(await askEdited("03-04T09:00", "03-04T12:00", {}, { "f:metadata": {} })).toMatchObject(failed);
+  const stillWrong = await askEdited("03-04T09:00", "03-04T12:00", calling({ template: "lod" }));
+  expect(stillWrong).toMatchObject({ verdict: "stuck", cause: cause("InvalidDefinition", "lod") });
+});
+
 const due = (schedule, last, until, timeZone?) =>
   dueTimes({ schedules: [schedule].flat(), timeZone, lastStartMs: ms(last) }, ms(last), ms(until), 9).map((each) =>
     new Date(each).toISOString().slice(5, 16),
