@@ -3,6 +3,14 @@ import type { V1Container, V1Pod, V1VolumeMount } from "@kubernetes/client-node"
 import type { Folders } from "../../../proto/log-end.ts";
 import { isWithin, type Mount } from "../setup.ts";
 
+interface WorkingDirPlace {
+  mount: V1VolumeMount;
+  below: string;
+}
+
+/** Each is asked for once for every mount of every container, and an engine may give each step a mount for every other. */
+const workingDirPlaces = new WeakMap<V1Container, WorkingDirPlace | undefined>();
+
 export function findFolders({ spec }: V1Pod, { workingDir, volumeMounts = [] }: V1Container): Folders | undefined {
   if (!workingDir && volumeMounts.length === 0) return undefined;
   const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
@@ -18,15 +26,16 @@ export function normalize(path: string): string {
 }
 
 /** A container's workingDir as it is seen through `mount`, if it lies below the top of that mount. */
-export function findWorkingDir(
-  { name, workingDir, volumeMounts = [] }: V1Container,
-  mount: V1VolumeMount,
-): Mount["workingDirs"] {
-  if (!workingDir) return [];
-  const [own] = volumeMounts
+export function findWorkingDir(container: V1Container, mount: V1VolumeMount): Mount["workingDirs"] {
+  const place = workingDirPlaces.getOrInsertComputed(container, locateWorkingDir);
+  if (place?.mount.name !== mount.name || place.mount.subPath !== mount.subPath || !place.below) return [];
+  return [{ path: posix.join(normalize(mount.mountPath), place.below), container: container.name }];
+}
+
+function locateWorkingDir({ workingDir, volumeMounts = [] }: V1Container): WorkingDirPlace | undefined {
+  if (!workingDir) return undefined;
+  const [mount] = volumeMounts
     .filter(({ mountPath }) => isWithin(normalize(workingDir), normalize(mountPath)))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
-  if (own?.name !== mount.name || own.subPath !== mount.subPath) return [];
-  const below = posix.relative(normalize(own.mountPath), normalize(workingDir));
-  return below ? [{ path: posix.join(normalize(mount.mountPath), below), container: name }] : [];
+  return mount && { mount, below: posix.relative(normalize(mount.mountPath), normalize(workingDir)) };
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { engineOf, snapshotOf } from "../../../agent/engines/catalog.ts";
 import { readEntrypointError } from "../../../agent/engines/tekton/entrypoint-errors.ts";
 import { readLogEnd } from "../../../agent/model/log/log-end.ts";
+import { findFolders } from "../../../agent/model/snapshot/folders.ts";
 import { parseConfig } from "../../harness/parse-config.ts";
 import "../../../agent/node/sources/logs/log-ends.ts";
 import { UsageReader } from "../../../agent/node/sources/usage/usage-reader.ts";
@@ -78,4 +79,20 @@ test.each([
   const { engineError } = readLogEnd(log, undefined, engineOf({ engine: "tekton" }));
   const { key } = readEntrypointError(log, undefined, { name: "s", ...spec });
   expect(readEntrypointError([], engineError, { name: "s", ...spec }).key).toBe(key);
+});
+
+test("the mounts of a pod's containers are read a few times each, however many there are", () => {
+  let reads = 0;
+  const mount = (name) => ({
+    name,
+    get mountPath() {
+      reads += 1;
+      return `/${name}`;
+    },
+  });
+  const names = Array.from({ length: 30 }, (_, index) => `s${index}`);
+  const containers = names.map((name) => ({ name, workingDir: `/${name}/src`, volumeMounts: names.map(mount) }));
+  const folders = containers.map((container) => findFolders({ spec: { containers } }, container));
+  expect(folders[0].mounts[7]).toEqual({ path: "/s7", workingDirs: [{ path: "/s7/src", container: "s7" }] });
+  expect(reads).toBeLessThan(5 * 30 * 30);
 });
