@@ -71,6 +71,6 @@ function checkGuarded(token: string, guarded: string): void {
   throw new UserError(
     `the admission policies guard ${guarded}, but this pod runs as ${sub ?? "another user"}, so nothing would limit its token. ` +
       "Do not change the manifest's namespace or names, as Kustomize's namespace, namePrefix and nameSuffix do; " +
-      "render the chart instead: helm template NAME deploy/chart --namespace NAMESPACE",
+      "render the chart instead: helm template NAME deploy/chart --namespace NAMESPACE --set sweeper.hooks=false",
   );
 }

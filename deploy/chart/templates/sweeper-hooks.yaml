@@ -39,7 +39,8 @@ spec:
 {{- $namespaces := $before.namespaces | default list | uniq | sortAlpha }}
 {{- $releases := and ($before.hold | default dict).enabled (not (and $on.hold (eq (toJson $namespaces) (toJson $on.namespaces)))) }}
 {{- /* The recorder cannot prune logs where it has lost its rights. Records stay, as after an uninstall. */}}
-{{- $hadHistory := and $installed (ne (toString ($before.history | default dict).enabled) "false") }}
+{{- $version := dig "metadata" "labels" "app.kubernetes.io/version" "0.0.0" $installed }}
+{{- $hadHistory := and (semverCompare ">=0.3.0-0" $version) (ne (toString ($before.history | default dict).enabled) "false") }}
 {{- $left := $namespaces }}
 {{- range $on.namespaces }}{{ $left = without $left . }}{{ end }}
 {{- $isNarrower := and $on.namespaces (or $left (not $namespaces)) }}

@@ -1,6 +1,9 @@
-import { expect, test } from "bun:test";
+import { expect, onTestFinished, test } from "bun:test";
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { type Json, run, tool } from "../../harness/index.ts";
-import { chart, noHelm, ofKind, render } from "./render.ts";
+import { chart, noHelm, ofKind, render, renderChart } from "./render.ts";
 
 const helmTest = test.skipIf(noHelm);
 const stateDirOf = (objects: Json[]) =>
@@ -78,4 +81,19 @@ helmTest.concurrent.each<[string, object, string | undefined]>([
     ({ spec }) => spec.names.kind === "StepLog",
   );
   expect(crd.metadata.annotations?.["helm.sh/resource-policy"]).toBe(policy);
+});
+
+helmTest.each([
+  ["0.3.0", 1],
+  ["0.2.0", 0],
+])("an upgrade from %s that turns history off runs %d hooks to delete logs", async (version, jobs) => {
+  const copy = mkdtempSync(join(tmpdir(), "chart-"));
+  onTestFinished(() => rmSync(copy, { recursive: true }));
+  cpSync(chart, copy, { recursive: true });
+  // Without a cluster, Helm's lookup finds nothing.
+  const installed = JSON.stringify({ metadata: { labels: { "app.kubernetes.io/version": version } } });
+  const file = Bun.file(join(copy, "templates/sweeper-hooks.yaml"));
+  await file.write((await file.text()).replace(/lookup .* }}/, `fromJson \`${installed}\` }}`));
+  const objects = await renderChart(copy, { config: { history: { enabled: false } } }, "--is-upgrade");
+  expect(ofKind(objects, "Job").filter(({ metadata }) => metadata.name.endsWith("-upgrade"))).toHaveLength(jobs);
 });
