@@ -87,8 +87,9 @@ export const executorSamples: Record<string, Sample> = {
     spec: returns("yes | head -c 3000000 >/tmp/count"),
     says: fails("OutputTooLarge", "definition"),
   },
+  // Argo 3.5 writes no task result for a step without outputs.
   "no-rights": {
-    ...varying("bare", "default", (serviceAccountName) => inSteps(runs("true"), {}, { serviceAccountName })),
+    ...varying("bare", "default", (serviceAccountName) => ({ ...returns("echo 1 >/tmp/count"), serviceAccountName })),
     says: fails("Forbidden", "definition", '"bare" may not write workflowtaskresults'),
   },
   "no-interpreter": {
