@@ -2,6 +2,7 @@ import type { Cancel } from "../../../base/clock.ts";
 import type { Cgroups } from "../cgroups/cgroups.ts";
 import { readNumber, readText } from "../cgroups/counter.ts";
 import { PolledCounter } from "../cgroups/polled-counter.ts";
+import { addTraffic } from "./disk-traffic.ts";
 import { readPageBytes } from "./page-size.ts";
 import { type Pressure, readPressure } from "./pressure.ts";
 
@@ -65,10 +66,6 @@ function field(text: string | undefined, name: string): number {
 
 function heldIn(stat: string | undefined, anonymous: string, shared: string): number | undefined {
   return stat === undefined ? undefined : field(stat, anonymous) + field(stat, shared);
-}
-
-function sumOf(text: string | undefined, pattern: RegExp): number {
-  return [...(text ?? "").matchAll(pattern)].reduce((sum, [, digits]) => sum + Number(digits), 0);
 }
 
 function readCpuTimes(
@@ -143,8 +140,8 @@ export function v2Counters(pageBytes: number = readPageBytes()): CounterReader {
         cacheBytes: field(stat, "file") - field(stat, "shmem"),
         faultedBytes: field(stat, "pgfault") * pageBytes + field(stat, "thp_fault_alloc") * hugePageBytes(pageBytes),
         rereadBytes: rereads.reduce((sum, name) => sum + field(stat, name), 0) * pageBytes,
-        readBytes: sumOf(io, /rbytes=(\d+)/g),
-        writtenBytes: sumOf(io, /wbytes=(\d+)/g) + field(stat, "file_dirty"),
+        readBytes: addTraffic(io, /(\d+:\d+) rbytes=(\d+)/g),
+        writtenBytes: addTraffic(io, /(\d+:\d+) rbytes=\d+ wbytes=(\d+)/g) + field(stat, "file_dirty"),
       };
     },
   };
@@ -188,8 +185,8 @@ export function v1Counters(cgroupDir: string, pageBytes: number = readPageBytes(
         cacheBytes: field(stat, "total_cache") - field(stat, "total_shmem"),
         faultedBytes: field(stat, "total_pgfault") * pageBytes,
         rereadBytes: (rereads || field(stat, "total_pgmajfault")) * pageBytes,
-        readBytes: sumOf(io, / Read (\d+)/g),
-        writtenBytes: sumOf(io, / Write (\d+)/g) + field(stat, "total_dirty"),
+        readBytes: addTraffic(io, /(\d+:\d+) Read (\d+)/g),
+        writtenBytes: addTraffic(io, /(\d+:\d+) Write (\d+)/g) + field(stat, "total_dirty"),
       };
     },
   };
