@@ -21,7 +21,7 @@ export interface Side {
 }
 
 /** The cases of a wave run at once, so those that race or time something keep clear of those that load the node. */
-export const WAVES = ["races", "timed", "faults", "bulk", "alone"] as const;
+export const WAVES = ["races", "timed", "faults", "samples", "bulk", "mix", "alone"] as const;
 
 export interface Case<Seen = unknown> {
   name: string;

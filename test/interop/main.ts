@@ -14,8 +14,8 @@ import { select } from "./select.ts";
 import { tekton } from "./tekton/index.ts";
 
 const SUITES = { argo, tekton, airflow };
-/** More faults at once would make the API server of a small machine take seconds for each call. */
-const AT_ONCE = { faults: 6, alone: 1 };
+/** More cases at once would make the API server of a small machine take seconds for each call. */
+const AT_ONCE = { faults: 6, samples: 2, alone: 1 };
 const HALVES: Half[] = ["without", "with"];
 
 /** Each release gets a cluster of its own, since it brings its own CRDs. Returns the number of failures. */

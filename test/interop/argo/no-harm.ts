@@ -25,7 +25,7 @@ function outcomeOf({ name, phase, outputs, templateName }: Json) {
 
 export const noHarm: Case<Json> = {
   name: "no-harm",
-  wave: "bulk",
+  wave: "mix",
   startsRecorder: true,
   config: { hold: { enabled: true }, readWorkflows: true },
   async run(side) {

@@ -78,7 +78,7 @@ async function flags(side: Side) {
 }
 
 export const causes: Case[] = [
-  { name: "causes-samples", wave: "bulk", run: samples },
-  { name: "causes-clean-up", wave: "bulk", agentOnly: true, run: cleanUp },
+  { name: "causes-samples", wave: "samples", run: samples },
+  { name: "causes-clean-up", wave: "samples", agentOnly: true, run: cleanUp },
   { name: "causes-flags", wave: "alone", agentOnly: true, run: flags },
 ];

@@ -78,11 +78,11 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
 
 export const causes: Case[] = [
   ...Object.entries(SAMPLES).map(
-    ([name, samples]): Case => ({ name: `causes-${name}`, wave: "bulk", run: (side) => check(side, samples) }),
+    ([name, samples]): Case => ({ name: `causes-${name}`, wave: "samples", run: (side) => check(side, samples) }),
   ),
   {
     name: "causes-initless",
-    wave: "bulk",
+    wave: "samples",
     skip: (release) => (hasInitlessLayout(release) ? undefined : "it has no init-less layout"),
     run: (side) =>
       check(side, Object.fromEntries(INITLESS.map((name) => [name, executorSamples[name] as Sample])), true),
