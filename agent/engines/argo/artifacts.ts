@@ -38,6 +38,8 @@ const STORE_FAULTS: [RegExp, (what: string) => Finding][] = [
     storeUnreachable,
   ],
 ];
+const NO_REPOSITORY =
+  /configure artifact storage|artifact storage is not configured|artifact location not set|cannot get key for artifact location/;
 const ABSENT =
   /key does not exist|^404 |no results for key|object doesn't exist|BlobNotFound|(repository|reference) not found|couldn't find remote ref/;
 const UPLOAD =
@@ -48,8 +50,7 @@ const OUTPUT =
 
 /** Reads the executor's failure to load an input or to save an output. */
 export function readArtifactError(said: string, declared: Declared): Finding | undefined {
-  if (/configure artifact storage|artifact location not set|cannot get key for artifact location/.test(said))
-    return noRepository();
+  if (NO_REPOSITORY.test(said)) return noRepository();
   const unsupplied = /required artifact '(.*?)' not supplied/.exec(said)?.[1];
   if (unsupplied) return inputNotSupplied(unsupplied);
   const [, input, why = ""] = /artifact (\S+) failed to load: (.*)/s.exec(said) ?? [];

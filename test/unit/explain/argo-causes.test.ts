@@ -79,6 +79,11 @@ test.each([
     "OutputMissing",
     "did not write /work/n",
   ],
+  [
+    "wait: Error (exit code 64): artifact storage is not configured; see the docs",
+    "ArtifactFailed",
+    "no artifact repository",
+  ],
   ["init: Error (exit code 64): required artifact 'rows' not supplied", "ArtifactFailed", "no source"],
   [
     "init: Error (exit code 64): artifact rows failed to load: write /argo/inputs/artifacts/rows.tmp: no space left on device",

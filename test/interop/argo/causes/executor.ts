@@ -108,7 +108,8 @@ export const executorSamples: Record<string, Sample> = {
     ...varying("50Mi", "256Mi", (size) =>
       inSteps({ container: shell("sleep 45", { resources: { limits: { "ephemeral-storage": size } } }) }),
     ),
-    says: fails("PodEvicted", "resources", "Argo's executor"),
+    // Argo 4.1 can wait ten minutes for the killed executor's task result before it ends the Workflow.
+    says: { cause: fails("PodEvicted", "resources", "Argo's executor").cause },
   },
   "executor-oom": {
     ...varying("64Mi", "128Mi", printsMuch),
