@@ -3,6 +3,7 @@ import { clean } from "../../base/text.ts";
 import { msOf } from "../../base/time.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Reference, Referent, RunObject } from "../../model/run.ts";
+import { taskSetsForbidden } from "./causes/executor.ts";
 import { agentLacksToken, agentSilent, awaitsAgent } from "./causes/references.ts";
 import { readExecutorError } from "./executor-errors.ts";
 import { isOutOfTime } from "./failures.ts";
@@ -35,12 +36,15 @@ export function referToAgent(workflow: Workflow, node: WorkflowNode, nowMs: numb
 
 function readFault(workflow: Workflow, { pods: [pod], verdict, cause, warning }: Referent): Finding | undefined {
   const secret = /secret "([^"]+\.service-account-token)" not found/.exec(warning ?? "")?.[1];
-  if (secret && verdict !== "running")
-    return agentLacksToken(secret, clean(specOf(workflow).serviceAccountName ?? "default"));
+  const account = clean(specOf(workflow).serviceAccountName ?? "default");
+  if (secret && verdict !== "running") return agentLacksToken(secret, account);
   const main = pod?.snapshot.containers.find(({ name }) => name === "main");
   const { endMessage: said } = pod?.containers.main ?? {};
   // The pod restarts its containers, so one that has since come up is well.
   const code = main?.state === "running" ? undefined : (main?.exitCode ?? main?.previous?.exitCode);
+  // That is all that Argo 3.5 says when its watch is forbidden.
+  if (code && said?.startsWith("unknown (get workflowtasksets."))
+    return { ...taskSetsForbidden(account), isStuck: true };
   const error = code && said && readExecutorError({ container: "main", code, said }, { isExecutor: true });
   if (error) return { ...error, isStuck: true };
   return verdict === "stuck" || verdict === "waiting" ? cause : undefined;

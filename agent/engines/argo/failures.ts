@@ -49,6 +49,10 @@ export function exitOf(node: WorkflowNode): Ending | undefined {
 }
 
 function endingOf({ phase, message = "", outputs }: WorkflowNode, pod?: RunPod): Ending | undefined {
+  // Argo 3.5 may keep a node's earlier message when its init container fails.
+  const init = pod?.snapshot.containers.find(({ name }) => name === "init");
+  if (message === "PodInitializing" && init?.exitCode)
+    return { container: "init", code: init.exitCode, reason: init.reason, said: pod?.containers.init?.endMessage };
   const [, named, reason, digits, said] = EXIT.exec(message) ?? [];
   const code = Number(digits);
   if (!(code > 0)) return undefined;

@@ -98,6 +98,20 @@ test.each([
   expect(answer.cause).toMatchObject(cause(reason, summary));
 });
 
+test("Argo 3.5's words give the same causes", async () => {
+  const reworded = async (name, pattern, words) => {
+    const text = JSON.stringify(await load(name));
+    expect(text).toMatch(pattern);
+    expect(await ask(`wf/${name}`, JSON.parse(text.replaceAll(pattern, words)))).toMatchObject(samples[name].says);
+  };
+  const noWatch = "unknown (get workflowtasksets.argoproj.io)";
+  await reworded("agent-no-rights", /(?<="message":")workflowtasksets(\\.|[^"])*/g, noWatch);
+  const noLimit = 'Failed to acquire the synchronization lock. configmaps \\"limits\\" not found';
+  await reworded("no-semaphore", /(?<="message":")[^"]*failed to initialize semaphore(\\.|[^"])*/g, noLimit);
+  const stale = (objects) => Object.assign(nodeOf(objects), { phase: "Failed", message: "PodInitializing" });
+  expect(await answerFor("input-missing", 0, stale)).toMatchObject(samples["input-missing"].says);
+});
+
 test("an eviction counts the executor's files only where they take much of the limit", async () => {
   const fixWith = async (limit, hasPod = true) => {
     const objects = JSON.parse(JSON.stringify(await load("evicted-for-executor")).replaceAll("50Mi", limit));

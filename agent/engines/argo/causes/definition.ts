@@ -38,6 +38,13 @@ export const MISSING_FORMS: Form[] = [
     ],
   ],
   [
+    /acquire the synchronization lock\. configmaps "([^"]+)" not found/,
+    (name) => [
+      `ConfigMap "${name}", which should hold the semaphore's limit, does not exist`,
+      "Create it in this namespace, or correct synchronization's configMapKeyRef.",
+    ],
+  ],
+  [
     /artifact repository ref "([^"#]*)#([^"]*)"/,
     (name, key) => [
       `ConfigMap "${name}" has no artifact repository${key ? ` under key "${key}"` : ""}`,

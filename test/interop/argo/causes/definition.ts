@@ -24,7 +24,7 @@ function publishes(part: number) {
   const suffix = { name: "suffix", valueFrom: { expression: `split('plain', '-')[${part}]` } };
   const pick = {
     name: "pick",
-    steps: [[{ name: "idle", template: "say", when: "false" }]],
+    steps: [[{ name: "idle", template: "say" }]],
     outputs: { parameters: [suffix] },
   };
   return dag(

@@ -60,7 +60,8 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
     if (command) await api.patch(workflow, { spec: command });
   }
   const errors: string[] = [];
-  for (const [name, { says, cured, cure }] of Object.entries(samples)) {
+  for (const [name, { on, cured, cure, ...sample }] of Object.entries(samples)) {
+    const says = on?.[/\d+\.\d+/.exec(side.release.version)[0]] ?? sample.says;
     try {
       const isFinal = ["failed", "succeeded"].includes((says as Json).verdict);
       await (isFinal ? endsWith(name, says) : explain.says(`wf/${name}`, says)).finally(() =>

@@ -1,3 +1,4 @@
+import { expect } from "bun:test";
 import { cause } from "../../../harness/explainer.ts";
 import { IDLE, shell } from "../workflows.ts";
 import { fails, inSteps, runs, type Sample, stuck } from "./sample.ts";
@@ -6,6 +7,10 @@ const LOCKED = { synchronization: { mutexes: [{ name: "deploy" }] } };
 const HUGE = { container: shell("true", { resources: { requests: { memory: "900Gi" } } }) };
 const OVER_QUOTA = runs("true", { priorityClassName: "rationed" });
 const DEADLINE = { activeDeadlineSeconds: 20 };
+/** Some versions forget which lock a step waited for once it fails. */
+const NO_POD = { cause: { reason: "NoPod", fix: expect.stringContaining("lock") } };
+/** Argo 3.5 does not end an HTTP step that its agent has not taken up. */
+const AWAITS_AGENT = { "3.5": stuck("VolumeStuck", "Argo's agent pod") };
 const TERMINATE = { shutdown: "Terminate" };
 
 function withExitHandler(script: string) {
@@ -17,10 +22,12 @@ export const interruptionSamples: Record<string, Sample> = {
   holder: { spec: inSteps({ suspend: {} }, {}, LOCKED), says: { verdict: "waiting", cause: cause("Suspended") } },
   "late-for-lock": {
     spec: inSteps(runs("true", LOCKED), {}, DEADLINE),
+    on: { "3.5": NO_POD, "4.1": NO_POD },
     says: { cause: cause("WaitingForLock", "deploy") },
   },
   "step-late-for-lock": {
     spec: inSteps(runs("true", { ...LOCKED, timeout: "15s" })),
+    on: { "4.1": NO_POD },
     says: { cause: cause("WaitingForLock", "deploy") },
   },
   "run-late-for-lock": {
@@ -43,6 +50,7 @@ export const interruptionSamples: Record<string, Sample> = {
   "late-for-agent": {
     spec: inSteps({ http: { url: "http://STORE/data/present" } }, {}, DEADLINE),
     says: fails("VolumeStuck", "definition", "Argo's agent pod"),
+    on: AWAITS_AGENT,
   },
   "stop-misspelt": {
     spec: inSteps(runs(IDLE)),
@@ -65,11 +73,13 @@ export const interruptionSamples: Record<string, Sample> = {
     spec: inSteps(runs("true", LOCKED)),
     command: TERMINATE,
     says: stuck("CommandIgnored", "waiting for a lock"),
+    on: { "4.1": fails("Stopped", "cancelled") },
   },
   "stop-no-agent": {
     spec: inSteps({ http: { url: "http://STORE/data/present" } }),
     command: TERMINATE,
     says: fails("Stopped", "cancelled"),
+    on: AWAITS_AGENT,
   },
   "stop-with-exit-handler": {
     spec: withExitHandler(IDLE),

@@ -1,3 +1,4 @@
+import { expect } from "bun:test";
 import { nodeIp } from "../../../harness/node/layout.ts";
 import { shell } from "../workflows.ts";
 import { fails, inSteps, runs, type Sample, stuck, varying } from "./sample.ts";
@@ -31,6 +32,14 @@ const workflow = (metadata: object, spec?: object) => ({
   spec,
 });
 
+/** In Argo 3.5, kubectl ends the executor before it can leave a message. */
+const onlyLogged = (words: string) => ({
+  "3.5": {
+    ...fails("ExecutorFailed", "infrastructure"),
+    steps: [{ log: expect.arrayContaining([expect.stringContaining(words)]) }],
+  },
+});
+
 export const referenceSamples: Record<string, Sample> = {
   "agent-no-token": {
     ...varying("default", "caller", (account) => calls("http://STORE/data/present", account)),
@@ -51,16 +60,19 @@ export const referenceSamples: Record<string, Sample> = {
       makes(job({ generateName: "may-not-create-" }, shell("true")), JOB_ENDS, account),
     ),
     says: fails("Forbidden", "definition", '"default" may not create jobs'),
+    on: onlyLogged("cannot create"),
   },
   "unknown-kind": {
     spec: makes({ apiVersion: "sparkoperator.k8s.io/v1beta2", kind: "SparkApplication", metadata: { name: "pi" } }, {}),
     says: fails("ResourceFailed", "definition", "no kind SparkApplication"),
+    on: onlyLogged("SparkApplication"),
   },
   "exists-already": {
     ...varying("create", "apply", (action) =>
       makes({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "bare" } }, { action }),
     ),
     says: fails("ResourceFailed", "definition", "exists already"),
+    on: onlyLogged("already exists"),
   },
   "job-fails": {
     spec: makes(job({ generateName: "job-fails-" }, shell("echo no such table; exit 3")), JOB_ENDS),

@@ -10,6 +10,8 @@ export interface Sample {
   /** Merged into its spec once it has a phase, as `argo stop` and the like do. */
   command?: object;
   says: object;
+  /** What it says instead on these minor versions, where Argo acts otherwise or records less. */
+  on?: Record<string, object>;
   /** Merged into its spec after that, and must end it. */
   cure?: object;
 }
