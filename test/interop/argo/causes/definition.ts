@@ -134,7 +134,7 @@ export const definitionSamples: Record<string, Sample> = {
     ),
     says: invalid("{{tasks.make.outputs.artifacts.out}}"),
   },
-  "never-published": { ...varying(3, 0, publishes), says: omits("pick") },
+  "never-published": { ...varying(3, 0, publishes), curedFrom: "3.6.0", says: omits("pick") },
   "failure-handled": {
     spec: dag(
       [

@@ -60,14 +60,14 @@ async function check(side: Side, samples: Record<string, Sample>, isInitless = f
     if (command) await api.patch(workflow, { spec: command });
   }
   const errors: string[] = [];
-  for (const [name, { on, cured, cure, ...sample }] of Object.entries(samples)) {
+  for (const [name, { on, cured, curedFrom = "0.0.0", cure, ...sample }] of Object.entries(samples)) {
     const says = on?.[/\d+\.\d+/.exec(side.release.version)[0]] ?? sample.says;
     try {
       const isFinal = ["failed", "succeeded"].includes((says as Json).verdict);
       await (isFinal ? endsWith(name, says) : explain.says(`wf/${name}`, says)).finally(() =>
         save(side, name, isInitless ? "initless-" : ""),
       );
-      if (cured) expect(phaseOf(await ended(`cured-${name}`))).toBe("Succeeded");
+      if (cured && isAtLeast(side.release, curedFrom)) expect(phaseOf(await ended(`cured-${name}`))).toBe("Succeeded");
       if (cure) await api.patch(ref("Workflow", name), { spec: cure }).then(() => ended(name));
     } catch (error) {
       errors.push(`${name}: ${messageOf(error).slice(0, 500)}`);

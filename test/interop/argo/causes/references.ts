@@ -65,7 +65,7 @@ export const referenceSamples: Record<string, Sample> = {
   "unknown-kind": {
     spec: makes({ apiVersion: "sparkoperator.k8s.io/v1beta2", kind: "SparkApplication", metadata: { name: "pi" } }, {}),
     says: fails("ResourceFailed", "definition", "no kind SparkApplication"),
-    on: onlyLogged("SparkApplication"),
+    on: onlyLogged("error validating"),
   },
   "exists-already": {
     ...varying("create", "apply", (action) =>

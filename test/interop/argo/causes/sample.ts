@@ -7,6 +7,8 @@ export interface Sample {
   spec: Json;
   /** The spec once the fix has been followed, which must then succeed. */
   cured?: Json;
+  /** The first version of Argo that can finish it. */
+  curedFrom?: string;
   /** Merged into its spec once it has a phase, as `argo stop` and the like do. */
   command?: object;
   says: object;
