@@ -8,7 +8,7 @@ import type { Finding } from "../model/finding.ts";
 import type { Run, Verdict } from "../model/run.ts";
 import { type AssessedStep, assessStep, restartsIn } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
-import { asConsequence, withFirstCauses } from "./first-cause.ts";
+import { asConsequence, findStandingHoldUp, withFirstCauses } from "./first-cause.ts";
 import { matchSteps } from "./match-steps.ts";
 
 export interface Assessment {
@@ -54,7 +54,7 @@ export function assessRun(evidence: Evidence, config: Config, nowMs: number): As
     if (index >= 0) steps.unshift(...history.splice(index, 1).map(withoutTolerance));
   }
   const { consequence, ...outcome } =
-    phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps);
+    phase === "active" ? unfinished(evidence, steps, history, nowMs) : finished(phase, run, steps, nowMs);
   const isAlso = run.cause?.key !== outcome.cause?.key && !isCause(run.cause, "PodGone");
   const isDamaged = steps.some(({ verdict, cause }) => cause && (verdict === "running" || verdict === "succeeded"));
   return {
@@ -107,7 +107,7 @@ function phaseBySteps(all: AssessedStep[]): NonNullable<Run["phase"]> {
   return verdicts.includes("failed") ? "failed" : "succeeded";
 }
 
-function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep[]): Outcome {
+function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep[], nowMs: number): Outcome {
   const sinceMs = run.endedMs ?? lastChangeOf(steps);
   if (verdict === "succeeded")
     return {
@@ -116,6 +116,8 @@ function finished(verdict: "failed" | "succeeded", run: Run, steps: AssessedStep
       cause: steps.find((each) => each.verdict === verdict && each.cause)?.cause ?? run.missed,
     };
   const first = steps.find((each) => each.verdict === verdict);
+  const holdUp = !first || first.step.excuse === "collateral" ? findStandingHoldUp(run, steps, nowMs) : undefined;
+  if (holdUp) return { verdict, sinceMs, cause: holdUp };
   if (run.cause && first?.step.excuse === "collateral") {
     return {
       verdict,

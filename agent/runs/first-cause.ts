@@ -21,13 +21,28 @@ export function asConsequence(finding: Finding): Finding {
   return isCause(finding, "TimedOut") ? { ...finding, fix: undefined, details: undefined } : finding;
 }
 
+/** A busy controller ends a run some time before the steps that its timeout cuts short. */
+export function findStandingHoldUp(run: Run, steps: AssessedStep[], nowMs: number): Finding | undefined {
+  if (!isCause(run.cause, "TimedOut")) return undefined;
+  return steps
+    .filter(({ verdict }) => verdict === "stuck" || verdict === "waiting")
+    .flatMap((each) => {
+      const holdUp = each.verdict === "stuck" ? each.cause : findHoldUp(each, nowMs);
+      return holdUp && tookTheTime(run, each, holdUp) ? holdUp : [];
+    })[0];
+}
+
+/** A step that had only just begun an ordinary wait is not what took the run's time. */
+function tookTheTime(run: Run, { step }: AssessedStep, holdUp: Finding): boolean {
+  return !!holdUp.isStuck || shareOfRun(run, step.startedMs) <= 1 / 2;
+}
+
 function trace(assessed: AssessedStep, run: Run, nowMs: number): AssessedStep {
   const { step, cause, findings, pod, report } = assessed;
   const isCutShort = step.excuse === "collateral";
   if (isCause(cause, "TimedOut") || (isCutShort && isCause(run.cause, "TimedOut"))) {
     const holdUp = findHoldUp(assessed, nowMs);
-    // A step that had only just begun an ordinary wait is not what took the run's time.
-    if (!holdUp || (isCutShort && !holdUp.isStuck && shareOfRun(run, step.startedMs) > 1 / 2)) return assessed;
+    if (!holdUp || (isCutShort && !tookTheTime(run, assessed, holdUp))) return assessed;
     const others = findings.filter(({ key }) => key !== holdUp.key);
     const timeout = cause && !(isCutShort && run.cause) ? [asConsequence(cause)] : [];
     const traced = { ...assessed, cause: holdUp, exit: undefined, findings: [...others, ...timeout] };

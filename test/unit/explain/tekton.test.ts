@@ -38,6 +38,25 @@ test("a timeout follows what held the step up, with or without its Events", asyn
     expect((await ask(name, { ...(await captured(`tekton/${name}`)), events: [] })).cause.reason).toBe("Unschedulable");
 });
 
+test("a run's timeout has the same cause before its task has been cancelled, unless that task was at work", async () => {
+  const objects = await captured("tekton/claim-timeout");
+  const { pods } = await captured("tekton/no-storage-class");
+  const [{ metadata, status }] = objects.taskruns;
+  const pod = pods.find((each) => each.metadata.ownerReferences[0].kind === "TaskRun");
+  Object.assign(pod.metadata, { name: status.podName, labels: metadata.labels });
+  Object.assign(pod.metadata.ownerReferences[0], { name: metadata.name, uid: metadata.uid });
+  pod.spec.volumes = [{ name: "src", persistentVolumeClaim: { claimName: "pvc-e6e01b45a0" } }];
+  objects.pods = [pod];
+  Object.assign(status, { completionTime: undefined, conditions: [{ type: "Succeeded", status: "Unknown" }] });
+  objects.taskruns[0].spec.status = undefined;
+  expect(await ask("claim-timeout", objects)).toMatchObject(EXPECTED["claim-timeout"]);
+
+  pod.spec.nodeName = "node-1";
+  const containerStatuses = pod.spec.containers.map(({ name }) => ({ name, state: { running: {} } }));
+  pod.status = { phase: "Running", containerStatuses };
+  expect((await ask("claim-timeout", { ...objects, events: [] })).cause.reason).toBe("TimedOut");
+});
+
 test("a task that had only just begun to wait for a full quota is not what took the run's time", async () => {
   const objects = await captured("tekton/quota-timeout");
   const [condition] = objects.taskruns[0].status.conditions;
