@@ -156,13 +156,13 @@ export const SAMPLES: Record<string, Sample> = {
   "no-claim": (isFixed) =>
     withWorkspace(isFixed ? { emptyDir: {} } : { persistentVolumeClaim: { claimName: "cache" } }),
   "claim-timeout": (isFixed) =>
-    withWorkspace(isFixed ? { emptyDir: {} } : claimOf("fast-ssd"), when(!isFixed, { timeouts: { pipeline: "25s" } })),
+    withWorkspace(isFixed ? { emptyDir: {} } : claimOf("fast-ssd"), when(!isFixed, { timeouts: { pipeline: "70s" } })),
   summed: (isFixed) =>
     taskRun(
       { steps: ["fetch", "build", "test"].map((name) => ({ ...step(name, "true"), ...memory("300Gi") })) },
       when(isFixed, memory("64Mi")),
     ),
-  "room-timeout": (isFixed) => taskRun(FINE, isFixed ? {} : { timeout: "20s", ...memory("900Gi") }),
+  "room-timeout": (isFixed) => taskRun(FINE, isFixed ? {} : { timeout: "70s", ...memory("900Gi") }),
   "optional-timeout": (isFixed) =>
     pipelineRun({
       tasks: [
