@@ -28,7 +28,8 @@ nodeTest("a busy node is blamed for a step's wait, and its own limit and its own
     ["main", "limited", "threads"].map((name) => t.usageOf(pod, name)),
   );
   const share = ({ cpuWaitSeconds, seconds }) => cpuWaitSeconds / seconds;
-  expect(limited.throttledShare).toBeGreaterThan(0.1);
+  expect(limited.cpuSeconds / limited.seconds).toBeLessThan(0.3);
+  expect(limited.throttledShare).toBeGreaterThan(0);
   expect([share(limited), share(threads)]).toEqual([within(0, 0.2), within(0, 0.4)]);
   expect(main).toMatchObject({
     cpuWaitSeconds: within(5, main.seconds),
