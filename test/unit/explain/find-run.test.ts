@@ -126,7 +126,9 @@ test("a verdict that rests on pods alone says so", async () => {
 test("a CronWorkflow that its stopStrategy has ended is not said to be due later", async () => {
   const causeIn = async (phase) =>
     (await ask("cwf/nightly", { cronworkflows: [{ metadata: meta("nightly"), status: { phase } }] })).cause;
-  expect(await causeIn("Stopped")).toMatchObject(cause("Suspended", "stopStrategy"));
+  const stopped = await causeIn("Stopped");
+  expect(stopped).toMatchObject(cause("Suspended", "stopStrategy"));
+  expect(stopped.fix).toContain("--cascade=orphan");
   expect(await causeIn("Active")).toMatchObject(cause("NotDue"));
 });
 

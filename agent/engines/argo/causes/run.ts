@@ -59,7 +59,7 @@ export const submissionFailed = cause("SubmissionFailed", "definition", (said: s
 
 export const scheduleStopped = cause("Suspended/stop-strategy", "definition", () => ({
   summary: "its stopStrategy has ended the schedule, and it starts no run.",
-  fix: "If it should go on, delete it and create it again. Argo does not resume it when stopStrategy changes.",
+  fix: "If it should go on, delete it with kubectl delete --cascade=orphan, which keeps its Workflows, and create it again. Argo does not resume it when stopStrategy changes.",
 }));
 
 export const lockCameLate = cause("WaitingForLock/too-long", "resources", (name: string) => ({
