@@ -5,7 +5,7 @@ import type { PodSnapshot } from "./snapshot.ts";
 /** The socket in the state folder on which a running agent answers HTTP GET with a `NodeStatus`. */
 export const STATUS_SOCKET = "agent.sock";
 
-export interface NodeStatus extends Folders {
+export interface NodeStatus extends AgentFolders {
   version: 1;
   agentVersion: string;
   node: string;
@@ -40,7 +40,7 @@ export interface StepStatus extends Pick<PodSnapshot, "uid" | "name" | "namespac
 }
 
 /** The folders that the agent reads, as it sees them. */
-export interface Folders {
+export interface AgentFolders {
   kubeletDir: string;
   cgroupDir: string;
   podLogsDir?: string;

@@ -1,6 +1,7 @@
 import type { Config } from "../../proto/config.ts";
 import { NotFoundError } from "../base/errors.ts";
 import { readerFor } from "../engines/readers.ts";
+import { hasEnded } from "../model/run.ts";
 import type { Answer } from "../runs/answer.ts";
 import { toExplanation } from "../runs/explanation.ts";
 import { hideValues } from "../runs/hide-values.ts";
@@ -69,7 +70,7 @@ async function explainLive(
   const judgeNow = (): Judgement => judge(fill.index, id, config, cluster.api.serverTime);
   await fillReferences(fill, [judgeNow().evidence.id], false);
   const first = judgeNow();
-  earlier.prefetch(first.evidence, first.verdict === "failed" || first.verdict === "succeeded");
+  earlier.prefetch(first.evidence, hasEnded(first));
   fitter.prefetch([...first.steps, ...first.history].flatMap(({ cause, findings }) => [cause, ...findings]));
   const troubled = first.followed.filter(({ cause }) => cause).slice(0, MOST_FOLLOWED);
   const details = [first, ...troubled].map((each) => fillDetails(fill, each));

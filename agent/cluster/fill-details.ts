@@ -6,6 +6,7 @@ import { readerFor } from "../engines/readers.ts";
 import { CLAIM, POD } from "../model/kinds.ts";
 import type { LogExcerpt } from "../model/log/excerpt.ts";
 import { redactLines } from "../model/log/redact.ts";
+import { hasEnded } from "../model/run.ts";
 import type { AssessedStep } from "../runs/assess-step.ts";
 import { nodesOfConcern } from "../runs/explanation.ts";
 import { countUnexplained } from "../runs/timing/time-run.ts";
@@ -39,7 +40,7 @@ export async function fillDetails(fill: IndexFiller, judgement: Judgement): Prom
   const isFew = troubled.size <= MOST_EVENT_LISTS && [...troubled].every((name = "") => OBJECT_NAME.test(name));
   // A pod that exits 0 when the kubelet evicts it succeeds, and only an Event may say so.
   const succeeded = namesOf(({ verdict }) => verdict === "succeeded");
-  const deleted = namesOf(({ pod, verdict }) => !pod && (verdict === "succeeded" || verdict === "failed"));
+  const deleted = namesOf((step) => !step.pod && hasEnded(step));
   // Most users may read their own namespace alone, so a refusal there is worth no warning.
   const ofNodes = new ClusterReader(fill.cluster.api, NODE_EVENTS_NAMESPACE);
   const [warnings] = await Promise.all([

@@ -7,6 +7,7 @@ import { PODS } from "../base/resources.ts";
 import { clean } from "../base/text.ts";
 import { formatTime, msOf } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
+import { hasEnded } from "../model/run.ts";
 import type { RunList, RunRow } from "../runs/answer.ts";
 import { gatherEvidence } from "../runs/evidence.ts";
 import { toExplanation } from "../runs/explanation.ts";
@@ -181,7 +182,7 @@ async function judgeUnrecorded(
           ...{ namespace: id.namespace, kind: id.kind.name, name: id.name, template: own },
           ...summarize(answer),
           startedAt: formatTime(judgement.evidence.run.startedMs ?? id.createdMs),
-          finishedAt: verdict === "failed" || verdict === "succeeded" ? (since ?? formatTime(id.changedMs)) : undefined,
+          finishedAt: hasEnded({ verdict }) ? (since ?? formatTime(id.changedMs)) : undefined,
         };
   };
   const running = listed.filter((run) => active.has(keyOfRun(run)));

@@ -5,7 +5,7 @@ import { restarted } from "../model/causes/exits.ts";
 import { mainContainersInvalid } from "../model/causes/pod.ts";
 import { controllerSilent, notStarted, unexplained } from "../model/causes/run.ts";
 import type { Finding } from "../model/finding.ts";
-import type { Run, Verdict } from "../model/run.ts";
+import { hasEnded, type Run, type Verdict } from "../model/run.ts";
 import { type AssessedStep, assessStep, restartsIn } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
 import { asConsequence, findStandingHoldUp, withFirstCauses } from "./first-cause.ts";
@@ -102,8 +102,7 @@ function rankOf({ verdict, step }: AssessedStep, phase: Run["phase"]): number {
 /** For a run that has no status to read. */
 function phaseBySteps(all: AssessedStep[]): NonNullable<Run["phase"]> {
   const verdicts = all.filter(({ step }) => !step.excuse).map(({ verdict }) => verdict);
-  if (verdicts.length === 0 || verdicts.some((verdict) => verdict !== "failed" && verdict !== "succeeded"))
-    return "active";
+  if (verdicts.length === 0 || verdicts.some((verdict) => !hasEnded({ verdict }))) return "active";
   return verdicts.includes("failed") ? "failed" : "succeeded";
 }
 

@@ -7,7 +7,7 @@ import type { Finding } from "../model/finding.ts";
 import type { Kind, RunId } from "../model/kinds.ts";
 import type { LatestOutput } from "../model/log/latest-output.ts";
 import { mayHoldBackOutput } from "../model/pod.ts";
-import type { RunPod } from "../model/run.ts";
+import { hasEnded, type RunPod } from "../model/run.ts";
 import { type Answer, partOf, type StepAnswer, toFindingAnswer, toPodAnswer, toReportedAnswer } from "./answer.ts";
 import { type AssessedStep, describeProgress, logSourceOf } from "./assess-step.ts";
 import type { Evidence } from "./evidence.ts";
@@ -31,7 +31,7 @@ export function toExplanation(
   const mended = withOneFix(index, judgement);
   const { evidence, verdict, sinceMs, cause, isTrouble, steps, history, notes } = mended;
   const { id, pods, reports } = evidence;
-  const endedMs = cutShortMs ?? (verdict === "failed" || verdict === "succeeded" ? sinceMs : nowMs);
+  const endedMs = cutShortMs ?? (hasEnded(mended) ? sinceMs : nowMs);
   const { timing, timeStep } = timeRun(mended, endedMs, (step) => usageOf(index, evidence, step));
   const answerStep = (step: AssessedStep): StepAnswer => ({ ...stepAnswer(index, evidence, step), ...timeStep(step) });
   const states = Map.groupBy(pods, stateOf);
@@ -137,7 +137,7 @@ function toLastLine({ snapshot }: RunPod, output: LatestOutput): StepAnswer["las
 /** From its pod's annotation, or, once that pod is deleted, from its Event. */
 function usageOf(index: RunIndex, { id, uid }: Evidence, { pod, step, verdict }: AssessedStep): PodUsage | undefined {
   if (pod) return index.podUsage(pod);
-  if (verdict !== "succeeded" && verdict !== "failed") return undefined;
+  if (!hasEnded({ verdict })) return undefined;
   // An earlier run of this name had pods of the same names.
   return [...index.usageOf(id.namespace, step.podName ?? "").values()].findLast(
     (usage) => usage && (!uid || usage.owner?.uid === uid || usage.parent?.uid === uid),

@@ -5,7 +5,7 @@ import { readerFor } from "../../engines/readers.ts";
 import type { Api } from "../../kube/api.ts";
 import { findLatestOutput, type LatestOutput } from "../../model/log/latest-output.ts";
 import { isRunning, withRole } from "../../model/pod.ts";
-import type { RunPod } from "../../model/run.ts";
+import { hasEnded, type RunPod } from "../../model/run.ts";
 import type { Judgement } from "../../runs/verdict.ts";
 import type { IndexFiller } from "../index-filler.ts";
 import { type LogSource, readLogText } from "../log-tail.ts";
@@ -33,7 +33,7 @@ export async function fillLatestOutput({ cluster, index }: IndexFiller, judgemen
   );
   const pods = active
     .toSorted((a, b) => Number(!a.cause && a.findings.length === 0) - Number(!b.cause && b.findings.length === 0))
-    .flatMap(({ pod, verdict }) => (pod && verdict !== "failed" && verdict !== "succeeded" ? pod : []))
+    .flatMap((step) => (step.pod && !hasEnded(step) ? step.pod : []))
     .slice(0, MOST_PODS);
   await Promise.all(
     pods.map(async (pod) => {

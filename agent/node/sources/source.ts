@@ -2,7 +2,7 @@ import type { Config } from "../../../proto/config.ts";
 import type { PodCheckpoint } from "../../../proto/journal.ts";
 import type { FactName, FactObservation, Facts } from "../../../proto/observation.ts";
 import type { PodSnapshot } from "../../../proto/snapshot.ts";
-import type { Folders, StepStatus } from "../../../proto/status.ts";
+import type { AgentFolders, StepStatus } from "../../../proto/status.ts";
 import type { Check } from "../../base/check.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Right } from "../../kube/rights.ts";
@@ -37,13 +37,13 @@ export interface FactDeclaration<Value> {
   assumed?: [value: Value, words: string];
 }
 
-export interface CheckContext extends Folders {
+export interface CheckContext extends AgentFolders {
   config: Config;
   /** This node's running pods, if the API server could be asked. */
   uids: string[];
 }
 
-export interface SourceContext extends Omit<Folders, "cgroupDir"> {
+export interface SourceContext extends Omit<AgentFolders, "cgroupDir"> {
   api: Api;
   config: Config;
   dryRun: boolean;

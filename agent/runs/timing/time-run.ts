@@ -3,6 +3,7 @@ import { type CauseName, isCause } from "../../model/causes/cause.ts";
 import { type Course, type Period, period } from "../../model/course.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Phase } from "../../model/phase.ts";
+import { hasEnded } from "../../model/run.ts";
 import type { Answer, StepAnswer } from "../answer.ts";
 import type { AssessedStep } from "../assess-step.ts";
 import type { Judgement } from "../verdict.ts";
@@ -94,7 +95,7 @@ function toAttempt(
 
 /** An engine may date a step's end by its last container's, although the kubelet ended its pod much later. */
 function findEnd({ pod, verdict, sinceMs }: AssessedStep): number | undefined {
-  if (verdict !== "succeeded" && verdict !== "failed") return undefined;
+  if (!hasEnded({ verdict })) return undefined;
   return pod?.snapshot.statusReason ? Math.max(sinceMs ?? 0, pod.changedMs) : sinceMs;
 }
 

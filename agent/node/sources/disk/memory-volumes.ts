@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import type { FullVolume } from "../../../../proto/usage.ts";
 import { orUndefined } from "../../../base/errors.ts";
 import { DEFAULT_SHM_BYTES, SHM } from "../../../model/setup.ts";
-import type { PodSample } from "../usage/pod-meter.ts";
+import { countLeftBytes, type PodSample } from "../usage/pod-meter.ts";
 
 const TMPFS_MAGIC = 0x01021994;
 const FULL_SHARE = 0.99;
@@ -23,12 +23,12 @@ export class MemoryVolumes {
     return [...this.seenFull.values()];
   }
 
-  check({ pod, containers }: PodSample, hasOneEnded: boolean): void {
+  check(sample: PodSample, hasOneEnded: boolean): void {
+    const { pod, containers } = sample;
     // The sandbox takes /dev/shm with it, which says nothing of what the step had left there.
     if (hasOneEnded && containers.size > 0)
       for (const { name, bytes } of this.full) this.seenFull.set(name, { name, bytes });
-    // What no container holds was left by one that has ended, even if that came and went between two samples.
-    const leftBytes = containers.values().reduce((rest, { sharedBytes }) => rest - sharedBytes, pod.sharedBytes);
+    const leftBytes = countLeftBytes(sample);
     const isAllLeft = containers.size > 0 && leftBytes >= pod.sharedBytes - SKEW_BYTES;
     const stayedFull = hasOneEnded || isAllLeft;
     let shmBytes = pod.sharedBytes;

@@ -102,8 +102,9 @@ export class PodMeter {
   }
 
   /** Tells the running containers what those that have ended mean for them. */
-  private noteEarlierContainers({ pod, containers }: PodSample, hasOneEnded: boolean): void {
-    const leftBytes = [...containers.values()].reduce((rest, { sharedBytes }) => rest - sharedBytes, pod.sharedBytes);
+  private noteEarlierContainers(sample: PodSample, hasOneEnded: boolean): void {
+    const { containers } = sample;
+    const leftBytes = countLeftBytes(sample);
     const hasEarlier = this.runs.size > containers.size;
     for (const id of containers.keys()) {
       const { usage } = this.runs.get(id) as RunMeter;
@@ -133,6 +134,11 @@ export class PodMeter {
         .markLowerBounds("peakBytes", "peakWithCacheBytes", "cpuSeconds");
     }
   }
+}
+
+/** Shared memory that no container holds was left by one that has ended, even if that came and went between two samples. */
+export function countLeftBytes({ pod, containers }: PodSample): number {
+  return containers.values().reduce((rest, { sharedBytes }) => rest - sharedBytes, pod.sharedBytes);
 }
 
 function markCutShort(run: RunMeter): void {
