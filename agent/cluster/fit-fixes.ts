@@ -45,10 +45,13 @@ export class FixFitter {
     });
   }
 
-  async fitRuns(runs: Survey["runs"]): Promise<Survey["runs"]> {
-    this.prefetch(runs.map(({ cause }) => cause));
-    const bounds = await this.bounds;
-    return runs.map((run) => ({ ...run, cause: fit(run.cause, bounds?.get(run.namespace)) }));
+  fitRuns(runs: Survey["runs"]): Promise<Survey["runs"]> {
+    return Promise.all(runs.map(async (run) => ({ ...run, cause: await this.fitCause(run.cause, run.namespace) })));
+  }
+
+  async fitCause<T extends Sized & { fix?: string }>(cause: T, namespace: string): Promise<T> {
+    this.prefetch([cause]);
+    return fit(cause, (await this.bounds)?.get(namespace));
   }
 }
 

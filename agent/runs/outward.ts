@@ -22,6 +22,7 @@ const LONGEST = 600;
 
 const CREATE = "Create it, or correct the step's reference.";
 const RAISE = "Raise its memory limit; if it has none, give it a request that covers what it uses.";
+const RAISE_POD = "Raise the pod's memory limit, in spec.resources.";
 const RUN_AGAIN = "Run the step again if it is safe to repeat.";
 const CHECK_NODE = "Give this to whoever runs the node.";
 
@@ -103,13 +104,15 @@ export function toOutwardCause(finding: Finding, names: PublicNames = []): Outwa
 }
 
 function wordFromFields(finding: Finding, names: PublicNames): Words | undefined {
-  const { reason, code = "", container = "", limitBytes } = finding;
+  const { reason, code = "", container = "", limitBytes, size } = finding;
   const words = Object.hasOwn(RULES, reason) ? RULES[reason] : undefined;
   if (!words) return undefined;
   const [why, mend] = (Object.hasOwn(CODES, code) && CODES[code as ObstacleCode]) || [];
   // A container's name has the form of a namespace's.
   const who = `container "${NAMESPACE_NAME.test(container) ? container : WITHHELD}"`;
-  const size = Number.isSafeInteger(limitBytes) && limitBytes ? ` Try ${memoryQuantity(limitBytes)}.` : "";
+  const isPodLimit = words[1] === RAISE && size?.field === "pod-limit";
+  const bytes = isPodLimit && limitBytes ? size.bytes : limitBytes;
+  const toTry = Number.isSafeInteger(bytes) && bytes ? ` Try ${memoryQuantity(bytes)}.` : "";
   const summary = [words[0], why ?? []]
     .flat()
     .join(" ")
@@ -119,5 +122,5 @@ function wordFromFields(finding: Finding, names: PublicNames): Words | undefined
       const name = quoted.find(([, name]) => slot === "IMAGE" || finding.summary.split('"').at(-2) === name)?.[1];
       return name ? ` "${name}"` : "";
     });
-  return [summary.replace("WHO", who), (mend ?? words[1]) + size];
+  return [summary.replace("WHO", who), (isPodLimit ? RAISE_POD : (mend ?? words[1])) + toTry];
 }

@@ -1,3 +1,4 @@
+import type { SizeToSet } from "../../../proto/findings.ts";
 import type { OutwardCause, RunEvent, RunNews } from "../../../proto/notify.ts";
 import { hashText } from "../../base/label-value.ts";
 import { clean } from "../../base/text.ts";
@@ -14,8 +15,10 @@ import type { StuckRun } from "../stuck-watcher.ts";
 /** Something that has happened to a run. Only `news` and `general` leave the cluster. Its other texts are short hashes. */
 export interface Notice {
   news: RunNews;
-  /** The cause without its names, by which runs are alike: 500 images of one registry that is down are one problem. */
+  /** The cause without its names and sizes, by which runs are alike: 500 images of one registry that is down are one problem. */
   general?: OutwardCause;
+  /** The size that its own fix calls for. */
+  size?: SizeToSet;
   /** Of this event of this attempt. */
   id: string;
   run: string;
@@ -67,7 +70,7 @@ function toNotice(
 ): Notice {
   const { kind, namespace, name } = id;
   const cause = finding && toOutwardCause(finding, names);
-  const general = finding && toOutwardCause(finding);
+  const general = finding && toOutwardCause({ ...finding, limitBytes: undefined });
   // What follows a parenthesis is a loop's item, and no part of the name in the definition.
   const step = whole && clean(whole.replace(/\(.*/s, ""), 120);
   // Runs that are made one by one, as `load-1` and `load-2`, are each their own template.
@@ -87,6 +90,7 @@ function toNotice(
       command: toCommand(id),
     },
     general,
+    size: finding?.size,
     id: toShortHash(event, key, times.startedMs, event === "stuck" && cause?.reason),
     run: toShortHash(key),
     template: toShortHash(namespace, template),

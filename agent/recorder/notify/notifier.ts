@@ -10,6 +10,8 @@ import {
 } from "../../../proto/notify.ts";
 import { MINUTE, SECOND, sleep, within } from "../../base/clock.ts";
 import { NAMESPACES } from "../../base/resources.ts";
+import { ClusterReader } from "../../cluster/cluster-reader.ts";
+import { FixFitter } from "../../cluster/fit-fixes.ts";
 import { isWatchedNamespace, matchesAny } from "../../model/policy.ts";
 import type { Lease } from "../lease.ts";
 import { QUIET_MS } from "../named-runs.ts";
@@ -88,8 +90,10 @@ export class Notifier {
     const channels = this.channels.filter((each) => wants(each, event) && each.sender.outbox.isNews(notice));
     const isStale = event !== "stuck" && api.serverTime - notice.atMs > OLDEST_MESSAGE_MS;
     if (channels.length === 0 || isStale || (await this.isBeingDeleted(namespace))) return;
-    if (event === "failed" && channels.some(({ sender }) => sender.outbox.isUrgent(notice, api.serverTime)))
-      notice.news.isNew = await isNewFailure?.();
+    if (channels.some(({ sender }) => sender.outbox.isUrgent(notice, api.serverTime))) {
+      if (event === "failed") notice.news.isNew = await isNewFailure?.();
+      await this.fitFix(notice);
+    }
     for (const channel of channels) channel.sender.outbox.note(notice, wants(channel, "recovered"), api.serverTime);
     this.lease.touch();
     if (event !== "stuck") await this.lease.save();
@@ -164,6 +168,14 @@ export class Notifier {
     void Promise.all(this.channels.map(({ sender }) => sender.test(toShortHash("test", asked)))).then(() => {
       test.done = asked;
     });
+  }
+
+  /** Keeps the size that a message names within what its namespace admits. */
+  private async fitFix({ news: { cause, namespace }, size }: Notice): Promise<void> {
+    if (!cause || !size) return;
+    const { api, clock } = this.options;
+    const fitted = new FixFitter(new ClusterReader(api, namespace)).fitCause({ fix: cause.fix, size }, namespace);
+    if (await within(clock, LOOKUP_MS, fitted)) cause.fix = (await fitted).fix;
   }
 
   /** Its runs fail and stick as their pods go. An answer serves for up to a second, and a refusal counts as no. */

@@ -79,6 +79,9 @@ spec:
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
+- apiGroups: [""]
+  resources: [limitranges, resourcequotas]
+  verbs: [list]
 {{- end }}
 - apiGroups: [batch]
   resources: [jobs, cronjobs]

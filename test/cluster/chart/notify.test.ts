@@ -93,6 +93,8 @@ clusterTest(
 
     const [recorder, agent] = await Promise.all([release.as("stepwarden-recorder"), release.asAgent()]);
     const lease = (name) => ({ apiVersion: "coordination.k8s.io/v1", ...ref("Lease", name) });
+    for (const kind of ["LimitRange", "ResourceQuota"])
+      expect(await recorder.list({ apiVersion: "v1", ...ref(kind, "any") })).toEqual([]);
     const refused = [
       recorder.request("GET", recorder.path(secret("other"))),
       recorder.list(secret("other")),
