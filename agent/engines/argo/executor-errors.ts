@@ -17,6 +17,7 @@ import {
   taskSetsForbidden,
   wrongFormat,
 } from "./causes/executor.ts";
+import { kubectlFailed } from "./causes/references.ts";
 import { readResourceError } from "./resource-errors.ts";
 
 /** A container's exit, with its termination message. */
@@ -47,6 +48,8 @@ export function readExecutorError(
   // The executor always leaves a message with its own code.
   if (!isExecutor && !(said && (code === OWN_ERROR || (code === SUPERVISOR_ERROR && said.startsWith("supervisor ")))))
     return undefined;
+  // In Argo 3.5, the kubectl inside the executor exits with this code before a message can be left. A crash exits 2.
+  if (resource && container === "main" && code === 1 && !said) return kubectlFailed();
   const [, first, itsCode] = ECHO.exec(said) ?? [];
   if (first) return containerFailed(first, false, Number(itsCode));
   const details = quote(said);

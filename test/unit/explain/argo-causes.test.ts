@@ -44,6 +44,17 @@ test("a fault in the definition is told once, with no pod and no step group", as
   expect(lines.join("\n")).not.toMatch(/\[0\]|\(pod |went on/);
 });
 
+test.each([
+  [1, "ResourceFailed", "definition"],
+  [2, "ExecutorFailed", "infrastructure"],
+])("a resource template that exits %d with no message is %s", async (code, reason, causeClass) => {
+  const { cause: found } = await answerFor("unknown-kind", 0, (objects) => {
+    Object.assign(nodeOf(objects), { message: `Error (exit code ${code})`, outputs: { exitCode: `${code}` } });
+    delete objects.pods;
+  });
+  expect(found).toMatchObject({ reason, class: causeClass });
+});
+
 test("an error of the executor that is not known is not blamed on the step's program", async () => {
   const { cause: found } = await ask("unknown-kind", await load("unknown-executor-error"));
   expect(found).toMatchObject({ ...cause("ExecutorFailed", '"init"', "permission denied"), class: "infrastructure" });

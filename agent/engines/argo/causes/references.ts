@@ -63,6 +63,11 @@ export const manifestRefused = cause("ResourceFailed/manifest", "definition", ()
   fix: "Correct what the message names, in the template's resource field.",
 }));
 
+export const kubectlFailed = cause("ResourceFailed/kubectl", "definition", () => ({
+  summary: "Argo could not carry out the step's resource template, and has left the reason only in the step's log.",
+  fix: "Read the end of that log. Most often the manifest is wrong, or the step's service account lacks a right.",
+}));
+
 export const conditionNeverMet = cause("ResourceFailed/never-met", "definition", (kind: string, condition: string) => ({
   summary: `the ${kind} that the step waits for has succeeded, and does not meet its successCondition, "${condition}".`,
   fix: `Set resource.successCondition to what a finished ${kind} has in its status. This run will wait until it is stopped.`,

@@ -35,7 +35,7 @@ const workflow = (metadata: object, spec?: object) => ({
 /** In Argo 3.5, kubectl ends the executor before it can leave a message. */
 const onlyLogged = (words: string) => ({
   "3.5": {
-    ...fails("ExecutorFailed", "infrastructure"),
+    ...fails("ResourceFailed", "definition", "only in the step's log"),
     steps: [{ log: expect.arrayContaining([expect.stringContaining(words)]) }],
   },
 });
