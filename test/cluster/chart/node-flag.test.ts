@@ -107,18 +107,13 @@ clusterTest("status, doctor, bundle and timeline run in a node's agent, for a us
   expect(files).toContain(`journal/${segment}`);
   const saved = await Array.fromAsync(readTar(compose(createReadStream(join(t.dir, path)), createGunzip())));
   expect(saved.at(-1).bytes.equals(noise)).toBe(true);
-  const unread = t.node.spawn([
-    "sh",
-    "-c",
-    '"$@" | { head -c1; sleep 4; }',
-    "sh",
-    ...stepwarden,
-    "bundle",
-    ...large,
-    "-o-",
-  ]);
+  const hold = join(t.dir, "hold");
+  await writeFile(hold, "");
+  const stall = '"$@" | { head -c1; while [ -e "$0" ]; do sleep 0.2; done; }';
+  const unread = t.node.spawn(["sh", "-c", stall, hold, ...stepwarden, "bundle", ...large, "-o-"]);
   await unread.stdout.getReader().read();
   expect(await attached(t)).toHaveLength(1);
+  await rm(hold);
   await unread.exited;
   await eventually(async () => (await attached(t)).length === 0, { what: "the blocked bundle to end" });
   await rm(join(stateDir, "large"), { recursive: true });
