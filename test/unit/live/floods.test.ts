@@ -21,10 +21,9 @@ async function stepWithProgress(settings, annotations = {}) {
     spec: { volumes: [{ name: "work", emptyDir: {} }] },
   };
   await node.put(podObject(shape, OWNERS.labelled()));
-  /** Asking for the status reads the file at once, so that the test does not depend on inotify. */
   const write = async (line, thenMs) => {
     writeFileSync(join(volume, "progress"), `${line}\n`);
-    for (const reader of node.agent().readers) reader.statusOf?.("a");
+    node.readProgressFile("a");
     await node.clock.advanceAsync(thenMs);
   };
   return { node, write };

@@ -6,6 +6,12 @@ import { DECLARATIONS } from "../../../agent/engines/catalog.ts";
 import { ENGINES } from "../../../agent/engines/index.ts";
 import { Agent } from "../../../agent/node/agent.ts";
 import { Metrics } from "../../../agent/node/sinks/metrics/metrics.ts";
+// The agent loads these on demand, which would take real time.
+import "../../../agent/node/sources/disk/walk.ts";
+import "../../../agent/node/sources/logs/log-ends.ts";
+import "../../../agent/node/sources/logs/log-keeper.ts";
+import "../../../agent/node/sources/progress/progress-logs.ts";
+import "../../../agent/node/sources/signs/signs-reader.ts";
 import { parseConfig } from "../../harness/parse-config.ts";
 import { ended, limited, waits } from "../rules/objects.ts";
 import { fakeSinks, ok, refusal } from "./fake-sinks.ts";
@@ -97,6 +103,10 @@ export function liveAgents() {
         running.stop();
         await meanwhile();
         running = await start();
+      },
+      /** Asking for a pod's status reads its progress file at once. inotify runs on real time, and may come late. */
+      readProgressFile(uid) {
+        for (const reader of running.agent.readers) reader.statusOf?.(uid);
       },
       put(pod) {
         pods.set(pod.metadata.uid, pod);

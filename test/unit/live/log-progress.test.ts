@@ -15,8 +15,6 @@ const UID = "00000000-0000-0000-0000-00000000000a";
 
 async function step(annotations, { config = {}, runtime = "containerd" } = {}) {
   const node = await liveAgent(undefined, config);
-  // The agent loads this on demand, which takes real time.
-  await import("../../../agent/node/sources/progress/progress-logs.ts");
   const shape = { annotations, runtime, phase: "Running", spec: { volumes: [{ name: "state", emptyDir: {} }] } };
   const podWith = (main) => podObject({ ...shape, containers: [main] }, OWNERS.job("job-uid"), UID);
   const pod = podWith(runs("main", VOLUME));
@@ -26,7 +24,10 @@ async function step(annotations, { config = {}, runtime = "containerd" } = {}) {
   };
   const record = (text, tag = "F") =>
     write(`logs/ci_${pod.metadata.name}_${UID}/main/0.log`, `T stdout ${tag} ${text}\n`);
-  const file = (text) => write(`pods/${UID}/volumes/kubernetes.io~empty-dir/state/progress`, text, writeFileSync);
+  const file = (text) => {
+    write(`pods/${UID}/volumes/kubernetes.io~empty-dir/state/progress`, text, writeFileSync);
+    node.readProgressFile(UID);
+  };
   let cpuNs = 0;
   const burn = () => write(`cpuacct/kubepods/pod${UID}/cpuacct.usage`, `${++cpuNs}\n`, writeFileSync);
   mkdirSync(join(node.dir, `memory/kubepods/pod${UID}`), { recursive: true });

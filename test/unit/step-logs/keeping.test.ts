@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { appendFileSync, mkdirSync, readdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import "../../../agent/node/sources/logs/log-keeper.ts";
 import { readStepLog } from "../../../agent/runs/kept-log.ts";
 import { LOG_ROOM_ANNOTATION } from "../../../proto/history.ts";
 import { ok, refusal } from "../live/fake-sinks.ts";
