@@ -35,3 +35,8 @@ export interface Mount {
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
+
+/** The mount that holds `path`, which is the deepest of those above it. All paths must be normalised. */
+export function findMount<T>(mounts: T[], path: string, pathOf: (mount: T) => string): T | undefined {
+  return mounts.filter((mount) => isWithin(path, pathOf(mount))).sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
+}

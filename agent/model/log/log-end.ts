@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Folders, LogEnd, Place } from "../../../proto/log-end.ts";
 import type { EngineBehaviour } from "../engine.ts";
-import { isWithin, SHM } from "../setup.ts";
+import { findMount, isWithin, SHM } from "../setup.ts";
 import { excerptLog, type LogExcerpt } from "./excerpt.ts";
 
 const SCRIPT = /\.(?:sh|bash|py|pl|rb)$/;
@@ -23,7 +23,7 @@ function locate(named: string, { workingDir, mounts }: Folders = { mounts: [] })
   const start = named.startsWith("/") ? "root" : workingDir ? "workingDir" : "unknown";
   if (start === "unknown") return { start, isScript };
   const path = posix.resolve(workingDir ?? "/", named);
-  const [mount] = mounts.filter((each) => isWithin(path, each.path)).sort((a, b) => b.path.length - a.path.length);
+  const mount = findMount(mounts, path, (each) => each.path);
   const place: Place = { start, folder: nameFolder(path), isScript };
   if (!mount) return place;
   // The runtime makes the folders above a workingDir too.

@@ -1,15 +1,15 @@
 import { posix } from "node:path";
 import type { V1Container, V1Pod, V1VolumeMount } from "@kubernetes/client-node";
 import type { Folders } from "../../../proto/log-end.ts";
-import { isWithin, type Mount } from "../setup.ts";
+import { findMount, type Mount } from "../setup.ts";
 
-interface WorkingDirPlace {
+interface MountedPath {
   mount: V1VolumeMount;
   below: string;
 }
 
 /** Each is asked for once for every mount of every container, and an engine may give each step a mount for every other. */
-const workingDirPlaces = new WeakMap<V1Container, WorkingDirPlace | undefined>();
+const workingDirPlaces = new WeakMap<V1Container, MountedPath | undefined>();
 
 export function findFolders({ spec }: V1Pod, { workingDir, volumeMounts = [] }: V1Container): Folders | undefined {
   if (!workingDir && volumeMounts.length === 0) return undefined;
@@ -32,10 +32,12 @@ export function findWorkingDir(container: V1Container, mount: V1VolumeMount): Mo
   return [{ path: posix.join(normalize(mount.mountPath), place.below), container: container.name }];
 }
 
-function locateWorkingDir({ workingDir, volumeMounts = [] }: V1Container): WorkingDirPlace | undefined {
-  if (!workingDir) return undefined;
-  const [mount] = volumeMounts
-    .filter(({ mountPath }) => isWithin(normalize(workingDir), normalize(mountPath)))
-    .sort((a, b) => b.mountPath.length - a.mountPath.length);
-  return mount && { mount, below: posix.relative(normalize(mount.mountPath), normalize(workingDir)) };
+function locateWorkingDir(container: V1Container): MountedPath | undefined {
+  return container.workingDir ? locateInMounts(container, container.workingDir) : undefined;
+}
+
+export function locateInMounts({ volumeMounts = [] }: V1Container, path: string): MountedPath | undefined {
+  const whole = normalize(path);
+  const mount = findMount(volumeMounts, whole, ({ mountPath }) => normalize(mountPath));
+  return mount && { mount, below: posix.relative(normalize(mount.mountPath), whole) };
 }

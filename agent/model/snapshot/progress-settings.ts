@@ -5,6 +5,7 @@ import { PROGRESS_FILE_ANNOTATION, PROGRESS_FROM_ANNOTATION, STALL_AFTER_ANNOTAT
 import type { PodSnapshot, VolumePath } from "../../../proto/snapshot.ts";
 import { parseDuration } from "../../base/units.ts";
 import type { Description } from "../engine.ts";
+import { locateInMounts } from "./folders.ts";
 
 const MAX_PATH_LENGTH = 1024;
 const MAX_DEPTH = 16;
@@ -52,14 +53,11 @@ function locate(pod: V1Pod, container: V1Container, given: string | undefined): 
   if (!given || given.length > MAX_PATH_LENGTH || /\p{Cc}/u.test(given)) return undefined;
   const base = given.startsWith("/") ? "/" : container.workingDir;
   if (!base) return undefined;
-  const parts = partsOf(posix.join("/", base, given));
-  const [mount] = (container.volumeMounts ?? [])
-    .filter(({ mountPath }) => partsOf(mountPath).every((part, index) => part === parts[index]))
-    .sort((a, b) => partsOf(b.mountPath).length - partsOf(a.mountPath).length);
+  const { mount, below = "" } = locateInMounts(container, posix.join("/", base, given)) ?? {};
   if (!mount || !pod.spec?.volumes?.some(({ name, emptyDir }) => name === mount.name && emptyDir)) return undefined;
   const subPath = subPathOf(pod, container, mount);
   if (subPath === undefined) return undefined;
-  const path = [...partsOf(subPath), ...parts.slice(partsOf(mount.mountPath).length)];
+  const path = [...partsOf(subPath), ...partsOf(below)];
   return path.length > 0 && path.length <= MAX_DEPTH && !path.includes("..") ? { volume: mount.name, path } : undefined;
 }
 

@@ -96,3 +96,15 @@ test("the mounts of a pod's containers are read a few times each, however many t
   expect(folders[0].mounts[7]).toEqual({ path: "/s7", workingDirs: [{ path: "/s7/src", container: "s7" }] });
   expect(reads).toBeLessThan(5 * 30 * 30);
 });
+
+test("a workingDir lies in the deepest mount, however the mounts' paths are spelled", () => {
+  const volumeMounts = [
+    { name: "outer", mountPath: "/work/./././" },
+    { name: "inner", mountPath: "/work/a" },
+  ];
+  const container = { name: "main", workingDir: "/work/a/src", volumeMounts };
+  expect(findFolders({ spec: { containers: [container] } }, container).mounts).toEqual([
+    { path: "/work" },
+    { path: "/work/a", workingDirs: [{ path: "/work/a/src", container: "main" }] },
+  ]);
+});
