@@ -12,12 +12,16 @@ export class DepartedPods<Writer> {
     private readonly onForget: (writer: Writer) => void,
   ) {}
 
-  async flushAndForget(writer: Writer, flush: () => Promise<unknown>): Promise<void> {
+  /** The time is extended for as long as `mustWait` says so. */
+  async flushAndForget(writer: Writer, flush: () => Promise<unknown>, mustWait?: () => boolean): Promise<void> {
     if (this.writers.has(writer)) return;
     this.writers.add(writer);
     const [oldest = writer] = this.writers;
     if (this.writers.size > this.most) this.forget(oldest);
-    await within(this.clock, KEEP_UNSENT_MS, flush());
+    const flushed = flush();
+    let isDone = false;
+    do isDone = await within(this.clock, KEEP_UNSENT_MS, flushed);
+    while (!isDone && mustWait?.());
     this.forget(writer);
   }
 

@@ -69,11 +69,15 @@ export class UsageWriter {
     };
     let owed = [annotate, announce];
     let isStored = false;
+    let isOutage = false;
     const write: Reconciler = new Reconciler(sinks, async (): Promise<Next> => {
       for (let send = owed[0]; send; send = owed[0]) {
         const reply = await send();
         if (!this.writes.has(write)) return "done";
-        if (reply?.ok === false && isTransient(reply)) return "retry";
+        isOutage = reply?.ok === false && isTransient(reply);
+        // A webhook that fails each update of a pod must not hold up the Event.
+        if (isOutage && send === annotate && !isStored && (await announce())?.ok) [owed, isStored] = [[annotate], true];
+        if (isOutage) return "retry";
         isStored ||= reply?.ok === true;
         // Every step has usage, so it waits for a denial to be lifted only if it would otherwise be lost.
         if (send === announce && !isStored && reply?.ok === false && isDenial(reply)) {
@@ -86,10 +90,11 @@ export class UsageWriter {
       return "done";
     });
     this.writes.add(write);
-    void this.unsent.flushAndForget(write, () => {
+    const flush = (): Promise<void> => {
       write.trigger();
       return write.finished();
-    });
+    };
+    void this.unsent.flushAndForget(write, flush, () => isOutage && !isStored);
   }
 
   /** A report-only install may lack the right. The Event has the same figures, so the agent is not degraded by that. */

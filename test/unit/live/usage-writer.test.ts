@@ -6,10 +6,10 @@ import { fakeSinks, ok, refusal, stateOf } from "./fake-sinks.ts";
 const USAGE = { version: 1, containers: [], pod: {}, template: "etl", step: "load", succeeded: true };
 
 /** `denied` holds verbs: `patch` annotates the pod, and `create` makes the Event. */
-function rig(denied) {
+function rig(denied, status = 403) {
   const stored = [];
   const { sinks, clock, calls } = fakeSinks(({ verb }) => {
-    if (denied.includes(verb)) return refusal(403);
+    if (denied.includes(verb)) return refusal(status);
     stored.push(verb);
     return ok();
   });
@@ -40,4 +40,23 @@ test("steps that wait for a right ask for it together, and give up in the end", 
   await clock.advanceAsync(60 * MINUTE);
   expect(calls.filter(({ verb, at }) => verb === "create" && at > MINUTE).length).toBeWithin(1, 50);
   expect(calls.at(-1).at).toBeLessThanOrEqual(10 * MINUTE);
+});
+
+test("a webhook that fails each update of a pod does not hold up the Event", async () => {
+  const { clock, calls, stored, write } = rig(["patch"], 500);
+  write("a");
+  await clock.advanceAsync(MINUTE);
+  expect(stored).toEqual(["create"]);
+  await clock.advanceAsync(60 * MINUTE);
+  expect(calls.at(-1).at).toBeLessThanOrEqual(10 * MINUTE);
+});
+
+test("usage outlasts an hour in which no write succeeds", async () => {
+  const failing = ["patch", "create"];
+  const { clock, stored, write } = rig(failing, 503);
+  write("a");
+  await clock.advanceAsync(60 * MINUTE);
+  failing.length = 0;
+  await clock.advanceAsync(MINUTE);
+  expect(stored.sort()).toEqual(["create", "patch"]);
 });
