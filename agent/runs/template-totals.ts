@@ -13,7 +13,7 @@ import { DAY, SECOND } from "../base/clock.ts";
 import { compressText } from "../base/compress.ts";
 import { decompressText } from "../base/decompress.ts";
 import { orUndefined } from "../base/errors.ts";
-import { formatTime, msOf } from "../base/time.ts";
+import { formatTime, msOf, startOfDay } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
 import { findStepKey, readStepNames } from "../model/step-key.ts";
@@ -93,10 +93,7 @@ export function joinTotals(all: TemplateTotals[], horizonMs: number): TemplateTo
     .sort((a, b) => a.day.localeCompare(b.day));
   const todayMs = msOf(days.at(-1)?.day) ?? 0;
   const isKept = (timeMs: number): boolean => timeMs >= todayMs - horizonMs;
-  const periodOf = (period: number[]): number => {
-    const day = Math.floor(timeOf(period) / DAY);
-    return day * DAY > todayMs - 7 * DAY ? day : -Math.floor(day / 7);
-  };
+  const periodOf = (period: number[]): number => startOfPeriod(timeOf(period), todayMs);
   const joinContainers = (same: StepTotals["containers"]): number[][] => {
     const periods = same.flatMap(({ periods }) => periods).filter((period) => isKept(timeOf(period)));
     return [...Map.groupBy(periods, periodOf).values()].map((parts) =>
@@ -132,6 +129,12 @@ export function joinTotals(all: TemplateTotals[], horizonMs: number): TemplateTo
       .filter((step) => isKept(endOf(step)))
       .sort((a, b) => endOf(b) - endOf(a)),
   };
+}
+
+/** Usage is kept by day for the week up to a template's last day, and by week before that. */
+export function startOfPeriod(timeMs: number, lastDayMs: number): number {
+  const length = startOfDay(timeMs) > lastDayMs - 7 * DAY ? DAY : 7 * DAY;
+  return Math.floor(timeMs / length) * length;
 }
 
 function withPresentFigures({ steps, figures }: TemplateTotals): StepTotals[] {

@@ -1,6 +1,6 @@
 import { RUN_LABEL } from "../../../proto/history.ts";
 import { SECOND } from "../../base/clock.ts";
-import { msOf } from "../../base/time.ts";
+import { formatTime, msOf } from "../../base/time.ts";
 import { KINDS } from "../../engines/catalog.ts";
 import { readerFor } from "../../engines/readers.ts";
 import type { RunObject } from "../../model/run.ts";
@@ -8,7 +8,7 @@ import { type StepKey, stepKeyId } from "../../model/step-key.ts";
 import { findGaps, summarizeGaps } from "../../runs/reach.ts";
 import { keyOfName } from "../../runs/run-index.ts";
 import { parseReference } from "../../runs/target.ts";
-import { readPeriod } from "../../runs/template-totals.ts";
+import { readPeriod, startOfPeriod } from "../../runs/template-totals.ts";
 import { addTotals, type KeyedTotals, merge } from "../../sizing/totals.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import { HistoryReader, withLabel } from "../history/history-reader.ts";
@@ -39,7 +39,9 @@ export async function readFromHistory(
   const bare = name && parseReference(name).name;
   const runs = bare ? await history.find(withLabel(RUN_LABEL, bare)) : [];
   const names = new Set([name, bare, ...runs.map(({ summary }) => summary.template)]);
-  const reach = await history.eachTemplate((namespace, summary, { steps, figures }) => {
+  let earliestMs = sinceMs;
+  const reach = await history.eachTemplate((namespace, summary, { steps, figures, days }) => {
+    const lastDayMs = msOf(days.at(-1)?.day) ?? 0;
     for (const { step, template = summary.template, containers, goodRuns: ends = [] } of steps) {
       const key = { namespace, template, step };
       const good = ends.filter((seconds) => seconds * SECOND >= sinceMs).length;
@@ -51,13 +53,20 @@ export async function readFromHistory(
         const recent = periods
           .map((period) => readPeriod(period, figures))
           .filter(({ lastRunSeconds }) => lastRunSeconds * SECOND >= sinceMs);
+        for (const { runs, lastRunSeconds } of picked.has(stepKeyId(key)) ? recent : [])
+          if (runs > 1) earliestMs = Math.min(earliestMs, startOfPeriod(lastRunSeconds * SECOND, lastDayMs));
         if (recent.length > 0) addTotals(allTotals, { ...key, container, totals: recent.reduce(merge) });
       }
     }
   });
   const gaps = reach ? findGaps(reach, sinceMs, cluster.api.serverTime) : [];
+  const warnings = [...history.warnings, ...summarizeGaps(gaps)];
+  if (earliestMs < sinceMs) {
+    const day = formatTime(earliestMs).slice(0, 10);
+    warnings.push(`history keeps usage by whole days and weeks, so this counts runs from the start of ${day} (UTC)`);
+  }
   return {
-    ...{ allTotals, picked, goodRuns, warnings: [...history.warnings, ...summarizeGaps(gaps)] },
+    ...{ allTotals, picked, goodRuns, warnings },
     async findRecorded(pods) {
       const unfinished = recordedMs.size > 0 ? await listUnfinished(cluster, pods) : new Set();
       return ({ namespace, parent, owner, seenMs }, key) =>

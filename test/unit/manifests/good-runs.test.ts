@@ -15,3 +15,14 @@ test("history gives a step the good runs that it was part of, and not those of i
   const count = (step) => goodRuns.get(stepKeyId({ namespace: "ci", template: "nightly", step }));
   expect([count("fetch"), count("train")]).toEqual([5, 1]);
 });
+
+test("a period that begins within one of history's days says how far back it really counts", async () => {
+  const n = await begin();
+  await n.play({ peakMi: 400 });
+  const betweenMs = n.c.clock.wall();
+  await n.play({ peakMi: 100 });
+  const day = new Date(betweenMs).toISOString().slice(0, 10);
+  const read = (sinceMs) => readFromCluster(clusterOf(n.objects()), undefined, sinceMs);
+  expect((await read(betweenMs)).warnings).toEqual([expect.stringContaining(`counts runs from the start of ${day}`)]);
+  expect((await read(Date.parse(day))).warnings).toEqual([]);
+});
