@@ -23,6 +23,17 @@ export async function warningsOf(side: Side) {
   return [...new Set(warnings.map(({ reason }) => reason))].sort();
 }
 
+/** A crowded node gives these by chance, as pods start and end. */
+const BY_CHANCE = ["FailedScheduling", "FailedMount", "FailedCreatePodSandBox", "FailedKillPod", "Unhealthy"];
+
+/** The reasons of the Warnings from the engine and from Kubernetes, but for those that come by chance. */
+export async function othersWarningsOf({ api, note }: Side) {
+  const warnings = await api.list("Event", { fieldSelector: "type=Warning,source!=stepwarden" });
+  const reasons = [...new Set(warnings.map(({ reason }) => reason))].sort();
+  note(`Warnings from others: ${reasons.join(", ") || "none"}`);
+  return reasons.filter((reason) => !BY_CHANCE.includes(reason));
+}
+
 /** Of the finished runs `waits` and `works`, only the first was idle, although the engine's wrappers poll in both. */
 export async function expectOnlyWaiterIdle(side: Side) {
   const usageOf = (run: string) => side.pods.all(run)[0].metadata.annotations["stepwarden/usage"];

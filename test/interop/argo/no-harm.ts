@@ -1,9 +1,10 @@
 import { expect } from "bun:test";
+import { EVENT_POD_ANNOTATION } from "../../../proto/names.ts";
 import type { Json } from "../../harness/api.ts";
 import { eventually } from "../../harness/wait.ts";
 import { type Case, tally, times } from "../case.ts";
 import { watchNotifications } from "../notifications.ts";
-import { warningsOf } from "../steps.ts";
+import { agentEvents, othersWarningsOf, warningsOf } from "../steps.ts";
 import { hasInitlessLayout } from "./install.ts";
 import { mix } from "./mix.ts";
 import { nodesOf, phaseOf, settled, submit, submitToSecond, unfinishedNodes } from "./workflows.ts";
@@ -62,6 +63,11 @@ export const noHarm: Case<Json> = {
     expect(joined.sort()).toEqual(times(COPIES, (index) => `seed${index}++1+`).sort());
     if (withAgent) expect(ours.length).toBeGreaterThanOrEqual(COPIES);
     expect(await warningsOf(side)).toEqual(withAgent ? ["ProgressInvalid"] : []);
+    const warnedPods = (await agentEvents(side))
+      .filter(({ type }) => type === "Warning")
+      .map(({ metadata }) => metadata.annotations[EVENT_POD_ANNOTATION]);
+    expect(warnedPods.filter((name) => !name.includes("bad-progress"))).toEqual([]);
+    const warnings = await othersWarningsOf(side);
     await expectOnlyFailures(
       COPIES,
       times(COPIES / 2, (index) => `mix-${2 * index + 1}`),
@@ -72,7 +78,7 @@ export const noHarm: Case<Json> = {
       async () => (await api.list("WorkflowTaskResult", OURS)).length === 0 && pods.present().length === 0,
       { timeoutMs: 300_000 },
     );
-    return Object.fromEntries(workflows.flatMap((workflow) => nodesOf(workflow).map(outcomeOf)));
+    return { warnings, nodes: Object.fromEntries(workflows.flatMap((workflow) => nodesOf(workflow).map(outcomeOf))) };
   },
   compare: (without, withAgent) => expect(withAgent).toEqual(without),
 };

@@ -2,7 +2,7 @@ import { expect } from "bun:test";
 import type { Json } from "../../harness/api.ts";
 import { type Case, tally, times } from "../case.ts";
 import { watchNotifications } from "../notifications.ts";
-import { warningsOf } from "../steps.ts";
+import { othersWarningsOf, warningsOf } from "../steps.ts";
 import { finished, reasonOf, step, submit } from "./task-runs.ts";
 
 const COPIES = 5;
@@ -46,13 +46,14 @@ export const noHarm: Case<Json> = {
       taskRuns.length,
       times(COPIES, (index) => `broken-${index}`),
     );
-    return taskRuns.map((taskRun) => ({
+    const outcomes = taskRuns.map((taskRun) => ({
       name: taskRun.metadata.name,
       reason: reasonOf(taskRun),
       results: taskRun.status.results,
       retries: taskRun.status.retriesStatus?.length,
       exitCodes: taskRun.status.steps.map(({ terminated }: Json) => terminated?.exitCode),
     }));
+    return { outcomes, warnings: await othersWarningsOf(side) };
   },
   compare: (without, withAgent) => expect(withAgent).toEqual(without),
 };
