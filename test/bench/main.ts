@@ -7,7 +7,9 @@ import { Cluster, eventually, Scene, uniqueName } from "../harness/index.ts";
 import { messageOf } from "../harness/process.ts";
 import { advice } from "./advice/index.ts";
 import { argoPeer } from "./argo-peer.ts";
-import { explain, wholeCluster } from "./commands/index.ts";
+import { explain } from "./commands/explain.ts";
+import { tenfold } from "./commands/tenfold.ts";
+import { wholeCluster } from "./commands/whole-cluster.ts";
 import { disk } from "./disk.ts";
 import { describeFigure, type Figure } from "./figures.ts";
 import { finishedPods } from "./finished-pods.ts";
@@ -45,6 +47,7 @@ const GROUPS: Record<string, Section>[] = [
   { "mutex-queue": mutexQueue },
   { page },
   { explain },
+  { tenfold },
   { "whole-cluster": wholeCluster },
   { history },
   { report },

@@ -1,12 +1,13 @@
 import { PaperHistory } from "../harness/paper-history.ts";
 import { installHistoryCrds } from "../harness/recorder.ts";
+import { inLanes } from "../harness/suite.ts";
 import { timeCommand } from "./history.ts";
 import { range, type Section } from "./section.ts";
 
 const TEMPLATES = 5000;
 const DAYS = 30;
 const RUNS_A_DAY = 4;
-const STEPS_A_RUN = 5;
+export const STEPS_A_RUN = 5;
 /** The others are copies of these. */
 const ORIGINALS = 10;
 
@@ -33,8 +34,7 @@ export async function simulateTemplates() {
 
 export const report: Section = async (t, show) => {
   await installHistoryCrds(t.cluster);
-  const queue = (await simulateTemplates()).values();
-  await Promise.all(range(8).map(() => Array.fromAsync(queue, async (record) => void (await t.api.create(record)))));
+  await inLanes(await simulateTemplates(), 8, (record) => t.api.create(record));
   for (const flags of [[], ["--since", "30d"], ["--json"]]) {
     const value = await timeCommand(t, ["report", ...flags]);
     show({ measure: `${["report", ...flags].join(" ")}, on ${TEMPLATES} templates`, value, unit: "s", target: 2 });
