@@ -52,7 +52,8 @@ export async function sizeAndRunAgain({ cluster, namespace, note }: Side, run: R
   for (const name of Object.keys(STEPS))
     expect(stepOf(after, name).memory.limit).toBe(stepOf(before, name).memory.limit);
   const { requests, limits } = stepOf(after, "train").resources;
-  expect(requests).toEqual(limits);
+  // Disk has no say in whether a pod is Guaranteed.
+  expect(limits).toEqual({ cpu: requests.cpu, memory: requests.memory });
   // Both runs are of one template, though their names differ.
   expect(JSON.parse(await usage("--json")).steps.map(({ runs }: Json) => runs)).toEqual([2, 2, 2]);
 }

@@ -27,13 +27,13 @@ export const executorSkew: Case = {
     await submit(side, "shared", twoSteps, { [INSTANCE_LABEL]: instanceID });
     const created = (count: number) => eventually(() => pods.all("shared").length === count, { timeoutMs: 240_000 });
 
-    // Left to chance, one controller can win every pod. So the first is held back until the second has won one.
+    // Left to chance, one controller can win every pod. So the first is stopped once it has made one.
+    // It must not come back, since it could then write an old status over the new, and leave the workflow Running.
     await created(1);
-    await ours.kill("SIGSTOP");
+    await ours.kill("SIGKILL");
     const { child: theirs } = await startArgo(cluster, rival, { instanceID });
     await using _theirs = { [Symbol.asyncDispose]: () => theirs.kill("SIGKILL") };
     await created(2);
-    await ours.kill("SIGCONT");
 
     const workflows = await settled(side);
     const executors = pods.all("shared").map(({ spec }) => spec.initContainers[0].image);
