@@ -106,7 +106,8 @@ export const executorSamples: Record<string, Sample> = {
   },
   "evicted-for-executor": {
     ...varying("50Mi", "256Mi", (size) =>
-      inSteps({ container: shell("sleep 45", { resources: { limits: { "ephemeral-storage": size } } }) }),
+      // The kubelet can take two minutes to measure a volume again.
+      inSteps({ container: shell("sleep 150", { resources: { limits: { "ephemeral-storage": size } } }) }),
     ),
     // Argo 4.1 can wait ten minutes for the killed executor's task result before it ends the Workflow.
     says: { cause: fails("PodEvicted", "resources", "Argo's executor").cause },
