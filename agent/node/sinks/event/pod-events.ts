@@ -23,6 +23,8 @@ export class PodEvents {
   readonly queue: EventQueue;
   /** Sent or on their way, by the journal's `reported` key. */
   private readonly announced: Set<string>;
+  /** The keys of findings that an earlier agent announced with no cause. A newer rule may name one for the same fault. */
+  private readonly withoutCause: Set<string>;
 
   constructor(
     private readonly sinks: SinkContext,
@@ -31,6 +33,7 @@ export class PodEvents {
   ) {
     this.queue = new EventQueue(sinks);
     this.announced = new Set(reported);
+    this.withoutCause = new Set(reported.filter((key) => key.endsWith("/")));
   }
 
   /** Works from the pod's state, not from changes, so that Events that a crash left unsent are sent after it. */
@@ -88,6 +91,7 @@ export class PodEvents {
       const key = `event:${target}:${kind}/${subject}`;
       if (!about || this.announced.has(key)) continue;
       this.announced.add(key);
+      if (this.withoutCause.delete(key.slice(0, key.lastIndexOf("/") + 1))) continue;
       const draft = {
         ...text,
         kind,
