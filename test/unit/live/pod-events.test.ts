@@ -15,7 +15,7 @@ async function announce(reason, reported, causes) {
   return calls.map(({ body }) => body.message);
 }
 
-test.each(["VolumeStuck", "ContainerNotStarted", "ImagePullFailed"])(
+test.each(["VolumeStuck", "ContainerNotStarted"])(
   "%s is not announced again only because an upgrade names its cause",
   async (reason) => {
     const causes = [undefined, "missing-secret", "missing-key"];

@@ -17,13 +17,15 @@ import { EventQueue } from "./event-queue.ts";
 
 /** A finding that keeps coming back is announced this many times. */
 const MAX_EPISODES = 3;
+/** How the journal of version 0.2.0 keys the findings to which it gave no cause, and today's rules do. */
+const STORED_WITHOUT_CAUSE = /:found\/(VolumeStuck|ContainerNotStarted)\/.*\/$/;
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
 export class PodEvents {
   readonly queue: EventQueue;
   /** Sent or on their way, by the journal's `reported` key. */
   private readonly announced: Set<string>;
-  /** The keys of findings that an earlier agent announced with no cause. A newer rule may name one for the same fault. */
+  /** Each of these keys stands for the first cause that is named, since that is no news. */
   private readonly withoutCause: Set<string>;
 
   constructor(
@@ -33,7 +35,7 @@ export class PodEvents {
   ) {
     this.queue = new EventQueue(sinks);
     this.announced = new Set(reported);
-    this.withoutCause = new Set(reported.filter((key) => key.endsWith("/")));
+    this.withoutCause = new Set(reported.filter((key) => STORED_WITHOUT_CAUSE.test(key)));
   }
 
   /** Works from the pod's state, not from changes, so that Events that a crash left unsent are sent after it. */
