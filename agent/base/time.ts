@@ -18,6 +18,11 @@ export function formatTime(ms: number): string {
   return new Date(ms).toISOString();
 }
 
+/** The date in UTC, as in 2030-01-31. */
+export function formatDay(ms: number): string {
+  return formatTime(ms).slice(0, 10);
+}
+
 /** In UTC. */
 export function startOfDay(ms: number): number {
   return Math.floor(ms / DAY) * DAY;

@@ -13,7 +13,7 @@ import { DAY, SECOND } from "../base/clock.ts";
 import { compressText } from "../base/compress.ts";
 import { decompressText } from "../base/decompress.ts";
 import { orUndefined } from "../base/errors.ts";
-import { formatTime, msOf, startOfDay } from "../base/time.ts";
+import { formatDay, msOf, startOfDay } from "../base/time.ts";
 import { KINDS } from "../engines/catalog.ts";
 import { findPodLayout } from "../engines/pod-layout.ts";
 import { findStepKey, readStepNames } from "../model/step-key.ts";
@@ -39,7 +39,7 @@ export const NO_TOTALS: TemplateTotals = { days: [], figures: FIGURES, steps: []
 /** What one run adds to its template's totals. */
 export function toTemplateTotals(run: RunSummary, attempts: StepAnswer[], tally: Tally): TemplateTotals {
   const failed = Number(run.verdict === "failed");
-  const day = formatTime(msOf(run.finishedAt) ?? 0).slice(0, 10);
+  const day = formatDay(msOf(run.finishedAt) ?? 0);
   const causes = failed && run.reason ? { [run.reason]: 1 } : {};
   const steps = attempts.filter(({ pod }) => pod).map((attempt) => toStepTotals(run, attempt));
   const days = [{ day, runs: 1, failed, seconds: run.seconds, causes, tally }];
@@ -211,7 +211,7 @@ export function readTemplateTotals({ spec }: TemplateRecord): TemplateTotals | u
 
 /** The days from the one that has `sinceMs`. Parsing only those takes a fraction of the time that all the totals do. */
 export function readDaysSince({ spec }: TemplateRecord, sinceMs: number): DayTotals[] | undefined {
-  const first = formatTime(sinceMs).slice(0, 10);
+  const first = formatDay(sinceMs);
   return orUndefined(() => {
     const text = decompressText(spec.totals, LARGEST_UNPACKED);
     // Within a string a quote is escaped, so no name can pass for one of these marks.

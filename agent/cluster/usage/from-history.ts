@@ -1,6 +1,6 @@
 import { RUN_LABEL } from "../../../proto/history.ts";
 import { SECOND } from "../../base/clock.ts";
-import { formatTime, msOf } from "../../base/time.ts";
+import { formatDay, msOf } from "../../base/time.ts";
 import { KINDS } from "../../engines/catalog.ts";
 import { readerFor } from "../../engines/readers.ts";
 import type { RunObject } from "../../model/run.ts";
@@ -62,7 +62,7 @@ export async function readFromHistory(
   const gaps = reach ? findGaps(reach, sinceMs, cluster.api.serverTime) : [];
   const warnings = [...history.warnings, ...summarizeGaps(gaps)];
   if (earliestMs < sinceMs) {
-    const day = formatTime(earliestMs).slice(0, 10);
+    const day = formatDay(earliestMs);
     warnings.push(`history keeps usage by whole days and weeks, so this counts runs from the start of ${day} (UTC)`);
   }
   return {

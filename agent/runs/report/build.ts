@@ -1,6 +1,6 @@
 import type { DayTotals, Reach, Tally } from "../../../proto/history.ts";
 import { sum } from "../../base/sum.ts";
-import { formatTime, msOf, startOfDay } from "../../base/time.ts";
+import { formatDay, formatTime, msOf, startOfDay } from "../../base/time.ts";
 import { findGaps, joinReaches } from "../reach.ts";
 import { addTallies, NO_TALLY } from "./tally.ts";
 import type { Figures, FlakyStep, Period, Report, ReportRow } from "./types.ts";
@@ -89,7 +89,7 @@ function findPeriod(all: TemplatePeriod[], fromMs: number, nowMs: number): Perio
   return {
     ...{ from: formatTime(fromMs), to: formatTime(nowMs) },
     completeSince: completeMs > fromMs ? formatTime(completeMs) : undefined,
-    firstDay: formatTime(all.reduce((ms, { days }) => Math.min(ms, msOf(days[0]?.day) ?? ms), completeMs)).slice(0, 10),
+    firstDay: formatDay(all.reduce((ms, { days }) => Math.min(ms, msOf(days[0]?.day) ?? ms), completeMs)),
     gaps: reach ? findGaps(reach, fromMs, nowMs) : [],
   };
 }

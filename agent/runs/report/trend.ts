@@ -1,6 +1,6 @@
 import { DAY, MINUTE } from "../../base/clock.ts";
 import { sum } from "../../base/sum.ts";
-import { formatTime, msOf } from "../../base/time.ts";
+import { formatDay, msOf } from "../../base/time.ts";
 import type { OpenGap } from "../answer.ts";
 import { UNKNOWN } from "./format.ts";
 import type { Figures, Period } from "./types.ts";
@@ -31,7 +31,7 @@ export function findTrend({ days }: Figures, period: Period, most: number = MOST
   const first = toDayNumber(period.to) + 1 - length * step;
   const points = Map.groupBy(days, ({ day }) => Math.floor((toDayNumber(day) - first) / step));
   return Array.from({ length }, (_, index) => ({
-    day: formatTime((first + index * step) * DAY).slice(0, 10),
+    day: formatDay((first + index * step) * DAY),
     succeeded: sum(points.get(index) ?? [], ({ succeeded }) => succeeded),
     failed: sum(points.get(index) ?? [], ({ failed }) => failed),
     isIncomplete: isIncomplete(period, (first + index * step) * DAY, (first + (index + 1) * step) * DAY),
