@@ -17,7 +17,7 @@ import { EventQueue } from "./event-queue.ts";
 
 /** A finding that keeps coming back is announced this many times. */
 const MAX_EPISODES = 3;
-/** How the journal of version 0.2.0 keys the findings to which it gave no cause, and today's rules do. */
+/** Version 0.2.0 gave these two findings no cause, so their keys in its journal end in a slash. */
 const STORED_WITHOUT_CAUSE = /:found\/(VolumeStuck|ContainerNotStarted)\/.*\/$/;
 
 /** Announces each of a pod's findings and decisions once, on the pod and on its owner. */
@@ -25,7 +25,7 @@ export class PodEvents {
   readonly queue: EventQueue;
   /** Sent or on their way, by the journal's `reported` key. */
   private readonly announced: Set<string>;
-  /** Each of these keys stands for the first cause that is named, since that is no news. */
+  /** Findings that were announced with no cause before this agent started. Their first cause gets no second Event. */
   private readonly withoutCause: Set<string>;
 
   constructor(
