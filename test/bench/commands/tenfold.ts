@@ -8,7 +8,7 @@ import { IDLE, shell } from "../../interop/argo/workflows.ts";
 import { fillJournal, WORKLOADS } from "../fill-journal.ts";
 import { STEPS_A_RUN, simulateTemplates } from "../report.ts";
 import { launch, PATIENCE, range, type Section } from "../section.ts";
-import { installPrograms, meter, startPeer } from "./timing.ts";
+import { compareTenfold, installPrograms, meter, startPeer } from "./timing.ts";
 
 const ROUNDS = 5;
 
@@ -147,15 +147,7 @@ export const tenfold: Section = async (t, show) => {
   for (const input of await listInputs(t)) {
     const { unit: what, usual } = input;
     const [small, large] = [await time(input, usual), await time(input, 10 * usual)];
-    for (const index of range(small.length)) {
-      const figures = [
-        ["seconds", "s", `${large[index].name}, ${10 * usual} ${what}`],
-        ["mebibytes", "MiB", "  peak memory"],
-      ];
-      for (const [figure, unit, measure] of figures) {
-        const value = small[index][figure];
-        show({ measure, value: large[index][figure], unit, target: 10 * value, peer: { name: `on ${usual}`, value } });
-      }
-    }
+    for (const [index, cost] of large.entries())
+      compareTenfold(`${cost.name}, ${10 * usual} ${what}`, usual, small[index], cost).forEach(show);
   }
 };

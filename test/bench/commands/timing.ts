@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { BINARY } from "../../../scripts/build.ts";
 import { run, type Scene } from "../../harness/index.ts";
 import { startArgoPeer } from "../argo-peer.ts";
-import { percentile } from "../figures.ts";
+import { type Figure, percentile } from "../figures.ts";
 import type { Plan, Samples } from "./meter.ts";
 
 export const STOCK = "stock commands";
@@ -20,6 +20,17 @@ export async function meter(t: Scene, contenders: Plan["contenders"], rounds: nu
       50,
     );
   return (name: string) => ({ seconds: median(name, "ms") / 1000, mebibytes: median(name, "maxRss") / 2 ** 20 });
+}
+
+type Cost = { seconds: number; mebibytes: number };
+
+/** Ten times the usual input may take ten times the time and the memory. */
+export function compareTenfold(measure: string, usual: number, small: Cost, large: Cost): Figure[] {
+  const against = (value: number) => ({ target: 10 * value, peer: { name: `on ${usual}`, value } });
+  return [
+    { measure, value: large.seconds, unit: "s", ...against(small.seconds) },
+    { measure: "  peak memory", value: large.mebibytes, unit: "MiB", ...against(small.mebibytes) },
+  ];
 }
 
 export async function startPeer(t: Scene) {

@@ -3,7 +3,7 @@ import { eventually, ref } from "../../harness/index.ts";
 import { IDLE, shell } from "../../interop/argo/workflows.ts";
 import { PATIENCE, range, type Section } from "../section.ts";
 import { SEED_MARK } from "./copy-objects.ts";
-import { installPrograms, meter, STOCK, startPeer } from "./timing.ts";
+import { compareTenfold, installPrograms, meter, STOCK, startPeer } from "./timing.ts";
 
 const [SMALL, LARGE] = [1000, 10_000];
 const PODS_PER_RUN = 5;
@@ -79,19 +79,7 @@ export const wholeCluster: Section = async (t, show) => {
   await grow(SMALL, LARGE);
   const large = await compare(LARGE, "Events expired", commands);
   for (const command of commands)
-    for (const [figure, unit] of [
-      ["seconds", "s"],
-      ["mebibytes", "MiB"],
-    ]) {
-      const value = small(command)[figure];
-      show({
-        measure: `${command} -A on ${LARGE} runs`,
-        value: large(command)[figure],
-        unit,
-        target: 10 * value,
-        peer: { name: `on ${SMALL}`, value },
-      });
-    }
+    compareTenfold(`${command} -A on ${LARGE} runs`, SMALL, small(command), large(command)).forEach(show);
   await copy(["events"], 1, LARGE / 5);
   // The stock commands read no Events, so they are not timed again.
   await compare(LARGE, "every Event", ["stuck"], large(STOCK));
