@@ -21,7 +21,7 @@ setInterval(() => {
   pauses.push(now - last);
   last = now;
 }, 1);
-scheduler.hurry({ meter, walker, hasWritten: () => false, onWalked, onFault });
+scheduler.hurry({ meter, walker, hasRun: () => true, hasWritten: () => false, onWalk() {}, onWalked, onFault });
 await walked;
 
 const { user, system } = process.cpuUsage(cpu);
