@@ -45,6 +45,7 @@ const CHURNED = 20_000;
 const ALIVE = 100;
 /** A heap that has been collected still varies by this much. */
 const SLACK_MIB = 5;
+const OUTPUTS_COMPLETED = "workflows.argoproj.io/report-outputs-completed";
 
 /**
  * One pod in ten is Argo's. Each writes progress, but for one in a hundred, which is dead and stays until the agent has
@@ -53,20 +54,20 @@ const SLACK_MIB = 5;
 export const churn: Section = async (t, show) => {
   const node = await new PaperNode(t, "churn").create();
   const { agent, pid } = await launch(t, { args: node.flags, config: { limits: { endsPerMinute: 600 } } });
-  const alive: Json[] = [];
+  const alive: (() => Promise<void>)[] = [];
   const evictions: Promise<void>[] = [];
   let mostWatches = 0;
   const settle = async (when: string) => {
     await Promise.all(evictions);
-    for (const pod of alive.splice(0)) await node.remove(pod);
+    for (const end of alive.splice(0)) await end();
     await eventually(async () => (await agent.metric("pods")) + (await agent.metric("writes_queued")) === 0, PATIENCE);
     // The API server closes an idle connection after 90 s.
     await Bun.sleep(mostWatches > 0 ? 100_000 : 40_000);
-    const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid).length };
+    const usage = { memory: memoryMiB(pid), descriptors: descriptors(pid).length, watches: inotifyWatches(pid) };
     show({ measure: `${when}: resident memory`, value: usage.memory, unit: "MiB" });
     show({ measure: "  of which not backed by a file", value: memoryMiB(pid, "RssAnon"), unit: "MiB" });
     show({ measure: "  descriptors", value: usage.descriptors, unit: tally(descriptors(pid).sort()) });
-    show({ measure: "  inotify watches", value: inotifyWatches(pid), unit: "", target: 0 });
+    show({ measure: "  inotify watches", value: usage.watches, unit: "" });
     return usage;
   };
   const pass = async (index: number) => {
@@ -76,9 +77,14 @@ export const churn: Section = async (t, show) => {
       await node.die(pod);
       return void evictions.push(t.api.waitGone(pod, PATIENCE));
     }
-    await Promise.all([node.run(pod), index % 10 || t.executorResult(pod)]);
+    const [result] = await Promise.all([index % 10 ? undefined : t.executorResult(pod), node.run(pod)]);
     node.write(pod, "1/2");
-    if (alive.push(pod) > ALIVE) await node.remove(alive.shift());
+    alive.push(async () => {
+      // Without this last act of the executor, the agent would hold the pod for eight minutes to wake Argo.
+      if (result) await t.api.patch(result, { metadata: { labels: { [OUTPUTS_COMPLETED]: "true" } } });
+      await node.remove(pod);
+    });
+    if (alive.length > ALIVE) await alive.shift()?.();
   };
   const start = await settle("At the start");
   const startedAt = performance.now();
@@ -91,11 +97,12 @@ export const churn: Section = async (t, show) => {
   const warm = await settle(`After ${CHURNED / 10} pods`);
   await inLanes(range(CHURNED).slice(CHURNED / 10), 8, pass);
   const end = await settle(`After ${CHURNED} pods`);
-  if (mostWatches === 0) throw new Error("the agent watched no folder, so none could have leaked");
+  if (mostWatches <= start.watches) throw new Error("the agent watched no pod's folder, so none could have leaked");
   show({ measure: "  inotify watches on the way, most", value: mostWatches, unit: "" });
   show({ measure: "  peak memory", value: memoryMiB(pid, "VmHWM"), unit: "MiB" });
   show({ measure: "  pods evicted on the way", value: evictions.length, unit: "" });
   show({ measure: "  descriptors gained", value: end.descriptors - start.descriptors, unit: "", target: 0 });
+  show({ measure: "  inotify watches gained", value: end.watches - start.watches, unit: "", target: 0 });
   show({
     measure: "  memory gained since the start",
     value: end.memory - start.memory,
