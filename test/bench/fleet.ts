@@ -14,11 +14,13 @@ const EVENTS = 50_000;
 const OUTAGES_MS = [0, 30_000];
 const FAN_OUT_MS = 80_000;
 
+type AuditedCall = { verb: string; resource: string; uri: string; code: number; at: number };
+
 interface Fleet {
   t: Scene;
   nodes: PaperNode[];
   show(figure: Figure): void;
-  callsSince(time: number): { verb: string; resource: string; uri: string; code: number; at: number }[];
+  callsSince(time: number): AuditedCall[];
 }
 
 /** The control plane's side of 200 agents. */
@@ -52,6 +54,13 @@ async function quiet({ show, callsSince }: Fleet) {
   show({ measure: `${AGENTS} quiet agents: calls in 35 s`, value: callsSince(from).length, unit: "calls", target: 0 });
 }
 
+/** One agent's calls, up to the watch that follows its last list. Later ones only renew a quiet watch. */
+function untilWatching(calls: AuditedCall[]): AuditedCall[] {
+  const listed = calls.findLastIndex(({ verb }) => verb === "list");
+  const watching = calls.findIndex(({ verb, code }, index) => index > listed && verb === "watch" && code === 200);
+  return watching < 0 ? calls : calls.slice(0, watching + 1);
+}
+
 /** An agent is back when it reports the progress of a pod that is new since the restart. */
 async function restart({ t, nodes, show, callsSince }: Fleet, outageMs: number) {
   await t.cluster.stop("apiserver");
@@ -60,7 +69,8 @@ async function restart({ t, nodes, show, callsSince }: Fleet, outageMs: number) 
   await t.cluster.start("apiserver");
   const servingFrom = Date.now();
   await Bun.sleep(75_000);
-  const calls = callsSince(stoppedUntil);
+  const nodeOf = ({ uri }: AuditedCall) => /fleet-\d+/.exec(uri)?.[0];
+  const calls = [...Map.groupBy(callsSince(stoppedUntil), nodeOf).values()].flatMap(untilWatching);
   const watches = calls.filter(({ verb, code }) => verb === "watch" && code === 200);
   const lists = calls.filter(({ verb }) => verb === "list");
 
