@@ -96,7 +96,6 @@ clusterTest("status, doctor, bundle and timeline run in a node's agent, for a us
     stderr: expect.stringContaining("no node"),
   });
 
-  // A journal far larger than any buffer on the way.
   const segment = readdirSync(join(stateDir, "journal"))[0];
   const noise = randomBytes(24 * 2 ** 20);
   await mkdir(join(stateDir, "large/journal"), { recursive: true });
@@ -107,6 +106,9 @@ clusterTest("status, doctor, bundle and timeline run in a node's agent, for a us
   expect(files).toContain(`journal/${segment}`);
   const saved = await Array.fromAsync(readTar(compose(createReadStream(join(t.dir, path)), createGunzip())));
   expect(saved.at(-1).bytes.equals(noise)).toBe(true);
+  // Each of the three connections on the way can buffer 36 MiB, so only a larger journal blocks the agent's side.
+  for (let index = 10; index < 42; index++)
+    await writeFile(join(stateDir, `large/journal/routine-00000000${index}.swj`), noise.subarray(0, 4 * 2 ** 20));
   const hold = join(t.dir, "hold");
   await writeFile(hold, "");
   const stall = '"$@" | { head -c1; while [ -e "$0" ]; do sleep 0.2; done; }';
