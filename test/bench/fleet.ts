@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PROGRESS_ANNOTATION } from "../../proto/names.ts";
+import type { AuditEntry } from "../harness/cluster.ts";
 import { eventually, type Json, ref, type Scene } from "../harness/index.ts";
 import { inLanes } from "../harness/suite.ts";
 import { type Figure, peakPerSecond } from "./figures.ts";
@@ -14,7 +15,7 @@ const EVENTS = 50_000;
 const OUTAGES_MS = [0, 30_000];
 const FAN_OUT_MS = 80_000;
 
-type AuditedCall = { verb: string; resource: string; uri: string; code: number; at: number };
+type AuditedCall = AuditEntry & { at: number };
 
 interface Fleet {
   t: Scene;
