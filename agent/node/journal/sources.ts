@@ -6,7 +6,7 @@ import { codeOf, messageOf, UserError } from "../../base/errors.ts";
 import { readTar } from "../../base/tar.ts";
 import { isSegmentName, journalDir } from "./segments.ts";
 
-const READS_PER_COLLECTION = 3;
+const READS_PER_COLLECTION = 2;
 
 /** One file of a journal, read only when it is wanted. */
 export interface JournalFile {
